@@ -1,0 +1,3 @@
+add_library(tenon_abi INTERFACE)
+target_include_directories(tenon_abi INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+install(DIRECTORY tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)

@@ -1,0 +1,41 @@
+# Helpers that declare tests. Labels:
+#   slow         downloads or exports models: run by `tests/run --all`
+#   threads      also run under ThreadSanitizer
+#   unsanitized  cannot run in a sanitized build
+
+# tenon_add_test(NAME SOURCE... [LIBRARIES ...] [LABELS ...]): a Criterion suite, as the target
+# test_NAME. It can include "support/...", and finds its files through the macros defined here.
+function(tenon_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LIBRARIES;LABELS")
+  add_executable(test_${name} ${test_UNPARSED_ARGUMENTS})
+  target_link_libraries(test_${name} PRIVATE tenon_test_support ${test_LIBRARIES})
+  add_test(NAME ${name} COMMAND test_${name} --jobs 1)
+  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600)
+endfunction()
+
+# tenon_add_script_test(NAME COMMAND... [LABELS ...]): any other test. It gets TENON_SOURCE_DIR and
+# TENON_BUILD_DIR in its environment, and exits with 77 to be skipped.
+function(tenon_add_script_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LABELS")
+  add_test(NAME ${name} COMMAND ${test_UNPARSED_ARGUMENTS})
+  set_tests_properties(${name} PROPERTIES
+    LABELS "${test_LABELS}" TIMEOUT 1800 SKIP_RETURN_CODE 77
+    ENVIRONMENT "TENON_SOURCE_DIR=${PROJECT_SOURCE_DIR};TENON_BUILD_DIR=${PROJECT_BINARY_DIR}")
+endfunction()
+
+# tenon_add_fixture(NAME SOURCE... [DEFINITIONS ...]): a plugin for tests, as the target
+# fixture_NAME and the file FIXTURE("NAME").
+function(tenon_add_fixture name)
+  cmake_parse_arguments(PARSE_ARGV 1 fixture "" "" "DEFINITIONS")
+  tenon_add_plugin(fixture_${name} ${fixture_UNPARSED_ARGUMENTS} OUTPUT_NAME ${name})
+  target_compile_definitions(fixture_${name} PRIVATE ${fixture_DEFINITIONS})
+  set_target_properties(fixture_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR})
+endfunction()
+
+add_library(tenon_test_support STATIC ${PROJECT_SOURCE_DIR}/tests/support/support.c)
+target_include_directories(tenon_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(tenon_test_support PUBLIC
+  Tenon::tenon Tenon::sdk PkgConfig::criterion Threads::Threads m)
+target_compile_definitions(tenon_test_support PUBLIC
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
+  FIXTURE_DIR="${TENON_FIXTURE_DIR}")

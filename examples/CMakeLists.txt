@@ -1,0 +1,1 @@
+# Short programs and plugins. The tests run each of them.

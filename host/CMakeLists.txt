@@ -1,0 +1,1 @@
+# libtenon, and its clients.

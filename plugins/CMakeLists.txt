@@ -1,0 +1,1 @@
+# The bundled plugins. Each is built with the SDK alone, as a stranger's would be.

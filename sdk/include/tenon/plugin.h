@@ -1,0 +1,11 @@
+// The one header that a plugin needs. All of it compiles into the plugin: there is nothing to link.
+#ifndef TENON_PLUGIN_H
+#define TENON_PLUGIN_H
+
+#include <tenon/abi.h>
+#include <tenon/sdk/access.h>
+#include <tenon/sdk/define.h>
+#include <tenon/sdk/parallel.h>
+#include <tenon/sdk/services.h>
+
+#endif
