@@ -4,8 +4,12 @@
 
 #include <tenon/abi.h>
 #include <tenon/sdk/access.h>
+#include <tenon/sdk/axes.h>
+#include <tenon/sdk/broadcast.h>
 #include <tenon/sdk/define.h>
+#include <tenon/sdk/half.h>
 #include <tenon/sdk/parallel.h>
 #include <tenon/sdk/services.h>
+#include <tenon/sdk/window.h>
 
 #endif
