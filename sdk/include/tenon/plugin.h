@@ -7,6 +7,7 @@
 #include <tenon/sdk/axes.h>
 #include <tenon/sdk/broadcast.h>
 #include <tenon/sdk/define.h>
+#include <tenon/sdk/dtype.h>
 #include <tenon/sdk/half.h>
 #include <tenon/sdk/parallel.h>
 #include <tenon/sdk/services.h>

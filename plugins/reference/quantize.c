@@ -1,0 +1,176 @@
+// Linear quantisation: QuantizeLinear, DequantizeLinear and DynamicQuantizeLinear.
+#include "reference.h"
+
+static const tn_dtype quantized[] = {TN_INT8, TN_INT16, TN_UINT8, TN_UINT16, 0};
+static const tn_dtype stored[] = {TN_INT8, TN_INT16, TN_INT32, TN_UINT8, TN_UINT16, 0};
+static const tn_dtype reals[] = {TN_FLOAT32, TN_FLOAT16, TN_BFLOAT16, 0};
+static const tn_dtype sources[] = {TN_FLOAT32, TN_FLOAT16, TN_BFLOAT16, TN_INT32, 0};
+
+static tn_status check_scales(const tn_call *call) {
+  const tn_view *scale = call->inputs[1];
+  const tn_view *zero = tn_input(call, 2);
+  const int64_t block = tn_attr_int(call, "block_size");
+  if (zero && !tn_same_shape(zero, scale) && (zero->count != 1 || scale->count != 1)) {
+    return tn_invalid(call, "the zero point must have the shape of the scale");
+  }
+  if (block < 0) {
+    return tn_invalid(call, "'block_size' is negative");
+  }
+  if (scale->count == 1 && block == 0) {
+    return TN_OK;
+  }
+  tn_shape shape = ref_shape_of(call->inputs[0]);
+  uint32_t axis = 0;
+  TN_TRY(tn_check_axis(call, tn_attr_int(call, "axis"), shape.rank, &axis));
+  if (block == 0) {
+    return ref_check_vector(call, 1, "scale", shape.sizes[axis]);
+  }
+  shape.sizes[axis] = ref_divide_up(shape.sizes[axis], block);
+  if (!tn_same_shape(scale, &(tn_view){.rank = shape.rank, .shape = shape.sizes})) {
+    return tn_invalid(call, "the scale must have the shape of x, with %lld blocks on axis %u",
+                      (long long)shape.sizes[axis], axis);
+  }
+  return TN_OK;
+}
+
+// Reads a type from an attribute, unless that is 0.
+static tn_status override_type(const tn_call *call, const char *name, const tn_dtype *allowed,
+                               tn_dtype *inout_dtype) {
+  return tn_attr_int(call, name) ? ref_type_attr(call, name, allowed, inout_dtype) : TN_OK;
+}
+
+static tn_status infer_quantize(const tn_call *call) {
+  const tn_view *zero = tn_input(call, 2);
+  tn_dtype dtype = zero ? zero->dtype : TN_UINT8;
+  tn_dtype precision = 0;
+  TN_TRY(check_scales(call));
+  TN_TRY(override_type(call, "precision", ref_floats, &precision));
+  TN_TRY(override_type(call, "output_dtype", quantized, &dtype));
+  if (zero && zero->dtype != dtype) {
+    return tn_invalid(call, "'output_dtype' is not the type of the zero point");
+  }
+  return call->host->set_output(call, 0, dtype, call->inputs[0]->rank, call->inputs[0]->shape);
+}
+
+static tn_status infer_dequantize(const tn_call *call) {
+  tn_dtype dtype = call->inputs[1]->dtype;
+  TN_TRY(check_scales(call));
+  TN_TRY(override_type(call, "output_dtype", reals, &dtype));
+  return call->host->set_output(call, 0, dtype, call->inputs[0]->rank, call->inputs[0]->shape);
+}
+
+// The scale or the zero point of each element in a run of x, as reals.
+static void load_parameter(const tn_call *call, const tn_view *parameter, int64_t first,
+                           int64_t count, ref_number *out) {
+  if (!parameter) {
+    memset(out, 0, (size_t)count * sizeof *out);
+    return;
+  }
+  if (parameter->count == 1) {
+    ref_load(parameter, 0, 0, count, out);
+  } else {
+    const ref_axis_lines lines = ref_lines_along(call->inputs[0], tn_attr_int(call, "axis"));
+    const int64_t block = tn_attr_int(call, "block_size");
+    for (int64_t k = 0; k < count; k++) {
+      const int64_t slice = (first + k) / lines.step;
+      int64_t position = slice % lines.length;
+      if (block > 0) {
+        position = slice / lines.length * parameter->shape[lines.axis] + position / block;
+        position = position * lines.step + (first + k) % lines.step;
+      }
+      out[k] = ref_get(parameter, position);
+    }
+  }
+  ref_convert(out, count, ref_domain_of(parameter->dtype), TN_FLOAT64);
+}
+
+static double quantize(double x, double scale, double zero, tn_dtype precision) {
+  const double ratio = ref_round_to(precision, x) / ref_round_to(precision, scale);
+  return nearbyint(ref_round_to(precision, ratio)) + zero;
+}
+
+static tn_status run_linear(const tn_call *call) {
+  const tn_view *x = call->inputs[0];
+  const tn_view *y = call->outputs[0];
+  const bool quantizing = ref_domain_of(y->dtype) != REF_REAL;
+  tn_dtype precision = call->inputs[1]->dtype;
+  TN_TRY(override_type(call, "precision", ref_floats, &precision));
+  ref_number values[REF_CHUNK];
+  ref_number scales[REF_CHUNK];
+  ref_number zeros[REF_CHUNK];
+  for (int64_t first = 0; first < x->count; first += REF_CHUNK) {
+    const int64_t count = ref_min(REF_CHUNK, x->count - first);
+    ref_load(x, first, 1, count, values);
+    ref_convert(values, count, ref_domain_of(x->dtype), TN_FLOAT64);
+    load_parameter(call, call->inputs[1], first, count, scales);
+    load_parameter(call, tn_input(call, 2), first, count, zeros);
+    for (int64_t k = 0; k < count; k++) {
+      values[k].f = quantizing ? quantize(values[k].f, scales[k].f, zeros[k].f, precision)
+                               : (values[k].f - zeros[k].f) * scales[k].f;
+    }
+    ref_convert(values, count, REF_REAL, y->dtype);
+    ref_store(y, first, 1, count, values);
+  }
+  return TN_OK;
+}
+
+static tn_status infer_dynamic(const tn_call *call) {
+  const tn_shape shape = ref_shape_of(call->inputs[0]);
+  TN_TRY(ref_set_output(call, 0, TN_UINT8, &shape));
+  TN_TRY(ref_set_output(call, 1, TN_FLOAT32, &(tn_shape){0}));
+  return ref_set_output(call, 2, TN_UINT8, &(tn_shape){0});
+}
+
+static tn_status run_dynamic(const tn_call *call) {
+  const float *x = tn_in(call, 0, float);
+  const int64_t count = call->inputs[0]->count;
+  float low = 0;
+  float high = 0;
+  for (int64_t k = 0; k < count; k++) {
+    low = fminf(low, x[k]);
+    high = fmaxf(high, x[k]);
+  }
+  const float scale = high > low ? (high - low) / 255 : 1;
+  ref_put_real(call->outputs[1], 0, scale);
+  ref_put_real(call->outputs[2], 0, quantize(-low, scale, 0, TN_FLOAT32));
+  const double zero = ref_get_real(call->outputs[2], 0);
+  for (int64_t k = 0; k < count; k++) {
+    ref_put_real(call->outputs[0], k, quantize(x[k], scale, zero, TN_FLOAT32));
+  }
+  return TN_OK;
+}
+
+// clang-format off
+#define GRANULARITY \
+  " Scale and zero point are one value, one for each index of the axis, or one for each block."
+
+static const tn_op_def ops[] = {
+    TN_OP(.name = "QuantizeLinear", .infer = infer_quantize,
+          .doc = "round(x / y_scale) + y_zero_point, saturated, with halves going to the even "
+                 "integer; uint8 by default." GRANULARITY,
+          TN_INPUTS(IN("x", sources), OTHER("y_scale", sources, 0),
+                    OTHER("y_zero_point", quantized, TN_PORT_OPTIONAL)),
+          TN_OUTPUTS(OUT("y")),
+          TN_ATTRS(INT("axis", 1), INT("block_size", 0), INT("output_dtype", 0),
+                   INT("precision", 0), INT("saturate", 1))),
+    TN_OP(.name = "DequantizeLinear", .infer = infer_dequantize,
+          .doc = "(x - x_zero_point) * x_scale, by default in the scale's type." GRANULARITY,
+          TN_INPUTS(IN("x", stored), OTHER("x_scale", reals, 0),
+                    PORT("x_zero_point", stored, 'T', TN_PORT_OPTIONAL)),
+          TN_OUTPUTS(OUT("y")),
+          TN_ATTRS(INT("axis", 1), INT("block_size", 0), INT("output_dtype", 0))),
+    TN_OP(.name = "DynamicQuantizeLinear", .infer = infer_dynamic,
+          .doc = "Quantises to uint8, with the scale and zero point that just cover x and 0. If x "
+                 "is all zeros the scale is 1.",
+          TN_INPUTS(IN("x", ref_float32)),
+          TN_OUTPUTS(OUT("y"), OUT("y_scale"), OUT("y_zero_point"))),
+};
+// clang-format on
+
+static const tn_kernel_def kernels[] = {
+    KERNEL("QuantizeLinear", .run = run_linear),
+    KERNEL("DequantizeLinear", .run = run_linear),
+    KERNEL("DynamicQuantizeLinear", .run = run_dynamic),
+};
+
+const tn_manifest ref_quantize = TN_PART(TN_OPS(ops), TN_KERNELS(kernels));

@@ -1,0 +1,120 @@
+// What the families of ops share: short forms for schemas, sets of types, and common checks.
+#ifndef REFERENCE_H
+#define REFERENCE_H
+
+#include "numbers.h"
+#include <math.h>
+#include <stdbool.h>
+#include <tenon/plugin.h>
+
+// clang-format off
+#define PORT(port, allowed, tie, traits) \
+  TN_PORT(.name = (port), .types = (allowed), .group = (tie), .flags = (traits))
+#define IN(port, allowed) PORT(port, allowed, 'T', 0) // of the op's main type
+#define OTHER(port, allowed, traits) PORT(port, allowed, 0, traits)
+#define OUT(port) PORT(port, NULL, 0, 0)
+#define OPTIONAL_VALUE (TN_PORT_OPTIONAL | TN_PORT_VALUE)
+
+#define INT(key, value) TN_ATTR(.name = (key), .type = TN_ATTR_INT, .i = (value))
+// ONNX keeps its defaults as float32.
+#define FLOAT(key, value) TN_ATTR(.name = (key), .type = TN_ATTR_FLOAT, .f = (float)(value))
+#define CHOICE(key, value, all) \
+  TN_ATTR(.name = (key), .type = TN_ATTR_STRING, .s = (value), .choices = (all))
+#define REQUIRED(key, kind) TN_ATTR(.name = (key), .type = (kind), .flags = TN_ATTR_REQUIRED)
+#define NO_DEFAULT(key, kind) TN_ATTR(.name = (key), .type = (kind), .flags = TN_ATTR_NO_DEFAULT)
+#define WINDOW_ATTRS \
+  CHOICE("auto_pad", "NOTSET", "NOTSET|SAME_UPPER|SAME_LOWER|VALID"), \
+  NO_DEFAULT("dilations", TN_ATTR_INTS), NO_DEFAULT("pads", TN_ATTR_INTS), \
+  NO_DEFAULT("strides", TN_ATTR_INTS)
+
+#define KERNEL(op_name, ...) TN_KERNEL(.op = (op_name), .backend = "reference", __VA_ARGS__)
+// clang-format on
+
+extern const tn_dtype ref_all[], ref_numbers[], ref_floats[], ref_signed[];
+extern const tn_dtype ref_wide[]; // floats, and integers of 32 and 64 bits
+extern const tn_dtype ref_indices[], ref_bytes[], ref_bool[], ref_int64[], ref_float32[];
+
+// The type that an attribute names by ONNX's number, which must be one of `allowed`.
+tn_status ref_type_attr(const tn_call *call, const char *name, const tn_dtype *allowed,
+                        tn_dtype *out_dtype);
+
+// Each passes an absent input.
+tn_status ref_check_scalar(const tn_call *call, uint32_t input, const char *name);
+tn_status ref_check_vector(const tn_call *call, uint32_t input, const char *name, int64_t count);
+tn_status ref_check_min_rank(const tn_call *call, uint32_t input, const char *name, uint32_t rank);
+
+// Reads a shape from a list of sizes, none of them below `least`.
+tn_status ref_read_shape(const tn_call *call, const tn_view *list, int64_t least, tn_shape *out);
+// Multiplies sizes, and fails if that overflows.
+tn_status ref_product(const tn_call *call, const int64_t *sizes, uint32_t count, int64_t *out);
+
+// For `prepare`: asks for scratch memory of `rows` times `length` numbers.
+tn_status ref_reserve(tn_call *call, int64_t rows, int64_t length);
+
+static inline tn_shape ref_shape_of(const tn_view *view) {
+  tn_shape shape = {.rank = view->rank};
+  for (uint32_t axis = 0; axis < view->rank; axis++) {
+    shape.sizes[axis] = view->shape[axis];
+  }
+  return shape;
+}
+
+static inline tn_status ref_set_output(const tn_call *call, uint32_t index, tn_dtype dtype,
+                                       const tn_shape *shape) {
+  return call->host->set_output(call, index, dtype, shape->rank, shape->sizes);
+}
+
+static inline int64_t ref_min(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static inline int64_t ref_max(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+static inline int64_t ref_clamp(int64_t value, int64_t low, int64_t high) {
+  return ref_min(ref_max(value, low), high);
+}
+
+// For a dividend that is not negative and a positive divisor.
+static inline int64_t ref_divide_up(int64_t dividend, int64_t divisor) {
+  return dividend / divisor + (dividend % divisor != 0);
+}
+
+static inline char *ref_address(const tn_view *view, int64_t position) {
+  return (char *)view->data + position * (int64_t)TN_DTYPE_SIZE(view->dtype);
+}
+
+// Copies elements as they are. An empty tensor may have no address.
+static inline void ref_copy(const tn_view *to, int64_t to_position, const tn_view *from,
+                            int64_t from_position, int64_t count) {
+  if (count > 0) {
+    memcpy(ref_address(to, to_position), ref_address(from, from_position),
+           (size_t)count * TN_DTYPE_SIZE(to->dtype));
+  }
+}
+
+// Repeats the one element of `value`, or zero if that is null.
+void ref_fill(const tn_view *to, int64_t position, int64_t count, const tn_view *value);
+
+// A dense tensor as lines along one axis: `count` of them, of `length` elements, `step` apart.
+typedef struct ref_axis_lines {
+  uint32_t axis;
+  int64_t count;
+  int64_t length;
+  int64_t step;
+} ref_axis_lines;
+
+ref_axis_lines ref_lines_along(const tn_view *view, int64_t axis);
+
+// Where a line starts, in a tensor whose lines have that length.
+static inline int64_t ref_line_start(const ref_axis_lines *lines, int64_t line, int64_t length) {
+  return line / lines->step * length * lines->step + line % lines->step;
+}
+
+// Fills `order` with the positions of `values`, largest or smallest first. Equal values keep
+// their order, and NaN counts as the largest.
+void ref_sort(ref_domain domain, const ref_number *values, int64_t count, bool largest_first,
+              int64_t *order);
+
+#endif
