@@ -1,0 +1,41 @@
+# libtenon-onnx. Its folders, lowest first: base/ (memory and errors), files/ (bytes into tensors
+# and messages), import/ (a model into a graph).
+
+pkg_check_modules(protobuf_c IMPORTED_TARGET libprotobuf-c)
+find_program(TENON_PROTOC_C protoc-c)
+find_file(TENON_ONNX_PROTO onnx.proto PATH_SUFFIXES onnx)
+if(NOT protobuf_c_FOUND OR NOT TENON_PROTOC_C OR NOT TENON_ONNX_PROTO)
+  tenon_drop("libtenon-onnx" "libonnx-dev libprotobuf-c-dev protobuf-c-compiler")
+  return()
+endif()
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+cmake_path(GET TENON_ONNX_PROTO PARENT_PATH proto_folder)
+add_custom_command(
+  OUTPUT ${generated}/onnx.pb-c.c ${generated}/onnx.pb-c.h
+  COMMAND ${TENON_PROTOC_C} --proto_path=${proto_folder} --c_out=${generated} ${TENON_ONNX_PROTO}
+  DEPENDS ${TENON_ONNX_PROTO})
+
+add_library(tenon_onnx SHARED
+  ${generated}/onnx.pb-c.c
+  base/arena.c base/error.c base/map.c
+  files/external.c files/npy_read.c files/npy_write.c files/skeleton.c files/source.c
+  files/stored.c files/tensor_file.c files/types.c files/wire.c
+  import/adapt.c import/attributes.c import/decode.c import/emit.c import/facts.c import/gelu.c
+  import/layer_norm.c import/load.c import/lower.c import/match.c import/model.c import/order.c
+  import/ports.c import/refusals.c import/resize.c)
+add_library(Tenon::onnx ALIAS tenon_onnx)
+target_include_directories(tenon_onnx
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(tenon_onnx SYSTEM PRIVATE ${generated})
+target_link_libraries(tenon_onnx PUBLIC Tenon::tenon PRIVATE PkgConfig::protobuf_c m)
+
+set(version_script ${PROJECT_SOURCE_DIR}/abi/libtenon-onnx.map)
+target_link_options(tenon_onnx PRIVATE LINKER:--version-script=${version_script})
+set_target_properties(tenon_onnx PROPERTIES
+  OUTPUT_NAME tenon-onnx EXPORT_NAME onnx SOVERSION 1 LINK_DEPENDS ${version_script})
+
+install(TARGETS tenon_onnx COMPONENT onnx)
+install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)

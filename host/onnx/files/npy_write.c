@@ -1,0 +1,121 @@
+// Writes .npy files, whole or not at all.
+#include "base/error.h"
+#include "files/npy.h"
+#include "files/types.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <tenon/onnx.h>
+#include <unistd.h>
+
+enum { PREFIX_BYTES = 10, ALIGNMENT = 64, MAX_HEADER = 512, MAX_DRAFTS = 1000 };
+
+// Version 1.0, which has room for any shape of ours. Returns the length.
+static size_t format_header(const tn_view *view, char text[MAX_HEADER]) {
+  int length = PREFIX_BYTES;
+  length += sprintf(text + length, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
+                    TN_DTYPE_SIZE(view->dtype) == 1 ? '|' : '<', type_to_npy(view->dtype));
+  for (uint32_t i = 0; i < view->rank; i++) {
+    length += sprintf(text + length, "%s%" PRId64, i ? ", " : "", view->shape[i]);
+  }
+  length += sprintf(text + length, "%s), }", view->rank == 1 ? "," : "");
+  length += sprintf(text + length, "%*s\n", ALIGNMENT - 1 - length % ALIGNMENT, "");
+
+  const uint16_t rest = (uint16_t)(length - PREFIX_BYTES);
+  memcpy(text, NPY_MAGIC "\1", PREFIX_BYTES - sizeof rest); // its terminator is the minor version
+  memcpy(text + PREFIX_BYTES - sizeof rest, &rest, sizeof rest);
+  return (size_t)length;
+}
+
+static tn_status write_all(int descriptor, const char *data, size_t bytes) {
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, data + done, bytes - done));
+    if (written < 0) {
+      return error_from_errno();
+    }
+    done += (size_t)written;
+  }
+  return TN_OK;
+}
+
+static tn_status write_values(int descriptor, tn_tensor *tensor) {
+  const tn_view *view = tn_tensor_describe(tensor);
+  const size_t bytes = (size_t)view->count * TN_DTYPE_SIZE(view->dtype);
+  void *data = NULL;
+  if (view->flags & TN_VIEW_DENSE || bytes == 0) {
+    TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
+    return write_all(descriptor, data, bytes);
+  }
+  data = malloc(bytes);
+  if (!data) {
+    return FAIL(TN_OUT_OF_MEMORY, "out of memory");
+  }
+  tn_status status = tn_tensor_read(tensor, data, bytes);
+  status = status == TN_OK ? write_all(descriptor, data, bytes) : status;
+  free(data);
+  return status;
+}
+
+static tn_status write_array(int descriptor, tn_tensor *tensor) {
+  char header[MAX_HEADER];
+  TRY(write_all(descriptor, header, format_header(tn_tensor_describe(tensor), header)));
+  TRY(write_values(descriptor, tensor));
+  return fdatasync(descriptor) == 0 ? TN_OK : error_from_errno();
+}
+
+// Makes a new file beside `path`. mkstemp would ignore the umask.
+static int create_draft(const char *path, char out_draft[PATH_MAX]) {
+  const char *slash = strrchr(path, '/');
+  const int folder = slash ? (int)(slash - path + 1) : 0;
+  for (int i = 0; i < MAX_DRAFTS; i++) {
+    if (snprintf(out_draft, PATH_MAX, "%.*s.tenon-%d-%d", folder, path, getpid(), i) >= PATH_MAX) {
+      errno = ENAMETOOLONG;
+      return -1;
+    }
+    const int descriptor = open(out_draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0 || errno != EEXIST) {
+      return descriptor;
+    }
+  }
+  return -1;
+}
+
+static tn_status write_file(tn_tensor *tensor, const char *path) {
+  const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
+  if (!type_to_npy(dtype)) {
+    return FAIL(TN_UNSUPPORTED, "NumPy has no type for %s", tn_dtype_name(dtype));
+  }
+  struct stat about;
+  if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) {
+    return FAIL(TN_IO_ERROR, "it exists, and is not a regular file");
+  }
+  char draft[PATH_MAX];
+  const int descriptor = create_draft(path, draft);
+  if (descriptor < 0) {
+    return error_from_errno();
+  }
+  tn_status status = write_array(descriptor, tensor);
+  if (close(descriptor) != 0 && status == TN_OK) {
+    status = error_from_errno();
+  }
+  if (status == TN_OK && rename(draft, path) != 0) {
+    status = error_from_errno();
+  }
+  if (status != TN_OK) {
+    unlink(draft);
+  }
+  return status;
+}
+
+tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path) {
+  if (!tensor || !path) {
+    return INVALID("tn_onnx_write_npy needs a tensor and a path");
+  }
+  return error_prefix(write_file(tensor, path), "cannot write %s", path);
+}

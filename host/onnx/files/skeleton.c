@@ -1,0 +1,202 @@
+// Parses an ONNX message, but leaves the values of its tensors in the source.
+#include "files/skeleton.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+enum {
+  MAX_DEPTH = 64,
+  MAX_SKELETON_BYTES = 1 << 30,
+  // Tags and lengths are padded to one width, so that a length can be filled in afterwards.
+  HEAD_BYTES = 5,
+  // Numbers that no onnx.proto has, so that protobuf-c always hands these over as unknown fields.
+  OWN_OVERLOAD = 10001,
+  OWN_DEFAULT = 10002
+};
+
+typedef struct newer_field {
+  const ProtobufCMessageDescriptor *parent;
+  uint32_t number;
+  uint32_t own_number;
+  const ProtobufCMessageDescriptor *message; // null for a string
+} newer_field;
+
+static const newer_field newer_fields[] = {
+    {&onnx__node_proto__descriptor, 8, OWN_OVERLOAD, NULL},
+    {&onnx__function_proto__descriptor, 13, OWN_OVERLOAD, NULL},
+    {&onnx__function_proto__descriptor, 11, OWN_DEFAULT, &onnx__attribute_proto__descriptor},
+};
+
+typedef struct skeleton {
+  arena *memory;
+  byte_source *source;
+  uint8_t *bytes;
+  size_t used;
+  size_t capacity;
+} skeleton;
+
+bool skeleton_is_values_field(uint32_t number) {
+  return (number >= FIELD_FLOATS && number <= FIELD_INT64S) ||
+         (number >= FIELD_RAW && number <= FIELD_UINT64S);
+}
+
+static bool is_needed(const ProtobufCMessageDescriptor *parent,
+                      const ProtobufCFieldDescriptor *field) {
+  static const char *const unread[] = {"doc_string", "metadata_props", "value_info",
+                                       "training_info"};
+  for (size_t i = 0; i < COUNT(unread); i++) {
+    if (strcmp(field->name, unread[i]) == 0) {
+      return false;
+    }
+  }
+  return parent != &onnx__tensor_proto__descriptor || !skeleton_is_values_field(field->id);
+}
+
+static uint8_t *extend(skeleton *copy, size_t bytes) {
+  copy->bytes =
+      arena_grow(copy->memory, copy->bytes, 1, copy->used, copy->used + bytes, &copy->capacity);
+  copy->used += bytes;
+  return copy->bytes + copy->used - bytes;
+}
+
+static void put_head(uint8_t *target, uint64_t number) {
+  for (int i = 0; i < HEAD_BYTES; i++) {
+    target[i] = (uint8_t)((number >> 7 * i & 0x7f) | (i + 1 < HEAD_BYTES ? 0x80 : 0));
+  }
+}
+
+static tn_status copy_message(skeleton *copy, byte_range rest,
+                              const ProtobufCMessageDescriptor *descriptor, int depth);
+
+static tn_status copy_field(skeleton *copy, const wire_field *field,
+                            const ProtobufCMessageDescriptor *message, int depth) {
+  const uint64_t length = field->content.end - field->content.start;
+  if (copy->used + (message ? 0 : length) > MAX_SKELETON_BYTES) {
+    return FAIL(TN_UNSUPPORTED, "apart from its weights, a file may hold at most 1 GiB");
+  }
+  put_head(extend(copy, HEAD_BYTES), field->number << 3 | field->type);
+  if (field->type != WIRE_BYTES) {
+    return source_read(copy->source, field->content.start, extend(copy, length), length);
+  }
+  extend(copy, HEAD_BYTES);
+  const size_t start = copy->used;
+  TRY(message ? copy_message(copy, field->content, message, depth + 1)
+              : source_read(copy->source, field->content.start, extend(copy, length), length));
+  put_head(copy->bytes + start - HEAD_BYTES, copy->used - start);
+  return TN_OK;
+}
+
+static const newer_field *find_newer(const ProtobufCMessageDescriptor *parent,
+                                     const wire_field *field) {
+  for (size_t i = 0; i < COUNT(newer_fields) && field->type == WIRE_BYTES; i++) {
+    if (newer_fields[i].parent == parent && newer_fields[i].number == field->number) {
+      return &newer_fields[i];
+    }
+  }
+  return NULL;
+}
+
+// A tensor's `raw_data` becomes the range that the tensor came from.
+static void put_range(skeleton *copy, byte_range range) {
+  put_head(extend(copy, HEAD_BYTES), FIELD_RAW << 3 | WIRE_BYTES);
+  put_head(extend(copy, HEAD_BYTES), sizeof range);
+  memcpy(extend(copy, sizeof range), &range, sizeof range);
+}
+
+static tn_status copy_message(skeleton *copy, byte_range rest,
+                              const ProtobufCMessageDescriptor *descriptor, int depth) {
+  if (depth > MAX_DEPTH) {
+    return FAIL(TN_UNSUPPORTED, "its messages are nested more than %d deep", MAX_DEPTH);
+  }
+  if (descriptor == &onnx__tensor_proto__descriptor) {
+    put_range(copy, rest);
+  }
+  uint64_t seen = 0;
+  while (rest.start < rest.end) {
+    wire_field field = {0};
+    TRY(wire_read_field(copy->source, &rest, &field));
+    const newer_field *newer = find_newer(descriptor, &field);
+    if (newer) {
+      field.number = newer->own_number;
+      TRY(copy_field(copy, &field, newer->message, depth));
+      continue;
+    }
+    const ProtobufCFieldDescriptor *known =
+        protobuf_c_message_descriptor_get_field(descriptor, field.number);
+    if (!known || !is_needed(descriptor, known)) {
+      continue;
+    }
+    const bool is_message = known->type == PROTOBUF_C_TYPE_MESSAGE;
+    const uint64_t bit = UINT64_C(1) << (known - descriptor->fields) % 64;
+    // No writer repeats a single message, and protobuf-c takes quadratic time to merge them.
+    if (is_message && known->label != PROTOBUF_C_LABEL_REPEATED && (seen & bit)) {
+      return INVALID("the file is damaged, or not in ONNX's format: a %s has two of '%s'",
+                     descriptor->short_name, known->name);
+    }
+    seen |= bit;
+    TRY(copy_field(copy, &field, is_message ? known->descriptor : NULL, depth));
+  }
+  return TN_OK;
+}
+
+static void *allocate(void *memory, size_t bytes) {
+  return arena_allocate(memory, bytes, 1);
+}
+
+static void keep(void *memory, void *pointer) {
+  (void)memory;
+  (void)pointer;
+}
+
+static tn_status unpack(arena *memory, const ProtobufCMessageDescriptor *descriptor,
+                        const uint8_t *bytes, size_t length, void **out_message) {
+  ProtobufCAllocator allocator = {allocate, keep, memory};
+  *out_message = protobuf_c_message_unpack(descriptor, &allocator, length, bytes);
+  if (!*out_message) {
+    return INVALID("the file is damaged, or is not an ONNX %s", descriptor->short_name);
+  }
+  return TN_OK;
+}
+
+tn_status skeleton_parse(arena *memory, byte_source *source,
+                         const ProtobufCMessageDescriptor *descriptor, void **out_message) {
+  skeleton copy = {.memory = memory, .source = source};
+  extend(&copy, 0);
+  TRY(copy_message(&copy, (byte_range){0, source->size}, descriptor, 0));
+  return unpack(memory, descriptor, copy.bytes, copy.used, out_message);
+}
+
+byte_range skeleton_tensor_range(const Onnx__TensorProto *tensor) {
+  byte_range range;
+  memcpy(&range, tensor->raw_data.data, sizeof range);
+  return range;
+}
+
+const char *skeleton_overload(arena *memory, const ProtobufCMessage *message) {
+  for (unsigned i = 0; i < message->n_unknown_fields; i++) {
+    const ProtobufCMessageUnknownField *field = &message->unknown_fields[i];
+    if (field->tag == OWN_OVERLOAD) {
+      return arena_format(memory, "%.*s", (int)(field->len - HEAD_BYTES),
+                          (const char *)field->data + HEAD_BYTES);
+    }
+  }
+  return "";
+}
+
+tn_status skeleton_defaults(arena *memory, const Onnx__FunctionProto *function,
+                            Onnx__AttributeProto ***out_defaults) {
+  Onnx__AttributeProto **next =
+      NEW(memory, Onnx__AttributeProto *, function->base.n_unknown_fields + 1);
+  *out_defaults = next;
+  for (unsigned i = 0; i < function->base.n_unknown_fields; i++) {
+    const ProtobufCMessageUnknownField *field = &function->base.unknown_fields[i];
+    if (field->tag == OWN_DEFAULT) {
+      void *attribute = NULL;
+      TRY(unpack(memory, &onnx__attribute_proto__descriptor, field->data + HEAD_BYTES,
+                 field->len - HEAD_BYTES, &attribute));
+      *next++ = attribute;
+    }
+  }
+  return TN_OK;
+}

@@ -1,0 +1,168 @@
+// Reads the values of a parsed TensorProto straight into a new tensor.
+#include "files/stored.h"
+
+#include "base/error.h"
+#include "files/types.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// A tensor that is being filled.
+typedef struct filling {
+  const element_type *type;
+  size_t bytes;
+  size_t done;
+  uint8_t *data;
+} filling;
+
+tn_status onnx_file_open(arena *memory, onnx_file *file) {
+  return file->external.owner ? source_open(&file->source, file->external.owner, memory) : TN_OK;
+}
+
+void onnx_file_close(onnx_file *file) {
+  source_close(&file->source);
+  source_close(&file->external.file);
+}
+
+static tn_status wrong_amount(const filling *target, const char *how) {
+  return INVALID("it holds %s values than the %zu that its shape needs", how,
+                 target->bytes / TN_DTYPE_SIZE(target->type->dtype));
+}
+
+static tn_status append_bytes(byte_source *source, byte_range range, filling *target) {
+  const uint64_t bytes = range.end - range.start;
+  if (bytes > target->bytes - target->done) {
+    return wrong_amount(target, "more");
+  }
+  if (bytes > 0) {
+    TRY(source_read(source, range.start, target->data + target->done, bytes));
+  }
+  target->done += bytes;
+  return TN_OK;
+}
+
+// Each varint holds one element's bits, whatever its type.
+static tn_status append_varints(byte_source *source, byte_range range, filling *target) {
+  const size_t size = TN_DTYPE_SIZE(target->type->dtype);
+  while (range.start < range.end) {
+    uint64_t bits = 0;
+    TRY(wire_read_varint(source, &range, &bits));
+    if (size > target->bytes - target->done) {
+      return wrong_amount(target, "more");
+    }
+    bits = target->type->dtype == TN_BOOL ? bits != 0 : bits;
+    memcpy(target->data + target->done, &bits, size);
+    target->done += size;
+  }
+  return TN_OK;
+}
+
+static tn_status fill_from_fields(byte_source *source, byte_range rest, filling *target) {
+  while (rest.start < rest.end) {
+    wire_field field = {0};
+    TRY(wire_read_field(source, &rest, &field));
+    if (!skeleton_is_values_field(field.number) || field.content.start == field.content.end) {
+      continue;
+    }
+    if (field.number != FIELD_RAW && field.number != target->type->field) {
+      return INVALID("its values are in a field that is not for %s",
+                     tn_dtype_name(target->type->dtype));
+    }
+    const bool is_fixed =
+        field.number == FIELD_RAW || field.number == FIELD_FLOATS || field.number == FIELD_DOUBLES;
+    TRY((is_fixed ? append_bytes : append_varints)(source, field.content, target));
+  }
+  return target->done == target->bytes ? TN_OK : wrong_amount(target, "fewer");
+}
+
+tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *stored,
+                      tn_tensor **out_tensor) {
+  filling target = {.type = type_from_onnx(stored->data_type)};
+  const tn_dtype dtype = target.type->dtype;
+  if (!dtype) {
+    return FAIL(TN_UNSUPPORTED, "%s is not supported", type_describe(memory, stored->data_type));
+  }
+  if (stored->segment) {
+    return FAIL(TN_UNSUPPORTED, "a tensor that is stored in segments is not supported");
+  }
+  size_t count = 0;
+  TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &count));
+  target.bytes = count * TN_DTYPE_SIZE(dtype);
+
+  // Memory is taken only for values that the file can hold.
+  const byte_range range = skeleton_tensor_range(stored);
+  const bool is_external = stored->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
+  uint64_t offset = 0;
+  if (is_external) {
+    TRY(external_find(memory, &file->external, stored, target.bytes, &offset));
+  } else if (count > range.end - range.start) {
+    return wrong_amount(&target, "fewer");
+  }
+
+  tn_tensor *tensor = NULL;
+  void *data = NULL;
+  TRY(tn_tensor_create(memory->context, dtype, stored->n_dims, stored->dims, NULL, &tensor));
+  TRY(tn_tensor_map(tensor, TN_ACCESS_WRITE, &data));
+  target.data = data;
+  TRY(is_external ? source_read(&file->external.file, offset, data, target.bytes)
+                  : fill_from_fields(&file->source, range, &target));
+  type_normalise(dtype, data, count);
+  *out_tensor = tensor;
+  return TN_OK;
+}
+
+// An index is either one row-major position, or a coordinate for each axis.
+static tn_status position_of(const int64_t *index, bool is_flat, const tn_view *dense,
+                             int64_t *out_position) {
+  int64_t position = 0;
+  for (uint32_t axis = 0; axis < (is_flat ? 1 : dense->rank); axis++) {
+    const int64_t size = is_flat ? dense->count : dense->shape[axis];
+    if (index[axis] < 0 || index[axis] >= size) {
+      return INVALID("its sparse index %" PRId64 " is out of range", index[axis]);
+    }
+    position = position * size + index[axis];
+  }
+  *out_position = position;
+  return TN_OK;
+}
+
+static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense) {
+  const tn_view *shape = tn_tensor_describe(dense);
+  const tn_view *listed = tn_tensor_describe(indices);
+  const int64_t count = tn_tensor_describe(values)->count;
+  const bool is_flat = listed->rank == 1;
+  const int64_t width = is_flat ? 1 : shape->rank;
+  if (listed->dtype != TN_INT64 || listed->count != count * width) {
+    return INVALID("its sparse indices do not match its values");
+  }
+  void *from = NULL;
+  void *index = NULL;
+  void *to = NULL;
+  TRY(tn_tensor_map(values, TN_ACCESS_READ, &from));
+  TRY(tn_tensor_map(indices, TN_ACCESS_READ, &index));
+  TRY(tn_tensor_map(dense, TN_ACCESS_WRITE, &to));
+  const size_t size = TN_DTYPE_SIZE(shape->dtype);
+  for (int64_t i = 0; i < count; i++) {
+    int64_t position = 0;
+    TRY(position_of((const int64_t *)index + i * width, is_flat, shape, &position));
+    memcpy((char *)to + position * size, (const char *)from + i * size, size);
+  }
+  return TN_OK;
+}
+
+tn_status stored_read_sparse(arena *memory, onnx_file *file, const Onnx__SparseTensorProto *stored,
+                             tn_tensor **out_tensor) {
+  if (!stored->values || !stored->indices) {
+    return INVALID("it is sparse, but lacks its values or its indices");
+  }
+  tn_tensor *values = NULL;
+  tn_tensor *indices = NULL;
+  tn_tensor *dense = NULL;
+  TRY(stored_read(memory, file, stored->values, &values));
+  TRY(stored_read(memory, file, stored->indices, &indices));
+  TRY(tn_tensor_create(memory->context, tn_tensor_describe(values)->dtype, stored->n_dims,
+                       stored->dims, NULL, &dense));
+  TRY(scatter(values, indices, dense));
+  *out_tensor = dense;
+  return TN_OK;
+}

@@ -1,0 +1,23 @@
+// Reads the values of a parsed TensorProto straight into a new tensor.
+#ifndef ONNX_FILES_STORED_H
+#define ONNX_FILES_STORED_H
+
+#include "files/external.h"
+
+// What is being read: the file at `external.owner`, or else what `source` wraps.
+typedef struct onnx_file {
+  byte_source source;
+  external_data external;
+} onnx_file;
+
+// Close it even after a failure.
+tn_status onnx_file_open(arena *memory, onnx_file *file);
+void onnx_file_close(onnx_file *file);
+
+// The tensor belongs to the arena's scope.
+tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *stored,
+                      tn_tensor **out_tensor);
+tn_status stored_read_sparse(arena *memory, onnx_file *file, const Onnx__SparseTensorProto *stored,
+                             tn_tensor **out_tensor);
+
+#endif

@@ -1,0 +1,30 @@
+// Element types, as ONNX numbers them and as NumPy spells them.
+#ifndef ONNX_FILES_TYPES_H
+#define ONNX_FILES_TYPES_H
+
+#include "base/arena.h"
+
+typedef struct element_type {
+  const char *name; // only of one that Tenon lacks
+  const char *npy;  // NumPy's kind and size, such as "f4"
+  tn_dtype dtype;   // 0 if Tenon lacks it
+  uint32_t field;   // of TensorProto, that holds such values unless they are raw
+} element_type;
+
+// Never null: a number that is not known gives a type that Tenon lacks.
+const element_type *type_from_onnx(int64_t number);
+// Its name in messages.
+const char *type_describe(arena *memory, int64_t number);
+
+// These give 0 or null if there is no such type.
+int64_t type_to_onnx(tn_dtype dtype);
+tn_dtype type_from_npy(const char *code);
+const char *type_to_npy(tn_dtype dtype);
+
+// The number of elements, if a tensor can have this type and shape.
+tn_status type_count_elements(tn_dtype dtype, size_t rank, const int64_t *shape, size_t *out_count);
+
+// Files may hold any nonzero byte for true, where kernels expect 1.
+void type_normalise(tn_dtype dtype, void *values, size_t count);
+
+#endif

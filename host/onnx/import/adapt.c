@@ -1,0 +1,267 @@
+// Maps each opset's spelling of an op onto its newest form, which is the one that plugins define.
+#include "files/types.h"
+#include "import/passes.h"
+
+#include <float.h>
+#include <inttypes.h>
+
+enum { OLDEST_OPSET = 7, EVERY_OPSET = INT32_MAX };
+
+// The opset in which each op got the definition that is in force at opset 7, if that is earlier.
+static const struct {
+  const char *op;
+  int64_t since;
+} older_definitions[] = {
+    // clang-format off
+    {"ArgMax", 1}, {"ArgMin", 1}, {"Conv", 1}, {"ConvTranspose", 1}, {"Flatten", 1}, {"Gather", 1},
+    {"GlobalAveragePool", 1}, {"GlobalMaxPool", 1}, {"Identity", 1}, {"LogSoftmax", 1}, {"LRN", 1},
+    {"MatMul", 1}, {"MaxPool", 1}, {"Not", 1}, {"ReduceL2", 1}, {"ReduceMax", 1}, {"ReduceMean", 1},
+    {"ReduceMin", 1}, {"ReduceProd", 1}, {"ReduceSum", 1}, {"Shape", 1}, {"Size", 1}, {"Slice", 1},
+    {"Softmax", 1}, {"Softplus", 1}, {"Squeeze", 1}, {"TopK", 1}, {"Transpose", 1},
+    {"Unsqueeze", 1}, {"Pad", 2}, {"Split", 2}, {"Concat", 4}, {"Reshape", 5}, {"Abs", 6},
+    {"Cast", 6}, {"Ceil", 6}, {"Clip", 6}, {"Elu", 6}, {"Exp", 6}, {"Floor", 6}, {"HardSigmoid", 6},
+    {"InstanceNormalization", 6}, {"LeakyRelu", 6}, {"Log", 6}, {"Max", 6}, {"Mean", 6}, {"Min", 6},
+    {"Neg", 6}, {"Reciprocal", 6}, {"Relu", 6}, {"Sigmoid", 6}, {"Sqrt", 6}, {"Sum", 6},
+    {"Tanh", 6}, {"Tile", 6},
+    // clang-format on
+};
+
+// Attributes that became inputs. A float one takes the type of the node's first input.
+static const struct {
+  const char *op;
+  int64_t before;
+  const char *attr;
+  uint32_t type;
+  uint32_t input;
+} moved_attrs[] = {
+    {"Clip", 11, "min", TN_ATTR_FLOAT, 1},       {"Clip", 11, "max", TN_ATTR_FLOAT, 2},
+    {"Pad", 11, "pads", TN_ATTR_INTS, 1},        {"Pad", 11, "value", TN_ATTR_FLOAT, 2},
+    {"ReduceL2", 18, "axes", TN_ATTR_INTS, 1},   {"ReduceMax", 18, "axes", TN_ATTR_INTS, 1},
+    {"ReduceMean", 18, "axes", TN_ATTR_INTS, 1}, {"ReduceMin", 18, "axes", TN_ATTR_INTS, 1},
+    {"ReduceProd", 18, "axes", TN_ATTR_INTS, 1}, {"ReduceSum", 13, "axes", TN_ATTR_INTS, 1},
+    {"Slice", 10, "starts", TN_ATTR_INTS, 1},    {"Slice", 10, "ends", TN_ATTR_INTS, 2},
+    {"Slice", 10, "axes", TN_ATTR_INTS, 3},      {"Split", 13, "split", TN_ATTR_INTS, 1},
+    {"Squeeze", 13, "axes", TN_ATTR_INTS, 1},    {"TopK", 10, "k", TN_ATTR_INT, 1},
+    {"Unsqueeze", 13, "axes", TN_ATTR_INTS, 1},
+};
+
+static bool is_too_old(const model_node *node) {
+  for (size_t i = 0; node->opset < OLDEST_OPSET && i < COUNT(older_definitions); i++) {
+    if (node_is(node, older_definitions[i].op)) {
+      return node->opset < older_definitions[i].since;
+    }
+  }
+  return node->opset < OLDEST_OPSET;
+}
+
+static model_value *cast_like_first(model *m, const model_node *node, model_value *value) {
+  const tn_dtype dtype = node->inputs[0]->dtype ? node->inputs[0]->dtype : TN_FLOAT32;
+  if (value->dtype == dtype) {
+    return value;
+  }
+  return with_attr(m, model_add(m, node, "Cast", OF(value)),
+                   (tn_attr)TN_INT("to", type_to_onnx(dtype)));
+}
+
+static tn_status move_attr(model *m, model_node *node, tn_attr attr, uint32_t input) {
+  if (!attr.type || (attr.type == TN_ATTR_INTS && attr.count == 0 && !node_is(node, "Pad"))) {
+    return TN_OK;
+  }
+  if (node_input(node, input)) {
+    return INVALID("it has '%s' both as an attribute and as an input", attr.name);
+  }
+  model_value *value = NULL;
+  if (attr.type == TN_ATTR_FLOAT) {
+    value = cast_like_first(m, node, model_scalar(m, TN_FLOAT32, &(float){(float)attr.f}));
+  } else {
+    value = attr.type == TN_ATTR_INT ? model_ints(m, INTS(attr.i))
+                                     : model_ints(m, attr.ints, attr.count);
+  }
+  node_set_input(m, node, input, value);
+  return TN_OK;
+}
+
+// Makes the node work on its input as a matrix, and gives the result the input's shape.
+static void on_matrix(model *m, model_node *node, int64_t axis) {
+  model_value *input = node->inputs[0];
+  model_value *shape = model_add(m, node, "Shape", OF(input));
+  node->inputs[0] =
+      with_attr(m, model_add(m, node, "Flatten", OF(input)), (tn_attr)TN_INT("axis", axis));
+  model_value *result = model_add(m, node, node->op, node->inputs, node->input_count);
+  result->producer->attrs = node->attrs;
+  result->producer->attr_count = node->attr_count;
+  model_replace(m, node, "Reshape", OF(result, shape));
+  node_set_attr(m, node, (tn_attr)TN_INT("allowzero", 1));
+}
+
+// It normalised over all the axes from `axis` on.
+static tn_status adapt_softmax(model *m, model_node *node) {
+  const tn_attr given = node_take_attr(node, "axis", TN_ATTR_INT);
+  const int64_t axis = given.type ? given.i : 1;
+  if (axis != -1 && (axis < 0 || axis != node->inputs[0]->rank - 1)) {
+    on_matrix(m, node, axis);
+  }
+  return TN_OK;
+}
+
+// Its bounds defaulted to the largest finite floats, so it clipped infinities.
+static tn_status adapt_clip(model *m, model_node *node) {
+  for (uint32_t i = 1; i <= 2; i++) {
+    if (!node_input(node, i) && node->inputs[0]->dtype != TN_FLOAT16) {
+      TRY(move_attr(m, node, (tn_attr)TN_FLOAT("bound", i == 1 ? -FLT_MAX : FLT_MAX), i));
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status adapt_split(model *m, model_node *node) {
+  if (!node_input(node, 1)) {
+    node_set_attr(m, node, (tn_attr)TN_INT("num_outputs", node->output_count));
+  }
+  return TN_OK;
+}
+
+// Exporters name optional outputs that nothing reads, which would rule out the fast kernels.
+static tn_status drop_unused_outputs(model *m, model_node *node) {
+  (void)m;
+  while (node->output_count > 1 && node->outputs[node->output_count - 1]->uses == 0) {
+    node->output_count--;
+  }
+  return TN_OK;
+}
+
+static tn_status adapt_dropout(model *m, model_node *node) {
+  if (node->opset < 12) {
+    node_take_attr(node, "ratio", TN_ATTR_FLOAT); // has no effect on inference
+  }
+  int64_t count = 0;
+  const uint8_t *training = value_peek(m, node_input(node, 2), TN_BOOL, &count);
+  if (node_input(node, 2) && !(training && count == 1 && !*training)) {
+    refuse(m, "the training mode of Dropout", node->name);
+  }
+  if (node->opset < 10 && node->output_count == 2) { // the mask had the input's type
+    model_value *mask = model_new_value(m, "");
+    model_value *cast = cast_like_first(m, node, mask);
+    mask->producer = node;
+    cast->producer->outputs[0] = node->outputs[1];
+    node->outputs[1]->producer = cast->producer;
+    node->outputs[1] = mask;
+  }
+  return TN_OK;
+}
+
+static tn_status adapt_batch_norm(model *m, model_node *node) {
+  if (node->output_count > 1 || node_int(node, "training_mode", 0) != 0) {
+    refuse(m, "the training mode of BatchNormalization", node->name);
+  }
+  if (node->opset >= 9) {
+    return TN_OK;
+  }
+  // When not spatial, it had statistics for each element of a sample.
+  const tn_attr spatial = node_take_attr(node, "spatial", TN_ATTR_INT);
+  if (spatial.type && spatial.i == 0) {
+    for (uint32_t i = 1; i < node->input_count; i++) {
+      node->inputs[i] = model_add(m, node, "Reshape", OF(node->inputs[i], model_ints(m, INTS(-1))));
+    }
+    on_matrix(m, node, 1);
+  }
+  return TN_OK;
+}
+
+static tn_status check_target_type(model *m, model_node *node) {
+  const int64_t type = node_int(node, node_is(node, "Cast") ? "to" : "output_dtype", 0);
+  if (type != 0) {
+    refuse_unless_supported(m, type, node->name);
+  }
+  return TN_OK;
+}
+
+// PyTorch stores equal weights once, and copies them with Identity.
+static tn_status skip_copy_of_constant(model *m, model_node *node) {
+  (void)m;
+  if (value_is_constant(node->inputs[0]) && node->input_count == 1 && node->output_count == 1 &&
+      node->attr_count == 0) {
+    node->outputs[0]->same_as = node->inputs[0];
+    node->is_dead = true;
+  }
+  return TN_OK;
+}
+
+// Every row that fits a node runs, in this order. The node has a first input and output.
+static const struct {
+  const char *op;
+  int64_t before;
+  tn_status (*adapt)(model *m, model_node *node);
+} adapters[] = {
+    {"BatchNormalization", EVERY_OPSET, adapt_batch_norm},
+    {"CastLike", EVERY_OPSET, lower_cast_like},
+    {"Cast", EVERY_OPSET, check_target_type},
+    {"Clip", 11, adapt_clip},
+    {"DequantizeLinear", EVERY_OPSET, check_target_type},
+    {"Dropout", EVERY_OPSET, drop_unused_outputs},
+    {"Dropout", EVERY_OPSET, adapt_dropout},
+    {"GatherND", EVERY_OPSET, lower_gather_nd},
+    {"Identity", EVERY_OPSET, skip_copy_of_constant},
+    {"LayerNormalization", EVERY_OPSET, drop_unused_outputs},
+    {"LogSoftmax", 13, adapt_softmax},
+    {"MaxPool", EVERY_OPSET, drop_unused_outputs},
+    {"QuantizeLinear", EVERY_OPSET, check_target_type},
+    {"Resize", 11, adapt_resize_10},
+    {"Resize", EVERY_OPSET, adapt_resize},
+    {"Softmax", 13, adapt_softmax},
+    {"Split", 18, adapt_split},
+    {"Upsample", EVERY_OPSET, adapt_upsample},
+};
+
+static tn_status adapt_node(model *m, model_node *node) {
+  if (is_too_old(node)) {
+    refuse(m, arena_format(m->memory, "%s as opset %" PRId64 " defines it", node->op, node->opset),
+           node->name);
+    return TN_OK;
+  }
+  if (!node_input(node, 0) || node->output_count == 0) {
+    return TN_OK; // the op's schema will judge it
+  }
+  for (size_t i = 0; i < COUNT(moved_attrs); i++) {
+    if (node->opset < moved_attrs[i].before && node_is(node, moved_attrs[i].op)) {
+      TRY(move_attr(m, node, node_take_attr(node, moved_attrs[i].attr, moved_attrs[i].type),
+                    moved_attrs[i].input));
+    }
+  }
+  for (size_t i = 0; i < COUNT(adapters); i++) {
+    const bool applies = adapters[i].before == EVERY_OPSET || node->opset < adapters[i].before;
+    if (applies && node_is(node, adapters[i].op)) {
+      TRY(adapters[i].adapt(m, node));
+    }
+  }
+  return TN_OK;
+}
+
+static void settle(model *m, model_value **value, const char *user) {
+  if (*value && (*value)->same_as) {
+    *value = (*value)->same_as;
+  }
+  if (*value && (*value)->stored) {
+    refuse_unless_supported(m, (*value)->stored->data_type, user);
+  }
+}
+
+tn_status adapt_nodes(model *m) {
+  const size_t count = m->node_count;
+  for (size_t i = 0; i < count; i++) {
+    model_node *node = m->nodes[i];
+    for (uint32_t j = 0; j < node->input_count; j++) {
+      settle(m, &node->inputs[j], node->name);
+    }
+    const size_t first_helper = m->node_count;
+    TRY(node_blame(node, adapt_node(m, node)));
+    for (size_t j = first_helper; j < m->node_count; j++) {
+      infer_facts(m->nodes[j]);
+    }
+    infer_facts(node);
+  }
+  for (size_t i = 0; i < m->output_count; i++) {
+    settle(m, &m->outputs[i].value, m->outputs[i].port.name);
+  }
+  return TN_OK;
+}

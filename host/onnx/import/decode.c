@@ -1,0 +1,262 @@
+// Decodes a model's nodes, and inlines the functions that it defines.
+#include "import/passes.h"
+
+enum {
+  MAX_CALL_DEPTH = 64,
+  // Counts the inlined nodes with their inputs, outputs and attributes, since a small file can
+  // describe any number of them.
+  MAX_INLINED_ITEMS = 1 << 23,
+  MAX_ATTRIBUTES = 256
+};
+
+typedef struct function {
+  const Onnx__FunctionProto *proto;
+  Onnx__AttributeProto **defaults;
+  int64_t opset;
+} function;
+
+typedef struct decoder {
+  model *m;
+  name_map functions;
+  size_t inlined_items;
+  model_value absent; // what a function's input is bound to if the call leaves it out
+} decoder;
+
+// The main graph, or one call of a function.
+typedef struct scope {
+  name_map values;
+  name_map arguments; // the call's attributes, and the defaults of the others
+  int64_t opset;
+  int depth;
+} scope;
+
+static bool is_standard(const char *domain) {
+  return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
+}
+
+static int64_t standard_opset(Onnx__OperatorSetIdProto *const *imports, size_t count,
+                              int64_t otherwise) {
+  for (size_t i = 0; i < count; i++) {
+    if (is_standard(imports[i]->domain)) {
+      return imports[i]->version;
+    }
+  }
+  return otherwise;
+}
+
+static const char *full_name(arena *memory, const char *domain, const char *name) {
+  return is_standard(domain) ? name : arena_format(memory, "%s.%s", domain, name);
+}
+
+static const char *function_key(arena *memory, const char *op, const ProtobufCMessage *message) {
+  const char *overload = skeleton_overload(memory, message);
+  return *overload ? arena_format(memory, "%s:%s", op, overload) : op;
+}
+
+static tn_status index_function(decoder *d, const Onnx__FunctionProto *proto, int64_t opset) {
+  arena *memory = d->m->memory;
+  if (!proto->name) {
+    return INVALID("one of its functions has no name");
+  }
+  const char *key =
+      function_key(memory, full_name(memory, proto->domain, proto->name), &proto->base);
+  if (map_get(&d->functions, key)) {
+    return INVALID("the function %s is defined twice", key);
+  }
+  function *entry = NEW(memory, function, 1);
+  entry->proto = proto;
+  entry->opset = standard_opset(proto->opset_import, proto->n_opset_import, opset);
+  *map_slot(memory, &d->functions, key) = entry;
+  return skeleton_defaults(memory, proto, &entry->defaults);
+}
+
+static tn_status spend(decoder *d, size_t items) {
+  d->inlined_items += items;
+  if (d->inlined_items > MAX_INLINED_ITEMS) {
+    return FAIL(TN_UNSUPPORTED, "its functions expand to more than %d nodes, values and attributes",
+                MAX_INLINED_ITEMS);
+  }
+  return TN_OK;
+}
+
+// Null if it refers to an attribute that the function's call does not have.
+static const Onnx__AttributeProto *resolve(const scope *in, const Onnx__AttributeProto *proto) {
+  const bool refers = proto->ref_attr_name && *proto->ref_attr_name;
+  return refers ? map_get(&in->arguments, proto->ref_attr_name) : proto;
+}
+
+static tn_status check_attributes(const scope *in, const Onnx__NodeProto *proto) {
+  if (proto->n_attribute > MAX_ATTRIBUTES) {
+    return FAIL(TN_UNSUPPORTED, "it has more than %d attributes", MAX_ATTRIBUTES);
+  }
+  for (size_t i = 0; i < proto->n_attribute; i++) {
+    const char *name = proto->attribute[i]->name;
+    if (!name) {
+      return INVALID("one of its attributes has no name");
+    }
+    if (in->depth == 0 && !resolve(in, proto->attribute[i])) {
+      return INVALID("its attribute '%s' refers to a function's, outside any function", name);
+    }
+    for (size_t j = 0; j < i; j++) {
+      if (strcmp(proto->attribute[j]->name, name) == 0) {
+        return INVALID("it has the attribute '%s' twice", name);
+      }
+    }
+  }
+  return TN_OK;
+}
+
+static void decode_values(decoder *d, scope *in, const Onnx__NodeProto *proto, model_node *node) {
+  model *m = d->m;
+  node->inputs = NEW(m->memory, model_value *, proto->n_input);
+  for (size_t i = 0; i < proto->n_input; i++) {
+    const char *name = proto->input[i];
+    model_value *value = *name ? model_named_value(m, &in->values, name) : &d->absent;
+    if (value != &d->absent) {
+      node->inputs[i] = value;
+      node->input_count = (uint32_t)i + 1;
+    }
+  }
+  node->outputs = NEW(m->memory, model_value *, proto->n_output);
+  for (size_t i = 0; i < proto->n_output; i++) {
+    const char *name = proto->output[i];
+    node->outputs[i] = *name ? model_named_value(m, &in->values, name) : model_new_value(m, "");
+    if (*name || node_is(node, "Split")) {
+      node->output_count = (uint32_t)i + 1;
+    }
+  }
+}
+
+static tn_status add_node(decoder *d, model_node *node) {
+  for (uint32_t i = 0; i < node->output_count; i++) {
+    model_value *output = node->outputs[i];
+    if (output->producer || output->is_input || value_has_data(output) || output == &d->absent) {
+      return INVALID("the value '%s' is defined twice", output->name);
+    }
+    output->producer = node;
+  }
+  model_append(d->m, node);
+  return TN_OK;
+}
+
+static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__NodeProto *call,
+                                const function *callee, scope *inner) {
+  arena *memory = d->m->memory;
+  name_map declared = {0};
+  for (size_t i = 0; i < callee->proto->n_attribute; i++) {
+    *map_slot(memory, &declared, callee->proto->attribute[i]) = d;
+  }
+  for (Onnx__AttributeProto **preset = callee->defaults; *preset; preset++) {
+    const char *name = (*preset)->name ? (*preset)->name : "";
+    *map_slot(memory, &declared, name) = d;
+    *map_slot(memory, &inner->arguments, name) = *preset;
+  }
+  for (size_t i = 0; i < call->n_attribute; i++) {
+    const char *name = call->attribute[i]->name;
+    if (!map_get(&declared, name)) {
+      return INVALID("it has the unknown attribute '%s'", name);
+    }
+    const Onnx__AttributeProto *argument = resolve(outer, call->attribute[i]);
+    if (argument) {
+      *map_slot(memory, &inner->arguments, name) = (void *)argument;
+    }
+  }
+  return spend(d, declared.count);
+}
+
+static tn_status bind_values(decoder *d, const model_node *call, const Onnx__FunctionProto *callee,
+                             scope *inner) {
+  if (call->input_count > callee->n_input || call->output_count > callee->n_output) {
+    return INVALID("it has more inputs or outputs than its function");
+  }
+  for (uint32_t i = 0; i < callee->n_input; i++) {
+    model_value *argument = node_input(call, i);
+    *map_slot(d->m->memory, &inner->values, callee->input[i]) = argument ? argument : &d->absent;
+  }
+  for (uint32_t i = 0; i < call->output_count; i++) {
+    void **slot = map_slot(d->m->memory, &inner->values, callee->output[i]);
+    if (!*slot) {
+      *slot = call->outputs[i];
+      continue;
+    }
+    // The function returns one of its inputs, or one value twice.
+    model_node *copy = NEW(d->m->memory, model_node, 1);
+    *copy = (model_node){.name = call->name, .outputs = &call->outputs[i], .output_count = 1};
+    model_replace(d->m, copy, "Identity", OF(*slot));
+    TRY(add_node(d, copy));
+  }
+  return spend(d, callee->n_input);
+}
+
+static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto);
+
+static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodeProto *proto,
+                             const model_node *call, const function *callee) {
+  if (outer->depth == MAX_CALL_DEPTH) {
+    return FAIL(TN_UNSUPPORTED, "the function %s is recursive, or nested more than %d deep",
+                call->op, MAX_CALL_DEPTH);
+  }
+  scope inner = {.opset = callee->opset, .depth = outer->depth + 1};
+  TRY(node_blame(call, bind_arguments(d, outer, proto, callee, &inner)));
+  TRY(node_blame(call, bind_values(d, call, callee->proto, &inner)));
+  for (size_t i = 0; i < callee->proto->n_node; i++) {
+    const Onnx__NodeProto *part = callee->proto->node[i];
+    TRY(spend(d, 1 + part->n_input + part->n_output + part->n_attribute));
+    TRY(decode_node(d, &inner, part));
+  }
+  return TN_OK;
+}
+
+static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto *proto,
+                             model_node *node) {
+  const bool is_constant = node_is(node, "Constant");
+  if (is_constant && (proto->n_attribute != 1 || node->input_count != 0 ||
+                      node->output_count != 1 || node->outputs[0]->is_input)) {
+    return INVALID("it must have one attribute, no input, and one output of its own");
+  }
+  node->attrs = NEW(d->m->memory, tn_attr, proto->n_attribute);
+  for (size_t i = 0; i < proto->n_attribute; i++) {
+    const Onnx__AttributeProto *attribute = resolve(in, proto->attribute[i]);
+    if (attribute) {
+      TRY(spend(d, in->depth ? attribute->n_floats + attribute->n_ints + attribute->s.len : 0));
+      TRY((is_constant ? decode_constant : decode_attribute)(d->m, node, proto->attribute[i]->name,
+                                                             attribute));
+    }
+  }
+  return is_constant ? TN_OK : add_node(d, node);
+}
+
+static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto) {
+  arena *memory = d->m->memory;
+  model_node *node = NEW(memory, model_node, 1);
+  node->name = proto->name && *proto->name ? proto->name : proto->n_output ? proto->output[0] : "";
+  if (!proto->op_type || !*proto->op_type) {
+    return INVALID("the node '%s' has no op", node->name);
+  }
+  node->op = full_name(memory, proto->domain, proto->op_type);
+  node->opset = is_standard(proto->domain) ? in->opset : INT64_MAX;
+  decode_values(d, in, proto, node);
+  TRY(node_blame(node, check_attributes(in, proto)));
+  const function *callee = map_get(&d->functions, function_key(memory, node->op, &proto->base));
+  return callee ? inline_call(d, in, proto, node, callee)
+                : node_blame(node, decode_call(d, in, proto, node));
+}
+
+tn_status decode_model(model *m, const Onnx__ModelProto *proto) {
+  decoder *d = NEW(m->memory, decoder, 1);
+  *d = (decoder){.m = m, .absent.name = "an absent input"};
+  // Before version 3 of the format, there was one opset and no need to name it.
+  const bool is_ancient = proto->ir_version > 0 && proto->ir_version < 3;
+  if (proto->n_opset_import == 0 && !is_ancient) {
+    return INVALID("it names no opset, so the file may be cut short");
+  }
+  scope graph = {.opset = standard_opset(proto->opset_import, proto->n_opset_import, is_ancient)};
+  for (size_t i = 0; i < proto->n_functions; i++) {
+    TRY(index_function(d, proto->functions[i], graph.opset));
+  }
+  TRY(decode_ports(m, &graph.values, proto->graph));
+  for (size_t i = 0; i < proto->graph->n_node; i++) {
+    TRY(decode_node(d, &graph, proto->graph->node[i]));
+  }
+  return TN_OK;
+}

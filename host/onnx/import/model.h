@@ -1,0 +1,128 @@
+// A model on its way from ONNX to a graph: nodes and values that the passes may edit.
+#ifndef ONNX_IMPORT_MODEL_H
+#define ONNX_IMPORT_MODEL_H
+
+#include "base/error.h"
+#include "base/map.h"
+#include "files/stored.h"
+
+#include <string.h>
+
+enum { UNKNOWN = -1 };
+
+typedef struct model_node model_node;
+
+typedef struct model_value {
+  const char *name;
+  model_node *producer;
+  struct model_value *same_as; // a constant that stands in for it
+  // Its values, if it is a constant or a preset. They are read when first needed.
+  const Onnx__TensorProto *stored;
+  const Onnx__SparseTensorProto *sparse;
+  tn_tensor *tensor;
+  bool is_input;
+  size_t uses;    // of a node's output: by live nodes, and as an output of the model
+  tn_value_id id; // in the graph, once it is there
+  // What holds for every run. The type is 0, and the others UNKNOWN, where that is not known.
+  tn_dtype dtype;
+  int64_t rank;
+  int64_t count; // of its elements
+} model_value;
+
+struct model_node {
+  const char *op; // with its domain, if it has one
+  const char *name;
+  int64_t opset;        // of the standard ops, where the node was written
+  model_value **inputs; // null for an absent one
+  model_value **outputs;
+  tn_attr *attrs;
+  uint32_t input_count;
+  uint32_t output_count;
+  uint32_t attr_count;
+  bool is_dead; // a rewrite has replaced it
+  // For sorting.
+  enum { UNVISITED, VISITING, VISITED } visit;
+  uint32_t next_input;
+  model_node *waiting;
+};
+
+typedef struct model_port {
+  tn_graph_port port;
+  model_value *value;
+} model_port;
+
+typedef struct name_list {
+  name_map seen;
+  const char **items;
+  size_t count;
+  size_t capacity;
+} name_list;
+
+typedef struct model {
+  arena *memory;
+  onnx_file *file;
+  model_node **nodes;
+  size_t node_count;
+  size_t node_capacity;
+  model_port *inputs;
+  model_port *outputs;
+  size_t input_count;
+  size_t output_count;
+  name_list missing_ops;
+  name_list refusals;
+} model;
+
+// A list, as two arguments: model_add(m, parent, "Add", OF(a, b)).
+#define OF(...) ((model_value *[]){__VA_ARGS__}), COUNT(((model_value *[]){__VA_ARGS__}))
+#define INTS(...) ((const int64_t[]){__VA_ARGS__}), COUNT(((const int64_t[]){__VA_ARGS__}))
+
+model_value *model_new_value(model *m, const char *name);
+// The value of that name in a graph or a function. The first mention makes it.
+model_value *model_named_value(model *m, name_map *scope, const char *name);
+void model_append(model *m, model_node *node);
+
+// Constants: a scalar or a list of any type, and a list of int64.
+model_value *model_scalar(model *m, tn_dtype dtype, const void *data);
+model_value *model_list(model *m, tn_dtype dtype, const void *data, size_t count);
+model_value *model_ints(model *m, const int64_t *ints, size_t count);
+
+// Adds a node that helps `parent`, and returns its one output.
+model_value *model_add(model *m, const model_node *parent, const char *op,
+                       model_value *const *inputs, size_t input_count);
+// Gives a node another op and other inputs, and no attributes. Its outputs stay.
+void model_replace(model *m, model_node *node, const char *op, model_value *const *inputs,
+                   size_t input_count);
+
+// Gives a value the `stored`, `sparse` or `tensor` of `data`, unless it is defined already.
+tn_status value_define(model_value *value, const model_value *data);
+bool value_has_data(const model_value *value);
+// A preset is not constant. Null is allowed.
+bool value_is_constant(const model_value *value);
+// Reads the values of one that has data into its `tensor`.
+tn_status value_load(model *m, model_value *value);
+// The values of a small constant of that type, or null.
+const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *out_count);
+
+static inline bool node_is(const model_node *node, const char *op) {
+  return node && strcmp(node->op, op) == 0;
+}
+
+// Null if it is absent.
+static inline model_value *node_input(const model_node *node, uint32_t index) {
+  return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+void node_set_input(model *m, model_node *node, uint32_t index, model_value *value);
+// Puts the node's op and name before the last error, unless `status` is TN_OK.
+tn_status node_blame(const model_node *node, tn_status status);
+
+// An attribute of another type counts as absent, and so is left for the schema to refuse.
+const tn_attr *node_attr(const model_node *node, const char *name, uint32_t type);
+int64_t node_int(const model_node *node, const char *name, int64_t otherwise);
+// Removes the attribute. Its copy has the type 0 if it was absent.
+tn_attr node_take_attr(model_node *node, const char *name, uint32_t type);
+void node_set_attr(model *m, model_node *node, tn_attr attr);
+// Sets an attribute of the node that yields `value`, and returns `value`.
+model_value *with_attr(model *m, model_value *value, tn_attr attr);
+
+#endif

@@ -1,0 +1,46 @@
+// The steps from a parsed ONNX model to a graph, in the order in which load.c takes them.
+#ifndef ONNX_IMPORT_PASSES_H
+#define ONNX_IMPORT_PASSES_H
+
+#include "import/model.h"
+
+// decode.c: makes the nodes and values, and inlines the model's functions.
+tn_status decode_model(model *m, const Onnx__ModelProto *proto);
+// ports.c: the graph's initialisers, inputs and outputs.
+tn_status decode_ports(model *m, name_map *scope, const Onnx__GraphProto *graph);
+// attributes.c: adds one attribute to a node that has room for it.
+tn_status decode_attribute(model *m, model_node *node, const char *name,
+                           const Onnx__AttributeProto *proto);
+// attributes.c: defines the output of a Constant node from its attribute.
+tn_status decode_constant(model *m, model_node *node, const char *name,
+                          const Onnx__AttributeProto *proto);
+
+// order.c: drops dead nodes, puts each of the rest after its inputs' producers, and counts uses.
+tn_status order_nodes(model *m);
+
+// adapt.c: respells every node as the newest form of its op.
+tn_status adapt_nodes(model *m);
+// facts.c: what a node in its newest form tells of its outputs.
+void infer_facts(const model_node *node);
+// resize.c and lower.c: adapters that adapt.c lists.
+tn_status adapt_upsample(model *m, model_node *node);
+tn_status adapt_resize_10(model *m, model_node *node);
+tn_status adapt_resize(model *m, model_node *node);
+tn_status lower_cast_like(model *m, model_node *node);
+tn_status lower_gather_nd(model *m, model_node *node);
+
+// layer_norm.c and gelu.c: if `node` ends the op's decomposed form, they make it that op.
+bool rewrite_layer_norm(model *m, model_node *node);
+bool rewrite_gelu(model *m, model_node *node);
+
+// refusals.c: notes something that is out of scope, such as "the element type string". `where` is
+// the name of its first user. The passes go on, so that one message can name everything.
+void refuse(model *m, const char *what, const char *where);
+void refuse_unless_supported(model *m, int64_t onnx_type, const char *where);
+void note_missing_ops(model *m, tn_runtime *runtime);
+tn_status report_refusals(model *m);
+
+// emit.c: adds everything to an empty graph.
+tn_status emit_graph(model *m, tn_graph *graph);
+
+#endif

@@ -1,0 +1,106 @@
+// Decodes a graph's initialisers, inputs and outputs.
+#include "files/types.h"
+#include "import/passes.h"
+
+static const char *kind_of(const Onnx__TypeProto *type) {
+  switch (type->value_case) {
+  case ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE:
+    return "sequences";
+  case ONNX__TYPE_PROTO__VALUE_MAP_TYPE:
+    return "maps";
+  case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE:
+    return "optional values";
+  default:
+    return "inputs or outputs that are not dense tensors";
+  }
+}
+
+static void decode_shape(model *m, const Onnx__TensorShapeProto *proto, tn_graph_port *port) {
+  if (proto->n_dim > TN_MAX_RANK) {
+    refuse(m, arena_format(m->memory, "more than %d axes", TN_MAX_RANK), port->name);
+    return;
+  }
+  int64_t *shape = NEW(m->memory, int64_t, proto->n_dim);
+  const char **names = NEW(m->memory, const char *, proto->n_dim);
+  for (size_t i = 0; i < proto->n_dim; i++) {
+    const Onnx__TensorShapeProto__Dimension *size = proto->dim[i];
+    const bool is_number = size->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
+    shape[i] = is_number && size->dim_value >= 0 ? size->dim_value : -1;
+    if (size->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM) {
+      names[i] = size->dim_param;
+    }
+  }
+  port->rank = (int32_t)proto->n_dim;
+  port->shape = shape;
+  port->size_names = names;
+}
+
+static tn_status decode_port(model *m, name_map *scope, const Onnx__ValueInfoProto *proto,
+                             model_port *out_port) {
+  if (!proto->name || !*proto->name) {
+    return INVALID("one of its inputs or outputs has no name");
+  }
+  out_port->value = model_named_value(m, scope, proto->name);
+  tn_graph_port *port = &out_port->port;
+  *port = (tn_graph_port){.size = sizeof *port, .name = proto->name, .rank = TN_ANY_RANK};
+  if (!proto->type || proto->type->value_case == ONNX__TYPE_PROTO__VALUE__NOT_SET) {
+    return TN_OK;
+  }
+  if (proto->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE) {
+    refuse(m, kind_of(proto->type), port->name);
+    return TN_OK;
+  }
+  const Onnx__TypeProto__Tensor *tensor = proto->type->tensor_type;
+  if (tensor->elem_type != 0) {
+    refuse_unless_supported(m, tensor->elem_type, port->name);
+    port->dtype = type_from_onnx(tensor->elem_type)->dtype;
+  }
+  if (tensor->shape) {
+    decode_shape(m, tensor->shape, port);
+  }
+  return TN_OK;
+}
+
+static tn_status decode_initialiser(model *m, name_map *scope, const Onnx__TensorProto *named,
+                                    const model_value *data) {
+  if (!named || !named->name) {
+    return INVALID("one of its initialisers has no name");
+  }
+  return value_define(model_named_value(m, scope, named->name), data);
+}
+
+// What is known of an input is what it declares, since a run may replace its preset.
+static tn_status declare_input(const model_port *input) {
+  model_value *value = input->value;
+  if (value->is_input) {
+    return INVALID("it has two inputs named '%s'", value->name);
+  }
+  value->is_input = true;
+  value->dtype = input->port.dtype;
+  value->rank = input->port.rank == TN_ANY_RANK ? UNKNOWN : input->port.rank;
+  value->count = input->port.rank == 1 ? input->port.shape[0] : UNKNOWN;
+  return TN_OK;
+}
+
+tn_status decode_ports(model *m, name_map *scope, const Onnx__GraphProto *graph) {
+  for (size_t i = 0; i < graph->n_initializer; i++) {
+    const Onnx__TensorProto *stored = graph->initializer[i];
+    TRY(decode_initialiser(m, scope, stored, &(model_value){.stored = stored}));
+  }
+  for (size_t i = 0; i < graph->n_sparse_initializer; i++) {
+    const Onnx__SparseTensorProto *sparse = graph->sparse_initializer[i];
+    TRY(decode_initialiser(m, scope, sparse->values, &(model_value){.sparse = sparse}));
+  }
+  m->inputs = NEW(m->memory, model_port, graph->n_input);
+  m->input_count = graph->n_input;
+  for (size_t i = 0; i < graph->n_input; i++) {
+    TRY(decode_port(m, scope, graph->input[i], &m->inputs[i]));
+    TRY(declare_input(&m->inputs[i]));
+  }
+  m->outputs = NEW(m->memory, model_port, graph->n_output);
+  m->output_count = graph->n_output;
+  for (size_t i = 0; i < graph->n_output; i++) {
+    TRY(decode_port(m, scope, graph->output[i], &m->outputs[i]));
+  }
+  return graph->n_output > 0 ? TN_OK : INVALID("it has no outputs");
+}
