@@ -1,0 +1,20 @@
+# The tenon command. Each file in commands/ is one subcommand, which main.c lists.
+
+pkg_check_modules(jansson IMPORTED_TARGET jansson)
+if(NOT jansson_FOUND OR NOT TARGET Tenon::onnx)
+  tenon_drop("the tenon command" "libjansson-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler")
+  return()
+endif()
+
+add_executable(tenon_cli
+  main.c arguments.c inventory.c model.c outputs.c report.c session.c text.c
+  commands/bench.c
+  commands/call.c
+  commands/doctor.c
+  commands/inspect.c
+  commands/list.c
+  commands/run.c)
+target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tenon_cli PRIVATE Tenon::onnx PkgConfig::jansson m)
+set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
+install(TARGETS tenon_cli COMPONENT cli)

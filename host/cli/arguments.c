@@ -1,0 +1,140 @@
+// Parses a subcommand's arguments, and prints its help, from its table of options.
+#include "command.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+// What getopt_long returns for the things that have no letter.
+enum { OPERAND = 1, FIRST_OPTION = 256, MAX_COUNT = 1000000000 };
+
+static const cli_option help_option = {"help", 'h', OPTION_SWITCH, NULL, "shows this help"};
+
+static size_t length_of(const char *const *list) {
+  size_t length = 0;
+  while (list[length]) {
+    length++;
+  }
+  return length;
+}
+
+static tn_status check_value(const cli_option *option, const char *value) {
+  if (option->kind == OPTION_PAIR && (!strchr(value, '=') || value[0] == '=')) {
+    return tn_set_error(TN_INVALID_ARGUMENT, "--%s needs %s, not '%s'", option->name, option->value,
+                        value);
+  }
+  if (option->kind == OPTION_COUNT) {
+    const unsigned long long count = strtoull(value, NULL, 10);
+    if (value[strspn(value, "0123456789")] || count < 1 || count > MAX_COUNT) {
+      return tn_set_error(TN_INVALID_ARGUMENT, "--%s needs a number from 1 to %d, not '%s'",
+                          option->name, MAX_COUNT, value);
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status take(cli_args *args, int code, char **argv) {
+  if (code == OPERAND) {
+    args->operands[args->operand_count++] = optarg;
+    return TN_OK;
+  }
+  if (code == help_option.letter) {
+    args->wants_help = true;
+    return TN_OK;
+  }
+  for (int i = 0; args->command->options[i]; i++) {
+    const cli_option *option = args->command->options[i];
+    if (code == FIRST_OPTION + i || code == option->letter) {
+      args->values[i][length_of(args->values[i])] = optarg ? optarg : "";
+      return check_value(option, optarg ? optarg : "");
+    }
+  }
+  if (code == ':') {
+    return tn_set_error(TN_INVALID_ARGUMENT, "%s needs a value", argv[optind - 1]);
+  }
+  const bool is_letter = optopt > 0 && optopt < FIRST_OPTION;
+  return tn_set_error(TN_INVALID_ARGUMENT, "%s has no option %s", args->command->name,
+                      is_letter ? (char[]){'-', (char)optopt, 0} : argv[optind - 1]);
+}
+
+static tn_status check_operands(const cli_args *args) {
+  const cli_command *command = args->command;
+  if (args->operand_count < command->min_operands) {
+    return tn_set_error(TN_INVALID_ARGUMENT, "%s needs %s", command->name, command->operands);
+  }
+  if (args->operand_count > command->max_operands) {
+    return tn_set_error(TN_INVALID_ARGUMENT, "%s did not expect '%s'", command->name,
+                        args->operands[command->max_operands]);
+  }
+  return TN_OK;
+}
+
+tn_status args_parse(const cli_command *command, int argc, char **argv, cli_args *args) {
+  *args = (cli_args){.command = command, .operands = allocate(argc, sizeof(char *))};
+  struct option names[MAX_OPTIONS + 2] = {{help_option.name, 0, NULL, help_option.letter}};
+  char letters[2 * MAX_OPTIONS + 4] = "-:h"; // operands come in order, and getopt prints nothing
+  for (int i = 0; command->options[i]; i++) {
+    const cli_option *option = command->options[i];
+    const bool has_value = option->kind != OPTION_SWITCH;
+    names[i + 1] = (struct option){option->name, has_value, NULL, FIRST_OPTION + i};
+    if (option->letter) {
+      sprintf(letters + strlen(letters), "%c%s", option->letter, has_value ? ":" : "");
+    }
+    args->values[i] = allocate(argc, sizeof(char *));
+  }
+  for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
+    TRY(take(args, code, argv));
+  }
+  while (optind < argc) {
+    args->operands[args->operand_count++] = argv[optind++];
+  }
+  return args->wants_help ? TN_OK : check_operands(args);
+}
+
+void args_release(cli_args *args) {
+  free(args->operands);
+  for (size_t i = 0; i < MAX_OPTIONS; i++) {
+    free(args->values[i]);
+  }
+}
+
+const char *const *args_all(const cli_args *args, const cli_option *option) {
+  static const char *const none[] = {NULL};
+  for (size_t i = 0; args->command->options[i]; i++) {
+    if (args->command->options[i] == option) {
+      return args->values[i];
+    }
+  }
+  return none;
+}
+
+const char *args_last(const cli_args *args, const cli_option *option) {
+  const char *const *values = args_all(args, option);
+  return values[0] ? values[length_of(values) - 1] : NULL;
+}
+
+bool args_has(const cli_args *args, const cli_option *option) {
+  return args_all(args, option)[0] != NULL;
+}
+
+uint32_t args_count(const cli_args *args, const cli_option *option, uint32_t otherwise) {
+  const char *value = args_last(args, option);
+  return value ? (uint32_t)strtoul(value, NULL, 10) : otherwise;
+}
+
+static void print_option(const cli_option *option) {
+  char spelling[64];
+  snprintf(spelling, sizeof spelling, "%s--%s %s",
+           option->letter ? (char[]){'-', option->letter, ',', ' ', 0} : "    ", option->name,
+           option->value ? option->value : "");
+  printf("  %-26s %s\n", spelling, option->help);
+}
+
+void print_command_help(const cli_command *command) {
+  printf("Usage: tenon %s %s%s[OPTION]...\nIt %s.\n\n", command->name, command->operands,
+         *command->operands ? " " : "", command->summary);
+  for (size_t i = 0; command->options[i]; i++) {
+    print_option(command->options[i]);
+  }
+  print_option(&help_option);
+}

@@ -1,0 +1,198 @@
+// tenon doctor: the machine, the search path, what is unavailable, and the cure for each problem.
+#include "inventory.h"
+#include "report.h"
+#include "session.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+// The first row whose symptom is in a reason gives its cure. Each table ends with a catch-all.
+typedef struct remedy {
+  const char *symptom;
+  const char *cure;
+} remedy;
+
+static const remedy folder_remedies[] = {
+    {"chmod", "run that chmod, so that not everyone may write there"},
+    {"privileged", "install the plugins in the bundled folder, or name them with --plugin"},
+    {"Permission denied", "let this user read the folder"},
+    {"", "make the folder, or take it off the search path"},
+};
+
+static const remedy plugin_remedies[] = {
+    {"chmod", "run that chmod, or name the file with --plugin"},
+    {"Permission denied", "let this user read the file"},
+    {"this CPU lacks", "get a build of the plugin for this CPU"},
+    {"cut short", "copy or build the file again"},
+    {"tenon-probe", "install tenon-probe with libtenon, or pass --flag loader.probe=false"},
+    {"ABI", "update Tenon, or rebuild the plugin with this version's SDK"},
+    {"GLIBC", "rebuild the plugin on this system, or on an older one"},
+    {"cannot open shared object", "install that library, or add its folder to LD_LIBRARY_PATH"},
+    {"undefined symbol", "link the plugin with the library that defines the symbol"},
+    {"SONAME", "remove one of the two plugins, or have its vendor rename the library"},
+    {"note", "move the file out of the folder, or build it with the SDK's TN_PLUGIN"},
+    {"machine", "get a build of the plugin for this architecture"},
+    {"already", "remove one of the two plugins"},
+    {"", "remove the file, or send this reason and what 'tenon inspect' prints to its author"},
+};
+
+static const remedy backend_remedies[] = {
+    {"flag", "correct that flag: 'tenon list' shows where its value comes from"},
+    {"extends", "install the plugin of the backend that it extends"},
+    {"", "install the device's driver and let this user open the device; without such a device, "
+         "ignore this, as the next backend is used"},
+};
+
+static const char *cure_for(const remedy *remedies, const char *reason) {
+  while (!strstr(reason, remedies->symptom)) {
+    remedies++;
+  }
+  return remedies->cure;
+}
+
+static void add_problem(json_t *problems, json_t *subject, const char *problem, const char *cure) {
+  json_array_append_new(problems, json_pack("{so so ss}", "subject", subject, "problem",
+                                            json_text(problem), "cure", cure));
+}
+
+static void examine_folder(const json_t *folder, json_t *problems) {
+  const char *problem = text_at(folder, "problem");
+  if (*problem) {
+    add_problem(problems, json_format("folder %s", text_at(folder, "path")), problem,
+                cure_for(folder_remedies, problem));
+  }
+}
+
+static void examine_plugin(const json_t *plugin, json_t *problems) {
+  const char *reason = text_at(plugin, "reason");
+  const bool is_shadowed = strcmp(text_at(plugin, "state"), "shadowed") == 0;
+  if (is_shadowed || strcmp(text_at(plugin, "state"), "refused") == 0) {
+    add_problem(problems, json_format("plugin %s", text_at(plugin, "path")), reason,
+                is_shadowed ? "remove one of the two files, or put this one earlier on the path"
+                            : cure_for(plugin_remedies, reason));
+  }
+}
+
+static void examine_backend(const json_t *backend, json_t *problems) {
+  const char *reason = text_at(backend, "reason");
+  if (json_is_false(json_object_get(backend, "available"))) {
+    add_problem(problems, json_format("backend %s", text_at(backend, "name")), reason,
+                cure_for(backend_remedies, reason));
+  }
+}
+
+// A plugin's dormant kernels usually wait for one thing, so each cause is named once.
+static void examine_kernel(const json_t *kernel, json_t *problems) {
+  const char *awaited = text_at(kernel, "dormant");
+  const json_t *last = json_array_get(problems, json_array_size(problems) - 1);
+  if (*awaited && strcmp(text_at(last, "problem"), awaited) != 0) {
+    add_problem(problems, json_format("dormant kernel of %s", text_at(kernel, "plugin")), awaited,
+                "install the plugin that provides it, or add its folder to TENON_PLUGIN_PATH");
+  }
+}
+
+static bool has_backend(const json_t *report) {
+  const json_t *backends = json_object_get(report, "backends");
+  for (size_t i = 0; i < json_array_size(backends); i++) {
+    if (json_is_true(json_object_get(json_array_get(backends, i), "available"))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static json_t *find_problems(const json_t *report) {
+  static const struct {
+    const char *key;
+    void (*examine)(const json_t *item, json_t *problems);
+  } parts[] = {{"folders", examine_folder},
+               {"plugins", examine_plugin},
+               {"backends", examine_backend},
+               {"kernels", examine_kernel}};
+  json_t *problems = json_array();
+  for (size_t i = 0; i < COUNT(parts); i++) {
+    const json_t *items = json_object_get(report, parts[i].key);
+    for (size_t j = 0; j < json_array_size(items); j++) {
+      parts[i].examine(json_array_get(items, j), problems);
+    }
+  }
+  if (!has_backend(report)) {
+    add_problem(problems, json_string("this installation"), "no backend is available",
+                "put reference.so in the bundled folder, or its folder in TENON_PLUGIN_PATH");
+  }
+  return problems;
+}
+
+static json_t *cpu_features(void) {
+  json_t *features = json_array();
+#ifdef __x86_64__
+#define NOTE_FEATURE(name)                                                                         \
+  (__builtin_cpu_supports(name) ? json_array_append_new(features, json_string(name)) : 0)
+  NOTE_FEATURE("avx2");
+  NOTE_FEATURE("fma");
+  NOTE_FEATURE("avx512f");
+  NOTE_FEATURE("avx512vnni");
+  NOTE_FEATURE("avx512bf16");
+#endif
+  return features;
+}
+
+static json_t *describe_machine(const cli_session *session) {
+  struct utsname system = {0};
+  uname(&system);
+  char libc[64] = "";
+  confstr(_CS_GNU_LIBC_VERSION, libc, sizeof libc);
+  return json_pack(
+      "{so so so so si si}", "tenon",
+      json_format("%s, plugin ABI %d.%d", tn_version(), TN_ABI_MAJOR, TN_ABI_MINOR), "system",
+      json_format("%s %s %s", system.sysname, system.release, system.machine), "libc",
+      json_text(libc), "cpu_features", cpu_features(), "processors",
+      (int)sysconf(_SC_NPROCESSORS_ONLN), "threads", (int)tn_context_get_threads(session->context));
+}
+
+static void print_diagnosis(const json_t *report) {
+  print_members(json_object_get(report, "machine"),
+                COLUMNS("tenon", "system", "libc", "cpu_features", "processors", "threads"));
+  print_table("\nSearch path", json_object_get(report, "folders"), COLUMNS("origin", "path"));
+  print_table("\nPlugins", json_object_get(report, "plugins"), COLUMNS("name", "state", "path"));
+  print_table("\nBackends", json_object_get(report, "backends"),
+              COLUMNS("name", "available", "description"));
+  const json_t *problems = json_object_get(report, "problems");
+  printf("\nProblems:%s\n", json_array_size(problems) ? "" : " none");
+  for (size_t i = 0; i < json_array_size(problems); i++) {
+    const json_t *problem = json_array_get(problems, i);
+    print_line(stdout, "  %s: %s", text_at(problem, "subject"), text_at(problem, "problem"));
+    print_line(stdout, "    cure: %s", text_at(problem, "cure"));
+  }
+}
+
+static tn_status gather(const cli_session *session, json_t *report) {
+  json_object_set_new(report, "machine", describe_machine(session));
+  TRY(add_plugins(session->runtime, report));
+  TRY(add_backends(session->runtime, report));
+  TRY(add_kernels(session->runtime, NULL, report));
+  json_object_set_new(report, "problems", find_problems(report));
+  json_object_del(report, "ops");
+  json_object_del(report, "kernels");
+  return TN_OK;
+}
+
+static tn_status diagnose(const cli_session *session) {
+  json_t *report = json_object();
+  const tn_status status = gather(session, report);
+  const bool can_work = has_backend(report);
+  TRY(report_finish(session->args, status, report, print_diagnosis));
+  return can_work ? TN_OK : tn_set_error(TN_UNAVAILABLE, "no backend is available");
+}
+
+static tn_status run(const cli_args *args) {
+  return session_run(args, diagnose);
+}
+
+const cli_command doctor_command = {
+    .name = "doctor",
+    .operands = "",
+    .summary = "examines this installation, and gives the cure for each problem",
+    .options = OPTIONS(RUNTIME_OPTIONS, &json_option),
+    .run = run};

@@ -1,0 +1,121 @@
+// The outputs of `call` and `run`: saved to a folder, and summed up in the report.
+#include "outputs.h"
+
+#include "report.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <tenon/onnx.h>
+
+enum { MAX_SHOWN_VALUES = 16 };
+
+const cli_option output_option = {"output", 'o', OPTION_TEXT, "DIR",
+                                  "writes output_0.npy, output_1.npy, ... into this folder"};
+
+static double real_from_bits(uint64_t bits, int exponent_bits, int fraction_bits) {
+  const int top = (1 << exponent_bits) - 1;
+  const int exponent = (int)(bits >> fraction_bits) & top;
+  const double fraction =
+      ldexp((double)(bits & ((UINT64_C(1) << fraction_bits) - 1)), -fraction_bits);
+  const double size = exponent == top ? (fraction > 0 ? NAN : INFINITY)
+                      : exponent == 0 ? ldexp(fraction, 1 - top / 2)
+                                      : ldexp(1 + fraction, exponent - top / 2);
+  return bits >> (exponent_bits + fraction_bits) ? -size : size;
+}
+
+// What a JSON number cannot hold becomes a string.
+static json_t *element_json(tn_dtype dtype, const void *element) {
+  const int width = TN_DTYPE_BITS(dtype);
+  if (width > 64 || TN_DTYPE_LANES(dtype) != 1 ||
+      (width < 16 && TN_DTYPE_CODE(dtype) == TN_CODE_FLOAT)) {
+    return json_string("?");
+  }
+  uint64_t bits = 0;
+  memcpy(&bits, element, TN_DTYPE_SIZE(dtype));
+  if (dtype == TN_BOOL || TN_DTYPE_CODE(dtype) == TN_CODE_UINT) {
+    return bits > INT64_MAX ? json_format("%" PRIu64, bits) : json_integer((json_int_t)bits);
+  }
+  if (TN_DTYPE_CODE(dtype) == TN_CODE_INT) {
+    return json_integer((int64_t)(bits << (64 - width)) >> (64 - width));
+  }
+  const int exponent_bits = dtype == TN_FLOAT16 ? 5 : dtype == TN_FLOAT64 ? 11 : 8;
+  const double real = real_from_bits(bits, exponent_bits, width - exponent_bits - 1);
+  return isfinite(real) ? json_real(real) : json_format("%g", isnan(real) ? NAN : real);
+}
+
+static tn_status add_first_values(tn_tensor *tensor, json_t *values) {
+  const tn_view *view = tn_tensor_describe(tensor);
+  void *data = NULL;
+  TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
+  for (int64_t i = 0; i < view->count && i < MAX_SHOWN_VALUES; i++) {
+    int64_t offset = 0;
+    int64_t rest = i;
+    for (uint32_t axis = view->rank; axis-- > 0; rest /= view->shape[axis]) {
+      offset += rest % view->shape[axis] * view->strides[axis];
+    }
+    const char *element = (const char *)data + offset * (int64_t)TN_DTYPE_SIZE(view->dtype);
+    json_array_append_new(values, element_json(view->dtype, element));
+  }
+  return TN_OK;
+}
+
+// Makes the folders that lead to a file.
+static tn_status make_folders(char *path) {
+  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = '\0';
+    if (mkdir(path, 0777) != 0 && errno != EEXIST) {
+      return tn_set_error(TN_IO_ERROR, "cannot make the folder %s: %s", path, strerror(errno));
+    }
+    *slash = '/';
+  }
+  return TN_OK;
+}
+
+static tn_status save(const char *folder, size_t index, tn_tensor *tensor, json_t *summary) {
+  char *path = allocate(strlen(folder) + sizeof "./output_18446744073709551615.npy", 1);
+  const bool has_slash = *folder && folder[strlen(folder) - 1] == '/';
+  sprintf(path, "%s%soutput_%zu.npy", *folder ? folder : ".", has_slash ? "" : "/", index);
+  tn_status status = make_folders(path);
+  status = status == TN_OK ? tn_onnx_write_npy(tensor, path) : status;
+  json_object_set_new(summary, "file", json_text(path));
+  free(path);
+  return status;
+}
+
+tn_status deliver_output(const cli_args *args, const char *name, tn_tensor *tensor,
+                         json_t *outputs) {
+  const tn_view *view = tn_tensor_describe(tensor);
+  json_t *shape = json_array();
+  for (uint32_t i = 0; i < view->rank; i++) {
+    json_array_append_new(shape, json_integer(view->shape[i]));
+  }
+  json_t *values = json_array();
+  json_t *summary =
+      json_pack("{so ss so sI so}", "name", json_text(name), "dtype", tn_dtype_name(view->dtype),
+                "shape", shape, "count", (json_int_t)view->count, "first_values", values);
+  json_array_append_new(outputs, summary);
+  TRY(add_first_values(tensor, values));
+  const char *folder = args_last(args, &output_option);
+  return folder ? save(folder, json_array_size(outputs) - 1, tensor, summary) : TN_OK;
+}
+
+void print_outputs(const json_t *outputs) {
+  for (size_t i = 0; i < json_array_size(outputs); i++) {
+    const json_t *output = json_array_get(outputs, i);
+    const bool has_more = json_integer_value(json_object_get(output, "count")) > MAX_SHOWN_VALUES;
+    const char *file = text_at(output, "file");
+    char *shape = cell_text(json_object_get(output, "shape"));
+    char *values = cell_text(json_object_get(output, "first_values"));
+    print_line(stdout, "%s: %s[%s]%s%s", text_at(output, "name"), text_at(output, "dtype"), shape,
+               *file ? " in " : "", file);
+    if (*values) {
+      printf("  %s%s\n", values, has_more ? ", ..." : "");
+    }
+    free(values);
+    free(shape);
+  }
+}

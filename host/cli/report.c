@@ -1,0 +1,112 @@
+// Prints results as JSON or as tables.
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_COLUMNS = 12, MAX_PADDED_WIDTH = 48, GAP = 2 };
+
+const cli_option json_option = {"json", 0, OPTION_SWITCH, NULL, "prints the result as JSON"};
+
+tn_status report_finish(const cli_args *args, tn_status status, json_t *report,
+                        void (*print)(const json_t *report)) {
+  if (status == TN_OK && args_has(args, &json_option)) {
+    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    putchar('\n');
+  } else if (status == TN_OK) {
+    print(report);
+  }
+  json_decref(report);
+  return status;
+}
+
+const char *text_at(const json_t *object, const char *key) {
+  const char *text = json_string_value(json_object_get(object, key));
+  return text ? text : "";
+}
+
+static void write_value(FILE *stream, const json_t *value) {
+  if (json_is_string(value)) {
+    fputs(json_string_value(value), stream);
+  } else if (json_is_integer(value)) {
+    fprintf(stream, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+  } else if (json_is_real(value)) {
+    fprintf(stream, "%g", json_real_value(value));
+  } else if (json_is_boolean(value)) {
+    fputs(json_is_true(value) ? "yes" : "no", stream);
+  }
+  for (size_t i = 0; i < json_array_size(value); i++) {
+    fputs(i ? ", " : "", stream);
+    write_value(stream, json_array_get(value, i));
+  }
+}
+
+char *cell_text(const json_t *value) {
+  char *text = NULL;
+  size_t length = 0;
+  FILE *stream = open_memstream(&text, &length);
+  if (stream) {
+    write_value(stream, value);
+    fclose(stream);
+  }
+  char *plain = plain_text(text ? text : "");
+  free(text);
+  return plain;
+}
+
+static int column_width(const json_t *rows, const char *key) {
+  size_t width = 0;
+  for (size_t i = 0; i < json_array_size(rows); i++) {
+    char *text = cell_text(json_object_get(json_array_get(rows, i), key));
+    width = strlen(text) > width ? strlen(text) : width;
+    free(text);
+  }
+  width = width > 0 && width < strlen(key) ? strlen(key) : width;
+  return width < MAX_PADDED_WIDTH ? (int)width : MAX_PADDED_WIDTH;
+}
+
+// A null row prints the headings. Padding waits for the next text, so no line ends in spaces.
+static void print_row(const json_t *row, const char *const *keys, const int *widths) {
+  int padding = 0;
+  for (size_t i = 0; keys[i]; i++) {
+    if (widths[i] == 0) {
+      continue;
+    }
+    char *text = row ? cell_text(json_object_get(row, keys[i])) : plain_text(keys[i]);
+    const int length = (int)strlen(text);
+    padding += GAP;
+    if (length > 0) {
+      printf("%*s%s", padding, "", text);
+      padding = 0;
+    }
+    padding += length < widths[i] ? widths[i] - length : 0;
+    free(text);
+  }
+  putchar('\n');
+}
+
+void print_table(const char *title, const json_t *rows, const char *const *keys) {
+  if (json_array_size(rows) == 0) {
+    printf("%s: none\n", title);
+    return;
+  }
+  int widths[MAX_COLUMNS] = {0};
+  for (size_t i = 0; keys[i]; i++) {
+    widths[i] = column_width(rows, keys[i]);
+  }
+  printf("%s:\n", title);
+  print_row(NULL, keys, widths);
+  for (size_t i = 0; i < json_array_size(rows); i++) {
+    print_row(json_array_get(rows, i), keys, widths);
+  }
+}
+
+void print_members(const json_t *object, const char *const *keys) {
+  for (size_t i = 0; keys[i]; i++) {
+    char *text = cell_text(json_object_get(object, keys[i]));
+    if (*text) {
+      printf("%-14s %s\n", keys[i], text);
+    }
+    free(text);
+  }
+}

@@ -1,0 +1,108 @@
+// The runtime and the context that a command works with, set up from the common options.
+#include "session.h"
+
+#include "inventory.h"
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PROBE_FLAG "loader.probe"
+#define PROBE_VARIABLE "TENON_LOADER_PROBE"
+
+const cli_option backend_option = {"backend", 0, OPTION_TEXT, "NAME",
+                                   "uses this backend; NAME:N picks a device"};
+const cli_option plugin_option = {"plugin", 0, OPTION_TEXT, "FILE",
+                                  "loads this plugin first (repeatable)"};
+const cli_option flag_option = {"flag", 0, OPTION_PAIR, "NAME=VALUE",
+                                "sets one of the flags that 'tenon list' shows (repeatable)"};
+const cli_option threads_option = {"threads", 0, OPTION_COUNT, "N", "uses this many threads"};
+const cli_option no_fallback_option = {"no-fallback", 0, OPTION_SWITCH, NULL,
+                                       "fails rather than use another backend's kernel"};
+
+static void log_plainly(void *data, uint32_t level, const char *message) {
+  (void)data;
+  if (level >= TN_LOG_WARNING) {
+    print_line(stderr, "tenon: %s: %s", level == TN_LOG_WARNING ? "warning" : "error", message);
+  }
+}
+
+// The user's flags, and the probe unless the user has a view on it.
+static const char **settings_of(const cli_args *args) {
+  const char *const *flags = args_all(args, &flag_option);
+  const char *variable = getenv(PROBE_VARIABLE);
+  bool has_probe = variable && *variable;
+  size_t count = 0;
+  for (; flags[count]; count++) {
+    has_probe |= strncmp(flags[count], PROBE_FLAG "=", strlen(PROBE_FLAG "=")) == 0;
+  }
+  const char **settings = allocate(count + 2, sizeof *settings);
+  memcpy(settings, flags, count * sizeof *settings);
+  settings[count] = has_probe ? NULL : PROBE_FLAG "=true";
+  return settings;
+}
+
+static tn_status open_session(cli_session *session) {
+  static const tn_platform platform = {.size = sizeof platform, .log = log_plainly};
+  const char **settings = settings_of(session->args);
+  const tn_runtime_options options = {.size = sizeof options,
+                                      .platform = &platform,
+                                      .plugins = args_all(session->args, &plugin_option),
+                                      .settings = settings};
+  const tn_status status = tn_runtime_create(&options, &session->runtime);
+  free(settings);
+  TRY(status);
+  TRY(tn_context_create(session->runtime, &session->context));
+  TRY(tn_context_set_threads(session->context, args_count(session->args, &threads_option, 0)));
+  if (args_has(session->args, &no_fallback_option)) {
+    TRY(tn_context_set_fallback(session->context, 0));
+  }
+  return tn_scope_begin(session->context);
+}
+
+tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session *session)) {
+  cli_session session = {.args = args};
+  tn_status status = open_session(&session);
+  status = status == TN_OK ? work(&session) : status;
+  if (status != TN_OK) {
+    print_error();
+  }
+  tn_context_release(session.context);
+  tn_runtime_release(session.runtime);
+  return status;
+}
+
+// A plugin that is refused without a word would look like a slow or a missing backend.
+static size_t count_loaded_and_warn(const json_t *plugins) {
+  size_t loaded = 0;
+  for (size_t i = 0; i < json_array_size(plugins); i++) {
+    const json_t *plugin = json_array_get(plugins, i);
+    loaded += strcmp(text_at(plugin, "state"), "loaded") == 0;
+    if (strcmp(text_at(plugin, "state"), "refused") == 0) {
+      print_line(stderr, "tenon: warning: refused %s: %s", text_at(plugin, "path"),
+                 text_at(plugin, "reason"));
+    }
+  }
+  return loaded;
+}
+
+static tn_status require_plugins(const json_t *report) {
+  if (count_loaded_and_warn(json_object_get(report, "plugins")) > 0) {
+    return TN_OK;
+  }
+  char *places = describe_search(json_object_get(report, "folders"));
+  tn_set_error(TN_NOT_FOUND, "no plugin is loaded; %s", places);
+  free(places);
+  return TN_NOT_FOUND;
+}
+
+tn_status session_start_backend(const cli_session *session) {
+  json_t *report = json_object();
+  tn_status status = add_plugins(session->runtime, report);
+  status = status == TN_OK ? require_plugins(report) : status;
+  json_decref(report);
+  TRY(status);
+  TRY(tn_context_set_backend(session->context, args_last(session->args, &backend_option)));
+  const char *backend = NULL;
+  return tn_context_get_backend(session->context, &backend);
+}

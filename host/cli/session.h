@@ -1,0 +1,29 @@
+// The runtime and the context that a command works with, set up from the common options.
+#ifndef CLI_SESSION_H
+#define CLI_SESSION_H
+
+#include "command.h"
+
+extern const cli_option backend_option;
+extern const cli_option plugin_option;
+extern const cli_option flag_option;
+extern const cli_option threads_option;
+extern const cli_option no_fallback_option;
+
+// For a command's OPTIONS: those that shape the runtime, and those and the ones that shape calls.
+#define RUNTIME_OPTIONS &plugin_option, &flag_option
+#define CALL_OPTIONS &backend_option, RUNTIME_OPTIONS, &threads_option, &no_fallback_option
+
+typedef struct cli_session {
+  const cli_args *args;
+  tn_runtime *runtime;
+  tn_context *context; // with an open scope, so its tensors need no release
+} cli_session;
+
+// Runs `work` in a new session, and prints its failure, if any.
+tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session *session));
+
+// Chooses and starts the backend, and fails if there is no plugin at all, saying where it looked.
+tn_status session_start_backend(const cli_session *session);
+
+#endif
