@@ -5,12 +5,14 @@
 
 writes models/minilm.onnx, and one models/minilm.INPUT.npy for each of the model's inputs. The batch
 size, and a text model's sequence length, stay free. A model that is already there is kept.
+The exit status is 3 if a Python package is missing.
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import shlex
 import shutil
 import sys
 import tempfile
@@ -174,9 +176,13 @@ def main() -> None:
     args = parser.parse_args()
     if args.exporter and MODELS[args.name].module is None:
         parser.error(f"{args.name} is published as ONNX, so it needs no exporter")
-    path = get_model(args.name, args.folder, args.exporter)
+    try:
+        path = get_model(args.name, args.folder, args.exporter)
+    except ModuleNotFoundError as error:
+        parser.exit(3, f"{args.name} needs the Python module {error.name}\n")
     files = write_inputs(args.name, args.folder, args.batch, args.length)
-    print("tenon run", path, *(f"-i {key}={file}" for key, file in files.items()))
+    inputs = [word for key, file in files.items() for word in ("-i", f"{key}={file}")]
+    print(shlex.join(["tenon", "run", str(path), *inputs]))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Python tools, in a virtual environment under build/, and the published models that they get.
+
+# shellcheck source=scripts/lib/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+venv=${TENON_VENV:-$root/build/venv}
+python=$venv/bin/python
+model_cache=${XDG_CACHE_HOME:-$HOME/.cache}/tenon/models
+
+# Exists only once pip works, so an interrupted attempt starts again.
+ensure_venv() {
+  [[ -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
+}
+
+# pip_install PACKAGE...: needs no network if they are there.
+pip_install() {
+  ensure_venv && "$python" -m pip install --quiet --no-compile --disable-pip-version-check "$@" >&2
+}
+
+# PyTorch and what exports its models. The usual wheel cannot load without its CUDA libraries, but
+# it can without Triton, a compiler for GPUs that would take another gigabyte.
+install_exporters() {
+  local requirements
+  pip_install --no-deps torch torchvision timm || return
+  mapfile -t requirements < <("$python" -c '
+from importlib.metadata import requires
+for package in "torch", "torchvision", "timm":
+    print(*requires(package), sep="\n")' | grep -vE '^(triton|torch)|extra ==')
+  pip_install --no-warn-conflicts "${requirements[@]}" transformers onnx onnxscript
+}
+
+# get_model NAME [OPTION...]: scripts/get_model.py, into the cache. PyTorch is installed only if
+# the script says, with status 3, that it needs it.
+get_model() {
+  local status=0
+  pip_install numpy huggingface_hub || return
+  "$python" "$root/scripts/get_model.py" "$1" "$model_cache" "${@:2}" || status=$?
+  if ((status == 3)); then
+    say "Installing PyTorch into $venv, to export $1"
+    install_exporters && "$python" "$root/scripts/get_model.py" "$1" "$model_cache" "${@:2}"
+  else
+    return "$status"
+  fi
+}
