@@ -100,6 +100,20 @@ static inline int32_t tn_find_value(const int32_t *values, uint32_t count, int32
   return -1;
 }
 
+// Which of a region's nodes has that index in the graph; -1 if none has.
+static inline int32_t tn_region_find_node(const tn_region *region, uint32_t node) {
+  uint32_t low = 0;
+  for (uint32_t high = region->node_count; low < high;) {
+    const uint32_t middle = low + (high - low) / 2;
+    if (region->nodes[middle] < node) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low < region->node_count && region->nodes[low] == node ? (int32_t)low : -1;
+}
+
 // The rest, down to tn_match_node, is the search. It keeps a list of what is still to be matched,
 // so that a late failure can undo an early choice.
 typedef struct tn_match_goal {
@@ -112,6 +126,8 @@ typedef struct tn_match_search {
   const tn_graph_view *graph;
   uint32_t root;
   int offered_only;
+  const tn_region *region;        // optional: all the nodes must be in it
+  uint32_t inner_slots;           // a bit for each slot that a pattern with an op has filled
   tn_match match;                 // its nodes in the order of finding
   uint8_t shared[TN_MATCH_NODES]; // for each of them
 } tn_match_search;
@@ -144,6 +160,14 @@ static inline int tn_match_hides(const tn_match_search *search, const tn_node *n
 }
 
 static inline int tn_match_is_closed(const tn_match_search *search) {
+  // In x + x, an input of the match would be one of its own inner values.
+  for (uint32_t slot = 1; slot < TN_MATCH_SLOTS; slot++) {
+    const int32_t value = search->match.values[slot];
+    if (tn_value_producer(search->graph, value) && !(search->inner_slots >> slot & 1U) &&
+        tn_match_has(&search->match, (uint32_t)search->graph->values[value]->producer)) {
+      return 0;
+    }
+  }
   for (uint32_t i = 0; i < search->match.node_count; i++) {
     const uint32_t node = search->match.nodes[i];
     if (node != search->root && !search->shared[i] &&
@@ -203,6 +227,10 @@ static inline int tn_match_fits(const tn_match_search *search, const tn_pattern 
                       (search->offered_only && !(node->flags & TN_NODE_OFFERED)))) {
     return 0;
   }
+  if (pattern->op && search->region &&
+      tn_region_find_node(search->region, (uint32_t)graph->values[value]->producer) < 0) {
+    return 0;
+  }
   const int32_t bound = search->match.values[pattern->slot];
   return (bound < 0 || bound == value) &&
          (!(pattern->flags & TN_MATCH_CONSTANT) || tn_value_is_constant(graph, value)) &&
@@ -217,11 +245,14 @@ static inline int tn_match_solve(tn_match_search *search, const tn_match_goal *g
   if (tn_match_fits(search, pattern, goal->value)) {
     int32_t *slot = &search->match.values[pattern->slot];
     const int32_t before = *slot;
+    const uint32_t inner_before = search->inner_slots;
     *slot = pattern->slot ? goal->value : -1;
+    search->inner_slots |= pattern->op ? 1U << pattern->slot : 0;
     if (pattern->op ? tn_match_producer(search, goal) : tn_match_solve(search, goal->next)) {
       return 1;
     }
     *slot = before;
+    search->inner_slots = inner_before;
   }
   if (!(pattern->flags & TN_MATCH_OPTIONAL) || !pattern->inputs[0]) {
     return 0;
@@ -231,7 +262,7 @@ static inline int tn_match_solve(tn_match_search *search, const tn_match_goal *g
 }
 
 static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const tn_pattern *pattern,
-                               int offered_only, tn_match *out_match) {
+                               int offered_only, const tn_region *region, tn_match *out_match) {
   if (graph->nodes[node]->output_count == 0) {
     return 0;
   }
@@ -239,6 +270,8 @@ static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const 
   search.graph = graph;
   search.root = node;
   search.offered_only = offered_only;
+  search.region = region;
+  search.inner_slots = 0;
   search.match.node_count = 0;
   memset(search.match.values, 0xff, sizeof search.match.values);
   const tn_match_goal goal = {pattern, graph->nodes[node]->outputs[0], NULL};
@@ -261,14 +294,20 @@ static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const 
 // offered, and only that last one is read from outside, unless the pattern says TN_MATCH_SHARED.
 static inline int tn_match_node(const tn_graph_view *graph, uint32_t node,
                                 const tn_pattern *pattern, tn_match *out_match) {
-  return tn_match_run(graph, node, pattern, 1, out_match);
+  return tn_match_run(graph, node, pattern, 1, NULL, out_match);
 }
 
-// For `prepare`: the same, whether the nodes are offered or not. It may reach nodes outside the
+// For `prepare`: the same, among the nodes of a region.
+static inline int tn_match_region(const tn_region *region, uint32_t node, const tn_pattern *pattern,
+                                  tn_match *out_match) {
+  return tn_match_run(region->graph, node, pattern, 0, region, out_match);
+}
+
+// The same, whether the nodes are offered or not. It may reach nodes outside the
 // region, so compare the match's nodes with the region's if the pattern has optional parts.
 static inline int tn_match_claimed(const tn_graph_view *graph, uint32_t node,
                                    const tn_pattern *pattern, tn_match *out_match) {
-  return tn_match_run(graph, node, pattern, 0, out_match);
+  return tn_match_run(graph, node, pattern, 0, NULL, out_match);
 }
 
 #endif
