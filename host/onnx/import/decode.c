@@ -5,7 +5,7 @@ enum {
   MAX_CALL_DEPTH = 64,
   // Counts the inlined nodes with their inputs, outputs and attributes, since a small file can
   // describe any number of them.
-  MAX_INLINED_ITEMS = 1 << 23,
+  MAX_INLINED_ITEMS = 1 << 21,
   MAX_ATTRIBUTES = 256
 };
 
@@ -188,6 +188,12 @@ static tn_status bind_values(decoder *d, const model_node *call, const Onnx__Fun
   return spend(d, callee->n_input);
 }
 
+// An inlined node gets its own copy of its op's full name.
+static size_t name_cost(const Onnx__NodeProto *proto) {
+  return proto->domain && proto->op_type ? (strlen(proto->domain) + strlen(proto->op_type)) / 64
+                                         : 0;
+}
+
 static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto);
 
 static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodeProto *proto,
@@ -201,7 +207,7 @@ static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodePro
   TRY(node_blame(call, bind_values(d, call, callee->proto, &inner)));
   for (size_t i = 0; i < callee->proto->n_node; i++) {
     const Onnx__NodeProto *part = callee->proto->node[i];
-    TRY(spend(d, 1 + part->n_input + part->n_output + part->n_attribute));
+    TRY(spend(d, 1 + part->n_input + part->n_output + part->n_attribute + name_cost(part)));
     TRY(decode_node(d, &inner, part));
   }
   return TN_OK;

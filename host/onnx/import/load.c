@@ -7,6 +7,7 @@ typedef struct load_job {
   tn_runtime *runtime;
   uint32_t flags;
   onnx_file file;
+  tn_list *ops;
   tn_graph *graph;
 } load_job;
 
@@ -48,10 +49,8 @@ static tn_status import_model(arena *memory, void *data) {
   TRY(order_nodes(&m));
   rewrite_decomposed_ops(&m);
   TRY(order_nodes(&m));
-  if (!(job->flags & TN_ONNX_ALLOW_MISSING_OPS)) {
-    note_missing_ops(&m, job->runtime);
-  }
-  TRY(report_refusals(&m));
+  TRY(tn_list_ops(job->runtime, NULL, &job->ops));
+  TRY(check_schemas(&m, job->ops, job->flags & TN_ONNX_ALLOW_MISSING_OPS));
 
   TRY(tn_graph_create(job->runtime, &job->graph));
   return emit_graph(&m, job->graph);
@@ -79,6 +78,7 @@ static tn_status run_job(load_job *job, const tn_onnx_options *options, tn_graph
   TRY(tn_context_create(job->runtime, &context));
   const tn_status status = arena_run(context, import_model, job);
   onnx_file_close(&job->file);
+  tn_list_release(job->ops);
   if (status == TN_OK) {
     *out_graph = job->graph;
   } else {

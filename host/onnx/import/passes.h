@@ -37,8 +37,11 @@ bool rewrite_gelu(model *m, model_node *node);
 // the name of its first user. The passes go on, so that one message can name everything.
 void refuse(model *m, const char *what, const char *where);
 void refuse_unless_supported(model *m, int64_t onnx_type, const char *where);
-void note_missing_ops(model *m, tn_runtime *runtime);
+void refuse_op(model *m, const char *op);
 tn_status report_refusals(model *m);
+
+// schemas.c: reports the refusals, then any attribute that its op lacks. `ops` is from tn_list_ops.
+tn_status check_schemas(model *m, const tn_list *ops, bool allow_missing);
 
 // emit.c: adds everything to an empty graph.
 tn_status emit_graph(model *m, tn_graph *graph);

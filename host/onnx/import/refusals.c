@@ -27,16 +27,8 @@ void refuse_unless_supported(model *m, int64_t onnx_type, const char *where) {
   }
 }
 
-void note_missing_ops(model *m, tn_runtime *runtime) {
-  name_map asked = {0};
-  for (size_t i = 0; i < m->node_count; i++) {
-    void **slot = map_slot(m->memory, &asked, m->nodes[i]->op);
-    const tn_op *op = NULL;
-    if (!*slot && tn_op_find(runtime, m->nodes[i]->op, &op) != TN_OK) {
-      add_once(m->memory, &m->missing_ops, m->nodes[i]->op, NULL);
-    }
-    *slot = m;
-  }
+void refuse_op(model *m, const char *op) {
+  add_once(m->memory, &m->missing_ops, op, NULL);
 }
 
 static const char *join(arena *memory, const name_list *list) {

@@ -59,6 +59,7 @@ tn_status adapt_resize_10(model *m, model_node *node) {
 }
 
 tn_status adapt_resize(model *m, model_node *node) {
+  (void)m;
   // Until opset 13, an empty tensor stood for an absent input, and exporters still write that.
   for (uint32_t i = 1; i < node->input_count; i++) {
     if (value_is_constant(node->inputs[i]) && node->inputs[i]->count == 0) {

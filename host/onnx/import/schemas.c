@@ -1,0 +1,42 @@
+// Checks a model's ops and attribute names against the runtime's, before any weight is read.
+//
+// Planning checks the rest, but it needs the inputs, and need not look at nodes that nothing reads.
+#include "import/passes.h"
+
+static bool has_attribute(const tn_op_def *schema, const char *name) {
+  const tn_attr_def *attr = schema->attrs;
+  for (uint32_t i = 0; i < schema->attr_count; i++) {
+    if (strcmp(attr->name, name) == 0) {
+      return true;
+    }
+    attr = (const tn_attr_def *)((const char *)attr + attr->size);
+  }
+  return false;
+}
+
+static tn_status check_attributes(const model_node *node, const tn_op_def *schema) {
+  for (uint32_t i = 0; schema && i < node->attr_count; i++) {
+    if (!has_attribute(schema, node->attrs[i].name)) {
+      return node_blame(node, INVALID("it has the unknown attribute '%s'", node->attrs[i].name));
+    }
+  }
+  return TN_OK;
+}
+
+tn_status check_schemas(model *m, const tn_list *ops, bool allow_missing) {
+  name_map schemas = {0};
+  for (size_t i = 0; i < tn_list_count(ops); i++) {
+    const tn_op_info *op = tn_list_at(ops, i);
+    *map_slot(m->memory, &schemas, op->schema->name) = (void *)op->schema;
+  }
+  for (size_t i = 0; !allow_missing && i < m->node_count; i++) {
+    if (!map_get(&schemas, m->nodes[i]->op)) {
+      refuse_op(m, m->nodes[i]->op);
+    }
+  }
+  TRY(report_refusals(m));
+  for (size_t i = 0; i < m->node_count; i++) {
+    TRY(check_attributes(m->nodes[i], map_get(&schemas, m->nodes[i]->op)));
+  }
+  return TN_OK;
+}
