@@ -5,7 +5,7 @@
 
 writes models/minilm.onnx, and one models/minilm.INPUT.npy for each of the model's inputs. The batch
 size, and a text model's sequence length, stay free. A model that is already there is kept.
-The exit status is 3 if a Python package is missing.
+The exit status is 3 if a Python package is missing, and 4 if the download fails.
 """
 
 from __future__ import annotations
@@ -180,6 +180,8 @@ def main() -> None:
         path = get_model(args.name, args.folder, args.exporter)
     except ModuleNotFoundError as error:
         parser.exit(3, f"{args.name} needs the Python module {error.name}\n")
+    except OSError as error:
+        parser.exit(4, f"cannot get {MODELS[args.name].repository}: {error}\n")
     files = write_inputs(args.name, args.folder, args.batch, args.length)
     inputs = [word for key, file in files.items() for word in ("-i", f"{key}={file}")]
     print(shlex.join(["tenon", "run", str(path), *inputs]))

@@ -7,15 +7,18 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 venv=${TENON_VENV:-$root/build/venv}
 python=$venv/bin/python
 model_cache=${XDG_CACHE_HOME:-$HOME/.cache}/tenon/models
+unavailable=4 # the status for a package or a model that cannot be had, as in get_model.py
 
-# Exists only once pip works, so an interrupted attempt starts again.
+# Its pip exists only once it is whole, so an interrupted attempt starts again.
 ensure_venv() {
   [[ -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
 }
 
 # pip_install PACKAGE...: needs no network if they are there.
 pip_install() {
-  ensure_venv && "$python" -m pip install --quiet --no-compile --disable-pip-version-check "$@" >&2
+  ensure_venv || return "$unavailable"
+  "$python" -m pip install --quiet --no-compile --disable-pip-version-check "$@" >&2 ||
+    return "$unavailable"
 }
 
 # PyTorch and what exports its models. The usual wheel cannot load without its CUDA libraries, but
