@@ -1,0 +1,18 @@
+if(NOT TARGET tenon_cli)
+  return()
+endif()
+
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
+add_library(tenon_test_command STATIC command.c)
+target_link_libraries(tenon_test_command PUBLIC tenon_test_models PkgConfig::jansson)
+add_dependencies(tenon_test_command tenon_cli)
+
+tenon_add_fixture(cli_odd odd_plugin.c)
+tenon_add_fixture(cli_crashing odd_plugin.c DEFINITIONS CRASH_ON_LOAD)
+tenon_add_test(cli bad_input.c call.c installation.c run.c usage.c LIBRARIES tenon_test_command)
+add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing)
+
+tenon_add_script_test(examples_run ${PROJECT_SOURCE_DIR}/examples/run)
+set_tests_properties(examples_run PROPERTIES
+  PASS_REGULAR_EXPRESSION "reference +triangle \\(100%\\) in [0-9]+ microseconds"
+  FAIL_REGULAR_EXPRESSION "circle|square|cross \\(|tenon: [^w]")

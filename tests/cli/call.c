@@ -1,0 +1,60 @@
+// tenon call.
+#include "cli/command.h"
+
+#include <math.h>
+
+static void prepare(void) {
+  enter_scratch();
+  save_npy("x.npy", floats(SHAPE(2, 2), VALUES(-4, 2, 3, 8)));
+}
+
+TestSuite(call, .init = prepare, .fini = leave_command);
+
+Test(call, names_who_served_it_and_saves_the_output) {
+  const json_t *report = tenon_json("call Add x.npy x.npy --backend reference -o new/folder");
+  cr_assert_str_eq(text_of(report, "backend"), "reference");
+  cr_assert_str_eq(text_of(report, "plugin"), "reference");
+  assert_floats(load_npy("new/folder/output_0.npy"), -8, 4, 6, 16);
+}
+
+Test(call, the_schema_gives_each_attribute_its_type) {
+  tenon(0, "call LeakyRelu x.npy -a alpha=1");
+  assert_contains(out, "-4, 2, 3, 8");
+  tenon(0, "call Transpose x.npy -a 'perm=[1, 0]'");
+  assert_contains(out, "-4, 3, 2, 8");
+  tenon(0, "call Gelu x.npy -a approximate=tanh");
+  assert_contains(out, "1.9546,");
+  save_npy("shape.npy", tensor_of(TN_INT64, SHAPE(1), (int64_t[]){2}));
+  save_npy("value.npy", tensor_of(TN_INT8, SHAPE(1), (int8_t[]){-7}));
+  tenon(0, "call ConstantOfShape shape.npy -a value=value.npy");
+  assert_contains(out, "int8[2]\n  -7, -7\n");
+}
+
+Test(call, an_empty_argument_leaves_an_input_out) {
+  save_npy("top.npy", floats(0, NULL, VALUES(2)));
+  tenon(0, "call Clip x.npy '' top.npy");
+  assert_contains(out, "-4, 2, 2, 2");
+}
+
+Test(call, it_asks_for_as_many_outputs_as_fit) {
+  tenon(0, "call Split x.npy -a num_outputs=2 -o split");
+  assert_floats(load_npy("split/output_1.npy"), 3, 8);
+  tenon(0, "call Dropout x.npy -o one");
+  cr_assert_eq(count_files("one"), 1);
+  tenon(0, "call Dropout x.npy --outputs 2 -o two");
+  cr_assert_eq(count_files("two"), 2);
+}
+
+Test(call, values_that_json_lacks_are_strings) {
+  save_npy("odd.npy", floats(SHAPE(3), VALUES(NAN, -INFINITY, 0.375F)));
+  tenon_json("call Cast odd.npy -a to=10");
+  assert_contains(out, "\"nan\",\n        \"-inf\",\n        0.375\n");
+}
+
+Test(call, mistakes_are_named) {
+  tenon_fails("call Matmul x.npy x.npy", "did you mean 'MatMul'");
+  tenon_fails("call Softmax x.npy -a axes=1", "axes");
+  tenon_fails("call Softmax x.npy -a axis=last", "'axis' needs a whole number, not 'last'");
+  tenon_fails("call Add x.npy", "Add");
+  tenon_fails("call Not x.npy", "float32");
+}
