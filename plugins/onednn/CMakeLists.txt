@@ -1,0 +1,53 @@
+# Found by hand: oneDNN's own CMake package aborts unless OpenCL's development files are installed.
+# To choose another installation, set TENON_DNNL_ROOT to its prefix.
+find_path(TENON_DNNL_INCLUDE_DIR oneapi/dnnl/dnnl.h HINTS ${TENON_DNNL_ROOT}/include)
+find_library(TENON_DNNL_LIBRARY dnnl HINTS ${TENON_DNNL_ROOT}/lib)
+if(NOT TENON_DNNL_INCLUDE_DIR OR NOT TENON_DNNL_LIBRARY)
+  tenon_drop("the onednn plugin" libdnnl-dev)
+  return()
+endif()
+
+include(CheckCSourceCompiles)
+set(CMAKE_REQUIRED_INCLUDES ${TENON_DNNL_INCLUDE_DIR})
+check_c_source_compiles([[
+  #include <oneapi/dnnl/dnnl.h>
+  int main(void) { return dnnl_softmax_accurate; }]] TENON_DNNL_IS_RECENT)
+if(NOT TENON_DNNL_IS_RECENT)
+  tenon_drop("the onednn plugin" "libdnnl-dev 2.6 or later")
+  return()
+endif()
+
+tenon_add_bundled_plugin(onednn onednn
+  backend.c elementwise.c plugin.c slabs.c weights.c
+  compute/attention.c compute/direct.c compute/gemm.c compute/pack.c compute/passes.c
+  compute/winograd.c
+  fusion/attention.c fusion/claim.c fusion/dense.c fusion/images.c fusion/images_claim.c
+  fusion/images_compile.c fusion/images_conv.c fusion/nodes.c
+  kernels/activation.c kernels/binary.c kernels/conv.c kernels/integer.c kernels/kernel.c
+  kernels/matmul.c kernels/normalize.c kernels/reduce.c kernels/unary.c
+  library/compat.c library/primitive.c library/stage.c library/weighted.c)
+target_include_directories(tenon_plugin_onednn PRIVATE .)
+target_include_directories(tenon_plugin_onednn SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
+target_link_libraries(tenon_plugin_onednn PRIVATE ${TENON_DNNL_LIBRARY} Threads::Threads m)
+if(TENON_DNNL_ROOT)
+  set_property(TARGET tenon_plugin_onednn APPEND PROPERTY INSTALL_RPATH ${TENON_DNNL_ROOT}/lib)
+endif()
+# Its loops over bytes are left to the compiler.
+set_source_files_properties(kernels/integer.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+
+# The vector code is compiled once for each instruction set, and the backend chooses when it starts.
+function(add_vector_code isa)
+  add_library(tenon_onednn_${isa} OBJECT
+    vector/elementwise.c vector/multiply.c vector/rows.c vector/table.c vector/transpose.c
+    vector/winograd.c)
+  target_include_directories(tenon_onednn_${isa} PRIVATE .)
+  target_compile_options(tenon_onednn_${isa} PRIVATE -fno-math-errno ${ARGN})
+  target_link_libraries(tenon_plugin_onednn PRIVATE tenon_onednn_${isa})
+endfunction()
+
+add_vector_code(portable -ffp-contract=fast)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_vector_code(avx2 -DVECTOR_AVX2 -mavx2 -mfma)
+  add_vector_code(avx512 -DVECTOR_AVX512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
+  target_compile_definitions(tenon_plugin_onednn PRIVATE DNN_X86)
+endif()

@@ -1,0 +1,88 @@
+// Starts and stops the backend.
+#include "backend.h"
+
+#include <oneapi/dnnl/dnnl.h>
+
+#define ENGINE_KIND "dnnl_engine"
+
+// oneDNN's answer, so that its limit (DNNL_MAX_CPU_ISA) binds the plugin's own code as well.
+static int may_use(dnnl_cpu_isa_t isa) {
+  return (dnnl_get_effective_cpu_isa() & isa) == isa;
+}
+
+static const dnn_vector *choose_vector(void) {
+#ifdef DNN_X86
+  if (may_use(dnnl_cpu_isa_avx512_core)) {
+    return &dnn_avx512_vector;
+  }
+  if (may_use(dnnl_cpu_isa_avx2) && __builtin_cpu_supports("fma")) {
+    return &dnn_avx2_vector;
+  }
+#endif
+  return &dnn_portable_vector;
+}
+
+static tn_status find_engine(const tn_backend_start *start, dnnl_engine_t *out_engine) {
+  for (uint64_t i = 0; i < start->native_count; i++) {
+    const tn_native *native = start->natives[i];
+    dnnl_engine_kind_t kind = dnnl_any_engine;
+    if (strcmp(native->kind, ENGINE_KIND) != 0) {
+      return tn_invalid(start, "it takes a native '" ENGINE_KIND "', not a '%s'", native->kind);
+    }
+    if (dnnl_engine_get_kind(native->handle, &kind) != dnnl_success || kind != dnnl_cpu) {
+      return tn_invalid(start, "the '" ENGINE_KIND "' that was supplied is not a CPU engine");
+    }
+    *out_engine = native->handle;
+  }
+  return TN_OK;
+}
+
+tn_status dnn_backend_start(tn_backend_start *start) {
+  if (start->device != 0) {
+    return tn_fail(start, TN_UNAVAILABLE, "it has one device, number 0");
+  }
+  dnnl_engine_t engine = NULL;
+  int64_t bfloat16 = 0;
+  TN_TRY(find_engine(start, &engine));
+  TN_TRY(tn_flag_int(start->host, DNN_BFLOAT16_FLAG, &bfloat16));
+  if (bfloat16 && !may_use(dnnl_cpu_isa_avx512_core_bf16)) {
+    tn_log(start->host, TN_LOG_WARNING,
+           DNN_BFLOAT16_FLAG " has no effect: oneDNN may not use avx512_bf16 on this CPU");
+    bfloat16 = 0;
+  }
+  dnn_backend *backend = tn_calloc(start->host, 1, sizeof *backend);
+  if (!backend) {
+    return tn_out_of_memory(start);
+  }
+  backend->owns_engine = !engine;
+  if (!engine && dnnl_engine_create(&engine, dnnl_cpu, 0) != dnnl_success) {
+    tn_free(start->host, backend);
+    return tn_fail(start, TN_UNAVAILABLE, "this oneDNN has no CPU engine");
+  }
+  backend->engine = engine;
+  backend->vector = choose_vector();
+  backend->bfloat16 = (int)bfloat16;
+  backend->exact_int8 = may_use(dnnl_cpu_isa_avx512_core_vnni);
+  dnn_slabs_init(&backend->slabs);
+  const dnnl_version_t *version = dnnl_version();
+  (void)snprintf(backend->description, sizeof backend->description, "oneDNN %d.%d.%d, %s%s",
+                 version->major, version->minor, version->patch, backend->vector->name,
+                 bfloat16 ? ", bfloat16" : "");
+  start->description = backend->description;
+  start->backend_state = backend;
+  return TN_OK;
+}
+
+void dnn_backend_stop(const tn_backend_call *call) {
+  dnn_backend *backend = call->backend_state;
+  dnn_slabs_deinit(call->host, &backend->slabs);
+  if (backend->owns_engine) {
+    dnnl_engine_destroy(backend->engine);
+  }
+  tn_free(call->host, backend);
+}
+
+void *dnn_backend_native(const tn_backend_call *call, const char *kind) {
+  const dnn_backend *backend = call->backend_state;
+  return strcmp(kind, ENGINE_KIND) == 0 ? backend->engine : NULL;
+}

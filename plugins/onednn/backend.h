@@ -1,0 +1,40 @@
+// The started backend: its oneDNN engine, and what it chose for this processor.
+#ifndef ONEDNN_BACKEND_H
+#define ONEDNN_BACKEND_H
+
+#include "slabs.h"
+#include "vector/vector.h"
+
+#include <tenon/plugin.h>
+
+#define DNN_BACKEND "onednn"
+#define DNN_BFLOAT16_FLAG "onednn.bfloat16"
+
+typedef struct dnn_backend {
+  struct dnnl_engine *engine;
+  int owns_engine;
+  const dnn_vector *vector;
+  int bfloat16;   // products and convolutions round their operands to it
+  int exact_int8; // oneDNN's int8 products never saturate here
+  dnn_slabs slabs;
+  char description[128];
+} dnn_backend;
+
+tn_status dnn_backend_start(tn_backend_start *start);
+void dnn_backend_stop(const tn_backend_call *call);
+void *dnn_backend_native(const tn_backend_call *call, const char *kind);
+
+static inline dnn_backend *dnn_backend_of(const tn_call *call) {
+  return call->backend_state;
+}
+
+static inline const dnn_vector *dnn_vector_of(const tn_call *call) {
+  return dnn_backend_of(call)->vector;
+}
+
+// The name of some of the plugin's own code, such as "tenon:avx512:attention".
+#define dnn_own_name(call, code)                                                                   \
+  ((const char *const[]){"tenon:portable:" code, "tenon:avx2:" code,                               \
+                         "tenon:avx512:" code}[dnn_vector_of(call)->lanes / 8])
+
+#endif

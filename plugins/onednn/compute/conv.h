@@ -1,0 +1,41 @@
+// The plugin's own two-dimensional convolutions, on channels-last images with constant weights.
+#ifndef ONEDNN_COMPUTE_CONV_H
+#define ONEDNN_COMPUTE_CONV_H
+
+#include "compute/gemm.h"
+
+#include <tenon/sdk/window.h>
+
+// One group, no dilation, and no size of 0.
+typedef struct dnn_conv {
+  int64_t images;
+  int64_t in_channels;
+  int64_t out_channels;
+  tn_window window;
+  const float *packed;
+  uint64_t scratch_size;
+  // For Winograd's form.
+  int tile_size;
+  int64_t batch_tiles; // transformed at a time
+  int by_phase;        // the threads share each batch, rather than take one each
+} dnn_conv;
+
+typedef struct dnn_conv_data {
+  const float *x;
+  const float *weights; // as ONNX has them; read only by Winograd's form, and only to repair a tile
+  float *y;
+  dnn_finish finish;
+  void *scratch;
+} dnn_conv_data;
+
+// Each `prepare` completes a convolution whose first four fields are set.
+tn_status dnn_direct_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv);
+void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
+
+// The size of tile with which Winograd's form is the faster one, or 0. It does not depend on the
+// number of images or threads, so that plans for those share their weights.
+int dnn_winograd_tile_size(const dnn_conv *conv);
+tn_status dnn_winograd_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv);
+void dnn_winograd_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
+
+#endif

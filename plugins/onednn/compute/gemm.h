@@ -1,0 +1,46 @@
+// Matrix products with a packed right side, for any shape, with no code to generate first.
+#ifndef ONEDNN_COMPUTE_GEMM_H
+#define ONEDNN_COMPUTE_GEMM_H
+
+#include "compute/pack.h"
+
+// C = finish(A x B). No size may be 0.
+//
+// To serve convolutions, the rows of A may be the pixels of images of `height` x `width`, and each
+// may be several runs of `depth` elements.
+typedef struct dnn_gemm {
+  const float *a;
+  int64_t rows;
+  int64_t row_stride;
+  int64_t width;
+  int64_t line_stride;
+  int64_t height;
+  int64_t image_stride;
+  int64_t depth;
+  int64_t segments;
+  int64_t segment_stride;
+  const float *b; // packed, with `segments * depth` rows
+  int64_t columns;
+  float *c;
+  int64_t c_stride;
+  dnn_finish finish;
+} dnn_gemm;
+
+// Of two plain matrices, with dense rows. The pointers are left to fill in.
+static inline dnn_gemm dnn_plain_gemm(int64_t rows, int64_t depth, int64_t columns) {
+  return (dnn_gemm){.rows = rows,
+                    .row_stride = depth,
+                    .width = INT64_MAX,
+                    .height = 1,
+                    .depth = depth,
+                    .segments = 1,
+                    .columns = columns,
+                    .c_stride = columns};
+}
+
+// On the call's threads.
+void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm);
+// On this thread. `next_b` is optional: the packed matrix that it will need afterwards.
+void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const float *next_b);
+
+#endif

@@ -1,0 +1,31 @@
+// Passes over whole float32 tensors, on the call's threads. Every result is dense.
+#ifndef ONEDNN_COMPUTE_PASSES_H
+#define ONEDNN_COMPUTE_PASSES_H
+
+#include "backend.h"
+
+#include <tenon/sdk/broadcast.h>
+#include <tenon/sdk/window.h>
+
+// y may be x.
+void dnn_activate(const tn_call *call, const dnn_activation *activation, float *y, const float *x,
+                  int64_t count);
+void dnn_finish_rows(const tn_call *call, const dnn_finish *finish, float *y, const float *x,
+                     int64_t rows, int64_t columns);
+
+// The loop has the operands a and b, each with a last stride of 0 or 1.
+void dnn_combine(const tn_call *call, dnn_operator op, const tn_loop *loop, float *y,
+                 const float *a, const float *b, int64_t count);
+
+// Transposes each of `count` matrices, which turns channels-first images into channels-last ones
+// and back.
+void dnn_transpose(const tn_call *call, float *y, const float *x, int64_t count, int64_t rows,
+                   int64_t columns);
+
+typedef enum dnn_pooling { DNN_POOL_MAX, DNN_POOL_AVERAGE, DNN_POOL_AVERAGE_WITH_PADS } dnn_pooling;
+
+// Of two-dimensional channels-last images, without dilation. No window may lie wholly in the pads.
+void dnn_pool(const tn_call *call, dnn_pooling kind, const tn_window *window, float *y,
+              const float *x, int64_t images, int64_t channels);
+
+#endif

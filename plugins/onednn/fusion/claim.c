@@ -1,0 +1,47 @@
+// The claim hook: finds the regions, and passes each one's calls to its kind.
+#include "fusion/fusion.h"
+
+static const dnn_region_kind *const kinds[] = {[DNN_REGION_ATTENTION] = &dnn_attention_region,
+                                               [DNN_REGION_DENSE] = &dnn_dense_region,
+                                               [DNN_REGION_IMAGES] = &dnn_images_region};
+
+static tn_status claim(const tn_offer *offer) {
+  const tn_graph_view *graph = offer->graph;
+  for (uint32_t index = graph->node_count; index-- > 0;) {
+    const tn_node *node = graph->nodes[index];
+    // What depends on constants alone is better folded.
+    if (!(node->flags & TN_NODE_OFFERED) || node->output_count != 1 ||
+        !dnn_is_floats(graph, node->outputs[0]) || tn_value_is_constant(graph, node->outputs[0])) {
+      continue;
+    }
+    tn_match match;
+    if (dnn_match_attention(graph, index, &match)) {
+      TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, DNN_REGION_ATTENTION));
+    } else if (dnn_match_dense(graph, index, &match)) {
+      TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, DNN_REGION_DENSE));
+    }
+  }
+  return dnn_claim_images(offer);
+}
+
+static tn_status prepare(tn_call *call) {
+  return kinds[call->region->tag]->prepare(call);
+}
+
+static const dnn_region_kind *kind_of(const tn_call *call) {
+  return *(const dnn_region_kind *const *)call->state;
+}
+
+static tn_status run(const tn_call *call) {
+  return kind_of(call)->run(call);
+}
+
+static void destroy(const tn_call *call) {
+  kind_of(call)->destroy(call);
+}
+
+const tn_claim_def dnn_claim_hook = {.size = sizeof(tn_claim_def),
+                                     .claim = claim,
+                                     .prepare = prepare,
+                                     .run = run,
+                                     .destroy = destroy};

@@ -1,0 +1,154 @@
+// The normalisations and Softmax. Those that work on adjacent elements use the vector code, which
+// needs no primitive for each new length; the others use oneDNN.
+#include "kernels/kernel.h"
+#include "sizes.h"
+
+#include <tenon/sdk/axes.h>
+
+typedef struct rows_state {
+  int64_t columns;
+  int64_t channels; // if each row has one scale and bias: after how many rows they repeat
+  float epsilon;
+} rows_state;
+
+static tn_status prepare_rows(tn_call *call, uint32_t first_axis, int64_t channels) {
+  TN_TRY(dnn_kernel_check(call));
+  const tn_view *x = call->inputs[0];
+  const rows_state state = {tn_view_span(x, first_axis, x->rank), channels,
+                            (float)tn_attr_float(call, "epsilon")};
+  return dnn_keep_state(call, &state, sizeof state, NULL);
+}
+
+static tn_status run_rows(const tn_call *call) {
+  const rows_state *state = call->state;
+  const tn_range_fn *body = call->data;
+  tn_parallel_for(call, call->inputs[0]->count / state->columns, DNN_ELEMENT_GRAIN / state->columns,
+                  *body, (void *)call);
+  return TN_OK;
+}
+
+static void normalize_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const tn_call *call = data;
+  const rows_state *state = call->state;
+  for (int64_t row = begin; row < end; row++) {
+    const int64_t channel = state->channels ? row % state->channels : 0;
+    dnn_vector_of(call)->normalize(
+        tn_out(call, 0, float) + row * state->columns, tn_in(call, 0, float) + row * state->columns,
+        tn_in(call, 1, float) + channel, tn_input(call, 2) ? tn_in(call, 2, float) + channel : NULL,
+        !state->channels, state->epsilon, state->columns);
+  }
+}
+
+static void softmax_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const tn_call *call = data;
+  const int64_t columns = ((const rows_state *)call->state)->columns;
+  for (int64_t at = begin * columns; at < end * columns; at += columns) {
+    dnn_vector_of(call)->softmax(tn_out(call, 0, float) + at, tn_in(call, 0, float) + at, 1, NULL,
+                                 columns);
+  }
+}
+
+static tn_status check_parameters(const tn_call *call) {
+  for (uint32_t i = 1; i < call->input_count; i++) {
+    if (call->inputs[i] && call->inputs[i]->dtype != TN_FLOAT32) {
+      return tn_decline(call, "parameters that are not float32");
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status prepare_layer_norm(tn_call *call) {
+  TN_TRY(check_parameters(call));
+  const tn_view *x = call->inputs[0];
+  const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), x->rank);
+  for (uint32_t i = 1; i < call->input_count; i++) {
+    const tn_view *view = call->inputs[i];
+    const uint32_t outer = view && view->rank > x->rank - axis ? view->rank - (x->rank - axis) : 0;
+    if (view &&
+        (view->count != tn_view_span(x, axis, x->rank) || tn_view_span(view, 0, outer) > 1)) {
+      return tn_decline(call, "a scale or a bias that is not one whole row");
+    }
+  }
+  call->implementation = dnn_own_name(call, "normalize");
+  return prepare_rows(call, axis, 0);
+}
+
+static tn_status prepare_instance_norm(tn_call *call) {
+  TN_TRY(check_parameters(call));
+  call->implementation = dnn_own_name(call, "normalize");
+  return prepare_rows(call, 2, call->inputs[0]->shape[1]);
+}
+
+static tn_status prepare_row_softmax(tn_call *call) {
+  const tn_view *x = call->inputs[0];
+  const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), x->rank);
+  if (tn_view_span(x, axis + 1, x->rank) != 1) {
+    return tn_decline(call, "the axis is not the last");
+  }
+  call->implementation = dnn_own_name(call, "softmax");
+  return prepare_rows(call, axis, 0);
+}
+
+// X and Y as what lies before an axis, the axis, and what lies after it.
+static tn_status spec_around(const tn_call *call, uint32_t axis, dnn_spec *spec) {
+  TN_TRY(dnn_kernel_check(call));
+  const tn_view *x = call->inputs[0];
+  if (axis >= x->rank) {
+    return tn_decline(call, "no axis of channels");
+  }
+  spec->operands[DNN_X].layout = spec->operands[DNN_Y].layout =
+      dnn_floats(tn_view_span(x, 0, axis), x->shape[axis], 1, tn_view_span(x, axis + 1, x->rank));
+  return TN_OK;
+}
+
+static tn_status prepare_softmax(tn_call *call) {
+  const int is_log = strcmp(call->op, "LogSoftmax") == 0;
+  dnn_spec spec = {.kind = DNN_KIND_SOFTMAX,
+                   .algorithm = is_log ? dnnl_softmax_log : dnnl_softmax_accurate,
+                   .size = 1};
+  TN_TRY(spec_around(call, tn_axis(tn_attr_int(call, "axis"), call->inputs[0]->rank), &spec));
+  return dnn_kernel_prepare(call, &spec, DNN_FINITE);
+}
+
+static tn_status prepare_batch_norm(tn_call *call) {
+  TN_TRY(check_parameters(call));
+  dnn_spec spec = {.kind = DNN_KIND_BATCH_NORM, .offset = (float)tn_attr_float(call, "epsilon")};
+  TN_TRY(spec_around(call, 1, &spec));
+  for (int i = DNN_W; i <= DNN_VARIANCE; i++) {
+    spec.operands[i].layout = dnn_floats(call->inputs[0]->shape[1]);
+  }
+  return dnn_kernel_prepare(call, &spec, NULL);
+}
+
+static tn_status prepare_lrn(tn_call *call) {
+  dnn_spec spec = {.kind = DNN_KIND_LRN,
+                   .algorithm = dnnl_lrn_across_channels,
+                   .alpha = (float)tn_attr_float(call, "alpha"),
+                   .beta = (float)tn_attr_float(call, "beta"),
+                   .offset = (float)tn_attr_float(call, "bias"),
+                   .size = tn_attr_int(call, "size")};
+  if (spec.size % 2 == 0) {
+    return tn_decline(call, "oneDNN places a window of even size differently");
+  }
+  TN_TRY(spec_around(call, 1, &spec));
+  // Its vector code keeps a running sum of squares, which one huge value would spoil.
+  return dnn_kernel_prepare(call, &spec, &(const dnn_domain){-1e4F, 1e4F});
+}
+
+#define ROWS(op_name, kernel_name, function, body)                                                 \
+  DNN_KERNEL(op_name, .prepare = (function), .run = run_rows, .destroy = tn_free_state,            \
+             .data = (void *)&(const tn_range_fn){body}, .name = (kernel_name))
+
+static const tn_kernel_def kernels[] = {
+    ROWS("LayerNormalization", NULL, prepare_layer_norm, normalize_rows),
+    ROWS("InstanceNormalization", NULL, prepare_instance_norm, normalize_rows),
+    ROWS("Softmax", "Softmax of rows", prepare_row_softmax, softmax_rows),
+    DNN_PRIMITIVE_KERNEL("Softmax", .prepare = prepare_softmax, .priority = -1),
+    DNN_PRIMITIVE_KERNEL("LogSoftmax", .prepare = prepare_softmax),
+    DNN_PRIMITIVE_KERNEL("BatchNormalization", .prepare = prepare_batch_norm),
+    DNN_PRIMITIVE_KERNEL("LRN", .prepare = prepare_lrn),
+};
+
+const tn_manifest dnn_normalize_part = TN_PART(TN_KERNELS(kernels));

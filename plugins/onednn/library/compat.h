@@ -1,0 +1,23 @@
+// The parts of oneDNN's C API that changed in version 3.
+#ifndef ONEDNN_LIBRARY_COMPAT_H
+#define ONEDNN_LIBRARY_COMPAT_H
+
+#include "library/spec.h"
+
+// A memory descriptor, of either version.
+typedef void dnn_desc;
+
+// With `any_layout`, the strides are left to the primitive. Null on failure.
+dnn_desc *dnn_desc_create(const dnn_layout *layout, int any_layout);
+void dnn_desc_destroy(dnn_desc *desc);
+
+// Writes numbers that tell this layout from the others of its shape.
+enum { DNN_DESC_WORDS = 1 + 3 * DNNL_MAX_NDIMS };
+void dnn_desc_identify(const dnn_desc *desc, int64_t *out_words);
+
+// `descs` has one for each operand, null for an absent one.
+dnnl_status_t dnn_primitive_desc_create(dnnl_primitive_desc_t *out_desc, dnnl_engine_t engine,
+                                        const dnn_spec *spec, dnn_desc *const *descs,
+                                        const_dnnl_primitive_attr_t attr);
+
+#endif

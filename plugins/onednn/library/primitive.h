@@ -1,0 +1,32 @@
+// A oneDNN primitive, with the reorders that fit it to the caller's layouts.
+#ifndef ONEDNN_LIBRARY_PRIMITIVE_H
+#define ONEDNN_LIBRARY_PRIMITIVE_H
+
+#include "backend.h"
+#include "library/spec.h"
+
+typedef struct dnn_primitive dnn_primitive;
+
+// For `prepare`. Declines what oneDNN lacks, and a product or a convolution for which it has only
+// its reference code.
+tn_status dnn_primitive_create(const tn_call *call, const dnn_spec *spec,
+                               dnn_primitive **out_primitive);
+// Takes null.
+void dnn_primitive_destroy(const tn_host *host, dnn_primitive *primitive);
+
+// oneDNN's name for its implementation.
+const char *dnn_primitive_name(const dnn_primitive *primitive);
+uint64_t dnn_primitive_scratch(const dnn_primitive *primitive);
+// Whether it has a copy of that constant operand, and so never reads the original.
+int dnn_primitive_has_packed(const dnn_primitive *primitive, int operand);
+
+// Completes a `prepare` with a copy of `state`. On failure it destroys the primitive, if any.
+tn_status dnn_keep_state(tn_call *call, const void *state, size_t size, dnn_primitive *primitive);
+// The `destroy` of a state that is null, or has a primitive or null as its first field.
+void dnn_destroy_state(const tn_call *call);
+
+// Re-entrant. `data` has DNN_OPERANDS addresses.
+tn_status dnn_primitive_run(const tn_call *call, const dnn_primitive *primitive,
+                            const void *const *data, void *scratch);
+
+#endif

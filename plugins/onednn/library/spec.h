@@ -1,0 +1,69 @@
+// A description of a oneDNN primitive that holds for every version of the library.
+#ifndef ONEDNN_LIBRARY_SPEC_H
+#define ONEDNN_LIBRARY_SPEC_H
+
+#include <oneapi/dnnl/dnnl.h>
+#include <tenon/sdk/window.h>
+
+typedef struct dnn_layout {
+  dnnl_data_type_t type;
+  int rank; // from 1 to DNNL_MAX_NDIMS; 0 for an absent operand
+  dnnl_dims_t sizes;
+  dnnl_dims_t strides;
+} dnn_layout;
+
+typedef struct dnn_operand {
+  dnn_layout layout; // as the caller has it
+  // The primitive may work on a copy: in this type, if it is set, and in a layout of its choice.
+  dnnl_data_type_t inner_type;
+  int any_layout;
+  const tn_view *constant; // optional: then that copy is made once
+} dnn_operand;
+
+typedef enum dnn_kind {
+  DNN_KIND_MATMUL,
+  DNN_KIND_CONV,
+  DNN_KIND_POOL,
+  DNN_KIND_BATCH_NORM,
+  DNN_KIND_LRN,
+  DNN_KIND_SOFTMAX,
+  DNN_KIND_ELTWISE,
+  DNN_KIND_BINARY,
+  DNN_KIND_REDUCTION
+} dnn_kind;
+
+// The operands: the result, then the inputs in ONNX's order.
+enum { DNN_Y, DNN_X, DNN_W, DNN_BIAS, DNN_MEAN, DNN_VARIANCE, DNN_OPERANDS };
+
+typedef struct dnn_spec {
+  dnn_kind kind;
+  dnnl_alg_kind_t algorithm;
+  dnn_operand operands[DNN_OPERANDS];
+  const tn_window *window; // of a convolution or a pooling
+  float alpha;
+  float beta;
+  float offset; // a batch normalisation's epsilon, or LRN's bias
+  int64_t size; // LRN's size, or a softmax's axis
+} dnn_spec;
+
+// Row-major. Rank 0 becomes 1.
+static inline dnn_layout dnn_dense_layout(dnnl_data_type_t type, uint32_t rank,
+                                          const int64_t *sizes) {
+  dnn_layout layout = {.type = type, .rank = rank ? (int)rank : 1, .sizes = {1}, .strides = {1}};
+  int64_t stride = 1;
+  for (uint32_t axis = rank; axis-- > 0; stride *= sizes[axis]) {
+    layout.sizes[axis] = sizes[axis];
+    layout.strides[axis] = stride;
+  }
+  return layout;
+}
+
+#define dnn_floats(...)                                                                            \
+  dnn_dense_layout(dnnl_f32, sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t),             \
+                   (const int64_t[]){__VA_ARGS__})
+
+static inline dnn_layout dnn_layout_of(const tn_view *view) {
+  return dnn_dense_layout(dnnl_f32, view->rank, view->shape);
+}
+
+#endif

@@ -1,0 +1,26 @@
+// Products and convolutions on oneDNN, as both single kernels and regions make them.
+#ifndef ONEDNN_LIBRARY_WEIGHTED_H
+#define ONEDNN_LIBRARY_WEIGHTED_H
+
+#include "library/primitive.h"
+
+// Completes the layouts of a product or a convolution with the backend's precision, and makes it.
+// `weights` is packed if it is constant.
+tn_status dnn_weighted_create(const tn_call *call, dnn_spec *spec, const tn_view *weights,
+                              dnn_primitive **out_primitive);
+
+typedef struct dnn_conv_operands {
+  const tn_view *x;
+  const tn_view *w;
+  const tn_view *y;
+  int has_bias;
+  int channels_last; // of x and y in memory
+} dnn_conv_operands;
+
+tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands,
+                          const tn_window *window, dnn_primitive **out_primitive);
+
+// Whether some window lies wholly in the pads, or skips the input with its dilation.
+int dnn_window_can_miss(const tn_window *window);
+
+#endif

@@ -1,0 +1,157 @@
+// The innermost loops of every matrix product: a tile of the result, held in registers.
+#include "vector/curves.h"
+
+// Where a tile's share of the next panel is, and how far to move on for each row of this one.
+typedef struct lookahead {
+  uintptr_t address;
+  uintptr_t step;
+} lookahead;
+
+typedef vec tile_sums[DNN_TILE_ROWS][TILE_VECTORS];
+
+#define EACH_SUM(r, v)                                                                             \
+  UNROLLED for (int64_t r = 0; r < rows; r++) UNROLLED for (int64_t v = 0; v < vectors; v++)
+
+INLINE void add_products(tile_sums sums, const dnn_block *block, int64_t row, lookahead ahead,
+                         int rows, int vectors) {
+  const float *b = block->b;
+  const int64_t depth = block->depth;
+  for (int64_t segment = 0; segment < block->segments; segment++) {
+    const float *a[DNN_TILE_ROWS];
+    UNROLLED for (int r = 0; r < rows; r++) {
+      a[r] = block->a + block->row_offsets[row + r] + segment * block->segment_stride;
+    }
+    for (int64_t k = 0; k < depth; k++, b += vectors * LANES, ahead.address += ahead.step) {
+      vec weights[TILE_VECTORS];
+      UNROLLED for (int v = 0; v < vectors; v++) {
+        weights[v] = vec_load(b + v * LANES);
+      }
+      __builtin_prefetch((const void *)ahead.address, 0, 2);
+      if (vectors * LANES > 32) {
+        __builtin_prefetch((const void *)(ahead.address + 64), 0, 2);
+      }
+      EACH_SUM(r, v) {
+        sums[r][v] = vec_fma(vec_set(a[r][k]), weights[v], sums[r][v]);
+      }
+    }
+  }
+}
+
+INLINE void store_tile(tile_sums sums, const dnn_block *block, int64_t row, int rows, int vectors) {
+  const int64_t stride = block->c_stride;
+  float *c = block->c + row * stride;
+  const dnn_finish *finish = block->finish;
+  if (block->accumulate) {
+    EACH_SUM(r, v) {
+      sums[r][v] += vec_load(c + r * stride + v * LANES);
+    }
+  }
+  if (finish && finish->scale) {
+    EACH_SUM(r, v) {
+      sums[r][v] *= vec_load(finish->scale + v * LANES);
+    }
+  }
+  if (finish && finish->bias) {
+    EACH_SUM(r, v) {
+      sums[r][v] += vec_load(finish->bias + v * LANES);
+    }
+  }
+  if (finish && finish->residual) {
+    EACH_SUM(r, v) {
+      sums[r][v] += vec_load(finish->residual + (row + r) * stride + v * LANES);
+    }
+  }
+  if (finish && finish->activation.curve == DNN_CLAMP) {
+    EACH_SUM(r, v) {
+      sums[r][v] = clamp(sums[r][v], vec_set(finish->activation.a), vec_set(finish->activation.b));
+    }
+  }
+  EACH_SUM(r, v) {
+    vec_store(c + r * stride + v * LANES, sums[r][v]);
+  }
+}
+
+INLINE void fetch_tile(const float *corner, int64_t stride, int rows, int vectors) {
+  UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLLED for (int column = 0; column < vectors * LANES; column += 16) {
+      __builtin_prefetch(corner + r * stride + column);
+    }
+  }
+}
+
+// A tile that ends inside a vector is rare, and is finished row by row, out of line.
+static void store_ragged(const float *sums, const dnn_block *block, int64_t row) {
+  float *c = block->c + row * block->c_stride;
+  dnn_finish finish = {0};
+  if (block->finish) {
+    finish = dnn_finish_at(block->finish, 0, row * block->c_stride);
+  }
+  for (int64_t i = 0; i < block->columns; i += LANES) {
+    const int64_t left = block->columns - i;
+    const vec sum = vec_load(sums + i) + (block->accumulate ? vec_read(c + i, left) : vec_set(0));
+    vec_write(c + i, finish_linear(&finish, sum, i, i, left), left);
+  }
+}
+
+INLINE void multiply_tile(const dnn_block *block, int64_t row, lookahead ahead, int rows,
+                          int vectors) {
+  fetch_tile(block->c + row * block->c_stride, block->c_stride, rows, vectors);
+  if (block->finish && block->finish->residual) {
+    fetch_tile(block->finish->residual + row * block->c_stride, block->c_stride, rows, vectors);
+  }
+  tile_sums sums;
+  EACH_SUM(r, v) {
+    sums[r][v] = vec_set(0);
+  }
+  add_products(sums, block, row, ahead, rows, vectors);
+  if (block->columns == vectors * LANES) {
+    store_tile(sums, block, row, rows, vectors);
+    return;
+  }
+  float spilled[DNN_TILE_ROWS][TILE_VECTORS * LANES];
+  EACH_SUM(r, v) {
+    vec_store(spilled[r] + v * LANES, sums[r][v]);
+  }
+  for (int r = 0; r < rows; r++) {
+    store_ragged(spilled[r], block, row + r);
+  }
+}
+
+// A function for each size of tile, so that its loops unroll.
+#define TILE(rows, vectors)                                                                        \
+  static void tile_##rows##_##vectors(const dnn_block *block, int64_t row, lookahead ahead) {      \
+    multiply_tile(block, row, ahead, rows, vectors);                                               \
+  }
+#define TILE_NAME(rows, vectors) tile_##rows##_##vectors,
+#define HEIGHTS(X, vectors)                                                                        \
+  X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#ifdef VECTOR_AVX512
+#define SIZES(X) HEIGHTS(X, 1) HEIGHTS(X, 2) HEIGHTS(X, 3) HEIGHTS(X, 4)
+#else
+#define SIZES(X) HEIGHTS(X, 1) HEIGHTS(X, 2)
+#endif
+
+SIZES(TILE)
+static void (*const tiles[TILE_VECTORS * DNN_TILE_ROWS])(const dnn_block *, int64_t,
+                                                         lookahead) = {SIZES(TILE_NAME)};
+
+void ISA(multiply)(const dnn_block *block) {
+  const int64_t vectors = (block->columns + LANES - 1) / LANES;
+  const int64_t count = (block->rows + DNN_TILE_ROWS - 1) / DNN_TILE_ROWS;
+  // Each tile fetches an equal share of the next panel, so that memory is kept evenly busy.
+  lookahead ahead = {(uintptr_t)block->b, 0};
+  if (block->next_b) {
+    ahead = (lookahead){(uintptr_t)block->next_b, (vectors * sizeof(vec) + count - 1) / count};
+  }
+  const int64_t short_rows = block->rows / count; // heights differ by one at most
+  for (int64_t tile = 0, row = 0; tile < count; tile++) {
+    const int64_t end = row + short_rows + (tile < block->rows % count);
+    tiles[(vectors - 1) * DNN_TILE_ROWS + end - row - 1](block, row, ahead);
+    ahead.address += ahead.step * block->segments * block->depth;
+    for (; block->finish && has_long_curve(block->finish) && row < end; row++) {
+      float *c = block->c + row * block->c_stride;
+      ISA(activate)(&block->finish->activation, c, c, block->columns);
+    }
+    row = end;
+  }
+}

@@ -1,0 +1,80 @@
+// Vectors of 4 floats, in the compiler's own vector types, for any processor.
+#ifndef ONEDNN_VECTOR_PORTABLE_H
+#define ONEDNN_VECTOR_PORTABLE_H
+
+#include <string.h>
+
+#define ISA(name) dnn_portable_##name
+#define ISA_NAME "portable"
+
+#define LANES INT64_C(4)
+#define TILE_VECTORS 2 // across a tile of a matrix product
+typedef float vec __attribute__((vector_size(16)));
+typedef int32_t vec_mask __attribute__((vector_size(16)));
+
+INLINE vec vec_set(float x) {
+  return (vec){x, x, x, x};
+}
+
+INLINE vec vec_load(const float *x) {
+  vec value;
+  memcpy(&value, x, sizeof value);
+  return value;
+}
+
+INLINE void vec_store(float *y, vec value) {
+  memcpy(y, &value, sizeof value);
+}
+
+INLINE vec vec_load_part(const float *x, int64_t count, float rest) {
+  return (vec){count > 0 ? x[0] : rest, count > 1 ? x[1] : rest, count > 2 ? x[2] : rest,
+               count > 3 ? x[3] : rest};
+}
+
+INLINE void vec_store_part(float *y, vec value, int64_t count) {
+  for (int lane = 0; lane < count && lane < LANES; lane++) {
+    y[lane] = value[lane];
+  }
+}
+
+INLINE vec vec_fma(vec a, vec b, vec c) {
+  return a * b + c;
+}
+
+INLINE vec vec_blend(vec_mask mask, vec yes, vec no) {
+  return (vec)((mask & (vec_mask)yes) | (~mask & (vec_mask)no));
+}
+
+// a < b ? yes : no
+INLINE vec vec_if_less(vec a, vec b, vec yes, vec no) {
+  return vec_blend(a < b, yes, no);
+}
+
+INLINE vec vec_if_nan(vec a, vec yes, vec no) {
+  return vec_blend(((vec_mask)a & 0x7fffffff) > 0x7f800000, yes, no);
+}
+
+INLINE vec vec_min(vec a, vec b) {
+  return vec_if_less(a, b, a, b);
+}
+
+INLINE vec vec_max(vec a, vec b) {
+  return vec_if_less(b, a, a, b);
+}
+
+INLINE float vec_sum(vec x) {
+  return (x[0] + x[1]) + (x[2] + x[3]);
+}
+
+INLINE float vec_largest(vec x) {
+  const vec half = vec_max(x, (vec){x[2], x[3], x[0], x[1]});
+  return half[0] > half[1] ? half[0] : half[1];
+}
+
+// a0 b0 a1 b1 ...
+INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
+  *low = (vec){a[0], b[0], a[1], b[1]};
+  *high = (vec){a[2], b[2], a[3], b[3]};
+}
+
+#endif

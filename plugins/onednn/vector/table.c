@@ -1,0 +1,22 @@
+// The table of the instruction set being compiled for.
+#include "vector/vec.h"
+
+_Static_assert((LANES * TILE_VECTORS) <= DNN_WIDEST_PANEL, "buffers are sized for that panel");
+
+const dnn_vector ISA(vector) = {
+    .name = ISA_NAME,
+    .lanes = LANES,
+    .panel = (int64_t)LANES * TILE_VECTORS,
+    .multiply = ISA(multiply),
+    .transpose = ISA(transpose),
+    .activate = ISA(activate),
+    .finish = ISA(finish),
+    .combine = ISA(combine),
+    .softmax = ISA(softmax),
+    .normalize = ISA(normalize),
+    .within = ISA(within),
+    .pool = ISA(pool),
+    .winograd_weights = ISA(winograd_weights),
+    .winograd_input = ISA(winograd_input),
+    .winograd_output = ISA(winograd_output),
+};

@@ -1,0 +1,62 @@
+// The vector type of the instruction set being compiled for, and the functions of its table.
+#ifndef ONEDNN_VECTOR_VEC_H
+#define ONEDNN_VECTOR_VEC_H
+
+#include "vector/vector.h"
+
+#define INLINE static inline __attribute__((always_inline))
+// Unrolled loops let small arrays of vectors live in registers.
+#ifdef __clang__
+#define UNROLLED _Pragma("unroll")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+// Each defines `vec`, which has C's arithmetic operators, and the same functions. As on x86,
+// vec_min and vec_max give their second argument if either is NaN.
+#if defined(VECTOR_AVX512)
+#include "vector/x86/avx512.h"
+#elif defined(VECTOR_AVX2)
+#include "vector/x86/avx2.h"
+#else
+#include "vector/portable.h"
+#endif
+
+typedef uint32_t vec_bits __attribute__((vector_size(sizeof(vec))));
+
+// These take how many elements are left, and touch at most a vector of them.
+INLINE vec vec_read(const float *x, int64_t left) {
+  return left >= LANES ? vec_load(x) : vec_load_part(x, left, 0);
+}
+
+INLINE vec vec_read_steps(const float *x, int64_t step, int64_t at, int64_t left) {
+  return step ? vec_read(x + at, left) : vec_set(*x);
+}
+
+INLINE void vec_write(float *y, vec value, int64_t left) {
+  if (left >= LANES) {
+    vec_store(y, value);
+  } else {
+    vec_store_part(y, value, left);
+  }
+}
+
+void ISA(multiply)(const dnn_block *block);
+void ISA(transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t rows,
+                    int64_t columns);
+void ISA(activate)(const dnn_activation *activation, float *y, const float *x, int64_t count);
+void ISA(finish)(const dnn_finish *finish, float *y, const float *x, int64_t count);
+void ISA(combine)(dnn_operator op, float *y, const float *a, int64_t a_step, const float *b,
+                  int64_t b_step, int64_t count);
+float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
+void ISA(normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
+                    float epsilon, int64_t count);
+int ISA(within)(const float *x, int64_t count, float low, float high);
+void ISA(pool)(float *y, const dnn_pool_window *window);
+void ISA(winograd_weights)(int size, float *planes, int64_t plane_stride, const float *taps,
+                           int64_t count);
+void ISA(winograd_input)(const dnn_winograd_tile *tile, float *planes, const float *image);
+int ISA(winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
+                         const dnn_finish *finish);
+
+#endif

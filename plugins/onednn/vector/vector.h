@@ -1,0 +1,124 @@
+// The plugin's own float32 vector code: one table of functions for each instruction set.
+//
+// The sources in this folder are compiled once for each. Their functions run on the calling thread.
+#ifndef ONEDNN_VECTOR_VECTOR_H
+#define ONEDNN_VECTOR_VECTOR_H
+
+#include <stdint.h>
+
+enum { DNN_TILE_ROWS = 6, DNN_WIDEST_PANEL = 64 };
+
+typedef enum dnn_curve {
+  DNN_IDENTITY,
+  DNN_CLAMP, // between `a` and `b`
+  DNN_LEAKY, // with the slope `a`
+  DNN_GELU,
+  DNN_GELU_TANH,
+  DNN_SIGMOID,
+  DNN_HARD_SIGMOID, // of a * x + b
+  DNN_HARD_SWISH
+} dnn_curve;
+
+typedef struct dnn_activation {
+  dnn_curve curve;
+  float a;
+  float b;
+} dnn_activation;
+
+typedef enum dnn_operator { DNN_ADD, DNN_SUB, DNN_MUL, DNN_DIV, DNN_PRELU } dnn_operator;
+
+// What is done to a matrix before it is stored: activation(x * scale + bias + residual).
+typedef struct dnn_finish {
+  const float *scale;    // optional, one for each column
+  const float *bias;     // optional, one for each column
+  const float *residual; // optional, laid out like the result
+  dnn_activation activation;
+} dnn_finish;
+
+// The same, for the part of the matrix that starts in `column`, `offset` elements in.
+static inline dnn_finish dnn_finish_at(const dnn_finish *finish, int64_t column, int64_t offset) {
+  dnn_finish part = *finish;
+  part.scale = part.scale ? part.scale + column : part.scale;
+  part.bias = part.bias ? part.bias + column : part.bias;
+  part.residual = part.residual ? part.residual + offset : part.residual;
+  return part;
+}
+
+// The product of some rows of A and one panel of B. A row of A is `segments` runs of `depth`
+// elements. A panel is dense, and its rows are padded to whole vectors.
+typedef struct dnn_block {
+  const float *a;
+  const int64_t *row_offsets; // from `a`
+  int64_t rows;
+  int64_t segments;
+  int64_t segment_stride;
+  int64_t depth;
+  const float *b;
+  int64_t columns;
+  float *c;
+  int64_t c_stride;
+  int accumulate;           // adds to what C holds
+  const dnn_finish *finish; // optional
+  const float *next_b;      // optional: as much of this as of `b` is fetched into the cache
+} dnn_block;
+
+// A window of a channels-last image, which gives one pixel.
+typedef struct dnn_pool_window {
+  const float *x;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t channels;
+  float divisor; // of an average; 0 asks for the maximum
+} dnn_pool_window;
+
+// One tile of a channels-last image, for Winograd's F(size x size, 3 x 3), with size 2 or 4. Its
+// transform is (size + 2)^2 runs of `channels` elements, `plane_stride` apart.
+typedef struct dnn_winograd_tile {
+  int size;
+  int64_t channels;
+  int64_t height;
+  int64_t width;
+  int64_t top; // of the tile, which may reach past any edge of the image
+  int64_t left;
+  int64_t plane_stride;
+} dnn_winograd_tile;
+
+typedef struct dnn_vector {
+  const char *name;
+  int64_t lanes;
+  int64_t panel; // the columns of a full panel
+
+  void (*multiply)(const dnn_block *block);
+  // y[column][row] = x[row][column]
+  void (*transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t rows,
+                    int64_t columns);
+
+  // In these, y may be x. A step is 1, or 0 to repeat one element.
+  void (*activate)(const dnn_activation *activation, float *y, const float *x, int64_t count);
+  void (*finish)(const dnn_finish *finish, float *y, const float *x, int64_t count);
+  void (*combine)(dnn_operator op, float *y, const float *a, int64_t a_step, const float *b,
+                  int64_t b_step, int64_t count);
+  // Of x * scale + mask (optional). Returns the denominator, which is NaN if the results are.
+  float (*softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
+  void (*normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
+                    float epsilon, int64_t count);
+  // Whether all lie between the two, which no NaN does.
+  int (*within)(const float *x, int64_t count, float low, float high);
+  void (*pool)(float *y, const dnn_pool_window *window);
+
+  // From nine rows of `count` weights, a multiple of `lanes`, to one row in each plane.
+  void (*winograd_weights)(int size, float *planes, int64_t plane_stride, const float *taps,
+                           int64_t count);
+  void (*winograd_input)(const dnn_winograd_tile *tile, float *planes, const float *image);
+  // Returns 0 if a sum was not finite. The tile is then wrong: the transforms spread such values.
+  int (*winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
+                         const dnn_finish *finish);
+} dnn_vector;
+
+extern const dnn_vector dnn_portable_vector;
+extern const dnn_vector dnn_avx2_vector;
+extern const dnn_vector dnn_avx512_vector;
+
+#endif

@@ -1,0 +1,194 @@
+// The three transforms of Winograd's convolution, across channels.
+//
+// F(2, 3) interpolates at 0, 1, -1 and infinity. F(4, 3) uses 0, +-NEAR, +-FAR and infinity, which
+// round several times less than the usual 1 and 2.
+#include "vector/curves.h"
+
+#define NEAR 0.625F
+#define FAR 1.5F
+
+enum { MOST = 6 }; // points in a side of a transformed tile
+
+INLINE vec scaled_sum(float factor, vec x, vec y) {
+  return vec_fma(vec_set(factor), x, y);
+}
+
+// Each of the three works along one axis, and writes every `step`th vector.
+INLINE void spread_taps(int size, vec *u, int64_t step, const vec *g) {
+  const float points[2] = {size == 2 ? 1 : NEAR, FAR};
+  const float gap = NEAR * NEAR - FAR * FAR;
+  const float norms[2] = {size == 2 ? 2 : 2 * NEAR * NEAR * gap, -2 * FAR * FAR * gap};
+  u[0] = size == 2 ? g[0] : g[0] * vec_set(1 / (NEAR * NEAR * FAR * FAR));
+  UNROLLED for (int64_t i = 0; i < size / 2; i++) {
+    const vec even = scaled_sum(points[i] * points[i], g[2], g[0]);
+    u[(2 * i + 1) * step] = scaled_sum(points[i], g[1], even) * vec_set(1 / norms[i]);
+    u[(2 * i + 2) * step] = scaled_sum(-points[i], g[1], even) * vec_set(1 / norms[i]);
+  }
+  u[(size + 1) * step] = g[2];
+}
+
+INLINE void spread_pixels(int size, vec *v, int64_t step, const vec *d) {
+  if (size == 2) {
+    v[0] = d[0] - d[2];
+    v[step] = d[2] + d[1];
+    v[2 * step] = d[2] - d[1];
+    v[3 * step] = d[3] - d[1];
+    return;
+  }
+  const vec near_even = scaled_sum(-FAR * FAR, d[2], d[4]);
+  const vec near_odd = scaled_sum(-FAR * FAR, d[1], d[3]);
+  const vec far_even = scaled_sum(-NEAR * NEAR, d[2], d[4]);
+  const vec far_odd = scaled_sum(-NEAR * NEAR, d[1], d[3]);
+  const float product = NEAR * NEAR * FAR * FAR;
+  const float sum = NEAR * NEAR + FAR * FAR;
+  v[0] = scaled_sum(product, d[0], scaled_sum(-sum, d[2], d[4]));
+  v[step] = scaled_sum(NEAR, near_odd, near_even);
+  v[2 * step] = scaled_sum(-NEAR, near_odd, near_even);
+  v[3 * step] = scaled_sum(FAR, far_odd, far_even);
+  v[4 * step] = scaled_sum(-FAR, far_odd, far_even);
+  v[5 * step] = scaled_sum(product, d[1], scaled_sum(-sum, d[3], d[5]));
+}
+
+INLINE void gather_sums(int size, vec *y, int64_t step, const vec *m) {
+  const vec near_even = m[1] + m[2];
+  const vec near_odd = m[1] - m[2];
+  if (size == 2) {
+    y[0] = m[0] + near_even;
+    y[step] = near_odd + m[3];
+    return;
+  }
+  const vec far_even = m[3] + m[4];
+  const vec far_odd = m[3] - m[4];
+  y[0] = m[0] + near_even + far_even;
+  y[step] = scaled_sum(NEAR, near_odd, far_odd * vec_set(FAR));
+  y[2 * step] = scaled_sum(NEAR * NEAR, near_even, far_even * vec_set(FAR * FAR));
+  y[3 * step] =
+      scaled_sum(NEAR * NEAR * NEAR, near_odd, scaled_sum(FAR * FAR * FAR, far_odd, m[5]));
+}
+
+INLINE void transform_weights(int size, float *planes, int64_t plane_stride, const float *taps,
+                              int64_t count) {
+  const int64_t side = size + 2;
+  for (int64_t at = 0; at < count; at += LANES) {
+    vec half[MOST * 3];
+    vec line[MOST];
+    UNROLLED for (int64_t column = 0; column < 3; column++) {
+      UNROLLED for (int64_t row = 0; row < 3; row++) {
+        line[row] = vec_load(taps + (row * 3 + column) * count + at);
+      }
+      spread_taps(size, half + column, 3, line);
+    }
+    UNROLLED for (int64_t row = 0; row < side; row++) {
+      spread_taps(size, line, 1, half + row * 3);
+      UNROLLED for (int64_t column = 0; column < side; column++) {
+        vec_store(planes + (row * side + column) * plane_stride + at, line[column]);
+      }
+    }
+  }
+}
+
+void ISA(winograd_weights)(int size, float *planes, int64_t plane_stride, const float *taps,
+                           int64_t count) {
+  if (size == 2) {
+    transform_weights(2, planes, plane_stride, taps, count);
+  } else {
+    transform_weights(4, planes, plane_stride, taps, count);
+  }
+}
+
+INLINE void transform_input(int size, const dnn_winograd_tile tile, float *planes,
+                            const float *image, int64_t channel, int64_t left, int inside) {
+  const int64_t side = size + 2;
+  vec half[MOST * MOST];
+  vec line[MOST];
+  for (int64_t row = 0; row < side; row++) {
+    const int64_t y = tile.top + row;
+    UNROLLED for (int64_t column = 0; column < side; column++) {
+      const int64_t x = tile.left + column;
+      line[column] = inside || (y >= 0 && y < tile.height && x >= 0 && x < tile.width)
+                         ? vec_read(image + (y * tile.width + x) * tile.channels + channel, left)
+                         : vec_set(0);
+    }
+    spread_pixels(size, half + row, side, line);
+  }
+  for (int64_t column = 0; column < side; column++) {
+    spread_pixels(size, line, 1, half + column * side);
+    UNROLLED for (int64_t row = 0; row < side; row++) {
+      vec_write(planes + (row * side + column) * tile.plane_stride + channel, line[row], left);
+    }
+  }
+}
+
+INLINE void transform_inputs(int size, const dnn_winograd_tile tile, float *planes,
+                             const float *image) {
+  const int inside = tile.top >= 0 && tile.top + size + 2 <= tile.height && tile.left >= 0 &&
+                     tile.left + size + 2 <= tile.width;
+  int64_t channel = 0;
+  for (; inside && channel + LANES <= tile.channels; channel += LANES) {
+    transform_input(size, tile, planes, image, channel, LANES, 1);
+  }
+  for (; channel < tile.channels; channel += LANES) {
+    transform_input(size, tile, planes, image, channel, tile.channels - channel, 0);
+  }
+}
+
+void ISA(winograd_input)(const dnn_winograd_tile *tile, float *planes, const float *image) {
+  if (tile->size == 2) {
+    transform_inputs(2, *tile, planes, image);
+  } else {
+    transform_inputs(4, *tile, planes, image);
+  }
+}
+
+// Returns zeros if all the sums are finite.
+INLINE vec transform_output(int size, const dnn_winograd_tile tile, float *image,
+                            const float *planes, const dnn_finish *finish, int64_t channel,
+                            int64_t left) {
+  const int64_t side = size + 2;
+  vec half[MOST * MOST];
+  vec line[MOST];
+  vec total = vec_set(0);
+  for (int64_t column = 0; column < side; column++) {
+    UNROLLED for (int64_t row = 0; row < side; row++) {
+      line[row] = vec_read(planes + (row * side + column) * tile.plane_stride + channel, left);
+    }
+    gather_sums(size, half + column, side, line);
+  }
+  for (int64_t row = 0; row < size && tile.top + row < tile.height; row++) {
+    gather_sums(size, line, 1, half + row * side);
+    UNROLLED for (int64_t column = 0; column < size; column++) {
+      const int64_t pixel = (tile.top + row) * tile.width + tile.left + column;
+      const int64_t at = pixel * tile.channels + channel;
+      if (tile.left + column < tile.width) {
+        total += line[column];
+        vec_write(image + at, finish_linear(finish, line[column], channel, at, left), left);
+      }
+    }
+  }
+  return total * vec_set(0);
+}
+
+INLINE int transform_outputs(int size, const dnn_winograd_tile tile, float *image,
+                             const float *planes, const dnn_finish finish) {
+  vec zeros = vec_set(0);
+  int64_t channel = 0;
+  for (; channel + LANES <= tile.channels; channel += LANES) {
+    zeros += transform_output(size, tile, image, planes, &finish, channel, LANES);
+  }
+  if (channel < tile.channels) {
+    zeros += transform_output(size, tile, image, planes, &finish, channel, tile.channels - channel);
+  }
+  const int64_t columns = tile.width - tile.left < size ? tile.width - tile.left : size;
+  for (int64_t y = tile.top; has_long_curve(&finish) && y < tile.top + size && y < tile.height;
+       y++) {
+    float *run = image + (y * tile.width + tile.left) * tile.channels;
+    ISA(activate)(&finish.activation, run, run, columns * tile.channels);
+  }
+  return vec_sum(zeros) == 0;
+}
+
+int ISA(winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
+                         const dnn_finish *finish) {
+  return tile->size == 2 ? transform_outputs(2, *tile, image, planes, *finish)
+                         : transform_outputs(4, *tile, image, planes, *finish);
+}

@@ -1,0 +1,64 @@
+// Vectors of 8 floats, on AVX2 with FMA.
+#ifndef ONEDNN_VECTOR_X86_AVX2_H
+#define ONEDNN_VECTOR_X86_AVX2_H
+
+#include <immintrin.h>
+
+#define ISA(name) dnn_avx2_##name
+#define ISA_NAME "avx2"
+
+#define LANES INT64_C(8)
+#define TILE_VECTORS 2 // across a tile of a matrix product
+typedef float vec __attribute__((vector_size(32)));
+
+#define vec_set(...) ((vec)_mm256_set1_ps(__VA_ARGS__))
+#define vec_load(...) ((vec)_mm256_loadu_ps(__VA_ARGS__))
+#define vec_store _mm256_storeu_ps
+#define vec_fma(...) ((vec)_mm256_fmadd_ps(__VA_ARGS__))
+#define vec_min(...) ((vec)_mm256_min_ps(__VA_ARGS__))
+#define vec_max(...) ((vec)_mm256_max_ps(__VA_ARGS__))
+
+INLINE float vec_sum(vec x) {
+  __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
+  half += _mm_movehl_ps(half, half);
+  return half[0] + half[1];
+}
+
+INLINE float vec_largest(vec x) {
+  __m128 half = _mm_max_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+  half = _mm_max_ps(half, _mm_movehl_ps(half, half));
+  return half[0] > half[1] ? half[0] : half[1];
+}
+
+INLINE __m256i first_lanes(int64_t count) {
+  return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count),
+                            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+INLINE vec vec_load_part(const float *x, int64_t count, float rest) {
+  const __m256i mask = first_lanes(count);
+  return _mm256_blendv_ps(vec_set(rest), _mm256_maskload_ps(x, mask), _mm256_castsi256_ps(mask));
+}
+
+INLINE void vec_store_part(float *y, vec value, int64_t count) {
+  _mm256_maskstore_ps(y, first_lanes(count), value);
+}
+
+// a < b ? yes : no
+INLINE vec vec_if_less(vec a, vec b, vec yes, vec no) {
+  return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+INLINE vec vec_if_nan(vec a, vec yes, vec no) {
+  return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
+}
+
+// a0 b0 a1 b1 ...
+INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
+  const vec even = _mm256_unpacklo_ps(a, b);
+  const vec odd = _mm256_unpackhi_ps(a, b);
+  *low = _mm256_permute2f128_ps(even, odd, 0x20);
+  *high = _mm256_permute2f128_ps(even, odd, 0x31);
+}
+
+#endif
