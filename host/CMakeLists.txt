@@ -1,1 +1,59 @@
 # libtenon, and its clients.
+
+pkg_check_modules(hwloc IMPORTED_TARGET hwloc)
+find_path(TENON_DLPACK_DIR dlpack/dlpack.h)
+if(NOT hwloc_FOUND OR NOT TENON_DLPACK_DIR)
+  message(FATAL_ERROR "Tenon: cannot build libtenon: install libhwloc-dev and libdlpack-dev")
+endif()
+find_package(OpenMP REQUIRED COMPONENTS C)
+
+add_library(tenon SHARED
+  src/base/arena.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
+  src/base/parallel.c src/base/platform.c src/base/quota.c src/base/reclaim.c src/base/report.c
+  src/base/text.c src/base/trace.c
+  src/device/buffer.c src/device/fence.c src/device/instance.c src/device/space.c
+  src/device/stream.c
+  src/tensor/attachment.c src/tensor/evict.c src/tensor/export.c src/tensor/hooks.c
+  src/tensor/import.c src/tensor/layout.c src/tensor/lease.c src/tensor/pool.c
+  src/tensor/residency.c src/tensor/scope.c src/tensor/strided.c src/tensor/tensor.c
+  src/tensor/tracker.c src/tensor/transfer.c src/tensor/values.c src/tensor/workspace.c
+  src/registry/backends.c src/registry/catalog.c src/registry/choice.c src/registry/query.c
+  src/registry/schema.c src/registry/snapshot.c
+  src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
+  src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/frame.c
+  src/call/prepared.c src/call/signature.c src/call/tensors.c src/call/view.c
+  src/graph/build.c src/graph/explain.c src/graph/infer.c src/graph/offer.c src/graph/pack.c
+  src/graph/place.c src/graph/planner.c src/graph/plans.c src/graph/run.c src/graph/schedule.c
+  src/loader/elf_file.c src/loader/float_mode.c src/loader/folder.c src/loader/image.c
+  src/loader/inspect.c src/loader/libraries.c src/loader/note.c src/loader/probe.c
+  src/runtime/change.c src/runtime/discover.c src/runtime/fork.c src/runtime/generation.c
+  src/runtime/host_table.c src/runtime/install.c src/runtime/records.c src/runtime/register.c
+  src/runtime/runtime.c src/runtime/watch.c)
+add_library(Tenon::tenon ALIAS tenon)
+target_include_directories(tenon
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE src)
+target_include_directories(tenon SYSTEM PRIVATE ${TENON_DLPACK_DIR})
+target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+target_compile_options(tenon PRIVATE -fno-semantic-interposition -fno-plt)
+target_link_libraries(tenon
+  PUBLIC tenon_abi
+  PRIVATE PkgConfig::hwloc OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+# It cannot be unmapped: OpenMP's threads and the fork handlers outlive any dlclose.
+target_link_options(tenon PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/abi/libtenon.map" "LINKER:-z,nodelete")
+set_target_properties(tenon PROPERTIES
+  VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${PROJECT_SOURCE_DIR}/abi/libtenon.map)
+install(TARGETS tenon LIBRARY COMPONENT runtime NAMELINK_COMPONENT sdk)
+install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)
+
+add_executable(tenon_probe probe/main.c)
+target_link_libraries(tenon_probe PRIVATE Tenon::tenon)
+set_target_properties(tenon_probe PROPERTIES
+  OUTPUT_NAME tenon-probe
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tenon
+  INSTALL_RPATH "$ORIGIN/..")
+install(TARGETS tenon_probe DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon COMPONENT runtime)
+
+add_subdirectory(onnx)
+add_subdirectory(cli)

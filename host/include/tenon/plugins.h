@@ -11,6 +11,9 @@
 // Loads a file. If it is loaded already, nothing happens; if another plugin has its name, that is
 // a conflict.
 TN_API tn_status tn_plugin_load(tn_runtime *runtime, const char *path);
+// The same from a file that is already open, such as a memfd. `path` names it in messages, and its
+// folder is the plugin's $ORIGIN. The descriptor stays the caller's.
+TN_API tn_status tn_plugin_load_descriptor(tn_runtime *runtime, int descriptor, const char *path);
 // Registers a plugin that is linked into the program.
 TN_API tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry);
 // Loads a file in place of the plugin of the same name, if there is one. On failure that serves on.

@@ -1,0 +1,57 @@
+// The shell of a runtime: what all layers share, and a pointer to each layer's state.
+#ifndef BASE_CORE_H
+#define BASE_CORE_H
+
+#include "base/error.h"
+#include "base/util.h"
+
+#include <tenon/runtime.h>
+
+struct tn_runtime {
+  // Warm calls read this cache line, so it holds nothing that is often written.
+  _Atomic uint64_t epoch;
+  _Atomic(struct snapshot *) snapshot;
+  atomic_uint hook_count;
+  atomic_bool tracing;
+
+  // Contexts, graphs, pools and loaded code each hold the shell, so it outlives its release.
+  _Alignas(CACHE_LINE) atomic_uint refs;
+  atomic_bool released;
+  void (*destroy)(tn_runtime *runtime);
+  tn_platform platform;
+  _Atomic uint64_t serial;
+  _Atomic uint64_t prepares, plans, backend_starts;
+  atomic_uint core_count; // 0 until it is first needed
+
+  struct atoms *atoms;
+  struct flags *flags;
+  struct reclaim *reclaim;
+  struct trace *trace;
+  struct instances *instances;
+  struct tracker *tracker;
+  struct bindings *bindings;
+  struct plugins *plugins;
+};
+
+static inline tn_runtime *runtime_hold(tn_runtime *runtime) {
+  atomic_fetch_add(&runtime->refs, 1);
+  return runtime;
+}
+
+static inline void runtime_drop(tn_runtime *runtime) {
+  if (atomic_fetch_sub(&runtime->refs, 1) == 1) {
+    runtime->destroy(runtime);
+  }
+}
+
+// A nonzero number that this runtime has not given out before.
+static inline uint64_t next_serial(tn_runtime *runtime) {
+  return atomic_fetch_add(&runtime->serial, 1) + 1;
+}
+
+static inline tn_status require_open(tn_runtime *runtime) {
+  return load_acquire(&runtime->released) ? fail(TN_WRONG_STATE, "the runtime has been released")
+                                          : TN_OK;
+}
+
+#endif

@@ -1,0 +1,104 @@
+// The calling thread's error message, and the names of statuses and types.
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local struct {
+  bool unread;
+  char message[ERROR_SIZE];
+} last;
+
+static void store(const char *message) {
+  memcpy(last.message, message, strlen(message) + 1);
+  last.unread = true;
+}
+
+// An argument may be the old message, so the new one is made apart.
+#define FORMAT_INTO(buffer, format)                                                                \
+  char buffer[ERROR_SIZE];                                                                         \
+  va_list arguments;                                                                               \
+  va_start(arguments, format);                                                                     \
+  (void)vsnprintf(buffer, sizeof(buffer), format, arguments);                                      \
+  va_end(arguments)
+
+void error_set(const char *format, ...) {
+  FORMAT_INTO(message, format);
+  store(message);
+}
+
+void error_prefix(const char *format, ...) {
+  FORMAT_INTO(prefix, format);
+  error_set("%s: %s", prefix, last.message);
+}
+
+tn_status tn_set_error(tn_status status, const char *format, ...) {
+  if (!format) {
+    return fail(status, "%s", tn_status_name(status));
+  }
+  FORMAT_INTO(message, format);
+  return fail(status, "%s", message);
+}
+
+void error_adopt(tn_status status) {
+  if (!last.unread) {
+    error_set("%s", tn_status_name(status));
+  }
+}
+
+const char *tn_last_error(void) {
+  last.unread = false;
+  return last.message;
+}
+
+void error_save(struct saved_error *saved) {
+  saved->unread = last.unread;
+  memcpy(saved->message, last.message, strlen(last.message) + 1);
+}
+
+void error_restore(const struct saved_error *saved) {
+  store(saved->message);
+  last.unread = saved->unread;
+}
+
+const char *system_error(void) {
+  return strerror(errno);
+}
+
+const char *tn_version(void) {
+  return TENON_VERSION;
+}
+
+struct name {
+  uint32_t value;
+  const char *text;
+};
+
+#define NAME(constant, value, text) {constant, text},
+static const struct name statuses[] = {TN_STATUS_LIST(NAME){0, NULL}};
+static const struct name dtypes[] = {TN_DTYPE_LIST(NAME){0, NULL}};
+
+static const char *name_of(const struct name *names, uint32_t value) {
+  while (names->text && names->value != value) {
+    names++;
+  }
+  return names->text ? names->text : "unknown";
+}
+
+const char *tn_status_name(tn_status status) {
+  return name_of(statuses, (uint32_t)status);
+}
+
+const char *tn_dtype_name(tn_dtype dtype) {
+  return name_of(dtypes, dtype);
+}
+
+tn_dtype tn_dtype_from_name(const char *name) {
+  const struct name *dtype = dtypes;
+  while (dtype->text && (!name || strcmp(dtype->text, name) != 0)) {
+    dtype++;
+  }
+  return dtype->value;
+}

@@ -1,0 +1,67 @@
+// Typed settings. A value comes from the API, else the environment, else detection, else the
+// default.
+#ifndef BASE_FLAGS_H
+#define BASE_FLAGS_H
+
+#include "base/module.h"
+
+// The host's own. X(constant, name, type, default, least, most, doc)
+#define HOST_FLAG_LIST(X)                                                                          \
+  X(FLAG_CALL_CACHE, "call.cache_size", TN_FLAG_INT, "1024", 1, 1 << 20,                           \
+    "How many prepared calls a new context keeps.")                                                \
+  X(FLAG_FALLBACK, "call.fallback", TN_FLAG_BOOL, "true", 0, 0,                                    \
+    "Whether a new context lets another backend serve what its own cannot.")                       \
+  X(FLAG_PIN, "cpu.pin", TN_FLAG_BOOL, "false", 0, 0,                                              \
+    "Pin the thread that makes a context, and its workers, each to a core.")                       \
+  X(FLAG_THREADS, "cpu.threads", TN_FLAG_INT, "0", 0, 4096,                                        \
+    "Threads of a new context. 0 is one for each physical core that the process may use.")         \
+  X(FLAG_PLAN_CACHE, "graph.cache_size", TN_FLAG_INT, "64", 1, 4096,                               \
+    "How many plans, each for one backend and set of shapes, a new graph keeps.")                  \
+  X(FLAG_CLAIM, "graph.claim", TN_FLAG_BOOL, "true", 0, 0,                                         \
+    "Whether a new graph is offered to claim hooks. Turn it off to run every node by itself.")     \
+  X(FLAG_KEEP_PREVIOUS, "loader.keep_previous", TN_FLAG_BOOL, "true", 0, 0,                        \
+    "Keep a copy of a replaced plugin, for rollback.")                                             \
+  X(FLAG_PRIVATE_COPY, "loader.private_copy", TN_FLAG_BOOL, "true", 0, 0,                          \
+    "Load a copy of each plugin, so that its file may be overwritten.")                            \
+  X(FLAG_PROBE, "loader.probe", TN_FLAG_BOOL, "false", 0, 0,                                       \
+    "Try each plugin in another process first. Watched folders always do.")                        \
+  X(FLAG_PROBE_TIMEOUT, "loader.probe_timeout_ms", TN_FLAG_INT, "10000", 1, 3600000,               \
+    "How long the probe waits for a plugin to load.")                                              \
+  X(FLAG_POOL_LIMIT, "memory.pool_limit", TN_FLAG_INT, "134217728", 0, INT64_MAX,                  \
+    "Bytes of released tensors that a new context keeps for reuse.")
+
+#define HOST_FLAG_CONSTANT(constant, ...) constant,
+enum host_flag { HOST_FLAG_LIST(HOST_FLAG_CONSTANT) HOST_FLAG_COUNT };
+
+struct flags {
+  pthread_mutex_t lock;
+  struct link values;
+  struct link declarations; // the last of a name is in force
+};
+
+// The owner keeps this, and the strings in it, until it withdraws it.
+struct flag_declaration {
+  tn_flag_def def;
+  struct link link;
+};
+
+void flags_init(tn_runtime *runtime);
+void flags_destroy(tn_runtime *runtime);
+
+// Checks a definition's type and default.
+tn_status flag_check(const tn_flag_def *def);
+// A new generation declares its flags while the old one still does, and so inherits their values.
+void flag_declare(tn_runtime *runtime, struct flag_declaration *declaration);
+void flag_withdraw(tn_runtime *runtime, struct flag_declaration *declaration);
+
+// Takes "name=value" for a flag that may not be declared yet.
+tn_status flag_preset(tn_runtime *runtime, const char *setting);
+// Fails if a declared flag has a wrong value, or, when `complete`, if a preset has no flag.
+tn_status flags_verify(tn_runtime *runtime, bool complete);
+
+int64_t flag_host(tn_runtime *runtime, enum host_flag flag);
+// For plugins: the flag cannot change afterwards.
+tn_status flag_consume(tn_runtime *runtime, const char *name, tn_attr *out_value);
+tn_status flag_detect(tn_runtime *runtime, const char *name, const char *value);
+
+#endif

@@ -1,0 +1,91 @@
+// Frees things that calls may be using, at no cost to the calls.
+//
+// A reader marks itself while it is inside a call, and notes the epoch that it began in. To free
+// something, unpublish it, advance the epoch, and wait until each reader is outside or has caught
+// up. What is counted instead (`struct held`) is only queued by its last release, and is finished
+// later by a thread that is not beneath plugin code.
+#ifndef BASE_RECLAIM_H
+#define BASE_RECLAIM_H
+
+#include "base/core.h"
+
+struct reader {
+  _Atomic uintptr_t thread; // 0 outside a call
+  uint64_t expected;        // the epoch that needs no refresh; 0 if each entry needs a fence
+  _Atomic uint64_t epoch;
+  _Atomic uint64_t fallbacks; // counted here so that calls share no cache line
+  struct link link;
+};
+
+struct held {
+  atomic_uint refs;
+  void (*finish)(struct held *held);
+  struct held *next;
+  uint64_t epoch; // while it waits for readers
+};
+
+struct reclaim {
+  pthread_mutex_t lock;
+  struct link readers;
+  _Atomic(struct held *) waiting; // written under the lock
+  _Atomic(struct held *) garbage;
+  uint64_t past_fallbacks;
+  bool has_membarrier;
+};
+
+void reclaim_init(tn_runtime *runtime);
+// In a forked child, the other threads' calls will never end.
+void reclaim_after_fork(tn_runtime *runtime);
+
+void reader_add(tn_runtime *runtime, struct reader *reader);
+void reader_remove(tn_runtime *runtime, struct reader *reader);
+uint64_t readers_fallbacks(tn_runtime *runtime);
+
+static inline uintptr_t this_thread(void) {
+#if defined(__x86_64__) || defined(__aarch64__)
+  return (uintptr_t)__builtin_thread_pointer();
+#else
+  return (uintptr_t)pthread_self();
+#endif
+}
+
+// If this is false, call reader_refresh, and only then read what is published.
+static inline bool reader_enter(tn_runtime *runtime, struct reader *reader) {
+  store_relaxed(&reader->thread, this_thread());
+  atomic_signal_fence(memory_order_seq_cst); // the writer's membarrier makes this a real fence
+  return load_acquire(&runtime->epoch) == reader->expected;
+}
+
+void reader_refresh(tn_runtime *runtime, struct reader *reader);
+
+static inline void reader_leave(struct reader *reader) {
+  store_release(&reader->thread, 0);
+}
+
+// A reader on the stack, for work that has no context. Ending it collects.
+void reader_begin(tn_runtime *runtime, struct reader *reader);
+void reader_end(tn_runtime *runtime, struct reader *reader);
+
+bool reclaim_inside_call(tn_runtime *runtime);
+
+// Makes every reader refresh at its next entry. Returns the new epoch.
+uint64_t reclaim_advance(tn_runtime *runtime);
+// Waits for the calls in flight. Not from inside one.
+void reclaim_synchronize(tn_runtime *runtime);
+// Drops a reference once the calls now in flight have ended.
+void reclaim_later(tn_runtime *runtime, struct held *held);
+// Finishes what is due, unless this thread is inside a call. Keeps the thread's error message.
+void reclaim_collect(tn_runtime *runtime);
+
+static inline void held_init(struct held *held, void (*finish)(struct held *)) {
+  atomic_init(&held->refs, 1);
+  held->finish = finish;
+}
+
+static inline void held_retain(struct held *held) {
+  atomic_fetch_add(&held->refs, 1);
+}
+
+void held_release(tn_runtime *runtime, struct held *held);
+
+#endif

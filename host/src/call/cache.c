@@ -1,0 +1,189 @@
+// Finds a call's binding in its context's cache, or makes one and evicts another.
+#include "call/cache.h"
+
+// Stands in until the first insertion, so that a lookup need not ask whether there is a table.
+static struct binding *const no_buckets[CACHE_BUCKETS];
+
+void cache_init(struct cache *cache, size_t limit) {
+  *cache = (struct cache){.buckets = (struct binding **)no_buckets, .limit = limit};
+}
+
+void cache_destroy(struct cache *cache, tn_runtime *runtime) {
+  for (size_t i = 0; i < cache->ring.count; i++) {
+    binding_release(cache->ring.items[i]);
+  }
+  DELETE(runtime, cache->ring.items);
+  DELETE(runtime, cache->buckets == no_buckets ? NULL : cache->buckets);
+}
+
+static void evict(struct cache *cache, size_t position) {
+  struct binding *binding = cache->ring.items[position];
+  struct binding **link = cache_bucket(cache, binding->hash);
+  while (*link != binding) {
+    link = &(*link)->next;
+  }
+  *link = binding->next;
+  cache->ring.items[position] = cache->ring.items[--cache->ring.count];
+  binding_release(binding);
+}
+
+static void evict_unused(struct cache *cache) {
+  for (;; cache->hand++) {
+    cache->hand %= cache->ring.count;
+    struct binding *binding = cache->ring.items[cache->hand];
+    if (!binding->referenced) {
+      evict(cache, cache->hand++);
+      return;
+    }
+    binding->referenced = false;
+  }
+}
+
+static tn_status make_room(tn_context *context) {
+  struct cache *cache = &context->cache;
+  const tn_platform *platform = &context->runtime->platform;
+  // A nested call evicts nothing, since the kernel above it may be the one to go.
+  while (context->nesting == 0 && cache->ring.count >= cache->limit) {
+    evict_unused(cache);
+  }
+  if (cache->buckets == no_buckets) {
+    struct binding **buckets = memory_new(platform, CACHE_BUCKETS, sizeof *buckets);
+    cache->buckets = buckets ? buckets : cache->buckets;
+  }
+  return cache->buckets != no_buckets && vector_room(platform, &cache->ring) ? TN_OK
+                                                                             : out_of_memory();
+}
+
+// Takes over the caller's reference. A stale binding, if there is one, gives up its place.
+static void insert(struct cache *cache, struct binding *binding, uint64_t hash,
+                   const struct binding *stale) {
+  for (size_t i = 0; stale && i < cache->ring.count; i++) {
+    if (cache->ring.items[i] == stale) {
+      evict(cache, i);
+      break;
+    }
+  }
+  struct binding **bucket = cache_bucket(cache, hash);
+  binding->hash = hash;
+  binding->next = *bucket;
+  *bucket = binding;
+  cache->ring.items[cache->ring.count++] = binding;
+}
+
+static tn_status hash_values(tn_context *context, const struct request *request, uint64_t *hash) {
+  const struct schema *schema = snapshot_op(context->snapshot, request->op)->schema;
+  for (uint32_t i = 0; schema && schema->reads_values && i < request->input_count; i++) {
+    const struct argument *input = &request->inputs[i];
+    if (input->layout && !input->constant &&
+        (port_at(schema->def.inputs, schema->def.input_count, i)->flags & TN_PORT_VALUE)) {
+      tn_tensor *value = NULL;
+      const void *data = NULL;
+      TRY(value_on_host(context, input->tensor, &value, &data));
+      *hash = hash_bytes(*hash, data, dense_bytes(&value->layout.view));
+      tensor_release(value);
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status find(tn_context *context, const struct request *request, uint64_t hash,
+                      struct binding **out_binding) {
+  struct binding *binding = *cache_bucket(&context->cache, hash);
+  for (enum fit fit = FIT_NOT; binding; binding = binding->next) {
+    const struct signature *signature = &binding->signature;
+    if (binding->hash == hash && signature->op == request->op &&
+        same_setting(&binding->setting, &request->setting) &&
+        signature->given_count == request->input_count &&
+        signature->output_count == request->output_count &&
+        attrs_equal(signature->given_attrs, request->attrs)) {
+      TRY(binding_fit(context, binding, request->inputs, &fit));
+      if (fit == FIT_EXACTLY) {
+        break;
+      }
+    }
+  }
+  *out_binding = binding;
+  return TN_OK;
+}
+
+static tn_status bind(tn_context *context, const struct request *request, tn_tensor *const *inputs,
+                      struct binding **out_binding) {
+  uint64_t hash =
+      call_hash(request->op->hash, &request->setting, inputs, request->input_count, request->attrs);
+  struct binding *found = NULL;
+  TRY(hash_values(context, request, &hash));
+  TRY(find(context, request, hash, &found));
+  *out_binding = found;
+  if (found && binding_is_current(context, found)) {
+    return TN_OK;
+  }
+  TRY(found ? TN_OK : make_room(context));
+  TRY(binding_create(context, request, found, out_binding));
+  insert(&context->cache, *out_binding, hash, found);
+  return TN_OK;
+}
+
+tn_status request_from(tn_context *context, const struct invocation *invocation,
+                       struct request *request, struct storage **out_memory) {
+  const uint32_t count = invocation->input_count;
+  if ((count && !invocation->inputs) || (invocation->output_count && !invocation->outputs) ||
+      count > MAX_PORTS || invocation->output_count > MAX_PORTS) {
+    return invalid("a call needs its arrays of inputs and outputs, of at most %d each", MAX_PORTS);
+  }
+  struct schema *schema = NULL;
+  TRY(invocation->op ? TN_OK : snapshot_require_op(context->snapshot, invocation->name, &schema));
+  const struct atom *op = schema ? schema->name : invocation->op;
+  if (op->runtime != context->runtime) {
+    return invalid("the handle of op '%s' belongs to another runtime", op->text);
+  }
+  *out_memory = pool_memory(context->workspace.pool, count * sizeof(struct argument));
+  if (!*out_memory) {
+    return TN_OUT_OF_MEMORY;
+  }
+  struct argument *inputs = (struct argument *)(*out_memory)->host;
+  for (uint32_t i = 0; i < count; i++) {
+    tn_tensor *tensor = invocation->inputs[i];
+    if (tensor && require_tensor_of(context->runtime, tensor) != TN_OK) {
+      return fail_within(TN_INVALID_ARGUMENT, "%s: input %u", op->text, i);
+    }
+    inputs[i] = (struct argument){tensor ? &tensor->layout : NULL, tensor,
+                                  tensor && (tag_of(tensor) & TAG_FROZEN)};
+  }
+  *request = (struct request){op,    invocation->setting,      inputs,
+                              count, invocation->output_count, invocation->attrs};
+  return TN_OK;
+}
+
+tn_status cache_call(tn_context *context, const struct invocation *invocation) {
+  struct request request;
+  struct storage *memory = NULL;
+  struct binding *binding = NULL;
+  tn_status status = request_from(context, invocation, &request, &memory);
+  status = status != TN_OK ? status : bind(context, &request, invocation->inputs, &binding);
+  storage_release(memory);
+  TRY(status);
+  binding->referenced = true;
+  return binding_run(context, binding, invocation->inputs, invocation->outputs);
+}
+
+tn_status call_in_scope(tn_context *context, tn_tensor **outputs, uint32_t count,
+                        tn_status (*call)(tn_context *context, const void *data),
+                        const void *data) {
+  TRY(context_begin(context));
+  if (context->workspace.scope_depth == 0 || !outputs || count > MAX_PORTS) {
+    return context_end(context, call(context, data));
+  }
+  struct storage *memory = pool_memory(context->workspace.pool, count * sizeof *outputs);
+  if (!memory) {
+    return context_end(context, TN_OUT_OF_MEMORY);
+  }
+  tn_tensor *const *supplied = memcpy(memory->host, outputs, memory->bytes);
+  const tn_status status = call(context, data);
+  for (uint32_t i = 0; status == TN_OK && i < count; i++) {
+    if (!supplied[i]) {
+      scope_adopt(&context->workspace, outputs[i]);
+    }
+  }
+  storage_release(memory);
+  return context_end(context, status);
+}

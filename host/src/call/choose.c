@@ -1,0 +1,250 @@
+// Asks an op's kernels in turn until one takes the call, and says why the others did not.
+#include "call/binding.h"
+
+struct search {
+  tn_context *context;
+  const struct request *request;
+  struct binding *binding, *previous;
+  struct target target;
+  tn_list *explanation;
+  uint64_t print;
+  bool forbade_fallback;
+  struct text reason;  // of the candidate in hand
+  struct text reasons; // of all so far
+};
+
+static const char *backend_name(const struct setting *setting) {
+  return setting->backend ? setting->backend->text : NULL;
+}
+
+static bool is_allowed(const struct setting *setting, const struct candidate *candidate) {
+  return setting->planning ? !candidate->backend->has_device
+                           : setting->fallback || candidate->flags != TN_CANDIDATE_FALLBACK;
+}
+
+static uint64_t view_print(const struct signature *signature, const struct target *target) {
+  return hash_mix(signature->lineage, target->slot->chain);
+}
+
+static bool still_chosen(tn_context *context, struct binding *binding) {
+  const struct signature *signature = &binding->signature;
+  const struct op_slot *op = snapshot_op(context->snapshot, signature->op);
+  const uint64_t wanted = load_relaxed(&binding->print);
+  struct target target;
+  if (!op->schema || op->schema->lineage != signature->lineage ||
+      target_resolve(context->snapshot, backend_name(&binding->setting), &target) != TN_OK) {
+    return false;
+  }
+  if (signature->op_flags & TN_OP_VIEW) {
+    return view_print(signature, &target) == wanted;
+  }
+  struct choice choice = choice_begin(op, target.slot);
+  struct candidate candidate;
+  uint64_t print = 0;
+  while (print != wanted && choice_next(&choice, &candidate)) {
+    if (kernel_fits(candidate.kernel, signature_type(signature), signature->revision) &&
+        is_allowed(&binding->setting, &candidate)) {
+      print = candidate_print(print, &candidate);
+    }
+  }
+  return print == wanted;
+}
+
+bool binding_is_current(tn_context *context, struct binding *binding) {
+  if (load_acquire(&binding->version) >= context->snapshot->version) {
+    return true;
+  }
+  if (!still_chosen(context, binding)) {
+    return false;
+  }
+  store_release(&binding->version, context->snapshot->version);
+  return true;
+}
+
+// Says why a kernel need not even be asked, if that is so.
+static bool is_ruled_out(struct search *search, const struct candidate *candidate) {
+  const struct signature *signature = &search->binding->signature;
+  const tn_kernel_def *def = &candidate->kernel->def;
+  if (!kernel_takes_type(candidate->kernel, signature_type(signature))) {
+    text_add(&search->reason, "does not take the type %s",
+             tn_dtype_name(signature_type(signature)));
+  } else if (signature->revision > def->revision) {
+    text_add(&search->reason, "is for revision %u of the op, and the call needs %u", def->revision,
+             signature->revision);
+  } else if (!is_allowed(&search->request->setting, candidate)) {
+    text_add(&search->reason, "is on another backend");
+    search->forbade_fallback = true;
+  }
+  return search->reason.length != 0;
+}
+
+// TN_DECLINED, with the reason noted, if the next one is to be asked.
+static tn_status ask(struct search *search, const struct candidate *candidate) {
+  if (is_ruled_out(search, candidate)) {
+    return TN_DECLINED;
+  }
+  search->print = candidate_print(search->print, candidate);
+  const uint64_t winner = candidate_print(0, candidate);
+  if (search->previous && search->previous->winner == winner) {
+    binding_release(search->binding);
+    search->binding = binding_retain(search->previous);
+    return TN_OK;
+  }
+  const bool is_fallback = candidate->flags == TN_CANDIDATE_FALLBACK;
+  struct instance *instance = NULL;
+  tn_status status = backend_start(candidate->backend,
+                                   is_fallback ? 0 : search->target.instance->device, &instance);
+  if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
+    text_add(&search->reason, "is unavailable (%s)", tn_last_error());
+    return TN_DECLINED;
+  }
+  TRY(status);
+  struct binding *binding = search->binding;
+  binding->winner = winner;
+  binding->candidate_flags = candidate->flags;
+  binding->is_fallback = is_fallback && !binding->setting.planning;
+  binding->passed_over = arena_string(&binding->arena, search->reasons.data);
+  status = binding_prepare(binding, search->context, candidate->kernel->module, instance,
+                           &candidate->kernel->def, search->request, NULL);
+  if (status == TN_DECLINED) {
+    text_add(&search->reason, "declined (%s)", tn_last_error());
+  }
+  return status;
+}
+
+static void explain(struct search *search, const struct candidate *candidate, bool chosen) {
+  tn_list *list = search->explanation;
+  list_add(list,
+           &(tn_candidate_info){
+               .size = sizeof(tn_candidate_info),
+               .flags = candidate->flags | (chosen ? TN_CANDIDATE_CHOSEN : 0),
+               .backend = list_string(list, candidate->kernel->def.backend),
+               .plugin = list_string(list, candidate->kernel->module->name),
+               .kernel = list_string(list, candidate->kernel->def.name),
+               .implementation = list_string(list, chosen ? search->binding->implementation : ""),
+               .reason = list_string(list, search->reason.data)});
+}
+
+static tn_status none_fits(struct search *search) {
+  struct text call;
+  describe_request(&call, search->request);
+  if (search->reasons.length == 0) {
+    text_add(&search->reasons, search->forbade_fallback ? "it has none" : "no backend has one");
+  }
+  return fail(TN_UNSUPPORTED, "no kernel for %s on '%s': %s%s", call.data,
+              search->target.slot->backend->name->text, search->reasons.data,
+              search->forbade_fallback ? ", and fallback is forbidden" : "");
+}
+
+static tn_status choose_kernel(struct search *search) {
+  struct choice choice = choice_begin(snapshot_op(search->context->snapshot, search->request->op),
+                                      search->target.slot);
+  struct candidate candidate;
+  tn_status status = TN_DECLINED;
+  while (status == TN_DECLINED && choice_next(&choice, &candidate)) {
+    const struct kernel *kernel = candidate.kernel;
+    text_clear(&search->reason);
+    status = ask(search, &candidate);
+    if (status != TN_OK && status != TN_DECLINED) {
+      struct text call;
+      describe_request(&call, search->request);
+      return fail_within(status, "preparing %s on '%s' (%s/%s)", call.data, kernel->def.backend,
+                         kernel->module->name, kernel->def.name);
+    }
+    if (status == TN_DECLINED && is_allowed(&search->request->setting, &candidate)) {
+      text_separate(&search->reasons, "; ");
+      text_add(&search->reasons, "%s/%s %s", kernel->module->name, kernel->def.name,
+               search->reason.data);
+    }
+    if (search->explanation) {
+      explain(search, &candidate, status == TN_OK);
+    }
+  }
+  while (search->explanation && choice_next(&choice, &candidate)) {
+    text_clear(&search->reason);
+    text_add(&search->reason, "comes after the chosen one");
+    explain(search, &candidate, false);
+  }
+  return status == TN_OK || search->explanation ? TN_OK : none_fits(search);
+}
+
+static void choose_view(struct search *search, const struct schema *schema) {
+  struct binding *binding = search->binding;
+  binding->space = search->target.instance->space;
+  binding->origin = (struct origin){schema->name->text, search->target.slot->backend->name->text};
+  binding->plugin = schema->module->name;
+  binding->kernel = "view";
+  search->print = view_print(&binding->signature, &search->target);
+  if (search->explanation) {
+    const struct kernel view = {.def = {.backend = binding->origin.backend, .name = "view"},
+                                .module = schema->module};
+    explain(search, &(struct candidate){.kernel = &view}, true);
+  }
+}
+
+// Between CPU backends fallback costs nothing but speed, and is too common to warn of.
+static void warn_of_fallback(const struct search *search) {
+  const struct binding *binding = search->binding;
+  struct atom *op = (struct atom *)binding->signature.op;
+  if (binding->is_fallback && binding->space != search->target.instance->space &&
+      !atomic_exchange(&op->warned, true)) {
+    log_message(binding->runtime, TN_LOG_WARNING,
+                "%s falls back from '%s' to '%s', so its tensors cross memory spaces: %s", op->text,
+                search->target.slot->backend->name->text, binding->origin.backend,
+                *binding->passed_over ? binding->passed_over : "it has no kernel for it");
+  }
+}
+
+static tn_status search_for(struct search *search) {
+  tn_context *context = search->context;
+  const struct request *request = search->request;
+  struct schema *schema = NULL;
+  text_clear(&search->reason);
+  text_clear(&search->reasons);
+  TRY(snapshot_require_op(context->snapshot, request->op->text, &schema));
+  TRY(binding_new(context, &request->setting, &search->binding));
+  TRY(signature_build(&search->binding->signature, &search->binding->arena, context, schema,
+                      request));
+  TRY(target_resolve(context->snapshot, backend_name(&request->setting), &search->target));
+  if (search->previous && search->previous->signature.lineage != schema->lineage) {
+    search->previous = NULL;
+  }
+  if (schema->def.flags & TN_OP_VIEW) {
+    choose_view(search, schema);
+    return TN_OK;
+  }
+  return choose_kernel(search);
+}
+
+// Not an initialiser, which would clear its texts byte by byte.
+static void search_init(struct search *search, tn_context *context, const struct request *request) {
+  memset(search, 0, offsetof(struct search, reason));
+  search->context = context;
+  search->request = request;
+}
+
+tn_status binding_create(tn_context *context, const struct request *request,
+                         struct binding *previous, struct binding **out_binding) {
+  struct search search;
+  search_init(&search, context, request);
+  search.previous = previous;
+  const tn_status status = search_for(&search);
+  if (status != TN_OK) {
+    binding_release(search.binding);
+    return status;
+  }
+  store_relaxed(&search.binding->print, search.print);
+  store_release(&search.binding->version, context->snapshot->version);
+  warn_of_fallback(&search);
+  *out_binding = search.binding;
+  return TN_OK;
+}
+
+tn_status binding_explain(tn_context *context, const struct request *request, tn_list *list) {
+  struct search search;
+  search_init(&search, context, request);
+  search.explanation = list;
+  const tn_status status = search_for(&search);
+  binding_release(search.binding);
+  return status;
+}

@@ -1,0 +1,78 @@
+// A context, and what it does on entering and leaving a call.
+#ifndef CALL_CONTEXT_H
+#define CALL_CONTEXT_H
+
+#include "registry/choice.h"
+#include "tensor/tensor.h"
+
+enum { MAX_NESTING = 16, CACHE_BUCKETS = 1024 };
+
+// All about a call's kernel choice that is not in its arguments.
+struct setting {
+  const struct atom *backend; // null for the default
+  uint32_t threads;
+  uint16_t fallback;
+  uint16_t planning; // any kernel in host memory will do, and none counts as fallback
+};
+
+static inline bool same_setting(const struct setting *a, const struct setting *b) {
+  return memcmp(a, b, sizeof *a) == 0;
+}
+
+// The context's own prepared calls, by hash. A clock hand picks the one to evict.
+struct cache {
+  struct binding **buckets;
+  VECTOR(struct binding *) ring;
+  size_t hand, limit;
+};
+
+struct tn_context {
+  struct reader reader;
+  tn_runtime *runtime;
+  // What is prepared for this version or a later one may take the fast path. Nothing may while a
+  // hook or a trace is listening.
+  uint64_t fast_version;
+  struct setting setting;
+  struct cache cache;
+  bool has_chores;
+  bool observed;
+  uint32_t nesting;
+  struct workspace workspace;
+
+  const struct snapshot *snapshot; // during a call
+  struct frame *frame;             // the kernel that is running, if it holds any lock
+  struct storage *scratch[MAX_NESTING + 1];
+  struct frame *suspended[MAX_NESTING];
+  struct storage *arena;
+};
+
+void context_refresh(tn_context *context);
+void context_leave_with_chores(tn_context *context);
+
+static inline bool context_is_idle(const tn_context *context) {
+  return load_relaxed(&context->reader.thread) == 0;
+}
+
+// For the fast path, on an idle context.
+ALWAYS_INLINE void context_enter(tn_context *context) {
+  if (UNLIKELY(!reader_enter(context->runtime, &context->reader))) {
+    context_refresh(context);
+  }
+}
+
+ALWAYS_INLINE void context_leave(tn_context *context) {
+  if (UNLIKELY(context->has_chores)) {
+    context_leave_with_chores(context);
+  } else {
+    reader_leave(&context->reader);
+  }
+}
+
+// For all else. These nest beneath a kernel. context_end passes `status` on.
+tn_status context_begin(tn_context *context);
+tn_status context_end(tn_context *context, tn_status status);
+
+// The memory space of a backend by name; null for host memory, and for no name.
+tn_status context_space(tn_context *context, const char *backend, struct space **out_space);
+
+#endif

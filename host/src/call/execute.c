@@ -1,0 +1,256 @@
+// The general path of a call: it brings each tensor to the kernel's memory space, in the form that
+// the kernel needs, and takes the results back.
+#include "call/execute.h"
+
+#include "base/trace.h"
+#include "call/fast.h"
+
+static tn_status take_input(struct execution *execution, uint32_t index, tn_tensor *tensor) {
+  struct workspace *workspace = &execution->context->workspace;
+  const struct operand *operand = &execution->binding->signature.inputs[index];
+  struct slot *slot = &execution->inputs[index];
+  const bool writes = operand->port & TN_PORT_WRITE;
+  execution->views[index] = &slot->lease.view;
+  if (operand->skipped || (operand->port & (TN_PORT_VALUE | TN_PORT_SHAPE_ONLY))) {
+    slot->lease.view = operand->seen.view;
+    slot->lease.view.tensor = NULL;
+    slot->lease.view.data = operand->port & TN_PORT_VALUE ? operand->seen.view.data : NULL;
+    return TN_OK;
+  }
+  if (writes) {
+    const tn_status status = require_writable(tensor);
+    TRY(status == TN_OK ? TN_OK : fail_within(status, "input %u", index));
+    slot->given = tensor;
+  }
+  if (operand->densify && operand->constant) {
+    tensor = operand->seen.view.tensor; // it lasts as long as the constant
+  } else if (operand->densify) {
+    TRY(tensor_new_dense(workspace, execution->stream, tensor, &slot->own));
+    tensor = slot->own;
+  }
+  return lease_take(&slot->lease, workspace, execution->stream, tensor,
+                    writes ? ACCESS_UPDATE : ACCESS_READ);
+}
+
+static bool can_be_written_directly(const struct execution *execution, uint32_t index) {
+  const struct binding *binding = execution->binding;
+  const tn_tensor *output = execution->outputs[index].given;
+  for (uint32_t i = 0; i < binding->signature.input_count; i++) {
+    const tn_tensor *input = execution->inputs[i].lease.view.tensor;
+    if (input && tensors_overlap(output, input) && !may_share(binding, output, input)) {
+      return false;
+    }
+  }
+  for (uint32_t i = 0; i < index; i++) {
+    if (execution->outputs[i].given && tensors_overlap(output, execution->outputs[i].given)) {
+      return false;
+    }
+  }
+  return is_dense(&output->layout.view);
+}
+
+static tn_status take_output(struct execution *execution, uint32_t index,
+                             const struct layout *layout) {
+  const struct binding *binding = execution->binding;
+  struct workspace *workspace = &execution->context->workspace;
+  struct slot *slot = &execution->outputs[index];
+  TRY(slot->given ? check_supplied(execution->context, slot->given, &layout->view, index) : TN_OK);
+  if (!slot->given || !can_be_written_directly(execution, index)) {
+    TRY(tensor_new_in(workspace->pool, binding->space, layout, binding->origin, &slot->own));
+    slot->own->fresh = true;
+  }
+  TRY(lease_take(&slot->lease, workspace, execution->stream, slot->own ? slot->own : slot->given,
+                 ACCESS_OVERWRITE));
+  execution->views[binding->signature.input_count + index] = &slot->lease.view;
+  return TN_OK;
+}
+
+static tn_status allocate_output(struct execution *execution, uint32_t index,
+                                 const int64_t *shape) {
+  const struct signature *signature = &execution->binding->signature;
+  if (index >= signature->output_count || execution->outputs[index].lease.view.tensor) {
+    return invalid("output %u was not asked for, or has been allocated already", index);
+  }
+  const tn_view *inferred = &signature->outputs[index].layout.view;
+  struct layout layout;
+  int64_t dims[2 * TN_MAX_RANK];
+  TRY(layout_init(&layout, dims, inferred->dtype, inferred->rank, shape, NULL));
+  TRY(take_output(execution, index, &layout));
+  lease_open(&execution->outputs[index].lease);
+  return TN_OK;
+}
+
+tn_status host_allocate_output(const tn_call *call, uint32_t index, const int64_t *shape,
+                               const tn_view **out_view) {
+  struct frame *frame = call->frame;
+  if (!frame->execution || !(frame->signature->op_flags & TN_OP_DYNAMIC) || !out_view) {
+    return fail(TN_WRONG_STATE, "allocate_output is for the run function of a dynamic op");
+  }
+  frame_suspend(frame);
+  const tn_status status = allocate_output(frame->execution, index, shape);
+  frame_resume(frame);
+  if (status == TN_OK) {
+    *out_view = &frame->execution->outputs[index].lease.view;
+  }
+  return status;
+}
+
+// A nested call cannot share the scratch memory of the kernel that it is beneath.
+static tn_status take_scratch(struct execution *execution, tn_call *call, struct buffer **buffer) {
+  tn_context *context = execution->context;
+  struct stream *stream = execution->stream;
+  if (call->scratch_size == 0) {
+    return TN_OK;
+  }
+  if (!stream) {
+    struct storage **scratch = &context->scratch[context->nesting];
+    TRY(reserve_host(&context->workspace, scratch, call->scratch_size));
+    call->scratch = (*scratch)->host;
+    return TN_OK;
+  }
+  TRY(reserve_device(stream->space, context->nesting ? buffer : &stream->scratch,
+                     call->scratch_size));
+  *buffer = *buffer ? *buffer : buffer_retain(stream->scratch);
+  call->scratch = (*buffer)->handle;
+  return buffer_order(*buffer, stream, true);
+}
+
+static void trace_run(const struct binding *binding, uint64_t start_ns) {
+  struct text detail;
+  describe_signature(&detail, &binding->signature);
+  text_add(&detail, " by %s/%s %s", binding->plugin, binding->kernel, binding->implementation);
+  trace_add(binding->runtime, "kernel", binding->origin.op, binding->origin.backend, detail.data,
+            start_ns);
+  if (binding->is_fallback) {
+    trace_add(binding->runtime, "fallback", binding->origin.op, binding->origin.backend,
+              *binding->passed_over ? binding->passed_over : "the chosen backend has no kernel",
+              now_ns(binding->runtime));
+  }
+}
+
+static tn_status launch(struct execution *execution, struct frame *frame,
+                        struct fence **out_fence) {
+  const struct binding *binding = execution->binding;
+  const struct signature *signature = &binding->signature;
+  struct stream *stream = execution->stream;
+  if (stream) {
+    TRY(stream_begin(stream)); // the last thing that can fail with every tensor intact
+    stream_end(stream);
+    frame->call.stream = stream->handle;
+  }
+  for (uint32_t i = 0; i < signature->input_count + signature->output_count; i++) {
+    lease_open(&execution->inputs[i].lease);
+  }
+  const uint64_t start_ns = tracing(binding->runtime) ? now_ns(binding->runtime) : 0;
+  frame_resume(frame);
+  const tn_status status = plugin_status(binding->run(&frame->call));
+  frame_suspend(frame);
+  if (start_ns != 0) {
+    trace_run(binding, start_ns);
+  }
+  add_owned(&execution->context->reader.fallbacks, binding->is_fallback);
+  if (stream) {
+    TRY(stream_begin(stream));
+    *out_fence = fence_retain(stream->open);
+    stream_end(stream);
+  }
+  return status;
+}
+
+static tn_status run_kernel(struct execution *execution, tn_tensor *const *inputs,
+                            struct fence **out_fence) {
+  const struct signature *signature = &execution->binding->signature;
+  const bool dynamic = signature->op_flags & TN_OP_DYNAMIC;
+  for (uint32_t i = 0; i < signature->given_count; i++) {
+    TRY(signature->inputs[i].present ? take_input(execution, i, inputs[i]) : TN_OK);
+  }
+  for (uint32_t i = 0; i < signature->output_count; i++) {
+    execution->views[signature->input_count + i] = signature->output_views[i];
+    TRY(dynamic ? TN_OK : take_output(execution, i, &signature->outputs[i].layout));
+  }
+  struct frame frame = execution->binding->frame;
+  frame.context = execution->context;
+  frame.execution = execution;
+  frame.call.frame = &frame;
+  frame.call.inputs = execution->views;
+  frame.call.outputs = execution->views + signature->input_count;
+  struct buffer *scratch = NULL;
+  tn_status status = take_scratch(execution, &frame.call, &scratch);
+  status = status != TN_OK ? status : launch(execution, &frame, out_fence);
+  if (scratch && *out_fence) {
+    buffer_mark(scratch, *out_fence, true);
+  }
+  buffer_release(scratch);
+  for (uint32_t i = 0; status == TN_OK && i < signature->output_count; i++) {
+    if (!execution->outputs[i].lease.view.tensor) {
+      status = fail(TN_BAD_PLUGIN, "the kernel did not allocate output %u", i);
+    }
+  }
+  return status;
+}
+
+static tn_status finish(struct execution *execution, struct fence *fence, tn_tensor **outputs,
+                        tn_status status) {
+  const struct signature *signature = &execution->binding->signature;
+  struct slot *const end = execution->outputs + signature->output_count;
+  for (struct slot *slot = execution->inputs; slot < end; slot++) {
+    const tn_status ended = lease_end(&slot->lease, fence);
+    status = status != TN_OK ? status : ended;
+  }
+  for (struct slot *slot = execution->inputs; status == TN_OK && slot < end; slot++) {
+    if (slot->own && slot->given) {
+      status = deliver(execution->context, execution->binding->space, slot->given, slot->own);
+    }
+  }
+  for (struct slot *slot = execution->inputs; slot < end; slot++) {
+    if (status == TN_OK && slot >= execution->outputs && !slot->given) {
+      slot->own->fresh = false;
+      outputs[slot - execution->outputs] = slot->own;
+    } else {
+      tensor_release(slot->own);
+    }
+  }
+  return status;
+}
+
+static tn_status execute(tn_context *context, struct binding *binding, tn_tensor *const *inputs,
+                         tn_tensor **outputs) {
+  const struct signature *signature = &binding->signature;
+  const size_t count = (size_t)signature->input_count + signature->output_count;
+  struct execution execution = {.context = context, .binding = binding};
+  TRY(binding->space ? workspace_stream(&context->workspace, binding->space, &execution.stream)
+                     : TN_OK);
+  struct storage *memory =
+      pool_memory(context->workspace.pool, count * (sizeof(struct slot) + sizeof(tn_view *)));
+  if (!memory) {
+    return TN_OUT_OF_MEMORY;
+  }
+  execution.inputs = memset(memory->host, 0, memory->bytes);
+  execution.outputs = execution.inputs + signature->input_count;
+  execution.views = (const tn_view **)(execution.inputs + count);
+  for (uint32_t i = 0; i < signature->output_count; i++) {
+    execution.outputs[i].given = outputs[i];
+  }
+  struct fence *fence = NULL;
+  tn_status status = run_kernel(&execution, inputs, &fence);
+  status = finish(&execution, fence, outputs, status);
+  fence_release(fence);
+  storage_release(memory);
+  return status;
+}
+
+tn_status binding_run(tn_context *context, struct binding *binding, tn_tensor *const *inputs,
+                      tn_tensor **outputs) {
+  const struct signature *signature = &binding->signature;
+  tn_status status = FAST_MISS;
+  if (binding->fast && !context->observed && context->nesting == 0) {
+    status = fast_run(context, binding, inputs, signature->given_count, outputs,
+                      signature->output_count, false);
+  }
+  if (status != FAST_MISS) {
+    return status;
+  }
+  status = signature->op_flags & TN_OP_VIEW ? run_view(context, binding, inputs[0], outputs)
+                                            : execute(context, binding, inputs, outputs);
+  return status == TN_OK ? TN_OK : binding_failure(binding, status);
+}

@@ -1,0 +1,34 @@
+// One run of a binding on the general path.
+#ifndef CALL_EXECUTE_H
+#define CALL_EXECUTE_H
+
+#include "call/binding.h"
+
+// An input or an output.
+struct slot {
+  struct lease lease;
+  tn_tensor *given;
+  tn_tensor *own; // made for this run: a new output, or a stand-in for `given`
+};
+
+struct execution {
+  tn_context *context;
+  struct binding *binding;
+  struct stream *stream; // null in host memory
+  struct slot *inputs, *outputs;
+  const tn_view **views; // the inputs', then the outputs'
+};
+
+// Both copy where the data is: on `space`, which may be null, only if the host lacks it.
+tn_status dense_copy(tn_context *context, struct space *space, tn_tensor *source,
+                     tn_tensor **out_copy);
+// Copies a result into the tensor that the caller supplied, which may overlap it.
+tn_status deliver(tn_context *context, struct space *space, tn_tensor *target, tn_tensor *source);
+// Checks that the caller's tensor can take a result of that type and shape.
+tn_status check_supplied(const tn_context *context, const tn_tensor *supplied,
+                         const tn_view *wanted, uint32_t index);
+
+tn_status run_view(tn_context *context, const struct binding *binding, tn_tensor *source,
+                   tn_tensor **outputs);
+
+#endif

@@ -1,0 +1,114 @@
+// The warm call in host memory: a few comparisons, and a jump. It takes no lock, allocates only
+// from the context's pool, and writes nothing that another thread reads in a call.
+#ifndef CALL_FAST_H
+#define CALL_FAST_H
+
+#include "call/binding.h"
+
+// Not a status: the general path must take the call, and nothing has happened yet.
+#define FAST_MISS ((tn_status)-1)
+
+// Compares in full what the gates compare by hash.
+bool fast_verify(const struct binding *binding, tn_tensor *const *inputs, tn_tensor *const *outputs,
+                 const tn_runtime *runtime);
+// Releases the outputs whose bits are set in `made`.
+tn_status fast_undo(tn_tensor **outputs, uint32_t made, tn_status status);
+
+ALWAYS_INLINE bool may_share(const struct binding *binding, const tn_tensor *output,
+                             const tn_tensor *input) {
+  return (binding->kernel_flags & TN_KERNEL_IN_PLACE) && output->begin == input->begin &&
+         same_layout(&output->layout, &input->layout);
+}
+
+ALWAYS_INLINE bool fast_output_fits(const tn_context *context, const struct binding *binding,
+                                    uint32_t index, tn_tensor *const *inputs, uint32_t input_count,
+                                    tn_tensor *const *outputs) {
+  const tn_tensor *output = outputs[index];
+  if (output->layout.key != binding->signature.outputs[index].layout.key ||
+      (tag_of(output) & ~(uint64_t)TAG_IMPORTED) != plain_tag(context->runtime)) {
+    return false;
+  }
+  for (uint32_t i = 0; i < input_count; i++) {
+    const tn_tensor *input = inputs[i];
+    if (input && UNLIKELY(output->begin < input->end && input->begin < output->end) &&
+        !may_share(binding, output, input)) {
+      return false;
+    }
+  }
+  for (uint32_t i = 0; i < index; i++) {
+    if (outputs[i] && output->begin < outputs[i]->end && outputs[i]->begin < output->end) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// The binding is current and `fast`, and the counts are its own. Callers pass constants for the
+// commonest counts, which unrolls the loops. With `scoped`, new outputs go to the open scope.
+ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *binding,
+                                 tn_tensor *const *inputs, uint32_t input_count,
+                                 tn_tensor **outputs, uint32_t output_count, bool scoped) {
+  const tn_view *input_views[FAST_INPUTS];
+  const tn_view *output_views[FAST_OUTPUTS];
+  for (uint32_t i = 0; i < input_count; i++) {
+    const tn_tensor *input = inputs[i];
+    const struct gate *gate = &binding->gates[i];
+    if (UNLIKELY(input ? input->layout.key != gate->key ||
+                             (tag_of(input) & ~(uint64_t)TAG_HARMLESS_TO_READ) != gate->tag
+                       : gate->key != 0)) {
+      return FAST_MISS;
+    }
+    input_views[i] = input ? &input->layout.view : NULL;
+  }
+  for (uint32_t i = input_count; UNLIKELY(i < binding->signature.input_count); i++) {
+    input_views[i] = NULL;
+  }
+  for (uint32_t i = 0; i < output_count; i++) {
+    if (outputs[i] &&
+        UNLIKELY(!fast_output_fits(context, binding, i, inputs, input_count, outputs))) {
+      return FAST_MISS;
+    }
+  }
+  if (UNLIKELY(!binding->exact) && !fast_verify(binding, inputs, outputs, context->runtime)) {
+    return FAST_MISS;
+  }
+  struct frame frame = binding->frame;
+  if (frame.call.scratch_size != 0) {
+    const struct storage *scratch = context->scratch[0];
+    if (UNLIKELY(!scratch || scratch->bytes < frame.call.scratch_size)) {
+      return FAST_MISS;
+    }
+    frame.call.scratch = scratch->host;
+  }
+  uint32_t made = 0;
+  for (uint32_t i = 0; i < output_count; i++) {
+    if (!outputs[i]) {
+      outputs[i] = tensor_new(context->workspace.pool, &binding->signature.outputs[i].layout,
+                              binding->origin);
+      if (UNLIKELY(!outputs[i])) {
+        return fast_undo(outputs, made, binding_failure(binding, TN_OUT_OF_MEMORY));
+      }
+      made |= 1U << i;
+    }
+    output_views[i] = &outputs[i]->layout.view;
+  }
+  frame.context = context;
+  frame.call.frame = &frame;
+  frame.call.inputs = input_views;
+  frame.call.outputs = output_views;
+  const tn_status status = binding->run(&frame.call);
+  if (UNLIKELY(status != TN_OK)) {
+    return fast_undo(outputs, made, binding_failure(binding, status));
+  }
+  if (UNLIKELY(binding->is_fallback)) {
+    add_owned(&context->reader.fallbacks, 1);
+  }
+  for (uint32_t i = 0; scoped && i < output_count; i++) {
+    if (made >> i & 1) {
+      scope_adopt(&context->workspace, outputs[i]);
+    }
+  }
+  return TN_OK;
+}
+
+#endif

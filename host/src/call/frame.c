@@ -1,0 +1,168 @@
+// What the host does for a plugin's callback in progress: tensors, attachments and nested calls.
+#include "call/frame.h"
+
+#include "call/cache.h"
+#include "call/execute.h"
+#include "tensor/attachment.h"
+
+#include <tenon/tensor.h>
+
+tn_call call_of(const struct signature *signature, const struct module *module,
+                const struct instance *instance, uint32_t threads) {
+  return (tn_call){.size = sizeof(tn_call),
+                   .threads = threads,
+                   .host = module->host,
+                   .plugin_state = module->state,
+                   .backend_state = instance ? instance->state : NULL,
+                   .device_state = instance ? instance->root->state : NULL,
+                   .op = signature->op->text,
+                   .inputs = signature->input_views,
+                   .outputs = signature->output_views,
+                   .attrs = signature->attrs,
+                   .input_count = signature->input_count,
+                   .output_count = signature->output_count,
+                   .attr_count = signature->attr_count};
+}
+
+void frame_suspend(struct frame *frame) {
+  if (frame && frame->execution) {
+    instance_leave(frame->execution->binding->instance);
+    if (frame->execution->stream) {
+      unlock(&frame->execution->stream->lock);
+    }
+    frame->context->frame = NULL;
+  }
+}
+
+void frame_resume(struct frame *frame) {
+  if (frame && frame->execution) {
+    frame->context->frame = frame;
+    if (frame->execution->stream) {
+      lock(&frame->execution->stream->lock);
+    }
+    instance_enter(frame->execution->binding->instance);
+  }
+}
+
+// Null for `infer`, and without a call.
+static struct binding *binding_of(const tn_call *call) {
+  const struct frame *frame = call ? call->frame : NULL;
+  return frame && frame->phase != PHASE_INFER
+             ? CONTAINER_OF(frame->signature, struct binding, signature)
+             : NULL;
+}
+
+static struct frame *running(const tn_call *call) {
+  struct frame *frame = call ? call->frame : NULL;
+  return frame && frame->phase == PHASE_RUN ? frame : NULL;
+}
+
+void host_skip_input(const tn_call *call, uint32_t index) {
+  const struct frame *frame = call->frame;
+  if (frame->phase == PHASE_PREPARE && index < frame->signature->input_count) {
+    frame->signature->inputs[index].skipped = frame->signature->inputs[index].constant;
+  }
+}
+
+void *host_get_native(const tn_call *call, const char *kind) {
+  const struct binding *binding = binding_of(call);
+  return binding && kind ? instance_get_native(binding->instance, kind) : NULL;
+}
+
+// Without a context, the tensor gets a pool of its own, which goes when it does.
+static tn_status create_alone(tn_runtime *runtime, tn_dtype dtype, uint32_t rank,
+                              const int64_t *shape, const void *data, struct origin origin,
+                              tn_tensor **out_tensor) {
+  struct pool *pool = NULL;
+  TRY(pool_create(runtime, &pool));
+  const tn_status status = tensor_new_from(pool, dtype, rank, shape, data, origin, out_tensor);
+  pool_close(pool);
+  return status;
+}
+
+static tn_status create(const tn_host *host, const tn_call *call, tn_dtype dtype, uint32_t rank,
+                        const int64_t *shape, const void *data, tn_tensor **out_tensor) {
+  REQUIRE(host && out_tensor);
+  const struct binding *binding = binding_of(call);
+  const struct origin origin = binding ? binding->origin : (struct origin){0};
+  struct frame *frame = running(call);
+  if (!frame) {
+    return create_alone(module_of(host)->runtime, dtype, rank, shape, data, origin, out_tensor);
+  }
+  struct workspace *workspace = &frame->context->workspace;
+  frame_suspend(frame); // hooks hear of it, and they are promised that no lock is held
+  const tn_status status =
+      tensor_new_from(workspace->pool, dtype, rank, shape, data, origin, out_tensor);
+  frame_resume(frame);
+  if (status == TN_OK) {
+    scope_adopt(workspace, *out_tensor);
+  }
+  return status;
+}
+
+static tn_status read_values(const tn_call *call, tn_tensor *tensor, void *target, uint64_t bytes) {
+  frame_suspend(running(call));
+  const tn_status status = tensor_read(NULL, tensor, target, bytes);
+  frame_resume(running(call));
+  return status;
+}
+
+static struct attachment_key key_of(const tn_call *call, const void *key, uint64_t size) {
+  const struct binding *binding = binding_of(call);
+  return (struct attachment_key){binding ? binding->module : module_of(call->host),
+                                 binding ? binding->instance : NULL, key, size};
+}
+
+static void *find_attachment(const tn_call *call, tn_tensor *tensor, const void *key,
+                             uint64_t key_size) {
+  if (!call || !tensor) {
+    return NULL;
+  }
+  const struct attachment_key wanted = key_of(call, key, key_size);
+  return attachment_find(tensor->storage, &wanted);
+}
+
+static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key, uint64_t key_size,
+                        void (*destroy)(const tn_host *host, void *data), void **inout_data) {
+  REQUIRE(call && destroy && inout_data);
+  if (!tensor || (!key && key_size != 0)) {
+    destroy(call->host, *inout_data);
+    return invalid("an attachment needs a tensor and a key");
+  }
+  const struct attachment_key wanted = key_of(call, key, key_size);
+  return attachment_add(tensor->storage, &wanted, destroy, inout_data);
+}
+
+static tn_status call_nested(const tn_call *call, const char *backend, const char *op,
+                             tn_tensor *const *inputs, uint32_t input_count, const tn_attr *attrs,
+                             uint32_t attr_count, tn_tensor **outputs, uint32_t output_count) {
+  struct frame *frame = running(call);
+  if (!frame || !op) {
+    return fail(TN_WRONG_STATE, "only a run function may call an op, and it must name one");
+  }
+  tn_context *context = frame->context;
+  struct invocation invocation = {.name = op,
+                                  .setting = binding_of(call)->setting,
+                                  .inputs = inputs,
+                                  .input_count = input_count,
+                                  .attrs = {attrs, attr_count},
+                                  .outputs = outputs,
+                                  .output_count = output_count};
+  struct atom *name = NULL;
+  TRY(backend ? atom_intern(context->runtime, backend, &name) : TN_OK);
+  invocation.setting.backend = backend ? name : invocation.setting.backend;
+  TRY(context_begin(context));
+  return context_end(context, cache_call(context, &invocation));
+}
+
+const tn_tensor_table tensor_table = {.size = sizeof(tn_tensor_table),
+                                      .version = 1,
+                                      .create = create,
+                                      .retain = tn_tensor_retain,
+                                      .release = tensor_release_later,
+                                      .describe = tn_tensor_describe,
+                                      .read = read_values,
+                                      .freeze = tensor_freeze,
+                                      .find_attachment = find_attachment,
+                                      .attach = attach,
+                                      .call = call_nested};

@@ -1,0 +1,32 @@
+// What the host knows of a callback in progress, and the host table's functions that depend on it.
+#ifndef CALL_FRAME_H
+#define CALL_FRAME_H
+
+#include "call/signature.h"
+
+enum phase { PHASE_RUN, PHASE_INFER, PHASE_PREPARE, PHASE_DESTROY };
+
+struct frame {
+  tn_call call; // its `frame` points back here
+  tn_context *context;
+  struct signature *signature; // a binding's, except in PHASE_INFER
+  struct execution *execution; // null on the fast path
+  enum phase phase;
+};
+
+// The call of a module's callback. `instance` is null for `infer`.
+tn_call call_of(const struct signature *signature, const struct module *module,
+                const struct instance *instance, uint32_t threads);
+
+// Let go of a running kernel's stream and backend while the host works for it. Both accept null.
+void frame_suspend(struct frame *frame);
+void frame_resume(struct frame *frame);
+
+void host_skip_input(const tn_call *call, uint32_t index);
+tn_status host_allocate_output(const tn_call *call, uint32_t index, const int64_t *shape,
+                               const tn_view **out_view);
+void *host_get_native(const tn_call *call, const char *kind);
+
+extern const tn_tensor_table tensor_table;
+
+#endif

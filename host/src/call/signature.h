@@ -1,0 +1,93 @@
+// A call that has been checked against its schema, with its outputs inferred.
+#ifndef CALL_SIGNATURE_H
+#define CALL_SIGNATURE_H
+
+#include "base/text.h"
+#include "call/attrs.h"
+#include "call/context.h"
+
+enum { MAX_PORTS = 1 << 16 };
+
+// What is known of an input. The layout is null if it is absent.
+struct argument {
+  const struct layout *layout;
+  tn_tensor *tensor; // may be null while planning, unless it is constant or its value is read
+  bool constant;
+};
+
+struct request {
+  const struct atom *op;
+  struct setting setting;
+  const struct argument *inputs;
+  uint32_t input_count;
+  uint32_t output_count;
+  struct attrs attrs;
+};
+
+struct operand {
+  struct layout layout; // as given
+  struct layout seen;   // as `infer` or the kernel gets it, without a run's address
+  uint64_t identity;    // as identity_of gives it; the plain tag unless it is constant
+  int64_t offset;       // of a constant, into its storage
+  uint32_t port;        // the schema's flags
+  bool present, constant;
+  bool densify; // `seen` is dense, and `layout` is not
+  bool skipped; // by the kernel's `prepare`
+};
+
+struct result {
+  struct layout layout; // its key is 0 until it is set
+  int64_t offset;       // of a view, in bytes
+};
+
+// All of it lives in one arena, and none of it in a plugin.
+struct signature {
+  struct arena *arena;
+  const struct atom *op;
+  uint32_t op_flags;
+  bool has_effects;
+  uint32_t revision;
+  uint64_t lineage;
+  uint32_t given_count; // inputs; there may be more slots
+  uint32_t input_count, output_count, attr_count;
+  struct operand *inputs;
+  struct result *outputs;
+  const tn_view **input_views, **output_views;
+  const tn_attr *const *attrs;
+  struct attrs given_attrs;
+};
+
+// The schema's port for a slot; a variadic one serves all from its own on.
+static inline const tn_port *port_at(const tn_port *ports, uint32_t count, uint32_t slot) {
+  return &ports[slot < count ? slot : count - 1];
+}
+
+// Checks only the numbers of inputs and outputs.
+tn_status signature_check_counts(const tn_op_def *op, uint32_t input_count, uint32_t output_count);
+tn_status signature_build(struct signature *signature, struct arena *arena, tn_context *context,
+                          struct schema *schema, const struct request *request);
+// A region has no schema: its outputs are given.
+tn_status signature_of_region(struct signature *signature, struct arena *arena, tn_context *context,
+                              const struct request *request, const struct layout *const *outputs);
+
+// Makes the inputs look as a kernel will get them: dense, unless it takes strides.
+tn_status signature_present(struct signature *signature, tn_context *context,
+                            const struct argument *inputs, bool strided);
+
+static inline tn_dtype signature_type(const struct signature *signature) {
+  return signature->input_count && signature->inputs[0].present
+             ? signature->inputs[0].layout.view.dtype
+             : 0;
+}
+
+// "MatMul(float32[2, 3], float32[3, 4])"
+void describe_request(struct text *text, const struct request *request);
+void describe_signature(struct text *text, const struct signature *signature);
+
+// The host table's functions for `infer`.
+tn_status host_set_output(const tn_call *call, uint32_t index, tn_dtype dtype, uint32_t rank,
+                          const int64_t *shape);
+tn_status host_set_view(const tn_call *call, uint32_t index, uint32_t rank, const int64_t *shape,
+                        const int64_t *strides, int64_t offset);
+
+#endif

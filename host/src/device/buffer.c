@@ -1,0 +1,289 @@
+// Allocates, orders and frees a device's memory.
+#include "device/buffer.h"
+
+#include <inttypes.h>
+
+// Needs the space's lock.
+static void count(struct buffer *buffer, int sign) {
+  struct space *space = buffer->space;
+  const uint64_t bytes = (uint64_t)sign * buffer->bytes;
+  if (buffer->use == BUFFER_TENSOR) {
+    space->tensors += (uint64_t)sign;
+    space->bytes += bytes;
+    space->peak_bytes = space->bytes > space->peak_bytes ? space->bytes : space->peak_bytes;
+  } else {
+    space->reserved_bytes += bytes;
+  }
+}
+
+static void bring_to_life(struct buffer *buffer, uint64_t bytes, enum buffer_use use) {
+  atomic_store(&buffer->refs, 1);
+  buffer->bytes = bytes;
+  buffer->use = use;
+  lock(&buffer->space->lock);
+  count(buffer, 1);
+  unlock(&buffer->space->lock);
+  held_retain(&buffer->space->instance->held);
+}
+
+static tn_status create(struct space *space, uint64_t capacity, struct buffer **out_buffer) {
+  TRY(space_check(space));
+  struct buffer *buffer = recycler_take(space->runtime, &space->buffers, sizeof *buffer);
+  if (!buffer) {
+    return out_of_memory();
+  }
+  buffer->space = space;
+  buffer->capacity = capacity;
+  buffer->imported = buffer->adopted = false;
+  buffer->release = NULL;
+  *out_buffer = buffer;
+  return TN_OK;
+}
+
+// The write fence at 0, then the reads. `out_fence` may be null even when there are more.
+static bool fence_at(struct buffer *buffer, size_t index, struct fence **out_fence) {
+  lock(&buffer->space->lock);
+  const bool exists = index <= buffer->reads.count;
+  *out_fence = exists ? fence_retain(index ? buffer->reads.items[index - 1] : buffer->write) : NULL;
+  unlock(&buffer->space->lock);
+  return exists;
+}
+
+static bool settle(struct buffer *buffer, bool block) {
+  bool done = true;
+  struct fence *fence = NULL;
+  for (size_t i = 0; done && fence_at(buffer, i, &fence); i++) {
+    if (fence && block) {
+      fence_block(fence);
+    }
+    done = !fence || fence_poll(fence);
+    fence_release(fence);
+  }
+  return done;
+}
+
+// Needs the space's lock, unless the buffer is dead.
+static void forget_fences(struct buffer *buffer) {
+  fence_release(buffer->write);
+  buffer->write = NULL;
+  while (buffer->reads.count != 0) {
+    fence_release(buffer->reads.items[--buffer->reads.count]);
+  }
+}
+
+static void destroy(struct buffer *buffer) {
+  struct space *space = buffer->space;
+  const tn_device_def *device = space->device;
+  forget_fences(buffer);
+  if (!space->lost) {
+    const tn_backend_call call = space_enter(space, NULL);
+    if (!buffer->imported) {
+      device->free(&call, buffer->handle, buffer->capacity);
+    } else if (device->release_import) {
+      device->release_import(&call, buffer->handle);
+    }
+    space_leave(space);
+  }
+  if (buffer->release) {
+    buffer->release(buffer->release_data);
+  }
+  lock(&space->lock);
+  count(buffer, -1);
+  unlock(&space->lock);
+  recycler_give(&space->buffers, buffer);
+}
+
+static void bury(struct buffer *buffer) {
+  lock(&buffer->space->lock);
+  ring_append(&buffer->space->dead, &buffer->link);
+  unlock(&buffer->space->lock);
+}
+
+void buffers_collect(struct space *space, bool all) {
+  struct link taken;
+  ring_init(&taken);
+  lock(&space->lock);
+  RING_EACH(struct buffer, buffer, &space->dead) {
+    if (all || !buffer->adopted) {
+      ring_remove(&buffer->link);
+      ring_append(&taken, &buffer->link);
+    }
+  }
+  unlock(&space->lock);
+  // They died roughly in the order of their work, so the first busy one ends the search.
+  bool done = true;
+  RING_EACH(struct buffer, buffer, &taken) {
+    done = done && settle(buffer, all);
+    if (done) {
+      destroy(buffer);
+    } else {
+      bury(buffer);
+    }
+  }
+}
+
+void buffer_release(struct buffer *buffer) {
+  if (!buffer || atomic_fetch_sub(&buffer->refs, 1) != 1) {
+    return;
+  }
+  struct space *space = buffer->space;
+  lock(&space->lock);
+  count(buffer, -1);
+  buffer->use = BUFFER_RESERVED;
+  buffer->bytes = buffer->capacity;
+  count(buffer, 1);
+  unlock(&space->lock);
+  // Nobody comes by later to collect on a retired device.
+  const bool retired = atomic_load(&space->instance->retired);
+  if ((!buffer->adopted || retired) && settle(buffer, retired)) {
+    destroy(buffer);
+  } else {
+    bury(buffer);
+  }
+  instance_release(space->instance);
+}
+
+// An adopted buffer keeps its fences, which order its next use after its last.
+static struct buffer *take_adopted(struct space *space, uint64_t bytes) {
+  struct buffer *best = NULL;
+  lock(&space->lock);
+  RING_EACH(struct buffer, buffer, &space->dead) {
+    const bool fits = buffer->adopted && buffer->capacity >= bytes && buffer->capacity / 2 <= bytes;
+    best = fits && (!best || buffer->capacity < best->capacity) ? buffer : best;
+  }
+  if (best) {
+    ring_remove(&best->link);
+    count(best, -1);
+  }
+  unlock(&space->lock);
+  return best;
+}
+
+static tn_status allocate(struct buffer *buffer, bool after_freeing_all) {
+  struct space *space = buffer->space;
+  buffers_collect(space, after_freeing_all);
+  const tn_backend_call call = space_enter(space, NULL);
+  const tn_status status = space->device->allocate(&call, buffer->capacity, &buffer->handle);
+  space_leave(space);
+  return plugin_status(status);
+}
+
+tn_status buffer_allocate(struct space *space, uint64_t bytes, enum buffer_use use,
+                          struct buffer **out_buffer) {
+  struct buffer *buffer = take_adopted(space, bytes);
+  if (!buffer) {
+    TRY(create(space, bytes ? bytes : 1, &buffer));
+    tn_status status = allocate(buffer, false);
+    status = status == TN_OUT_OF_MEMORY ? allocate(buffer, true) : status;
+    if (status != TN_OK) {
+      recycler_give(&space->buffers, buffer);
+      return fail_within(status, "allocating %" PRIu64 " bytes on %s", bytes, space->name);
+    }
+  }
+  bring_to_life(buffer, bytes, use);
+  *out_buffer = buffer;
+  return TN_OK;
+}
+
+tn_status buffer_import(struct space *space, const tn_memory *memory, tn_dtype dtype,
+                        uint64_t bytes, struct buffer **out_buffer) {
+  struct buffer *buffer = NULL;
+  TRY(create(space, bytes, &buffer));
+  buffers_collect(space, false);
+  const tn_backend_call call = space_enter(space, NULL);
+  const tn_status status = space->device->import_memory(&call, memory, dtype, &buffer->handle);
+  space_leave(space);
+  if (status != TN_OK) {
+    recycler_give(&space->buffers, buffer);
+    return space_status(space, status, "importing memory");
+  }
+  buffer->imported = true;
+  bring_to_life(buffer, bytes, BUFFER_TENSOR);
+  *out_buffer = buffer;
+  return TN_OK;
+}
+
+// Every stream may come to read it, and the application once more.
+static tn_status make_room_for_reads(struct buffer *buffer, size_t more) {
+  struct space *space = buffer->space;
+  bool room = true;
+  lock(&space->lock);
+  size_t wanted = more;
+  RING_EACH(struct stream, stream, &space->streams) {
+    wanted++;
+  }
+  for (size_t i = buffer->reads.count; i-- > 0;) {
+    struct fence *read = buffer->reads.items[i];
+    if (load_acquire(&read->phase) == FENCE_DONE) {
+      buffer->reads.items[i] = buffer->reads.items[--buffer->reads.count];
+      fence_release(read);
+    } else {
+      wanted += read->stream == NULL;
+    }
+  }
+  while (room && buffer->reads.capacity < wanted) {
+    room = vector_grow(&space->runtime->platform, &buffer->reads.items, &buffer->reads.capacity,
+                       sizeof *buffer->reads.items);
+  }
+  unlock(&space->lock);
+  return room ? TN_OK : out_of_memory();
+}
+
+tn_status buffer_order(struct buffer *buffer, struct stream *stream, bool write) {
+  tn_status status = write ? TN_OK : make_room_for_reads(buffer, 0);
+  struct fence *fence = NULL;
+  for (size_t i = 0; status == TN_OK && (write || i == 0) && fence_at(buffer, i, &fence); i++) {
+    status = fence ? stream_await(stream, fence) : TN_OK;
+    fence_release(fence);
+  }
+  return status;
+}
+
+void buffer_mark(struct buffer *buffer, struct fence *fence, bool write) {
+  fence_retain(fence);
+  lock(&buffer->space->lock);
+  if (write) {
+    forget_fences(buffer);
+    buffer->write = fence;
+  } else {
+    size_t slot = 0;
+    while (slot < buffer->reads.count &&
+           (!fence->stream || buffer->reads.items[slot]->stream != fence->stream)) {
+      slot++;
+    }
+    if (slot < buffer->reads.count) {
+      fence_release(buffer->reads.items[slot]);
+    } else {
+      buffer->reads.count++;
+    }
+    buffer->reads.items[slot] = fence;
+  }
+  unlock(&buffer->space->lock);
+}
+
+tn_status buffer_mark_foreign(struct buffer *buffer, const tn_native *event, bool write) {
+  struct fence *fence = NULL;
+  TRY(make_room_for_reads(buffer, 1));
+  TRY(fence_import(buffer->space, event, &fence));
+  if (write) {
+    (void)settle(buffer, true); // the event says nothing of our own work, which it displaces
+  }
+  buffer_mark(buffer, fence, write);
+  fence_release(fence);
+  return TN_OK;
+}
+
+tn_status buffer_status(struct buffer *buffer) {
+  struct fence *write = NULL;
+  TRY(space_check(buffer->space));
+  (void)fence_at(buffer, 0, &write);
+  const tn_status status = write ? fence_status(write) : TN_OK;
+  fence_release(write);
+  return status;
+}
+
+tn_status buffer_wait(struct buffer *buffer) {
+  (void)settle(buffer, true);
+  buffers_collect(buffer->space, false);
+  return buffer_status(buffer);
+}

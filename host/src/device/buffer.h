@@ -1,0 +1,60 @@
+// Counted pieces of a device's memory, which remember the work that reads and writes them.
+#ifndef DEVICE_BUFFER_H
+#define DEVICE_BUFFER_H
+
+#include "device/stream.h"
+
+enum buffer_use {
+  BUFFER_TENSOR,
+  BUFFER_RESERVED // scratch memory, an arena, or adopted memory that lies in the pool
+};
+
+struct buffer {
+  struct link link; // among the dead
+  atomic_uint refs;
+  struct space *space; // it holds that space's instance
+  void *handle;
+  uint64_t capacity;
+  uint64_t bytes; // as counted
+  enum buffer_use use;
+
+  struct fence *write;
+  VECTOR(struct fence *) reads; // since then; one for each stream
+
+  bool imported, adopted;
+  void (*release)(void *data);
+  void *release_data;
+};
+
+// Fails with TN_OUT_OF_MEMORY only after it has freed all that was merely waiting.
+tn_status buffer_allocate(struct space *space, uint64_t bytes, enum buffer_use use,
+                          struct buffer **out_buffer);
+// The caller then sets `release` and `adopted`, once nothing else can fail.
+tn_status buffer_import(struct space *space, const tn_memory *memory, tn_dtype dtype,
+                        uint64_t bytes, struct buffer **out_buffer);
+
+static inline struct buffer *buffer_retain(struct buffer *buffer) {
+  if (buffer) {
+    atomic_fetch_add(&buffer->refs, 1);
+  }
+  return buffer;
+}
+
+// Accepts null. The memory is freed once its work has ended.
+void buffer_release(struct buffer *buffer);
+// Frees the dead buffers whose work has ended; with `all`, waits for the rest and empties the pool.
+void buffers_collect(struct space *space, bool all);
+
+// Orders the stream after the work that conflicts with reading the buffer, or with writing it.
+tn_status buffer_order(struct buffer *buffer, struct stream *stream, bool write);
+// Notes that the work of a fence uses the buffer. buffer_order has made room for that.
+void buffer_mark(struct buffer *buffer, struct fence *fence, bool write);
+// The same for an event of the application's.
+tn_status buffer_mark_foreign(struct buffer *buffer, const tn_native *event, bool write);
+
+// The failure of the work that wrote it, if that is known.
+tn_status buffer_status(struct buffer *buffer);
+// Waits for all its work, and returns that failure.
+tn_status buffer_wait(struct buffer *buffer);
+
+#endif

@@ -1,0 +1,80 @@
+// Started backends, cached for as long as their plugin is loaded.
+#ifndef DEVICE_INSTANCE_H
+#define DEVICE_INSTANCE_H
+
+#include "base/atom.h"
+#include "base/module.h"
+
+// A backend's definition, in this host's version of the structs. It lives as long as its module.
+struct backend {
+  tn_backend_def def;
+  struct module *module;
+  struct atom *name, *extends;
+  uint64_t serial;
+};
+
+struct instance {
+  struct link link;
+  struct held held;
+  const struct backend *backend;
+  struct instance *parent, *root;
+  struct space *space; // the root's; null for host memory
+  void *state;
+  uint32_t device;
+  bool guarded; // its callbacks need instance_enter
+  bool serial;
+  atomic_bool retired;
+  tn_status status; // of its start
+  char text[512];   // its description, or why it did not start
+  pthread_mutex_t serial_lock;
+};
+
+struct native_entry {
+  const struct atom *backend;
+  tn_native native;
+};
+
+struct instances {
+  pthread_mutex_t lock;
+  pthread_mutex_t start_lock; // a slow start must not hold up lookups; guards `natives` too
+  struct link all;
+  VECTOR(struct native_entry) natives;
+};
+
+void instances_init(tn_runtime *runtime);
+void instances_destroy(tn_runtime *runtime);
+// Devices do not survive a fork: their threads and drivers stay with the parent.
+void instances_after_fork(tn_runtime *runtime);
+
+// Starts the backend, or recalls how that went. `parent` is the instance that it extends. The
+// result is valid while the caller is a reader.
+tn_status instance_get(const struct backend *backend, struct instance *parent, uint32_t device,
+                       struct instance **out_instance);
+// The same without starting: null if it was never tried. Its start may have failed.
+struct instance *instance_find(const struct backend *backend, const struct instance *parent,
+                               uint32_t device);
+
+// Walks the instances in the order of their start, holding each. Begin with null, and go on until
+// null comes back.
+struct instance *instance_next(tn_runtime *runtime, struct instance *previous);
+
+// Takes out one instance whose code, or whose parent's, has been retired; the caller releases it.
+struct instance *instance_take_retired(tn_runtime *runtime);
+
+static inline void instance_release(struct instance *instance) {
+  held_release(instance->backend->module->runtime, &instance->held);
+}
+
+// `backend` is the root of its chain.
+tn_status instances_set_native(const struct backend *backend, const char *kind, void *handle);
+// What the backend, or else what it extends, answers.
+void *instance_get_native(const struct instance *instance, const char *kind);
+const void *instance_get_table(const struct instance *instance, const char *name, uint32_t version);
+
+tn_backend_call instance_call(const struct instance *instance, void *stream);
+
+// Bracket every callback of a backend, or of a kernel on it. Both accept null.
+void instance_enter(struct instance *instance);
+void instance_leave(struct instance *instance);
+
+#endif

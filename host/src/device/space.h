@@ -1,0 +1,60 @@
+// A device's memory space: its buffers, its streams and its figures.
+//
+// Locks are taken in this order: a storage's, a stream's, the space's, the backend's serial lock.
+#ifndef DEVICE_SPACE_H
+#define DEVICE_SPACE_H
+
+#include "device/instance.h"
+
+struct traffic {
+  _Atomic uint64_t transfers_in, transfers_out, bytes_in, bytes_out;
+};
+
+// Keeps freed structs of one size, so that warm calls on a device need no allocator.
+struct recycler {
+  pthread_mutex_t lock;
+  void *spare;
+};
+
+struct space {
+  tn_runtime *runtime;
+  struct instance *instance;
+  const tn_device_def *device;
+  const char *name; // "backend:N", an atom's text
+  uint64_t serial;
+  bool lost; // in the child of a fork
+
+  pthread_mutex_t lock; // guards what follows, and the fences of its buffers
+  struct link streams;
+  struct link dead; // buffers that wait for their work to end, or were adopted
+  uint64_t tensors, bytes, peak_bytes, reserved_bytes;
+
+  struct traffic traffic;
+  struct recycler fences, buffers;
+};
+
+tn_status space_create(struct instance *instance, struct space **out_space);
+void space_destroy(struct space *space);
+// Ends the work of all streams and lets go of all that no tensor needs.
+void space_retire(struct space *space);
+void space_lose(struct space *space);
+
+static inline tn_status space_check(const struct space *space) {
+  return space->lost ? fail(TN_DEVICE_LOST, "device %s does not survive a fork", space->name)
+                     : TN_OK;
+}
+
+// Names the device in the message of a failure of its own.
+tn_status space_status(const struct space *space, tn_status status, const char *what);
+
+// Brackets a function of the device, and gives its first argument.
+tn_backend_call space_enter(struct space *space, void *stream);
+void space_leave(struct space *space);
+
+// A recycled struct keeps all but its first pointer; a new one is zeroed.
+void *recycler_take(tn_runtime *runtime, struct recycler *recycler, size_t size);
+void recycler_give(struct recycler *recycler, void *object);
+// Takes one out for good, or returns null.
+void *recycler_pop(struct recycler *recycler);
+
+#endif

@@ -1,0 +1,172 @@
+// Says where each node of a plan runs, as a list or as a picture.
+#include "base/report.h"
+#include "graph/plan.h"
+
+static void name_first_candidate(tn_context *context, tn_list *list, const struct atom *op,
+                                 tn_node_info *info) {
+  const struct atom *backend = context->setting.backend;
+  const struct op_slot *slot = snapshot_op(context->snapshot, op);
+  struct target target;
+  struct candidate first;
+  if (target_resolve(context->snapshot, backend ? backend->text : NULL, &target) != TN_OK) {
+    return;
+  }
+  struct choice choice = choice_begin(slot, target.slot);
+  if (slot->schema->def.flags & TN_OP_VIEW) {
+    info->placement = TN_PLACED_VIEW;
+    info->backend = list_string(list, target.slot->backend->name->text);
+  } else if (choice_next(&choice, &first)) {
+    info->backend = list_string(list, first.kernel->def.backend);
+    info->plugin = list_string(list, first.kernel->module->name);
+    info->flags = first.flags;
+  }
+}
+
+static void list_node(tn_context *context, tn_list *list, const tn_graph *graph,
+                      const struct plan *plan, size_t index) {
+  const struct graph_node *node = &graph->nodes.items[index];
+  const struct placed *placed = &plan->nodes[index];
+  const struct binding *binding = placed->binding;
+  struct text outputs;
+  text_clear(&outputs);
+  for (uint32_t i = 0; i < node->output_count; i++) {
+    const tn_view *shape = plan->shapes[node->first_output + (int32_t)i];
+    text_separate(&outputs, ", ");
+    if (shape) {
+      text_add_view(&outputs, shape);
+    } else {
+      text_add(&outputs, "?");
+    }
+  }
+  const bool runs = binding && placed->placement != TN_PLACED_FOLDED;
+  tn_node_info info = {.size = sizeof info,
+                       .placement = placed->placement,
+                       .name = list_string(list, node->name),
+                       .op = list_string(list, node->op->text),
+                       .backend = list_string(list, binding ? binding->origin.backend : NULL),
+                       .plugin = list_string(list, binding ? binding->plugin : NULL),
+                       .kernel = list_string(list, binding ? binding->kernel : NULL),
+                       .implementation =
+                           list_string(list, binding ? binding->implementation : NULL),
+                       .reason = list_string(list, runs ? binding->passed_over : NULL),
+                       .outputs = list_string(list, outputs.data),
+                       .region = placed->region,
+                       .flags = runs ? binding->candidate_flags : 0};
+  if (placed->placement == TN_PLACED_DYNAMIC) {
+    name_first_candidate(context, list, node->op, &info);
+  }
+  if (info.flags == TN_CANDIDATE_FALLBACK && !*info.reason) {
+    info.reason = "the chosen backend has no kernel for it";
+  }
+  list_add(list, &info);
+}
+
+tn_status tn_graph_explain(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                           uint32_t input_count, tn_list **out_list) {
+  REQUIRE(context && graph && out_list);
+  tn_list *list = NULL;
+  TRY(list_create(&context->runtime->platform, &list));
+  tn_status status = context_begin(context);
+  if (status == TN_OK) {
+    struct plan *plan = NULL;
+    status = plan_for(context, graph, inputs, input_count, &plan);
+    for (size_t i = 0; status == TN_OK && i < graph->nodes.count; i++) {
+      list_node(context, list, graph, plan, i);
+    }
+    (void)context_end(context, status);
+  }
+  return list_finish(list, status, out_list);
+}
+
+struct picture {
+  const tn_graph *graph;
+  const tn_list *nodes;
+};
+
+static bool is_drawn(const struct picture *picture, size_t index) {
+  const tn_node_info *node = tn_list_at(picture->nodes, index);
+  return node->placement != TN_PLACED_FOLDED && node->placement != TN_PLACED_UNUSED;
+}
+
+// Backends take the colours in the order in which they first appear.
+static const char *colour_of(const char **seen, size_t most, const char *backend) {
+  static const char *const colours[] = {"#a6cee3", "#fdbf6f", "#b2df8a", "#fb9a99",
+                                        "#cab2d6", "#ffff99", "#8dd3c7", "#d9d9d9"};
+  size_t i = 0;
+  while (i + 1 < most && seen[i] && strcmp(seen[i], backend) != 0) {
+    i++;
+  }
+  seen[i] = backend;
+  return colours[i % COUNT(colours)];
+}
+
+static void draw_node(FILE *file, size_t index, const tn_node_info *node, const char *colour) {
+  if (node->region >= 0) {
+    (void)fprintf(file, "  subgraph cluster_%d { style=dashed; n%zu }\n", node->region, index);
+  }
+  (void)fprintf(file, "  n%zu [fillcolor=\"%s\", label=\"", index, colour);
+  const char *lines[] = {node->op, node->placement == TN_PLACED_VIEW ? "view" : node->backend,
+                         node->outputs};
+  for (size_t i = 0; i < COUNT(lines); i++) {
+    (void)fputs(i ? "\\n" : "", file);
+    report_text(file, lines[i]);
+  }
+  (void)fputs("\", tooltip=\"", file);
+  report_text(file, node->name);
+  (void)fputs("\"]\n", file);
+}
+
+static void draw_edge(FILE *file, const struct picture *picture, tn_value_id value, char kind,
+                      size_t to) {
+  const tn_graph *graph = picture->graph;
+  const int32_t producer = value < 0 ? -1 : graph->values.items[value].producer;
+  if (producer >= 0 && is_drawn(picture, (size_t)producer)) {
+    (void)fprintf(file, "  n%d -> %c%zu\n", producer, kind, to);
+  } else if (value >= 0 && producer < 0 && !graph->values.items[value].constant) {
+    (void)fprintf(file, "  i%d -> %c%zu\n", value, kind, to);
+  }
+}
+
+static void draw_port(FILE *file, char kind, size_t number, const char *name) {
+  (void)fprintf(file, "  %c%zu [shape=ellipse, fillcolor=white, label=\"", kind, number);
+  report_text(file, name);
+  (void)fputs("\"]\n", file);
+}
+
+static void draw(FILE *file, const void *data) {
+  const struct picture *picture = data;
+  const tn_graph *graph = picture->graph;
+  const char *backends[32] = {0};
+  (void)fputs("digraph plan {\n  node [shape=box, style=filled, fontname=\"sans-serif\"]\n", file);
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    draw_port(file, 'i', (size_t)graph->inputs.items[i].value, graph->inputs.items[i].port.name);
+  }
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const tn_node_info *node = tn_list_at(picture->nodes, i);
+    if (!is_drawn(picture, i)) {
+      continue;
+    }
+    draw_node(file, i, node,
+              node->placement == TN_PLACED_VIEW
+                  ? "white"
+                  : colour_of(backends, COUNT(backends), node->backend));
+    for (uint32_t input = 0; input < graph->nodes.items[i].input_count; input++) {
+      draw_edge(file, picture, graph->nodes.items[i].inputs[input], 'n', i);
+    }
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    draw_port(file, 'o', i, graph->outputs.items[i].port.name);
+    draw_edge(file, picture, graph->outputs.items[i].value, 'o', i);
+  }
+  (void)fputs("}\n", file);
+}
+
+tn_status tn_graph_draw(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                        uint32_t input_count, const char *path) {
+  REQUIRE(path);
+  tn_list *nodes = NULL;
+  TRY(tn_graph_explain(context, graph, inputs, input_count, &nodes));
+  const tn_status status = report_write(path, draw, &(struct picture){graph, nodes});
+  tn_list_release(nodes);
+  return status;
+}

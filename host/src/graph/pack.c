@@ -1,0 +1,208 @@
+// The planner's last pass: when each value dies, and where in an arena it lives until then.
+#include "graph/planner.h"
+
+#define NEVER UINT32_MAX
+
+struct life {
+  tn_value_id root; // whose memory it uses
+  uint32_t last;    // step that reads it
+  // Of a root: the last step that reads it or a view of it, and its place.
+  uint32_t memory_last;
+  uint32_t arena;
+  uint64_t offset, bytes;
+  tn_value_id next_to_free; // after the same step
+};
+
+struct gap {
+  uint64_t offset, bytes;
+};
+
+// An arena's free parts, in order of their offsets.
+struct gaps {
+  VECTOR(struct gap) list;
+};
+
+struct packer {
+  struct planner *planner;
+  struct life *lives;
+  tn_value_id *first_to_free; // by step
+  VECTOR(struct gaps) arenas;
+};
+
+static bool is_view(const struct planner *planner, const struct step *step) {
+  return step->binding ? step->binding->signature.op_flags & TN_OP_VIEW
+                       : planner->nodes[step->node].schema->def.flags & TN_OP_VIEW;
+}
+
+static void use(struct life *lives, tn_value_id value, uint32_t step) {
+  if (value >= 0) {
+    lives[value].last = lives[lives[value].root].memory_last = step;
+  }
+}
+
+static void find_lives(const struct planner *planner, struct life *lives) {
+  const struct plan *plan = planner->plan;
+  for (size_t i = 0; i < plan->value_count; i++) {
+    lives[i] = (struct life){.root = (tn_value_id)i, .last = NEVER};
+  }
+  for (uint32_t at = 0; at < plan->step_count; at++) {
+    const struct step *step = &plan->steps[at];
+    for (uint32_t i = 0; i < step->input_count; i++) {
+      use(lives, step->inputs[i], at);
+    }
+    for (uint32_t i = 0; i < step->output_count; i++) {
+      if (is_view(planner, step) && step->inputs[0] >= 0) {
+        lives[step->outputs[i]].root = lives[step->inputs[0]].root;
+      }
+      use(lives, step->outputs[i], at);
+    }
+  }
+  for (size_t i = 0; i < planner->graph->outputs.count; i++) {
+    use(lives, planner->graph->outputs.items[i].value, NEVER);
+  }
+}
+
+static tn_status list_finished(const struct planner *planner, struct life *lives, uint32_t at) {
+  struct step *step = &planner->plan->steps[at];
+  const uint32_t ports = step->input_count + step->output_count;
+  step->finished = ARENA_NEW(&planner->plan->arena, tn_value_id, ports);
+  TRY(arena_status(&planner->plan->arena));
+  for (uint32_t i = 0; i < ports; i++) {
+    const tn_value_id value =
+        i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
+    // Constants are the plan's, and inputs the run's.
+    if (value >= 0 && lives[value].last == at && !planner->plan->constants[value] &&
+        planner->graph->values.items[value].producer >= 0) {
+      lives[value].last = NEVER;
+      step->finished[step->finished_count++] = value;
+    }
+  }
+  return TN_OK;
+}
+
+static void remove_gap(struct gaps *gaps, size_t at) {
+  memmove(gaps->list.items + at, gaps->list.items + at + 1,
+          (--gaps->list.count - at) * sizeof(struct gap));
+}
+
+// Takes the smallest gap that fits, or else grows the arena.
+static uint64_t take(struct gaps *gaps, struct plan_arena *arena, uint64_t bytes) {
+  enum { MOST_SEARCHED = 64 };
+  struct gap *const end = gaps->list.items + gaps->list.count;
+  struct gap *best = NULL;
+  for (size_t i = 0; i < gaps->list.count && i < MOST_SEARCHED; i++) {
+    struct gap *gap = &gaps->list.items[i];
+    best = gap->bytes >= bytes && (!best || gap->bytes < best->bytes) ? gap : best;
+  }
+  if (!best && gaps->list.count != 0 && end[-1].offset + end[-1].bytes == arena->bytes) {
+    best = end - 1;
+    best->bytes = best->bytes < bytes ? bytes : best->bytes;
+    arena->bytes = best->offset + best->bytes;
+  }
+  if (!best) {
+    arena->bytes += bytes;
+    return arena->bytes - bytes;
+  }
+  const uint64_t offset = best->offset;
+  best->offset += bytes;
+  best->bytes -= bytes;
+  if (best->bytes == 0) {
+    remove_gap(gaps, (size_t)(best - gaps->list.items));
+  }
+  return offset;
+}
+
+static bool give(const tn_platform *platform, struct gaps *gaps, struct gap freed) {
+  if (!vector_room(platform, &gaps->list)) {
+    return false;
+  }
+  struct gap *items = gaps->list.items;
+  size_t at = gaps->list.count++;
+  for (; at != 0 && items[at - 1].offset > freed.offset; at--) {
+    items[at] = items[at - 1];
+  }
+  items[at] = freed;
+  for (size_t left = at + 1; left-- > (at ? at - 1 : 0);) {
+    if (left + 1 < gaps->list.count &&
+        items[left].offset + items[left].bytes == items[left + 1].offset) {
+      items[left].bytes += items[left + 1].bytes;
+      remove_gap(gaps, left + 1);
+    }
+  }
+  return true;
+}
+
+static tn_status arena_for(struct packer *packer, struct space *space, uint32_t *out_arena) {
+  struct plan *plan = packer->planner->plan;
+  const tn_platform *platform = &plan->runtime->platform;
+  for (*out_arena = 0; *out_arena < plan->arenas.count; ++*out_arena) {
+    if (plan->arenas.items[*out_arena].space == space) {
+      return TN_OK;
+    }
+  }
+  return vector_push(platform, &packer->arenas, (struct gaps){0}) &&
+                 vector_push(platform, &plan->arenas, ((struct plan_arena){space, 0}))
+             ? TN_OK
+             : out_of_memory();
+}
+
+static tn_status place_outputs(struct packer *packer, struct step *step) {
+  struct plan *plan = packer->planner->plan;
+  if (!step->binding || (step->binding->signature.op_flags & (TN_OP_VIEW | TN_OP_DYNAMIC))) {
+    return TN_OK;
+  }
+  struct space *space = step->binding->space;
+  step->offsets = ARENA_NEW(&plan->arena, uint64_t, step->output_count);
+  TRY(arena_status(&plan->arena));
+  TRY(arena_for(packer, space, &step->arena));
+  for (uint32_t i = 0; i < step->output_count; i++) {
+    struct life *life = &packer->lives[step->outputs[i]];
+    const uint64_t bytes = (uint64_t)step->binding->signature.outputs[i].layout.high;
+    if (life->memory_last == NEVER || bytes == 0 ||
+        plan->arenas.items[step->arena].bytes > (uint64_t)MAX_TENSOR_BYTES) {
+      step->offsets[i] = NOT_IN_ARENA;
+      continue;
+    }
+    life->arena = step->arena;
+    life->bytes = round_up(bytes, space ? space->device->alignment : CACHE_LINE);
+    life->offset = step->offsets[i] =
+        take(&packer->arenas.items[step->arena], &plan->arenas.items[step->arena], life->bytes);
+    life->next_to_free = packer->first_to_free[life->memory_last];
+    packer->first_to_free[life->memory_last] = step->outputs[i];
+  }
+  return TN_OK;
+}
+
+static tn_status pack(struct packer *packer) {
+  struct plan *plan = packer->planner->plan;
+  memset(packer->first_to_free, 0xff, plan->step_count * sizeof *packer->first_to_free);
+  find_lives(packer->planner, packer->lives);
+  for (uint32_t at = 0; at < plan->step_count; at++) {
+    TRY(list_finished(packer->planner, packer->lives, at));
+    TRY(place_outputs(packer, &plan->steps[at]));
+    for (tn_value_id value = packer->first_to_free[at]; value >= 0;) {
+      const struct life *life = &packer->lives[value];
+      if (!give(&plan->runtime->platform, &packer->arenas.items[life->arena],
+                (struct gap){life->offset, life->bytes})) {
+        return out_of_memory();
+      }
+      value = life->next_to_free;
+    }
+  }
+  return TN_OK;
+}
+
+tn_status planner_pack(struct planner *planner) {
+  const struct plan *plan = planner->plan;
+  struct packer packer = {.planner = planner,
+                          .lives = ARENA_NEW(&planner->scratch, struct life, plan->value_count),
+                          .first_to_free =
+                              ARENA_NEW(&planner->scratch, tn_value_id, plan->step_count)};
+  TRY(arena_status(&planner->scratch));
+  const tn_status status = pack(&packer);
+  for (size_t i = 0; i < packer.arenas.count; i++) {
+    DELETE(plan->runtime, packer.arenas.items[i].list.items);
+  }
+  DELETE(plan->runtime, packer.arenas.items);
+  return status;
+}

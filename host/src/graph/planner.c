@@ -1,0 +1,140 @@
+// Makes a plan, pass by pass, and frees it.
+#include "graph/planner.h"
+
+static void finish(struct held *held) {
+  struct plan *plan = CONTAINER_OF(held, struct plan, held);
+  tn_runtime *runtime = plan->runtime;
+  for (size_t i = 0; i < plan->node_count; i++) {
+    binding_release(plan->nodes[i].binding);
+  }
+  for (size_t i = 0; i < plan->value_count; i++) {
+    tensor_release(plan->constants[i]);
+  }
+  DELETE(runtime, plan->arenas.items);
+  arena_free(&plan->arena);
+  runtime_drop(runtime);
+}
+
+void plan_release(struct plan *plan) {
+  if (plan) {
+    held_release(plan->runtime, &plan->held);
+  }
+}
+
+static tn_status allocate(struct planner *planner) {
+  const tn_graph *graph = planner->graph;
+  struct plan *plan = planner->plan;
+  struct arena *scratch = &planner->scratch;
+  size_t most = graph->values.count; // a region may read any value, once
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    const size_t ports =
+        (size_t)graph->nodes.items[i].input_count + graph->nodes.items[i].output_count;
+    most = ports > most ? ports : most;
+  }
+  plan->inputs = ARENA_NEW(&plan->arena, struct layout, graph->inputs.count);
+  plan->written_inputs = ARENA_NEW(&plan->arena, bool, graph->inputs.count);
+  plan->nodes = ARENA_NEW(&plan->arena, struct placed, graph->nodes.count);
+  plan->steps = ARENA_NEW(&plan->arena, struct step, graph->nodes.count);
+  plan->constants = ARENA_NEW(&plan->arena, tn_tensor *, graph->values.count);
+  plan->shapes = ARENA_NEW(&plan->arena, const tn_view *, graph->values.count);
+  plan->direct = ARENA_NEW(&plan->arena, bool, graph->values.count);
+  planner->nodes = ARENA_NEW(scratch, struct node_state, graph->nodes.count);
+  planner->values = ARENA_NEW(scratch, struct value_state, graph->values.count);
+  planner->arguments = ARENA_NEW(scratch, struct argument, most);
+  planner->tensors = ARENA_NEW(scratch, tn_tensor *, most);
+  TRY(arena_status(&plan->arena));
+  TRY(arena_status(scratch));
+  plan->node_count = graph->nodes.count;
+  plan->value_count = graph->values.count;
+  return TN_OK;
+}
+
+static void set_constant(struct planner *planner, size_t value, tn_tensor *tensor) {
+  planner->plan->constants[value] = tensor_retain(tensor);
+  planner->values[value].layout = &tensor->layout;
+  planner->values[value].foldable = true;
+}
+
+static tn_status seed_values(struct planner *planner, tn_tensor *const *inputs) {
+  const tn_graph *graph = planner->graph;
+  struct plan *plan = planner->plan;
+  for (size_t i = 0; i < graph->values.count; i++) {
+    planner->values[i].root = (tn_value_id)i;
+    if (graph->values.items[i].constant) {
+      set_constant(planner, i, graph->values.items[i].constant);
+    }
+  }
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    const struct graph_port *input = &graph->inputs.items[i];
+    if (!inputs[i]) {
+      set_constant(planner, (size_t)input->value, input->port.preset);
+      continue;
+    }
+    int64_t *dims = ARENA_NEW(&plan->arena, int64_t, 2 * (size_t)inputs[i]->layout.view.rank);
+    TRY(arena_status(&plan->arena));
+    layout_init_dense(&plan->inputs[i], dims, &inputs[i]->layout.view);
+    planner->values[input->value].layout = &plan->inputs[i];
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    planner->values[graph->outputs.items[i].value].is_output = true;
+  }
+  return TN_OK;
+}
+
+static tn_status keep_shapes(struct planner *planner) {
+  struct plan *plan = planner->plan;
+  for (size_t i = 0; i < plan->value_count; i++) {
+    const struct layout *layout = planner->values[i].layout;
+    tn_view *view = layout && !plan->constants[i] ? ARENA_NEW(&plan->arena, tn_view, 1) : NULL;
+    if (view) {
+      view->dtype = layout->view.dtype;
+      view->rank = layout->view.rank;
+      view->shape = arena_copy(&plan->arena, layout->view.shape, view->rank, sizeof(int64_t));
+    }
+    plan->shapes[i] = plan->constants[i] ? &plan->constants[i]->layout.view : view;
+  }
+  return arena_status(&plan->arena);
+}
+
+static tn_status run_passes(struct planner *planner, tn_tensor *const *inputs) {
+  const struct atom *backend = planner->plan->setting.backend;
+  TRY(target_resolve(planner->context->snapshot, backend ? backend->text : NULL, &planner->target));
+  planner->plan->space = planner->target.instance->space;
+  TRY(allocate(planner));
+  TRY(seed_values(planner, inputs));
+  TRY(planner_infer(planner));
+  TRY(planner->graph->offers_claims ? planner_offer(planner) : TN_OK);
+  TRY(planner_schedule(planner));
+  TRY(planner_pack(planner));
+  return keep_shapes(planner);
+}
+
+tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                      const struct plan *donor, struct plan **out_plan) {
+  tn_runtime *runtime = context->runtime;
+  struct arena arena = arena_make(&runtime->platform);
+  struct plan *plan = ARENA_NEW(&arena, struct plan, 1);
+  if (!plan) {
+    return out_of_memory();
+  }
+  plan->arena = arena;
+  plan->runtime = runtime_hold(runtime);
+  plan->setting = context->setting;
+  held_init(&plan->held, finish);
+  atomic_init(&plan->version, context->snapshot->version);
+  struct planner planner = {.context = context,
+                            .graph = graph,
+                            .plan = plan,
+                            .donor = donor,
+                            .scratch = arena_make(&runtime->platform)};
+  const tn_status status = run_passes(&planner, inputs);
+  DELETE(runtime, planner.regions.items);
+  arena_free(&planner.scratch);
+  if (status != TN_OK) {
+    plan_release(plan);
+    return status;
+  }
+  atomic_fetch_add(&runtime->plans, 1);
+  *out_plan = plan;
+  return TN_OK;
+}

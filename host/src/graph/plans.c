@@ -1,0 +1,163 @@
+// A graph's cache of plans.
+#include "graph/plan.h"
+
+static bool has_shape(const tn_graph_port *port, const tn_view *view) {
+  bool fits = port->rank == TN_ANY_RANK || (uint32_t)port->rank == view->rank;
+  for (int32_t axis = 0; fits && axis < port->rank; axis++) {
+    fits = port->shape[axis] < 0 || port->shape[axis] == view->shape[axis];
+  }
+  return fits;
+}
+
+static tn_status misfit(const tn_graph_port *port, const tn_view *view) {
+  struct text text;
+  text_clear(&text);
+  text_add_view(&text, view);
+  text_add(&text, ", but the model takes %s", port->dtype ? tn_dtype_name(port->dtype) : "");
+  for (int32_t axis = 0; axis < port->rank; axis++) {
+    text_add(&text, "%s", axis ? ", " : "[");
+    if (port->shape[axis] >= 0) {
+      text_add(&text, "%lld", (long long)port->shape[axis]);
+    } else {
+      text_add(&text, "%s", port->size_names[axis] ? port->size_names[axis] : "?");
+    }
+  }
+  const bool wrong_type = port->dtype != 0 && port->dtype != view->dtype;
+  return invalid("input '%s' has the wrong %s: it is %s%s", port->name,
+                 wrong_type ? "type" : "shape", text.data,
+                 port->rank > 0    ? "]"
+                 : port->rank == 0 ? "[]"
+                                   : "");
+}
+
+static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
+                              tn_tensor *const *inputs, uint32_t count) {
+  if (graph->runtime != context->runtime) {
+    return invalid("the graph belongs to another runtime");
+  }
+  if (count != graph->inputs.count || (count != 0 && !inputs)) {
+    return invalid("the graph has %zu inputs, not %u", graph->inputs.count, inputs ? count : 0);
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    const tn_graph_port *port = &graph->inputs.items[i].port;
+    if (!inputs[i]) {
+      TRY(port->preset ? TN_OK : invalid("input '%s' is missing", port->name));
+      continue;
+    }
+    const tn_view *view = &inputs[i]->layout.view;
+    TRY(require_tensor_of(context->runtime, inputs[i]));
+    if ((port->dtype != 0 && port->dtype != view->dtype) || !has_shape(port, view)) {
+      return misfit(port, view);
+    }
+  }
+  return TN_OK;
+}
+
+static bool is_for(const struct plan *plan, const tn_context *context, const tn_graph *graph,
+                   tn_tensor *const *inputs) {
+  bool same = same_setting(&plan->setting, &context->setting);
+  for (size_t i = 0; same && i < graph->inputs.count; i++) {
+    same = inputs[i] ? same_type_and_shape(&plan->inputs[i].view, &inputs[i]->layout.view)
+                     : plan->inputs[i].key == 0;
+  }
+  return same;
+}
+
+// The plan's place, or the first free one, or the limit.
+static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                   struct plan **out_plan) {
+  size_t place = 0;
+  for (; place < graph->plan_limit; place++) {
+    *out_plan = load_acquire(&graph->plans[place]);
+    if (!*out_plan || is_for(*out_plan, context, graph, inputs)) {
+      return place;
+    }
+  }
+  *out_plan = NULL;
+  return place;
+}
+
+static tn_status registry_print(const tn_context *context, const tn_graph *graph,
+                                uint64_t *out_print) {
+  const struct atom *backend = context->setting.backend;
+  struct target target;
+  TRY(target_resolve(context->snapshot, backend ? backend->text : NULL, &target));
+  uint64_t print = target.slot->chain;
+  for (size_t i = 0; i < graph->ops.count; i++) {
+    const struct op_slot *op = snapshot_op(context->snapshot, graph->ops.items[i]);
+    struct choice choice = choice_begin(op, target.slot);
+    print = hash_mix(print, op->schema ? op->schema->lineage : 0);
+    for (struct candidate candidate; choice_next(&choice, &candidate);) {
+      print = candidate_print(print, &candidate);
+    }
+  }
+  *out_print = print;
+  return TN_OK;
+}
+
+static size_t place_to_evict(tn_graph *graph) {
+  for (;;) {
+    graph->hand = (graph->hand + 1) % graph->plan_limit;
+    if (!atomic_exchange(&load_relaxed(&graph->plans[graph->hand])->referenced, false)) {
+      return graph->hand;
+    }
+  }
+}
+
+// Needs the lock.
+static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                       struct plan **out_plan) {
+  const uint64_t version = context->snapshot->version;
+  struct plan *old = NULL;
+  size_t place = find(context, graph, inputs, &old);
+  uint64_t print = 0;
+  *out_plan = old;
+  if (old && load_relaxed(&old->version) >= version) {
+    return TN_OK;
+  }
+  TRY(registry_print(context, graph, &print));
+  if (old && old->print == print) {
+    store_release(&old->version, version);
+    return TN_OK;
+  }
+  const bool latest_fits =
+      graph->latest && same_setting(&graph->latest->setting, &context->setting);
+  TRY(plan_create(context, graph, inputs, old || !latest_fits ? old : graph->latest, out_plan));
+  (*out_plan)->print = print;
+  place = place < graph->plan_limit ? place : place_to_evict(graph);
+  graph->latest = *out_plan;
+  old = atomic_exchange(&graph->plans[place], *out_plan);
+  if (old) {
+    reclaim_later(graph->runtime, &old->held);
+  }
+  return TN_OK;
+}
+
+static tn_status find_or_make(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                              struct plan **out_plan) {
+  (void)find(context, graph, inputs, out_plan);
+  if (*out_plan && load_acquire(&(*out_plan)->version) >= context->snapshot->version) {
+    return TN_OK;
+  }
+  atomic_store(&graph->finished, true);
+  lock(&graph->planning_lock);
+  const tn_status status = renew(context, graph, inputs, out_plan);
+  unlock(&graph->planning_lock);
+  return status;
+}
+
+tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                   uint32_t input_count, struct plan **out_plan) {
+  TRY(check_inputs(context, graph, inputs, input_count));
+  TRY(find_or_make(context, graph, inputs, out_plan));
+  // A run uses one state of the registry throughout, so it catches up with a newer plan.
+  while (context->nesting == 0 &&
+         load_acquire(&(*out_plan)->version) > context->snapshot->version) {
+    context_refresh(context);
+    TRY(find_or_make(context, graph, inputs, out_plan));
+  }
+  if (!load_relaxed(&(*out_plan)->referenced)) {
+    store_relaxed(&(*out_plan)->referenced, true);
+  }
+  return TN_OK;
+}

@@ -1,0 +1,232 @@
+// Runs a plan.
+#include "call/cache.h"
+#include "call/execute.h"
+#include "graph/plan.h"
+
+struct run {
+  tn_context *context;
+  tn_graph *graph;
+  tn_tensor *const *inputs;
+  tn_tensor **outputs;
+  uint32_t input_count, output_count;
+
+  const struct plan *plan;
+  tn_tensor **values;     // it holds all but the plan's constants
+  tn_tensor **ports;      // of the step in hand
+  tn_tensor **results;    // the new outputs
+  struct buffer **arenas; // on devices; the host's is the context's
+  bool has_arenas;
+};
+
+static tn_status reserve_arenas(struct run *run) {
+  struct workspace *workspace = &run->context->workspace;
+  // Beneath a kernel they may be in use by the plan above.
+  run->has_arenas = run->context->nesting == 0;
+  for (size_t i = 0; run->has_arenas && i < run->plan->arenas.count; i++) {
+    const struct plan_arena *arena = &run->plan->arenas.items[i];
+    struct stream *stream = NULL;
+    if (arena->bytes != 0 && !arena->space) {
+      TRY(reserve_host(workspace, &run->context->arena, arena->bytes));
+    } else if (arena->bytes != 0) {
+      TRY(workspace_stream(workspace, arena->space, &stream));
+      TRY(reserve_device(arena->space, &stream->arena, arena->bytes));
+      run->arenas[i] = stream->arena;
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status take_inputs(struct run *run) {
+  for (uint32_t i = 0; i < run->input_count; i++) {
+    tn_tensor **value = &run->values[run->graph->inputs.items[i].value];
+    tn_tensor *input = run->inputs[i];
+    if (input && is_dense(&input->layout.view)) {
+      *value = tensor_retain(input);
+    } else if (input) {
+      TRY(dense_copy(run->context, run->plan->space, input, value));
+    }
+  }
+  return TN_OK;
+}
+
+static bool overlaps_any(const tn_tensor *tensor, tn_tensor *const *others, uint32_t count,
+                         uint32_t except) {
+  bool overlaps = false;
+  for (uint32_t i = 0; i < count; i++) {
+    overlaps = overlaps || (i != except && others[i] && tensors_overlap(tensor, others[i]));
+  }
+  return overlaps;
+}
+
+// Where it is safe, the last kernel writes straight into the caller's tensor.
+static tn_status take_outputs(struct run *run) {
+  for (uint32_t i = 0; i < run->output_count; i++) {
+    const tn_value_id value = run->graph->outputs.items[i].value;
+    tn_tensor *supplied = run->outputs[i];
+    TRY(supplied ? check_supplied(run->context, supplied, run->plan->shapes[value], i) : TN_OK);
+    if (supplied && run->plan->direct[value] && !run->values[value] &&
+        is_dense(&supplied->layout.view) &&
+        !overlaps_any(supplied, run->inputs, run->input_count, UINT32_MAX) &&
+        !overlaps_any(supplied, run->outputs, run->output_count, i)) {
+      run->values[value] = tensor_retain(supplied);
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status place_in_arena(struct run *run, const struct step *step, uint32_t index) {
+  const struct binding *binding = step->binding;
+  tn_tensor **value = &run->values[step->outputs[index]];
+  const struct place place = {run->arenas[step->arena], step->offsets[index]};
+  TRY(tensor_new_in_arena(run->context->workspace.pool, place.buffer ? NULL : run->context->arena,
+                          place, &binding->signature.outputs[index].layout, binding->origin,
+                          value));
+  (*value)->fresh = true;
+  return TN_OK;
+}
+
+static tn_status call_step(struct run *run, const struct step *step, tn_tensor **outputs) {
+  if (step->binding) {
+    return binding_run(run->context, step->binding, run->ports, outputs);
+  }
+  const struct graph_node *node = &run->graph->nodes.items[step->node];
+  return cache_call(run->context, &(struct invocation){.op = node->op,
+                                                       .setting = run->plan->setting,
+                                                       .inputs = run->ports,
+                                                       .outputs = outputs,
+                                                       .input_count = step->input_count,
+                                                       .output_count = step->output_count,
+                                                       .attrs = node->attrs});
+}
+
+static void drop_value(struct run *run, tn_value_id value) {
+  if (!run->plan->constants[value]) {
+    tensor_release(run->values[value]);
+    run->values[value] = NULL;
+  }
+}
+
+static tn_status run_step(struct run *run, const struct step *step) {
+  tn_tensor **outputs = run->ports + step->input_count;
+  for (uint32_t i = 0; i < step->input_count; i++) {
+    run->ports[i] = step->inputs[i] < 0 ? NULL : run->values[step->inputs[i]];
+  }
+  for (uint32_t i = 0; i < step->output_count; i++) {
+    const bool in_arena = run->has_arenas && step->offsets && step->offsets[i] != NOT_IN_ARENA;
+    TRY(in_arena ? place_in_arena(run, step, i) : TN_OK);
+    outputs[i] = run->values[step->outputs[i]];
+  }
+  TRY(call_step(run, step, outputs));
+  for (uint32_t i = 0; i < step->output_count; i++) {
+    run->values[step->outputs[i]] = outputs[i];
+    outputs[i]->fresh = false;
+  }
+  for (uint32_t i = 0; i < step->finished_count; i++) {
+    drop_value(run, step->finished[i]);
+  }
+  return TN_OK;
+}
+
+static bool is_private(const tn_tensor *tensor) {
+  return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) &&
+         load_acquire(&tensor->refs) == 1 && load_acquire(&tensor->storage->refs) == 1;
+}
+
+// An input that the graph updates in place was copied if it had strides, and must be copied back.
+static tn_status return_inputs(struct run *run) {
+  for (uint32_t i = 0; i < run->input_count; i++) {
+    tn_tensor *value = run->values[run->graph->inputs.items[i].value];
+    if (run->plan->written_inputs[i] && run->inputs[i] && value != run->inputs[i]) {
+      TRY(deliver(run->context, run->plan->space, run->inputs[i], value));
+    }
+  }
+  return TN_OK;
+}
+
+// All results are first made safe from each other, since a supplied output may overlap an input.
+static tn_status hand_over(struct run *run) {
+  for (uint32_t i = 0; i < run->output_count; i++) {
+    tn_tensor *value = run->values[run->graph->outputs.items[i].value];
+    tn_tensor *supplied = run->outputs[i];
+    TRY(supplied ? check_supplied(run->context, supplied, &value->layout.view, i) : TN_OK);
+    if (supplied ? !overlaps_any(value, run->outputs, run->output_count, i) : is_private(value)) {
+      run->results[i] = tensor_retain(value);
+    } else {
+      TRY(dense_copy(run->context, run->plan->space, value, &run->results[i]));
+    }
+  }
+  for (uint32_t i = 0; i < run->output_count; i++) {
+    if (run->outputs[i] && run->outputs[i] != run->results[i]) {
+      TRY(deliver(run->context, run->plan->space, run->outputs[i], run->results[i]));
+    }
+  }
+  for (uint32_t i = 0; i < run->output_count; i++) {
+    if (!run->outputs[i]) {
+      run->outputs[i] = run->results[i];
+      run->results[i] = NULL;
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status run_steps(struct run *run) {
+  TRY(reserve_arenas(run));
+  TRY(take_inputs(run));
+  TRY(take_outputs(run));
+  for (const struct step *step = run->plan->steps; step < run->plan->steps + run->plan->step_count;
+       step++) {
+    TRY(node_failure(run->graph, step->node, run_step(run, step)));
+  }
+  TRY(return_inputs(run));
+  return hand_over(run);
+}
+
+static void clean_up(struct run *run, tn_status status) {
+  for (size_t i = 0; status != TN_OK && i < run->plan->value_count; i++) {
+    drop_value(run, (tn_value_id)i);
+  }
+  for (uint32_t i = 0; i < run->input_count; i++) {
+    drop_value(run, run->graph->inputs.items[i].value);
+  }
+  for (uint32_t i = 0; i < run->output_count; i++) {
+    drop_value(run, run->graph->outputs.items[i].value);
+    tensor_release(run->results[i]);
+  }
+}
+
+static tn_status plan_and_run(tn_context *context, const void *data) {
+  struct run run = *(const struct run *)data;
+  struct plan *plan = NULL;
+  TRY(plan_for(context, run.graph, run.inputs, run.input_count, &plan));
+  const size_t pointers =
+      plan->value_count + plan->most_ports + run.output_count + plan->arenas.count;
+  struct storage *memory = pool_memory(context->workspace.pool, pointers * sizeof(void *));
+  if (!memory) {
+    return TN_OUT_OF_MEMORY;
+  }
+  run.plan = plan;
+  run.values = memcpy(memory->host, plan->constants, plan->value_count * sizeof(void *));
+  run.ports =
+      memset(run.values + plan->value_count, 0, (pointers - plan->value_count) * sizeof(void *));
+  run.results = run.ports + plan->most_ports;
+  run.arenas = (struct buffer **)(run.results + run.output_count);
+  const tn_status status = run_steps(&run);
+  clean_up(&run, status);
+  storage_release(memory);
+  return status;
+}
+
+tn_status tn_graph_run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                       uint32_t input_count, tn_tensor **outputs, uint32_t output_count) {
+  REQUIRE(context && graph && (outputs || output_count == 0));
+  if (output_count != graph->outputs.count) {
+    return invalid("the graph has %zu outputs, not %u", graph->outputs.count, output_count);
+  }
+  const struct run run = {.context = context,
+                          .graph = graph,
+                          .inputs = inputs,
+                          .outputs = outputs,
+                          .input_count = input_count,
+                          .output_count = output_count};
+  return call_in_scope(context, outputs, output_count, plan_and_run, &run);
+}

@@ -1,0 +1,186 @@
+// The planner's third pass. It takes nodes in their own order as far as regions allow: a region
+// runs once all that it reads is there, and is dissolved if that can never be.
+#include "graph/planner.h"
+
+// Ready nodes, the earliest on top. A region is there as its first node.
+struct heap {
+  uint32_t *items;
+  size_t count;
+};
+
+static void push(struct heap *heap, uint32_t node) {
+  size_t at = heap->count++;
+  for (; at != 0 && heap->items[(at - 1) / 2] > node; at = (at - 1) / 2) {
+    heap->items[at] = heap->items[(at - 1) / 2];
+  }
+  heap->items[at] = node;
+}
+
+static uint32_t pop(struct heap *heap) {
+  const uint32_t top = heap->items[0];
+  const uint32_t last = heap->items[--heap->count];
+  size_t at = 0;
+  for (size_t child = 1; child < heap->count; at = child, child = 2 * child + 1) {
+    child += child + 1 < heap->count && heap->items[child + 1] < heap->items[child];
+    if (heap->items[child] >= last) {
+      break;
+    }
+    heap->items[at] = heap->items[child];
+  }
+  heap->items[at] = last;
+  return top;
+}
+
+typedef void edge_fn(struct planner *planner, struct heap *ready, uint32_t from, uint32_t to);
+
+static void visit_successors(struct planner *planner, struct heap *ready, uint32_t index,
+                             edge_fn *visit) {
+  const struct graph_node *node = node_at(planner, index);
+  for (uint32_t i = 0; i < node->output_count; i++) {
+    const struct value_state *value = &planner->values[node->first_output + (int32_t)i];
+    for (uint32_t user = 0; user < value->user_count; user++) {
+      visit(planner, ready, index, value->users[user]);
+    }
+  }
+  if (planner->nodes[index].next_ordered >= 0) {
+    visit(planner, ready, index, (uint32_t)planner->nodes[index].next_ordered);
+  }
+}
+
+// The region that an edge enters, if it comes from outside one.
+static struct region *entered(struct planner *planner, uint32_t from, uint32_t to) {
+  const int32_t region = planner->nodes[to].region;
+  return region >= 0 && region != planner->nodes[from].region ? &planner->regions.items[region]
+                                                              : NULL;
+}
+
+static void add_edge(struct planner *planner, struct heap *ready, uint32_t from, uint32_t to) {
+  (void)ready;
+  struct region *region = entered(planner, from, to);
+  planner->nodes[to].waiting++;
+  if (region) {
+    region->waiting++;
+  }
+}
+
+static void remove_edge(struct planner *planner, struct heap *ready, uint32_t from, uint32_t to) {
+  struct region *region = entered(planner, from, to);
+  if (--planner->nodes[to].waiting == 0 && planner->nodes[to].region < 0) {
+    push(ready, to);
+  }
+  if (region && --region->waiting == 0) {
+    push(ready, region->nodes[0]);
+  }
+}
+
+static void find_first_ready(struct planner *planner, struct heap *ready) {
+  int32_t later = -1;
+  for (uint32_t index = (uint32_t)planner->plan->node_count; index-- > 0;) {
+    struct node_state *state = &planner->nodes[index];
+    if (state->needed && state->ordered) {
+      state->next_ordered = later;
+      later = (int32_t)index;
+    }
+    if (state->needed) {
+      visit_successors(planner, ready, index, add_edge);
+    }
+  }
+  for (uint32_t index = 0; index < planner->plan->node_count; index++) {
+    const struct node_state *state = &planner->nodes[index];
+    const struct region *region =
+        state->region >= 0 ? &planner->regions.items[state->region] : NULL;
+    if (region ? region->nodes[0] == index && region->waiting == 0
+               : state->needed && state->waiting == 0) {
+      push(ready, index);
+    }
+  }
+}
+
+static void dissolve(struct planner *planner, struct heap *ready, int32_t index) {
+  const struct region *region = &planner->regions.items[index];
+  for (uint32_t i = 0; i < region->node_count; i++) {
+    planner->nodes[region->nodes[i]].region = -1;
+    if (planner->nodes[region->nodes[i]].waiting == 0) {
+      push(ready, region->nodes[i]);
+    }
+  }
+}
+
+static void add_step(struct planner *planner, const struct step *step) {
+  struct plan *plan = planner->plan;
+  const struct signature *signature = step->binding ? &step->binding->signature : NULL;
+  const uint32_t ports = step->input_count + step->output_count;
+  plan->steps[plan->step_count++] = *step;
+  plan->most_ports = ports > plan->most_ports ? ports : plan->most_ports;
+  // A region's outputs are dense whatever its nodes' were, and that changes the views after it.
+  for (uint32_t i = 0;
+       signature && !(signature->op_flags & TN_OP_DYNAMIC) && i < step->output_count; i++) {
+    planner->values[step->outputs[i]].layout = &signature->outputs[i].layout;
+    plan->direct[step->outputs[i]] = !(signature->op_flags & TN_OP_VIEW);
+  }
+}
+
+static tn_status place_node(struct planner *planner, uint32_t index) {
+  const struct graph_node *node = node_at(planner, index);
+  const struct signature *signature = planner->nodes[index].signature;
+  struct placed *placed = &planner->plan->nodes[index];
+  TRY(planner_fold(planner, index));
+  if (is_folded(planner, index)) {
+    return TN_OK;
+  }
+  TRY(signature ? node_failure(planner->graph, index, planner_bind(planner, index, false)) : TN_OK);
+  placed->placement = !signature                         ? TN_PLACED_DYNAMIC
+                      : signature->op_flags & TN_OP_VIEW ? TN_PLACED_VIEW
+                                                         : TN_PLACED_KERNEL;
+  tn_value_id *outputs = ARENA_NEW(&planner->plan->arena, tn_value_id, node->output_count);
+  TRY(arena_status(&planner->plan->arena));
+  for (uint32_t i = 0; i < node->output_count; i++) {
+    outputs[i] = node->first_output + (int32_t)i;
+  }
+  add_step(planner, &(struct step){.binding = placed->binding,
+                                   .node = index,
+                                   .inputs = node->inputs,
+                                   .outputs = outputs,
+                                   .input_count = node->input_count,
+                                   .output_count = node->output_count});
+  return TN_OK;
+}
+
+static tn_status place_region(struct planner *planner, struct heap *ready, int32_t index) {
+  const struct region *region = &planner->regions.items[index];
+  struct step step;
+  const tn_status status = planner_bind_region(planner, index, &step);
+  if (status == TN_DECLINED) {
+    dissolve(planner, ready, index);
+    return TN_OK;
+  }
+  TRY(node_failure(planner->graph, region->nodes[0], status));
+  add_step(planner, &step);
+  for (uint32_t i = 0; i < region->node_count; i++) {
+    visit_successors(planner, ready, region->nodes[i], remove_edge);
+  }
+  return TN_OK;
+}
+
+tn_status planner_schedule(struct planner *planner) {
+  const uint32_t count = (uint32_t)planner->plan->node_count;
+  struct heap ready = {ARENA_NEW(&planner->scratch, uint32_t, count), 0};
+  TRY(arena_status(&planner->scratch));
+  find_first_ready(planner, &ready);
+  for (uint32_t earliest = 0; earliest < count;) {
+    if (!planner->nodes[earliest].needed ||
+        planner->plan->nodes[earliest].placement != TN_PLACED_UNUSED) {
+      earliest++;
+    } else if (ready.count == 0) {
+      // All before this node have run, so only its region can be holding it back.
+      dissolve(planner, &ready, planner->nodes[earliest].region);
+    } else if (planner->nodes[ready.items[0]].region >= 0) {
+      TRY(place_region(planner, &ready, planner->nodes[pop(&ready)].region));
+    } else {
+      const uint32_t index = pop(&ready);
+      TRY(place_node(planner, index));
+      visit_successors(planner, &ready, index, remove_edge);
+    }
+  }
+  return TN_OK;
+}

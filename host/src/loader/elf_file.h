@@ -1,0 +1,28 @@
+// Reads a shared object's note, libraries and symbols, without loading it and without trusting it.
+#ifndef LOADER_ELF_FILE_H
+#define LOADER_ELF_FILE_H
+
+#include "base/arena.h"
+
+// All of it lies in the arena. No string is null, and each list ends with null.
+struct elf_file {
+  const char *machine;
+  bool native;       // for this machine
+  const char **note; // "key=value"; null if it has no note of ours
+  const char **needed, **exports;
+  const char *soname, *run_path, *glibc;
+  const char *entry_version; // null if it does not define the entry symbol; "" if unversioned
+};
+
+// TN_BAD_PLUGIN if it is no shared object, or is cut short or damaged.
+tn_status elf_read(int descriptor, struct arena *arena, struct elf_file *file);
+tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena *arena,
+                    struct elf_file *file);
+
+// The value of a key of the note, or "".
+const char *note_value(const struct elf_file *file, const char *key);
+
+// Whether this host can load it, by its note and symbols alone.
+tn_status plugin_file_check(const struct elf_file *file);
+
+#endif

@@ -1,0 +1,70 @@
+// The plugin files in a folder, and whether it is safe to take them.
+#include "loader/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+bool is_plugin_name(const char *name) {
+  const size_t length = strlen(name);
+  return name[0] != '.' && length > 3 && strcmp(name + length - 3, ".so") == 0;
+}
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+tn_status folder_list(const char *folder, struct arena *arena, const char ***out_paths) {
+  DIR *directory = opendir(folder);
+  if (!directory) {
+    return fail(errno == ENOENT ? TN_NOT_FOUND : TN_IO_ERROR, "%s", system_error());
+  }
+  VECTOR(const char *) paths = {0};
+  bool room = true;
+  for (const struct dirent *entry = NULL; room && (entry = readdir(directory));) {
+    if (is_plugin_name(entry->d_name)) {
+      room =
+          vector_push(arena->platform, &paths, arena_print(arena, "%s/%s", folder, entry->d_name));
+    }
+  }
+  (void)closedir(directory);
+  room = room && vector_push(arena->platform, &paths, NULL);
+  if (room) {
+    qsort(paths.items, paths.count - 1, sizeof *paths.items, by_name);
+    *out_paths = arena_copy(arena, paths.items, paths.count, sizeof *paths.items);
+  }
+  memory_free(arena->platform, paths.items);
+  return room ? arena_status(arena) : out_of_memory();
+}
+
+static tn_status check_mode(const char *path, bool *out_is_folder) {
+  struct stat status;
+  const bool exists = stat(path, &status) == 0;
+  *out_is_folder = exists && S_ISDIR(status.st_mode);
+  if (exists && (status.st_mode & S_IWOTH)) {
+    return fail(TN_BAD_PLUGIN, "everyone may write to %s; to cure that, run: chmod o-w %s", path,
+                path);
+  }
+  return TN_OK;
+}
+
+tn_status require_protected(const char *path) {
+  char real_path[PATH_MAX];
+  bool is_folder = false;
+  if (!realpath(path, real_path)) {
+    return TN_OK; // opening it will say what is wrong
+  }
+  TRY(check_mode(real_path, &is_folder));
+  if (is_folder) {
+    return TN_OK;
+  }
+  *strrchr(real_path, '/') = '\0';
+  TRY(check_mode(real_path, &is_folder));
+  // Whoever may write to the folder of a link may point it anywhere.
+  const char *slash = strrchr(path, '/');
+  (void)snprintf(real_path, sizeof real_path, "%.*s", slash ? (int)(slash - path) : 0, path);
+  return check_mode(real_path, &is_folder);
+}

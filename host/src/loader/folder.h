@@ -1,0 +1,17 @@
+// The plugin files in a folder, and whether it is safe to take them.
+#ifndef LOADER_FOLDER_H
+#define LOADER_FOLDER_H
+
+#include "base/arena.h"
+
+// "NAME.so", and not hidden: installers write hidden files first, and rename them.
+bool is_plugin_name(const char *name);
+
+// The paths of such files, sorted and ended by null, in the arena.
+tn_status folder_list(const char *folder, struct arena *arena, const char ***out_paths);
+
+// Fails, with the cure, if everyone may write to the file or folder, or to the folder that really
+// holds the file.
+tn_status require_protected(const char *path);
+
+#endif

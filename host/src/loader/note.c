@@ -1,0 +1,98 @@
+// Judges a plugin's file by its note, before any of its code runs.
+#include "loader/elf_file.h"
+#include "registry/catalog.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool parse_version(const char *text, unsigned long *major, unsigned long *minor) {
+  char *end = NULL;
+  *major = strtoul(text, &end, 10);
+  if (end == text || *end != '.') {
+    return false;
+  }
+  text = end + 1;
+  *minor = strtoul(text, &end, 10);
+  return end != text && !*end;
+}
+
+static tn_status check_abi(const struct elf_file *file) {
+  const char *built = note_value(file, "abi");
+  const char *needs = note_value(file, "needs_abi");
+  unsigned long major = 0;
+  unsigned long minor = 0;
+  bool readable = parse_version(built, &major, &minor);
+  minor = 0;
+  readable = readable && (!*needs || parse_version(needs, &major, &minor));
+  if (!readable) {
+    return fail(TN_BAD_PLUGIN, "its note has no ABI version that can be read");
+  }
+  if (major != TN_ABI_MAJOR || minor > TN_ABI_MINOR) {
+    return fail(TN_BAD_PLUGIN, "it needs ABI %lu.%lu, and this host has %d.%d", major, minor,
+                TN_ABI_MAJOR, TN_ABI_MINOR);
+  }
+  return TN_OK;
+}
+
+// The kernel's list, which leaves out what it has not enabled. Empty if it cannot be read.
+static void read_cpu_features(char *line, int size) {
+  FILE *file = fopen("/proc/cpuinfo", "re");
+  bool found = false;
+  while (file && !found && fgets(line, size, file)) {
+    found = strncmp(line, "flags", strlen("flags")) == 0 ||
+            strncmp(line, "Features", strlen("Features")) == 0;
+  }
+  if (file) {
+    (void)fclose(file);
+  }
+  line[found ? strcspn(line, "\n") : 0] = '\0';
+}
+
+static bool has_word(const char *words, const char *word, size_t length) {
+  for (const char *at = words; *at; at += strspn(at, " \t")) {
+    const size_t span = strcspn(at, " \t");
+    if (span == length && strncmp(at, word, length) == 0) {
+      return true;
+    }
+    at += span;
+  }
+  return false;
+}
+
+static tn_status check_cpu(const char *needed) {
+  char features[8192];
+  needed += strspn(needed, " ,");
+  if (*needed) {
+    read_cpu_features(features, sizeof features);
+  }
+  for (; *needed; needed += strspn(needed, " ,")) {
+    const size_t length = strcspn(needed, " ,");
+    if (!has_word(features, needed, length)) {
+      return fail(TN_BAD_PLUGIN, "it needs %.*s, which this CPU lacks", (int)length, needed);
+    }
+    needed += length;
+  }
+  return TN_OK;
+}
+
+tn_status plugin_file_check(const struct elf_file *file) {
+  if (!file->native) {
+    return fail(TN_BAD_PLUGIN, "it is for another architecture: %s", file->machine);
+  }
+  if (!file->note) {
+    return fail(TN_BAD_PLUGIN, "it is not a Tenon plugin: it has no Tenon note");
+  }
+  if (check_name("the plugin in its note", note_value(file, "name"), "_-") != TN_OK) {
+    return TN_BAD_PLUGIN;
+  }
+  TRY(check_abi(file));
+  TRY(check_cpu(note_value(file, "cpu")));
+  if (!file->entry_version) {
+    return fail(TN_BAD_PLUGIN, "it does not itself export " TN_ENTRY_SYMBOL);
+  }
+  if (*file->entry_version && strcmp(file->entry_version, TN_ENTRY_VERSION) != 0) {
+    return fail(TN_BAD_PLUGIN, "its entry symbol has the version %s, and this host needs %s",
+                file->entry_version, TN_ENTRY_VERSION);
+  }
+  return TN_OK;
+}

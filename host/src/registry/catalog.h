@@ -1,0 +1,51 @@
+// What one module offers: its manifest, checked and copied into this host's version of the structs.
+#ifndef REGISTRY_CATALOG_H
+#define REGISTRY_CATALOG_H
+
+#include "base/flags.h"
+#include "device/instance.h"
+
+struct schema {
+  tn_op_def def;
+  const tn_attr *const *defaults; // one for each attribute; null where it has none
+  struct module *module;
+  struct atom *name;
+  uint64_t lineage; // a compatible replacement inherits it
+  bool reads_values, writes_inputs;
+  atomic_bool used;
+};
+
+struct kernel {
+  tn_kernel_def def;
+  struct module *module;
+  struct atom *op, *backend;
+  uint64_t serial;
+  int64_t order; // among one plugin's of the same priority, the lowest wins
+};
+
+struct catalog {
+  struct schema *schemas;
+  struct backend *backends;
+  struct kernel *kernels;
+  struct flag_declaration *flags;
+  size_t schema_count, backend_count, kernel_count, flag_count;
+};
+
+// `manifest` is in this host's version of the struct. The catalog lives in `arena`.
+tn_status catalog_read(struct catalog *catalog, struct arena *arena, struct module *module,
+                       const tn_manifest *manifest);
+
+tn_status schema_read(struct schema *schema, struct arena *arena, struct module *module,
+                      const tn_op_def *def);
+// A deep copy without `infer` and `data`.
+const tn_op_def *schema_copy(struct arena *arena, const tn_op_def *def);
+
+// Lets `next`'s schemas take over from `previous`'s. Fails if one that `in_use` says is needed
+// changes its meaning. Going back, a schema may lose what a revision added, or go altogether.
+tn_status catalog_succeed(struct catalog *next, const struct catalog *previous, bool going_back,
+                          bool (*in_use)(const struct schema *schema, void *data), void *data);
+
+// Names are short, and of letters, digits and the characters in `extra`.
+tn_status check_name(const char *what, const char *name, const char *extra);
+
+#endif

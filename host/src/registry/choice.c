@@ -1,0 +1,80 @@
+// Which backend a call goes to, and the order in which kernels are asked.
+#include "registry/choice.h"
+
+#include "base/text.h"
+
+tn_status backend_start(const struct backend_slot *slot, uint32_t device,
+                        struct instance **out_instance) {
+  if (slot->missing) {
+    return fail(TN_UNAVAILABLE, "it extends '%s', which is not loaded, or which extends it in turn",
+                slot->missing->text);
+  }
+  struct instance *parent = NULL;
+  const tn_status status = slot->parent ? backend_start(slot->parent, device, &parent) : TN_OK;
+  if (status != TN_OK) {
+    return fail_within(status, "it extends '%s'", slot->parent->backend->name->text);
+  }
+  return instance_get(slot->backend, parent, device, out_instance);
+}
+
+static tn_status first_that_starts(const struct snapshot *snapshot, struct target *target) {
+  struct text reasons;
+  text_clear(&reasons);
+  for (size_t i = 0; i < snapshot->backend_count; i++) {
+    target->slot = &snapshot->backends[i];
+    const tn_status status = backend_start(target->slot, 0, &target->instance);
+    if (status == TN_OK || status == TN_OUT_OF_MEMORY) {
+      return status;
+    }
+    text_separate(&reasons, "; ");
+    text_add(&reasons, "'%s': %s", target->slot->backend->name->text, tn_last_error());
+  }
+  return fail(TN_UNAVAILABLE, "no backend is available: %s",
+              reasons.length ? reasons.data : "no loaded plugin has one");
+}
+
+tn_status target_resolve(const struct snapshot *snapshot, const char *name, struct target *target) {
+  if (!name) {
+    return first_that_starts(snapshot, target);
+  }
+  uint32_t device = 0;
+  TRY(snapshot_require_backend(snapshot, name, &target->slot, &device));
+  const tn_status status = backend_start(target->slot, device, &target->instance);
+  return status == TN_OK ? TN_OK : fail_within(status, "backend '%s' is unavailable", name);
+}
+
+static bool is_in_chain(const struct backend_slot *chain, const struct backend_slot *slot) {
+  while (chain && chain != slot) {
+    chain = chain->parent;
+  }
+  return chain != NULL;
+}
+
+bool choice_next(struct choice *choice, struct candidate *candidate) {
+  for (;;) {
+    while (choice->next < choice->op->kernel_count) {
+      const struct listed_kernel *listed = &choice->op->kernels[choice->next++];
+      if (choice->level ? listed->backend == choice->level
+                        : listed->backend && !is_in_chain(choice->target, listed->backend)) {
+        *candidate = (struct candidate){listed->kernel, listed->backend,
+                                        !choice->level                    ? TN_CANDIDATE_FALLBACK
+                                        : choice->level != choice->target ? TN_CANDIDATE_INHERITED
+                                                                          : 0};
+        return true;
+      }
+    }
+    if (!choice->level) {
+      return false;
+    }
+    choice->level = choice->level->parent;
+    choice->next = 0;
+  }
+}
+
+bool kernel_takes_type(const struct kernel *kernel, tn_dtype dtype) {
+  const tn_dtype *types = kernel->def.types;
+  while (types && *types && *types != dtype) {
+    types++;
+  }
+  return !types || *types || dtype == 0;
+}

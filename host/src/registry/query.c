@@ -1,0 +1,200 @@
+// Lists what the registry has.
+#include "base/list.h"
+#include "registry/choice.h"
+#include "tensor/foreign.h"
+
+#include <stdlib.h>
+#include <tenon/query.h>
+
+// Runs `fill` as a reader.
+static tn_status list_registry(tn_runtime *runtime, const char *name, tn_list **out_list,
+                               tn_status (*fill)(tn_runtime *, tn_list *, const char *)) {
+  tn_list *list = NULL;
+  TRY(list_create(&runtime->platform, &list));
+  struct reader reader;
+  reader_begin(runtime, &reader);
+  const tn_status status = fill(runtime, list, name);
+  reader_end(runtime, &reader);
+  return list_finish(list, status, out_list);
+}
+
+// The instance of device 0, or that of a parent which failed, if there is one.
+static const struct instance *find_instance(const struct backend_slot *slot) {
+  const struct instance *parent = slot->parent ? find_instance(slot->parent) : NULL;
+  if (slot->parent && (!parent || parent->status != TN_OK)) {
+    return parent;
+  }
+  return instance_find(slot->backend, parent, 0);
+}
+
+static void list_backend(tn_list *list, const struct backend_slot *slot) {
+  const tn_backend_def *def = &slot->backend->def;
+  const struct instance *instance = slot->missing ? NULL : find_instance(slot);
+  struct instance *ignored = NULL;
+  // Starting again starts nothing here: it only words the failure that is on record.
+  const bool failed = (slot->missing || instance) && backend_start(slot, 0, &ignored) != TN_OK;
+  tn_backend_info info = {.size = sizeof info,
+                          .state = failed     ? TN_BACKEND_FAILED
+                                   : instance ? TN_BACKEND_STARTED
+                                              : TN_BACKEND_IDLE,
+                          .name = list_string(list, def->name),
+                          .doc = list_string(list, def->doc),
+                          .plugin = list_string(list, slot->backend->module->name),
+                          .extends = list_string(list, def->extends),
+                          .description =
+                              list_string(list, instance && !failed ? instance->text : NULL),
+                          .reason = list_string(list, failed ? tn_last_error() : NULL),
+                          .priority = def->priority,
+                          .has_device = slot->has_device,
+                          .has_claim_hook = def->claim != NULL,
+                          .tolerance = def->tolerance};
+  list_add(list, &info);
+}
+
+static tn_status fill_backends(tn_runtime *runtime, tn_list *list, const char *name) {
+  (void)name;
+  const struct snapshot *snapshot = snapshot_current(runtime);
+  for (size_t i = 0; i < snapshot->backend_count; i++) {
+    list_backend(list, &snapshot->backends[i]);
+  }
+  return TN_OK;
+}
+
+tn_status tn_list_backends(tn_runtime *runtime, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  return list_registry(runtime, NULL, out_list, fill_backends);
+}
+
+static const char *name_of(const struct op_slot *op) {
+  return op->schema ? op->schema->name->text : op->kernels[0].kernel->def.op;
+}
+
+static int by_name(const void *a, const void *b) {
+  return strcmp(name_of(*(const struct op_slot *const *)a),
+                name_of(*(const struct op_slot *const *)b));
+}
+
+// The ops that have a schema or a kernel, by name, ended by null.
+static tn_status sort_ops(const struct snapshot *snapshot, tn_list *list,
+                          const struct op_slot ***out_ops) {
+  const struct op_slot **ops =
+      ARENA_NEW(&list->arena, const struct op_slot *, snapshot->op_count + 1);
+  if (!ops) {
+    return out_of_memory();
+  }
+  size_t count = 0;
+  for (uint32_t i = 0; i < snapshot->op_count; i++) {
+    if (snapshot->ops[i].schema || snapshot->ops[i].kernel_count != 0) {
+      ops[count++] = &snapshot->ops[i];
+    }
+  }
+  qsort(ops, count, sizeof *ops, by_name);
+  *out_ops = ops;
+  return TN_OK;
+}
+
+static void list_op(tn_list *list, const struct schema *schema) {
+  list_add(list, &(tn_op_info){.size = sizeof(tn_op_info),
+                               .schema = schema_copy(&list->arena, &schema->def),
+                               .plugin = list_string(list, schema->module->name),
+                               .generation = schema->module->generation});
+}
+
+static tn_status fill_ops(tn_runtime *runtime, tn_list *list, const char *name) {
+  const struct snapshot *snapshot = snapshot_current(runtime);
+  if (name) {
+    struct schema *schema = NULL;
+    TRY(snapshot_require_op(snapshot, name, &schema));
+    list_op(list, schema);
+    return TN_OK;
+  }
+  const struct op_slot **ops = NULL;
+  TRY(sort_ops(snapshot, list, &ops));
+  for (; *ops; ops++) {
+    if ((*ops)->schema) {
+      list_op(list, (*ops)->schema);
+    }
+  }
+  return TN_OK;
+}
+
+tn_status tn_list_ops(tn_runtime *runtime, const char *name, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  return list_registry(runtime, name, out_list, fill_ops);
+}
+
+static void list_kernel(tn_list *list, const struct op_slot *op, const struct kernel *kernel,
+                        bool has_backend) {
+  const tn_kernel_def *def = &kernel->def;
+  const char *dormant = !op->schema    ? arena_print(&list->arena, "op '%s'", def->op)
+                        : !has_backend ? arena_print(&list->arena, "backend '%s'", def->backend)
+                                       : "";
+  list_add(list, &(tn_kernel_info){.size = sizeof(tn_kernel_info),
+                                   .flags = def->flags,
+                                   .op = list_string(list, def->op),
+                                   .backend = list_string(list, def->backend),
+                                   .name = list_string(list, def->name),
+                                   .plugin = list_string(list, kernel->module->name),
+                                   .types = arena_types(&list->arena, def->types),
+                                   .generation = kernel->module->generation,
+                                   .priority = def->priority,
+                                   .revision = def->revision,
+                                   .dormant = dormant});
+}
+
+static tn_status fill_kernels(tn_runtime *runtime, tn_list *list, const char *backend) {
+  const struct snapshot *snapshot = snapshot_current(runtime);
+  const struct backend_slot *slot = NULL;
+  const struct op_slot **ops = NULL;
+  uint32_t device = 0;
+  TRY(backend ? snapshot_require_backend(snapshot, backend, &slot, &device) : TN_OK);
+  TRY(sort_ops(snapshot, list, &ops));
+  for (; *ops; ops++) {
+    for (size_t i = 0; !slot && i < (*ops)->kernel_count; i++) {
+      list_kernel(list, *ops, (*ops)->kernels[i].kernel, (*ops)->kernels[i].backend != NULL);
+    }
+    struct choice choice = choice_begin(*ops, slot);
+    struct candidate candidate;
+    while (slot && choice_next(&choice, &candidate) && candidate.flags != TN_CANDIDATE_FALLBACK) {
+      list_kernel(list, *ops, candidate.kernel, true);
+    }
+  }
+  return TN_OK;
+}
+
+tn_status tn_list_kernels(tn_runtime *runtime, const char *backend, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  return list_registry(runtime, backend, out_list, fill_kernels);
+}
+
+static tn_status fill_formats(tn_runtime *runtime, tn_list *list, const char *backend) {
+  struct target target = {0};
+  TRY(backend ? target_resolve(snapshot_current(runtime), backend, &target) : TN_OK);
+  list_add(list, &(tn_format){.size = sizeof(tn_format), .kind = HOST_MEMORY_KIND});
+  const tn_device_def *device = backend ? target.instance->root->backend->def.device : NULL;
+  for (uint64_t i = 0; device && i < device->format_count; i++) {
+    tn_format format = device->formats[i];
+    format.kind = list_string(list, format.kind);
+    format.format = format.format ? list_string(list, format.format) : NULL;
+    list_add(list, &format);
+  }
+  return TN_OK;
+}
+
+tn_status tn_list_formats(tn_runtime *runtime, const char *backend, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  return list_registry(runtime, backend, out_list, fill_formats);
+}
+
+tn_status tn_op_find(tn_runtime *runtime, const char *name, const tn_op **out_op) {
+  REQUIRE(runtime && name && out_op);
+  struct schema *schema = NULL;
+  struct reader reader;
+  reader_begin(runtime, &reader);
+  const tn_status status = snapshot_require_op(snapshot_current(runtime), name, &schema);
+  if (status == TN_OK) {
+    *out_op = (const tn_op *)schema->name;
+  }
+  reader_end(runtime, &reader);
+  return status;
+}

@@ -1,0 +1,217 @@
+// Checks and copies op schemas, and judges whether one may replace another.
+#include "base/sized.h"
+#include "registry/catalog.h"
+
+enum {
+  MOST_FIELDS = 256,
+  OUTPUT_FLAGS = TN_PORT_OPTIONAL | TN_PORT_VARIADIC,
+  INPUT_FLAGS = OUTPUT_FLAGS | TN_PORT_WRITE | TN_PORT_SHAPE_ONLY | TN_PORT_VALUE | TN_PORT_DENSE
+};
+
+static tn_status copy_ports(struct arena *arena, const tn_port **ports, uint32_t count,
+                            uint32_t allowed) {
+  tn_port *copies = ARENA_NEW(arena, tn_port, count);
+  TRY(arena_status(arena));
+  for (uint32_t i = 0; i < count; i++) {
+    tn_port *port = &copies[i];
+    if (!*ports || !sized_read_at(port, sizeof *port, *ports, i) || !port->name) {
+      return invalid("port %u is missing, or has a wrong size or no name", i);
+    }
+    const uint32_t uses = port->flags & (TN_PORT_WRITE | TN_PORT_SHAPE_ONLY | TN_PORT_VALUE);
+    if ((port->flags & ~allowed) || (uses & (uses - 1)) ||
+        ((port->flags & TN_PORT_VARIADIC) && i + 1 != count)) {
+      return invalid("port '%s' has flags (%#x) that are unknown or out of place", port->name,
+                     port->flags);
+    }
+    port->name = arena_string(arena, port->name);
+    port->types = arena_types(arena, port->types);
+  }
+  *ports = copies;
+  return TN_OK;
+}
+
+static tn_status copy_attrs(struct arena *arena, tn_op_def *def) {
+  tn_attr_def *copies = ARENA_NEW(arena, tn_attr_def, def->attr_count);
+  TRY(arena_status(arena));
+  for (uint32_t i = 0; i < def->attr_count; i++) {
+    tn_attr_def *attr = &copies[i];
+    if (!def->attrs || !sized_read_at(attr, sizeof *attr, def->attrs, i) || !attr->name) {
+      return invalid("attribute %u is missing, or has a wrong size or no name", i);
+    }
+    if (attr->type < TN_ATTR_INT || attr->type > TN_ATTR_TENSOR || attr->count < 0 ||
+        (attr->flags & ~(uint32_t)(TN_ATTR_REQUIRED | TN_ATTR_NO_DEFAULT))) {
+      return invalid("attribute '%s' has an unknown type or flags", attr->name);
+    }
+    attr->name = arena_string(arena, attr->name);
+    attr->s = attr->s ? arena_string(arena, attr->s) : NULL;
+    attr->choices = attr->choices ? arena_string(arena, attr->choices) : NULL;
+    attr->ints =
+        attr->ints ? arena_copy(arena, attr->ints, (size_t)attr->count, sizeof(int64_t)) : NULL;
+  }
+  def->attrs = copies;
+  return TN_OK;
+}
+
+static tn_status deepen(struct arena *arena, tn_op_def *def) {
+  if (def->input_count > MOST_FIELDS || def->output_count > MOST_FIELDS ||
+      def->attr_count > MOST_FIELDS) {
+    return invalid("it has more than %d inputs, outputs or attributes", MOST_FIELDS);
+  }
+  def->name = arena_string(arena, def->name);
+  def->doc = arena_string(arena, def->doc);
+  TRY(copy_ports(arena, &def->inputs, def->input_count, INPUT_FLAGS));
+  TRY(copy_ports(arena, &def->outputs, def->output_count, OUTPUT_FLAGS));
+  TRY(copy_attrs(arena, def));
+  return arena_status(arena);
+}
+
+const tn_op_def *schema_copy(struct arena *arena, const tn_op_def *def) {
+  tn_op_def *copy = arena_copy(arena, def, 1, sizeof *def);
+  if (!copy || deepen(arena, copy) != TN_OK) {
+    return NULL;
+  }
+  copy->infer = NULL;
+  copy->data = NULL;
+  return copy;
+}
+
+static bool has_default(const tn_attr_def *def) {
+  return def->flags == 0 &&
+         (def->type == TN_ATTR_INT || def->type == TN_ATTR_FLOAT ||
+          (def->type == TN_ATTR_STRING && def->s) || (def->type == TN_ATTR_INTS && def->ints));
+}
+
+static tn_status make_defaults(struct schema *schema, struct arena *arena) {
+  const tn_attr **defaults = ARENA_NEW(arena, const tn_attr *, schema->def.attr_count);
+  for (uint32_t i = 0; defaults && i < schema->def.attr_count; i++) {
+    const tn_attr_def *def = &schema->def.attrs[i];
+    const tn_attr value = {sizeof value, def->type, def->name, def->i,     def->f,
+                           def->s,       def->ints, NULL,      def->count, NULL};
+    defaults[i] = has_default(def) ? arena_copy(arena, &value, 1, sizeof value) : NULL;
+  }
+  schema->defaults = defaults;
+  return arena_status(arena);
+}
+
+static tn_status check_traits(struct schema *schema) {
+  const tn_op_def *def = &schema->def;
+  for (uint32_t i = 0; i < def->input_count; i++) {
+    schema->reads_values = schema->reads_values || (def->inputs[i].flags & TN_PORT_VALUE);
+    schema->writes_inputs = schema->writes_inputs || (def->inputs[i].flags & TN_PORT_WRITE);
+  }
+  if (def->flags & ~(uint32_t)(TN_OP_IMPURE | TN_OP_VIEW | TN_OP_DYNAMIC)) {
+    return invalid("it has unknown flags (%#x)", def->flags);
+  }
+  const bool has_first = def->input_count != 0 && !(def->inputs[0].flags & TN_PORT_OPTIONAL);
+  if (!def->infer && def->output_count != 0 && (!has_first || (def->flags & TN_OP_DYNAMIC))) {
+    return invalid("it needs an infer function, since its outputs cannot be like its first input");
+  }
+  if ((def->flags & TN_OP_VIEW) &&
+      (def->flags != TN_OP_VIEW || !def->infer || !has_first || schema->writes_inputs ||
+       (def->inputs[0].flags & (TN_PORT_VALUE | TN_PORT_SHAPE_ONLY)))) {
+    return invalid("a view op needs an infer function and a plain first input, and has no effects");
+  }
+  return TN_OK;
+}
+
+tn_status schema_read(struct schema *schema, struct arena *arena, struct module *module,
+                      const tn_op_def *def) {
+  TRY(check_name("an op", def->name, "_-."));
+  TRY(atom_intern(module->runtime, def->name, &schema->name));
+  schema->def = *def;
+  schema->module = module;
+  schema->lineage = next_serial(module->runtime);
+  tn_status status = deepen(arena, &schema->def);
+  status = status != TN_OK ? status : check_traits(schema);
+  status = status != TN_OK ? status : make_defaults(schema, arena);
+  return status == TN_OK ? TN_OK : fail_within(status, "op '%s'", def->name);
+}
+
+static bool takes_all(const tn_dtype *wider, const tn_dtype *types) {
+  if (!wider || !types) {
+    return !wider;
+  }
+  for (; *types; types++) {
+    const tn_dtype *found = wider;
+    while (*found && *found != *types) {
+      found++;
+    }
+    if (!*found) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static tn_status compare_ports(const tn_port *old, uint32_t old_count, const tn_port *new,
+                               uint32_t new_count, uint32_t old_revision) {
+  for (uint32_t i = 0; i < old_count; i++) {
+    if (i >= new_count || new[i].flags != old[i].flags || new[i].group != old[i].group ||
+        !takes_all(new[i].types, old[i].types)) {
+      return invalid("its port '%s' is gone, or has other flags or fewer types", old[i].name);
+    }
+  }
+  for (uint32_t i = old_count; i < new_count; i++) {
+    if (!(new[i].flags &TN_PORT_OPTIONAL) || new[i].revision <= old_revision) {
+      return invalid("its new port '%s' must be optional, and of a newer revision", new[i].name);
+    }
+  }
+  return TN_OK;
+}
+
+static bool same_attr(const tn_attr_def *a, const tn_attr_def *b) {
+  return strcmp(a->name, b->name) == 0 && a->type == b->type && a->flags == b->flags &&
+         a->i == b->i && same_bytes(&a->f, &b->f, sizeof a->f) &&
+         strcmp(or_empty(a->s), or_empty(b->s)) == 0 && !a->ints == !b->ints &&
+         (!a->ints || (a->count == b->count &&
+                       same_bytes(a->ints, b->ints, (size_t)a->count * sizeof(int64_t))));
+}
+
+static tn_status compare(const tn_op_def *old, const tn_op_def *new) {
+  if (new->flags != old->flags || new->revision < old->revision) {
+    return invalid("it has other flags, or an older revision");
+  }
+  TRY(compare_ports(old->inputs, old->input_count, new->inputs, new->input_count, old->revision));
+  TRY(compare_ports(old->outputs, old->output_count, new->outputs, new->output_count,
+                    old->revision));
+  for (uint32_t i = 0; i < old->attr_count; i++) {
+    if (i >= new->attr_count || !same_attr(&old->attrs[i], &new->attrs[i])) {
+      return invalid("its attribute '%s' is gone, or has another type or default",
+                     old->attrs[i].name);
+    }
+  }
+  for (uint32_t i = old->attr_count; i < new->attr_count; i++) {
+    if ((new->attrs[i].flags &TN_ATTR_REQUIRED) || new->attrs[i].revision <= old->revision) {
+      return invalid("its new attribute '%s' must be optional, and of a newer revision",
+                     new->attrs[i].name);
+    }
+  }
+  return TN_OK;
+}
+
+static struct schema *find(const struct catalog *catalog, const struct atom *name) {
+  for (size_t i = 0; i < catalog->schema_count; i++) {
+    if (catalog->schemas[i].name == name) {
+      return &catalog->schemas[i];
+    }
+  }
+  return NULL;
+}
+
+tn_status catalog_succeed(struct catalog *next, const struct catalog *previous, bool going_back,
+                          bool (*in_use)(const struct schema *schema, void *data), void *data) {
+  for (size_t i = 0; i < previous->schema_count; i++) {
+    const struct schema *old = &previous->schemas[i];
+    struct schema *new = find(next, old->name);
+    const tn_status status = new ? compare(&old->def, &new->def) : invalid("it is gone");
+    if (status == TN_OK) {
+      new->lineage = old->lineage;
+      atomic_store(&new->used, atomic_load(&old->used));
+    } else if (!going_back && in_use(old, data)) {
+      return fail_within(TN_CONFLICT, "op '%s' is in use, and its new schema is incompatible",
+                         old->name->text);
+    }
+  }
+  (void)tn_last_error(); // what did not matter is no failure
+  return TN_OK;
+}

@@ -1,0 +1,222 @@
+// Builds the registry's table, and looks names up in it.
+#include "registry/snapshot.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+enum { LONGEST_CHAIN = 16, MOST_DEVICES = 1024 };
+
+struct snapshot *snapshot_empty(void) {
+  // The highest version, so that nothing which was prepared before is taken for current.
+  static const struct snapshot empty = {.version = UINT64_MAX};
+  return (struct snapshot *)&empty;
+}
+
+void snapshot_free(struct snapshot *snapshot) {
+  if (snapshot != snapshot_empty()) {
+    arena_free(&snapshot->arena);
+  }
+}
+
+static void finish(struct held *held) {
+  snapshot_free(CONTAINER_OF(held, struct snapshot, held));
+}
+
+static int falling(int64_t a, int64_t b) {
+  return (a < b) - (a > b);
+}
+
+static int compare_backends(const void *left, const void *right) {
+  const struct backend *a = ((const struct backend_slot *)left)->backend;
+  const struct backend *b = ((const struct backend_slot *)right)->backend;
+  const int order = falling(a->def.priority, b->def.priority);
+  return order ? order : strcmp(a->name->text, b->name->text);
+}
+
+// Nothing here depends on the order of loading.
+static int compare_kernels(const void *left, const void *right) {
+  const struct listed_kernel *a = left;
+  const struct listed_kernel *b = right;
+  if (a->backend != b->backend) {
+    return !a->backend || (b->backend && a->backend > b->backend) ? 1 : -1;
+  }
+  int order = a->backend ? 0 : strcmp(a->kernel->def.backend, b->kernel->def.backend);
+  order = order ? order : falling(a->kernel->def.priority, b->kernel->def.priority);
+  order = order ? order : strcmp(a->kernel->module->name, b->kernel->module->name);
+  return order ? order : falling(b->kernel->order, a->kernel->order);
+}
+
+static tn_status conflict(const char *what, const struct atom *name, const struct module *first,
+                          const struct module *second) {
+  return fail(TN_CONFLICT, "%s '%s' is defined by both '%s' and '%s'", what, name->text,
+              first->name, second->name);
+}
+
+static void resolve_chain(struct backend_slot *slot, struct backend_slot *const *by_atom) {
+  const struct backend_slot *level = slot;
+  slot->parent = slot->backend->extends ? by_atom[slot->backend->extends->index] : NULL;
+  for (int depth = 0;; depth++) {
+    const struct atom *extends = level->backend->extends;
+    slot->chain = hash_mix(slot->chain, level->backend->serial);
+    slot->has_device = level->backend->def.device != NULL;
+    if (!extends) {
+      return;
+    }
+    level = by_atom[extends->index];
+    if (!level || depth == LONGEST_CHAIN) {
+      slot->missing = extends;
+      slot->parent = NULL;
+      return;
+    }
+  }
+}
+
+static tn_status add_backends(struct snapshot *snapshot, struct catalog *const *catalogs,
+                              size_t count, struct backend_slot **by_atom) {
+  size_t total = 0;
+  for (size_t i = 0; i < count; i++) {
+    total += catalogs[i]->backend_count;
+  }
+  snapshot->backends = ARENA_NEW(&snapshot->arena, struct backend_slot, total);
+  TRY(arena_status(&snapshot->arena));
+  for (size_t i = 0; i < count; i++) {
+    for (size_t j = 0; j < catalogs[i]->backend_count; j++) {
+      snapshot->backends[snapshot->backend_count++].backend = &catalogs[i]->backends[j];
+    }
+  }
+  qsort(snapshot->backends, total, sizeof *snapshot->backends, compare_backends);
+  for (size_t i = 0; i < total; i++) {
+    const struct backend *backend = snapshot->backends[i].backend;
+    struct backend_slot **named = &by_atom[backend->name->index];
+    if (*named) {
+      return conflict("backend", backend->name, (*named)->backend->module, backend->module);
+    }
+    *named = &snapshot->backends[i];
+  }
+  for (size_t i = 0; i < total; i++) {
+    resolve_chain(&snapshot->backends[i], by_atom);
+  }
+  return TN_OK;
+}
+
+static struct schema **name_slot(const struct snapshot *snapshot, const char *name) {
+  for (uint64_t at = hash_mix(0, hash_string(name));; at++) {
+    struct schema **slot = &snapshot->by_name[at & snapshot->name_mask];
+    if (!*slot || strcmp((*slot)->name->text, name) == 0) {
+      return slot;
+    }
+  }
+}
+
+static tn_status add_schemas(struct snapshot *snapshot, const struct catalog *catalog) {
+  for (size_t i = 0; i < catalog->schema_count; i++) {
+    struct schema *schema = &catalog->schemas[i];
+    struct op_slot *slot = &snapshot->ops[schema->name->index];
+    if (slot->schema) {
+      return conflict("op", schema->name, slot->schema->module, schema->module);
+    }
+    slot->schema = *name_slot(snapshot, schema->name->text) = schema;
+  }
+  for (size_t i = 0; i < catalog->kernel_count; i++) {
+    snapshot->ops[catalog->kernels[i].op->index].kernel_count++;
+  }
+  return TN_OK;
+}
+
+static tn_status add_ops(struct snapshot *snapshot, struct catalog *const *catalogs, size_t count,
+                         struct backend_slot *const *by_atom) {
+  size_t total = 0;
+  for (size_t i = 0; i < count; i++) {
+    TRY(add_schemas(snapshot, catalogs[i]));
+    total += catalogs[i]->kernel_count;
+  }
+  struct listed_kernel *next = ARENA_NEW(&snapshot->arena, struct listed_kernel, total);
+  TRY(arena_status(&snapshot->arena));
+  for (struct op_slot *slot = snapshot->ops; slot < snapshot->ops + snapshot->op_count; slot++) {
+    slot->kernels = next;
+    next += slot->kernel_count;
+    slot->kernel_count = 0;
+  }
+  for (size_t i = 0; i < count; i++) {
+    for (size_t j = 0; j < catalogs[i]->kernel_count; j++) {
+      const struct kernel *kernel = &catalogs[i]->kernels[j];
+      struct op_slot *slot = &snapshot->ops[kernel->op->index];
+      slot->kernels[slot->kernel_count++] =
+          (struct listed_kernel){kernel, by_atom[kernel->backend->index]};
+    }
+  }
+  for (struct op_slot *slot = snapshot->ops; slot < snapshot->ops + snapshot->op_count; slot++) {
+    qsort(slot->kernels, slot->kernel_count, sizeof *slot->kernels, compare_kernels);
+  }
+  return TN_OK;
+}
+
+tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, size_t count,
+                         struct snapshot **out_snapshot) {
+  struct arena arena = arena_make(&runtime->platform);
+  struct snapshot *snapshot = ARENA_NEW(&arena, struct snapshot, 1);
+  if (!snapshot) {
+    return out_of_memory();
+  }
+  snapshot->arena = arena;
+  held_init(&snapshot->held, finish);
+  snapshot->version = next_serial(runtime);
+  snapshot->op_count = atom_count(runtime);
+  snapshot->ops = ARENA_NEW(&snapshot->arena, struct op_slot, snapshot->op_count);
+  snapshot->name_mask = SIZE_MAX >> __builtin_clzll(2ULL * snapshot->op_count + 1);
+  snapshot->by_name = ARENA_NEW(&snapshot->arena, struct schema *, snapshot->name_mask + 1);
+  struct backend_slot **by_atom =
+      ARENA_NEW(&snapshot->arena, struct backend_slot *, snapshot->op_count);
+  tn_status status = arena_status(&snapshot->arena);
+  status = status != TN_OK ? status : add_backends(snapshot, catalogs, count, by_atom);
+  status = status != TN_OK ? status : add_ops(snapshot, catalogs, count, by_atom);
+  if (status != TN_OK) {
+    snapshot_free(snapshot);
+    return status;
+  }
+  *out_snapshot = snapshot;
+  return TN_OK;
+}
+
+tn_status snapshot_require_op(const struct snapshot *snapshot, const char *name,
+                              struct schema **out_schema) {
+  *out_schema = snapshot->by_name ? *name_slot(snapshot, name) : NULL;
+  if (*out_schema) {
+    return TN_OK;
+  }
+  struct suggestion suggestion = {.wanted = name};
+  for (uint32_t i = 0; i < snapshot->op_count; i++) {
+    if (snapshot->ops[i].schema) {
+      suggestion_offer(&suggestion, snapshot->ops[i].schema->name->text);
+    }
+  }
+  return fail(TN_NOT_FOUND, "unknown op '%s'%s", name,
+              suggestion.best ? suggestion_text(&suggestion) : ": no loaded plugin defines any op");
+}
+
+tn_status snapshot_require_backend(const struct snapshot *snapshot, const char *name,
+                                   const struct backend_slot **out_slot, uint32_t *out_device) {
+  const size_t length = strcspn(name, ":");
+  char *end = NULL;
+  const long device = name[length] ? strtol(name + length + 1, &end, 10) : 0;
+  if (end && (*end || end == name + length + 1 || device < 0 || device >= MOST_DEVICES)) {
+    return invalid("'%s' is not a backend's name, or a name and a device's number", name);
+  }
+  for (size_t i = 0; i < snapshot->backend_count; i++) {
+    const char *known = snapshot->backends[i].backend->name->text;
+    if (strncmp(known, name, length) == 0 && known[length] == '\0') {
+      *out_slot = &snapshot->backends[i];
+      *out_device = (uint32_t)device;
+      return TN_OK;
+    }
+  }
+  struct text known;
+  text_clear(&known);
+  for (size_t i = 0; i < snapshot->backend_count; i++) {
+    text_separate(&known, ", ");
+    text_add(&known, "%s", snapshot->backends[i].backend->name->text);
+  }
+  return fail(TN_NOT_FOUND, "unknown backend '%.*s'; the loaded plugins have %s", (int)length, name,
+              known.length ? known.data : "none");
+}

@@ -1,0 +1,64 @@
+// The registry: an immutable table of all catalogs, which is replaced whole on every change.
+#ifndef REGISTRY_SNAPSHOT_H
+#define REGISTRY_SNAPSHOT_H
+
+#include "registry/catalog.h"
+
+struct backend_slot {
+  const struct backend *backend;
+  const struct backend_slot *parent;
+  const struct atom *missing; // something up its chain that is absent, or extends itself
+  uint64_t chain;             // changes when it, or anything that it extends, is replaced
+  bool has_device;
+};
+
+struct listed_kernel {
+  const struct kernel *kernel;
+  const struct backend_slot *backend; // null while that is absent
+};
+
+struct op_slot {
+  struct schema *schema;
+  // By their backends' priority, and then in each backend's order of choice.
+  struct listed_kernel *kernels;
+  size_t kernel_count;
+};
+
+struct snapshot {
+  struct held held;
+  struct arena arena;
+  uint64_t version;    // rises
+  struct op_slot *ops; // by the index of the op's atom
+  uint32_t op_count;
+  struct schema **by_name; // an open hash table
+  size_t name_mask;
+  struct backend_slot *backends; // by falling priority
+  size_t backend_count;
+};
+
+// Fails, naming both plugins, if an op or a backend is defined twice.
+tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, size_t count,
+                         struct snapshot **out_snapshot);
+// The registry of a runtime that has nothing, which needs no memory.
+struct snapshot *snapshot_empty(void);
+void snapshot_free(struct snapshot *snapshot);
+
+// Only a reader may use the result.
+static inline const struct snapshot *snapshot_current(tn_runtime *runtime) {
+  return atomic_load(&runtime->snapshot);
+}
+
+static inline const struct op_slot *snapshot_op(const struct snapshot *snapshot,
+                                                const struct atom *op) {
+  static const struct op_slot none = {0};
+  return op && op->index < snapshot->op_count ? &snapshot->ops[op->index] : &none;
+}
+
+// These take no lock, and fail with the names that come near.
+tn_status snapshot_require_op(const struct snapshot *snapshot, const char *name,
+                              struct schema **out_schema);
+// `name` may end with ":N".
+tn_status snapshot_require_backend(const struct snapshot *snapshot, const char *name,
+                                   const struct backend_slot **out_slot, uint32_t *out_device);
+
+#endif

@@ -1,0 +1,94 @@
+// Walks the search path, and loads what it finds.
+#include "base/list.h"
+#include "loader/folder.h"
+#include "runtime/install.h"
+
+#include <limits.h>
+#include <tenon/query.h>
+
+#define PATH_VARIABLE "TENON_PLUGIN_PATH"
+#define BUNDLED "bundled"
+
+static tn_status load_found(tn_runtime *runtime, const char *path) {
+  struct install request = {.mode = INSTALL_FOUND, .path = path};
+  const tn_status status = install(runtime, &request);
+  if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
+    // A folder may well hold a plugin's private libraries, or an older copy of it.
+    log_message(runtime, request.foreign || request.shadowed ? TN_LOG_INFO : TN_LOG_WARNING, "%s",
+                tn_last_error());
+  }
+  return status == TN_OUT_OF_MEMORY ? status : TN_OK;
+}
+
+static bool was_searched(const struct plugins *plugins, const char *path) {
+  struct stat wanted;
+  struct stat other;
+  bool found = false;
+  for (size_t i = 0; i < plugins->folders.count && stat(path, &wanted) == 0; i++) {
+    const struct folder *folder = &plugins->folders.items[i];
+    found = found ||
+            (!*folder->problem && stat(folder->path, &other) == 0 && same_file(&wanted, &other));
+  }
+  return found;
+}
+
+static tn_status search(tn_runtime *runtime, const char *path, size_t length, const char *origin) {
+  struct plugins *plugins = runtime->plugins;
+  struct folder folder = {arena_print(&plugins->arena, "%.*s", (int)length, path), origin, ""};
+  TRY(arena_status(&plugins->arena));
+  // An empty entry does not stand for the working directory, as it does in PATH.
+  if (length == 0 || was_searched(plugins, folder.path)) {
+    return TN_OK;
+  }
+  struct arena arena = arena_make(&runtime->platform);
+  const char **paths = NULL;
+  tn_status status = folder_list(folder.path, &arena, &paths);
+  const bool listed = status == TN_OK;
+  // The files in an open folder are still listed, each as refused.
+  status = listed && strcmp(origin, BUNDLED) != 0 ? require_protected(folder.path) : status;
+  if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
+    folder.problem = arena_string(&plugins->arena, tn_last_error());
+    status = TN_OK;
+  }
+  if (status == TN_OK && !vector_push(&runtime->platform, &plugins->folders, folder)) {
+    status = out_of_memory();
+  }
+  for (; listed && status == TN_OK && *paths; paths++) {
+    status = load_found(runtime, *paths);
+  }
+  arena_free(&arena);
+  return status;
+}
+
+tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_default) {
+  for (; folders && *folders; folders++) {
+    TRY(search(runtime, *folders, strlen(*folders), "application"));
+  }
+  if (!by_default) {
+    return TN_OK;
+  }
+  for (const char *entry = or_empty(get_env(runtime, PATH_VARIABLE)); *entry;
+       entry += *entry == ':') {
+    const size_t length = strcspn(entry, ":");
+    TRY(search(runtime, entry, length, PATH_VARIABLE));
+    entry += length;
+  }
+  char bundled[PATH_MAX];
+  return bundled_path("plugins", bundled, sizeof bundled)
+             ? search(runtime, bundled, strlen(bundled), BUNDLED)
+             : TN_OK;
+}
+
+tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  tn_list *list = NULL;
+  TRY(list_create(&runtime->platform, &list));
+  for (size_t i = 0; i < runtime->plugins->folders.count; i++) {
+    const struct folder *folder = &runtime->plugins->folders.items[i];
+    list_add(list, &(tn_folder_info){.size = sizeof(tn_folder_info),
+                                     .path = list_string(list, folder->path),
+                                     .origin = folder->origin,
+                                     .problem = list_string(list, folder->problem)});
+  }
+  return list_finish(list, TN_OK, out_list);
+}

@@ -1,0 +1,75 @@
+// The fork handlers. They hold each runtime's short locks across the fork, so that the child finds
+// nothing half changed.
+#include "runtime/fork.h"
+
+#include "base/parallel.h"
+#include "base/trace.h"
+#include "call/binding.h"
+#include "runtime/generation.h"
+
+static pthread_mutex_t runtimes_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct link runtimes = {&runtimes, &runtimes};
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+// In the order in which they may be taken.
+static void for_each_lock(void (*act)(pthread_mutex_t *mutex)) {
+  RING_EACH(struct fork_entry, entry, &runtimes) {
+    tn_runtime *runtime = entry->runtime;
+    pthread_mutex_t *const locks[] = {&runtime->plugins->lock,
+                                      &runtime->flags->lock,
+                                      &runtime->atoms->lock,
+                                      &runtime->instances->lock,
+                                      &runtime->bindings->lock,
+                                      &runtime->tracker->shared_lock,
+                                      &runtime->tracker->recycler.lock,
+                                      &runtime->tracker->lock,
+                                      &runtime->reclaim->lock,
+                                      &runtime->trace->lock};
+    for (size_t i = 0; i < COUNT(locks); i++) {
+      act(locks[i]);
+    }
+  }
+}
+
+static void before(void) {
+  lock(&runtimes_lock);
+  if (!ring_empty(&runtimes)) {
+    parallel_before_fork();
+  }
+  for_each_lock(lock);
+}
+
+static void in_parent(void) {
+  for_each_lock(unlock);
+  unlock(&runtimes_lock);
+}
+
+// The child's thread has another id, and so cannot unlock a recursive lock: those are made anew.
+static void in_child(void) {
+  for_each_lock(unlock);
+  RING_EACH(struct fork_entry, entry, &runtimes) {
+    lock_init_recursive(&entry->runtime->flags->lock);
+    lock_init_recursive(&entry->runtime->tracker->walk_lock);
+    reclaim_after_fork(entry->runtime);
+    instances_after_fork(entry->runtime);
+  }
+  unlock(&runtimes_lock);
+}
+
+static void add_handlers(void) {
+  (void)pthread_atfork(before, in_parent, in_child);
+}
+
+void fork_watch(struct fork_entry *entry, tn_runtime *runtime) {
+  (void)pthread_once(&once, add_handlers);
+  entry->runtime = runtime;
+  lock(&runtimes_lock);
+  ring_append(&runtimes, &entry->link);
+  unlock(&runtimes_lock);
+}
+
+void fork_forget(struct fork_entry *entry) {
+  lock(&runtimes_lock);
+  ring_remove(&entry->link);
+  unlock(&runtimes_lock);
+}

@@ -1,0 +1,75 @@
+// One load of a plugin, or one kernel, op or hook that was registered by itself.
+#ifndef RUNTIME_GENERATION_H
+#define RUNTIME_GENERATION_H
+
+#include "loader/image.h"
+#include "registry/snapshot.h"
+#include "tensor/tracker.h"
+
+// It sorts before every plugin's name, and so wins ties.
+#define APPLICATION "(application)"
+
+struct generation {
+  struct module module; // its `generation` is 0 for the application's registrations
+  struct link link;     // among the active or the retiring
+  struct arena arena;
+  struct catalog catalog;
+  struct hook hook; // if it has a `notify`
+  bool published, departed, hooked, declared_flags;
+  struct held retirement; // for when that must wait
+  struct generation *next_leaving;
+
+  // Of a plugin.
+  struct image image; // one that is linked in has only an entry
+  tn_manifest manifest;
+  bool started;
+  struct image previous; // for rollback, if it has an entry or a descriptor
+
+  // Of a registration.
+  uint64_t id;
+  struct generation *parent; // null for the application's
+  void (*release)(void *data);
+  void *release_data;
+};
+
+// A file that was found, and not loaded.
+struct record {
+  struct link link;
+  struct arena arena;
+  uint32_t state;
+  const char *path, *name, *version, *reason;
+};
+
+struct folder {
+  const char *path, *origin, *problem;
+};
+
+struct plugins {
+  // Held to change the registry, and never while waiting for calls or running a plugin's code.
+  pthread_mutex_t lock;
+  struct link active, retiring, records;
+  size_t record_count;
+  uint64_t loads;
+  struct arena arena;
+  VECTOR(struct folder) folders;
+};
+
+static inline bool is_plugin(const struct generation *generation) {
+  return generation->id == 0;
+}
+
+static inline struct generation *generation_of(const tn_host *host) {
+  return CONTAINER_OF(module_of(host), struct generation, module);
+}
+
+tn_status generation_create(tn_runtime *runtime, struct generation **out_generation);
+// Calls a plugin's entry, reads its manifest, declares its flags and starts it.
+tn_status generation_start(struct generation *generation);
+tn_status generation_set_hook(struct generation *generation, const tn_tracker_hook *hook);
+// Takes apart all that depends on its code. No call can reach it any more.
+void generation_retire(struct generation *generation);
+
+void host_table_init(tn_host *table);
+extern const tn_registry_table registry_table;
+
+#endif

@@ -1,0 +1,89 @@
+// The table of functions that each plugin is given.
+#include "call/frame.h"
+#include "graph/offer.h"
+#include "runtime/generation.h"
+
+static const tn_platform *platform_of(const tn_host *host) {
+  return &module_of(host)->runtime->platform;
+}
+
+static const void *get_table(const tn_host *host, const char *name, uint32_t version) {
+  (void)host;
+  if (name && strcmp(name, TN_TENSOR_TABLE) == 0 && version <= tensor_table.version) {
+    return &tensor_table;
+  }
+  if (name && strcmp(name, TN_REGISTRY_TABLE) == 0 && version <= registry_table.version) {
+    return &registry_table;
+  }
+  return NULL;
+}
+
+static tn_status report_failure(const tn_host *host, tn_status status, const char *message) {
+  (void)host;
+  return fail(status, "%s", message ? message : tn_status_name(status));
+}
+
+static const char *last_error(const tn_host *host) {
+  (void)host;
+  return tn_last_error();
+}
+
+static void write_log(const tn_host *host, uint32_t level, const char *message) {
+  log_message(module_of(host)->runtime, level, "%s: %s", module_of(host)->name, or_empty(message));
+}
+
+static void *allocate(const tn_host *host, uint64_t bytes) {
+  return bytes <= (uint64_t)MAX_TENSOR_BYTES ? memory_aligned(platform_of(host), bytes) : NULL;
+}
+
+static void free_memory(const tn_host *host, void *memory) {
+  memory_free(platform_of(host), memory);
+}
+
+static uint64_t now(const tn_host *host) {
+  return now_ns(module_of(host)->runtime);
+}
+
+static const char *environment(const tn_host *host, const char *name) {
+  return name ? get_env(module_of(host)->runtime, name) : NULL;
+}
+
+static void parallel_for(const tn_host *host, uint32_t workers, void (*task)(void *, uint32_t),
+                         void *data) {
+  if (workers > 1) {
+    platform_of(host)->parallel_for(platform_of(host)->data, workers, task, data);
+  } else if (workers == 1) {
+    task(data, 0);
+  }
+}
+
+static tn_status get_flag(const tn_host *host, const char *name, tn_attr *out_value) {
+  return flag_consume(module_of(host)->runtime, name, out_value);
+}
+
+static tn_status detect_flag(const tn_host *host, const char *name, const char *value) {
+  return flag_detect(module_of(host)->runtime, name, value);
+}
+
+void host_table_init(tn_host *table) {
+  *table = (tn_host){.size = sizeof *table,
+                     .abi_major = TN_ABI_MAJOR,
+                     .abi_minor = TN_ABI_MINOR,
+                     .get_table = get_table,
+                     .fail = report_failure,
+                     .last_error = last_error,
+                     .log = write_log,
+                     .allocate = allocate,
+                     .free = free_memory,
+                     .now_ns = now,
+                     .get_env = environment,
+                     .parallel_for = parallel_for,
+                     .get_flag = get_flag,
+                     .detect_flag = detect_flag,
+                     .set_output = host_set_output,
+                     .set_view = host_set_view,
+                     .skip_input = host_skip_input,
+                     .allocate_output = host_allocate_output,
+                     .claim_region = host_claim_region,
+                     .get_native = host_get_native};
+}

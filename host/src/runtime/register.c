@@ -1,0 +1,141 @@
+// Adds and removes single kernels, ops and hooks, for the application or for a running plugin.
+#include "runtime/change.h"
+
+#include <tenon/plugins.h>
+#include <tenon/tracker.h>
+
+struct registration {
+  struct generation *parent; // null for the application
+  const tn_kernel_def *kernel;
+  const tn_op_def *op;
+  const tn_tracker_hook *hook;
+  void (*release)(void *data);
+};
+
+static tn_status describe(struct generation *generation, const struct registration *registration) {
+  const tn_manifest manifest = {.size = sizeof manifest,
+                                .kernels = registration->kernel,
+                                .kernel_count = registration->kernel != NULL,
+                                .ops = registration->op,
+                                .op_count = registration->op != NULL};
+  struct catalog *catalog = &generation->catalog;
+  TRY(catalog_read(catalog, &generation->arena, &generation->module, &manifest));
+  if (registration->kernel) {
+    catalog->kernels[0].order = -(int64_t)generation->id; // the newest wins
+    generation->release_data = catalog->kernels[0].def.data;
+  } else if (registration->op) {
+    generation->release_data = catalog->schemas[0].def.data;
+  } else {
+    TRY(generation_set_hook(generation, registration->hook));
+    generation->hook.def.flags |= TN_HOOK_ALL;
+    generation->release_data = generation->hook.def.data;
+  }
+  return TN_OK;
+}
+
+// Its callbacks get the plugin's own table and state.
+static void adopt(struct generation *generation, struct generation *parent) {
+  module_hold(&parent->module, HOLD_REGISTRATION);
+  generation->parent = parent;
+  generation->module.host = parent->module.host;
+  generation->module.state = parent->module.state;
+  generation->module.name = parent->module.name;
+  generation->module.generation = parent->module.generation;
+}
+
+// Needs the lock.
+static tn_status check_parent(const struct generation *parent) {
+  if (parent && !parent->started) {
+    return fail(TN_WRONG_STATE, "a plugin can register things only once its start has returned");
+  }
+  return parent && parent->departed
+             ? fail(TN_WRONG_STATE, "the plugin has been replaced or unloaded")
+             : TN_OK;
+}
+
+static tn_status add(tn_runtime *runtime, const struct registration *registration,
+                     uint64_t *out_id) {
+  struct generation *generation = NULL;
+  struct departure departure = {0};
+  TRY(generation_create(runtime, &generation));
+  const uint64_t id = generation->id = next_serial(runtime);
+  if (registration->parent) {
+    adopt(generation, registration->parent);
+  }
+  tn_status status = describe(generation, registration);
+  lock(&runtime->plugins->lock);
+  status = status != TN_OK ? status : check_parent(registration->parent);
+  status = status != TN_OK ? status : change_publish(runtime, generation, NULL, &departure);
+  generation->release = status == TN_OK ? registration->release : NULL;
+  unlock(&runtime->plugins->lock);
+  if (status != TN_OK) {
+    (void)generation_discard(generation, status);
+  } else if (out_id) {
+    *out_id = id;
+  }
+  change_complete(runtime, &departure, !registration->parent);
+  return status;
+}
+
+// A plugin may be calling from a thread that its own retirement would wait for, so it never waits.
+static tn_status remove_by_id(tn_runtime *runtime, const struct generation *parent, uint64_t id) {
+  struct departure departure = {0};
+  struct generation *found = NULL;
+  lock(&runtime->plugins->lock);
+  RING_EACH(struct generation, generation, &runtime->plugins->active) {
+    found = id != 0 && generation->id == id && generation->parent == parent ? generation : found;
+  }
+  const tn_status status =
+      found ? change_publish(runtime, NULL, found, &departure)
+            : fail(TN_NOT_FOUND, "the caller has registered nothing with that id");
+  unlock(&runtime->plugins->lock);
+  change_complete(runtime, &departure, !parent);
+  return status;
+}
+
+tn_status tn_register_kernel(tn_runtime *runtime, const tn_kernel_def *kernel,
+                             void (*release)(void *data), uint64_t *out_id) {
+  REQUIRE(runtime && kernel);
+  return add(runtime, &(struct registration){.kernel = kernel, .release = release}, out_id);
+}
+
+tn_status tn_register_op(tn_runtime *runtime, const tn_op_def *op, void (*release)(void *data),
+                         uint64_t *out_id) {
+  REQUIRE(runtime && op);
+  return add(runtime, &(struct registration){.op = op, .release = release}, out_id);
+}
+
+tn_status tn_register_hook(tn_runtime *runtime, const tn_tracker_hook *hook,
+                           void (*release)(void *data), uint64_t *out_id) {
+  REQUIRE(runtime && hook);
+  return add(runtime, &(struct registration){.hook = hook, .release = release}, out_id);
+}
+
+tn_status tn_registration_remove(tn_runtime *runtime, uint64_t id) {
+  REQUIRE(runtime);
+  return remove_by_id(runtime, NULL, id);
+}
+
+// A kernel of the application's has a table too, and registers as the application does.
+static struct generation *plugin_of(const tn_host *host) {
+  return is_plugin(generation_of(host)) ? generation_of(host) : NULL;
+}
+
+static tn_status add_kernel(const tn_host *host, const tn_kernel_def *kernel, uint64_t *out_id) {
+  REQUIRE(host && kernel);
+  return add(module_of(host)->runtime,
+             &(struct registration){.parent = plugin_of(host), .kernel = kernel}, out_id);
+}
+
+static tn_status add_op(const tn_host *host, const tn_op_def *op, uint64_t *out_id) {
+  REQUIRE(host && op);
+  return add(module_of(host)->runtime, &(struct registration){.parent = plugin_of(host), .op = op},
+             out_id);
+}
+
+static tn_status remove_own(const tn_host *host, uint64_t id) {
+  REQUIRE(host);
+  return remove_by_id(module_of(host)->runtime, plugin_of(host), id);
+}
+
+const tn_registry_table registry_table = {sizeof registry_table, 1, add_kernel, add_op, remove_own};

@@ -1,0 +1,115 @@
+// Makes and releases runtimes.
+#include "base/sized.h"
+#include "base/trace.h"
+#include "call/binding.h"
+#include "runtime/fork.h"
+#include "runtime/install.h"
+
+#include <tenon/plugins.h>
+
+// Every layer's state, in one allocation.
+struct whole_runtime {
+  tn_runtime runtime;
+  struct atoms atoms;
+  struct flags flags;
+  struct reclaim reclaim;
+  struct trace trace;
+  struct instances instances;
+  struct tracker tracker;
+  struct bindings bindings;
+  struct plugins plugins;
+  struct fork_entry fork;
+};
+
+static void destroy(tn_runtime *runtime) {
+  struct whole_runtime *whole = CONTAINER_OF(runtime, struct whole_runtime, runtime);
+  const tn_platform platform = runtime->platform;
+  fork_forget(&whole->fork);
+  records_destroy(runtime);
+  DELETE(runtime, whole->plugins.folders.items);
+  arena_free(&whole->plugins.arena);
+  tracker_destroy(runtime);
+  instances_destroy(runtime);
+  trace_destroy(runtime);
+  flags_destroy(runtime);
+  atoms_destroy(runtime);
+  memory_free(&platform, whole);
+}
+
+static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform) {
+  memset(whole, 0, sizeof *whole);
+  tn_runtime *runtime = &whole->runtime;
+  atomic_init(&runtime->refs, 1);
+  atomic_init(&runtime->snapshot, snapshot_empty());
+  runtime->destroy = destroy;
+  runtime->platform = *platform;
+  runtime->atoms = &whole->atoms;
+  runtime->flags = &whole->flags;
+  runtime->reclaim = &whole->reclaim;
+  runtime->trace = &whole->trace;
+  runtime->instances = &whole->instances;
+  runtime->tracker = &whole->tracker;
+  runtime->bindings = &whole->bindings;
+  runtime->plugins = &whole->plugins;
+  atoms_init(runtime);
+  flags_init(runtime);
+  reclaim_init(runtime);
+  trace_init(runtime);
+  instances_init(runtime);
+  tracker_init(runtime);
+  bindings_init(runtime);
+  lock_init(&whole->plugins.lock);
+  ring_init(&whole->plugins.active);
+  ring_init(&whole->plugins.retiring);
+  ring_init(&whole->plugins.records);
+  whole->plugins.arena = arena_make(&runtime->platform);
+  fork_watch(&whole->fork, runtime);
+  return runtime;
+}
+
+static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options) {
+  for (const char *const *setting = options->settings; setting && *setting; setting++) {
+    TRY(flag_preset(runtime, *setting));
+  }
+  TRY(flags_verify(runtime, false));
+  for (const char *const *path = options->plugins; path && *path; path++) {
+    TRY(tn_plugin_load(runtime, *path));
+  }
+  TRY(discover(runtime, options->folders, !(options->flags & TN_RUNTIME_NO_DISCOVERY)));
+  return flags_verify(runtime, true);
+}
+
+tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_runtime) {
+  REQUIRE(out_runtime);
+  tn_runtime_options ours = {.size = sizeof ours};
+  if (options && (!sized_read(&ours, sizeof ours, options) ||
+                  (ours.flags & ~(uint32_t)TN_RUNTIME_NO_DISCOVERY))) {
+    return invalid("the runtime's options have a wrong size, or unknown flags");
+  }
+  tn_platform platform;
+  TRY(platform_init(&platform, ours.platform));
+  struct whole_runtime *whole = memory_aligned(&platform, sizeof *whole);
+  if (!whole) {
+    return out_of_memory();
+  }
+  tn_runtime *runtime = init(whole, &platform);
+  const tn_status status = populate(runtime, &ours);
+  if (status != TN_OK) {
+    tn_runtime_release(runtime);
+    return status;
+  }
+  *out_runtime = runtime;
+  return TN_OK;
+}
+
+void tn_runtime_release(tn_runtime *runtime) {
+  if (!runtime) {
+    return;
+  }
+  struct departure departure = {0};
+  lock(&runtime->plugins->lock);
+  change_abandon(runtime, NULL, &departure);
+  unlock(&runtime->plugins->lock);
+  change_complete(runtime, &departure, true);
+  runtime_drop(runtime);
+}

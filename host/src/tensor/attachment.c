@@ -1,0 +1,139 @@
+// Keeps and drops attachments. The tracker's lock guards them all.
+#include "tensor/attachment.h"
+
+#include "tensor/residency.h"
+
+struct attachment {
+  struct link link;
+  struct held held;
+  tn_runtime *runtime;
+  struct attachment_key key;
+  void (*destroy)(const tn_host *host, void *data);
+  void *data;
+  char key_bytes[];
+};
+
+static const tn_host *host_of(const struct attachment_key *key) {
+  return key->module ? key->module->host : NULL;
+}
+
+static void finish(struct held *held) {
+  struct attachment *attachment = CONTAINER_OF(held, struct attachment, held);
+  struct instance *instance = attachment->key.instance;
+  tn_runtime *runtime = attachment->runtime;
+  if (instance && instance->space) {
+    space_drain(instance->space);
+  }
+  if (!instance || !instance->space || !instance->space->lost) {
+    instance_enter(instance);
+    attachment->destroy(host_of(&attachment->key), attachment->data);
+    instance_leave(instance);
+  }
+  if (instance) {
+    instance_release(instance);
+  }
+  if (attachment->key.module) {
+    module_drop(attachment->key.module, HOLD_ATTACHMENT);
+  }
+  DELETE(runtime, attachment);
+  runtime_drop(runtime);
+}
+
+static struct attachment *find(struct residency *residency, const struct attachment_key *key) {
+  RING_EACH(struct attachment, attachment, &residency->attachments) {
+    const struct attachment_key *other = &attachment->key;
+    if (other->module == key->module && other->instance == key->instance &&
+        other->size == key->size && same_bytes(other->bytes, key->bytes, key->size)) {
+      return attachment;
+    }
+  }
+  return NULL;
+}
+
+void *attachment_find(struct storage *storage, const struct attachment_key *key) {
+  struct residency *residency = load_acquire(&storage->residency);
+  if (!residency) {
+    return NULL;
+  }
+  lock(&runtime_of(storage)->tracker->lock);
+  const struct attachment *attachment = find(residency, key);
+  void *data = attachment ? attachment->data : NULL;
+  unlock(&runtime_of(storage)->tracker->lock);
+  return data;
+}
+
+static void insert(struct residency *residency, struct attachment *attachment) {
+  held_init(&attachment->held, finish);
+  runtime_hold(attachment->runtime);
+  if (attachment->key.module) {
+    module_hold(attachment->key.module, HOLD_ATTACHMENT);
+  }
+  if (attachment->key.instance) {
+    held_retain(&attachment->key.instance->held);
+  }
+  ring_append(&residency->attachments, &attachment->link);
+  attachment->runtime->tracker->attachments++;
+  storage_set_tag(residency->storage, TAG_ATTACHED, true);
+}
+
+tn_status attachment_add(struct storage *storage, const struct attachment_key *key,
+                         void (*destroy)(const tn_host *host, void *data), void **inout_data) {
+  tn_runtime *runtime = runtime_of(storage);
+  struct residency *residency = NULL;
+  struct attachment *made = memory_new(&runtime->platform, 1, sizeof *made + key->size);
+  if (!made || residency_ensure(storage, &residency) != TN_OK) {
+    DELETE(runtime, made);
+    destroy(host_of(key), *inout_data);
+    return out_of_memory();
+  }
+  *made =
+      (struct attachment){.runtime = runtime, .key = *key, .destroy = destroy, .data = *inout_data};
+  made->key.bytes = key->size ? memcpy(made->key_bytes, key->bytes, key->size) : NULL;
+  lock(&runtime->tracker->lock);
+  const struct attachment *earlier = find(residency, key);
+  if (earlier) {
+    *inout_data = earlier->data;
+  } else {
+    insert(residency, made);
+  }
+  unlock(&runtime->tracker->lock);
+  if (earlier) {
+    destroy(host_of(key), made->data);
+    DELETE(runtime, made);
+  }
+  return TN_OK;
+}
+
+static bool is_retired(const struct attachment_key *key) {
+  return (key->module && atomic_load(&key->module->retired)) ||
+         (key->instance && atomic_load(&key->instance->retired));
+}
+
+static void drop(struct residency *residency, bool all) {
+  RING_EACH(struct attachment, attachment, &residency->attachments) {
+    if (all || is_retired(&attachment->key)) {
+      ring_remove(&attachment->link);
+      attachment->runtime->tracker->attachments--;
+      held_release(attachment->runtime, &attachment->held);
+    }
+  }
+  storage_set_tag(residency->storage, TAG_ATTACHED, !ring_empty(&residency->attachments));
+}
+
+void attachments_drop(struct storage *storage) {
+  if (load_acquire(&storage->tag) & TAG_ATTACHED) {
+    lock(&runtime_of(storage)->tracker->lock);
+    drop(load_acquire(&storage->residency), true);
+    unlock(&runtime_of(storage)->tracker->lock);
+  }
+}
+
+void attachments_drop_retired(tn_runtime *runtime) {
+  lock(&runtime->tracker->lock);
+  RING_EACH(struct residency, residency, &runtime->tracker->residencies) {
+    if (!ring_empty(&residency->attachments)) {
+      drop(residency, false);
+    }
+  }
+  unlock(&runtime->tracker->lock);
+}

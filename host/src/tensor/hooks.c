@@ -1,0 +1,73 @@
+// Tells tracker hooks what happens to storage.
+#include "tensor/tracker.h"
+
+void hooks_swap(tn_runtime *runtime, struct hook *old, struct hook *new) {
+  struct tracker *tracker = runtime->tracker;
+  lock(&tracker->lock);
+  if (new) {
+    // In the old one's place, so that an event under way reaches just one of the two.
+    new->serial = old ? old->serial : next_serial(runtime);
+    ring_append(old ? &old->link : &tracker->hooks, &new->link);
+    atomic_fetch_add(&runtime->hook_count, 1);
+  }
+  if (old) {
+    ring_remove(&old->link);
+    atomic_fetch_sub(&runtime->hook_count, 1);
+  }
+  unlock(&tracker->lock);
+}
+
+// Whether a backend's name, or a device's "name:N", is among the hook's own.
+static bool is_own(const struct hook *hook, const char *name) {
+  for (size_t i = 0; name && i < hook->backend_count; i++) {
+    const size_t length = strlen(hook->backends[i]->text);
+    if (strncmp(name, hook->backends[i]->text, length) == 0 &&
+        (name[length] == '\0' || name[length] == ':')) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static struct hook *hold_next(struct tracker *tracker, uint64_t after,
+                              const tn_tracker_event *event) {
+  struct hook *found = NULL;
+  lock(&tracker->lock);
+  RING_EACH(struct hook, hook, &tracker->hooks) {
+    if (hook->serial > after && ((hook->def.flags & TN_HOOK_ALL) || is_own(hook, event->backend) ||
+                                 is_own(hook, event->space) || is_own(hook, event->source))) {
+      found = hook;
+      module_hold(hook->module, HOLD_HOOK);
+      break;
+    }
+  }
+  unlock(&tracker->lock);
+  return found;
+}
+
+void hooks_notify(struct storage *storage, uint32_t kind, const char *space, const char *source) {
+  tn_runtime *runtime = runtime_of(storage);
+  if (!has_listeners(runtime) || storage->id == 0) {
+    return;
+  }
+  tn_tensor *first = &block_of(storage)->tensor;
+  tn_tracker_event event = {.size = sizeof event,
+                            .kind = kind,
+                            .storage = storage->id,
+                            .bytes = storage->bytes,
+                            .space = space,
+                            .source = source,
+                            .op = storage->origin.op,
+                            .backend = storage->origin.backend,
+                            .view = &first->layout.view,
+                            .tensor = kind == TN_EVENT_CREATE ? first : NULL};
+  uint64_t after = 0;
+  for (struct hook *hook = NULL; (hook = hold_next(runtime->tracker, after, &event));) {
+    after = hook->serial;
+    event.host = hook->module->generation ? hook->module->host : NULL;
+    event.plugin_state = hook->module->state;
+    event.data = hook->def.data;
+    hook->def.notify(&event);
+    module_drop(hook->module, HOLD_HOOK);
+  }
+}

@@ -1,0 +1,225 @@
+// Brings a tensor's values to where they are needed, and records what was done to them.
+#include "tensor/lease.h"
+
+#include "tensor/attachment.h"
+
+tn_status require_writable(const tn_tensor *tensor) {
+  const uint64_t tag = tag_of(tensor);
+  if (tag & (TAG_FROZEN | TAG_READ_ONLY)) {
+    return invalid("the tensor cannot be written: it is %s",
+                   tag & TAG_FROZEN ? "frozen" : "read-only");
+  }
+  return TN_OK;
+}
+
+static bool needs_values(const struct lease *lease) {
+  const tn_tensor *tensor = lease->view.tensor;
+  return lease->access != ACCESS_OVERWRITE || !is_dense(&lease->view) ||
+         dense_bytes(&lease->view) != tensor->storage->bytes;
+}
+
+// Notes that a copy of memory which its owner may refill is in use, until the call ends.
+static tn_status visit(struct edit *edit, struct lease *lease, struct workspace *workspace) {
+  if (!may_be_refilled(edit->residency)) {
+    return TN_OK;
+  }
+  if (workspace) {
+    if (!vector_push(&workspace->runtime->platform, &workspace->visited, edit->storage)) {
+      return out_of_memory();
+    }
+    storage_retain(edit->storage);
+    workspace->unsettled = true;
+  }
+  lease->visiting = !workspace;
+  edit->residency->visitors++;
+  return TN_OK;
+}
+
+// The buffer to use on the device, if the storage has one there.
+static struct place existing_place(struct edit *edit, struct space *space) {
+  struct residency *residency = edit->residency;
+  struct place *copy = copy_in(residency, space);
+  // An upload that shared its stream with failed work is simply done again.
+  if (copy && copy->buffer != residency->home.buffer &&
+      !(load_relaxed(&edit->storage->tag) & TAG_STALE) && buffer_status(copy->buffer) != TN_OK) {
+    copy_drop(edit, copy);
+    copy = NULL;
+  }
+  if (copy) {
+    return *copy;
+  }
+  const bool at_home = space_of(residency->home) == space && !residency->image.format;
+  return at_home ? residency->home : (struct place){0};
+}
+
+static tn_status take_on_device(struct edit *edit, struct lease *lease) {
+  struct storage *storage = edit->storage;
+  struct space *space = lease->stream->space;
+  struct buffer *made = NULL;
+  struct place place = existing_place(edit, space);
+  if (!place.buffer) {
+    edit_end(edit); // making room locks other storages
+    const tn_status status = allocate_or_evict(space, storage->bytes, BUFFER_TENSOR, &made);
+    edit_begin(edit, storage);
+    TRY(status);
+    place = existing_place(edit, space);
+    place = place.buffer ? place : (struct place){made, 0};
+  }
+  buffer_retain(place.buffer);
+  buffer_release(made);
+  lease->place = place;
+  if (needs_values(lease) && !copy_in(edit->residency, space)) {
+    TRY(fetch_to_device(edit, place, lease->stream));
+  }
+  TRY(buffer_order(place.buffer, lease->stream, lease->access != ACCESS_READ));
+  lease->view.data = NULL;
+  lease->view.handle = place.buffer->handle;
+  lease->view.offset = place.offset + (uint64_t)lease->view.tensor->offset;
+  return needs_values(lease) ? buffer_status(place.buffer) : TN_OK;
+}
+
+static tn_status take_on_host(struct edit *edit, struct lease *lease) {
+  TRY(needs_values(lease) ? fetch_to_host(edit) : ensure_host_memory(edit));
+  lease->view.data = edit->storage->host + lease->view.tensor->offset;
+  return TN_OK;
+}
+
+static tn_status take(struct lease *lease, struct workspace *workspace) {
+  struct storage *storage = lease->view.tensor->storage;
+  struct residency *residency = NULL;
+  TRY(residency_ensure(storage, &residency));
+  struct edit edit;
+  edit_begin(&edit, storage);
+  tn_status status = pending_wait(&edit);
+  status = status != TN_OK ? status : visit(&edit, lease, workspace);
+  if (status == TN_OK) {
+    status = lease->stream ? take_on_device(&edit, lease) : take_on_host(&edit, lease);
+  }
+  edit_end(&edit);
+  return status;
+}
+
+tn_status lease_take(struct lease *lease, struct workspace *workspace, struct stream *stream,
+                     tn_tensor *tensor, enum access access) {
+  *lease = (struct lease){.view = tensor->layout.view, .stream = stream, .access = access};
+  tn_status status = access == ACCESS_READ ? TN_OK : require_writable(tensor);
+  if (status == TN_OK && (stream || (tag_of(tensor) & TAG_NOT_AT_HAND))) {
+    status = take(lease, workspace);
+  }
+  if (status != TN_OK) {
+    (void)lease_end(lease, NULL);
+  }
+  return status;
+}
+
+void lease_open(struct lease *lease) {
+  if (!lease->view.tensor || lease->access == ACCESS_READ) {
+    return;
+  }
+  struct storage *storage = lease->view.tensor->storage;
+  const uint64_t tag = load_acquire(&storage->tag);
+  lease->opened = true;
+  if (tag & TAG_ATTACHED) {
+    attachments_drop(storage);
+  }
+  if (lease->stream || (tag & (TAG_STALE | TAG_COPIED))) {
+    struct edit edit;
+    edit_begin(&edit, storage);
+    copies_keep_only(&edit, lease->place);
+    edit_end(&edit);
+  }
+}
+
+static tn_status end_write(struct lease *lease) {
+  tn_tensor *tensor = lease->view.tensor;
+  struct storage *storage = tensor->storage;
+  tn_status status = TN_OK;
+  if (!tensor->fresh) {
+    hooks_notify(storage, TN_EVENT_WRITE, space_name(space_of(lease->place)), NULL);
+  }
+  if (tag_of(tensor) & TAG_NOT_AT_HAND) {
+    struct edit edit;
+    edit_begin(&edit, storage);
+    status = has_home(edit.residency) ? write_home(&edit, lease->stream) : TN_OK;
+    edit_end(&edit);
+  }
+  return status;
+}
+
+tn_status lease_end(struct lease *lease, struct fence *fence) {
+  if (!lease->view.tensor) {
+    return TN_OK;
+  }
+  if (fence && lease->place.buffer) {
+    buffer_mark(lease->place.buffer, fence, lease->opened);
+  }
+  const tn_status status = lease->opened ? end_write(lease) : TN_OK;
+  buffer_release(lease->place.buffer);
+  if (lease->visiting) {
+    storage_end_visit(lease->view.tensor->storage);
+  }
+  lease->view.tensor = NULL;
+  return status;
+}
+
+tn_status tensor_host_data(struct workspace *workspace, tn_tensor *tensor, void **out_data) {
+  struct lease lease;
+  TRY(lease_take(&lease, workspace, NULL, tensor, ACCESS_READ));
+  *out_data = lease.view.data;
+  return lease_end(&lease, NULL);
+}
+
+static tn_status queue_copy(struct lease *to, struct lease *from, struct fence **out_fence) {
+  struct stream *stream = to->stream;
+  TRY(stream_begin(stream));
+  const tn_backend_call call = space_enter(stream->space, stream->handle);
+  const tn_status status = stream->space->device->copy(&call, &to->view, &from->view);
+  space_leave(stream->space);
+  *out_fence = status == TN_DECLINED ? NULL : fence_retain(stream->open);
+  stream_end(stream);
+  return space_status(stream->space, status, "copying a tensor");
+}
+
+static tn_status copy_in_one_space(struct workspace *workspace, struct stream *stream,
+                                   tn_tensor *target, tn_tensor *source) {
+  struct lease from;
+  struct lease to;
+  struct fence *fence = NULL;
+  TRY(lease_take(&from, workspace, stream, source, ACCESS_READ));
+  tn_status status = lease_take(&to, workspace, stream, target, ACCESS_OVERWRITE);
+  if (status == TN_OK && stream) {
+    status = queue_copy(&to, &from, &fence);
+  }
+  if (status == TN_OK) { // only now, since a device may decline
+    lease_open(&to);
+  }
+  if (status == TN_OK && !stream) {
+    strided_copy(&to.view, &from.view);
+  }
+  (void)lease_end(&from, fence);
+  const tn_status written = lease_end(&to, fence);
+  fence_release(fence);
+  return status != TN_OK ? status : written;
+}
+
+tn_status tensor_copy(struct workspace *workspace, struct stream *stream, tn_tensor *target,
+                      tn_tensor *source) {
+  if (target->layout.view.count == 0) {
+    return require_writable(target);
+  }
+  const tn_status status = stream && stream->space->device->copy
+                               ? copy_in_one_space(workspace, stream, target, source)
+                               : TN_DECLINED;
+  return status == TN_DECLINED ? copy_in_one_space(workspace, NULL, target, source) : status;
+}
+
+struct space *only_on(tn_tensor *tensor, struct space *space) {
+  if (!space || !(tag_of(tensor) & TAG_STALE)) {
+    return NULL;
+  }
+  struct edit edit;
+  edit_begin(&edit, tensor->storage);
+  const bool there = copy_in(edit.residency, space) || space_of(edit.residency->home) == space;
+  edit_end(&edit);
+  return there ? space : NULL;
+}

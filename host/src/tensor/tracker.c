@@ -1,0 +1,159 @@
+// The tracker's figures. They are summed when asked for, so that making a tensor counts nothing
+// that other threads count too.
+#include "tensor/tracker.h"
+
+#include "base/list.h"
+#include "base/sized.h"
+#include "base/text.h"
+#include "device/buffer.h"
+
+#include <tenon/tracker.h>
+
+enum { SHARED_POOL_LIMIT = 64 << 20 };
+
+void tracker_init(tn_runtime *runtime) {
+  struct tracker *tracker = runtime->tracker;
+  lock_init(&tracker->lock);
+  lock_init(&tracker->shared_lock);
+  lock_init(&tracker->recycler.lock);
+  lock_init_recursive(&tracker->walk_lock);
+  ring_init(&tracker->pools);
+  ring_init(&tracker->residencies);
+  ring_init(&tracker->hooks);
+  pool_init(&tracker->shared, runtime, SHARED_POOL_LIMIT);
+}
+
+void tracker_destroy(tn_runtime *runtime) {
+  pool_trim(&runtime->tracker->shared);
+  for (void *spare = NULL; (spare = recycler_pop(&runtime->tracker->recycler));) {
+    DELETE(runtime, spare);
+  }
+}
+
+uint64_t tracker_peak(struct tracker *tracker) {
+  uint64_t peak = 0;
+  RING_EACH(struct pool, pool, &tracker->pools) {
+    peak += pool->closed ? load_relaxed(&pool->charged_bytes) - load_relaxed(&pool->freed_bytes)
+                         : load_relaxed(&pool->peak_bytes);
+  }
+  return peak > tracker->past_peak ? peak : tracker->past_peak;
+}
+
+static void visit_blocks(tn_runtime *runtime, void (*visit)(struct block *block, void *data),
+                         void *data) {
+  lock(&runtime->tracker->lock);
+  RING_EACH(struct pool, pool, &runtime->tracker->pools) {
+    RING_EACH(struct block, block, &pool->blocks) {
+      visit(block, data);
+    }
+  }
+  unlock(&runtime->tracker->lock);
+}
+
+static tn_space_info space_info(tn_list *list, const char *name, struct traffic *traffic) {
+  return (tn_space_info){.size = sizeof(tn_space_info),
+                         .name = list_string(list, name),
+                         .transfers_in = atomic_load(&traffic->transfers_in),
+                         .transfers_out = atomic_load(&traffic->transfers_out),
+                         .bytes_in = atomic_load(&traffic->bytes_in),
+                         .bytes_out = atomic_load(&traffic->bytes_out)};
+}
+
+static void count_host_memory(struct block *block, void *data) {
+  tn_space_info *info = data;
+  const uint64_t charge = load_relaxed(&block->charge);
+  if (charge != 0 && load_relaxed(&block->storage.refs) != 0) {
+    info->tensors++;
+    info->bytes += charge - 1;
+  } else {
+    info->reserved_bytes += block->capacity;
+  }
+}
+
+static void list_device(tn_list *list, struct space *space) {
+  buffers_collect(space, false);
+  tn_space_info info = space_info(list, space->name, &space->traffic);
+  lock(&space->lock);
+  info.tensors = space->tensors;
+  info.bytes = space->bytes;
+  info.peak_bytes = space->peak_bytes;
+  info.reserved_bytes = space->reserved_bytes;
+  unlock(&space->lock);
+  list_add(list, &info);
+}
+
+tn_status tn_list_spaces(tn_runtime *runtime, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  tn_list *list = NULL;
+  reclaim_collect(runtime);
+  TRY(list_create(&runtime->platform, &list));
+  tn_space_info host = space_info(list, space_name(NULL), &runtime->tracker->traffic);
+  visit_blocks(runtime, count_host_memory, &host);
+  lock(&runtime->tracker->lock);
+  host.peak_bytes = tracker_peak(runtime->tracker);
+  unlock(&runtime->tracker->lock);
+  list_add(list, &host);
+  for (struct instance *instance = NULL; (instance = instance_next(runtime, instance));) {
+    if (instance->space && !instance->parent && instance->status == TN_OK) {
+      list_device(list, instance->space);
+    }
+  }
+  reclaim_collect(runtime);
+  return list_finish(list, TN_OK, out_list);
+}
+
+static void list_tensor(struct block *block, void *data) {
+  tn_list *list = data;
+  const tn_tensor *tensor = &block->tensor;
+  const uint32_t refs = load_acquire(&tensor->refs);
+  if (refs == 0 || refs == tensor->listed) {
+    return;
+  }
+  const struct storage *storage = tensor->storage;
+  const tn_view *view = &tensor->layout.view;
+  struct text text;
+  text_clear(&text);
+  text_add_view(&text, view);
+  text_add(&text, " from %s on %s", storage->origin.op ? storage->origin.op : "the application",
+           storage->origin.backend ? storage->origin.backend : "the host");
+  list_add(list, &(tn_tensor_info){
+                     .size = sizeof(tn_tensor_info),
+                     .references = refs - tensor->listed,
+                     .storage = storage->id,
+                     .bytes = storage->bytes,
+                     .dtype = view->dtype,
+                     .rank = view->rank,
+                     .shape = arena_copy(&list->arena, view->shape, view->rank, sizeof(int64_t)),
+                     .op = list_string(list, storage->origin.op),
+                     .backend = list_string(list, storage->origin.backend),
+                     .text = list_string(list, text.data)});
+}
+
+tn_status tn_list_tensors(tn_runtime *runtime, tn_list **out_list) {
+  REQUIRE(runtime && out_list);
+  tn_list *list = NULL;
+  reclaim_collect(runtime);
+  TRY(list_create(&runtime->platform, &list));
+  visit_blocks(runtime, list_tensor, list);
+  return list_finish(list, TN_OK, out_list);
+}
+
+static void count_tensor(struct block *block, void *data) {
+  *(uint64_t *)data += load_relaxed(&block->tensor.refs) != 0;
+}
+
+tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters) {
+  REQUIRE(runtime && counters && counters->size >= 8);
+  reclaim_collect(runtime);
+  tn_counters result = {.size = sizeof result,
+                        .prepares = atomic_load(&runtime->prepares),
+                        .plans = atomic_load(&runtime->plans),
+                        .fallbacks = readers_fallbacks(runtime),
+                        .backend_starts = atomic_load(&runtime->backend_starts)};
+  visit_blocks(runtime, count_tensor, &result.tensors);
+  lock(&runtime->tracker->lock);
+  result.attachments = runtime->tracker->attachments;
+  unlock(&runtime->tracker->lock);
+  (void)sized_write(counters, &result);
+  return TN_OK;
+}

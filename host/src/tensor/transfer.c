@@ -1,0 +1,177 @@
+// Moves a storage's values between memory spaces. Between two devices they go through the host.
+#include "base/trace.h"
+#include "tensor/residency.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+// Owns the streams that are borrowed for one transfer.
+#define ANYONE UINT64_MAX
+
+enum motion { UPLOAD, DOWNLOAD, UNPACK, PACK };
+
+// The dense array that an image stands for.
+static tn_view image_view(const struct edit *edit, int64_t *dims, struct place place) {
+  const struct residency *residency = edit->residency;
+  const int64_t shape[] = {(int64_t)residency->image.height, (int64_t)residency->image.width,
+                           residency->channels};
+  const tn_dtype dtype = block_of(edit->storage)->tensor.layout.view.dtype;
+  struct layout layout;
+  layout_init_dense(&layout, dims, &(tn_view){.dtype = dtype, .rank = 3, .shape = shape});
+  layout.view.handle = place.buffer->handle;
+  layout.view.offset = place.offset;
+  layout.view.flags |= place.buffer == residency->home.buffer ? TN_VIEW_PACKED : 0;
+  return layout.view;
+}
+
+static tn_status call_device(struct edit *edit, enum motion motion, struct place place,
+                             struct stream *stream) {
+  const tn_device_def *device = stream->space->device;
+  const struct storage *storage = edit->storage;
+  const tn_backend_call call = instance_call(stream->space->instance, stream->handle);
+  if (storage->bytes == 0) {
+    return TN_OK;
+  }
+  if (motion == UPLOAD) {
+    return device->upload(&call, place.buffer->handle, place.offset, storage->host, storage->bytes);
+  }
+  if (motion == DOWNLOAD) {
+    return device->download(&call, storage->host, place.buffer->handle, place.offset,
+                            storage->bytes);
+  }
+  int64_t dims[6];
+  const tn_view dense = image_view(edit, dims, place);
+  const tn_view image = image_view(edit, dims, edit->residency->home);
+  return motion == PACK ? device->copy(&call, &image, &dense) : device->copy(&call, &dense, &image);
+}
+
+static tn_status queue(struct edit *edit, enum motion motion, struct place place,
+                       struct stream *stream, struct fence **out_fence) {
+  static const char *const names[] = {"copying a tensor to its memory",
+                                      "copying a tensor from its memory", "unpacking an image",
+                                      "packing an image"};
+  const bool writes = motion == UPLOAD || motion == UNPACK;
+  struct buffer *image = motion >= UNPACK ? edit->residency->home.buffer : NULL;
+  struct buffer *source = writes ? image : place.buffer;
+  TRY(buffer_order(place.buffer, stream, writes));
+  TRY(image ? buffer_order(image, stream, !writes) : TN_OK);
+  TRY(source ? buffer_status(source) : TN_OK);
+  TRY(stream_begin(stream));
+  instance_enter(stream->space->instance);
+  const tn_status status = call_device(edit, motion, place, stream);
+  instance_leave(stream->space->instance);
+  *out_fence = fence_retain(stream->open);
+  stream_end(stream);
+  buffer_mark(place.buffer, *out_fence, writes);
+  if (image) {
+    buffer_mark(image, *out_fence, !writes);
+  }
+  return space_status(stream->space, status, names[motion]);
+}
+
+static void count_transfer(struct edit *edit, struct space *space, bool up, uint64_t start_ns) {
+  tn_runtime *runtime = space->runtime;
+  const uint64_t bytes = edit->storage->bytes;
+  struct traffic *to = up ? &space->traffic : &runtime->tracker->traffic;
+  struct traffic *from = up ? &runtime->tracker->traffic : &space->traffic;
+  atomic_fetch_add(&to->transfers_in, 1);
+  atomic_fetch_add(&to->bytes_in, bytes);
+  atomic_fetch_add(&from->transfers_out, 1);
+  atomic_fetch_add(&from->bytes_out, bytes);
+  edit_note(edit, TN_EVENT_TRANSFER, space_name(up ? space : NULL), space_name(up ? NULL : space));
+  if (start_ns != 0) {
+    char detail[48];
+    (void)snprintf(detail, sizeof detail, "%" PRIu64 " bytes", bytes);
+    trace_add(runtime, "transfer", up ? "upload" : "download", space->name, detail, start_ns);
+  }
+}
+
+// A download has ended when this returns; the others are queued.
+static tn_status move(struct edit *edit, enum motion motion, struct place place,
+                      struct stream *own) {
+  struct space *space = place.buffer->space;
+  const uint64_t start_ns = tracing(space->runtime) ? now_ns(space->runtime) : 0;
+  struct stream *stream = own && own->space == space ? own : NULL;
+  TRY(stream ? TN_OK : stream_take(space, ANYONE, NULL, &stream));
+  struct fence *fence = NULL;
+  tn_status status = queue(edit, motion, place, stream, &fence);
+  if (fence && motion == DOWNLOAD) {
+    fence_block(fence);
+    status = status != TN_OK ? status : fence_status(fence);
+  }
+  fence_release(fence);
+  if (stream != own) {
+    stream_give(stream);
+  }
+  if (status == TN_OK && motion <= DOWNLOAD) {
+    count_transfer(edit, space, motion == UPLOAD, start_ns);
+  }
+  return status;
+}
+
+tn_status ensure_host_memory(struct edit *edit) {
+  struct storage *storage = edit->storage;
+  struct tracker *tracker = runtime_of(storage)->tracker;
+  if (storage->host) {
+    return TN_OK;
+  }
+  lock(&tracker->shared_lock);
+  struct storage *memory = pool_memory(&tracker->shared, storage->bytes);
+  if (memory) {
+    pool_charge(block_of(memory), storage->bytes);
+    storage->host = memory->host;
+  }
+  unlock(&tracker->shared_lock);
+  edit->residency->host_memory = memory;
+  return memory ? TN_OK : TN_OUT_OF_MEMORY;
+}
+
+// Gives an image a dense copy on its own device: unpacked, or else uploaded.
+static tn_status stage_image(struct edit *edit, enum motion motion, struct stream *stream) {
+  struct place dense = {0};
+  TRY(buffer_allocate(edit->residency->home.buffer->space, edit->storage->bytes, BUFFER_TENSOR,
+                      &dense.buffer));
+  const tn_status status = move(edit, motion, dense, stream);
+  if (status == TN_OK) {
+    copy_add(edit, dense);
+  }
+  buffer_release(dense.buffer);
+  return status;
+}
+
+tn_status fetch_to_host(struct edit *edit) {
+  struct residency *residency = edit->residency;
+  if (!(load_relaxed(&edit->storage->tag) & TAG_STALE)) {
+    return TN_OK;
+  }
+  TRY(ensure_host_memory(edit));
+  TRY(residency->copy_count == 0 ? stage_image(edit, UNPACK, NULL) : TN_OK);
+  TRY(move(edit, DOWNLOAD, residency->copies[0], NULL));
+  storage_set_tag(edit->storage, TAG_STALE, false);
+  return TN_OK;
+}
+
+tn_status fetch_to_device(struct edit *edit, struct place target, struct stream *stream) {
+  const struct residency *residency = edit->residency;
+  const bool unpacks = residency->image.format && space_of(residency->home) == space_of(target);
+  TRY(unpacks ? TN_OK : fetch_to_host(edit));
+  TRY(move(edit, unpacks ? UNPACK : UPLOAD, target, stream));
+  copy_add(edit, target);
+  return TN_OK;
+}
+
+tn_status write_home(struct edit *edit, struct stream *stream) {
+  struct residency *residency = edit->residency;
+  struct space *space = space_of(residency->home);
+  if (!space) {
+    return fetch_to_host(edit);
+  }
+  if (!residency->image.format) {
+    return copy_in(residency, space) ? TN_OK : fetch_to_device(edit, residency->home, stream);
+  }
+  if (!copy_in(residency, space)) {
+    TRY(fetch_to_host(edit));
+    TRY(stage_image(edit, UPLOAD, stream));
+  }
+  return move(edit, PACK, *copy_in(residency, space), stream);
+}

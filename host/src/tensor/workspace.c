@@ -1,0 +1,176 @@
+// A context's streams and working memory.
+#include "tensor/workspace.h"
+
+#include "tensor/residency.h"
+
+tn_status workspace_init(struct workspace *workspace, tn_runtime *runtime) {
+  *workspace = (struct workspace){.runtime = runtime, .serial = next_serial(runtime)};
+  return pool_create(runtime, &workspace->pool);
+}
+
+static struct stream_slot *find_slot(struct workspace *workspace, const struct space *space) {
+  for (size_t i = 0; space && i < workspace->streams.count; i++) {
+    if (workspace->streams.items[i].space_serial == space->serial) {
+      return &workspace->streams.items[i];
+    }
+  }
+  return NULL;
+}
+
+// Visits the streams whose devices are still there, and forgets the others.
+static tn_status visit_streams(struct workspace *workspace, tn_status (*visit)(struct stream *)) {
+  tn_status status = TN_OK;
+  size_t alive = 0;
+  if (workspace->streams.count == 0) {
+    return TN_OK;
+  }
+  for (struct instance *at = NULL; (at = instance_next(workspace->runtime, at));) {
+    struct stream_slot *slot = find_slot(workspace, at->space);
+    if (slot && slot >= workspace->streams.items + alive) {
+      const struct stream_slot found = *slot;
+      *slot = workspace->streams.items[alive];
+      workspace->streams.items[alive++] = found;
+      const tn_status visited = visit ? visit(found.stream) : TN_OK;
+      status = visited != TN_OK ? visited : status;
+    }
+  }
+  workspace->streams.count = alive;
+  return status;
+}
+
+static tn_status give_back(struct stream *stream) {
+  stream_reset(stream);
+  stream_give(stream);
+  return TN_OK;
+}
+
+void workspace_destroy(struct workspace *workspace) {
+  tn_runtime *runtime = workspace->runtime;
+  while (workspace->scope_depth != 0) {
+    (void)scope_end(workspace);
+  }
+  (void)visit_streams(workspace, give_back);
+  DELETE(runtime, workspace->scope_marks.items);
+  DELETE(runtime, workspace->streams.items);
+  DELETE(runtime, workspace->bound.items);
+  DELETE(runtime, workspace->visited.items);
+  pool_close(workspace->pool);
+}
+
+static tn_status wait_and_report(struct stream *stream) {
+  stream_drain(stream);
+  buffers_collect(stream->space, false);
+  return stream_report(stream);
+}
+
+tn_status workspace_wait(struct workspace *workspace) {
+  return visit_streams(workspace, wait_and_report);
+}
+
+static struct bound_stream *find_bound(struct workspace *workspace, const struct space *space) {
+  for (size_t i = 0; i < workspace->bound.count; i++) {
+    if (workspace->bound.items[i].space == space->name) {
+      return &workspace->bound.items[i];
+    }
+  }
+  return NULL;
+}
+
+static tn_status add_slot(struct workspace *workspace, struct space *space, const tn_native *native,
+                          struct stream_slot **out_slot) {
+  (void)visit_streams(workspace, NULL);
+  if (!vector_room(&workspace->runtime->platform, &workspace->streams)) {
+    return out_of_memory();
+  }
+  struct stream_slot *slot = &workspace->streams.items[workspace->streams.count];
+  *slot = (struct stream_slot){.space_serial = space->serial};
+  TRY(stream_take(space, workspace->serial, native, &slot->stream));
+  workspace->streams.count++;
+  *out_slot = slot;
+  return TN_OK;
+}
+
+tn_status workspace_stream(struct workspace *workspace, struct space *space,
+                           struct stream **out_stream) {
+  TRY(space_check(space));
+  struct stream_slot *slot = find_slot(workspace, space);
+  if (!slot) {
+    const struct bound_stream *bound = find_bound(workspace, space);
+    TRY(add_slot(workspace, space, bound ? &bound->native : NULL, &slot));
+  }
+  // Never in the middle of a plan, where a clean stream would hide that an earlier step failed.
+  if (!slot->used) {
+    stream_recover(slot->stream);
+  }
+  slot->used = workspace->unsettled = true;
+  *out_stream = slot->stream;
+  return TN_OK;
+}
+
+static void drop_slot(struct workspace *workspace, struct stream_slot *slot) {
+  if (slot) {
+    (void)give_back(slot->stream);
+    *slot = workspace->streams.items[--workspace->streams.count];
+  }
+}
+
+tn_status workspace_bind_stream(struct workspace *workspace, struct space *space,
+                                const tn_native *native) {
+  struct bound_stream wanted = {space->name, *native};
+  TRY(atom_intern_text(workspace->runtime, native->kind, &wanted.native.kind));
+  if (!vector_room(&workspace->runtime->platform, &workspace->bound)) {
+    return out_of_memory();
+  }
+  drop_slot(workspace, find_slot(workspace, space));
+  struct stream_slot *slot = NULL;
+  TRY(add_slot(workspace, space, &wanted.native, &slot));
+  const tn_status status = stream_begin(slot->stream); // so that a wrong kind fails now
+  if (status != TN_OK) {
+    drop_slot(workspace, slot);
+    return status;
+  }
+  stream_end(slot->stream);
+  slot->used = workspace->unsettled = true;
+  struct bound_stream *bound = find_bound(workspace, space);
+  *(bound ? bound : &workspace->bound.items[workspace->bound.count++]) = wanted;
+  return TN_OK;
+}
+
+void workspace_settle(struct workspace *workspace) {
+  workspace->unsettled = false;
+  for (size_t i = 0; i < workspace->streams.count; i++) {
+    struct stream_slot *slot = &workspace->streams.items[i];
+    if (slot->used) {
+      stream_seal(slot->stream);
+    }
+    slot->used = false;
+  }
+  while (workspace->visited.count != 0) {
+    struct storage *storage = workspace->visited.items[--workspace->visited.count];
+    storage_end_visit(storage);
+    storage_release(storage);
+  }
+}
+
+tn_status reserve_host(struct workspace *workspace, struct storage **memory, uint64_t bytes) {
+  // If a kernel has kept a tensor that lies in it, the memory is left to that tensor.
+  if (*memory && (*memory)->bytes >= bytes && load_acquire(&(*memory)->refs) == 1) {
+    return TN_OK;
+  }
+  storage_release(*memory);
+  *memory = pool_memory(workspace->pool, bytes);
+  if (!*memory) {
+    return TN_OUT_OF_MEMORY;
+  }
+  block_of(*memory)->direct = true;
+  return TN_OK;
+}
+
+tn_status reserve_device(struct space *space, struct buffer **buffer, uint64_t bytes) {
+  if (*buffer && (*buffer)->capacity >= bytes) {
+    return TN_OK;
+  }
+  buffer_release(*buffer);
+  *buffer = NULL;
+  return allocate_or_evict(space, bytes, BUFFER_RESERVED, buffer);
+}

@@ -1,0 +1,64 @@
+// The part of a context that tensors need: its pool, its streams, its scopes and working memory.
+#ifndef TENSOR_WORKSPACE_H
+#define TENSOR_WORKSPACE_H
+
+#include "device/buffer.h"
+#include "tensor/pool.h"
+
+// The stream belongs to the space, so an idle context keeps no plugin loaded. It may be touched
+// only during a call that reached that space, or while its instance is held.
+struct stream_slot {
+  uint64_t space_serial;
+  struct stream *stream;
+  bool used; // in this call
+};
+
+struct bound_stream {
+  const char *space; // by name, so that it carries over to a new generation
+  tn_native native;
+};
+
+struct workspace {
+  struct pool *pool;
+  uint32_t scope_depth;
+  bool unsettled; // workspace_settle has something to do
+  tn_runtime *runtime;
+  uint64_t serial;
+  tn_tensor *scoped; // newest first
+  VECTOR(tn_tensor *) scope_marks;
+  VECTOR(struct stream_slot) streams;
+  VECTOR(struct bound_stream) bound;
+  VECTOR(struct storage *) visited; // storages whose owner may refill them after this call
+};
+
+tn_status workspace_init(struct workspace *workspace, tn_runtime *runtime);
+void workspace_destroy(struct workspace *workspace);
+
+tn_status workspace_stream(struct workspace *workspace, struct space *space,
+                           struct stream **out_stream);
+tn_status workspace_bind_stream(struct workspace *workspace, struct space *space,
+                                const tn_native *native);
+// Ends an outermost call: sets its device work going, and drops the copies that may not be kept.
+void workspace_settle(struct workspace *workspace);
+tn_status workspace_wait(struct workspace *workspace);
+
+// Grow working memory that is kept between calls, if it is smaller than `bytes`.
+tn_status reserve_host(struct workspace *workspace, struct storage **memory, uint64_t bytes);
+tn_status reserve_device(struct space *space, struct buffer **buffer, uint64_t bytes);
+
+tn_status scope_begin(struct workspace *workspace);
+tn_status scope_keep(struct workspace *workspace, tn_tensor *tensor);
+tn_status scope_end(struct workspace *workspace);
+
+// Gives a new tensor to the open scope, if there is one.
+static inline void scope_adopt(struct workspace *workspace, tn_tensor *tensor) {
+  if (workspace->scope_depth != 0) {
+    atomic_fetch_add(&tensor->refs, 1);
+    tensor->listed = true;
+    tensor->scope_depth = workspace->scope_depth;
+    tensor->scope_next = workspace->scoped;
+    workspace->scoped = tensor;
+  }
+}
+
+#endif
