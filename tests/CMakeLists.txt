@@ -7,3 +7,7 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
 set(TENON_FIXTURE_DIR ${CMAKE_CURRENT_BINARY_DIR}/fixtures)
 include(Testing)
+
+add_subdirectory(onnx)
+add_subdirectory(cli)
+add_subdirectory(models)

@@ -60,7 +60,7 @@ Test(run, names_from_a_model_stay_plain_text) {
   end_graph("\\033[2J\\377\\n\\303\\251");
   save_model(14);
   tenon(0, "run model.onnx");
-  assert_contains(out, "\\x1b[2J\\xff\\x0a\xc3\xa9: float32");
+  assert_contains(out, "\\x1b[2J\xef\xbf\xbd\\x0a\xc3\xa9: float32");
   item_with(tenon_json("run model.onnx"), "outputs", "name", "\x1b[2J\xef\xbf\xbd\n\xc3\xa9");
   cr_assert_null(strchr(out, '\x1b'));
 
