@@ -7,14 +7,15 @@ if(NOT jansson_FOUND OR NOT TARGET Tenon::onnx)
 endif()
 
 add_executable(tenon_cli
-  main.c arguments.c inventory.c model.c outputs.c report.c session.c text.c
+  main.c arguments.c inventory.c junit.c model.c outputs.c report.c session.c text.c
   commands/bench.c
   commands/call.c
+  commands/check.c
   commands/doctor.c
   commands/inspect.c
   commands/list.c
   commands/run.c)
 target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_cli PRIVATE Tenon::onnx PkgConfig::jansson m)
+target_link_libraries(tenon_cli PRIVATE Tenon::check Tenon::onnx PkgConfig::jansson m)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 install(TARGETS tenon_cli COMPONENT cli)

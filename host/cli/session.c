@@ -27,8 +27,7 @@ static void log_plainly(void *data, uint32_t level, const char *message) {
   }
 }
 
-// The user's flags, and the probe unless the user has a view on it.
-static const char **settings_of(const cli_args *args) {
+const char **session_settings(const cli_args *args) {
   const char *const *flags = args_all(args, &flag_option);
   const char *variable = getenv(PROBE_VARIABLE);
   bool has_probe = variable && *variable;
@@ -44,7 +43,7 @@ static const char **settings_of(const cli_args *args) {
 
 static tn_status open_session(cli_session *session) {
   static const tn_platform platform = {.size = sizeof platform, .log = log_plainly};
-  const char **settings = settings_of(session->args);
+  const char **settings = session_settings(session->args);
   const tn_runtime_options options = {.size = sizeof options,
                                       .platform = &platform,
                                       .plugins = args_all(session->args, &plugin_option),

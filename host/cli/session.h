@@ -20,6 +20,9 @@ typedef struct cli_session {
   tn_context *context; // with an open scope, so its tensors need no release
 } cli_session;
 
+// The user's flags, and the probe unless the user has a view on it. The caller frees the array.
+const char **session_settings(const cli_args *args);
+
 // Runs `work` in a new session, and prints its failure, if any.
 tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session *session));
 

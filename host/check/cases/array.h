@@ -1,0 +1,63 @@
+// Dense arrays in the kit's own memory, and text about them.
+#ifndef CHECK_ARRAY_H
+#define CHECK_ARRAY_H
+
+#include <stdbool.h>
+#include <tenon/tenon.h>
+
+#define COUNT(array) ((uint32_t)(sizeof(array) / sizeof((array)[0])))
+
+// Returns from the calling function if `expression` fails.
+#define TRY(expression)                                                                            \
+  do {                                                                                             \
+    const tn_status tried = (expression);                                                          \
+    if (tried != TN_OK) {                                                                          \
+      return tried;                                                                                \
+    }                                                                                              \
+  } while (0)
+
+typedef struct shape {
+  uint32_t rank;
+  int64_t sizes[TN_MAX_RANK];
+} shape;
+
+#define SHAPE(...) ((shape){COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define SCALAR ((shape){0})
+
+typedef struct array {
+  tn_dtype dtype;
+  shape shape;
+  uint8_t *data;
+} array;
+
+// Zeroed memory, for a worker process only: without any, that process ends and its case fails.
+void *worker_alloc(size_t bytes);
+
+int64_t shape_count(const shape *of);
+bool shape_equal(const shape *a, const shape *b);
+bool is_float(tn_dtype dtype);
+bool is_signed(tn_dtype dtype);
+
+array array_create(tn_dtype dtype, shape of);
+tn_status array_read(tn_tensor *tensor, array *out);
+void array_free(array *a);
+size_t array_bytes(const array *a);
+double array_get(const array *a, int64_t position);
+// A float is cut to what the type holds, and an integer wraps.
+void array_set(array *a, int64_t position, double value);
+void array_set_bits(array *a, int64_t position, uint64_t bits);
+
+enum { TEXT_SIZE = 1024 };
+
+// What does not fit is dropped.
+typedef struct text {
+  char chars[TEXT_SIZE];
+} text;
+
+void text_add(text *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void text_add_list(text *to, const int64_t *values, int64_t count);
+// As "float32[2, 3]".
+void text_add_type(text *to, const array *a);
+void text_add_element(text *to, const array *a, int64_t position);
+
+#endif

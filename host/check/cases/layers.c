@@ -1,0 +1,240 @@
+// Cases for matrix products, convolutions, pooling and Resize.
+#include "cases/recipes.h"
+
+// Rows, the inner size and columns.
+static shape draw_product(test_case *c) {
+  shape sizes = {.rank = 3};
+  for (uint32_t i = 0; i < 3; i++) {
+    sizes.sizes[i] = draw_size(c);
+  }
+  if (c->style == STYLE_EMPTY) {
+    sizes.sizes[draw(c, 0, 2)] = 0;
+  }
+  return sizes;
+}
+
+static shape with_matrix(shape batch, int64_t rows, int64_t columns) {
+  batch.sizes[batch.rank++] = rows;
+  batch.sizes[batch.rank++] = columns;
+  return batch;
+}
+
+static void draw_operands(test_case *c, shape *a, shape *b) {
+  const shape sizes = draw_product(c);
+  shape batch = {.rank = (uint32_t)draw(c, 0, 2)};
+  for (uint32_t axis = 0; axis < batch.rank; axis++) {
+    batch.sizes[axis] = draw(c, 1, is_large(c) ? 2 : 3);
+  }
+  *a = with_matrix(one_in(c, 4) ? draw_narrower(c, batch) : batch, sizes.sizes[0], sizes.sizes[1]);
+  *b = with_matrix(one_in(c, 3) ? batch : draw_narrower(c, batch), sizes.sizes[1], sizes.sizes[2]);
+  *a = one_in(c, 10) ? SHAPE(sizes.sizes[1]) : *a;
+  *b = one_in(c, 10) ? SHAPE(sizes.sizes[1]) : *b;
+}
+
+static void matmul(test_case *c) {
+  shape left;
+  shape right;
+  draw_operands(c, &left, &right);
+  const int a = add_input(c, left, ANY);
+  NODE(c, c->op, a, add_weights(c, c->dtype, right, ANY));
+}
+
+static void matmul_integer(test_case *c) {
+  shape left;
+  shape right;
+  draw_operands(c, &left, &right);
+  const tn_dtype b_type = PICK(c, tn_dtype, TN_INT8, TN_UINT8);
+  const int a = add_input(c, left, c->dtype == TN_INT8 ? BYTES : (range){0, 255, 1});
+  const int b = add_weights(c, b_type, right, b_type == TN_INT8 ? BYTES : (range){0, 255, 1});
+  const shape per_row = left.rank == 2 && one_in(c, 3) ? SHAPE(left.sizes[0]) : SCALAR;
+  const shape per_column = right.rank == 2 && one_in(c, 2) ? SHAPE(right.sizes[1]) : SCALAR;
+  const int a_zero = one_in(c, 3) ? ABSENT : add_data(c, c->dtype, per_row, BYTES);
+  NODE(c, c->op, a, b, a_zero, one_in(c, 3) ? ABSENT : add_weights(c, b_type, per_column, BYTES));
+}
+
+static void gemm(test_case *c) {
+  const shape sizes = draw_product(c);
+  const int64_t m = sizes.sizes[0];
+  const int64_t k = sizes.sizes[1];
+  const int64_t n = sizes.sizes[2];
+  const bool turn_a = one_in(c, 3);
+  const bool turn_b = one_in(c, 2);
+  const shape batch = one_in(c, 8) ? SHAPE(2) : SCALAR;
+  const int a = add_input(c, with_matrix(batch, turn_a ? k : m, turn_a ? m : k), ANY);
+  const int b = add_weights(c, c->dtype, turn_b ? SHAPE(n, k) : SHAPE(k, n), ANY);
+  const shape bias = one_in(c, 2) ? SHAPE(n) : draw_narrower(c, SHAPE(m, n));
+  NODE(c, c->op, a, b, one_in(c, 4) ? ABSENT : add_weights(c, c->dtype, bias, ANY));
+  set_int(c, "transA", turn_a);
+  set_int(c, "transB", turn_b);
+  if (one_in(c, 2)) {
+    set_float(c, "alpha", is_float(c->dtype) ? PICK(c, double, 0.5, -1.25, 1) : 2);
+    set_float(c, "beta", is_float(c->dtype) ? PICK(c, double, 0, 0.35, 1, 2) : 3);
+  }
+}
+
+typedef struct window {
+  uint32_t rank;
+  shape input; // with room for the batch and the channels
+  int64_t kernel[3];
+  int64_t strides[3];
+  int64_t dilations[3];
+  int64_t pads[6];
+  const char *auto_pad;
+} window;
+
+// Every window covers at least one element of the input.
+static window draw_window(test_case *c, int64_t channels) {
+  window w = {.rank = PICK(c, uint32_t, 1, 2, 2, 2, 2, 3)};
+  w.input = (shape){w.rank + 2, {c->style == STYLE_EMPTY ? 0 : draw(c, 1, 2), channels}};
+  if (one_in(c, 4)) {
+    w.auto_pad = PICK(c, char *const, "SAME_UPPER", "SAME_LOWER", "VALID");
+  }
+  const bool dilated = !w.auto_pad && one_in(c, 4);
+  const int64_t most = is_large(c) ? (const int64_t[]){0, 70, 16, 4}[w.rank] : 5;
+  for (uint32_t axis = 0; axis < w.rank; axis++) {
+    w.kernel[axis] =
+        c->style == STYLE_SCALAR ? 1 : PICK(c, int64_t, 1, 2, 3, 3, w.rank < 3 ? 5 : 2);
+    w.strides[axis] = PICK(c, int64_t, 1, 1, 2, 3);
+    w.dilations[axis] = dilated ? draw(c, 1, 2) : 1;
+    w.pads[axis] = draw(c, 0, w.kernel[axis] / 2);
+    w.pads[w.rank + axis] = one_in(c, 2) ? w.pads[axis] : draw(c, 0, w.kernel[axis] / 2);
+    w.input.sizes[axis + 2] = (w.kernel[axis] - 1) * w.dilations[axis] + 1 +
+                              (c->style == STYLE_SCALAR ? 0 : draw(c, most / 3, most));
+  }
+  return w;
+}
+
+static void set_window(test_case *c, const window *w) {
+  set_ints(c, "strides", w->strides, w->rank);
+  if (w->auto_pad) {
+    set_string(c, "auto_pad", w->auto_pad);
+  } else {
+    set_ints(c, "dilations", w->dilations, w->rank);
+    set_ints(c, "pads", w->pads, 2 * (int64_t)w->rank);
+  }
+}
+
+static window convolution(test_case *c, bool transposed) {
+  const bool depthwise = one_in(c, 6);
+  const int64_t groups = depthwise ? draw_size(c) : PICK(c, int64_t, 1, 1, 1, 2, 3);
+  const int64_t shrink = is_large(c) ? 1 + groups : 1;
+  const int64_t channels = depthwise ? 1 : draw_size(c) / shrink;
+  const int64_t filters = depthwise ? draw(c, 1, 2) : draw_size(c) / shrink;
+  window w = draw_window(c, channels * groups);
+  shape kernel = transposed ? SHAPE(channels * groups, filters) : SHAPE(filters * groups, channels);
+  for (uint32_t axis = 0; axis < w.rank; axis++) {
+    kernel.sizes[kernel.rank++] = w.kernel[axis];
+    if (transposed) { // its output is the large side, and SAME is unclear for a wide stride
+      w.input.sizes[axis + 2] = w.input.sizes[axis + 2] / 2 + 1;
+      w.strides[axis] = w.auto_pad && w.strides[axis] > w.kernel[axis] ? 1 : w.strides[axis];
+    }
+  }
+  const int x = add_input(c, w.input, ANY);
+  const int weights = add_weights(c, c->dtype, kernel, (range){-1, 1, 0});
+  NODE(c, c->op, x, weights,
+       one_in(c, 3) ? ABSENT : add_weights(c, c->dtype, SHAPE(filters * groups), ANY));
+  set_window(c, &w);
+  set_int(c, "group", groups);
+  if (one_in(c, 2)) {
+    set_ints(c, "kernel_shape", w.kernel, w.rank);
+  }
+  return w;
+}
+
+static void conv(test_case *c) {
+  convolution(c, false);
+}
+
+static void conv_transpose(test_case *c) {
+  const window w = convolution(c, true);
+  int64_t extra[3] = {0};
+  int64_t sizes[3] = {0};
+  for (uint32_t axis = 0; axis < w.rank; axis++) {
+    extra[axis] = draw(c, 0, w.strides[axis] - 1);
+    sizes[axis] = (w.input.sizes[axis + 2] - 1) * w.strides[axis] + draw(c, 1, w.kernel[axis]);
+  }
+  if (!w.auto_pad && one_in(c, 2)) {
+    set_ints(c, "output_padding", extra, w.rank);
+  } else if (w.auto_pad && w.auto_pad[0] == 'S' && one_in(c, 2)) {
+    set_ints(c, "output_shape", sizes, w.rank);
+  }
+}
+
+static void pool(test_case *c, range values) {
+  const window w = draw_window(c, draw_size(c));
+  NODE(c, c->op, add_input(c, w.input, values));
+  set_ints(c, "kernel_shape", w.kernel, w.rank);
+  set_window(c, &w);
+  if (!w.auto_pad) {
+    maybe_flag(c, "ceil_mode");
+  }
+}
+
+static void max_pool(test_case *c) {
+  // Values below zero show padding that is taken for zeros.
+  pool(c, one_in(c, 2) ? ANY : (range){-100, -1, 0});
+  if (one_in(c, 6)) {
+    set_output_count(c, 2);
+    maybe_flag(c, "storage_order");
+  }
+}
+
+static void average_pool(test_case *c) {
+  pool(c, ANY);
+  maybe_flag(c, "count_include_pad");
+}
+
+static void set_sampling(test_case *c, bool nearest) {
+  const bool cubic = !nearest && one_in(c, 3);
+  set_string(c, "mode", nearest ? "nearest" : (cubic ? "cubic" : "linear"));
+  set_string(c, "coordinate_transformation_mode",
+             PICK(c, char *const, "half_pixel", "half_pixel", "asymmetric", "pytorch_half_pixel",
+                  nearest ? "asymmetric" : "align_corners",
+                  nearest ? "half_pixel" : "half_pixel_symmetric"));
+  if (nearest) {
+    set_string(c, "nearest_mode",
+               PICK(c, char *const, "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"));
+  } else if (one_in(c, 5)) {
+    set_int(c, "antialias", 1);
+  }
+  if (cubic) {
+    set_float(c, "cubic_coeff_a", PICK(c, double, -0.5, -0.75));
+    maybe_flag(c, "exclude_outside");
+  }
+}
+
+// Nearest sampling scales by powers of two, so that no rounding decides which element is nearest.
+static void resize(test_case *c) {
+  const bool nearest = c->dtype == TN_BOOL || one_in(c, 2);
+  const bool by_scales = one_in(c, 2);
+  shape input = SHAPE(c->style == STYLE_EMPTY ? 0 : draw(c, 1, 2));
+  input.sizes[input.rank++] = draw_size(c) / (is_large(c) ? 4 : 1);
+  shape output = input;
+  double scales[4] = {1, 1};
+  for (const uint32_t rank = (uint32_t)draw(c, 3, 4); input.rank < rank; input.rank++) {
+    const double scale =
+        nearest ? PICK(c, double, 0.5, 2, 2, 4) : PICK(c, double, 0.5, 0.75, 1.5, 2);
+    scales[input.rank] = scale;
+    input.sizes[input.rank] = 2 * draw(c, 1, is_large(c) ? 8 : 3) + (nearest ? 0 : 1);
+    output.sizes[output.rank++] = (int64_t)((double)input.sizes[input.rank] * scale);
+  }
+  const int x = add_input(c, input, ANY);
+  const int list = add_list(c, by_scales ? TN_FLOAT32 : TN_INT64, output.sizes, output.rank);
+  for (uint32_t axis = 0; by_scales && axis < input.rank; axis++) {
+    array_set(&c->values[list].array, axis, scales[axis]);
+  }
+  NODE(c, c->op, x, ABSENT, by_scales ? list : ABSENT, by_scales ? ABSENT : list);
+  set_sampling(c, nearest);
+}
+
+const recipe layer_recipes[] = {
+    {"MatMul", matmul, ACCUMULATED, WITH_NAN | WITH_INFINITY},
+    {"Gemm", gemm, ACCUMULATED, WITH_NAN | WITH_INFINITY},
+    {"MatMulInteger", matmul_integer, EXACT, 0},
+    {"Conv", conv, ACCUMULATED, WITH_NAN},
+    {"ConvTranspose", conv_transpose, ACCUMULATED, 0},
+    {"MaxPool", max_pool, EXACT, WITH_EXTREMES},
+    {"AveragePool", average_pool, ACCUMULATED, WITH_NAN | WITH_INFINITY},
+    {"Resize", resize, QUANTIZED, 0},
+    {0},
+};

@@ -1,0 +1,51 @@
+// Finds an op's recipe, and gives each case its type, its style and its own random sequence.
+#include "cases/recipes.h"
+#include <string.h>
+
+const recipe *find_op_recipe(const char *op) {
+  static const recipe *const lists[] = {elementwise_recipes, reduction_recipes, layer_recipes,
+                                        movement_recipes};
+  for (uint32_t i = 0; i < COUNT(lists); i++) {
+    for (const recipe *r = lists[i]; r->name; r++) {
+      if (strcmp(r->name, op) == 0) {
+        return r;
+      }
+    }
+  }
+  return NULL;
+}
+
+// Every other round of styles is float32 where that is allowed, since a kernel that lists no types
+// often declines the rest.
+static tn_dtype type_for(const tn_dtype *types, uint32_t index) {
+  const uint32_t round = index / STYLES;
+  uint32_t count = 0;
+  for (; types && types[count]; count++) {
+    if (types[count] == TN_FLOAT32 && round % 2 == 0) {
+      return TN_FLOAT32;
+    }
+  }
+  const uint32_t turn = round / 2 * STYLES + index % STYLES;
+  // With 2, 4 or 8 types, a plain cycle would give each style the same type in every round.
+  return count > 0 ? types[(turn + (STYLES % count == 0 ? round / 2 : 0)) % count] : TN_FLOAT32;
+}
+
+test_case *draw_case(const case_request *request) {
+  test_case *c = worker_alloc(sizeof *c);
+  c->random = request->seed;
+  c->random = draw_bits(c) + request->index;
+  for (const char *letter = request->recipe->name; *letter; letter++) {
+    c->random = draw_bits(c) + (uint8_t)*letter;
+  }
+  c->op = request->types ? request->recipe->name : NULL;
+  c->dtype = type_for(request->types, request->index);
+  c->style = (style)(request->index % STYLES);
+  c->specials = request->recipe->specials;
+  c->strided = request->strides && (c->style == STYLE_STRIDED || c->style == STYLE_MIXED);
+  request->recipe->draw(c);
+  const case_node *last = &c->nodes[c->node_count - 1];
+  for (uint32_t i = 0; i < last->output_count; i++) {
+    add_output(c, last->first_output + (int)i);
+  }
+  return c;
+}

@@ -1,0 +1,317 @@
+// Finds what is under test, and makes a group of cases for each kernel, pattern, folder and file.
+#include "plan.h"
+#include "trials/compare.h"
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { KERNEL_CASES = 64, GRAPH_CASES = 24, NODE_CASES = 16, DEVICE_CASES = 4, MAX_PLUGINS = 32 };
+
+#define SET(field, ...) ((void)(snprintf(field, sizeof(field), __VA_ARGS__) < 0))
+
+typedef struct planner {
+  session *s;
+  void (*add)(const group *g, void *data);
+  void *data;
+  tn_list *backends;
+  tn_list *kernels;
+  char plugins[MAX_PLUGINS][NAME_SIZE]; // the names of those that the options give
+  uint32_t plugin_count;
+} planner;
+
+static bool is_under_test(const planner *p, const char *plugin) {
+  for (uint32_t i = 0; i < p->plugin_count; i++) {
+    if (strcmp(p->plugins[i], plugin) == 0) {
+      return true;
+    }
+  }
+  return p->plugin_count == 0;
+}
+
+// Whether "name" or "name:N" names the backend.
+static bool names(const char *chosen, const char *backend) {
+  const size_t length = strcspn(chosen, ":");
+  return strlen(backend) == length && strncmp(chosen, backend, length) == 0;
+}
+
+static group new_group(const group *base, tn_check_kind kind, const char *prefix,
+                       const char *subject, uint32_t count) {
+  group g = *base;
+  g.summary.kind = kind;
+  g.count = count;
+  SET(g.subject, "%s", subject);
+  SET(g.summary.name, "%.100s/%s%s", base->backend[0] ? base->backend : base->plugin, prefix,
+      subject);
+  return g;
+}
+
+static void set_tolerance(group *g, precision p) {
+  if (g->tolerance > 0) {
+    SET(g->summary.tolerance, "%g, declared", g->tolerance);
+  } else {
+    SET(g->summary.tolerance, "%s", precision_name(p));
+  }
+}
+
+static uint32_t cases_or(const planner *p, uint32_t standard) {
+  return p->s->options->cases ? p->s->options->cases : standard;
+}
+
+static bool has_type(const tn_dtype *types, tn_dtype dtype) {
+  while (types && *types && *types != dtype) {
+    types++;
+  }
+  return !types || *types;
+}
+
+// The standard types that both the op's first input and the kernel allow.
+static void choose_types(const tn_op_def *op, const tn_dtype *of_kernel, group *g) {
+#define VALUE(constant, value, name) constant,
+  static const tn_dtype standard[] = {TN_DTYPE_LIST(VALUE)};
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < COUNT(standard); i++) {
+    if (has_type(of_kernel, standard[i]) &&
+        has_type(op->input_count > 0 ? op->inputs->types : NULL, standard[i])) {
+      g->types[count++] = standard[i];
+    }
+  }
+  if (count == 0) {
+    SET(g->obstacle, "it takes none of the op's standard types");
+  }
+}
+
+static tn_status add_kernel(const planner *p, const group *base, const tn_kernel_info *kernel,
+                            uint32_t namesakes) {
+  const recipe *r = find_op_recipe(kernel->op);
+  group g = new_group(base, TN_CHECK_KERNEL, "", kernel->op, cases_or(p, KERNEL_CASES));
+  SET(g.plugin, "%s", kernel->plugin);
+  SET(g.kernel, "%s", kernel->name);
+  g.kernel_flags = kernel->flags;
+  if (namesakes > 0) {
+    SET(g.summary.name, "%.100s/%.100s.%u", base->backend, kernel->op, namesakes + 1);
+  }
+  if (kernel->dormant[0]) {
+    SET(g.obstacle, "the kernel is dormant: %s", kernel->dormant);
+  } else if (!r) {
+    SET(g.obstacle, "not a standard op, so only cases in %s.cases/ test it", kernel->plugin);
+  } else {
+    tn_list *ops = NULL;
+    TRY(tn_list_ops(p->s->runtime, kernel->op, &ops));
+    choose_types(((const tn_op_info *)tn_list_at(ops, 0))->schema, kernel->types, &g);
+    tn_list_release(ops);
+    set_tolerance(&g, r->precision);
+  }
+  g.count = g.obstacle[0] ? 1 : g.count;
+  p->add(&g, p->data);
+  return TN_OK;
+}
+
+static tn_status add_kernels(const planner *p, const group *base) {
+  const char *previous = "";
+  uint32_t namesakes = 0;
+  for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
+    const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+    if (names(base->backend, kernel->backend) && is_under_test(p, kernel->plugin)) {
+      namesakes = strcmp(previous, kernel->op) == 0 ? namesakes + 1 : 0;
+      previous = kernel->op;
+      TRY(add_kernel(p, base, kernel, namesakes));
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status add_graphs(const planner *p, const group *base) {
+  for (const recipe *r = graph_recipes; r->name; r++) {
+    group g = new_group(base, TN_CHECK_GRAPH, "graph/", r->name, cases_or(p, GRAPH_CASES));
+    set_tolerance(&g, r->precision);
+    p->add(&g, p->data);
+  }
+  tn_list *ops = NULL;
+  TRY(tn_list_ops(p->s->runtime, NULL, &ops));
+  for (size_t i = 0; i < tn_list_count(ops); i++) {
+    const tn_op_def *op = ((const tn_op_info *)tn_list_at(ops, i))->schema;
+    const recipe *r = find_op_recipe(op->name);
+    if (r) {
+      group g = new_group(base, TN_CHECK_NODE, "node/", op->name, cases_or(p, NODE_CASES));
+      choose_types(op, NULL, &g);
+      set_tolerance(&g, r->precision);
+      p->add(&g, p->data);
+    }
+  }
+  tn_list_release(ops);
+  return TN_OK;
+}
+
+static bool add_case(const planner *p, const group *base, const char *folder, const char *name) {
+  char model[2 * PATH_MAX];
+  SET(model, "%s/model.onnx", folder);
+  if (access(model, F_OK) != 0) {
+    return false;
+  }
+  group g = new_group(base, TN_CHECK_FOLDER, "", name, 1);
+  SET(g.path, "%s", folder);
+  set_tolerance(&g, ONNX_SUITE);
+  p->add(&g, p->data);
+  return true;
+}
+
+// The folder is one case, or holds one in each of its folders.
+static tn_status add_folder(const planner *p, const group *base, const char *folder) {
+  char path[PATH_MAX];
+  struct dirent **entries = NULL;
+  const int count = realpath(folder, path) ? scandir(folder, &entries, NULL, alphasort) : -1;
+  if (count < 0) {
+    return tn_set_error(TN_NOT_FOUND, "cannot read the cases in %s: %s", folder, strerror(errno));
+  }
+  bool found = add_case(p, base, folder, strrchr(path, '/') + 1);
+  for (int i = 0; i < count; i++) {
+    SET(path, "%s/%s", folder, entries[i]->d_name);
+    found |= entries[i]->d_name[0] != '.' && add_case(p, base, path, entries[i]->d_name);
+    free(entries[i]);
+  }
+  free(entries);
+  return found ? TN_OK : tn_set_error(TN_NOT_FOUND, "no folder in %s has a model.onnx", folder);
+}
+
+static bool has_kernel_from(const planner *p, const char *backend, const char *plugin) {
+  for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
+    const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+    if (strcmp(kernel->backend, backend) == 0 && strcmp(kernel->plugin, plugin) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool contributes(const planner *p, uint32_t plugin, const tn_backend_info *backend) {
+  return strcmp(backend->plugin, p->plugins[plugin]) == 0 ||
+         has_kernel_from(p, backend->name, p->plugins[plugin]);
+}
+
+static tn_status add_folders(const planner *p, group base, const tn_backend_info *backend) {
+  const char *given = p->s->options->onnx_folder;
+  if (p->plugin_count == 0) {
+    return given ? add_folder(p, &base, given) : TN_OK;
+  }
+  base.shipped = !given;
+  for (uint32_t i = 0; i < p->plugin_count; i++) {
+    const char *file = p->s->options->plugins[i];
+    const char *slash = strrchr(file, '/');
+    char beside[PATH_MAX];
+    SET(beside, "%.*s%s.cases", slash ? (int)(slash - file + 1) : 0, file, p->plugins[i]);
+    SET(base.plugin, "%s", p->plugins[i]);
+    if (contributes(p, i, backend) && (given || access(beside, F_OK) == 0)) {
+      TRY(add_folder(p, &base, given ? given : beside));
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status add_backend(const planner *p, const tn_backend_info *backend, const char *name) {
+  group base = {.on_device = backend->has_device, .tolerance = backend->tolerance};
+  SET(base.backend, "%s", name);
+  SET(base.plugin, "%s", backend->plugin);
+  TRY(tn_backend_ensure_started(p->s->runtime, name));
+  TRY(add_folders(p, base, backend));
+  if (p->s->options->onnx_folder) {
+    return TN_OK;
+  }
+  const bool own = is_under_test(p, backend->plugin);
+  for (const char *const *part = device_parts; own && backend->has_device && *part; part++) {
+    const group g = new_group(&base, TN_CHECK_DEVICE, "device/", *part, DEVICE_CASES);
+    p->add(&g, p->data);
+  }
+  TRY(add_kernels(p, &base));
+  if (own && backend->has_claim_hook) {
+    TRY(add_graphs(p, &base));
+  }
+  const group g = new_group(&base, TN_CHECK_LIFECYCLE, "", "start_and_stop", 1);
+  p->add(&g, p->data);
+  return TN_OK;
+}
+
+static tn_status add_backends(const planner *p) {
+  const char *chosen = p->s->options->backend;
+  tn_context *context = NULL;
+  TRY(tn_context_create(p->s->runtime, &context));
+  if (chosen) {
+    TRY(tn_context_set_backend(context, chosen));
+  } else if (p->plugin_count == 0) {
+    TRY(tn_context_get_backend(context, &chosen));
+  }
+  for (size_t i = 0; i < tn_list_count(p->backends); i++) {
+    const tn_backend_info *backend = tn_list_at(p->backends, i);
+    bool wanted = p->plugin_count == 0;
+    for (uint32_t plugin = 0; plugin < p->plugin_count; plugin++) {
+      wanted |= contributes(p, plugin, backend);
+    }
+    if (wanted && (!chosen || names(chosen, backend->name))) {
+      TRY(add_backend(p, backend, chosen ? chosen : backend->name));
+    }
+  }
+  return TN_OK;
+}
+
+static bool backend_exists(const planner *p, const char *name) {
+  for (size_t i = 0; i < tn_list_count(p->backends); i++) {
+    if (strcmp(((const tn_backend_info *)tn_list_at(p->backends, i))->name, name) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A kernel whose backend is absent, or misspelt, would otherwise go unmentioned.
+static tn_status add_orphans(const planner *p) {
+  for (size_t i = 0; p->plugin_count > 0 && i < tn_list_count(p->kernels); i++) {
+    const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+    if (is_under_test(p, kernel->plugin) && !backend_exists(p, kernel->backend)) {
+      group base = {0};
+      SET(base.backend, "%s", kernel->backend);
+      TRY(add_kernel(p, &base, kernel, 0));
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status add_files(planner *p) {
+  uint32_t parts = 0;
+  while (file_parts[parts]) {
+    parts++;
+  }
+  for (const char *const *file = p->s->options->plugins; file && *file; file++) {
+    if (p->plugin_count == MAX_PLUGINS) {
+      return tn_set_error(TN_INVALID_ARGUMENT, "at most %d plugins can be checked at once",
+                          MAX_PLUGINS);
+    }
+    tn_list *list = NULL;
+    TRY(tn_plugin_inspect(*file, &list));
+    group base = {0};
+    SET(base.plugin, "%s", ((const tn_file_info *)tn_list_at(list, 0))->name);
+    SET(base.path, "%s", *file);
+    SET(p->plugins[p->plugin_count], "%s", base.plugin);
+    p->plugin_count++;
+    tn_list_release(list);
+    const group g = new_group(&base, TN_CHECK_FILE, "", "file", parts);
+    if (!p->s->options->onnx_folder) {
+      p->add(&g, p->data);
+    }
+  }
+  return TN_OK;
+}
+
+// The process ends with this, so what it makes is left for the system to free.
+tn_status plan_groups(session *s, void (*add)(const group *g, void *data), void *data) {
+  planner p = {.s = s, .add = add, .data = data};
+  set_stage(s, "loading the plugins");
+  TRY(session_open(s));
+  TRY(add_files(&p));
+  TRY(tn_list_backends(s->runtime, &p.backends));
+  TRY(tn_list_kernels(s->runtime, NULL, &p.kernels));
+  set_stage(s, "starting the backend");
+  TRY(add_backends(&p));
+  return add_orphans(&p);
+}

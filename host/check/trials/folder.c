@@ -1,0 +1,155 @@
+// The trial of a case in ONNX's test layout: model.onnx, and folders test_data_set_N that hold
+// input_N.pb and output_N.pb.
+#include "trials/compare.h"
+#include "trials/trial.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/onnx.h>
+#include <unistd.h>
+
+// Published cases whose data contradicts the operator's text or their own model, by the start of
+// their names and what the failure looks like. They still fail, but say why.
+static void explain_known_fault(session *s, const char *name) {
+  static const char fractional[] = "its data divides by a fractional output length, where the "
+                                   "operator's text has the length of the resized tensor";
+  static const char misshapen[] = "its data does not have the shape that its model declares";
+  static const char *const faults[][3] = {
+      {"test_resize_downsample_scales_linear_align_corners", "is 4,", fractional},
+      {"test_resize_downsample_scales_cubic_align_corners", "is 2.5,", fractional},
+      {"test_castlike_BFLOAT16_to_FLOAT", "'like' has the wrong shape", misshapen},
+      {"test_castlike_FLOAT_to_BFLOAT16", "'like' has the wrong shape", misshapen}};
+  for (uint32_t i = 0; i < COUNT(faults); i++) {
+    if (strstr(name, faults[i][0]) == name && strstr(s->verdict->message.chars, faults[i][1])) {
+      fail(s, ". The case is at fault: %s", faults[i][2]);
+    }
+  }
+}
+
+typedef struct folder_trial {
+  session *s;
+  const group *g;
+  tn_context *context;
+  tn_graph *graph;
+  uint32_t set;
+} folder_trial;
+
+// A tensor may also be a .npy file, which is easier to write.
+static bool find_tensor(const folder_trial *t, const char *kind, uint32_t index, char *path) {
+  static const char *const endings[] = {"pb", "npy"};
+  for (uint32_t i = 0; i < COUNT(endings); i++) {
+    if (snprintf(path, PATH_MAX, "%s/test_data_set_%u/%s_%u.%s", t->g->path, t->set, kind, index,
+                 endings[i]) < PATH_MAX &&
+        access(path, F_OK) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// NumPy has no bfloat16, so older data holds its bits as uint16.
+static tn_status read_tensor(const folder_trial *t, const char *path, const tn_graph_port *port,
+                             tn_tensor **out) {
+  TRY(tn_onnx_read_tensor(t->context, path, out));
+  const tn_view *view = tn_tensor_describe(*out);
+  if (view->dtype != TN_UINT16 || port->dtype != TN_BFLOAT16) {
+    return TN_OK;
+  }
+  void *bits = NULL;
+  TRY(tn_tensor_map(*out, TN_ACCESS_READ, &bits));
+  return tn_tensor_create(t->context, TN_BFLOAT16, view->rank, view->shape, bits, out);
+}
+
+static bool output_agrees(const folder_trial *t, uint32_t index, tn_tensor *output) {
+  char path[PATH_MAX];
+  if (!find_tensor(t, "output", index, path)) {
+    return fail(t->s, "test_data_set_%u has no output_%u.pb", t->set, index);
+  }
+  tn_tensor *expected = NULL;
+  array got = {0};
+  array wanted = {0};
+  text why = {{0}};
+  bool passed = succeeds(t->s, read_tensor(t, path, tn_graph_output(t->graph, index), &expected)) &&
+                succeeds(t->s, array_read(expected, &wanted)) &&
+                succeeds(t->s, array_read(output, &got));
+  if (passed && !arrays_agree(&got, &wanted, (tolerance){ONNX_SUITE, t->g->tolerance}, -1, &why)) {
+    passed = fail(t->s, "test_data_set_%u, output %u: %s", t->set, index, why.chars);
+  }
+  array_free(&got);
+  array_free(&wanted);
+  return passed;
+}
+
+// What Tenon leaves out, or the backend lacks, is no failure of a published case.
+static bool is_in_scope(const folder_trial *t, tn_status status) {
+  if (status == TN_UNSUPPORTED && !t->g->shipped) {
+    return skip(t->s, "%s", tn_last_error());
+  }
+  return succeeds(t->s, status);
+}
+
+static bool subject_serves(const folder_trial *t, tn_tensor *const *inputs, uint32_t count) {
+  tn_list *plan = NULL;
+  set_stage(t->s, "planning");
+  const tn_status status = tn_graph_explain(t->context, t->graph, inputs, count, &plan);
+  if (status == TN_UNSUPPORTED) {
+    return skip(t->s, "%s", tn_last_error());
+  }
+  const bool serves = succeeds(t->s, status) && plan_uses_subject(t->s, t->g, plan);
+  tn_list_release(plan);
+  return serves;
+}
+
+static bool run_set(const folder_trial *t, tn_tensor **inputs, tn_tensor **outputs) {
+  const uint32_t input_count = tn_graph_input_count(t->graph);
+  const uint32_t output_count = tn_graph_output_count(t->graph);
+  char path[PATH_MAX];
+  set_stage(t->s, "reading the inputs");
+  for (uint32_t i = 0; i < input_count && find_tensor(t, "input", i, path); i++) {
+    if (!is_in_scope(t, read_tensor(t, path, tn_graph_input(t->graph, i), &inputs[i]))) {
+      return false;
+    }
+  }
+  if (!subject_serves(t, inputs, input_count)) {
+    return false;
+  }
+  set_stage(t->s, "running");
+  bool passed = is_in_scope(
+      t, tn_graph_run(t->context, t->graph, inputs, input_count, outputs, output_count));
+  for (uint32_t i = 0; passed && i < output_count; i++) {
+    passed = output_agrees(t, i, outputs[i]);
+  }
+  return passed;
+}
+
+static bool run_sets(folder_trial *t) {
+  const uint32_t input_count = tn_graph_input_count(t->graph);
+  const size_t slots = (size_t)input_count + tn_graph_output_count(t->graph);
+  char path[PATH_MAX];
+  bool passed = true;
+  for (; passed && find_tensor(t, "output", 0, path); t->set++) {
+    tn_tensor **tensors = worker_alloc(slots * sizeof *tensors);
+    passed = run_set(t, tensors, tensors + input_count);
+    free(tensors);
+  }
+  return passed && (t->set > 0 || fail(t->s, "it has no test_data_set_0/output_0.pb"));
+}
+
+bool try_folder(session *s, const group *g, uint32_t index) {
+  (void)index;
+  folder_trial t = {.s = s, .g = g};
+  char path[PATH_MAX + sizeof "/model.onnx"];
+  (void)snprintf(path, sizeof path, "%s/model.onnx", g->path);
+  text_add(&s->verdict->description, "%s", g->path);
+  set_stage(s, "loading the model");
+  const bool passed = is_in_scope(&t, tn_onnx_load(s->runtime, path, NULL, &t.graph)) &&
+                      succeeds(s, tn_context_create(s->runtime, &t.context)) &&
+                      succeeds(s, tn_context_set_backend(t.context, g->backend)) &&
+                      succeeds(s, tn_context_set_threads(t.context, s->options->threads)) &&
+                      succeeds(s, tn_context_set_fallback(t.context, 0)) &&
+                      succeeds(s, tn_scope_begin(t.context)) && run_sets(&t);
+  explain_known_fault(s, g->subject);
+  tn_graph_release(t.graph);
+  tn_context_release(t.context);
+  return passed;
+}

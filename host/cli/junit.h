@@ -1,0 +1,10 @@
+// The results of `check` as JUnit's XML, which CI services display.
+#ifndef CLI_JUNIT_H
+#define CLI_JUNIT_H
+
+#include "report.h"
+
+// `problem` is why the run fails as a whole, or null.
+tn_status write_junit(const json_t *report, const char *problem, const char *path);
+
+#endif
