@@ -1,1 +1,2 @@
 # Short programs and plugins. The tests run each of them.
+add_subdirectory(device)
