@@ -17,14 +17,16 @@ static range for_fan_in(int64_t fan_in) {
   return (range){-limit, limit, 0};
 }
 
-// Now and then, a value inside the pattern is needed outside it too.
+// In some styles, a value inside the pattern is needed outside it too.
 static int expose(test_case *c, int value) {
   for (uint32_t i = 0; i < c->output_count; i++) {
     if (c->outputs[i] == value) {
       return value;
     }
   }
-  if (c->output_count < 2 && one_in(c, 8)) {
+  const bool exposes =
+      c->style == STYLE_ODD || c->style == STYLE_STRIDED || c->style == STYLE_MIXED;
+  if (exposes && c->output_count + 1 < MAX_PORTS && one_in(c, 3)) {
     add_output(c, value);
   }
   return value;

@@ -79,14 +79,14 @@ static int64_t last_wrong(const trip *t, const volatile uint8_t *bytes) {
   return position;
 }
 
-static void judge_arrival(trip *t, const uint8_t *bytes) {
+static void judge_arrival(trip *t, const volatile uint8_t *bytes) {
   const int64_t wrong = last_wrong(t, bytes);
   if (wrong < 0) {
     return;
   }
   const uint8_t seen = bytes[wrong];
   nanosleep(&(struct timespec){.tv_nsec = LATE_NS}, NULL);
-  if (last_wrong(t, bytes) < wrong) {
+  if (bytes[wrong] != seen) {
     text_add(&t->problem,
              "signals before its work is done: a download of %lld bytes went on after "
              "the event behind it had completed",
@@ -95,12 +95,10 @@ static void judge_arrival(trip *t, const uint8_t *bytes) {
   }
   text_add(&t->problem, "byte %lld of %lld went to the device as %u, and came back as %u",
            (long long)wrong, (long long)t->bytes, pattern(t, wrong), seen);
-  if (t->second_stream) {
-    text_add(&t->problem, ". The download was on a stream that should wait for the upload's event");
-  } else if (seen == SCRIBBLE) {
-    text_add(&t->problem, ". Either `upload` reads its source after it returns, or the download "
-                          "is signalled before its work is done");
-  }
+  text_add(&t->problem, seen == SCRIBBLE
+                            ? ". Either the download missed it, or `upload` read it after returning"
+                            : ". Either a copy is wrong, or the download's stream did not wait for "
+                              "the upload's event");
 }
 
 static tn_status open_context(const trip *t, tn_context **out_context) {

@@ -4,29 +4,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER = 64, GUARD = 128, GUARD_BYTE = 0xfd, POISON_BYTE = 0xff };
+enum { ALIGNMENT = 64, HEADER = 64, GUARD = 128, GUARD_BYTE = 0xfd, POISON_BYTE = 0xff };
 
 // Then come a guard, the caller's bytes and another guard.
 typedef struct block {
   struct block *next;
   struct block **link;
   size_t bytes;
+  void *start;
 } block;
 
 static void *allocate(void *data, size_t bytes, size_t alignment) {
   (void)alignment;
   watched_memory *memory = data;
-  void *start = NULL;
-  if (bytes > SIZE_MAX / 2 || posix_memalign(&start, HEADER, HEADER + GUARD + bytes + GUARD) != 0) {
+  // Aligned by hand: the scraps that posix_memalign frees fill malloc's caches, and look like
+  // leaks.
+  uint8_t *start = bytes < SIZE_MAX / 2 ? malloc(ALIGNMENT + HEADER + GUARD + bytes + GUARD) : NULL;
+  if (!start) {
     return NULL;
   }
-  uint8_t *usable = (uint8_t *)start + HEADER + GUARD;
+  block *b = (block *)(start + -(uintptr_t)start % ALIGNMENT);
+  uint8_t *usable = (uint8_t *)b + HEADER + GUARD;
   memset(usable - GUARD, GUARD_BYTE, GUARD);
   memset(usable, POISON_BYTE, bytes);
   memset(usable + bytes, GUARD_BYTE, GUARD);
-  block *b = start;
   pthread_mutex_lock(&memory->lock);
-  *b = (block){memory->blocks, &memory->blocks, bytes};
+  *b = (block){memory->blocks, &memory->blocks, bytes, start};
   if (b->next) {
     b->next->link = &b->next;
   }
@@ -64,7 +67,7 @@ static void release(void *data, void *usable) {
   }
   memory->bytes -= b->bytes;
   pthread_mutex_unlock(&memory->lock);
-  free(b);
+  free(b->start);
 }
 
 // A failing case says what matters; the warnings of thousands of cases would bury it.

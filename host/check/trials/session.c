@@ -80,12 +80,12 @@ bool succeeds(session *s, tn_status status) {
 // Caches and pools grow too, but they stop. So a leak is what grows in every one of these rounds.
 bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const void *data,
                    const char *what) {
-  static const int64_t rounds[] = {1, 2, 4, 8, 16, 32, 32};
-  enum { SMALLEST_CHUNK = 16 };
+  static const int64_t rounds[] = {1, 2, 4, 8, 16, 32, 64, 64, 64};
+  enum { SMALLEST_CHUNK = 24, HOST_ROUNDS = 7 }; // the host's count is exact, and malloc's is noisy
   bool through_host = true;
   bool through_malloc = true;
   memory_use each = {0};
-  for (uint32_t round = 0; round < COUNT(rounds); round++) {
+  for (uint32_t round = 0; round < (through_host ? HOST_ROUNDS : COUNT(rounds)); round++) {
     const memory_use before = memory_in_use(&s->memory);
     for (int64_t i = 0; i < rounds[round]; i++) {
       if (!step(s, data)) {
@@ -130,6 +130,9 @@ static bool is_subjects(session *s, const group *g, const tn_node_info *node) {
 }
 
 bool plan_uses_subject(session *s, const group *g, const tn_list *plan) {
+  if (tn_list_count(plan) == 0 && defines(s, g->plugin, "Constant")) {
+    return true; // the importer has turned its only node into a constant
+  }
   for (size_t i = 0; i < tn_list_count(plan); i++) {
     if (is_subjects(s, g, tn_list_at(plan, i))) {
       return true;

@@ -1,0 +1,36 @@
+if(NOT TARGET tenon_cli)
+  return()
+endif()
+
+tenon_add_test(check kit_test.c mistakes_test.c LIBRARIES tenon_test_command)
+tenon_add_test(check_backends backends_test.c LIBRARIES tenon_test_command)
+tenon_add_fixture(check_own_op own_op.c)
+add_dependencies(test_check tenon_plugin_reference fixture_check_own_op)
+add_dependencies(test_check_backends tenon_plugin_reference)
+
+function(add_broken_plugins source)
+  foreach(mistake ${ARGN})
+    tenon_add_fixture(check_${mistake} ${source} DEFINITIONS MISTAKE=${mistake})
+    add_dependencies(test_check fixture_check_${mistake})
+  endforeach()
+endfunction()
+
+add_broken_plugins(broken_kernel.c
+  sound writes_past_the_end writes_before_the_start overruns_scratch skips_the_last
+  reads_strided_as_dense ignores_an_attribute changes_its_input leaks_host_memory leaks_with_malloc
+  leaks_once scratch_in_state caches_its_input wrong_in_place loses_nan imprecise
+  declares_imprecision declines_everything crashes exits hangs overrides_reference
+  exports_a_helper links_the_host absolute_run_path)
+add_broken_plugins(broken_fusion.c sound_fusion drops_the_relu forgets_an_inner_output)
+add_broken_plugins(broken_device.c
+  sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input)
+
+# Three files that work, but should not be shipped.
+target_compile_definitions(fixture_check_exports_a_helper PRIVATE STRAY=stray_helper)
+set_target_properties(fixture_check_exports_a_helper PROPERTIES LINK_OPTIONS "")
+target_link_libraries(fixture_check_links_the_host PRIVATE -Wl,--no-as-needed Tenon::tenon)
+set_target_properties(fixture_check_absolute_run_path PROPERTIES INSTALL_RPATH /opt/acme/lib)
+
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+  target_compile_definitions(test_check PRIVATE SANITIZED)
+endif()
