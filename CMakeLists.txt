@@ -4,16 +4,18 @@ project(Tenon VERSION 0.1.0 LANGUAGES C
 
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TENON_BUILD_BACKENDS "Build the bundled plugins besides reference" ON)
 option(TENON_WERROR "Treat warnings as errors" OFF)
 option(TENON_REQUIRE_ALL "Fail, rather than drop a component, when a dependency is missing" OFF)
 
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Settings)
 
 add_subdirectory(abi)
 add_subdirectory(sdk)
 add_subdirectory(host)
 add_subdirectory(plugins)
+include(Install)
 
 if(TENON_BUILD_EXAMPLES OR TENON_BUILD_TESTS)
   add_subdirectory(examples)

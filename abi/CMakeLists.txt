@@ -1,3 +1,5 @@
 add_library(tenon_abi INTERFACE)
 target_include_directories(tenon_abi INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+set_target_properties(tenon_abi PROPERTIES EXPORT_NAME abi)
+install(TARGETS tenon_abi EXPORT Tenon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)

@@ -1,3 +1,11 @@
 # The bundled plugins. Each is built with the SDK alone, as a stranger's would be.
 add_subdirectory(reference)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # A project that builds only what its program links still needs the standard ops.
+  add_dependencies(tenon tenon_plugin_reference)
+endif()
+
+if(NOT TENON_BUILD_BACKENDS)
+  return()
+endif()
 add_subdirectory(onednn)

@@ -18,8 +18,20 @@ static size_t length_of(const char *const *list) {
   return length;
 }
 
+static bool is_among(const char *value, const char *choices) {
+  while (*choices) {
+    const size_t length = strcspn(choices, "|");
+    if (strlen(value) == length && strncmp(value, choices, length) == 0) {
+      return true;
+    }
+    choices += length + (choices[length] == '|');
+  }
+  return false;
+}
+
 static tn_status check_value(const cli_option *option, const char *value) {
-  if (option->kind == OPTION_PAIR && (!strchr(value, '=') || value[0] == '=')) {
+  if ((option->kind == OPTION_PAIR && (!strchr(value, '=') || value[0] == '=')) ||
+      (option->kind == OPTION_CHOICE && !is_among(value, option->value))) {
     return tn_set_error(TN_INVALID_ARGUMENT, "--%s needs %s, not '%s'", option->name, option->value,
                         value);
   }

@@ -19,8 +19,9 @@
 typedef enum option_kind {
   OPTION_SWITCH,
   OPTION_TEXT,
-  OPTION_COUNT, // a whole number from 1 up
-  OPTION_PAIR   // NAME=VALUE
+  OPTION_COUNT,  // a whole number from 1 up
+  OPTION_CHOICE, // one of the words in `value`, which '|' separates
+  OPTION_PAIR    // NAME=VALUE
 } option_kind;
 
 typedef struct cli_option {

@@ -16,10 +16,11 @@ extern const cli_command call_command;
 extern const cli_command run_command;
 extern const cli_command bench_command;
 extern const cli_command check_command;
+extern const cli_command new_command;
 
 static const cli_command *const commands[] = {
     &list_command, &inspect_command, &doctor_command, &call_command,
-    &run_command,  &bench_command,   &check_command,
+    &run_command,  &bench_command,   &check_command,  &new_command,
 };
 
 void *allocate(size_t count, size_t size) {

@@ -37,5 +37,5 @@ target_link_options(tenon_onnx PRIVATE LINKER:--version-script=${version_script}
 set_target_properties(tenon_onnx PROPERTIES
   OUTPUT_NAME tenon-onnx EXPORT_NAME onnx SOVERSION 1 LINK_DEPENDS ${version_script})
 
-install(TARGETS tenon_onnx COMPONENT onnx)
+install(TARGETS tenon_onnx EXPORT Tenon LIBRARY COMPONENT onnx NAMELINK_COMPONENT sdk)
 install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)

@@ -1,0 +1,33 @@
+# Installs what other builds find Tenon by: the CMake package and the pkg-config files.
+# Each component installs its own files, as one of: runtime, onnx, cli, sdk, or a backend's name.
+
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
+set(generated ${PROJECT_BINARY_DIR}/package)
+
+# The interface only grows, so any later release will do.
+write_basic_package_version_file(${generated}/TenonConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion)
+install(EXPORT Tenon NAMESPACE Tenon:: FILE TenonTargets.cmake
+  DESTINATION ${package_dir} COMPONENT sdk)
+install(FILES
+  ${generated}/TenonConfigVersion.cmake
+  ${PROJECT_SOURCE_DIR}/sdk/cmake/TenonConfig.cmake
+  ${PROJECT_SOURCE_DIR}/sdk/cmake/TenonPlugin.cmake
+  ${PROJECT_SOURCE_DIR}/abi/plugin.map
+  DESTINATION ${package_dir} COMPONENT sdk)
+
+file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+string(REGEX REPLACE "/$" "" pc_to_prefix ${pc_to_prefix})
+file(RELATIVE_PATH prefix_to_lib ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH prefix_to_include ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(pc_modules tenon tenon-sdk)
+if(TARGET Tenon::onnx)
+  list(APPEND pc_modules tenon-onnx)
+endif()
+foreach(module IN LISTS pc_modules)
+  configure_file(${PROJECT_SOURCE_DIR}/sdk/pkgconfig/${module}.pc.in ${generated}/${module}.pc @ONLY)
+  install(FILES ${generated}/${module}.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT sdk)
+endforeach()

@@ -1,0 +1,15 @@
+# Compiles every file under a folder into a target, as the table that templates.h declares.
+function(tenon_embed_templates target folder)
+  file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*)
+  set(rows "")
+  foreach(path IN LISTS paths)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${path})
+    file(READ ${folder}/${path} hex HEX)
+    string(REGEX REPLACE ".." "\\\\x\\0" text "${hex}")
+    string(APPEND rows "    {\"${path}\", \"${text}\"},\n")
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/templates.c)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT
+    "#include \"templates.h\"\nconst template_file template_files[] = {\n@rows@    {0, 0}};\n")
+  target_sources(${target} PRIVATE ${source})
+endfunction()
