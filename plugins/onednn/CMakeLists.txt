@@ -38,7 +38,7 @@ set_source_files_properties(kernels/integer.c PROPERTIES COMPILE_OPTIONS -ftree-
 # The vector code is compiled once for each instruction set, and the backend chooses when it starts.
 function(add_vector_code isa)
   add_library(tenon_onednn_${isa} OBJECT
-    vector/elementwise.c vector/multiply.c vector/rows.c vector/table.c vector/transpose.c
+    vector/copy.c vector/elementwise.c vector/multiply.c vector/rows.c vector/table.c
     vector/winograd.c)
   target_include_directories(tenon_onednn_${isa} PRIVATE .)
   target_compile_options(tenon_onednn_${isa} PRIVATE -fno-math-errno ${ARGN})

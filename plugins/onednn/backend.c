@@ -43,7 +43,9 @@ tn_status dnn_backend_start(tn_backend_start *start) {
   }
   dnnl_engine_t engine = NULL;
   int64_t bfloat16 = 0;
+  int64_t packs_all = 0;
   TN_TRY(find_engine(start, &engine));
+  TN_TRY(tn_flag_int(start->host, DNN_PACK_ALL_FLAG, &packs_all));
   TN_TRY(tn_flag_int(start->host, DNN_BFLOAT16_FLAG, &bfloat16));
   if (bfloat16 && !may_use(dnnl_cpu_isa_avx512_core_bf16)) {
     tn_log(start->host, TN_LOG_WARNING,
@@ -62,6 +64,7 @@ tn_status dnn_backend_start(tn_backend_start *start) {
   backend->engine = engine;
   backend->vector = choose_vector();
   backend->bfloat16 = (int)bfloat16;
+  backend->packs_all = (int)packs_all;
   backend->exact_int8 = may_use(dnnl_cpu_isa_avx512_core_vnni);
   dnn_slabs_init(&backend->slabs);
   const dnnl_version_t *version = dnnl_version();

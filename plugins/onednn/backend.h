@@ -8,6 +8,7 @@
 #include <tenon/plugin.h>
 
 #define DNN_BACKEND "onednn"
+#define DNN_PACK_ALL_FLAG "onednn.pack_all"
 #define DNN_BFLOAT16_FLAG "onednn.bfloat16"
 
 typedef struct dnn_backend {
@@ -15,6 +16,7 @@ typedef struct dnn_backend {
   int owns_engine;
   const dnn_vector *vector;
   int bfloat16;   // products and convolutions round their operands to it
+  int packs_all;  // even weights that could be packed during each run
   int exact_int8; // oneDNN's int8 products never saturate here
   dnn_slabs slabs;
   char description[128];

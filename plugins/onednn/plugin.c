@@ -13,6 +13,9 @@ static const tn_flag_def flags[] = {
     TN_FLAG(.name = DNN_BFLOAT16_FLAG, .type = TN_FLAG_BOOL, .value = "false",
             .doc = "Rounds the operands of float32 products and convolutions to bfloat16: faster, "
                    "with errors of about 1%. Needs avx512_bf16."),
+    TN_FLAG(.name = DNN_PACK_ALL_FLAG, .type = TN_FLAG_BOOL, .value = "false",
+            .doc = "Keeps a packed copy even of large weights that meet many rows: a few percent "
+                   "faster, for up to twice the memory."),
 };
 
 static const tn_manifest *const parts[] = {

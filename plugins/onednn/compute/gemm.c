@@ -4,7 +4,8 @@
 // So weights stream from memory once for each band, and no thread waits for them.
 #include "compute/gemm.h"
 
-enum { BAND_ROWS = 258, BAND_BYTES = 640 << 10, FEW_ROWS = 32 };
+enum { BAND_ROWS = 258, BAND_BYTES = 640 << 10, FEW_ROWS = 32, STINT_ROWS = 24 };
+enum { MANY_ROWS = 192, LARGE_MATRIX = 512 * 512 };
 enum { DEEP = 768, SHALLOW = 64 }; // the most rows in a slice of B
 
 // How the depth is cut: into `count` slices, each of whole segments or of a part of one.
@@ -48,41 +49,107 @@ static void find_rows(const dnn_gemm *gemm, int64_t first, int64_t count, int64_
   }
 }
 
-static const float *slice_of_b(const dnn_vector *vector, const dnn_gemm *gemm,
-                               const slicing *slices, int64_t column, int64_t slice) {
-  const int64_t row =
-      slice / slices->per_segment * gemm->depth + slice % slices->per_segment * slices->depth;
-  return gemm->b + column * gemm->segments * gemm->depth +
-         row * dnn_panel_width(vector, gemm->columns, column);
+// A slice of one panel of B.
+typedef struct cursor {
+  int64_t column;
+  int64_t slice;
+} cursor;
+
+static cursor advance(cursor at, const slicing *slices, int64_t panel) {
+  return at.slice + 1 < slices->count ? (cursor){at.column, at.slice + 1}
+                                      : (cursor){at.column + panel, 0};
+}
+
+static int64_t first_row_of(const dnn_gemm *gemm, const slicing *slices, cursor at) {
+  return at.slice / slices->per_segment * gemm->depth +
+         at.slice % slices->per_segment * slices->depth;
+}
+
+static int64_t rows_of(const dnn_gemm *gemm, const slicing *slices, cursor at) {
+  const int64_t skipped = at.slice % slices->per_segment * slices->depth;
+  return slices->segments * dnn_min(slices->depth, gemm->depth - skipped);
+}
+
+static dnn_lookahead packed_slice(const dnn_vector *vector, const dnn_gemm *gemm,
+                                  const slicing *slices, cursor at) {
+  const int64_t width = dnn_panel_width(vector, gemm->columns, at.column);
+  const int64_t start = at.column * gemm->segments * gemm->depth;
+  return (dnn_lookahead){gemm->b + start + first_row_of(gemm, slices, at) * width,
+                         rows_of(gemm, slices, at), width};
+}
+
+static void multiply_rows(const dnn_vector *vector, const dnn_gemm *gemm, const slicing *slices,
+                          cursor at, int64_t row, dnn_block block) {
+  const int64_t corner = row * gemm->c_stride + at.column;
+  const dnn_finish finish = dnn_finish_at(&gemm->finish, at.column, corner);
+  block.a = gemm->a + at.slice / slices->per_segment * gemm->segment_stride +
+            at.slice % slices->per_segment * slices->depth;
+  block.segments = slices->segments;
+  block.segment_stride = gemm->segment_stride;
+  block.depth = rows_of(gemm, slices, at) / slices->segments;
+  block.columns = dnn_min(vector->panel, gemm->columns - at.column);
+  block.c = gemm->c + corner;
+  block.c_stride = gemm->c_stride;
+  block.accumulate = at.slice > 0;
+  block.finish = at.slice == slices->count - 1 ? &finish : NULL;
+  vector->multiply(&block);
 }
 
 static void multiply_band(const dnn_vector *vector, const dnn_gemm *gemm, const band *part) {
   int64_t offsets[BAND_ROWS];
   find_rows(gemm, part->row, part->rows, offsets);
   const slicing slices = slice_depth(gemm, part->rows);
-  for (int64_t column = part->first_column, slice = 0; column < part->end_column;) {
-    const int64_t skipped = slice % slices.per_segment * slices.depth;
-    const int64_t corner = part->row * gemm->c_stride + column;
-    const dnn_finish finish = dnn_finish_at(&gemm->finish, column, corner);
-    dnn_block block = {.a = gemm->a + slice / slices.per_segment * gemm->segment_stride + skipped,
-                       .row_offsets = offsets,
-                       .rows = part->rows,
-                       .segments = slices.segments,
-                       .segment_stride = gemm->segment_stride,
-                       .depth = dnn_min(slices.depth, gemm->depth - skipped),
-                       .b = slice_of_b(vector, gemm, &slices, column, slice),
-                       .columns = dnn_min(vector->panel, gemm->columns - column),
-                       .c = gemm->c + corner,
-                       .c_stride = gemm->c_stride,
-                       .accumulate = slice > 0,
-                       .finish = slice == slices.count - 1 ? &finish : NULL};
-    if (++slice == slices.count) {
-      slice = 0;
-      column += vector->panel;
+  cursor at = {part->first_column, 0};
+  dnn_lookahead slice = packed_slice(vector, gemm, &slices, at);
+  while (at.column < part->end_column) {
+    const cursor next = advance(at, &slices, vector->panel);
+    dnn_block block = {.row_offsets = offsets, .rows = part->rows, .b = slice.data};
+    if (next.column < part->end_column) {
+      block.next = slice = packed_slice(vector, gemm, &slices, next);
+    } else if (part->next_b) {
+      block.next = (dnn_lookahead){part->next_b, slice.rows, slice.stride};
     }
-    block.next_b =
-        column < part->end_column ? slice_of_b(vector, gemm, &slices, column, slice) : part->next_b;
-    vector->multiply(&block);
+    multiply_rows(vector, gemm, &slices, at, part->row, block);
+    at = next;
+  }
+}
+
+// The same for a B that is not packed. The rows go by in stints, each of which fetches a part of
+// the next slice and then packs it into the other of two buffers.
+static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm, const band *part,
+                                  float *buffer, float *other) {
+  int64_t offsets[BAND_ROWS];
+  find_rows(gemm, part->row, part->rows, offsets);
+  const dnn_matrix *b = &gemm->unpacked;
+  const slicing slices = slice_depth(gemm, part->rows);
+  const int64_t stints = dnn_max(1, part->rows / STINT_ROWS);
+  cursor at = {part->first_column, 0};
+  dnn_pack_rows(vector, buffer, b, 0, rows_of(gemm, &slices, at), at.column);
+  while (at.column < part->end_column) {
+    const cursor next = advance(at, &slices, vector->panel);
+    const int64_t next_rows = next.column < part->end_column ? rows_of(gemm, &slices, next) : 0;
+    for (int64_t stint = 0; stint < stints; stint++) {
+      const int64_t row = stint * STINT_ROWS;
+      const int64_t done = next_rows * stint / stints;
+      const int64_t share = next_rows * (stint + 1) / stints - done;
+      const int64_t from = first_row_of(gemm, &slices, next) + done;
+      dnn_block block = {.row_offsets = offsets + row,
+                         .rows = stint + 1 < stints ? STINT_ROWS : part->rows - row,
+                         .b = buffer};
+      if (share > 0) {
+        block.next =
+            (dnn_lookahead){b->data + from * b->row_stride + next.column, share, b->row_stride};
+      }
+      multiply_rows(vector, gemm, &slices, at, part->row + row, block);
+      if (share > 0) {
+        dnn_pack_rows(vector, other + done * dnn_panel_width(vector, b->columns, next.column), b,
+                      from, share, next.column);
+      }
+    }
+    float *const used = buffer;
+    buffer = other;
+    other = used;
+    at = next;
   }
 }
 
@@ -102,7 +169,6 @@ typedef struct gemm_job {
 } gemm_job;
 
 static void multiply_share(void *data, int64_t begin, int64_t end, uint32_t worker) {
-  (void)worker;
   const gemm_job *job = data;
   const dnn_gemm *gemm = job->gemm;
   while (begin < end) {
@@ -113,7 +179,12 @@ static void multiply_share(void *data, int64_t begin, int64_t end, uint32_t work
     begin += panels;
     const band part = {row, gemm->rows * (index + 1) / job->bands - row, panel * job->vector->panel,
                        (panel + panels) * job->vector->panel, begin < end ? gemm->b : NULL};
-    multiply_band(job->vector, gemm, &part);
+    if (gemm->b) {
+      multiply_band(job->vector, gemm, &part);
+    } else {
+      float *buffer = (float *)gemm->scratch + 2 * (int64_t)worker * DEEP * job->vector->panel;
+      multiply_band_packing(job->vector, gemm, &part, buffer, buffer + DEEP * job->vector->panel);
+    }
   }
 }
 
@@ -131,6 +202,14 @@ static int64_t count_bands(const dnn_gemm *gemm, int64_t panels, int64_t workers
     bands++;
   }
   return bands;
+}
+
+int dnn_gemm_can_skip_packing(int64_t rows, const dnn_matrix *b) {
+  return rows >= MANY_ROWS && b->column_stride == 1 && b->rows * b->columns >= LARGE_MATRIX;
+}
+
+uint64_t dnn_gemm_scratch(const tn_call *call) {
+  return (uint64_t)call->threads * 2 * DEEP * dnn_vector_of(call)->panel * sizeof(float);
 }
 
 void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm) {

@@ -19,7 +19,9 @@ typedef struct dnn_gemm {
   int64_t depth;
   int64_t segments;
   int64_t segment_stride;
-  const float *b; // packed, with `segments * depth` rows
+  const float *b;      // packed, with `segments * depth` rows
+  dnn_matrix unpacked; // stands in for a null `b`, in a plain product on the call's threads
+  void *scratch;       // for that case
   int64_t columns;
   float *c;
   int64_t c_stride;
@@ -37,6 +39,11 @@ static inline dnn_gemm dnn_plain_gemm(int64_t rows, int64_t depth, int64_t colum
                     .columns = columns,
                     .c_stride = columns};
 }
+
+// Whether so many rows meet B that packing it during each run costs only a few percent, while B is
+// large enough for a packed copy to matter. Such a run needs dnn_gemm_scratch bytes.
+int dnn_gemm_can_skip_packing(int64_t rows, const dnn_matrix *b);
+uint64_t dnn_gemm_scratch(const tn_call *call);
 
 // On the call's threads.
 void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm);

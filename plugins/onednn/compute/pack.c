@@ -3,10 +3,13 @@
 
 void dnn_pack_rows(const dnn_vector *vector, float *target, const dnn_matrix *matrix, int64_t row,
                    int64_t rows, int64_t column) {
-  static const dnn_activation copy = {DNN_IDENTITY, 0, 0};
   const int64_t columns = dnn_min(vector->panel, matrix->columns - column);
   const int64_t width = dnn_panel_width(vector, matrix->columns, column);
   const float *source = matrix->data + row * matrix->row_stride + column * matrix->column_stride;
+  if (matrix->column_stride == 1) {
+    vector->pack(target, source, matrix->row_stride, rows, columns);
+    return;
+  }
   if (columns < width) {
     memset(target, 0, (size_t)(rows * width) * sizeof *target);
   }
@@ -14,13 +17,9 @@ void dnn_pack_rows(const dnn_vector *vector, float *target, const dnn_matrix *ma
     vector->transpose(target, width, source, matrix->column_stride, columns, rows);
     return;
   }
-  for (int64_t i = 0; i < rows; i++, target += width, source += matrix->row_stride) {
-    if (matrix->column_stride == 1) {
-      vector->activate(&copy, target, source, columns);
-      continue;
-    }
+  for (int64_t i = 0; i < rows; i++) {
     for (int64_t j = 0; j < columns; j++) {
-      target[j] = source[j * matrix->column_stride];
+      target[i * width + j] = source[i * matrix->row_stride + j * matrix->column_stride];
     }
   }
 }

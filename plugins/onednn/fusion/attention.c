@@ -78,38 +78,54 @@ static int swaps_by_reshaping(const tn_graph_view *graph, int32_t value) {
 }
 
 // clang-format off
-#define OPTIONAL(ops, check, pattern) \
-  TN_MATCH(ops, .flags = TN_MATCH_OPTIONAL, .accept = (check), TN_FROM(pattern))
-#define HEADS(index) \
-  OPTIONAL("Transpose", is_stack, TN_MATCH(NULL, .slot = (index), .accept = is_stack))
-#define SCALE(index, pattern) \
-  TN_MATCH("Mul|Div", .flags = TN_MATCH_OPTIONAL | TN_MATCH_COMMUTES, .slot = SCALED + (index), \
-           .accept = is_scaled, \
-           TN_FROM(pattern, TN_MATCH(NULL, .slot = FACTOR + (index), .accept = is_scalar)))
-#define PLAIN_KEYS OPTIONAL("Transpose", is_stack, HEADS(K))
-#define RESHAPED_KEYS \
-  TN_MATCH("Reshape", .accept = swaps_by_reshaping, TN_FROM( \
-      TN_MATCH("Transpose", TN_FROM(TN_MATCH("Reshape", TN_FROM(HEADS(K)))))))
-#define SOFTMAX(keys) \
-  TN_MATCH("Softmax", .slot = WEIGHTS, .accept = is_by_rows, TN_FROM( \
-      TN_MATCH("Add", .flags = TN_MATCH_OPTIONAL | TN_MATCH_COMMUTES, TN_FROM( \
-          SCALE(2, TN_MATCH("MatMul", .slot = SCORES, .accept = is_stack, \
-                            TN_FROM(SCALE(0, HEADS(Q)), SCALE(1, keys)))), \
-          TN_MATCH(NULL, .slot = MASK, .accept = dnn_is_floats)))))
+#define OPTIONAL(ops, check, input) \
+  {.op = (ops), .flags = TN_MATCH_OPTIONAL, .accept = (check), TN_FROM(input)}
+#define HEADS(index) OPTIONAL("Transpose", is_stack, TN_MATCH(NULL, .slot = (index), .accept = is_stack))
+#define SCALE(index, input) \
+  {.op = "Mul|Div", .flags = TN_MATCH_OPTIONAL | TN_MATCH_COMMUTES, .slot = SCALED + (index), \
+   .accept = is_scaled, TN_FROM(input, TN_MATCH(NULL, .slot = FACTOR + (index), .accept = is_scalar))}
+
+static const tn_pattern q_heads = HEADS(Q);
+static const tn_pattern k_heads = HEADS(K);
+static const tn_pattern v_heads = HEADS(V);
+static const tn_pattern scaled_q = SCALE(0, &q_heads);
+static const tn_pattern any_mask = {.slot = MASK, .accept = dnn_is_floats};
+static const tn_pattern zero = {.slot = ZERO, .accept = is_zero};
+static const tn_pattern is_nan = {.op = "IsNaN", TN_FROM(TN_ANY(WEIGHTS))};
+
+// The two ways of transposing the keys.
+static const tn_pattern plain_keys = OPTIONAL("Transpose", is_stack, &k_heads);
+static const tn_pattern reshaped_keys = {.op = "Reshape", .accept = swaps_by_reshaping, TN_FROM(
+    TN_MATCH("Transpose", TN_FROM(TN_MATCH("Reshape", TN_FROM(&k_heads)))))};
+
+#define DEFINE_SOFTMAX(name, keys) \
+  static const tn_pattern name##_k = SCALE(1, &(keys)); \
+  static const tn_pattern name##_scores = \
+      {.op = "MatMul", .slot = SCORES, .accept = is_stack, TN_FROM(&scaled_q, &name##_k)}; \
+  static const tn_pattern name##_scaled = SCALE(2, &name##_scores); \
+  static const tn_pattern name = {.op = "Softmax", .slot = WEIGHTS, .accept = is_by_rows, TN_FROM( \
+      TN_MATCH("Add", .flags = TN_MATCH_OPTIONAL | TN_MATCH_COMMUTES, \
+               TN_FROM(&name##_scaled, &any_mask)))}
+
+DEFINE_SOFTMAX(plain, plain_keys);
+DEFINE_SOFTMAX(reshaped, reshaped_keys);
 // PyTorch's way of giving a wholly masked row no weights.
-#define WITHOUT_NAN(weights) \
-  TN_MATCH("Where", TN_FROM(TN_MATCH("IsNaN", TN_FROM(TN_ANY(WEIGHTS))), \
-                            TN_MATCH(NULL, .slot = ZERO, .accept = is_zero), weights))
-#define ATTENTION(weights) \
-  OPTIONAL("Transpose", keeps_rows, TN_MATCH("MatMul", .slot = MIXED, .accept = is_stack, TN_FROM( \
-      OPTIONAL("Cast", keeps_type, OPTIONAL("Cast", keeps_type, weights)), HEADS(V))))
+static const tn_pattern guarded_plain = {.op = "Where", TN_FROM(&is_nan, &zero, &plain)};
+static const tn_pattern guarded_reshaped = {.op = "Where", TN_FROM(&is_nan, &zero, &reshaped)};
+
+#define DEFINE_ATTENTION(weights) \
+  static const tn_pattern weights##_cast = OPTIONAL("Cast", keeps_type, &(weights)); \
+  static const tn_pattern weights##_recast = OPTIONAL("Cast", keeps_type, &weights##_cast); \
+  static const tn_pattern weights##_attention = OPTIONAL("Transpose", keeps_rows, \
+      TN_MATCH("MatMul", .slot = MIXED, .accept = is_stack, TN_FROM(&weights##_recast, &v_heads)))
+
+DEFINE_ATTENTION(plain);
+DEFINE_ATTENTION(reshaped);
+DEFINE_ATTENTION(guarded_plain);
+DEFINE_ATTENTION(guarded_reshaped);
 
 static const tn_pattern *const patterns[] = {
-    ATTENTION(SOFTMAX(RESHAPED_KEYS)),
-    ATTENTION(SOFTMAX(PLAIN_KEYS)),
-    ATTENTION(WITHOUT_NAN(SOFTMAX(RESHAPED_KEYS))),
-    ATTENTION(WITHOUT_NAN(SOFTMAX(PLAIN_KEYS))),
-};
+    &reshaped_attention, &plain_attention, &guarded_reshaped_attention, &guarded_plain_attention};
 // clang-format on
 
 static int64_t size_from_end(const tn_view *view, uint32_t place) {

@@ -5,7 +5,7 @@
 #include "fusion/fusion.h"
 #include "library/weighted.h"
 
-enum { PRODUCT = DNN_OWN_SLOT, X, WEIGHTS, TRANSPOSED, BIAS };
+enum { PRODUCT = DNN_OWN_SLOT, X, WEIGHTS, BIAS };
 
 typedef struct dense_state {
   const dnn_region_kind *kind;
@@ -48,20 +48,19 @@ static int is_plain_product(const tn_graph_view *graph, int32_t value) {
            row_length(tn_value_view(graph, c)) == row_length(tn_value_view(graph, value))));
 }
 
-// clang-format off
-#define PRODUCT_OF(ops) \
-  TN_MATCH(ops, .slot = PRODUCT, .accept = is_plain_product, TN_FROM( \
-      TN_ANY(X), \
-      TN_MATCH("Transpose", .flags = TN_MATCH_OPTIONAL, .slot = TRANSPOSED, TN_FROM( \
-          TN_MATCH(NULL, .flags = TN_MATCH_CONSTANT, .slot = WEIGHTS, .accept = is_matrix)))))
+static const tn_pattern right_side = {
+    .flags = TN_MATCH_CONSTANT, .slot = WEIGHTS, .accept = is_matrix};
+static const tn_pattern matmul = {.op = "MatMul", .slot = PRODUCT, TN_FROM(TN_ANY(X), &right_side)};
+static const tn_pattern biased = {.op = "Add",
+                                  .flags = TN_MATCH_COMMUTES,
+                                  .accept = adds_rows,
+                                  TN_FROM(&matmul, TN_MATCH(NULL, .slot = BIAS, .accept = is_row))};
+static const tn_pattern either_product = {.op = "MatMul|Gemm",
+                                          .slot = PRODUCT,
+                                          .accept = is_plain_product,
+                                          TN_FROM(TN_ANY(X), &right_side)};
 
-static const tn_pattern *const patterns[] = {
-    DNN_ENDING(TN_MATCH("Add", .flags = TN_MATCH_COMMUTES, .accept = adds_rows, TN_FROM(
-        PRODUCT_OF("MatMul"),
-        TN_MATCH(NULL, .slot = BIAS, .accept = is_row)))),
-    DNN_ENDING(PRODUCT_OF("MatMul|Gemm")),
-};
-// clang-format on
+static const tn_pattern *const patterns[] = {DNN_ENDING(&biased), DNN_ENDING(&either_product)};
 
 int dnn_match_dense(const tn_graph_view *graph, uint32_t node, tn_match *out_match) {
   return tn_match_node(graph, node, patterns[0], out_match) ||
@@ -71,10 +70,7 @@ int dnn_match_dense(const tn_graph_view *graph, uint32_t node, tn_match *out_mat
 static dnn_matrix weights_of(const tn_call *call, const tn_match *match) {
   const tn_graph_view *graph = call->region->graph;
   const tn_view *view = dnn_input_view(call, match->values[WEIGHTS]);
-  const tn_node *transpose = tn_value_producer(graph, match->values[TRANSPOSED]);
-  const int flipped =
-      (transpose && dnn_transposed_axis(transpose, 2, 0) == 1) !=
-      (tn_attr_int(tn_value_producer(graph, match->values[PRODUCT]), "transB") != 0);
+  const int flipped = tn_attr_int(tn_value_producer(graph, match->values[PRODUCT]), "transB") != 0;
   return (dnn_matrix){view->data, view->shape[flipped], view->shape[!flipped],
                       view->strides[flipped], view->strides[!flipped]};
 }
@@ -90,6 +86,21 @@ static tn_status prepare_on_onednn(tn_call *call, const dnn_matrix *weights, den
   call->scratch_size = dnn_primitive_scratch(state->primitive);
   call->implementation = dnn_primitive_name(state->primitive);
   return TN_OK;
+}
+
+static tn_status prepare_own(tn_call *call, const dnn_matrix *weights, dense_state *state) {
+  if (!dnn_backend_of(call)->packs_all && dnn_gemm_can_skip_packing(state->gemm.rows, weights)) {
+    state->gemm.unpacked = *weights;
+    call->scratch_size = dnn_gemm_scratch(call);
+    call->implementation = dnn_own_name(call, "gemm_unpacked");
+    return TN_OK;
+  }
+  call->implementation = dnn_own_name(call, "gemm");
+  return dnn_pack_constant(call, call->inputs[state->weights_slot], weights, &state->gemm.b);
+}
+
+static int reads_weights(const dense_state *state) {
+  return state->primitive ? !dnn_primitive_has_packed(state->primitive, DNN_W) : !state->gemm.b;
 }
 
 static tn_status prepare(tn_call *call) {
@@ -113,15 +124,11 @@ static tn_status prepare(tn_call *call) {
                        .bias_slot = dnn_input_slot(call, bias),
                        .residual_slot = dnn_input_slot(call, match.values[DNN_RESIDUAL])};
   state.gemm.finish.activation = dnn_fused_activation(call, match.values[DNN_ACTIVATED]);
-  if (dnn_backend_of(call)->bfloat16) {
-    TN_TRY(prepare_on_onednn(call, &weights, &state));
-  } else {
-    TN_TRY(dnn_pack_constant(call, call->inputs[state.weights_slot], &weights, &state.gemm.b));
-    call->implementation = dnn_own_name(call, "gemm");
-  }
+  TN_TRY(dnn_backend_of(call)->bfloat16 ? prepare_on_onednn(call, &weights, &state)
+                                        : prepare_own(call, &weights, &state));
   const int32_t slot = state.weights_slot;
-  if ((!state.primitive || dnn_primitive_has_packed(state.primitive, DNN_W)) &&
-      slot != state.x_slot && slot != state.bias_slot && slot != state.residual_slot) {
+  if (!reads_weights(&state) && slot != state.x_slot && slot != state.bias_slot &&
+      slot != state.residual_slot) {
     call->host->skip_input(call, (uint32_t)slot);
   }
   return dnn_keep_state(call, &state, sizeof state, state.primitive);
@@ -134,13 +141,13 @@ static tn_status run(const tn_call *call) {
   gemm.c = tn_out(call, 0, float);
   gemm.finish.bias = dnn_optional_input(call, state->bias_slot);
   gemm.finish.residual = dnn_optional_input(call, state->residual_slot);
+  gemm.unpacked.data = reads_weights(state) ? tn_in(call, state->weights_slot, float) : NULL;
+  gemm.scratch = call->scratch;
   if (!state->primitive) {
     dnn_gemm_run(call, &gemm);
     return TN_OK;
   }
-  const int is_packed = dnn_primitive_has_packed(state->primitive, DNN_W);
-  const void *data[DNN_OPERANDS] = {gemm.c, gemm.a,
-                                    is_packed ? NULL : tn_in(call, state->weights_slot, float)};
+  const void *data[DNN_OPERANDS] = {gemm.c, gemm.a, gemm.unpacked.data};
   TN_TRY(dnn_primitive_run(call, state->primitive, data, call->scratch));
   dnn_finish_rows(call, &gemm.finish, gemm.c, gemm.c, gemm.rows, gemm.columns);
   return TN_OK;

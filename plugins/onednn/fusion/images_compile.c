@@ -3,14 +3,14 @@
 
 enum { CONV = DNN_OWN_SLOT, NORM, X };
 
-// clang-format off
-#define NORMALISED(optional, pattern) \
-  TN_MATCH("BatchNormalization", .flags = (optional), .slot = NORM, TN_FROM(pattern))
+#define NORMALISED(input)                                                                          \
+  { .op = "BatchNormalization", .flags = TN_MATCH_OPTIONAL, .slot = NORM, TN_FROM(input) }
 
-static const tn_pattern *const after_conv = DNN_ENDING(
-    NORMALISED(TN_MATCH_OPTIONAL, TN_MATCH("Conv", .slot = CONV, TN_FROM(TN_ANY(X)))));
-static const tn_pattern *const ending_alone = DNN_ENDING(NORMALISED(TN_MATCH_OPTIONAL, TN_ANY(X)));
-// clang-format on
+static const tn_pattern convolved = {.op = "Conv", .slot = CONV, TN_FROM(TN_ANY(X))};
+static const tn_pattern normalised_conv = NORMALISED(&convolved);
+static const tn_pattern normalised_alone = NORMALISED(TN_ANY(X));
+static const tn_pattern *const after_conv = DNN_ENDING(&normalised_conv);
+static const tn_pattern *const ending_alone = DNN_ENDING(&normalised_alone);
 
 typedef struct group {
   int is_inner; // its node is part of a later node's group

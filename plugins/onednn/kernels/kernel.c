@@ -67,23 +67,30 @@ static int in_domain(const tn_call *call, dnn_domain domain) {
   return !job.outside;
 }
 
+// These ops have one input, and perhaps a list of axes, which comes as values without a tensor.
 static tn_status pass_to_reference(const tn_call *call) {
-  tn_tensor *inputs[DNN_OPERANDS];
+  const tn_tensor_table *tensors = tn_tensors(call->host);
   tn_attr attrs[MOST_ATTRS];
-  uint32_t input_count = 0;
   uint32_t attr_count = 0;
-  for (; input_count < call->input_count && input_count < DNN_OPERANDS; input_count++) {
-    inputs[input_count] = call->inputs[input_count] ? call->inputs[input_count]->tensor : NULL;
-  }
   for (uint32_t i = 0; i < call->attr_count && attr_count < MOST_ATTRS; i++) {
     if (call->attrs[i]) {
       attrs[attr_count] = *call->attrs[i];
       attrs[attr_count++].size = sizeof(tn_attr);
     }
   }
+  tn_tensor *inputs[2] = {call->inputs[0]->tensor, NULL};
+  const tn_view *axes = tn_input(call, 1);
+  if (axes) {
+    TN_TRY(tensors->create(call->host, NULL, axes->dtype, axes->rank, axes->shape, axes->data,
+                           &inputs[1]));
+  }
   tn_tensor *output = call->outputs[0]->tensor;
-  return tn_tensors(call->host)
-      ->call(call, "reference", call->op, inputs, input_count, attrs, attr_count, &output, 1);
+  const tn_status status = tensors->call(call, "reference", call->op, inputs, axes ? 2 : 1, attrs,
+                                         attr_count, &output, 1);
+  if (axes) {
+    tensors->release(inputs[1]);
+  }
+  return status;
 }
 
 tn_status dnn_kernel_run(const tn_call *call) {

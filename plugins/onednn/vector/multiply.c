@@ -1,34 +1,37 @@
 // The innermost loops of every matrix product: a tile of the result, held in registers.
 #include "vector/curves.h"
 
-// Where a tile's share of the next panel is, and how far to move on for each row of this one.
-typedef struct lookahead {
-  uintptr_t address;
-  uintptr_t step;
-} lookahead;
+// Which row of the lookahead is being fetched, and how far that moves on with each row of B. Both
+// are in fixed point.
+enum { POINT = 20 };
+typedef struct progress {
+  uint64_t row;
+  uint64_t step;
+} progress;
 
 typedef vec tile_sums[DNN_TILE_ROWS][TILE_VECTORS];
 
 #define EACH_SUM(r, v)                                                                             \
   UNROLLED for (int64_t r = 0; r < rows; r++) UNROLLED for (int64_t v = 0; v < vectors; v++)
 
-INLINE void add_products(tile_sums sums, const dnn_block *block, int64_t row, lookahead ahead,
+INLINE void add_products(tile_sums sums, const dnn_block *block, int64_t row, progress ahead,
                          int rows, int vectors) {
   const float *b = block->b;
   const int64_t depth = block->depth;
+  const uintptr_t next = (uintptr_t)(block->next.data ? block->next.data : b);
+  const uintptr_t next_stride = block->next.stride * sizeof *b;
   for (int64_t segment = 0; segment < block->segments; segment++) {
     const float *a[DNN_TILE_ROWS];
     UNROLLED for (int r = 0; r < rows; r++) {
       a[r] = block->a + block->row_offsets[row + r] + segment * block->segment_stride;
     }
-    for (int64_t k = 0; k < depth; k++, b += vectors * LANES, ahead.address += ahead.step) {
+    for (int64_t k = 0; k < depth; k++, b += vectors * LANES, ahead.row += ahead.step) {
       vec weights[TILE_VECTORS];
       UNROLLED for (int v = 0; v < vectors; v++) {
         weights[v] = vec_load(b + v * LANES);
       }
-      __builtin_prefetch((const void *)ahead.address, 0, 2);
-      if (vectors * LANES > 32) {
-        __builtin_prefetch((const void *)(ahead.address + 64), 0, 2);
+      UNROLLED for (uint64_t at = 0; at < vectors * sizeof(vec); at += 64) {
+        __builtin_prefetch((const void *)(next + (ahead.row >> POINT) * next_stride + at), 0, 2);
       }
       EACH_SUM(r, v) {
         sums[r][v] = vec_fma(vec_set(a[r][k]), weights[v], sums[r][v]);
@@ -93,7 +96,7 @@ static void store_ragged(const float *sums, const dnn_block *block, int64_t row)
   }
 }
 
-INLINE void multiply_tile(const dnn_block *block, int64_t row, lookahead ahead, int rows,
+INLINE void multiply_tile(const dnn_block *block, int64_t row, progress ahead, int rows,
                           int vectors) {
   fetch_tile(block->c + row * block->c_stride, block->c_stride, rows, vectors);
   if (block->finish && block->finish->residual) {
@@ -119,7 +122,7 @@ INLINE void multiply_tile(const dnn_block *block, int64_t row, lookahead ahead, 
 
 // A function for each size of tile, so that its loops unroll.
 #define TILE(rows, vectors)                                                                        \
-  static void tile_##rows##_##vectors(const dnn_block *block, int64_t row, lookahead ahead) {      \
+  static void tile_##rows##_##vectors(const dnn_block *block, int64_t row, progress ahead) {       \
     multiply_tile(block, row, ahead, rows, vectors);                                               \
   }
 #define TILE_NAME(rows, vectors) tile_##rows##_##vectors,
@@ -133,21 +136,19 @@ INLINE void multiply_tile(const dnn_block *block, int64_t row, lookahead ahead, 
 
 SIZES(TILE)
 static void (*const tiles[TILE_VECTORS * DNN_TILE_ROWS])(const dnn_block *, int64_t,
-                                                         lookahead) = {SIZES(TILE_NAME)};
+                                                         progress) = {SIZES(TILE_NAME)};
 
 void ISA(multiply)(const dnn_block *block) {
   const int64_t vectors = (block->columns + LANES - 1) / LANES;
   const int64_t count = (block->rows + DNN_TILE_ROWS - 1) / DNN_TILE_ROWS;
-  // Each tile fetches an equal share of the next panel, so that memory is kept evenly busy.
-  lookahead ahead = {(uintptr_t)block->b, 0};
-  if (block->next_b) {
-    ahead = (lookahead){(uintptr_t)block->next_b, (vectors * sizeof(vec) + count - 1) / count};
-  }
+  // The fetching is spread over all the tiles, so that memory is kept evenly busy.
+  const int64_t depth = block->segments * block->depth;
+  progress ahead = {0, (block->next.rows << POINT) / (count * depth)};
   const int64_t short_rows = block->rows / count; // heights differ by one at most
   for (int64_t tile = 0, row = 0; tile < count; tile++) {
     const int64_t end = row + short_rows + (tile < block->rows % count);
     tiles[(vectors - 1) * DNN_TILE_ROWS + end - row - 1](block, row, ahead);
-    ahead.address += ahead.step * block->segments * block->depth;
+    ahead.row += ahead.step * depth;
     for (; block->finish && has_long_curve(block->finish) && row < end; row++) {
       float *c = block->c + row * block->c_stride;
       ISA(activate)(&block->finish->activation, c, c, block->columns);

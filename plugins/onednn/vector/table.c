@@ -8,6 +8,7 @@ const dnn_vector ISA(vector) = {
     .lanes = LANES,
     .panel = (int64_t)LANES * TILE_VECTORS,
     .multiply = ISA(multiply),
+    .pack = ISA(pack),
     .transpose = ISA(transpose),
     .activate = ISA(activate),
     .finish = ISA(finish),

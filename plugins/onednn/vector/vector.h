@@ -44,6 +44,13 @@ static inline dnn_finish dnn_finish_at(const dnn_finish *finish, int64_t column,
   return part;
 }
 
+// Rows as wide as a panel, to be fetched into the cache during a product.
+typedef struct dnn_lookahead {
+  const float *data;
+  int64_t rows;
+  int64_t stride;
+} dnn_lookahead;
+
 // The product of some rows of A and one panel of B. A row of A is `segments` runs of `depth`
 // elements. A panel is dense, and its rows are padded to whole vectors.
 typedef struct dnn_block {
@@ -59,7 +66,7 @@ typedef struct dnn_block {
   int64_t c_stride;
   int accumulate;           // adds to what C holds
   const dnn_finish *finish; // optional
-  const float *next_b;      // optional: as much of this as of `b` is fetched into the cache
+  dnn_lookahead next;       // optional
 } dnn_block;
 
 // A window of a channels-last image, which gives one pixel.
@@ -91,6 +98,8 @@ typedef struct dnn_vector {
   int64_t panel; // the columns of a full panel
 
   void (*multiply)(const dnn_block *block);
+  // Copies rows of at most a panel's width, and pads each with zeros to whole vectors.
+  void (*pack)(float *y, const float *x, int64_t x_stride, int64_t rows, int64_t columns);
   // y[column][row] = x[row][column]
   void (*transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t rows,
                     int64_t columns);

@@ -8,7 +8,8 @@
 //                                TN_CONSTANT(BIAS)))));
 //
 // A pattern is written from its result back to its inputs. Try it on the nodes from last to first,
-// so that the longest match wins, and pass the match's `nodes` to `claim_region`.
+// so that the longest match wins, and pass the match's `nodes` to `claim_region`. Name the parts
+// of a deep pattern: clang-tidy's time grows exponentially with the nesting of initialisers.
 #ifndef TENON_SDK_MATCH_H
 #define TENON_SDK_MATCH_H
 

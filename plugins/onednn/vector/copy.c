@@ -1,5 +1,16 @@
-// Transposes a matrix, in squares that fit the registers.
+// Copies matrices: into panels, and transposed in squares that fit the registers.
 #include "vector/vec.h"
+
+void ISA(pack)(float *y, const float *x, int64_t x_stride, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; row++, x += x_stride) {
+    UNROLLED for (int64_t at = 0; at < TILE_VECTORS * LANES; at += LANES) {
+      if (at < columns) {
+        vec_store(y, vec_read(x + at, columns - at));
+        y += LANES;
+      }
+    }
+  }
+}
 
 INLINE void transpose_square(float *y, int64_t y_stride, const float *x, int64_t x_stride,
                              int64_t rows, int64_t columns) {

@@ -1,0 +1,73 @@
+"""worker.py ENGINE MODEL THREADS: one engine with one model, in a process of its own. Each line of
+input names a method of Worker and its arguments, in JSON, and is answered with one line."""
+
+import json
+import os
+import re
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from engines import ENGINES
+from harness import ROOT, Figures
+
+sys.path.append(str(ROOT / "scripts"))
+from get_model import MODELS
+
+
+def memory_mib(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
+
+
+class Worker:
+    def __init__(self, engine: str, model: str, threads: str) -> None:
+        self.opener = ENGINES[engine]()
+        self.path = str(Path(os.environ["TENON_MODELS"]) / f"{model}.onnx")
+        self.threads = int(threads)
+        self.make_inputs = MODELS[model].inputs
+        self.run = None
+        self.inputs = {}
+
+    def first_result(self, batch: int, length: int, file: str) -> Figures:
+        """Opens the model if need be, runs it on a new shape, and saves the result."""
+        self.inputs = self.make_inputs(batch, length)
+        start = time.perf_counter()
+        self.run = self.run or self.opener(self.path, self.threads)
+        result = self.run(self.inputs)
+        elapsed = time.perf_counter() - start
+        np.save(file, result)
+        return {"ms": elapsed * 1e3, "peak": memory_mib("VmHWM")}
+
+    def repeat(self, seconds: float) -> Figures:
+        """The median time of as many runs as begin within that time."""
+        times = []
+        end = time.perf_counter() + seconds
+        while (start := time.perf_counter()) < end or not times:
+            self.run(self.inputs)
+            times.append(time.perf_counter() - start)
+        return {"ms": statistics.median(times) * 1e3}
+
+    def serve(self, lengths: list[int]) -> Figures:
+        """The total time of one request of each length, and the memory after them."""
+        requests = [self.make_inputs(1, length) for length in lengths]
+        start = time.perf_counter()
+        for inputs in requests:
+            self.run(inputs)
+        return {"ms": (time.perf_counter() - start) * 1e3, "memory": memory_mib("VmRSS")}
+
+    def idle(self) -> Figures:
+        """The processor time that each other thread takes after a run."""
+        self.run(self.inputs)
+        start = time.process_time()
+        time.sleep(0.2)
+        return {"ms": (time.process_time() - start) * 1e3 / max(1, self.threads - 1)}
+
+
+if __name__ == "__main__":
+    worker = Worker(*sys.argv[1:])
+    for line in sys.stdin:
+        method, *arguments = json.loads(line)
+        print(json.dumps(getattr(worker, method)(*arguments)), flush=True)

@@ -1,0 +1,109 @@
+// Fused networks of convolutions.
+#include "plugins/onednn/compare.h"
+
+TestSuite(images, .init = start_onednn, .fini = stop_onednn);
+
+static tn_value_id conv(tn_value_id x, int64_t from, int64_t to, int64_t size, int64_t stride) {
+  const tn_value_id w = constant(noise_between(-0.2F, 0.2F, SHAPE(to, from, size, size)));
+  const int64_t pad = size / 2;
+  return node("Conv", IDS(x, w, constant(noise(SHAPE(to)))),
+              ATTRS(TN_INTS("pads", pad, pad, pad, pad), TN_INTS("strides", stride, stride)));
+}
+
+static tn_value_id norm(tn_value_id x, int64_t channels) {
+  const tn_value_id a = constant(noise(SHAPE(channels)));
+  const tn_value_id b = constant(noise(SHAPE(channels)));
+  const tn_value_id positive = constant(noise_between(0.5F, 2, SHAPE(channels)));
+  return node("BatchNormalization", IDS(x, positive, a, b, positive), NO_ATTRS);
+}
+
+static tn_value_id unary(const char *op, tn_value_id x) {
+  return node(op, IDS(x), NO_ATTRS);
+}
+
+Test(images, a_residual_network_is_one_region) {
+  tn_value_id x = unary("Relu", norm(conv(input(noise(SHAPE(2, 3, 45, 50))), 3, 16, 7, 2), 16));
+  x = node(
+      "MaxPool", IDS(x),
+      ATTRS(TN_INTS("kernel_shape", 3, 3), TN_INTS("strides", 2, 2), TN_INTS("pads", 1, 1, 1, 1)));
+  const tn_value_id branch = conv(unary("Relu", conv(x, 16, 24, 3, 1)), 24, 70, 3, 2);
+  x = unary("Relu", node("Add", IDS(branch, conv(x, 16, 70, 1, 2)), NO_ATTRS));
+  output(unary("GlobalAveragePool", x));
+  assert_graph("winograd", 11);
+}
+
+Test(images, winograd_is_right_for_both_tiles_and_ragged_edges) {
+  static const int64_t sizes[][4] = {
+      {1, 16, 7, 7}, {1, 21, 13, 10}, {3, 16, 30, 29}, {9, 32, 6, 5}};
+  for (uint32_t i = 0; i < TN_COUNT(sizes); i++) {
+    const int64_t *size = sizes[i];
+    const tn_value_id x = input(noise(4, size));
+    const tn_value_id y = norm(conv(x, size[1], size[1], 3, 1), size[1]);
+    output(unary(i % 2 ? "Relu" : "HardSwish", node("Add", IDS(y, x), NO_ATTRS)));
+    assert_graph("winograd", 4);
+  }
+}
+
+Test(images, winograd_takes_uneven_pads) {
+  const tn_value_id x = input(noise(SHAPE(1, 17, 14, 12)));
+  output(node("Conv", IDS(x, constant(noise(SHAPE(67, 17, 3, 3)))),
+              ATTRS(TN_INTS("pads", 0, 4, 2, 0))));
+  assert_graph("winograd", 1);
+}
+
+Test(images, winograd_does_not_spread_nan_or_infinity) {
+  tn_tensor *x = with_value(with_value(noise(SHAPE(1, 16, 12, 12)), 30, INFINITY), 400, NAN);
+  output(unary("Relu", conv(input(x), 16, 16, 3, 1)));
+  assert_graph("winograd", 2);
+}
+
+Test(images, direct_convolution_takes_deep_windows_and_uneven_geometry) {
+  output(conv(input(noise(SHAPE(1, 300, 4, 4))), 300, 20, 3, 1));
+  assert_graph("direct", 1);
+
+  const tn_value_id x = input(noise(SHAPE(2, 5, 17, 9)));
+  output(node("Conv", IDS(x, constant(noise(SHAPE(7, 5, 2, 4)))),
+              ATTRS(TN_INTS("pads", 3, 0, 1, 2), TN_INTS("strides", 3, 2))));
+  assert_graph("direct", 1);
+}
+
+Test(images, grouped_and_dilated_convolutions_run_on_onednn) {
+  tn_value_id x = input(noise(SHAPE(2, 24, 9, 9)));
+  x = node("Conv", IDS(x, constant(noise(SHAPE(24, 1, 3, 3))), constant(noise(SHAPE(24)))),
+           ATTRS(TN_INT("group", 24), TN_INTS("pads", 1, 1, 1, 1)));
+  x = node("Clip", IDS(norm(x, 24), scalar(0), scalar(6)), NO_ATTRS);
+  output(node("Conv", IDS(x, constant(noise(SHAPE(10, 24, 3, 3)))),
+              ATTRS(TN_INTS("dilations", 2, 2))));
+  assert_graph(ON_ONEDNN, 4);
+}
+
+Test(images, gates_and_broadcasts_work_channels_last) {
+  tn_value_id x = conv(input(noise(SHAPE(2, 4, 6, 5))), 4, 19, 1, 1);
+  x = node("Mul", IDS(x, unary("Sigmoid", x)), NO_ATTRS);
+  const tn_value_id mean = node("ReduceMean", IDS(x, integers(SHAPE(-1, -2))), NO_ATTRS);
+  x = node("Mul", IDS(unary("HardSigmoid", conv(mean, 19, 19, 1, 1)), x), NO_ATTRS);
+  output(x);
+  x = node("PRelu", IDS(x, constant(noise(SHAPE(19, 1, 1)))), NO_ATTRS);
+  x = node("Sub", IDS(input(noise(SHAPE(19, 6, 1))), x), NO_ATTRS);
+  output(unary("LeakyRelu", norm(x, 19)));
+  assert_graph("direct", 11);
+}
+
+Test(images, poolings_honour_pads_ceil_mode_and_nan) {
+  const tn_value_id x = conv(input(with_value(noise(SHAPE(2, 2, 10, 9)), 33, NAN)), 2, 83, 1, 1);
+#define WINDOW                                                                                     \
+  TN_INTS("kernel_shape", 3, 3), TN_INTS("strides", 2, 2), TN_INTS("pads", 1, 1, 1, 0),            \
+      TN_INT("ceil_mode", 1)
+  output(node("MaxPool", IDS(x), ATTRS(WINDOW)));
+  output(node("AveragePool", IDS(x), ATTRS(WINDOW)));
+  output(node("AveragePool", IDS(x), ATTRS(WINDOW, TN_INT("count_include_pad", 1))));
+  output(unary("GlobalMaxPool", x));
+  assert_graph("direct", 5);
+}
+
+Test(images, a_path_through_another_op_splits_the_region) {
+  const tn_value_id x = conv(input(noise(SHAPE(1, 3, 8, 8))), 3, 5, 3, 1);
+  const tn_value_id y = conv(unary("Sin", x), 5, 5, 1, 1);
+  output(node("Add", IDS(x, y), NO_ATTRS));
+  assert_graph("direct", 3);
+}
