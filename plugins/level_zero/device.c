@@ -1,0 +1,96 @@
+// Starts and stops a device, and shows it to the application.
+#include "event.h"
+#include "memory.h"
+#include "modules.h"
+#include "tracker.h"
+
+tn_status lz_flag_string(const lz_device *device, const char *name, const char **out_value) {
+  tn_attr value = {.size = sizeof value};
+  TN_TRY(device->host->get_flag(device->host, name, &value));
+  *out_value = value.s;
+  return TN_OK;
+}
+
+static void get_stats(const tn_level_zero_table *table, tn_level_zero_stats *stats) {
+  lz_device *device = (lz_device *)table;
+  const lz_account resident = lz_tracker_account(device->tracker, device->index);
+  const tn_pool_stats pool = tn_pool_get_stats(&device->memory);
+  const tn_level_zero_stats all = {.size = stats->size,
+                                   .resident_tensors = resident.tensors,
+                                   .resident_bytes = resident.bytes,
+                                   .allocated_bytes = pool.used_bytes,
+                                   .pooled_bytes = pool.idle_bytes,
+                                   .modules_compiled = device->modules_compiled,
+                                   .modules_from_cache = device->modules_from_cache};
+  memcpy(stats, &all, stats->size < sizeof all ? stats->size : sizeof all);
+}
+
+static tn_status open_device(lz_device *device, const tn_backend_start *start) {
+  const char *library = NULL;
+  int64_t pool_bytes = 0;
+  TN_TRY(lz_flag_string(device, LZ_BACKEND ".loader", &library));
+  TN_TRY(lz_api_open(device->host, library, &device->ze));
+  // An application that has objects to give has started the drivers.
+  TN_TRY(start->native_count ? TN_OK : lz_api_init(device->host, &device->ze));
+  TN_TRY(lz_discover(device, start));
+  TN_TRY(tn_flag_int(device->host, LZ_BACKEND ".pool_bytes", &pool_bytes));
+  if (!device->context) {
+    const ze_context_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+    TN_TRY(LZ_CALL(device, zeContextCreate, device->driver, &desc, &device->context));
+    device->owns_context = true;
+  }
+  lz_memory_start(device, (uint64_t)pool_bytes);
+  pthread_mutex_init(&device->event_lock, NULL);
+  pthread_mutex_init(&device->module_lock, NULL);
+  return TN_OK;
+}
+
+tn_status lz_start(tn_backend_start *start) {
+  lz_device *device = tn_calloc(start->host, 1, sizeof *device);
+  if (!device) {
+    return tn_out_of_memory(start);
+  }
+  device->table = (tn_level_zero_table){sizeof device->table, 1, get_stats};
+  device->host = start->host;
+  device->tracker = start->plugin_state;
+  device->index = start->device;
+  const tn_status status = open_device(device, start);
+  if (status != TN_OK) {
+    tn_free(start->host, device);
+    return status;
+  }
+  start->backend_state = device;
+  start->description = device->identity.name;
+  return TN_OK;
+}
+
+void lz_stop(const tn_backend_call *call) {
+  lz_device *device = call->backend_state;
+  lz_modules_stop(device);
+  lz_events_stop(device);
+  tn_pool_destroy(&device->memory);
+  tn_pool_destroy(&device->staging);
+  if (device->owns_context) {
+    device->ze.zeContextDestroy(device->context);
+  }
+  pthread_mutex_destroy(&device->event_lock);
+  pthread_mutex_destroy(&device->module_lock);
+  tn_free(call->host, device);
+}
+
+void *lz_get_native(const tn_backend_call *call, const char *kind) {
+  const lz_device *device = call->backend_state;
+  if (strcmp(kind, TN_ZE_CONTEXT) == 0) {
+    return device->context;
+  }
+  if (strcmp(kind, TN_ZE_DEVICE) == 0) {
+    return device->handle;
+  }
+  return strcmp(kind, TN_ZE_DRIVER) == 0 ? device->driver : NULL;
+}
+
+const void *lz_get_table(const tn_backend_call *call, const char *name, uint32_t version) {
+  const lz_device *device = call->backend_state;
+  const bool known = strcmp(name, TN_LEVEL_ZERO_TABLE) == 0 && version <= device->table.version;
+  return known ? &device->table : NULL;
+}

@@ -1,0 +1,97 @@
+// A started device: the state of the backend `level_zero:N`.
+#ifndef LEVEL_ZERO_DEVICE_H
+#define LEVEL_ZERO_DEVICE_H
+
+#include "loader.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <tenon/level_zero.h>
+#include <tenon/sdk/disk_cache.h>
+#include <tenon/sdk/pool.h>
+
+#define LZ_BACKEND "level_zero"
+
+enum { LZ_MAX_DEVICES = 64 };
+
+// What a device can do, and what flags can turn down.
+typedef struct lz_abilities {
+  bool float64;
+  uint32_t image_side; // the longest; 0 without images
+  uint32_t group_size;
+} lz_abilities;
+
+// All that a native binary depends on besides its SPIR-V. It has no padding.
+typedef struct lz_identity {
+  ze_driver_uuid_t driver;
+  ze_native_kernel_uuid_t binary_format;
+  uint32_t driver_version;
+  uint32_t vendor;
+  uint32_t model;
+  char name[ZE_MAX_DEVICE_NAME];
+} lz_identity;
+
+typedef struct lz_device {
+  tn_level_zero_table table; // first, so that its functions can find the rest
+  const tn_host *host;
+  struct lz_tracker *tracker;
+  uint32_t index;
+  lz_api ze;
+  ze_driver_handle_t driver;
+  ze_device_handle_t handle;
+  ze_context_handle_t context;
+  bool owns_context;
+  atomic_bool lost;
+
+  lz_identity identity;
+  lz_abilities abilities;
+  uint32_t group_bits; // the logarithm of the largest work-group to use
+  uint32_t cores;      // each runs work-groups of its own
+  uint32_t queue_group;
+  uint64_t max_allocation;
+  bool imports_dma_buf;
+
+  tn_pool memory;
+  tn_pool staging; // of host memory that the device can reach
+
+  pthread_mutex_t event_lock;
+  struct lz_event_pool *event_pools;
+  struct lz_event *idle_events;
+
+  pthread_mutex_t module_lock;
+  struct lz_module *modules;
+  struct lz_kernel *kernels;
+  struct lz_kernel *_Atomic copy_kernel;
+  tn_disk_cache cache;
+  bool cache_opened;
+  atomic_uint modules_compiled;
+  atomic_uint modules_from_cache;
+} lz_device;
+
+// A result as a status. It notes a lost device.
+static inline tn_status lz_check(lz_device *device, const char *function, ze_result_t result) {
+  if (result == ZE_RESULT_SUCCESS) {
+    return TN_OK;
+  }
+  const tn_status status = lz_api_failure(device->host, function, result);
+  if (status == TN_DEVICE_LOST) {
+    device->lost = true;
+  }
+  return status == TN_OK ? TN_FAILED : status;
+}
+
+// Calls a function of Level Zero, and is its status.
+#define LZ_CALL(device, function, ...)                                                             \
+  lz_check(device, #function, (device)->ze.function(__VA_ARGS__))
+
+// discover.c: sets the driver, the handle, and all that is known of the device.
+tn_status lz_discover(lz_device *device, const tn_backend_start *start);
+
+// device.c
+tn_status lz_start(tn_backend_start *start);
+void lz_stop(const tn_backend_call *call);
+void *lz_get_native(const tn_backend_call *call, const char *kind);
+const void *lz_get_table(const tn_backend_call *call, const char *name, uint32_t version);
+tn_status lz_flag_string(const lz_device *device, const char *name, const char **out_value);
+
+#endif

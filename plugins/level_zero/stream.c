@@ -1,0 +1,288 @@
+// Streams. Commands gather in batches, each a command list that is submitted whole and then reused.
+#include "stream.h"
+
+#include "event.h"
+
+enum {
+  // A long run is submitted in parts, so that the device works while the host queues the rest.
+  BATCH_COMMANDS = 64,
+  SPARE_BATCHES = 16
+};
+
+// Staging memory that a batch holds until it has ended.
+typedef struct loan {
+  void *block;
+  uint64_t bytes;
+} loan;
+
+typedef struct batch {
+  struct batch *next;
+  ze_command_list_handle_t list;
+  lz_signal end;
+  lz_event *end_event; // an immediate list has no fences
+  uint32_t commands;
+  uint32_t loan_count;
+  loan loans[BATCH_COMMANDS]; // at most one for each command
+} batch;
+
+struct lz_stream {
+  lz_device *device;
+  ze_command_queue_handle_t queue;
+  ze_command_list_handle_t immediate;
+  bool owns_queue;
+  tn_status failure; // of a submission: work is missing, so nothing may follow
+  batch *open;
+  batch *oldest; // in flight
+  batch *newest;
+  batch *spare;
+  uint32_t spare_count;
+  lz_alarm *alarm;
+  lz_watches watches;
+};
+
+static void return_loans(const lz_stream *stream, batch *ended) {
+  while (ended->loan_count != 0) {
+    const loan *each = &ended->loans[--ended->loan_count];
+    tn_pool_give(&stream->device->staging, each->block, each->bytes);
+  }
+}
+
+static void destroy_batch(lz_stream *stream, batch *ended) {
+  lz_device *device = stream->device;
+  if (ended->end_event) {
+    lz_event_give(device, ended->end_event);
+  }
+  if (ended->end.fence) {
+    device->ze.zeFenceDestroy(ended->end.fence);
+  }
+  if (ended->list && !stream->immediate) {
+    device->ze.zeCommandListDestroy(ended->list);
+  }
+  return_loans(stream, ended);
+  tn_free(device->host, ended);
+}
+
+static tn_status equip_batch(lz_stream *stream, batch *fresh) {
+  lz_device *device = stream->device;
+  if (stream->immediate) {
+    TN_TRY(lz_event_take(device, &fresh->end_event));
+    fresh->list = stream->immediate;
+    fresh->end.event = fresh->end_event->handle;
+    return TN_OK;
+  }
+  const ze_command_list_desc_t list = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                       .commandQueueGroupOrdinal = device->queue_group};
+  const ze_fence_desc_t fence = {.stype = ZE_STRUCTURE_TYPE_FENCE_DESC};
+  TN_TRY(
+      LZ_CALL(device, zeCommandListCreate, device->context, device->handle, &list, &fresh->list));
+  return LZ_CALL(device, zeFenceCreate, stream->queue, &fence, &fresh->end.fence);
+}
+
+static bool reset_batch(const lz_stream *stream, const batch *ended) {
+  const lz_api *ze = &stream->device->ze;
+  return stream->immediate ? ze->zeEventHostReset(ended->end.event) == ZE_RESULT_SUCCESS
+                           : ze->zeFenceReset(ended->end.fence) == ZE_RESULT_SUCCESS &&
+                                 ze->zeCommandListReset(ended->list) == ZE_RESULT_SUCCESS;
+}
+
+// Takes back the batches that have ended; with `wait`, all of them.
+static void recycle(lz_stream *stream, bool wait) {
+  while (stream->oldest && (wait || lz_signal_done(stream->device, stream->oldest->end))) {
+    batch *ended = stream->oldest;
+    stream->oldest = ended->next;
+    if (lz_signal_wait(stream->device, ended->end) != TN_OK ||
+        stream->spare_count == SPARE_BATCHES || !reset_batch(stream, ended)) {
+      destroy_batch(stream, ended);
+      continue;
+    }
+    return_loans(stream, ended);
+    ended->commands = 0;
+    ended->next = stream->spare;
+    stream->spare = ended;
+    stream->spare_count++;
+  }
+}
+
+static tn_status execute(lz_stream *stream, batch *full) {
+  lz_device *device = stream->device;
+  if (stream->immediate) {
+    return LZ_CALL(device, zeCommandListAppendBarrier, full->list, full->end.event, 0, NULL);
+  }
+  TN_TRY(LZ_CALL(device, zeCommandListClose, full->list));
+  return LZ_CALL(device, zeCommandQueueExecuteCommandLists, stream->queue, 1, &full->list,
+                 full->end.fence);
+}
+
+static tn_status submit(lz_stream *stream) {
+  batch *full = stream->open;
+  const tn_status status = execute(stream, full);
+  if (status != TN_OK) {
+    stream->failure = status;
+    return status;
+  }
+  stream->open = full->next = NULL;
+  *(stream->oldest ? &stream->newest->next : &stream->oldest) = full;
+  stream->newest = full;
+  return TN_OK;
+}
+
+// Leaves nothing in flight. What an immediate list was given has started, so it must be waited for.
+static void drain(lz_stream *stream) {
+  if (stream->open && stream->immediate) {
+    (void)submit(stream);
+  }
+  recycle(stream, true);
+  if (stream->open) {
+    destroy_batch(stream, stream->open);
+    stream->open = NULL;
+  }
+}
+
+// Makes sure of an open batch with room for a command.
+static tn_status make_room(lz_stream *stream) {
+  lz_device *device = stream->device;
+  if (device->lost) {
+    return tn_fail(device, TN_DEVICE_LOST, "the device is lost");
+  }
+  if (stream->failure != TN_OK) {
+    return tn_fail(device, stream->failure, "the driver has refused earlier work of this stream");
+  }
+  if (stream->open && stream->open->commands == BATCH_COMMANDS) {
+    TN_TRY(submit(stream));
+  }
+  if (stream->open) {
+    return TN_OK;
+  }
+  recycle(stream, false);
+  if (stream->spare) {
+    stream->open = stream->spare;
+    stream->spare = stream->spare->next;
+    stream->spare_count--;
+    return TN_OK;
+  }
+  batch *fresh = tn_calloc(device->host, 1, sizeof *fresh);
+  if (!fresh) {
+    return tn_out_of_memory(device);
+  }
+  const tn_status status = equip_batch(stream, fresh);
+  if (status != TN_OK) {
+    destroy_batch(stream, fresh);
+    return status;
+  }
+  stream->open = fresh;
+  return TN_OK;
+}
+
+static tn_status append_barrier(lz_stream *stream, ze_event_handle_t signal,
+                                ze_event_handle_t *awaited) {
+  TN_TRY(make_room(stream));
+  stream->open->commands++;
+  return LZ_CALL(stream->device, zeCommandListAppendBarrier, stream->open->list, signal,
+                 awaited != NULL, awaited);
+}
+
+// A batch's first barrier also orders it after the application's own work on the queue.
+tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list) {
+  TN_TRY(append_barrier(stream, NULL, NULL));
+  *out_list = stream->open->list;
+  return TN_OK;
+}
+
+tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block) {
+  TN_TRY(make_room(stream));
+  TN_TRY(tn_pool_take(&stream->device->staging, bytes, out_block));
+  stream->open->loans[stream->open->loan_count++] = (loan){*out_block, bytes};
+  return TN_OK;
+}
+
+tn_status lz_stream_arm(lz_stream *stream, lz_cause cause, void **out_word, uint64_t *out_serial) {
+  return lz_alarm_arm(stream->device, &stream->alarm, &stream->watches, cause, out_word,
+                      out_serial);
+}
+
+static tn_status record(lz_stream *stream, lz_event **out_event) {
+  TN_TRY(lz_event_take(stream->device, out_event));
+  lz_watches_prune(stream->device, &stream->watches);
+  TN_TRY(lz_watches_merge(stream->device, &(*out_event)->watches, &stream->watches));
+  TN_TRY(append_barrier(stream, (*out_event)->handle, NULL));
+  return submit(stream);
+}
+
+tn_status lz_record_event(const tn_backend_call *call, void **out_event) {
+  lz_stream *stream = call->stream;
+  lz_event *event = NULL;
+  const tn_status status = record(stream, &event);
+  if (status == TN_OK) {
+    *out_event = event;
+    return TN_OK;
+  }
+  // With no event to wait for, the host takes the stream's work to be over.
+  stream->failure = status;
+  drain(stream);
+  if (event) {
+    lz_event_give(stream->device, event);
+  }
+  return status;
+}
+
+tn_status lz_queue_wait(const tn_backend_call *call, void *event) {
+  lz_stream *stream = call->stream;
+  lz_event *awaited = event;
+  TN_TRY(lz_watches_merge(stream->device, &stream->watches, &awaited->watches));
+  return append_barrier(stream, NULL, &awaited->handle);
+}
+
+static tn_status bind(lz_stream *stream, const tn_native *native) {
+  lz_device *device = stream->device;
+  if (!native) {
+    const ze_command_queue_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
+                                          .ordinal = device->queue_group,
+                                          .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
+    stream->owns_queue = true;
+    return LZ_CALL(device, zeCommandQueueCreate, device->context, device->handle, &desc,
+                   &stream->queue);
+  }
+  stream->queue = strcmp(native->kind, TN_ZE_COMMAND_QUEUE) == 0 ? native->handle : NULL;
+  stream->immediate = strcmp(native->kind, TN_ZE_IMMEDIATE_LIST) == 0 ? native->handle : NULL;
+  if (!stream->queue && !stream->immediate) {
+    return tn_invalid(device,
+                      "a stream must be a " TN_ZE_COMMAND_QUEUE " or a " TN_ZE_IMMEDIATE_LIST
+                      " that is not null, but is a '%s'",
+                      native->kind);
+  }
+  return TN_OK;
+}
+
+tn_status lz_create_stream(const tn_backend_call *call, const tn_native *native,
+                           void **out_stream) {
+  lz_stream *stream = tn_calloc(call->host, 1, sizeof *stream);
+  if (!stream) {
+    return tn_out_of_memory(call);
+  }
+  stream->device = call->backend_state;
+  const tn_status status = bind(stream, native);
+  if (status != TN_OK) {
+    tn_free(call->host, stream);
+    return status;
+  }
+  *out_stream = stream;
+  return TN_OK;
+}
+
+void lz_destroy_stream(const tn_backend_call *call) {
+  lz_stream *stream = call->stream;
+  lz_device *device = stream->device;
+  drain(stream); // a batch's fence comes a moment after its last event
+  while (stream->spare) {
+    batch *spare = stream->spare;
+    stream->spare = spare->next;
+    destroy_batch(stream, spare);
+  }
+  if (stream->owns_queue) {
+    device->ze.zeCommandQueueDestroy(stream->queue);
+  }
+  lz_watches_clear(device, &stream->watches);
+  lz_alarm_release(device, stream->alarm);
+  tn_free(call->host, stream->watches.items);
+  tn_free(call->host, stream);
+}

@@ -1,0 +1,21 @@
+// Streams: in-order work on a command queue, or on the application's immediate list.
+#ifndef LEVEL_ZERO_STREAM_H
+#define LEVEL_ZERO_STREAM_H
+
+#include "alarm.h"
+
+typedef struct lz_stream lz_stream;
+
+// The list to append one command to. It will start once all before it has ended.
+tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list);
+// Host memory for the next command, which goes back to the pool when that has ended.
+tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block);
+// The two arguments of a kernel that may complain about its input.
+tn_status lz_stream_arm(lz_stream *stream, lz_cause cause, void **out_word, uint64_t *out_serial);
+
+tn_status lz_create_stream(const tn_backend_call *call, const tn_native *native, void **out_stream);
+void lz_destroy_stream(const tn_backend_call *call);
+tn_status lz_record_event(const tn_backend_call *call, void **out_event);
+tn_status lz_queue_wait(const tn_backend_call *call, void *event);
+
+#endif
