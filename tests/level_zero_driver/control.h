@@ -1,0 +1,53 @@
+// What a test can set and count in the test driver.
+#ifndef TEST_DRIVER_CONTROL_H
+#define TEST_DRIVER_CONTROL_H
+
+#include <stdint.h>
+
+// The status with which a process ends when the driver catches it breaking a rule.
+enum { DRIVER_FAULT_STATUS = 70 };
+
+// X(name, variable, default). Each starts from that variable of the environment.
+#define DRIVER_SETTINGS(X)                                                                         \
+  X(gpus, "ZE_TEST_GPUS", 2)                         /* 0, 1 or 2 */                               \
+  X(vpus, "ZE_TEST_VPUS", 0)                         /* 1 lists another kind of device first */    \
+  X(version, "ZE_TEST_VERSION", 1)                   /* of the driver */                           \
+  X(memory, "ZE_TEST_MEMORY", 2ULL << 30)            /* bytes on each device */                    \
+  X(max_allocation, "ZE_TEST_MAX_ALLOC", 256U << 20) /* maxMemAllocSize */                         \
+  X(fail_at, "ZE_TEST_FAIL_AT", 0)                   /* the Nth next request finds no memory */    \
+  X(lose_at, "ZE_TEST_LOSE_AT", 0)                   /* the Nth next kernel loses its device */    \
+  X(lose_quietly, "ZE_TEST_LOSE_QUIETLY", 0)         /* waits then time out instead of failing */  \
+  X(report, "ZE_TEST_REPORT", 0)                     /* prints the counters at exit */
+
+#define DRIVER_COUNTERS(X)                                                                         \
+  X(uploads) /* copies from the host's memory to a device's */                                     \
+  X(upload_bytes)                                                                                  \
+  X(downloads)                                                                                     \
+  X(download_bytes)                                                                                \
+  X(device_copies)                                                                                 \
+  X(launches)                                                                                      \
+  X(waits)       /* by the host */                                                                 \
+  X(allocations) /* of device memory */                                                            \
+  X(contexts)    /* created */                                                                     \
+  X(spirv_builds)                                                                                  \
+  X(native_builds)                                                                                 \
+  X(largest_group)                                                                                 \
+  X(live_objects)
+
+#define DRIVER_SETTING_FIELD(name, variable, value) uint64_t name;
+#define DRIVER_COUNTER_FIELD(name) uint64_t name;
+
+typedef struct driver_counters {
+  DRIVER_COUNTERS(DRIVER_COUNTER_FIELD)
+} driver_counters;
+
+// Use it while no other thread calls Level Zero.
+typedef struct driver_control {
+  DRIVER_SETTINGS(DRIVER_SETTING_FIELD)
+  driver_counters counted;
+} driver_control;
+
+// The driver exports one driver_control under this name.
+#define DRIVER_CONTROL_SYMBOL "test_driver_control"
+
+#endif

@@ -1,0 +1,32 @@
+// Sets of commands: what a command, an event or the host knows to be complete.
+#ifndef TEST_DRIVER_ORDER_H
+#define TEST_DRIVER_ORDER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Names a command by its queue and its place there.
+typedef struct stamp {
+  uint64_t queue;
+  uint64_t index;
+} stamp;
+
+typedef struct span {
+  uint64_t queue;
+  uint64_t first;
+  uint64_t end;
+} span;
+
+typedef struct order {
+  span *spans;
+  size_t count;
+} order;
+
+void order_add_span(order *set, span added);
+void order_add(order *set, stamp named);
+void order_merge(order *set, const order *other);
+bool order_has(const order *set, stamp named);
+void order_clear(order *set);
+
+#endif

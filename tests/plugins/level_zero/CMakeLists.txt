@@ -1,0 +1,42 @@
+# The level_zero plugin's tests. All but the compilers' run over the test driver.
+if(NOT TARGET level_zero_application)
+  return()
+endif()
+
+add_library(level_zero_test_support STATIC gpu.c)
+target_link_libraries(level_zero_test_support PUBLIC level_zero_application)
+add_dependencies(level_zero_test_support tenon_plugin_level_zero tenon_plugin_reference)
+
+foreach(suite cache device faults fusion interop kernels)
+  tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support)
+endforeach()
+
+if(TARGET tenon_cli)
+  tenon_add_driver_test(level_zero_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
+  tenon_add_driver_test(level_zero_example ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh
+    $<TARGET_FILE:level_zero_image>)
+
+  add_executable(test_level_zero_models models_test.c)
+  target_link_libraries(test_level_zero_models PRIVATE level_zero_test_support Tenon::onnx)
+  tenon_add_driver_test(level_zero_embedded_model
+    $<TARGET_FILE:test_level_zero_models> --jobs 1 --filter embedded/*)
+  tenon_add_driver_test(level_zero_published_models ${CMAKE_CURRENT_SOURCE_DIR}/models_test.sh
+    $<TARGET_FILE:test_level_zero_models> LABELS slow)
+  set_tests_properties(level_zero_published_models PROPERTIES RESOURCE_LOCK python_environment)
+endif()
+
+find_program(SPIRV_VAL spirv-val)
+find_program(OCLOC ocloc)
+find_program(OCLGRIND oclgrind)
+if(NOT SPIRV_VAL OR NOT OCLOC OR NOT OCLGRIND)
+  tenon_drop("the checks of the Level Zero kernels" "spirv-tools intel-opencl-icd oclgrind")
+  return()
+endif()
+
+tenon_add_spirv(${CMAKE_CURRENT_BINARY_DIR}/spills ${CMAKE_CURRENT_SOURCE_DIR}/spills.cl)
+add_custom_target(level_zero_spills ALL DEPENDS spills.spv)
+# Neither learns anything from a sanitized build, and Oclgrind has to be loaded before a sanitizer.
+tenon_add_script_test(level_zero_compilers ${CMAKE_CURRENT_SOURCE_DIR}/compilers_test.sh
+  ${CMAKE_CURRENT_BINARY_DIR}/spills.spv LABELS unsanitized)
+tenon_add_driver_test(level_zero_oclgrind ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind_test.sh
+  $<TARGET_FILE:test_level_zero_kernels> $<TARGET_FILE:test_level_zero_fusion> LABELS unsanitized)

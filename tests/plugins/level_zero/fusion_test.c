@@ -1,0 +1,102 @@
+// Biases, residual sums and activations run inside the product before them, where that is right.
+#include "gpu.h"
+
+static tn_graph *graph;
+static tn_tensor *inputs[4];
+static uint32_t input_count;
+
+static void begin(void) {
+  start_gpu();
+  assert_ok(tn_graph_create(runtime, &graph));
+}
+
+static void end(void) {
+  tn_graph_release(graph);
+  stop_gpu();
+}
+
+TestSuite(fusion, .init = begin, .fini = end);
+
+static tn_value_id input(tn_tensor *tensor) {
+  const tn_graph_port port = {
+      .size = sizeof port, .name = "abcd" + input_count, .rank = TN_ANY_RANK};
+  tn_value_id value = TN_NO_VALUE;
+  inputs[input_count++] = tensor;
+  assert_ok(tn_graph_add_input(graph, &port, &value));
+  return value;
+}
+
+static tn_value_id constant(tn_tensor *tensor) {
+  tn_value_id value = TN_NO_VALUE;
+  assert_ok(tn_graph_add_constant(graph, tensor, &value));
+  return value;
+}
+
+static tn_value_id add_node(const char *op, const tn_value_id *from, uint32_t count) {
+  tn_value_id value = TN_NO_VALUE;
+  assert_ok(tn_graph_add_node(graph, op, NULL, from, count, NO_ATTRS, &value, 1));
+  return value;
+}
+
+#define IDS(...) ((const tn_value_id[]){__VA_ARGS__})
+#define node(op, ...) add_node(op, IDS(__VA_ARGS__), sizeof IDS(__VA_ARGS__) / sizeof(tn_value_id))
+#define weights(...) constant(noise(TN_FLOAT32, __VA_ARGS__))
+
+static void assert_launches(uint64_t launches, tn_value_id result, double tolerance) {
+  const tn_graph_port port = {.size = sizeof port, .name = "y", .rank = TN_ANY_RANK};
+  assert_ok(tn_graph_add_output(graph, &port, result));
+  assert_graph_agrees(graph, inputs, input_count, tolerance);
+  cr_assert_eq(COUNTED.launches, launches, "%d launches", (int)COUNTED.launches);
+}
+
+Test(fusion, a_dense_layer_with_a_residual_is_one_launch) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 2, 9, 20));
+  const tn_value_id biased = node("Add", weights(20), node("MatMul", x, weights(20, 20)));
+  assert_launches(1, node("Gelu", node("Add", biased, x)), 0);
+}
+
+Test(fusion, a_mask_broadcasts_over_a_batch_of_scores) {
+  const tn_value_id q = input(noise(TN_FLOAT32, 2, 3, 5, 4));
+  const tn_value_id k = input(noise(TN_FLOAT32, 2, 3, 4, 5));
+  assert_launches(1, node("Add", node("MatMul", q, k), input(noise(TN_FLOAT32, 2, 1, 1, 5))), 0);
+}
+
+Test(fusion, two_convolutions_that_meet_are_two_launches) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 2, 3, 6, 7));
+  const tn_value_id left = node("Conv", x, weights(5, 3, 1, 1), weights(5));
+  const tn_value_id right = node("Conv", x, weights(5, 3, 1, 1), weights(5));
+  assert_launches(2, node("Relu", node("Add", left, right)), 0);
+}
+
+Test(fusion, a_convolution_takes_a_channels_bias_and_constant_bounds) {
+  const tn_value_id x = input(noise(TN_FLOAT16, 2, 3, 6, 7));
+  const tn_value_id sum = node("Add", node("Conv", x, constant(noise(TN_FLOAT16, 5, 3, 1, 1))),
+                               constant(noise(TN_FLOAT16, 5, 1, 1)));
+  const tn_value_id high = constant(ranged(TN_FLOAT16, 1, 2, 0, NULL));
+  assert_launches(1, node("Clip", sum, TN_NO_VALUE, high), 0);
+}
+
+Test(fusion, an_addend_that_varies_along_a_row_of_pixels_stays_apart) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 1, 3, 6, 7));
+  assert_launches(2, node("Add", node("Conv", x, weights(5, 3, 1, 1)), weights(7)), 0);
+}
+
+Test(fusion, an_addend_that_widens_the_result_stays_apart) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 1, 6));
+  assert_launches(2, node("Add", node("MatMul", x, weights(6, 4)), weights(3, 4)), 0);
+}
+
+Test(fusion, a_second_bias_stays_apart) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 3, 6));
+  assert_launches(2, node("Add", node("Gemm", x, weights(6, 4), weights(4)), weights(4)), 0);
+}
+
+Test(fusion, a_product_that_is_read_twice_stays_apart) {
+  const tn_value_id product = node("MatMul", input(noise(TN_FLOAT32, 3, 6)), weights(6, 4));
+  assert_launches(2, node("Add", product, product), 0);
+}
+
+Test(fusion, a_bound_that_is_an_input_stays_apart) {
+  const tn_value_id product = node("MatMul", input(noise(TN_FLOAT32, 3, 6)), weights(6, 4));
+  assert_launches(2, node("Clip", product, input(floats(0, NULL, VALUES(0.5F)))), 0);
+}

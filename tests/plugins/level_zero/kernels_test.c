@@ -1,0 +1,214 @@
+// Every kernel agrees with the reference, at sizes that end inside a tile or a work-group. The
+// cases are small, since they also run on a simulator.
+#include "gpu.h"
+
+#include <math.h>
+
+// Without a pool, each tensor ends at a guard page.
+static void start_unpooled(void) {
+  start_gpu_with("level_zero", STRINGS("level_zero.pool_bytes=0"));
+}
+
+TestSuite(kernels, .init = start_unpooled, .fini = stop_gpu);
+
+static const tn_dtype reals[] = {TN_FLOAT32, TN_FLOAT16, TN_FLOAT64};
+static const tn_dtype integers[] = {TN_INT8,  TN_INT16,  TN_INT32, TN_INT64,
+                                    TN_UINT8, TN_UINT16, TN_UINT32};
+static const tn_dtype of_each_size[] = {TN_UINT8, TN_FLOAT16, TN_FLOAT32, TN_INT64};
+
+#define EACH(type, list, count)                                                                    \
+  for (const tn_dtype *type = (list); (type) < (list) + (count); (type)++)
+#define EACH_REAL(type) EACH(type, reals, 3)
+#define EACH_FLOAT(type) EACH(type, reals, 2)
+#define EACH_OP(...) for (const char *const *op = STRINGS(__VA_ARGS__); *op; op++)
+
+static tn_tensor *transposed(tn_tensor *x) {
+  return call_op("Transpose", TENSORS(x), NO_ATTRS);
+}
+
+static tn_tensor *reversed(tn_tensor *x, int64_t axis) {
+  return call_op("Slice", TENSORS(x, int64s(-1), int64s(INT64_MIN), int64s(axis), int64s(-1)),
+                 NO_ATTRS);
+}
+
+Test(kernels, unary_ops) {
+  EACH_REAL(type) {
+    tn_tensor *x = transposed(noise(*type, 7, 43));
+    EACH_OP("Relu", "Abs", "Neg", "Sign", "Elu", "Sigmoid", "Tanh", "Gelu", "HardSwish", "Softplus",
+            "Floor", "Ceil", "Round", "Reciprocal", "Sqrt", "Exp", "Log", "Erf", "Sin", "Cos",
+            "Dropout", "IsNaN") {
+      assert_agrees(*op, TENSORS(x), NO_ATTRS);
+    }
+    assert_agrees("Gelu", TENSORS(x), ATTRS(TN_STRING("approximate", "tanh")));
+    assert_agrees("LeakyRelu", TENSORS(x), ATTRS(TN_FLOAT("alpha", 0.25)));
+    assert_agrees("HardSigmoid", TENSORS(x), ATTRS(TN_FLOAT("alpha", 0.5)));
+    assert_agrees("Clip", TENSORS(x, ranged(*type, -1, 0, 0, NULL)), NO_ATTRS);
+    assert_agrees("Clip", TENSORS(x, NULL, ranged(*type, 0, 1, 0, NULL)), NO_ATTRS);
+  }
+}
+
+Test(kernels, infinities_and_nans) {
+  tn_tensor *x = floats(SHAPE(2, 4), VALUES(NAN, -100, 1, 0, INFINITY, -INFINITY, 20, -1));
+  EACH_OP("Relu", "Sign", "Sigmoid", "Tanh", "Softplus", "IsNaN", "Softmax", "ArgMax", "ArgMin",
+          "ReduceMax", "ReduceMin") {
+    assert_agrees(*op, TENSORS(x), NO_ATTRS);
+  }
+  EACH_OP("Min", "Max", "Equal", "Less") {
+    assert_agrees(*op, TENSORS(x, reversed(x, 1)), NO_ATTRS);
+  }
+}
+
+Test(kernels, broadcasting_ops) {
+  EACH_REAL(type) {
+    tn_tensor *a = reversed(noise(*type, 3, 5, 21), 2);
+    tn_tensor *b = noise(*type, 5, 1);
+    EACH_OP("Add", "Sub", "Mul", "Div", "PRelu", "Min", "Max", "Sum", "Mean", "Equal", "Less",
+            "LessOrEqual", "Greater", "GreaterOrEqual") {
+      assert_agrees(*op, TENSORS(a, b), NO_ATTRS);
+    }
+    assert_agrees("Pow", TENSORS(ranged(*type, 0.5, 2, SHAPE(21)), b), NO_ATTRS);
+    assert_agrees("Mod", TENSORS(a, b), ATTRS(TN_INT("fmod", 1)));
+    assert_agrees("Max", TENSORS(b, b, a), NO_ATTRS);
+    assert_agrees("Mean", TENSORS(a), NO_ATTRS);
+  }
+  assert_agrees("Mean",
+                TENSORS(noise(TN_FLOAT32, 3), noise(TN_FLOAT32, 2, 1), noise(TN_FLOAT32, 1)),
+                NO_ATTRS);
+}
+
+Test(kernels, integer_and_boolean_ops) {
+  EACH(type, integers, TN_COUNT(integers)) {
+    tn_tensor *a = ranged(*type, -100, 100, SHAPE(4, 9));
+    tn_tensor *b = ranged(*type, -9, -0.5, SHAPE(9));
+    EACH_OP("Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Equal", "Less", "GreaterOrEqual") {
+      assert_agrees(*op, TENSORS(a, b), NO_ATTRS);
+    }
+    assert_agrees("Mod", TENSORS(a, b), ATTRS(TN_INT("fmod", 1)));
+    assert_agrees("Abs", TENSORS(a), NO_ATTRS);
+    assert_agrees("Sign", TENSORS(a), NO_ATTRS);
+  }
+  assert_agrees("Div", TENSORS(int64s(INT64_MIN, INT64_MAX), int64s(-1, 3)), NO_ATTRS);
+  EACH_OP("And", "Or", "Xor", "Equal") {
+    assert_agrees(*op, TENSORS(noise(TN_BOOL, 9, 1), noise(TN_BOOL, 9)), NO_ATTRS);
+  }
+  assert_agrees("Not", TENSORS(noise(TN_BOOL, 9)), NO_ATTRS);
+}
+
+Test(kernels, casts) {
+  static const tn_dtype sources[] = {TN_FLOAT32, TN_FLOAT16, TN_FLOAT64,
+                                     TN_INT64,   TN_UINT8,   TN_BOOL};
+  static const int64_t onnx_types[] = {1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12};
+  EACH(type, sources, TN_COUNT(sources)) {
+    tn_tensor *x = transposed(ranged(*type, 0, 100, SHAPE(3, 7)));
+    for (uint32_t i = 0; i < TN_COUNT(onnx_types); i++) {
+      assert_agrees("Cast", TENSORS(x), ATTRS(TN_INT("to", onnx_types[i])));
+    }
+  }
+}
+
+Test(kernels, data_movement) {
+  EACH(type, of_each_size, TN_COUNT(of_each_size)) {
+    tn_tensor *x = ranged(*type, 0, 100, SHAPE(3, 5, 19));
+    assert_agrees("Concat", TENSORS(x, noise(*type, 3, 0, 19), reversed(noise(*type, 3, 1, 19), 0)),
+                  ATTRS(TN_INT("axis", 1)));
+    assert_agrees("Where", TENSORS(noise(TN_BOOL, 5, 1), x, noise(*type, 19)), NO_ATTRS);
+    assert_agrees("Gather", TENSORS(x, ranged(TN_INT32, -5, 5, SHAPE(2, 3))),
+                  ATTRS(TN_INT("axis", 1)));
+    assert_agrees("Gather", TENSORS(reversed(transposed(x), 1), int64s(18, 0)), NO_ATTRS);
+    assert_agrees("Tile", TENSORS(x, int64s(2, 1, 2)), NO_ATTRS);
+    assert_agrees("Pad", TENSORS(x, int64s(1, -1, 0, 0, 2, -3), noise(*type, 1)), NO_ATTRS);
+    for (const char *const *mode = STRINGS("constant", "edge", "reflect", "wrap"); *mode; mode++) {
+      assert_agrees("Pad", TENSORS(x, int64s(7, 1, 0, 2), NULL, int64s(0, -1)),
+                    ATTRS(TN_STRING("mode", *mode)));
+    }
+  }
+}
+
+Test(kernels, matrix_products) {
+  EACH_FLOAT(type) {
+    assert_agrees("MatMul", TENSORS(noise(*type, 67, 19), noise(*type, 19, 37)), NO_ATTRS);
+    assert_agrees("MatMul", TENSORS(noise(*type, 2, 1, 5, 33), noise(*type, 3, 33, 2)), NO_ATTRS);
+    assert_agrees("MatMul", TENSORS(noise(*type, 3, 5, 7), transposed(noise(*type, 9, 7))),
+                  NO_ATTRS);
+    assert_agrees("MatMul",
+                  TENSORS(reversed(noise(*type, 3, 1, 7), 0), reversed(noise(*type, 7), 0)),
+                  NO_ATTRS);
+    assert_agrees("MatMul", TENSORS(noise(*type, 7), noise(*type, 2, 7, 3)), NO_ATTRS);
+    assert_agrees("MatMul", TENSORS(noise(*type, 2, 0), noise(*type, 0, 3)), NO_ATTRS);
+    assert_agrees("Gemm", TENSORS(noise(*type, 9, 5), noise(*type, 6, 9), noise(*type, 5, 1)),
+                  ATTRS(TN_INT("transA", 1), TN_INT("transB", 1), TN_FLOAT("alpha", 0.5),
+                        TN_FLOAT("beta", -2)));
+  }
+  // Enough tiles for the largest work-group.
+  assert_agrees("MatMul", TENSORS(noise(TN_FLOAT32, 2, 65, 17), noise(TN_FLOAT32, 2, 17, 66)),
+                NO_ATTRS);
+}
+
+Test(kernels, convolutions) {
+  EACH_FLOAT(type) {
+    tn_tensor *x = noise(*type, 2, 4, 9, 8);
+    assert_agrees("Conv", TENSORS(x, noise(*type, 5, 4, 3, 3), noise(*type, 5)),
+                  ATTRS(TN_INTS("pads", 1, 0, 2, 1)));
+    assert_agrees("Conv", TENSORS(x, noise(*type, 6, 2, 2, 3), noise(*type, 6)),
+                  ATTRS(TN_INT("group", 2), TN_INTS("strides", 2, 1), TN_INTS("dilations", 1, 2)));
+    assert_agrees("Conv", TENSORS(reversed(transposed(x), 1), transposed(noise(*type, 2, 2, 9, 3))),
+                  ATTRS(TN_STRING("auto_pad", "SAME_LOWER")));
+    assert_agrees("Conv", TENSORS(reversed(noise(*type, 1, 3, 20), 2), noise(*type, 3, 1, 5)),
+                  ATTRS(TN_INT("group", 3)));
+  }
+}
+
+Test(kernels, pools) {
+  EACH_FLOAT(type) {
+    EACH_OP("MaxPool", "AveragePool") {
+      assert_agrees(*op, TENSORS(noise(*type, 2, 3, 9, 8)),
+                    ATTRS(TN_INTS("kernel_shape", 3, 2), TN_INTS("pads", 1, 1, 1, 0),
+                          TN_INTS("strides", 2, 3), TN_INTS("dilations", 1, 2)));
+      assert_agrees(*op, TENSORS(noise(*type, 1, 2, 4, 5, 6)),
+                    ATTRS(TN_INTS("kernel_shape", 2, 3, 2)));
+    }
+    assert_agrees("AveragePool", TENSORS(noise(*type, 1, 2, 8)),
+                  ATTRS(TN_INTS("kernel_shape", 4), TN_INTS("pads", 1, 1), TN_INTS("strides", 4),
+                        TN_INT("ceil_mode", 1), TN_INT("count_include_pad", 1)));
+    EACH_OP("GlobalMaxPool", "GlobalAveragePool") {
+      assert_agrees(*op, TENSORS(noise(*type, 2, 5, 7, 7)), NO_ATTRS);
+    }
+  }
+}
+
+Test(kernels, reductions) {
+  EACH_FLOAT(type) {
+    tn_tensor *x = ranged(*type, 0.8, 1.2, SHAPE(3, 37, 5));
+    EACH_OP("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceL2") {
+      assert_agrees(*op, TENSORS(x, int64s(1)), NO_ATTRS);
+      assert_agrees(*op, TENSORS(reversed(x, 0), int64s(0, 2)), ATTRS(TN_INT("keepdims", 0)));
+      assert_agrees(*op, TENSORS(noise(*type, 2, 0), int64s(1)), NO_ATTRS);
+    }
+    assert_agrees("ReduceL2", TENSORS(ranged(*type, 0, 1, SHAPE(2, 16500)), int64s(1)), NO_ATTRS);
+    assert_agrees("ReduceMean", TENSORS(ranged(*type, 0, 1, SHAPE(16500))), NO_ATTRS);
+    tn_tensor *ties = call_op("Round", TENSORS(noise(*type, 5, 70)), NO_ATTRS);
+    assert_agrees("ArgMax", TENSORS(ties), ATTRS(TN_INT("axis", 1)));
+    assert_agrees("ArgMin", TENSORS(ties), ATTRS(TN_INT("select_last_index", 1)));
+  }
+}
+
+Test(kernels, softmax_and_normalizations) {
+  EACH_FLOAT(type) {
+    tn_tensor *x = noise(*type, 3, 5, 41);
+    EACH_OP("Softmax", "LogSoftmax") {
+      assert_agrees(*op, TENSORS(ranged(*type, 900, 910, SHAPE(2, 1100))), NO_ATTRS);
+      assert_agrees(*op, TENSORS(transposed(x)), ATTRS(TN_INT("axis", 1)));
+    }
+    assert_agrees_on(3, "LayerNormalization", TENSORS(x, noise(*type, 41), noise(*type, 5, 1)),
+                     ATTRS(TN_INT("axis", 1)));
+    assert_agrees("LayerNormalization",
+                  TENSORS(ranged(*type, 1000, 1002, SHAPE(3, 41)), noise(*type, 41)), NO_ATTRS);
+    assert_agrees("InstanceNormalization", TENSORS(x, noise(*type, 5), noise(*type, 5)), NO_ATTRS);
+  }
+  EACH_REAL(type) {
+    assert_agrees("BatchNormalization",
+                  TENSORS(noise(*type, 3, 5, 41), noise(*type, 5), noise(*type, 5), noise(*type, 5),
+                          ranged(*type, 0.5, 2, SHAPE(5))),
+                  ATTRS(TN_FLOAT("epsilon", 0.125)));
+  }
+}
