@@ -86,7 +86,7 @@ static void misbehave(const tn_call *call, float *y, int64_t count) {
   if (MAKES(writes_past_the_end) || MAKES(writes_before_the_start)) {
     y[MAKES(writes_past_the_end) ? count : -1] = 1;
   } else if (MAKES(overruns_scratch)) {
-    memset((float *)call->scratch + count, 0, 64);
+    ((float *)call->scratch)[count] = 1;
   } else if (MAKES(changes_its_input)) {
     *(float *)call->inputs[0]->data = 7;
   } else if (MAKES(leaks_with_malloc)) {

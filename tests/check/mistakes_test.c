@@ -17,7 +17,7 @@ Test(passes, the_sound_kernel) {
 
 CATCHES(writes_past_the_end, "LeakyRelu/0", "wrote past the end of output 0")
 CATCHES(writes_before_the_start, "LeakyRelu/0", "wrote before the start of output 0")
-CATCHES(overruns_scratch, "LeakyRelu", "such as its scratch memory")
+CATCHES(overruns_scratch, "LeakyRelu/5", "such as its scratch memory")
 CATCHES(skips_the_last, "LeakyRelu/0", "the last, was never written")
 CATCHES(reads_strided_as_dense, "LeakyRelu", "misreads their strides")
 CATCHES(ignores_an_attribute, "LeakyRelu", "ignores its attribute 'alpha'")

@@ -48,8 +48,8 @@ static void inspect(watched_memory *memory, const block *b) {
   const bool before = !is_intact(usable - GUARD);
   if (!memory->damage.chars[0] && (before || !is_intact(usable + b->bytes))) {
     text_add(&memory->damage,
-             "wrote %s a block of %zu bytes from the host, such as its scratch memory or its state",
-             before ? "before the start of" : "past the end of", b->bytes);
+             "wrote %s a block from the host, such as its scratch memory or its state",
+             before ? "before the start of" : "past the end of");
   }
 }
 

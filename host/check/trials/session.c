@@ -2,18 +2,31 @@
 #include "trials/trial.h"
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 tn_status session_open(session *s) {
   if (s->runtime) {
     return TN_OK;
   }
+  // Without the pool's rounding, a guard starts right where the scratch memory ends.
+  size_t count = 0;
+  while (s->options->settings && s->options->settings[count]) {
+    count++;
+  }
+  const char **settings = worker_alloc((count + 2) * sizeof *settings);
+  settings[0] = "memory.pool_limit=0";
+  for (size_t i = 0; i < count; i++) {
+    settings[i + 1] = s->options->settings[i];
+  }
   const tn_platform platform = memory_platform(&s->memory);
   const tn_runtime_options options = {.size = sizeof options,
                                       .platform = &platform,
                                       .plugins = s->options->plugins,
-                                      .settings = s->options->settings};
-  return tn_runtime_create(&options, &s->runtime);
+                                      .settings = settings};
+  const tn_status status = tn_runtime_create(&options, &s->runtime);
+  free(settings);
+  return status;
 }
 
 tn_status session_open_oracle(session *s) {
