@@ -1,4 +1,4 @@
-# Installs what other builds find Tenon by: the CMake package and the pkg-config files.
+# Installs what other builds find Tenon by (the CMake package, the pkg-config files), and the manual.
 # Each component installs its own files, as one of: runtime, onnx, cli, sdk, or a backend's name.
 
 include(CMakePackageConfigHelpers)
@@ -31,3 +31,11 @@ foreach(module IN LISTS pc_modules)
   install(FILES ${generated}/${module}.pc
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT sdk)
 endforeach()
+
+# The manual and the examples that it links to, for those who have no copy of the source.
+set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/tenon)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${doc_dir} COMPONENT runtime)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples
+  DESTINATION ${doc_dir} COMPONENT sdk
+  PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE
+  REGEX "/examples/(run|CMakeLists\\.txt)$" EXCLUDE)

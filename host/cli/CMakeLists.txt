@@ -23,3 +23,4 @@ target_link_libraries(tenon_cli PRIVATE Tenon::check Tenon::onnx PkgConfig::jans
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon EXPORT_NAME cli)
 add_executable(Tenon::cli ALIAS tenon_cli)
 install(TARGETS tenon_cli EXPORT Tenon COMPONENT cli)
+install(FILES tenon.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT cli)
