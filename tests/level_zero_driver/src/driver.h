@@ -37,7 +37,8 @@ typedef enum object_kind {
   OBJECT_KERNEL
 } object_kind;
 
-// The start of all that has a handle. It outlives its object, so that a stale handle is caught.
+// The start of all that has a handle. It outlives its object for a while, so that a stale handle is
+// caught.
 typedef struct object {
   object_kind kind;
   bool destroyed;
@@ -46,8 +47,7 @@ typedef struct object {
   size_t children;
   stamp *uses; // the last command of each queue that uses it
   size_t use_count;
-  struct object *next_alive;
-  struct object *next_made;
+  struct object *next; // among the living, or else among the dead of its kind
 } object;
 
 typedef struct _ze_device_handle_t {
@@ -97,7 +97,7 @@ typedef struct event {
   object base;
   bool host_visible;
   bool signalled;
-  device *lost_on; // the command that was to signal it went with this device
+  bool lost; // the command that was to signal it went with its device
   uint32_t index;
   uint32_t polls;
   order implies;
@@ -212,7 +212,10 @@ bool event_complete(event *awaited);
 // events.c
 void event_signal(event *signalled, const order *implies);
 void event_reset(event *reset);
-ze_result_t event_wait(event *awaited, uint64_t timeout);
+// Repeats `attempt` while it is not ready, for that many nanoseconds.
+ze_result_t host_wait(ze_result_t (*attempt)(void *data), void *data, uint64_t timeout);
+// What a wait for the work of a lost device gives.
+ze_result_t lost_result(void);
 
 // opencl.c
 // Returns the bitcode, or null.

@@ -25,9 +25,13 @@ void event_signal(event *signalled, const order *implies) {
 
 void event_reset(event *reset) {
   reset->signalled = false;
-  reset->lost_on = NULL;
+  reset->lost = false;
   reset->polls = 0;
   order_clear(&reset->implies);
+}
+
+ze_result_t lost_result(void) {
+  return control.lose_quietly ? ZE_RESULT_NOT_READY : ZE_RESULT_ERROR_DEVICE_LOST;
 }
 
 static ze_result_t observe(event *observed) {
@@ -38,17 +42,17 @@ static ze_result_t observe(event *observed) {
     order_merge(&host_knows, &observed->implies);
     return ZE_RESULT_SUCCESS;
   }
-  return observed->lost_on && !control.lose_quietly ? ZE_RESULT_ERROR_DEVICE_LOST
-                                                    : ZE_RESULT_NOT_READY;
+  return observed->lost ? lost_result() : ZE_RESULT_NOT_READY;
 }
 
-ze_result_t event_wait(event *awaited, uint64_t timeout) {
-  if (timeout == 0 && (awaited->signalled || ++awaited->polls < POLLS_THAT_WAIT)) {
-    return observe(awaited);
-  }
+static ze_result_t complete(void *awaited) {
+  event_complete(awaited);
+  return observe(awaited);
+}
+
+ze_result_t host_wait(ze_result_t (*attempt)(void *data), void *data, uint64_t timeout) {
   for (uint64_t pauses = 0;; pauses++) {
-    event_complete(awaited);
-    const ze_result_t result = observe(awaited);
+    const ze_result_t result = attempt(data);
     if (result != ZE_RESULT_NOT_READY) {
       control.counted.waits++;
       return result;
@@ -121,7 +125,11 @@ static ze_result_t destroy_any(void *handle, object_kind kind) {
 
 static ze_result_t wait_any(void *handle, object_kind kind, uint64_t timeout) {
   LOCKED;
-  return event_wait(object_check(handle, kind), timeout);
+  event *awaited = object_check(handle, kind);
+  if (timeout == 0 && (awaited->signalled || ++awaited->polls < POLLS_THAT_WAIT)) {
+    return observe(awaited);
+  }
+  return host_wait(complete, awaited, timeout);
 }
 
 static ze_result_t reset_any(void *handle, object_kind kind) {

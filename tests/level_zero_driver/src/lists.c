@@ -223,6 +223,7 @@ static ze_result_t create_immediate(ze_context_handle_t context, device *owner,
 
 static void destroy_queue(queue *destroyed) {
   object_destroy(&destroyed->base);
+  order_close_queue(destroyed->id);
   order_clear(&destroyed->before_next);
   order_clear(&destroyed->all);
 }

@@ -1,8 +1,48 @@
 // The life of every object: catches stale handles, mixed contexts, early destruction and leaks.
 #include "driver.h"
 
+#include <sys/mman.h>
+
+enum { QUARANTINE = 1024, SLAB = 1 << 20 };
+
 object *living_objects;
-static object *all_objects;
+
+// Oldest first.
+static struct graveyard {
+  object *first;
+  object *last;
+  size_t count;
+} graveyards[OBJECT_KERNEL - OBJECT_CONTEXT + 1];
+
+// A dead object's place is reused only after many more have died. It is not from malloc, where the
+// dead would look like the application's leak.
+static object *find_place(object_kind kind, size_t size) {
+  static char *slab;
+  static size_t room;
+  struct graveyard *dead = &graveyards[kind - OBJECT_CONTEXT];
+  if (dead->count > QUARANTINE) {
+    object *reused = dead->first;
+    dead->first = reused->next;
+    dead->count--;
+    return reused;
+  }
+  if (room < size) {
+    slab = mmap(NULL, room = SLAB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  }
+  if (slab == MAP_FAILED) {
+    fault("the driver itself is out of memory");
+  }
+  room -= size;
+  return (object *)(slab + room);
+}
+
+static void bury(object *destroyed) {
+  struct graveyard *dead = &graveyards[destroyed->kind - OBJECT_CONTEXT];
+  destroyed->destroyed = true;
+  destroyed->next = NULL;
+  *(dead->count++ ? &dead->last->next : &dead->first) = destroyed;
+  dead->last = destroyed;
+}
 
 static const char *name_of(object_kind kind) {
   static const char *const names[] = {"context",      "allocation", "image",      "command queue",
@@ -12,16 +52,15 @@ static const char *name_of(object_kind kind) {
 }
 
 void *object_create(object_kind kind, size_t size, void *context, void *parent) {
-  object *created = memset(resized(NULL, size), 0, size);
+  object *created = memset(find_place(kind, size), 0, size);
   created->kind = kind;
   created->context = context ? object_check(context, OBJECT_CONTEXT) : created;
   created->parent = parent ? parent : context;
   if (created->parent) {
     created->parent->children++;
   }
-  created->next_alive = living_objects;
-  created->next_made = all_objects;
-  living_objects = all_objects = created;
+  created->next = living_objects;
+  living_objects = created;
   control.counted.live_objects++;
   return created;
 }
@@ -68,8 +107,7 @@ void object_check_idle(const object *checked, const char *action) {
 
 void object_destroy(object *destroyed) {
   object_check_idle(destroyed, destroyed->kind == OBJECT_MEMORY ? "freed" : "destroyed");
-  for (const object *child = living_objects; child && destroyed->children;
-       child = child->next_alive) {
+  for (const object *child = living_objects; child && destroyed->children; child = child->next) {
     if (child->parent == destroyed) {
       fault("leak: %s %p is alive when its %s is destroyed", name_of(child->kind),
             (const void *)child, name_of(destroyed->kind));
@@ -77,15 +115,15 @@ void object_destroy(object *destroyed) {
   }
   object **link = &living_objects;
   while (*link && *link != destroyed) {
-    link = &(*link)->next_alive;
+    link = &(*link)->next;
   }
-  *link = destroyed->next_alive;
+  *link = destroyed->next;
   if (destroyed->parent) {
     destroyed->parent->children--;
   }
   free(destroyed->uses);
   destroyed->uses = NULL;
-  destroyed->destroyed = true;
+  bury(destroyed);
   control.counted.live_objects--;
 }
 

@@ -23,6 +23,11 @@ typedef struct order {
   size_t count;
 } order;
 
+// A queue's number, until it is closed. From then on its commands count as being in every set: it
+// was idle, and sets would otherwise grow with every queue that there has ever been.
+uint64_t order_open_queue(void);
+void order_close_queue(uint64_t id);
+
 void order_add_span(order *set, span added);
 void order_add(order *set, stamp named);
 void order_merge(order *set, const order *other);

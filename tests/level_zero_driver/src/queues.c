@@ -2,7 +2,6 @@
 #include "driver.h"
 
 queue *queue_create(void *context, device *owner, const ze_command_queue_desc_t *desc) {
-  static uint64_t made;
   check_type(desc, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC);
   if (desc->ordinal >= GROUP_COUNT || desc->index != 0) {
     fault("there is no queue %u in group %u", desc->index, desc->ordinal);
@@ -11,7 +10,7 @@ queue *queue_create(void *context, device *owner, const ze_command_queue_desc_t 
   created->device = owner;
   created->ordinal = desc->ordinal;
   created->synchronous = desc->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
-  created->id = ++made;
+  created->id = order_open_queue();
   return created;
 }
 
@@ -72,7 +71,7 @@ void queue_submit(queue *to, const command *original) {
 // All that the device's queues hold is dropped, and so is no longer in flight.
 static void lose(device *lost) {
   lost->lost = true;
-  for (object *each = living_objects; each; each = each->next_alive) {
+  for (object *each = living_objects; each; each = each->next) {
     queue *emptied = (queue *)each;
     if (each->kind != OBJECT_QUEUE || emptied->device != lost) {
       continue;
@@ -81,7 +80,7 @@ static void lose(device *lost) {
       command *dropped = emptied->first;
       emptied->first = dropped->next;
       if (dropped->signal) {
-        dropped->signal->lost_on = lost;
+        dropped->signal->lost = true;
       }
       command_free(dropped);
     }
@@ -180,7 +179,7 @@ static void run_through(queue *on, uint64_t index) {
 }
 
 bool event_complete(event *awaited) {
-  for (object *each = living_objects; each && !awaited->signalled; each = each->next_alive) {
+  for (object *each = living_objects; each && !awaited->signalled; each = each->next) {
     const command *pending = each->kind == OBJECT_QUEUE ? ((queue *)each)->first : NULL;
     while (pending && (pending->signal != awaited || pending->kind == RESET)) {
       pending = pending->next;
@@ -192,17 +191,19 @@ bool event_complete(event *awaited) {
   return awaited->signalled;
 }
 
-ze_result_t queue_wait(queue *waited, uint64_t timeout) {
-  // The fence stays behind after a wait that times out, so it is never freed.
-  static event *fences;
-  event *end = memset(resized(NULL, sizeof *end), 0, sizeof *end);
-  end->base = (object){.kind = OBJECT_FENCE, .next_made = (object *)fences};
-  end->host_visible = true;
-  fences = end;
+static ze_result_t finish(void *data) {
+  queue *waited = data;
+  run_through(waited, UINT64_MAX);
   if (waited->device->lost) {
-    end->lost_on = waited->device;
-  } else {
-    queue_submit(waited, &(command){.kind = FENCE, .signal = end});
+    return lost_result();
   }
-  return event_wait(end, timeout ? timeout : 1);
+  if (waited->first) {
+    return ZE_RESULT_NOT_READY;
+  }
+  order_merge(&host_knows, &waited->all);
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t queue_wait(queue *waited, uint64_t timeout) {
+  return host_wait(finish, waited, timeout);
 }
