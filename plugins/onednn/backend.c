@@ -41,6 +41,13 @@ tn_status dnn_backend_start(tn_backend_start *start) {
   if (start->device != 0) {
     return tn_fail(start, TN_UNAVAILABLE, "it has one device, number 0");
   }
+  // The versions share names but not meanings, and the program's own oneDNN hides the plugin's.
+  const dnnl_version_t *version = dnnl_version();
+  if (version->major != DNNL_VERSION_MAJOR) {
+    return tn_fail(start, TN_UNAVAILABLE,
+                   "it was built for oneDNN %d, but the program is linked with oneDNN %d",
+                   DNNL_VERSION_MAJOR, version->major);
+  }
   dnnl_engine_t engine = NULL;
   int64_t bfloat16 = 0;
   int64_t packs_all = 0;
@@ -67,7 +74,6 @@ tn_status dnn_backend_start(tn_backend_start *start) {
   backend->packs_all = (int)packs_all;
   backend->exact_int8 = may_use(dnnl_cpu_isa_avx512_core_vnni);
   dnn_slabs_init(&backend->slabs);
-  const dnnl_version_t *version = dnnl_version();
   (void)snprintf(backend->description, sizeof backend->description, "oneDNN %d.%d.%d, %s%s",
                  version->major, version->minor, version->patch, backend->vector->name,
                  bfloat16 ? ", bfloat16" : "");

@@ -45,7 +45,6 @@ static const tn_kernel_def kernels[] = {
     UNARY("Sqrt", .plain = sqrtf, .algorithm = dnnl_eltwise_sqrt),
     UNARY("Round", .plain = nearbyintf, .algorithm = dnnl_eltwise_round),
     UNARY("Exp", .plain = expf, .algorithm = dnnl_eltwise_exp, .domain = {-86, 86}),
-    UNARY("Log", .plain = logf, .algorithm = dnnl_eltwise_log, .domain = {FLT_MIN, FLT_MAX}),
     UNARY("Tanh", .plain = tanhf, .algorithm = dnnl_eltwise_tanh, .domain = {-FLT_MAX, FLT_MAX}),
 };
 

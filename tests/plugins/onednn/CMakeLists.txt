@@ -4,13 +4,21 @@ if(NOT TARGET tenon_plugin_onednn)
   return()
 endif()
 
-tenon_add_test(onednn attention.c backend.c compare.c dense.c images.c kernels.c
-  LIBRARIES ${TENON_DNNL_LIBRARY})
-target_include_directories(test_onednn SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
+tenon_add_test(onednn attention.c compare.c dense.c images.c kernels.c)
+# Apart, since it links oneDNN itself, and so cannot test a plugin that was built for another.
+tenon_add_test(onednn_backend backend.c compare.c LIBRARIES ${TENON_DNNL_LIBRARY})
+target_include_directories(test_onednn_backend SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
 add_dependencies(test_onednn tenon_plugin_onednn tenon_plugin_reference)
+add_dependencies(test_onednn_backend tenon_plugin_onednn tenon_plugin_reference)
 
 # The same on the other two sets of vector code.
 foreach(isa AVX2 SSE41)
-  add_test(NAME onednn_${isa} COMMAND test_onednn --jobs 1)
-  set_tests_properties(onednn_${isa} PROPERTIES ENVIRONMENT DNNL_MAX_CPU_ISA=${isa} TIMEOUT 600)
+  tenon_add_script_test(onednn_${isa} env DNNL_MAX_CPU_ISA=${isa} $<TARGET_FILE:test_onednn> --jobs 1)
 endforeach()
+
+if(TARGET tenon_cli)
+  set(check $<TARGET_FILE:tenon_cli> check --backend onednn)
+  tenon_add_script_test(onednn_check ${check})
+  tenon_add_script_test(onednn_check_AVX2 env DNNL_MAX_CPU_ISA=AVX2 ${check})
+  tenon_add_script_test(onednn_version_3 ${CMAKE_CURRENT_SOURCE_DIR}/on-version-3 LABELS slow)
+endif()

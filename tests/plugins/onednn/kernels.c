@@ -34,7 +34,7 @@ Test(kernels, activations_keep_nan_and_infinities) {
 }
 
 Test(kernels, functions_are_right_inside_and_outside_what_onednn_handles) {
-  for (const char *const *op = STRINGS("Abs", "Sqrt", "Round", "Exp", "Log", "Tanh"); *op; op++) {
+  for (const char *const *op = STRINGS("Abs", "Sqrt", "Round", "Exp", "Tanh"); *op; op++) {
     assert_call("scalar", *op, TENSORS(noise(SHAPE(5))), NO_ATTRS);
     assert_call(ON_ONEDNN, *op, TENSORS(noise_between(0.1F, 4, SHAPE(333))), NO_ATTRS);
     assert_call(ON_ONEDNN, *op, TENSORS(with_specials(noise(SHAPE(333)))), NO_ATTRS);
