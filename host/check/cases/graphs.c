@@ -158,7 +158,10 @@ static void conv_chain(test_case *c) {
     x.value = one_in(c, 3) ? pool(c, expose(c, x.value)) : x.value;
   }
   if (one_in(c, 3)) {
-    const int features = NODE(c, "Flatten", NODE(c, "GlobalAveragePool", x.value));
+    const int means = c->style == STYLE_ODD || c->style == STYLE_LARGE
+                          ? NODE(c, "ReduceMean", x.value, LIST(c, -1, -2))
+                          : NODE(c, "GlobalAveragePool", x.value);
+    const int features = NODE(c, "Flatten", means);
     dense(c, features, x.channels, 10, true, false);
   }
 }
@@ -208,8 +211,25 @@ static void feed_forward(test_case *c) {
   dense_layers(c, false);
 }
 
+// Some cases are as large as a real layer, where a backend blocks, packs and threads differently.
+static void wide_dense(test_case *c) {
+  const int64_t rows = c->style == STYLE_LARGE ? 197 : PICK(c, int64_t, 1, 3, 16, 35);
+  const int64_t inner = PICK(c, int64_t, 512, 801);
+  const int x = add_input(c, SHAPE(rows, inner), ANY);
+  activation(c, dense(c, x, inner, rows > 100 ? 515 : 70, false, false));
+}
+
 static void quantized_dense(test_case *c) {
   dense_layers(c, true);
+}
+
+// One infinity in an image must reach only the outputs whose windows cover it.
+static void overflowed_conv(test_case *c) {
+  const int64_t side = draw(c, 5, 14);
+  const int x = add_data(c, TN_FLOAT32, SHAPE(1, 16, side, side), ANY);
+  c->values[x].layout = DENSE;
+  array_set(&c->values[x].array, draw(c, 0, 16 * side * side - 1), INFINITY);
+  conv(c, (image){x, 16}, 17, 1, false);
 }
 
 static void quantized_conv(test_case *c) {
@@ -258,6 +278,41 @@ static int mask_scores(test_case *c, int scores, int64_t batch, int64_t length) 
   }
   return selects ? NODE(c, "Where", mask, scores, add_scalar(c, TN_FLOAT32, blocked))
                  : either_order(c, "Add", scores, mask);
+}
+
+// PyTorch's exporter transposes the keys with their batch and heads merged.
+static int turn_merged(test_case *c, int keys, shape of) {
+  const int merged = NODE(c, "Reshape", keys, LIST(c, -1, of.sizes[2], of.sizes[3]));
+  const int turned = NODE(c, "Transpose", merged);
+  set_ints(c, "perm", (const int64_t[]){0, 2, 1}, 3);
+  return NODE(c, "Reshape", turned, LIST(c, of.sizes[0], of.sizes[1], of.sizes[3], of.sizes[2]));
+}
+
+// Attention on given heads, as scaled_dot_product_attention is exported. A query that is wholly
+// masked gets NaN from Softmax, and then zeros.
+static void masked_attention(test_case *c) {
+  const int64_t heads = draw(c, 1, 3);
+  const int64_t queries = draw_size(c);
+  const int64_t length = draw_size(c);
+  const int64_t depth = draw_size(c);
+  const shape each = SHAPE(2, heads, length, depth);
+  const bool turned = one_in(c, 3);
+  int q =
+      add_input(c, turned ? SHAPE(2, heads, depth, queries) : SHAPE(2, heads, queries, depth), ANY);
+  q = turned ? transpose(c, q, (const int64_t[]){0, 1, 3, 2}) : q;
+  q = either_order(c, "Mul", q, add_scalar(c, TN_FLOAT32, 0.25 / sqrt((double)depth)));
+  const int scores = NODE(c, "MatMul", q, turn_merged(c, add_input(c, each, ANY), each));
+  const int mask = add_data(c, TN_FLOAT32, SHAPE(queries, 1), ANY);
+  c->values[mask].layout = DENSE;
+  array_set(&c->values[mask].array, draw(c, 0, queries - 1), -INFINITY);
+  const int shares = NODE(c, "Softmax", NODE(c, "Add", scores, mask));
+  const int undefined = NODE(c, "IsNaN", shares);
+  int kept = NODE(c, "Where", undefined, add_scalar(c, TN_FLOAT32, 0), shares);
+  if (one_in(c, 3)) {
+    kept = NODE(c, "Cast", kept);
+    set_int(c, "to", 1); // float32, which it is already
+  }
+  NODE(c, "MatMul", kept, add_input(c, each, ANY));
 }
 
 static void attention(test_case *c) {
@@ -309,9 +364,12 @@ static void elementwise_chain(test_case *c) {
 const recipe graph_recipes[] = {
     {"conv_chain", conv_chain, FUSED, 0},
     {"residual_block", residual_block, FUSED, 0},
+    {"overflowed_conv", overflowed_conv, FUSED, 0},
     {"feed_forward", feed_forward, FUSED, 0},
+    {"wide_dense", wide_dense, FUSED, 0},
     {"residual_norm", residual_norm, FUSED, 0},
     {"attention", attention, FUSED, 0},
+    {"masked_attention", masked_attention, FUSED, 0},
     {"quantized_dense", quantized_dense, FUSED, 0},
     {"quantized_conv", quantized_conv, FUSED, 0},
     {"elementwise_chain", elementwise_chain, FUSED, 0},
