@@ -29,9 +29,6 @@ tenon_add_bundled_plugin(onednn onednn
 target_include_directories(tenon_plugin_onednn PRIVATE .)
 target_include_directories(tenon_plugin_onednn SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
 target_link_libraries(tenon_plugin_onednn PRIVATE ${TENON_DNNL_LIBRARY} Threads::Threads m)
-if(TENON_DNNL_ROOT)
-  set_property(TARGET tenon_plugin_onednn APPEND PROPERTY INSTALL_RPATH ${TENON_DNNL_ROOT}/lib)
-endif()
 # Its loops over bytes are left to the compiler.
 set_source_files_properties(kernels/integer.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
 

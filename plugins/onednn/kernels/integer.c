@@ -69,12 +69,14 @@ static tn_status create_product(const tn_call *call, integer_state *state) {
 static tn_status prepare(tn_call *call) {
   const tn_view *a = call->inputs[0];
   const tn_view *b = call->inputs[1];
-  if (a->count == 0 || b->count == 0 || b->rank != 2) {
+  const int64_t depth = a->shape[a->rank - 1];
+  const int64_t columns = b->rank > 1 ? b->shape[b->rank - 1] : 1;
+  if (a->count == 0 || b->count == 0 || b->count != depth * columns) {
     return tn_decline(call, "an empty tensor, or a B that is not one matrix");
   }
-  integer_state state = {.rows = a->count / b->shape[0],
-                         .depth = b->shape[0],
-                         .columns = b->shape[1],
+  integer_state state = {.rows = a->count / depth,
+                         .depth = depth,
+                         .columns = columns,
                          .split = !dnn_backend_of(call)->exact_int8};
   const tn_view *a_zero = tn_input(call, 2);
   const tn_view *b_zero = tn_input(call, 3);
