@@ -7,6 +7,10 @@
 enum { sound_device, signals_early, ignores_waits, drops_the_tail, leaks_events, writes_its_input };
 enum { DELAY_US = 20000, POLL_US = 20, SLOW_FROM = 1 << 19 };
 
+static int makes(int mistake) {
+  return mistake == MISTAKE;
+}
+
 // One piece of queued work: a copy, a wait for an event, or the signal of one.
 typedef struct job {
   _Atomic(struct job *) next;
@@ -39,7 +43,7 @@ static void execute(const job *j) {
     usleep(j->source == j->staged ? 5 * DELAY_US : DELAY_US);
   }
   if (j->bytes > 0) {
-    memcpy(j->target, j->source, MISTAKE == drops_the_tail ? j->bytes / 4 * 4 : j->bytes);
+    memcpy(j->target, j->source, makes(drops_the_tail) ? j->bytes / 4 * 4 : j->bytes);
   }
   if (j->signal) {
     atomic_store(j->signal, 1);
@@ -121,7 +125,7 @@ static void destroy_stream(const tn_backend_call *call) {
 
 static tn_status record_event(const tn_backend_call *call, void **out_event) {
   TN_TRY(allocate(call, sizeof(atomic_int), out_event));
-  if (MISTAKE == signals_early) {
+  if (makes(signals_early)) {
     atomic_store((atomic_int *)*out_event, 1);
     return TN_OK;
   }
@@ -129,7 +133,7 @@ static tn_status record_event(const tn_backend_call *call, void **out_event) {
 }
 
 static tn_status queue_wait(const tn_backend_call *call, void *event) {
-  return MISTAKE == ignores_waits ? TN_OK : queue(call->stream, (job){.wait = event}, NULL);
+  return makes(ignores_waits) ? TN_OK : queue(call->stream, (job){.wait = event}, NULL);
 }
 
 static tn_status wait_event(const tn_backend_call *call, void *event) {
@@ -144,7 +148,7 @@ static uint32_t event_done(const tn_backend_call *call, void *event) {
 }
 
 static void destroy_event(const tn_backend_call *call, void *event) {
-  if (MISTAKE != leaks_events) {
+  if (!makes(leaks_events)) {
     tn_free(call->host, event);
   }
 }
@@ -159,8 +163,8 @@ static tn_status run_dropout(const tn_call *call) {
   char *y = (char *)call->outputs[0]->handle + call->outputs[0]->offset;
   TN_TRY(queue(call->stream,
                (job){.target = y, .source = x, .bytes = tn_view_bytes(call->inputs[0])}, NULL));
-  return MISTAKE == writes_its_input ? queue(call->stream, (job){.target = x, .bytes = 4}, "oops")
-                                     : TN_OK;
+  return makes(writes_its_input) ? queue(call->stream, (job){.target = x, .bytes = 4}, "oops")
+                                 : TN_OK;
 }
 
 static const tn_device_def device = {.size = sizeof device,

@@ -3,6 +3,10 @@
 
 enum { sound_fusion, drops_the_relu, forgets_an_inner_output };
 
+static int makes(int mistake) {
+  return mistake == MISTAKE;
+}
+
 static int is_float32(const tn_graph_view *graph, int32_t value) {
   return graph->values[value]->view && graph->values[value]->view->dtype == TN_FLOAT32;
 }
@@ -41,8 +45,8 @@ static tn_status run(const tn_call *call) {
     for (int64_t i = 0; i < r.count; i++) {
       const float sum = tn_in(call, 0, float)[r.offsets[0] + i * r.steps[0]] +
                         tn_in(call, 1, float)[r.offsets[1] + i * r.steps[1]];
-      tn_out(call, last, float)[r.position + i] = sum < 0 && MISTAKE != drops_the_relu ? 0 : sum;
-      if (call->output_count > 1 && MISTAKE != forgets_an_inner_output) {
+      tn_out(call, last, float)[r.position + i] = sum < 0 && !makes(drops_the_relu) ? 0 : sum;
+      if (call->output_count > 1 && !makes(forgets_an_inner_output)) {
         tn_out(call, 1 - last, float)[r.position + i] = sum;
       }
     }

@@ -90,15 +90,17 @@ static void misbehave(const tn_call *call, float *y, int64_t count) {
   } else if (MAKES(changes_its_input)) {
     *(float *)call->inputs[0]->data = 7;
   } else if (MAKES(leaks_with_malloc)) {
-    void *volatile lost = malloc(100);
-    (void)lost;
-  } else if (MAKES(crashes) && count == 1) { // NOLINT(clang-analyzer-unix.Malloc): the leak above
+    static void *volatile latest;
+    latest = malloc(100);
+    (void)latest;
+  } else if (MAKES(crashes) && count == 1) {
     __builtin_trap();
   } else if (MAKES(exits) && count == 1) {
     _exit(0);
-  }
-  while (MAKES(hangs) && count == 1) {
-    pause();
+  } else if (MAKES(hangs) && count == 1) {
+    for (;;) {
+      pause();
+    }
   }
 }
 
