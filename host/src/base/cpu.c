@@ -2,12 +2,15 @@
 #include "base/cpu.h"
 
 #include "base/platform.h"
+#include "base/quota.h"
 
 #include <hwloc.h>
 #include <sched.h>
+#include <unistd.h>
 
-// The machine, without what the process may not use.
-static bool load_topology(hwloc_topology_t *topology) {
+// The machine, without what the process may not use: by the main thread's mask with
+// HWLOC_CPUBIND_THREAD, or by all its threads' together.
+static bool load_topology(hwloc_topology_t *topology, int whose) {
   if (hwloc_topology_init(topology) != 0) {
     return false;
   }
@@ -17,7 +20,7 @@ static bool load_topology(hwloc_topology_t *topology) {
   (void)hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   hwloc_bitmap_t allowed = hwloc_bitmap_alloc();
   const bool loaded = allowed && hwloc_topology_load(*topology) == 0 &&
-                      hwloc_get_cpubind(*topology, allowed, HWLOC_CPUBIND_PROCESS) == 0 &&
+                      hwloc_get_proc_cpubind(*topology, getpid(), allowed, whose) == 0 &&
                       hwloc_topology_restrict(*topology, allowed, 0) == 0;
   hwloc_bitmap_free(allowed);
   if (!loaded) {
@@ -30,12 +33,12 @@ static uint32_t count_cores(const tn_platform *platform) {
   hwloc_topology_t topology = NULL;
   int cores = 0;
   // hwloc allocates and opens libraries by itself, which an embedder with an allocator has refused.
-  if (platform_has_default_allocator(platform) && load_topology(&topology)) {
+  if (platform_has_default_allocator(platform) && load_topology(&topology, HWLOC_CPUBIND_THREAD)) {
     cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
     hwloc_topology_destroy(topology);
   }
   cpu_set_t allowed;
-  if (cores <= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+  if (cores <= 0 && sched_getaffinity(getpid(), sizeof allowed, &allowed) == 0) {
     cores = CPU_COUNT(&allowed);
   }
   return cores > 0 ? (uint32_t)cores : 1;
@@ -63,7 +66,7 @@ static void pin_worker(void *data, uint32_t worker) {
 
 void cpu_pin(tn_runtime *runtime, uint32_t workers) {
   hwloc_topology_t topology = NULL;
-  if (!load_topology(&topology)) {
+  if (!load_topology(&topology, HWLOC_CPUBIND_PROCESS)) {
     log_message(runtime, TN_LOG_WARNING, "cannot pin threads: hwloc cannot read this machine");
     return;
   }

@@ -9,10 +9,6 @@ enum { MAX_THREADS = 4096 };
 // The physical cores within the affinity mask, capped by the cgroup's quota.
 uint32_t cpu_core_count(tn_runtime *runtime);
 
-// The CPUs that the tightest cgroup quota allows, rounded up; 0 without one. `root` is the file
-// system's, and is empty outside tests.
-uint32_t cpu_quota(const char *root);
-
 // Pins each of the calling thread's workers to a core of its own.
 void cpu_pin(tn_runtime *runtime, uint32_t workers);
 

@@ -1,10 +1,12 @@
 // Reads the CPU quota of the process's cgroup, in version 1 or 2.
-#include "base/cpu.h"
+#include "base/quota.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool read_text(const char *folder, const char *name, char *text, size_t size) {
@@ -37,7 +39,7 @@ static uint32_t quota_in(const char *folder) {
     return 0;
   }
   const long long cpus = (quota - 1) / period + 1;
-  return cpus < MAX_THREADS ? (uint32_t)cpus : MAX_THREADS;
+  return cpus < UINT32_MAX ? (uint32_t)cpus : UINT32_MAX;
 }
 
 static uint32_t tighter(uint32_t a, uint32_t b) {

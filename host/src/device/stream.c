@@ -78,6 +78,21 @@ static void pop_finished(struct stream *stream) {
   }
 }
 
+static void pop_all(struct stream *stream) {
+  while (stream->oldest) {
+    pop_oldest(stream);
+  }
+}
+
+static tn_status record(struct stream *stream, struct fence *fence) {
+  void *event = NULL;
+  const tn_backend_call call = space_enter(stream->space, stream->handle);
+  const tn_status status = plugin_status(stream->space->device->record_event(&call, &event));
+  space_leave(stream->space);
+  fence->event = status == TN_OK ? event : NULL;
+  return status;
+}
+
 static void seal(struct stream *stream) {
   struct fence *fence = stream->open;
   struct space *space = stream->space;
@@ -88,12 +103,10 @@ static void seal(struct stream *stream) {
   struct saved_error error;
   error_save(&error);
   tn_status status = space_check(space);
-  if (is_asynchronous(space)) {
-    void *event = NULL;
-    const tn_backend_call call = space_enter(space, stream->handle);
-    status = plugin_status(space->device->record_event(&call, &event));
-    space_leave(space);
-    fence->event = status == TN_OK ? event : NULL;
+  status = is_asynchronous(space) ? record(stream, fence) : status;
+  if (status == TN_OUT_OF_MEMORY) { // the earlier fences' events may be what it lacks
+    pop_all(stream);
+    status = record(stream, fence);
   }
   if (status == TN_OK && is_asynchronous(space)) {
     store_release(&fence->phase, FENCE_SEALED);
@@ -111,9 +124,7 @@ static void seal(struct stream *stream) {
 static void close_handle(struct stream *stream) {
   struct space *space = stream->space;
   seal(stream);
-  while (stream->oldest) {
-    pop_oldest(stream);
-  }
+  pop_all(stream);
   if (stream->created && space->device->destroy_stream && !space->lost) {
     const tn_backend_call call = space_enter(space, stream->handle);
     space->device->destroy_stream(&call);

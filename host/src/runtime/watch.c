@@ -22,7 +22,8 @@ enum { NOTIFY, TIMER, STOP, POLL, DESCRIPTORS };
 
 struct seen {
   char name[NAME_MAX + 1];
-  const char *plugin; // the one that this file has loaded, or null
+  const char *plugin;    // the one that this file has loaded, or null
+  const char *waits_for; // the one that it holds, and that another file has loaded
   struct stat identity;
   bool refused;
 };
@@ -113,6 +114,7 @@ static tn_status load(tn_watch *watch, const char *name) {
       .mode = INSTALL_REPLACE, .path = path.text, .watched = true, .owned = before};
   file->identity = identity;
   file->refused = install(watch->runtime, &request) != TN_OK;
+  file->waits_for = request.shadowed || request.already_loaded ? request.name : NULL;
   if (file->refused) {
     tell(watch, TN_WATCH_REFUSED, path.text, request.name);
     return TN_OK;
@@ -144,22 +146,32 @@ static tn_status scan(tn_watch *watch) {
   return status;
 }
 
-// Unloads what is gone. A file that was refused for its plugin's name may then have its turn.
-static tn_status sweep(tn_watch *watch) {
-  bool unloaded = false;
-  for (size_t i = watch->files.count; i-- > 0;) {
+static bool is_gone(const tn_watch *watch, const struct seen *file) {
+  return access(path_of(watch, file->name).text, F_OK) != 0;
+}
+
+// A file that was passed over for a deleted one's plugin takes its place, without a gap.
+static tn_status promote(tn_watch *watch, const char *plugin) {
+  for (size_t i = 0; plugin && i < watch->files.count; i++) {
     const struct seen file = watch->files.items[i];
-    const struct path path = path_of(watch, file.name);
-    if (access(path.text, F_OK) != 0) {
+    if (file.waits_for == plugin && !is_gone(watch, &file)) {
+      return load(watch, file.name);
+    }
+  }
+  return TN_OK;
+}
+
+// Unloads what is gone.
+static tn_status sweep(tn_watch *watch) {
+  for (size_t i = watch->files.count; i-- > 0;) {
+    if (is_gone(watch, &watch->files.items[i])) {
+      TRY(promote(watch, watch->files.items[i].plugin));
+      const struct seen file = watch->files.items[i];
+      const struct path path = path_of(watch, file.name);
       watch->files.items[i] = watch->files.items[--watch->files.count];
       record_remove(watch->runtime, path.text);
       unload(watch, path.text, file.plugin);
-      unloaded = unloaded || file.plugin;
     }
-  }
-  for (size_t i = 0; unloaded && i < watch->files.count; i++) {
-    const struct seen file = watch->files.items[i];
-    TRY(file.plugin ? TN_OK : load(watch, file.name));
   }
   return TN_OK;
 }

@@ -191,6 +191,10 @@ static tn_status take_back(struct loan *loan, const tn_native *done) {
     }
   }
   edit_end(&edit);
+  struct space *space = space_of(loan->place);
+  if (status == TN_OK && space && atomic_load(&space->instance->retired)) {
+    evacuate(space); // the loan was all that kept it there
+  }
   return status;
 }
 

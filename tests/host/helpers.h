@@ -1,0 +1,64 @@
+// What the host's tests share: plugins made in place, graphs, figures, and a log to look at.
+#ifndef TESTS_HOST_HELPERS_H
+#define TESTS_HOST_HELPERS_H
+
+#include "support/support.h"
+
+#include <device/toy.h>
+#include <stdatomic.h>
+
+#define TOY BUILD_DIR "/examples/plugins/toy.so"
+#define IDS(...)                                                                                   \
+  ((const tn_value_id[]){__VA_ARGS__}), TN_COUNT(((const tn_value_id[]){__VA_ARGS__}))
+
+// Loads a plugin whose manifest has these fields.
+#define LOAD_INLINE(plugin_name, ...)                                                              \
+  load_manifest(&(tn_manifest){.size = sizeof(tn_manifest), .name = (plugin_name), __VA_ARGS__})
+tn_status load_manifest(const tn_manifest *manifest);
+
+// Like start_with, but the log goes to `logged`, and allocations are counted.
+void start_observed(const char *const *plugins, const char *const *settings);
+// The reference plugin and the toy device, with the device chosen.
+void start_on_toy(const char *const *settings);
+// Like stop, and then nothing may be left allocated, and no error may have been logged.
+void stop_clean(void);
+
+extern char logged[1 << 14];
+extern atomic_long allocations, live_allocations;
+// Fails the allocation that brings `allocations` to this, if it is positive.
+extern atomic_long failing_allocation;
+extern const tn_platform observed_platform;
+size_t times_logged(const char *text);
+
+tn_space_info space(const char *name);
+tn_tensor_state state_of(tn_tensor *tensor);
+// The plugin's entry in that state, with its strings, or one whose `size` is 0.
+tn_plugin_info plugin_in(uint32_t state, const char *name_or_file);
+const toy_table *toy_driver(void);
+float first_float(tn_tensor *tensor);
+tn_tensor *frozen(tn_tensor *tensor);
+// A float32 vector, all of one value.
+tn_tensor *filled(int64_t count, float value);
+
+// A kernel that fills its first output with the float that its `data` points to.
+tn_status fill_with_data(const tn_call *call);
+uint64_t register_fill(const char *op, const char *backend, const float *value);
+
+tn_graph *new_graph(void);
+tn_value_id add_input(tn_graph *graph, const char *name);
+tn_value_id add_constant(tn_graph *graph, tn_tensor *tensor);
+tn_value_id add_node(tn_graph *graph, const char *op, const tn_value_id *inputs, uint32_t count);
+void add_output(tn_graph *graph, tn_value_id value);
+// Runs a graph of one output.
+tn_tensor *run_graph(tn_graph *graph, tn_tensor *const *inputs, uint32_t count);
+// "kernel@backend" and so on for each node, between spaces.
+const char *placements(tn_graph *graph, tn_tensor *const *inputs, uint32_t count);
+
+// A new, empty folder that goes when the test does, and files in it.
+const char *scratch_folder(void);
+const char *scratch_path(const char *name);
+// Overwrites in place. A negative size copies all.
+const char *copy_file(const char *source, const char *name, long size);
+const char *read_file(const char *path);
+
+#endif
