@@ -307,6 +307,7 @@ static tn_status add_files(planner *p) {
 tn_status plan_groups(session *s, void (*add)(const group *g, void *data), void *data) {
   planner p = {.s = s, .add = add, .data = data};
   set_stage(s, "loading the plugins");
+  s->warns = true; // a plugin that is refused may leave another of its name to be tested
   TRY(session_open(s));
   TRY(add_files(&p));
   TRY(tn_list_backends(s->runtime, &p.backends));

@@ -1,5 +1,6 @@
 // What `tenon check` counts and reports, and the cases that a plugin ships.
 #include "checking.h"
+#include <limits.h>
 #include <stdlib.h>
 
 TestSuite(kit, .init = enter_scratch, .fini = leave_command);
@@ -63,6 +64,14 @@ Test(kit, wrong_arguments_name_their_cause) {
   tenon(1, PLUGIN("sound") " --case file --junit no/r.xml");
   assert_contains(err, "cannot write no/r.xml");
   tenon(2, "check --seed many");
+}
+
+Test(kit, a_plugin_that_is_found_and_refused_is_warned_of) {
+  cr_assert_eq(shell("mkdir -m 755 found && head -c 2000 '%s' >found/cut.so", BUNDLED("reference")),
+               0);
+  cr_assert_eq(setenv("TENON_PLUGIN_PATH", realpath("found", (char[PATH_MAX]){0}), 1), 0);
+  tenon(0, "check --backend reference --case Abs/0");
+  assert_contains(err, "cut.so");
 }
 
 static void ship_case(const char *name, float expected) {

@@ -70,17 +70,9 @@ static void release(void *data, void *usable) {
   free(b->start);
 }
 
-// A failing case says what matters; the warnings of thousands of cases would bury it.
-static void log_nothing(void *data, uint32_t level, const char *message) {
-  (void)data, (void)level, (void)message;
-}
-
 tn_platform memory_platform(watched_memory *memory) {
-  return (tn_platform){.size = sizeof(tn_platform),
-                       .data = memory,
-                       .allocate = allocate,
-                       .free = release,
-                       .log = log_nothing};
+  return (tn_platform){
+      .size = sizeof(tn_platform), .data = memory, .allocate = allocate, .free = release};
 }
 
 bool memory_is_damaged(watched_memory *memory, text *out_damage) {

@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+// A failing case says what matters; the warnings of thousands of cases would bury it.
+static void log_nothing(void *data, uint32_t level, const char *message) {
+  (void)data, (void)level, (void)message;
+}
+
 tn_status session_open(session *s) {
   if (s->runtime) {
     return TN_OK;
@@ -19,7 +24,8 @@ tn_status session_open(session *s) {
   for (size_t i = 0; i < count; i++) {
     settings[i + 1] = s->options->settings[i];
   }
-  const tn_platform platform = memory_platform(&s->memory);
+  tn_platform platform = memory_platform(&s->memory);
+  platform.log = s->warns ? NULL : log_nothing;
   const tn_runtime_options options = {.size = sizeof options,
                                       .platform = &platform,
                                       .plugins = s->options->plugins,

@@ -36,6 +36,7 @@ typedef struct verdict {
 
 typedef struct session {
   const tn_check_options *options;
+  bool warns; // through the host's own logger
   watched_memory memory;
   tn_runtime *runtime; // under test
   tn_runtime *oracle;  // has the reference plugin alone, so nothing under test can override it
