@@ -13,7 +13,7 @@ function(tenon_add_plugin target)
   target_link_libraries(${target} PRIVATE Tenon::sdk)
   target_link_options(${target} PRIVATE "LINKER:--version-script=${version_script}")
   # clang leaves a sanitizer's runtime to the program.
-  if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  if(NOT "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS}" MATCHES "-fsanitize")
     target_link_options(${target} PRIVATE "LINKER:--no-undefined")
   endif()
   set_target_properties(${target} PROPERTIES
