@@ -4,6 +4,8 @@
 #include "outputs.h"
 #include "report.h"
 
+#include <string.h>
+
 static const cli_option explain_option = {"explain", 0, OPTION_SWITCH, NULL,
                                           "shows where each node runs, and why"};
 static const cli_option trace_option = {"trace", 0, OPTION_TEXT, "FILE",
@@ -81,11 +83,26 @@ static tn_status run_once(cli_model *model, json_t *report) {
   return TN_OK;
 }
 
+// A plugin is named only where it says more than the backend does, as for an overridden kernel.
+static void print_nodes(const json_t *nodes) {
+  json_t *rows = json_deep_copy(nodes);
+  for (size_t i = 0; i < json_array_size(rows); i++) {
+    json_t *row = json_array_get(rows, i);
+    const char *placed = text_at(row, "placed");
+    const bool runs = strcmp(placed, "kernel") == 0 || strcmp(placed, "region") == 0;
+    if (!runs || strcmp(text_at(row, "plugin"), text_at(row, "backend")) == 0) {
+      json_object_set_new(row, "plugin", json_text(""));
+    }
+  }
+  print_table("Nodes", rows,
+              COLUMNS("op", "placed", "region", "backend", "plugin", "implementation", "outputs",
+                      "name", "reason"));
+  json_decref(rows);
+}
+
 static void print_run(const json_t *report) {
   if (json_object_get(report, "nodes")) {
-    print_table("Nodes", json_object_get(report, "nodes"),
-                COLUMNS("op", "placed", "region", "backend", "implementation", "outputs", "name",
-                        "reason"));
+    print_nodes(json_object_get(report, "nodes"));
     const char *backend = NULL;
     json_t *count = NULL;
     json_object_foreach(json_object_get(report, "placement"), backend, count) {
