@@ -3,6 +3,8 @@
 #   threads      also run under ThreadSanitizer
 #   unsanitized  cannot run in a sanitized build
 
+add_custom_target(threaded_tests)
+
 # tenon_add_test(NAME SOURCE... [LIBRARIES ...] [LABELS ...]): a Criterion suite, as the target
 # test_NAME. It can include "support/...", and finds its files through the macros defined here.
 function(tenon_add_test name)
@@ -10,7 +12,16 @@ function(tenon_add_test name)
   add_executable(test_${name} ${test_UNPARSED_ARGUMENTS})
   target_link_libraries(test_${name} PRIVATE tenon_test_support ${test_LIBRARIES})
   add_test(NAME ${name} COMMAND test_${name} --jobs 1)
-  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600)
+  # Criterion counts a test as passed whatever happens after its body: in `.fini`, or at exit.
+  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600
+    FAIL_REGULAR_EXPRESSION
+      "Assertion Failed;during its setup or teardown;ERROR: LeakSanitizer;WARNING: ThreadSanitizer")
+  if(CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
+    target_sources(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/thread_sanitizer.c)
+  endif()
+  if("threads" IN_LIST test_LABELS)
+    add_dependencies(threaded_tests test_${name})
+  endif()
 endfunction()
 
 # tenon_add_script_test(NAME COMMAND... [LABELS ...]): any other test. It gets TENON_SOURCE_DIR and

@@ -3,6 +3,7 @@
 
 #include <dlpack/dlpack.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void start(void) {
@@ -143,23 +144,24 @@ Test(interop, adopted_host_memory_is_reused_from_the_pool) {
   cr_assert_eq(releases, 1);
 }
 
-static float late_values[1];
+static int frame_file, ends[2];
 
-static void *produce(void *descriptor) {
+// As a camera would, it fills the memory from outside the process's own stores.
+static void *produce(void *data) {
   usleep(30000);
-  late_values[0] = 8;
-  return write(*(int *)descriptor, "", 1) == 1 ? NULL : descriptor;
+  return pwrite(frame_file, VALUES(8), 4, 0) == 4 && write(ends[1], "", 1) == 1 ? NULL : data;
 }
 
 Test(interop, a_ready_descriptor_is_honoured) {
-  int ends[2];
   pthread_t producer;
   tn_tensor *x = NULL;
-  cr_assert_eq(pipe(ends), 0);
-  assert_ok(IMPORT(&x, HOST(late_values, .offset = 0), SHAPED(1),
+  frame_file = memfd_create("frame", 0);
+  cr_assert(ftruncate(frame_file, 4) == 0 && pipe(ends) == 0);
+  float(*frame)[1] = mmap(NULL, 4, PROT_READ, MAP_SHARED, frame_file, 0);
+  assert_ok(IMPORT(&x, HOST(*frame, .offset = 0), SHAPED(1),
                    .ready = &(tn_native){sizeof(tn_native), 0, "fd", (void *)(intptr_t)ends[0]}));
   close(ends[0]);
-  pthread_create(&producer, NULL, produce, &ends[1]);
+  pthread_create(&producer, NULL, produce, NULL);
   assert_floats(relu(x), 8);
   pthread_join(producer, NULL);
 }

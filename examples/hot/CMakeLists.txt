@@ -1,0 +1,10 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/hot)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/hot)
+
+add_executable(example_loop loop.c)
+target_link_libraries(example_loop PRIVATE Tenon::tenon)
+set_target_properties(example_loop PROPERTIES OUTPUT_NAME loop)
+
+tenon_add_plugin(example_median_slow median.c OUTPUT_NAME median_slow)
+tenon_add_plugin(example_median_fast median.c OUTPUT_NAME median_fast)
+target_compile_definitions(example_median_fast PRIVATE FAST)

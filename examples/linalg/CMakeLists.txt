@@ -1,0 +1,10 @@
+pkg_check_modules(lapacke IMPORTED_TARGET lapacke)
+if(NOT lapacke_FOUND)
+  tenon_drop("the linalg example" liblapacke-dev)
+  return()
+endif()
+
+tenon_add_plugin(example_linalg linalg.c OUTPUT_NAME linalg)
+target_link_libraries(example_linalg PRIVATE PkgConfig::lapacke)
+set_target_properties(example_linalg PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/plugins)

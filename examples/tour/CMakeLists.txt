@@ -1,0 +1,19 @@
+# The programs that the manual walks through. Each prints what its .out file holds.
+function(add_tour name)
+  add_executable(tour_${name} ${name}.c)
+  target_link_libraries(tour_${name} PRIVATE Tenon::tenon Tenon::sdk ${ARGN})
+  set_target_properties(tour_${name} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/tour)
+endfunction()
+
+add_tour(frames)
+add_tour(scopes)
+add_tour(hook)
+add_tour(share)
+if(TARGET Tenon::onnx)
+  add_tour(bare Tenon::onnx tenon_reference_static)
+endif()
+if(TARGET tenon_plugin_onednn)
+  add_tour(extend ${TENON_DNNL_LIBRARY})
+  target_include_directories(tour_extend SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
+endif()
