@@ -1,0 +1,18 @@
+#!/bin/sh
+# `tenon check` passes with these options, and so does every ONNX node case that the backend takes.
+set -eu
+tenon=$TENON_BUILD_DIR/bin/tenon
+nodes=/usr/share/libonnx-testdata/data/node
+
+# A case may have to wait for PoCL's compiler on a busy machine.
+"$tenon" check --timeout 120 "$@"
+
+if [ ! -d $nodes ]; then
+  echo "Skipped: install libonnx-testdata." >&2
+  exit 77
+fi
+# A few bfloat16 cases contradict their own models, and so fail before any backend is asked.
+"$tenon" check --timeout 120 "$@" --onnx $nodes --json |
+  jq -e '.passed as $passed |
+         [.cases[] | select(.outcome == "failed" and (.message | contains("is at fault") | not))] |
+         ., $passed, . == [] and $passed >= 390'
