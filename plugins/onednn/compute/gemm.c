@@ -5,8 +5,9 @@
 #include "compute/gemm.h"
 
 enum { BAND_ROWS = 258, BAND_BYTES = 640 << 10, FEW_ROWS = 32, STINT_ROWS = 24 };
+enum { LEAD_ROWS = 16 }; // fetched past a share of B, so that its last rows arrive in time
 enum { MANY_ROWS = 192, LARGE_MATRIX = 512 * 512 };
-enum { DEEP = 768, SHALLOW = 64 }; // the most rows in a slice of B
+enum { DEEP = 768, SHALLOW = 96 }; // the most rows in a slice of B
 
 // How the depth is cut: into `count` slices, each of whole segments or of a part of one.
 typedef struct slicing {
@@ -137,8 +138,8 @@ static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm
                          .rows = stint + 1 < stints ? STINT_ROWS : part->rows - row,
                          .b = buffer};
       if (share > 0) {
-        block.next =
-            (dnn_lookahead){b->data + from * b->row_stride + next.column, share, b->row_stride};
+        block.next = (dnn_lookahead){b->data + from * b->row_stride + next.column,
+                                     share + LEAD_ROWS, b->row_stride};
       }
       multiply_rows(vector, gemm, &slices, at, part->row + row, block);
       if (share > 0) {
