@@ -123,7 +123,7 @@ static void take_state(struct binding *binding, const tn_kernel_def *kernel,
   open_gates(binding);
   module_hold(binding->module, HOLD_PREPARED);
   held_retain(&binding->instance->held);
-  atomic_fetch_add(&runtime->prepares, 1);
+  binding->serial = atomic_fetch_add(&runtime->prepares, 1) + 1;
   lock(&runtime->bindings->lock);
   ring_append(&runtime->bindings->all, &binding->link);
   unlock(&runtime->bindings->lock);

@@ -22,6 +22,7 @@ struct binding {
   bool exact;               // the gates alone prove that tensors fit
   uint8_t is_fallback;
   struct setting setting;
+  uint64_t serial; // from 1, and never reused in a runtime
   tn_status (*run)(const tn_call *call);
   struct gate gates[FAST_INPUTS];
   struct frame frame; // what each run starts from

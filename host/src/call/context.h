@@ -26,6 +26,17 @@ struct cache {
   size_t hand, limit;
 };
 
+enum phase { PHASE_RUN, PHASE_INFER, PHASE_PREPARE, PHASE_DESTROY };
+
+// What the host knows of a callback in progress.
+struct frame {
+  tn_call call; // its `frame` points back here
+  tn_context *context;
+  struct signature *signature; // a binding's, except in PHASE_INFER
+  struct execution *execution; // null on the fast path
+  enum phase phase;
+};
+
 struct tn_context {
   struct reader reader;
   tn_runtime *runtime;
@@ -44,6 +55,10 @@ struct tn_context {
   struct storage *scratch[MAX_NESTING + 1];
   struct frame *suspended[MAX_NESTING];
   struct storage *arena;
+
+  // The fast path never nests, so it has one frame, which it fills only when the binding changes.
+  uint64_t fast_serial;
+  struct frame fast_frame;
 };
 
 void context_refresh(tn_context *context);

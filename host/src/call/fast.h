@@ -8,6 +8,10 @@
 // Not a status: the general path must take the call, and nothing has happened yet.
 #define FAST_MISS ((tn_status)-1)
 
+// The warm call is bound by its taken branches, so the hints below lay its commonest case out as
+// one straight line.
+#define UNROLL_TWO _Pragma("GCC unroll 2")
+
 // Compares in full what the gates compare by hash.
 bool fast_verify(const struct binding *binding, tn_tensor *const *inputs, tn_tensor *const *outputs,
                  const tn_runtime *runtime);
@@ -24,13 +28,13 @@ ALWAYS_INLINE bool fast_output_fits(const tn_context *context, const struct bind
                                     uint32_t index, tn_tensor *const *inputs, uint32_t input_count,
                                     tn_tensor *const *outputs) {
   const tn_tensor *output = outputs[index];
-  if (output->layout.key != binding->signature.outputs[index].layout.key ||
-      (tag_of(output) & ~(uint64_t)TAG_IMPORTED) != plain_tag(context->runtime)) {
+  if (UNLIKELY((output->layout.key ^ binding->signature.outputs[index].layout.key) |
+               ((tag_of(output) & ~(uint64_t)TAG_IMPORTED) ^ plain_tag(context->runtime)))) {
     return false;
   }
-  for (uint32_t i = 0; i < input_count; i++) {
+  UNROLL_TWO for (uint32_t i = 0; i < input_count; i++) {
     const tn_tensor *input = inputs[i];
-    if (input && UNLIKELY(output->begin < input->end && input->begin < output->end) &&
+    if (LIKELY(input) && UNLIKELY((output->begin < input->end) & (input->begin < output->end)) &&
         !may_share(binding, output, input)) {
       return false;
     }
@@ -50,12 +54,12 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
                                  tn_tensor **outputs, uint32_t output_count, bool scoped) {
   const tn_view *input_views[FAST_INPUTS];
   const tn_view *output_views[FAST_OUTPUTS];
-  for (uint32_t i = 0; i < input_count; i++) {
+  UNROLL_TWO for (uint32_t i = 0; i < input_count; i++) {
     const tn_tensor *input = inputs[i];
     const struct gate *gate = &binding->gates[i];
-    if (UNLIKELY(input ? input->layout.key != gate->key ||
-                             (tag_of(input) & ~(uint64_t)TAG_HARMLESS_TO_READ) != gate->tag
-                       : gate->key != 0)) {
+    if (UNLIKELY(LIKELY(input) ? (input->layout.key ^ gate->key) |
+                                     ((tag_of(input) & ~(uint64_t)TAG_HARMLESS_TO_READ) ^ gate->tag)
+                               : gate->key)) {
       return FAST_MISS;
     }
     input_views[i] = input ? &input->layout.view : NULL;
@@ -64,7 +68,7 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
     input_views[i] = NULL;
   }
   for (uint32_t i = 0; i < output_count; i++) {
-    if (outputs[i] &&
+    if (LIKELY(outputs[i]) &&
         UNLIKELY(!fast_output_fits(context, binding, i, inputs, input_count, outputs))) {
       return FAST_MISS;
     }
@@ -72,17 +76,23 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
   if (UNLIKELY(!binding->exact) && !fast_verify(binding, inputs, outputs, context->runtime)) {
     return FAST_MISS;
   }
-  struct frame frame = binding->frame;
-  if (frame.call.scratch_size != 0) {
+  tn_call *call = &context->fast_frame.call;
+  if (UNLIKELY(context->fast_serial != binding->serial)) {
+    context->fast_serial = binding->serial;
+    context->fast_frame = binding->frame;
+    context->fast_frame.context = context;
+    call->frame = &context->fast_frame;
+  }
+  if (UNLIKELY(call->scratch_size != 0)) {
     const struct storage *scratch = context->scratch[0];
-    if (UNLIKELY(!scratch || scratch->bytes < frame.call.scratch_size)) {
+    if (UNLIKELY(!scratch || scratch->bytes < call->scratch_size)) {
       return FAST_MISS;
     }
-    frame.call.scratch = scratch->host;
+    call->scratch = scratch->host;
   }
   uint32_t made = 0;
   for (uint32_t i = 0; i < output_count; i++) {
-    if (!outputs[i]) {
+    if (UNLIKELY(!outputs[i])) {
       outputs[i] = tensor_new(context->workspace.pool, &binding->signature.outputs[i].layout,
                               binding->origin);
       if (UNLIKELY(!outputs[i])) {
@@ -92,11 +102,9 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
     }
     output_views[i] = &outputs[i]->layout.view;
   }
-  frame.context = context;
-  frame.call.frame = &frame;
-  frame.call.inputs = input_views;
-  frame.call.outputs = output_views;
-  const tn_status status = binding->run(&frame.call);
+  call->inputs = input_views;
+  call->outputs = output_views;
+  const tn_status status = binding->run(call);
   if (UNLIKELY(status != TN_OK)) {
     return fast_undo(outputs, made, binding_failure(binding, status));
   }
@@ -104,7 +112,7 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
     add_owned(&context->reader.fallbacks, 1);
   }
   for (uint32_t i = 0; scoped && i < output_count; i++) {
-    if (made >> i & 1) {
+    if (UNLIKELY(made >> i & 1)) {
       scope_adopt(&context->workspace, outputs[i]);
     }
   }

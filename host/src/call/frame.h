@@ -1,18 +1,8 @@
-// What the host knows of a callback in progress, and the host table's functions that depend on it.
+// The host table's functions that depend on the callback in progress.
 #ifndef CALL_FRAME_H
 #define CALL_FRAME_H
 
 #include "call/signature.h"
-
-enum phase { PHASE_RUN, PHASE_INFER, PHASE_PREPARE, PHASE_DESTROY };
-
-struct frame {
-  tn_call call; // its `frame` points back here
-  tn_context *context;
-  struct signature *signature; // a binding's, except in PHASE_INFER
-  struct execution *execution; // null on the fast path
-  enum phase phase;
-};
 
 // The call of a module's callback. `instance` is null for `infer`.
 tn_call call_of(const struct signature *signature, const struct module *module,

@@ -145,7 +145,7 @@ tn_status tn_prepared_run(tn_context *context, tn_prepared *prepared, tn_tensor 
                prepared->runtime != context->runtime || !context_is_idle(context))) {
     return run_generally(context, prepared, inputs, outputs);
   }
-  return prepared->input_count == 2 && prepared->output_count == 1
+  return LIKELY(prepared->input_count == 2 && prepared->output_count == 1)
              ? run_fast(context, prepared, inputs, 2, outputs, 1)
              : run_any_count(context, prepared, inputs, outputs);
 }
