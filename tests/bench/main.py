@@ -21,6 +21,7 @@ def main() -> None:
     share = 3 if options.quick else 1
     groups = {
         "calls": ("One-element float32 Add", lambda: native.calls(9 // share)),
+        "hot": ("Hot kernels", lambda: native.hot(15 // share)),
         "large": ("Large ops", lambda: native.large(options.threads, 15 // share)),
         "models": ("Models at batch 1", lambda: models.single(options, 15 // share)),
         "batch": ("Models at batch 8", lambda: models.batched(options, 5 // share)),

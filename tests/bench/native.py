@@ -1,4 +1,4 @@
-"""The rows that C and C++ programs measure: calls, large ops and planning."""
+"""The rows that C and C++ programs measure: calls, hot loads, large ops and planning."""
 
 import importlib.metadata
 import importlib.util
@@ -63,6 +63,15 @@ def calls(rounds: int) -> Iterator[Row]:
         yield Row("... from two threads", "ns", threads, "two processes", processes, 1.1)
     for key, count in run_together([program("counts")]).items():
         yield Row(f"{key.capitalize()} in 1,000 warm calls and plans", "", count, limit=0)
+
+
+def hot(rounds: int) -> Iterator[Row]:
+    plugins = {name: BUILD / f"tests/fixtures/{name}.so" for name in ("quick", "sleepy")}
+    sides = {name: command(program("hot"), path, BUILD) for name, path in plugins.items()}
+    quick, sleepy = interleave(sides, rounds).values()
+    yield Row("From a closed file to its first call, with the probe", "ms", quick["ms"], limit=20)
+    work = "Another thread's longest call, while a plugin is slow to load"
+    yield Row(work, "ms", sleepy["longest_ms"], "that load", sleepy["ms"], 0.05)
 
 
 def large(thread_counts: list[int], rounds: int) -> Iterator[Row]:

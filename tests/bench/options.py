@@ -4,6 +4,7 @@ import argparse
 
 GROUPS = {
     "calls": "the cost of one call, alone, in a crowd of plugins and from two threads",
+    "hot": "from a plugin's file being closed to its first call, and what others feel of it",
     "large": "a large MatMul and Conv against oneDNN called directly",
     "models": "published models at batch 1, and how soon idle threads sleep",
     "batch": "the same at batch 8",

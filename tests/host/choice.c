@@ -58,7 +58,7 @@ Test(choice, fallback_is_counted_and_can_be_forbidden) {
   assert_fails(tn_call_by_name(context, "Abs", &x, 1, NO_ATTRS, TENSORS(NULL)), TN_UNSUPPORTED,
                "acme/Abs does not take the type float32");
   assert_fails(tn_call_by_name(context, "Exp", &x, 1, NO_ATTRS, TENSORS(NULL)), TN_UNSUPPORTED,
-               "it has none, and fallback is forbidden");
+               "has no kernel for it, and fallback is forbidden");
   assert_floats(call_op("Identity", &x, 1, NO_ATTRS), 7);
 }
 

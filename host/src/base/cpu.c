@@ -11,7 +11,8 @@
 // The machine, without what the process may not use: by the main thread's mask with
 // HWLOC_CPUBIND_THREAD, or by all its threads' together.
 static bool load_topology(hwloc_topology_t *topology, int whose) {
-  if (hwloc_topology_init(topology) != 0) {
+  // Without /sys, hwloc complains on standard error.
+  if (access("/sys/devices/system/cpu", R_OK) != 0 || hwloc_topology_init(topology) != 0) {
     return false;
   }
   (void)hwloc_topology_set_all_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_NONE);

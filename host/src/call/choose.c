@@ -129,7 +129,7 @@ static tn_status none_fits(struct search *search) {
   struct text call;
   describe_request(&call, search->request);
   if (search->reasons.length == 0) {
-    text_add(&search->reasons, search->forbade_fallback ? "it has none" : "no backend has one");
+    text_add(&search->reasons, "no backend has one");
   }
   return fail(TN_UNSUPPORTED, "no kernel for %s on '%s': %s%s", call.data,
               search->target.slot->backend->name->text, search->reasons.data,
@@ -143,6 +143,9 @@ static tn_status choose_kernel(struct search *search) {
   tn_status status = TN_DECLINED;
   while (status == TN_DECLINED && choice_next(&choice, &candidate)) {
     const struct kernel *kernel = candidate.kernel;
+    if (candidate.flags == TN_CANDIDATE_FALLBACK && search->reasons.length == 0) {
+      text_add(&search->reasons, NO_OWN_KERNEL);
+    }
     text_clear(&search->reason);
     status = ask(search, &candidate);
     if (status != TN_OK && status != TN_DECLINED) {
@@ -191,7 +194,7 @@ static void warn_of_fallback(const struct search *search) {
     log_message(binding->runtime, TN_LOG_WARNING,
                 "%s falls back from '%s' to '%s', so its tensors cross memory spaces: %s", op->text,
                 search->target.slot->backend->name->text, binding->origin.backend,
-                *binding->passed_over ? binding->passed_over : "it has no kernel for it");
+                binding->passed_over);
   }
 }
 

@@ -123,8 +123,7 @@ static void trace_run(const struct binding *binding, uint64_t start_ns) {
             start_ns);
   if (binding->is_fallback) {
     trace_add(binding->runtime, "fallback", binding->origin.op, binding->origin.backend,
-              *binding->passed_over ? binding->passed_over : "the chosen backend has no kernel",
-              now_ns(binding->runtime));
+              binding->passed_over, now_ns(binding->runtime));
   }
 }
 

@@ -19,6 +19,7 @@ static void name_first_candidate(tn_context *context, tn_list *list, const struc
     info->backend = list_string(list, first.kernel->def.backend);
     info->plugin = list_string(list, first.kernel->module->name);
     info->flags = first.flags;
+    info->reason = first.flags == TN_CANDIDATE_FALLBACK ? NO_OWN_KERNEL : "";
   }
 }
 
@@ -54,9 +55,6 @@ static void list_node(tn_context *context, tn_list *list, const tn_graph *graph,
                        .flags = runs ? binding->candidate_flags : 0};
   if (placed->placement == TN_PLACED_DYNAMIC) {
     name_first_candidate(context, list, node->op, &info);
-  }
-  if (info.flags == TN_CANDIDATE_FALLBACK && !*info.reason) {
-    info.reason = "the chosen backend has no kernel for it";
   }
   list_add(list, &info);
 }

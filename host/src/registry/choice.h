@@ -18,6 +18,8 @@ tn_status backend_start(const struct backend_slot *slot, uint32_t device,
 // The backend of that name, or with null the first by priority that starts.
 tn_status target_resolve(const struct snapshot *snapshot, const char *name, struct target *target);
 
+#define NO_OWN_KERNEL "the chosen backend has no kernel for it"
+
 struct candidate {
   const struct kernel *kernel;
   const struct backend_slot *backend;
