@@ -31,6 +31,7 @@ struct lz_stream {
   ze_command_list_handle_t immediate;
   bool owns_queue;
   tn_status failure; // of a submission: work is missing, so nothing may follow
+  char reason[256];
   batch *open;
   batch *oldest; // in flight
   batch *newest;
@@ -113,12 +114,20 @@ static tn_status execute(lz_stream *stream, batch *full) {
                  full->end.fence);
 }
 
+static tn_status note_failure(lz_stream *stream, tn_status status) {
+  const tn_host *host = stream->device->host;
+  if (stream->failure == TN_OK) {
+    stream->failure = status;
+    (void)snprintf(stream->reason, sizeof stream->reason, "%s", host->last_error(host));
+  }
+  return status;
+}
+
 static tn_status submit(lz_stream *stream) {
   batch *full = stream->open;
   const tn_status status = execute(stream, full);
   if (status != TN_OK) {
-    stream->failure = status;
-    return status;
+    return note_failure(stream, status);
   }
   stream->open = full->next = NULL;
   *(stream->oldest ? &stream->newest->next : &stream->oldest) = full;
@@ -145,7 +154,7 @@ static tn_status make_room(lz_stream *stream) {
     return tn_fail(device, TN_DEVICE_LOST, "the device is lost");
   }
   if (stream->failure != TN_OK) {
-    return tn_fail(device, stream->failure, "the driver has refused earlier work of this stream");
+    return tn_fail(device, stream->failure, "earlier work was refused: %s", stream->reason);
   }
   if (stream->open && stream->open->commands == BATCH_COMMANDS) {
     TN_TRY(submit(stream));
@@ -217,7 +226,7 @@ tn_status lz_record_event(const tn_backend_call *call, void **out_event) {
     return TN_OK;
   }
   // With no event to wait for, the host takes the stream's work to be over.
-  stream->failure = status;
+  note_failure(stream, status);
   drain(stream);
   if (event) {
     lz_event_give(stream->device, event);
