@@ -1,4 +1,11 @@
 # The programs that the manual walks through. Each prints what its .out file holds.
+cmake_minimum_required(VERSION 3.22)
+if(NOT TARGET Tenon::sdk) # on its own, against an installed Tenon
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type")
+  project(tour LANGUAGES C)
+  find_package(Tenon 0.1 REQUIRED)
+endif()
+
 function(add_tour name)
   add_executable(tour_${name} ${name}.c)
   target_link_libraries(tour_${name} PRIVATE Tenon::tenon Tenon::sdk ${ARGN})
@@ -10,7 +17,7 @@ add_tour(frames)
 add_tour(scopes)
 add_tour(hook)
 add_tour(share)
-if(TARGET Tenon::onnx)
+if(TARGET Tenon::onnx AND TARGET tenon_reference_static)
   add_tour(bare Tenon::onnx tenon_reference_static)
 endif()
 if(TARGET tenon_plugin_onednn)

@@ -34,6 +34,8 @@ function(tenon_add_plugin_cases target)
   set(folder $<TARGET_FILE_DIR:${target}>/${name}.cases)
   add_executable(${target}_case_writer ${ARGN})
   target_link_libraries(${target}_case_writer PRIVATE Tenon::sdk)
+  set_target_properties(${target}_case_writer PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_custom_target(${target}_cases ALL
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${folder}
     COMMAND ${target}_case_writer ${folder}
