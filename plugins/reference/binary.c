@@ -38,9 +38,9 @@ static double floored_real_rest(double a, double b) {
 
 OPERATOR(const, ref_add, f, a.f + b.f, a.u + b.u, a.u + b.u)
 OPERATOR(const, ref_multiply, f, a.f * b.f, a.u * b.u, a.u * b.u)
-OPERATOR(const, ref_minimum, f, a.f < b.f || isnan(a.f) ? a.f : b.f, ref_min(a.i, b.i),
+OPERATOR(const, ref_minimum, f, a.f < b.f || isnan(a.f) ? a.f : b.f, tn_min(a.i, b.i),
          a.u < b.u ? a.u : b.u)
-OPERATOR(const, ref_maximum, f, a.f > b.f || isnan(a.f) ? a.f : b.f, ref_max(a.i, b.i),
+OPERATOR(const, ref_maximum, f, a.f > b.f || isnan(a.f) ? a.f : b.f, tn_max(a.i, b.i),
          a.u > b.u ? a.u : b.u)
 OPERATOR(static const, subtract, f, a.f - b.f, a.u - b.u, a.u - b.u)
 OPERATOR(static const, divide, f, a.f / b.f, quotient(a.i, b.i), a.u / b.u)
@@ -78,7 +78,7 @@ static void compute_range(void *data, int64_t begin, int64_t end, uint32_t worke
   const broadcast_job *job = data;
   ref_number values[REF_CHUNK];
   for (int64_t first = begin; first < end; first += REF_CHUNK) {
-    const chunk at = {job->call, job->operations, first, ref_min(REF_CHUNK, end - first)};
+    const chunk at = {job->call, job->operations, first, tn_min(REF_CHUNK, end - first)};
     job->compute(&at, values);
     ref_store(job->call->outputs[0], first, 1, at.count, values);
   }

@@ -108,10 +108,10 @@ static void convolve_tiles(void *data, int64_t begin, int64_t end, uint32_t work
   ref_number *weights = scratch + worker * length * (TILE + 1);
   ref_number *patches = weights + length;
   for (int64_t tile = begin; tile < end; tile++) {
-    const int64_t image = tile / ref_divide_up(plane, TILE);
+    const int64_t image = tile / tn_divide_up(plane, TILE);
     const int64_t group = image % c->groups;
-    const int64_t first = tile % ref_divide_up(plane, TILE) * TILE;
-    const int64_t count = ref_min(TILE, plane - first);
+    const int64_t first = tile % tn_divide_up(plane, TILE) * TILE;
+    const int64_t count = tn_min(TILE, plane - first);
     for (int64_t k = 0; k < count; k++) {
       load_patch(c, image, first + k, patches + k * length);
     }
@@ -131,8 +131,8 @@ static tn_status run_convolution(const tn_call *call) {
   convolution c;
   TN_TRY(read_convolution(call, &c));
   c.taps = c.channels > 0 ? c.taps : 0; // an empty W may claim any number of them
-  const int64_t tiles = ref_divide_up(tn_view_span(y, 2, y->rank), TILE);
-  const int64_t work = ref_max(1, c.filters * c.channels * c.taps);
+  const int64_t tiles = tn_divide_up(tn_view_span(y, 2, y->rank), TILE);
+  const int64_t work = tn_max(1, c.filters * c.channels * c.taps);
   tn_parallel_for(call, y->shape[0] * c.groups * tiles, REF_GRAIN / TILE / work, convolve_tiles,
                   &c);
   return TN_OK;

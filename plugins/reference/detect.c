@@ -44,7 +44,7 @@ static tn_status infer_suppression(const tn_call *call) {
 
 // Room for the selected boxes, and for one class's scores and their order.
 static tn_status prepare_suppression(tn_call *call) {
-  return ref_reserve(call, 3, ref_max(1, call->inputs[1]->count));
+  return ref_reserve(call, 3, tn_max(1, call->inputs[1]->count));
 }
 
 // In float32, like the threshold: an overlap that equals it must not come out above it.

@@ -4,12 +4,12 @@
 static int64_t shape_bound(const tn_call *call, const char *name, int64_t otherwise) {
   const int64_t rank = call->inputs[0]->rank;
   const int64_t bound = tn_attr_of(call, name) ? tn_attr_int(call, name) : otherwise;
-  return ref_clamp(bound < 0 ? bound + rank : bound, 0, rank);
+  return tn_clamp(bound < 0 ? bound + rank : bound, 0, rank);
 }
 
 static tn_status infer_shape(const tn_call *call) {
   const int64_t end = shape_bound(call, "end", call->inputs[0]->rank);
-  const int64_t count = ref_max(0, end - shape_bound(call, "start", 0));
+  const int64_t count = tn_max(0, end - shape_bound(call, "start", 0));
   return call->host->set_output(call, 0, TN_INT64, 1, &count);
 }
 

@@ -108,7 +108,7 @@ static tn_status infer_matmul_integer(const tn_call *call) {
 static tn_status prepare_product(tn_call *call) {
   product p;
   TN_TRY(read_product(call, &p));
-  return ref_reserve(call, (int64_t)call->threads * (ref_min(TILE, p.sides[1].count) + 1),
+  return ref_reserve(call, (int64_t)call->threads * (tn_min(TILE, p.sides[1].count) + 1),
                      call->outputs[0]->count > 0 ? p.sides[0].length : 0);
 }
 
@@ -172,12 +172,12 @@ static void multiply_tiles(void *data, int64_t begin, int64_t end, uint32_t work
   const int64_t length = p->sides[0].length;
   ref_number sums[TILE];
   ref_number *scratch = length > 0 ? call->scratch : sums;
-  ref_number *row = scratch + worker * (ref_min(TILE, width) + 1) * length;
+  ref_number *row = scratch + worker * (tn_min(TILE, width) + 1) * length;
   ref_number *columns = row + length;
   for (int64_t tile = begin; tile < end; tile++) {
-    const int64_t matrix = tile / ref_divide_up(width, TILE);
-    const int64_t left = tile % ref_divide_up(width, TILE) * TILE;
-    const int64_t count = ref_min(TILE, width - left);
+    const int64_t matrix = tile / tn_divide_up(width, TILE);
+    const int64_t left = tile % tn_divide_up(width, TILE) * TILE;
+    const int64_t count = tn_min(TILE, width - left);
     for (int64_t j = 0; j < count; j++) {
       load_vector(p, 1, source_matrix(p, call->inputs[1], matrix), left + j, columns + j * length);
     }
@@ -199,8 +199,8 @@ static tn_status run_product(const tn_call *call) {
   product p;
   TN_TRY(read_product(call, &p));
   const int64_t matrices = call->outputs[0]->count / p.sides[0].count / p.sides[1].count;
-  const int64_t work = ref_max(1, p.sides[0].count * p.sides[0].length);
-  tn_parallel_for(call, matrices * ref_divide_up(p.sides[1].count, TILE), REF_GRAIN / TILE / work,
+  const int64_t work = tn_max(1, p.sides[0].count * p.sides[0].length);
+  tn_parallel_for(call, matrices * tn_divide_up(p.sides[1].count, TILE), REF_GRAIN / TILE / work,
                   multiply_tiles, &p);
   return TN_OK;
 }

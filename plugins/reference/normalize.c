@@ -95,7 +95,7 @@ static int64_t layer_length(const tn_call *call) {
 }
 
 static tn_status prepare_layer(tn_call *call) {
-  return ref_reserve(call, 2, ref_max(1, layer_length(call)));
+  return ref_reserve(call, 2, tn_max(1, layer_length(call)));
 }
 
 static tn_status run_layer(const tn_call *call) {
@@ -150,8 +150,8 @@ static tn_status run_lrn(const tn_call *call) {
     const int64_t start = ref_line_start(&lines, line, lines.length);
     ref_load(call->inputs[0], start, lines.step, lines.length, values);
     for (int64_t channel = 0; channel < lines.length; channel++) {
-      const int64_t low = ref_max(0, channel - (size - 1) / 2);
-      const int64_t end = ref_min(lines.length, channel + size / 2 + 1);
+      const int64_t low = tn_max(0, channel - (size - 1) / 2);
+      const int64_t end = tn_min(lines.length, channel + size / 2 + 1);
       const double squares = ref_dot(REF_REAL, values + low, values + low, end - low).f;
       ref_put_real(call->outputs[0], start + channel * lines.step,
                    values[channel].f / pow(bias + alpha * squares, beta));

@@ -45,19 +45,19 @@ static tn_status pad_axis(const tn_call *call, padding *p, uint32_t axis, int64_
     return tn_invalid(call, "the pads remove more than the %lld elements of axis %u",
                       (long long)size, axis);
   }
-  const int64_t first = -ref_clamp(before, -size, 0);
-  const int64_t kept = ref_max(0, size - first + ref_clamp(after, -size, 0));
+  const int64_t first = -tn_clamp(before, -size, 0);
+  const int64_t kept = tn_max(0, size - first + tn_clamp(after, -size, 0));
   if (kept == 0 && *padded > 0 && p->mode != CONSTANT) {
     return tn_invalid(call, "axis %u has no elements to pad with", axis);
   }
-  p->axes[axis] = (padded_axis){first, kept, ref_clamp(before, 0, *padded)};
+  p->axes[axis] = (padded_axis){first, kept, tn_clamp(before, 0, *padded)};
   return TN_OK;
 }
 
 static tn_status read_pad(const tn_call *call, padding *p) {
   const tn_view *axes = tn_input(call, 3);
   *p = no_padding(call->inputs[0], mode_of(call));
-  const int64_t count = axes ? ref_min(axes->count, TN_MAX_RANK + 1) : p->shape.rank;
+  const int64_t count = axes ? tn_min(axes->count, TN_MAX_RANK + 1) : p->shape.rank;
   TN_TRY(ref_check_vector(call, 1, "pads", 2 * count));
   TN_TRY(ref_check_scalar(call, 2, "constant_value"));
   const int64_t *pads = tn_in(call, 1, int64_t);
@@ -129,7 +129,7 @@ static void pad_block(const tn_call *call, const padding *p, uint32_t axis, int6
       ref_fill(y, to + output * to_stride, to_stride, tn_input(call, 2));
     } else if (axis + 1 == y->rank && source == own->first && output >= own->before &&
                (p->mode == WRAP || output == own->before)) {
-      const int64_t count = ref_min(own->kept, y->shape[axis] - output);
+      const int64_t count = tn_min(own->kept, y->shape[axis] - output);
       ref_copy(y, to + output, x, from + source, count);
       output += count - 1;
     } else {
@@ -156,10 +156,10 @@ static tn_status run_trilu(const tn_call *call) {
   const int64_t height = y->shape[y->rank - 2];
   const int64_t width = y->shape[y->rank - 1];
   const bool upper = tn_attr_int(call, "upper");
-  const int64_t k = tn_input(call, 1) ? ref_clamp(tn_in(call, 1, int64_t)[0], -height, width) : 0;
+  const int64_t k = tn_input(call, 1) ? tn_clamp(tn_in(call, 1, int64_t)[0], -height, width) : 0;
   ref_copy(y, 0, call->inputs[0], 0, y->count);
   for (int64_t row = 0; row < y->count / width; row++) {
-    const int64_t edge = ref_clamp(row % height + k + !upper, 0, width);
+    const int64_t edge = tn_clamp(row % height + k + !upper, 0, width);
     ref_fill(y, row * width + (upper ? 0 : edge), upper ? edge : width - edge, NULL);
   }
   return TN_OK;

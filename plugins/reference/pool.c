@@ -15,12 +15,12 @@ static taps taps_of(const tn_window *w, int64_t output) {
     const int64_t gap = w->dilations[axis];
     const int64_t start = output % w->output[axis] * w->strides[axis] - w->pad_begin[axis];
     const int64_t room = w->input[axis] - start;
-    const int64_t skipped = ref_divide_up(ref_max(0, -start), gap);
-    const int64_t end = ref_min(w->kernel[axis], ref_divide_up(ref_max(0, room), gap));
+    const int64_t skipped = tn_divide_up(tn_max(0, -start), gap);
+    const int64_t end = tn_min(w->kernel[axis], tn_divide_up(tn_max(0, room), gap));
     t.first[axis] = start + skipped * gap;
-    t.counts[axis] = ref_max(0, end - skipped);
+    t.counts[axis] = tn_max(0, end - skipped);
     t.count *= t.counts[axis];
-    t.padded_count *= (double)ref_min(w->kernel[axis], ref_divide_up(room + w->pad_end[axis], gap));
+    t.padded_count *= (double)tn_min(w->kernel[axis], tn_divide_up(room + w->pad_end[axis], gap));
   }
   return t;
 }

@@ -25,7 +25,7 @@ static tn_status check_scales(const tn_call *call) {
   if (block == 0) {
     return ref_check_vector(call, 1, "scale", shape.sizes[axis]);
   }
-  shape.sizes[axis] = ref_divide_up(shape.sizes[axis], block);
+  shape.sizes[axis] = tn_divide_up(shape.sizes[axis], block);
   if (!tn_same_shape(scale, &(tn_view){.rank = shape.rank, .shape = shape.sizes})) {
     return tn_invalid(call, "the scale must have the shape of x, with %lld blocks on axis %u",
                       (long long)shape.sizes[axis], axis);
@@ -99,7 +99,7 @@ static tn_status run_linear(const tn_call *call) {
   ref_number scales[REF_CHUNK];
   ref_number zeros[REF_CHUNK];
   for (int64_t first = 0; first < x->count; first += REF_CHUNK) {
-    const int64_t count = ref_min(REF_CHUNK, x->count - first);
+    const int64_t count = tn_min(REF_CHUNK, x->count - first);
     ref_load(x, first, 1, count, values);
     ref_convert(values, count, ref_domain_of(x->dtype), TN_FLOAT64);
     load_parameter(call, call->inputs[1], first, count, scales);

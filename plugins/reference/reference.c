@@ -94,8 +94,8 @@ void ref_fill(const tn_view *to, int64_t position, int64_t count, const tn_view 
     return;
   }
   ref_copy(to, position, value, 0, 1);
-  for (int64_t done = 1; done < count; done += ref_min(done, count - done)) {
-    ref_copy(to, position + done, to, position, ref_min(done, count - done));
+  for (int64_t done = 1; done < count; done += tn_min(done, count - done)) {
+    ref_copy(to, position + done, to, position, tn_min(done, count - done));
   }
 }
 

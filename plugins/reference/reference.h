@@ -64,23 +64,6 @@ static inline tn_status ref_set_output(const tn_call *call, uint32_t index, tn_d
   return call->host->set_output(call, index, dtype, shape->rank, shape->sizes);
 }
 
-static inline int64_t ref_min(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-static inline int64_t ref_max(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
-
-static inline int64_t ref_clamp(int64_t value, int64_t low, int64_t high) {
-  return ref_min(ref_max(value, low), high);
-}
-
-// For a dividend that is not negative and a positive divisor.
-static inline int64_t ref_divide_up(int64_t dividend, int64_t divisor) {
-  return dividend / divisor + (dividend % divisor != 0);
-}
-
 static inline char *ref_address(const tn_view *view, int64_t position) {
   return (char *)view->data + position * (int64_t)TN_DTYPE_SIZE(view->dtype);
 }

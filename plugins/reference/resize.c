@@ -186,7 +186,7 @@ typedef enum action { SET, COPY, ADD_WEIGHTED, DIVIDE } action;
 
 // Updates the slice at `output`, from the slice at `input` or from `operand`.
 static void update(const pass *p, action what, int64_t output, int64_t input, ref_number operand) {
-  input = ref_clamp(input, 0, p->axis->input - 1);
+  input = tn_clamp(input, 0, p->axis->input - 1);
   for (int64_t block = 0; block < p->outer; block++) {
     const ref_number *from = p->from + (block * p->axis->input + input) * p->inner;
     ref_number *to = p->to + (block * p->axis->output + output) * p->inner;
@@ -244,7 +244,7 @@ static bool changes(const tn_call *call, const resized_axis *axis) {
 
 // The axes that shrink go first, so no step is larger than both the input and the output.
 static int64_t largest_step(const tn_call *call) {
-  return call->outputs[0]->count ? ref_max(call->inputs[0]->count, call->outputs[0]->count) : 0;
+  return call->outputs[0]->count ? tn_max(call->inputs[0]->count, call->outputs[0]->count) : 0;
 }
 
 static tn_status prepare_resize(tn_call *call) {

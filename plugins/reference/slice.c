@@ -34,11 +34,11 @@ static tn_status set_part(const tn_call *call, uint32_t index, const part *p) {
 static void slice_axis(part *p, uint32_t axis, int64_t start, int64_t end, int64_t step) {
   const int64_t size = p->shape.sizes[axis];
   const int64_t highest = step > 0 ? size : size - 1;
-  start = ref_clamp(start < 0 ? start + size : start, 0, highest);
-  end = ref_clamp(end < 0 ? end + size : end, step > 0 ? 0 : -1, highest);
-  const int64_t distance = ref_max(0, step > 0 ? end - start : start - end);
-  const int64_t pace = step > 0 ? step : -ref_max(step, -INT64_MAX);
-  narrow(p, axis, start, ref_divide_up(distance, pace), step);
+  start = tn_clamp(start < 0 ? start + size : start, 0, highest);
+  end = tn_clamp(end < 0 ? end + size : end, step > 0 ? 0 : -1, highest);
+  const int64_t distance = tn_max(0, step > 0 ? end - start : start - end);
+  const int64_t pace = step > 0 ? step : -tn_max(step, -INT64_MAX);
+  narrow(p, axis, start, tn_divide_up(distance, pace), step);
 }
 
 static tn_status infer_slice(const tn_call *call) {
@@ -87,9 +87,8 @@ static tn_status infer_split(const tn_call *call) {
   int64_t start = 0;
   for (uint32_t i = 0; i < call->output_count; i++) {
     const int64_t left = size - start;
-    const int64_t count = tn_input(call, 1)
-                              ? tn_index_at(call->inputs[1], i)
-                              : ref_min(left, ref_divide_up(size, call->output_count));
+    const int64_t count = tn_input(call, 1) ? tn_index_at(call->inputs[1], i)
+                                            : tn_min(left, tn_divide_up(size, call->output_count));
     if (count < 0 || count > left || (i + 1 == call->output_count && count != left)) {
       return tn_invalid(call, "'split' must be sizes that add up to %lld", (long long)size);
     }

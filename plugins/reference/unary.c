@@ -14,7 +14,7 @@ static void map_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
   const map_job *job = data;
   ref_number values[REF_CHUNK];
   for (int64_t first = begin; first < end; first += REF_CHUNK) {
-    const int64_t count = ref_min(REF_CHUNK, end - first);
+    const int64_t count = tn_min(REF_CHUNK, end - first);
     ref_load(job->call->inputs[0], first, 1, count, values);
     job->map(job->call, values, count);
     ref_store(job->call->outputs[0], first, 1, count, values);

@@ -11,6 +11,7 @@
 #include <tenon/sdk/half.h>
 #include <tenon/sdk/parallel.h>
 #include <tenon/sdk/services.h>
+#include <tenon/sdk/sizes.h>
 #include <tenon/sdk/window.h>
 
 #endif
