@@ -11,12 +11,20 @@ write_basic_package_version_file(${generated}/TenonConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion)
 install(EXPORT Tenon NAMESPACE Tenon:: FILE TenonTargets.cmake
   DESTINATION ${package_dir} COMPONENT sdk)
-install(FILES
+set(package_files
   ${generated}/TenonConfigVersion.cmake
   ${PROJECT_SOURCE_DIR}/sdk/cmake/TenonConfig.cmake
   ${PROJECT_SOURCE_DIR}/sdk/cmake/TenonPlugin.cmake
-  ${PROJECT_SOURCE_DIR}/abi/plugin.map
-  DESTINATION ${package_dir} COMPONENT sdk)
+  ${PROJECT_SOURCE_DIR}/abi/plugin.map)
+install(FILES ${package_files} DESTINATION ${package_dir} COMPONENT sdk)
+
+# The built tree gets the package too, so that its `tenon new` makes projects that build.
+set(built_package_dir ${PROJECT_BINARY_DIR}/lib/cmake/Tenon)
+file(MAKE_DIRECTORY ${built_package_dir})
+export(EXPORT Tenon NAMESPACE Tenon:: FILE ${built_package_dir}/TenonTargets.cmake)
+foreach(file IN LISTS package_files)
+  configure_file(${file} ${built_package_dir} COPYONLY)
+endforeach()
 
 file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
 string(REGEX REPLACE "/$" "" pc_to_prefix ${pc_to_prefix})
