@@ -18,6 +18,23 @@ is_installed() {
   dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
 }
 
+is_available() {
+  [[ $(LC_ALL=C apt-cache policy "$1") == *"Candidate: "[0-9]* ]]
+}
+
+# llvm_version TEST PACKAGE...: prints the oldest N for which all that end in -N pass the test, or N.
+llvm_version() {
+  local version package
+  for version in {15..30}; do
+    for package in "${@:2}"; do
+      [[ $package != *-N ]] || "$1" "${package%N}$version" || continue 2
+    done
+    echo "$version"
+    return
+  done
+  echo N
+}
+
 apt_get() {
   local as_root=()
   if ((EUID != 0)); then
@@ -44,21 +61,29 @@ install_packages() {
     check_without_apt "$@"
     return
   fi
-  local package missing=() available=()
-  while read -r package _; do
+  local package version wanted missing=() available=()
+  mapfile -t wanted < <(list_packages "$@" | cut -d ' ' -f 1 | awk '!seen[$0]++')
+  version=$(llvm_version is_installed "${wanted[@]}")
+  for package in "${wanted[@]/%-N/-$version}"; do
     is_installed "$package" || missing+=("$package")
-  done < <(list_packages "$@")
+  done
   ((${#missing[@]} > 0)) || return 0
-  ((EUID == 0)) || has sudo || die "as root, run: apt-get install ${missing[*]}"
+  if ((EUID != 0)) && ! has sudo; then
+    version=$(llvm_version is_available "${missing[@]}")
+    die "as root, run: apt-get install ${missing[*]/%-N/-$version}"
+  fi
 
-  say "Installing ${missing[*]}"
+  say "Some packages are missing: updating the package lists"
   apt_get update || echo "Going on with the package lists that there are." >&2
-  for package in "${missing[@]}"; do
-    if [[ $(LC_ALL=C apt-cache policy "$package") == *"Candidate: "[0-9]* ]]; then
+  version=$(llvm_version is_available "${missing[@]}")
+  for package in "${missing[@]/%-N/-$version}"; do
+    if is_available "$package"; then
       available+=("$package")
     else
       echo "This release has no $package, so whatever needs it is left out." >&2
     fi
   done
-  ((${#available[@]} == 0)) || apt_get install --no-install-recommends "${available[@]}"
+  ((${#available[@]} > 0)) || return 0
+  say "Installing ${available[*]}"
+  apt_get install --no-install-recommends "${available[@]}"
 }
