@@ -4,6 +4,14 @@
 
 #define NODE_CASES "/usr/share/libonnx-testdata/data/node"
 
+static long mentions(const char *phrase) {
+  long count = 0;
+  for (const char *rest = out; (rest = strstr(rest, phrase)); rest++) {
+    count++;
+  }
+  return count;
+}
+
 TestSuite(reference, .init = enter_scratch, .fini = leave_command);
 
 Test(reference, passes_every_generated_case) {
@@ -18,9 +26,6 @@ Test(reference, passes_onnxs_node_cases_but_those_that_contradict_the_text) {
   }
   tenon(1, "check --backend reference --json --onnx " NODE_CASES);
   cr_assert_geq(count_of("passed"), 613);
-  long explained = 0;
-  for (const char *rest = out; (rest = strstr(rest, "The case is at fault")); rest++) {
-    explained++;
-  }
-  cr_assert_eq(count_of("failed"), explained);
+  cr_assert_eq(count_of("failed"), mentions("The case is at fault: its data divides"));
+  cr_assert_leq(count_of("failed"), 2);
 }

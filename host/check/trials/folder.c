@@ -8,20 +8,24 @@
 #include <tenon/onnx.h>
 #include <unistd.h>
 
-// Published cases whose data contradicts the operator's text or their own model, by the start of
-// their names and what the failure looks like. They still fail, but say why.
+// Published cases that are at fault themselves, by the start of their names and what the failure
+// looks like. One whose data contradicts the operator's text is a miss, and says why. One whose
+// inputs its own model refuses reaches no kernel, so it is skipped.
 static void explain_known_fault(session *s, const char *name) {
   static const char fractional[] = "its data divides by a fractional output length, where the "
                                    "operator's text has the length of the resized tensor";
   static const char misshapen[] = "its data does not have the shape that its model declares";
-  static const char *const faults[][3] = {
-      {"test_resize_downsample_scales_linear_align_corners", "is 4,", fractional},
-      {"test_resize_downsample_scales_cubic_align_corners", "is 2.5,", fractional},
-      {"test_castlike_BFLOAT16_to_FLOAT", "'like' has the wrong shape", misshapen},
-      {"test_castlike_FLOAT_to_BFLOAT16", "'like' has the wrong shape", misshapen}};
+  static const struct {
+    const char *name, *symptom, *cause;
+    bool (*conclude)(session *s, const char *format, ...);
+  } faults[] = {{"test_resize_downsample_scales_linear_align_corners", "is 4,", fractional, fail},
+                {"test_resize_downsample_scales_cubic_align_corners", "is 2.5,", fractional, fail},
+                {"test_castlike_BFLOAT16_to_FLOAT", "'like' has the wrong shape", misshapen, skip},
+                {"test_castlike_FLOAT_to_BFLOAT16", "'like' has the wrong shape", misshapen, skip}};
   for (uint32_t i = 0; i < COUNT(faults); i++) {
-    if (strstr(name, faults[i][0]) == name && strstr(s->verdict->message.chars, faults[i][1])) {
-      fail(s, ". The case is at fault: %s", faults[i][2]);
+    if (strstr(name, faults[i].name) == name &&
+        strstr(s->verdict->message.chars, faults[i].symptom)) {
+      faults[i].conclude(s, ". The case is at fault: %s", faults[i].cause);
     }
   }
 }
