@@ -2,6 +2,7 @@
 // report.
 #include "plan.h"
 #include "process.h"
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -246,7 +247,17 @@ static const char *problem_of(const tn_check_report *report, bool selected) {
   return NULL;
 }
 
+// Other text would sort after every version, and so let every plugin pass.
+static tn_status check_glibc_option(const char *version) {
+  if (!version || (isdigit((unsigned char)version[0]) && !version[strspn(version, "0123456789.")] &&
+                   strchr(version, '.'))) {
+    return TN_OK;
+  }
+  return tn_set_error(TN_INVALID_ARGUMENT, "'%s' is not a version of glibc, such as 2.31", version);
+}
+
 static tn_status plan_and_run(run *r) {
+  TRY(check_glibc_option(r->session.options->glibc));
   TRY(receive_plan(r));
   TRY(select_cases(r));
   TRY(run_cases(r));

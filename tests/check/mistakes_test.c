@@ -81,4 +81,6 @@ Test(catches, a_glibc_that_is_too_new) {
   assert_says("needs glibc 2.");
   tenon(1, PLUGIN("sound") " --case file --glibc 2.1");
   assert_says("which is newer than 2.1");
+  tenon_fails(PLUGIN("sound") " --case file --glibc GLIBC_2.1", "not a version of glibc");
+  tenon_fails(PLUGIN("sound") " --case file --glibc 231", "not a version of glibc");
 }
