@@ -14,6 +14,8 @@ Test(bad_input, a_cut_foreign_or_missing_model) {
   cr_assert_eq(shell("head -c 20000 " MODEL " >cut.onnx"), 0);
   tenon_fails(RUN "cut.onnx -i " SAMPLE, "cannot load cut.onnx: the file is cut short");
   tenon_fails(RUN SAMPLE, "not an ONNX model: it is a NumPy array");
+  cr_assert_eq(shell("echo '{\"ir_version\": \"8\"}' >model.json"), 0);
+  tenon_fails(RUN "model.json", "not an ONNX model: it is JSON");
   tenon_fails(RUN "gone.onnx", "gone.onnx: No such file");
 }
 

@@ -134,6 +134,7 @@ const char *source_guess_format(byte_source *source) {
       {4, "TFL3", "a TensorFlow Lite model"},
       {4, "ORTM", "in ONNX Runtime's own format"},
       {8, "{\"", "a safetensors file"},
+      {0, "{", "JSON, and only ONNX's binary form is read"},
   };
   for (size_t i = 0; i < COUNT(formats); i++) {
     if (source_has(source, formats[i].offset, formats[i].magic)) {
