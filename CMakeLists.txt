@@ -5,6 +5,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES C
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BACKENDS "Build the bundled plugins besides reference" ON)
+option(TENON_BUILD_PYTHON "Build the Python package" ${TENON_BUILD_TESTS})
 option(TENON_WERROR "Treat warnings as errors" OFF)
 option(TENON_REQUIRE_ALL "Fail, rather than drop a component, when a dependency is missing" OFF)
 
@@ -18,6 +19,10 @@ add_subdirectory(plugins)
 include(Install)
 if(PROJECT_IS_TOP_LEVEL)
   include(Package)
+endif()
+
+if(TENON_BUILD_PYTHON)
+  add_subdirectory(sdk/python)
 endif()
 
 if(TENON_BUILD_EXAMPLES OR TENON_BUILD_TESTS)

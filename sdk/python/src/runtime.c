@@ -1,0 +1,82 @@
+// Plugins, flags, backends, the trace and the tracker hook.
+#include "core.h"
+
+// Each of these takes one string, as bytes. Only tn_trace_stop is given None.
+#define CHANGES(X)                                                                                 \
+  X(plugin_load) X(plugin_replace) X(plugin_rollback) X(plugin_unload) X(trace_stop)
+
+static PyObject *with_string(tn_status (*function)(tn_runtime *, const char *), PyObject *bytes) {
+  const char *text = NULL;
+  return (bytes == Py_None || PyArg_Parse(bytes, "y", &text)) &&
+                 WORK(function(package.runtime, text))
+             ? Py_NewRef(Py_None)
+             : NULL;
+}
+
+#define DEFINE(name)                                                                               \
+  static PyObject *name(PyObject *module UNUSED, PyObject *bytes) {                                \
+    return with_string(tn_##name, bytes);                                                          \
+  }
+CHANGES(DEFINE)
+
+static PyObject *trace_start(PyObject *module UNUSED, PyObject *none UNUSED) {
+  return WORK(tn_trace_start(package.runtime)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *flag_set(PyObject *module UNUSED, PyObject *args) {
+  const char *name = NULL;
+  const char *value = NULL;
+  if (!PyArg_ParseTuple(args, "ss", &name, &value) ||
+      !WORK(tn_flag_set(package.runtime, name, value))) {
+    return NULL;
+  }
+  note_flag_change();
+  return Py_NewRef(Py_None);
+}
+
+// The backend and the thread count in force.
+static PyObject *describe_context(PyObject *module UNUSED, PyObject *none UNUSED) {
+  const char *backend = NULL;
+  tn_context *context = current_context();
+  return context && WORK(tn_context_get_backend(context, &backend))
+             ? Py_BuildValue("sI", backend, tn_context_get_threads(context))
+             : NULL;
+}
+
+static PyObject *context_wait(PyObject *module UNUSED, PyObject *none UNUSED) {
+  tn_context *context = current_context();
+  return context && WORK(tn_context_wait(context)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static void notify(const tn_tracker_event *event) {
+  post_notice(event->data,
+              &(struct notice){.numbers = {event->kind, event->storage, event->bytes},
+                               .texts = {event->space, event->source, event->op, event->backend},
+                               .view = event->view});
+}
+
+static PyObject *register_hook(PyObject *module UNUSED, PyObject *listener) {
+  const tn_tracker_hook hook = {.size = sizeof hook, .notify = notify, .data = Py_NewRef(listener)};
+  uint64_t id = 0;
+  if (!WORK(tn_register_hook(package.runtime, &hook, post_release, &id))) {
+    Py_DECREF(listener);
+    return NULL;
+  }
+  return PyLong_FromUnsignedLongLong(id);
+}
+
+static PyObject *registration_remove(PyObject *module UNUSED, PyObject *number) {
+  unsigned long long id = 0;
+  return PyArg_Parse(number, "K", &id) && WORK(tn_registration_remove(package.runtime, id))
+             ? Py_NewRef(Py_None)
+             : NULL;
+}
+
+#define LIST(name) {#name, name, METH_O, NULL},
+PyMethodDef runtime_functions[] = {{"trace_start", trace_start, METH_NOARGS, NULL},
+                                   {"flag_set", flag_set, METH_VARARGS, NULL},
+                                   {"describe_context", describe_context, METH_NOARGS, NULL},
+                                   {"context_wait", context_wait, METH_NOARGS, NULL},
+                                   {"register_hook", register_hook, METH_O, NULL},
+                                   {"registration_remove", registration_remove, METH_O, NULL},
+                                   CHANGES(LIST){0}};

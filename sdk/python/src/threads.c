@@ -1,0 +1,127 @@
+// Each thread's context, and the GIL.
+#include "core.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+
+enum { EXIT_PATIENCE_MS = 10000 };
+
+static _Thread_local struct thread {
+  tn_context *context;
+  PyObject *settings;    // those that the context has
+  uint64_t flag_changes; // when it took them
+  PyThreadState *state;
+  bool working;
+} self;
+
+static pthread_key_t end_key;
+static uint64_t flag_changes;
+static atomic_int workers; // threads that are inside Tenon without the GIL
+
+static void set_working(bool working) {
+  if (self.working != working) {
+    self.working = working;
+    atomic_fetch_add(&workers, working ? 1 : -1);
+  }
+}
+
+void work_begin(void) {
+  mailbox_expect();
+  set_working(true);
+  self.state = PyEval_SaveThread();
+}
+
+bool work_end(tn_status status) {
+  set_working(false);
+  PyEval_RestoreThread(self.state);
+  const bool succeeded = check(status); // first, since a listener may overwrite the message
+  mailbox_deliver();
+  return succeeded;
+}
+
+void note_flag_change(void) {
+  flag_changes++;
+}
+
+static bool apply_settings(PyObject *settings) {
+  self.flag_changes = flag_changes;
+  const char *backend = NULL;
+  unsigned threads = 0;
+  int fallback = 0;
+  PyObject *resolved = PyObject_CallFunctionObjArgs(package.resolve_settings, settings, NULL);
+  Py_CLEAR(self.settings);
+  const bool applied = resolved &&
+                       PyArg_ParseTuple(resolved, "zIp", &backend, &threads, &fallback) &&
+                       WORK(tn_context_set_backend(self.context, backend)) &&
+                       check(tn_context_set_threads(self.context, threads)) &&
+                       check(tn_context_set_fallback(self.context, (uint32_t)fallback));
+  Py_XDECREF(resolved);
+  Py_CLEAR(self.settings); // a listener may have made a call meanwhile
+  self.settings = applied ? Py_NewRef(settings) : NULL;
+  return applied;
+}
+
+tn_context *current_context(void) {
+  if (!self.context) {
+    if (!check(tn_context_create(package.runtime, &self.context))) {
+      return NULL;
+    }
+    (void)pthread_setspecific(end_key, &self);
+  }
+  PyObject *settings = PyObject_CallNoArgs(package.current_settings);
+  const bool applied = settings == self.settings && self.flag_changes == flag_changes;
+  const bool ready = settings && (applied || apply_settings(settings));
+  Py_XDECREF(settings);
+  return ready ? self.context : NULL;
+}
+
+bool visit_begin(struct visit *visit) {
+  if (!Py_IsInitialized()) {
+    return false;
+  }
+  visit->was_working = self.working;
+  set_working(false); // at exit, a daemon thread never comes back from asking for the GIL
+  visit->gil = PyGILState_Ensure();
+  return true;
+}
+
+void visit_end(const struct visit *visit) {
+  // The kernel may have called ops on another backend, with the context that is still running it.
+  if (visit->was_working && self.context && !current_context()) {
+    PyErr_WriteUnraisable(NULL);
+  }
+  set_working(visit->was_working);
+  PyGILState_Release(visit->gil);
+}
+
+static void end_thread(void *data) {
+  struct thread *thread = data;
+  // At exit, Python ends a daemon thread wherever it is, which may be in the middle of a call.
+  if (!mailbox_is_closed()) {
+    tn_context_release(thread->context);
+    post_release(thread->settings);
+    *thread = (struct thread){0};
+  }
+}
+
+// A daemon thread must not be in a backend's code while that library's destructors run.
+static void wait_for_workers(void) {
+  for (int i = 0; i < EXIT_PATIENCE_MS && atomic_load(&workers) != 0; i++) {
+    (void)nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+  }
+}
+
+static void forget_other_threads(void) {
+  atomic_store(&workers, self.working);
+}
+
+bool threads_init(void) {
+  if (pthread_key_create(&end_key, end_thread) != 0 ||
+      pthread_atfork(NULL, NULL, forget_other_threads) != 0) {
+    PyErr_NoMemory();
+    return false;
+  }
+  (void)Py_AtExit(wait_for_workers);
+  return true;
+}

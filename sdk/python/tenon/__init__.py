@@ -1,0 +1,135 @@
+"""Runs tensor ops and ONNX models on Tenon's backends, beside NumPy and PyTorch.
+
+>>> import numpy as np, tenon
+>>> tenon.ops.Add(np.ones(2, np.float32), 1)
+Tensor([2., 2.], dtype=float32)
+"""
+
+import atexit as _atexit
+import os as _os
+
+import tenon_tree as _tree
+
+from . import _core, _errors, _observe, _settings, ops
+from ._errors import (
+    DeviceError,
+    Error,
+    FileError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfMemoryError,
+    PluginError,
+    UnsupportedError,
+)
+from ._kernels import KernelRegistration, TensorSpec, define_op, kernel, register_kernel
+from ._model import Model, ModelPort, NodeInfo, load_model
+from ._observe import (
+    Counters,
+    SpaceInfo,
+    TrackerEvent,
+    add_tracker_hook,
+    counters,
+    memory,
+    trace,
+)
+from ._op import Candidate, Op, op
+from ._plugins import (
+    BackendInfo,
+    FolderInfo,
+    KernelInfo,
+    PluginInfo,
+    backends,
+    kernels,
+    load_plugin,
+    plugin_folders,
+    plugins,
+    replace_plugin,
+    rollback_plugin,
+    unload_plugin,
+)
+from ._registry import Registration
+from ._schema import Attribute, Port, Schema
+from ._settings import (
+    FlagInfo,
+    backend,
+    current_backend,
+    current_threads,
+    flags,
+    set_flag,
+    synchronize,
+)
+from ._tensor import Tensor, as_tensor, from_dlpack, tensor
+from ._watch import Watcher, WatchEvent, watch
+
+__all__ = [
+    "Attribute",
+    "BackendInfo",
+    "Candidate",
+    "Counters",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "FlagInfo",
+    "FolderInfo",
+    "InvalidArgumentError",
+    "KernelInfo",
+    "KernelRegistration",
+    "Model",
+    "ModelPort",
+    "NodeInfo",
+    "NotFoundError",
+    "Op",
+    "OutOfMemoryError",
+    "PluginError",
+    "PluginInfo",
+    "Port",
+    "Registration",
+    "Schema",
+    "SpaceInfo",
+    "Tensor",
+    "TensorSpec",
+    "TrackerEvent",
+    "UnsupportedError",
+    "WatchEvent",
+    "Watcher",
+    "add_tracker_hook",
+    "as_tensor",
+    "backend",
+    "backends",
+    "counters",
+    "current_backend",
+    "current_threads",
+    "define_op",
+    "flags",
+    "from_dlpack",
+    "kernel",
+    "kernels",
+    "load_model",
+    "load_plugin",
+    "memory",
+    "op",
+    "ops",
+    "plugin_folders",
+    "plugins",
+    "register_kernel",
+    "replace_plugin",
+    "rollback_plugin",
+    "set_flag",
+    "synchronize",
+    "tensor",
+    "trace",
+    "unload_plugin",
+    "watch",
+]
+
+__version__: str = _core.version
+
+_core.start(
+    tuple(map(_os.fsencode, _tree.plugin_folders())),
+    Tensor,
+    _errors.make_error,
+    _observe.log,
+    _settings.current.get,
+    _settings.resolve,
+)
+_atexit.register(_core.close_mailbox)

@@ -1,0 +1,75 @@
+"""The exceptions, and which status becomes which."""
+
+import threading
+
+
+class Error(Exception):
+    """Any failure of Tenon's. It is raised as itself when a kernel fails, or the time is wrong."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """An input, an attribute, a flag's value or a model is wrong."""
+
+
+class NotFoundError(Error, LookupError):
+    """There is no op, backend, plugin or flag of that name."""
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The request is valid, but nothing here can serve it."""
+
+
+class PluginError(Error):
+    """A plugin or a registration was refused."""
+
+
+class DeviceError(Error):
+    """A backend cannot start, or its device is lost."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """The host or a device is full."""
+
+
+class FileError(Error, OSError):
+    """A file cannot be read or written."""
+
+
+class MissingFileError(NotFoundError, FileNotFoundError):
+    """There is no such file."""
+
+
+# By the statuses of tenon/abi/base.h.
+_CLASSES: dict[int, type[Error]] = {
+    1: UnsupportedError,
+    2: InvalidArgumentError,
+    3: NotFoundError,
+    4: PluginError,
+    5: OutOfMemoryError,
+    6: UnsupportedError,
+    7: DeviceError,
+    8: DeviceError,
+    9: FileError,
+    11: PluginError,
+}
+_MESSAGE_LIMIT = 300
+_thread = threading.local()
+
+
+def describe_failure(error: BaseException) -> bytes:
+    """The message for an exception in a Python kernel, which is kept for `make_error`."""
+    text = f"{type(error).__name__}: {error}"[:_MESSAGE_LIMIT].encode("ascii", "backslashreplace")
+    _thread.failure = type(error).__name__, error
+    return text
+
+
+def make_error(status: int, message: str) -> BaseException:
+    """The exception for a failed call."""
+    error = _CLASSES.get(status, Error)(message)
+    name, cause = vars(_thread).pop("failure", ("", None))
+    # The planner may have passed over a kernel's failure, and then this is another.
+    if isinstance(cause, BaseException) and f"{name}: " in message:
+        if not isinstance(cause, Exception):
+            return cause  # KeyboardInterrupt or SystemExit
+        error.__cause__ = cause
+    return error

@@ -1,0 +1,191 @@
+"""Ops and kernels that are written in Python."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._errors import UnsupportedError, describe_failure
+from ._plugins import backends, kernels
+from ._registry import Registration
+from ._schema import DYNAMIC, IMPURE, Attribute, AttributeType, Port, Schema, find_schema
+from ._settings import current_backend
+from ._tensor import Tensor, as_tensor, dtype_name
+
+_TYPES_OF_DEFAULTS: dict[type, AttributeType] = {
+    bool: "int",
+    int: "int",
+    float: "float",
+    str: "string",
+    list: "ints",
+    tuple: "ints",
+}
+
+
+class TensorSpec(NamedTuple):
+    """A tensor's type and shape, which `infer` takes and returns."""
+
+    dtype: Any
+    shape: tuple[int, ...]
+
+
+def _attribute(name: str, default: Any) -> Attribute:
+    if type(default) not in _TYPES_OF_DEFAULTS:
+        raise TypeError(f"the type of '{name}' does not follow from {default!r}: give an Attribute")
+    return Attribute(name, _TYPES_OF_DEFAULTS[type(default)], default)
+
+
+def _keywords(attributes: Sequence[Attribute], values: tuple[Any, ...]) -> dict[str, Any]:
+    return {each.name: value for each, value in zip(attributes, values, strict=False)}
+
+
+def _ports(ports: str | Iterable[str | Port]) -> tuple[Any, ...]:
+    listed = [ports] if isinstance(ports, str) else ports
+    return tuple((Port(port) if isinstance(port, str) else port)._encode() for port in listed)
+
+
+def define_op(
+    name: str,
+    inputs: Iterable[str | Port],
+    outputs: Iterable[str | Port] = ("Y",),
+    *,
+    attributes: Mapping[str, Any] | Iterable[Attribute] = (),
+    infer: Callable[..., Any] | None = None,
+    doc: str = "",
+    pure: bool = True,
+    dynamic: bool = False,
+) -> Registration:
+    """Defines an op, such as "acme.Swish". `attributes` may simply map names to defaults.
+
+    `infer` gets a TensorSpec for each input, and the attributes by name. It returns a TensorSpec,
+    or a list with one for each output. Without it, outputs are like the first input. A `dynamic`
+    op gives -1 for the sizes that depend on the data.
+    """
+    if isinstance(attributes, Mapping):
+        attributes = [_attribute(key, default) for key, default in attributes.items()]
+    listed = tuple(attributes)
+
+    def infer_outputs(specs: tuple[Any, ...], values: tuple[Any, ...]) -> tuple[Any, ...]:
+        assert infer is not None
+        given = (spec and TensorSpec(*spec) for spec in specs)
+        results = infer(*given, **_keywords(listed, values))
+        several = all(isinstance(result, tuple | list) for result in results)
+        return tuple(
+            (dtype_name(dtype), tuple(map(operator.index, shape)))
+            for dtype, shape in (results if several else [results])
+        )
+
+    flags = (0 if pure else IMPURE) | (DYNAMIC if dynamic else 0)
+    encoded = tuple(attribute._encode() for attribute in listed)
+    data = None if infer is None else (infer_outputs, describe_failure)
+    return Registration(
+        _core.register_op(name, doc, flags, _ports(inputs), _ports(outputs), encoded, data)
+    )
+
+
+def _argument(value: Any) -> Any:
+    """An input or an attribute as a kernel gets it."""
+    return value.numpy() if isinstance(value, Tensor) and value.dtype != "bfloat16" else value
+
+
+def _input(value: Any) -> Any:
+    if not isinstance(value, tuple):
+        return _argument(value)
+    dtype, shape = value  # its values are not there to be read, or it has none
+    return np.broadcast_to(np.zeros((), np.float32 if dtype == "bfloat16" else dtype), shape)
+
+
+def _output(index: int, value: Any, dtype: str, shape: tuple[int, ...]) -> Tensor:
+    if value is None:
+        raise TypeError(f"the kernel returned None for output {index}")
+    result = as_tensor(value)
+    sizes = zip(shape, result.shape, strict=False)
+    if result.ndim != len(shape) or any(want not in (-1, got) for want, got in sizes):
+        raise ValueError(f"output {index} must have the shape {shape}, not {result.shape}")
+    if "float" in result.dtype and "float" not in dtype:
+        raise TypeError(f"output {index} must be {dtype}, not {result.dtype}")
+    return as_tensor(result, dtype)
+
+
+def _adapt(function: Callable[..., Any], schema: Schema) -> Callable[..., tuple[Tensor, ...]]:
+    takes_many = any(port.variadic for port in schema.outputs)
+
+    def run(inputs: Any, values: Any, outputs: Any) -> tuple[Tensor, ...]:
+        keywords = _keywords(schema.attributes, tuple(map(_argument, values)))
+        results = function(*map(_input, inputs), **keywords)
+        if not isinstance(results, tuple) and not (takes_many and isinstance(results, list)):
+            results = (results,)
+        if len(results) < len(outputs):
+            raise ValueError(f"the call asks for {len(outputs)} outputs, not {len(results)}")
+        return tuple(_output(i, results[i], *spec) for i, spec in enumerate(outputs))
+
+    return run
+
+
+def _host_backend(wanted: str | None) -> str:
+    name = (wanted or current_backend()).partition(":")[0]
+    if name not in backends() or not backends()[name].has_device:
+        return name
+    if wanted:
+        raise UnsupportedError(f"a Python kernel works in host memory, and '{name}' is a device")
+    return "reference"
+
+
+class KernelRegistration(Registration):
+    """A Python kernel. Calling this calls the plain function."""
+
+    def __init__(self, number: int, function: Callable[..., Any]) -> None:
+        super().__init__(number)
+        self.__wrapped__ = function
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        return self.__wrapped__(*args, **keywords)
+
+
+def register_kernel(
+    op: str,
+    function: Callable[..., Any],
+    *,
+    backend: str | None = None,
+    dtypes: Iterable[Any] | None = None,
+    priority: int | None = None,
+) -> KernelRegistration:
+    """Makes a function the kernel of an op, by default on the current backend and before its own.
+
+    It gets a read-only NumPy array for each input (None for an absent one, a Tensor for bfloat16)
+    and every attribute by name, and returns an array, or a tuple of them. Its inputs mean something
+    only while it runs. `dtypes` are the types of the first input that it takes.
+    """
+    if not callable(function):
+        raise TypeError(f"a kernel must be callable, and {function!r} is not")
+    schema = find_schema(op)
+    backend = _host_backend(backend)
+    if priority is None:
+        rivals = (each for each in kernels() if (each.op, each.backend) == (op, backend))
+        priority = max((each.priority for each in rivals), default=0)
+    written = frozenset(index for index, port in enumerate(schema.inputs) if port.written)
+    number = _core.register_kernel(
+        op,
+        backend,
+        getattr(function, "__name__", op),
+        priority,
+        schema.revision,
+        None if dtypes is None else tuple(map(dtype_name, dtypes)),
+        (_adapt(function, schema), describe_failure, written, schema.dynamic),
+    )
+    return KernelRegistration(number, function)
+
+
+def kernel(
+    op: str,
+    *,
+    backend: str | None = None,
+    dtypes: Iterable[Any] | None = None,
+    priority: int | None = None,
+) -> Callable[[Callable[..., Any]], KernelRegistration]:
+    """`register_kernel` as a decorator."""
+    return lambda function: register_kernel(
+        op, function, backend=backend, dtypes=dtypes, priority=priority
+    )

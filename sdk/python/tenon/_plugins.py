@@ -1,0 +1,119 @@
+"""Loading plugins, and what they bring."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import _core, _registry
+from ._errors import MissingFileError, NotFoundError
+
+_PLUGIN_STATES = ("", "loaded", "refused", "shadowed", "retiring")
+_BACKEND_STATES = ("", "idle", "started", "failed")
+
+
+@dataclass(frozen=True)
+class PluginInfo:
+    """A plugin's file, and what became of it."""
+
+    name: str
+    version: str
+    path: str
+    state: str  # "loaded", "refused", "shadowed" or "retiring"
+    reason: str
+    generation: int
+
+
+@dataclass(frozen=True)
+class FolderInfo:
+    """A folder of the search path."""
+
+    path: str
+    origin: str
+    problem: str  # why it was not searched
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """A backend. Whether an idle one can start shows when it is first chosen."""
+
+    name: str
+    doc: str
+    plugin: str
+    extends: str
+    state: str  # "idle", "started" or "failed"
+    description: str
+    reason: str
+    priority: int
+    has_device: bool
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class KernelInfo:
+    """A kernel."""
+
+    op: str
+    backend: str
+    name: str
+    plugin: str
+    types: tuple[str, ...] | None  # of its first input; None takes all
+    priority: int
+    dormant: str  # what it is waiting for
+
+
+def _change(function: Callable[[bytes], None], argument: str | os.PathLike[str]) -> None:
+    function(os.fsencode(argument))
+    _registry.changed()
+
+
+def _change_by_file(function: Callable[[bytes], None], path: str | os.PathLike[str]) -> None:
+    try:
+        _change(function, path)
+    except NotFoundError as error:
+        raise MissingFileError(str(error)) from None
+
+
+def load_plugin(path: str | os.PathLike[str]) -> None:
+    """Loads a plugin's file. If it is loaded already, nothing happens."""
+    _change_by_file(_core.plugin_load, path)
+
+
+def replace_plugin(path: str | os.PathLike[str]) -> None:
+    """Loads a file in place of the plugin of the same name. On failure, that one serves on."""
+    _change_by_file(_core.plugin_replace, path)
+
+
+def rollback_plugin(name: str) -> None:
+    """Goes back to what the last replacement replaced, even if its file is gone."""
+    _change(_core.plugin_rollback, name)
+
+
+def unload_plugin(name: str) -> None:
+    """Unloads a plugin. Tensors on its devices move to the host."""
+    _change(_core.plugin_unload, name)
+
+
+def plugins() -> list[PluginInfo]:
+    """All plugins that were found, refused ones included."""
+    rows = _core.query("plugins")
+    for row in rows:
+        row["state"] = _PLUGIN_STATES[row["state"]]
+    return [PluginInfo(**row) for row in rows]
+
+
+def plugin_folders() -> list[FolderInfo]:
+    """The search path, in order."""
+    return [FolderInfo(**row) for row in _core.query("folders")]
+
+
+def backends() -> dict[str, BackendInfo]:
+    """All backends by name, by falling priority."""
+    rows = _core.query("backends")
+    for row in rows:
+        row.update(state=_BACKEND_STATES[row["state"]], has_device=bool(row["has_device"]))
+    return {row["name"]: BackendInfo(**row) for row in rows}
+
+
+def kernels(backend: str | None = None) -> list[KernelInfo]:
+    """All kernels, or those that a backend has or inherits."""
+    return [KernelInfo(**row) for row in _core.query("kernels", backend)]

@@ -1,0 +1,86 @@
+"""Follows a folder of plugins."""
+
+import atexit
+import contextlib
+import logging
+import os
+import select
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from . import _core, _registry
+from ._errors import Error
+
+_OUTCOMES = ("", "loaded", "replaced", "unloaded", "refused")
+
+
+@dataclass(frozen=True)
+class WatchEvent:
+    """What became of a file in a watched folder."""
+
+    outcome: str  # "loaded", "replaced", "unloaded" or "refused"
+    path: str
+    plugin: str
+    reason: str
+
+
+class Watcher:
+    """A watch on a folder, from `watch`. It lasts until `close`, or the end of a `with` block."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], on_event: Callable[[WatchEvent], object] | None
+    ) -> None:
+        def report(numbers: Any, texts: Any, *_: Any) -> None:
+            _registry.changed()
+            if on_event is not None:
+                on_event(WatchEvent(_OUTCOMES[numbers[0]], *texts[:3]))
+
+        watched = _core.Watch(os.fsencode(folder), report)
+        self._process = os.getpid()
+        self._stop = [os.eventfd(0)]
+        self._thread = threading.Thread(
+            target=self._follow, args=(watched, self._stop[0]), name="tenon.watch", daemon=True
+        )
+        self._thread.start()
+        atexit.register(self.close)
+
+    @staticmethod
+    def _follow(watched: _core.Watch, stop: int) -> None:
+        poller = select.poll()
+        poller.register(watched, select.POLLIN)
+        poller.register(stop, select.POLLIN)
+        while stop not in dict(poller.poll()):
+            try:
+                watched.poll()
+            except Error as error:
+                logging.getLogger("tenon").warning("%s", error)
+        os.close(stop)
+
+    def close(self) -> None:
+        """Stops watching. The plugins stay."""
+        atexit.unregister(self.close)
+        # A forked child has no such thread, and shares the descriptors with its parent.
+        if self._process != os.getpid():
+            return
+        with contextlib.suppress(IndexError):
+            os.eventfd_write(self._stop.pop(), 1)
+        if self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def watch(
+    folder: str | os.PathLike[str], on_event: Callable[[WatchEvent], object] | None = None
+) -> Watcher:
+    """Loads the plugins in a folder, and then follows it on a thread.
+
+    A new file is probed and loaded, a changed one replaces its plugin, a deleted one is unloaded.
+    """
+    return Watcher(folder, on_event)

@@ -1,0 +1,49 @@
+"""Tenon's installed tree (bin, lib, include), and the plugins that other wheels bring.
+
+It is apart from `tenon` so that the command and CMake find it without loading any plugin.
+"""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+
+PREFIX = Path(__file__).absolute().parent
+
+
+def _package_folders(name: str) -> list[str]:
+    """Finds a package without importing it, or those above it."""
+    top, *rest = name.split(".")
+    spec = find_spec(top) if top else None
+    folders = list(spec.submodule_search_locations or ()) if spec else []
+    for part in rest:
+        folders = [os.path.join(folder, part) for folder in folders]
+    return [folder for folder in folders if os.path.isdir(folder)]
+
+
+def plugin_folders() -> list[str]:
+    """The folders of the packages that entry points in the group `tenon.plugins` name."""
+    folders = []
+    for entry in sorted(entry_points(group="tenon.plugins"), key=lambda entry: entry.name):
+        found = _package_folders(entry.value)
+        if not found:
+            logging.getLogger("tenon").warning(
+                "the entry point '%s' in tenon.plugins must name the package that holds the "
+                "plugin's file, and '%s' is no installed package",
+                entry.name,
+                entry.value,
+            )
+        folders += found
+    return folders
+
+
+def main() -> None:
+    """Becomes the `tenon` command, which then finds the plugins that Python finds."""
+    folders = [*plugin_folders(), os.environ.get("TENON_PLUGIN_PATH", "")]
+    if path := ":".join(filter(None, folders)):
+        os.environ["TENON_PLUGIN_PATH"] = path
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited
+    os.execv(PREFIX / "bin/tenon", ["tenon", *sys.argv[1:]])
