@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #define NAME_MARK "@NAME@"
+#define IDENTIFIER_MARK "@IDENTIFIER@" // the name, with '_' for '-'
 
 enum { MAX_NAME = 48, OPEN_FOLDERS = 8 };
 
@@ -45,10 +46,19 @@ static const char *path_under(const char *path, const char *folder) {
 }
 
 static void write_named(FILE *stream, const char *text, const char *name) {
-  for (const char *mark; (mark = strstr(text, NAME_MARK)); text = mark + strlen(NAME_MARK)) {
-    fprintf(stream, "%.*s%s", (int)(mark - text), text, name);
+  while (*text) {
+    if (strncmp(text, NAME_MARK, strlen(NAME_MARK)) == 0) {
+      fputs(name, stream);
+      text += strlen(NAME_MARK);
+    } else if (strncmp(text, IDENTIFIER_MARK, strlen(IDENTIFIER_MARK)) == 0) {
+      for (const char *c = name; *c; c++) {
+        fputc(*c == '-' ? '_' : *c, stream);
+      }
+      text += strlen(IDENTIFIER_MARK);
+    } else {
+      fputc(*text++, stream);
+    }
   }
-  fputs(text, stream);
 }
 
 // A folder that cannot be made shows when the file in it is opened.

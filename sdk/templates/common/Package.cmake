@@ -1,3 +1,8 @@
+# `pip wheel .` makes a wheel, in which the plugin is the only file of a package: see pyproject.toml.
+if(SKBUILD)
+  install(TARGETS plugin DESTINATION tenon_plugin_@IDENTIFIER@ COMPONENT wheel)
+endif()
+
 # `cpack` in the build folder makes a tarball, and `cpack -G DEB` a Debian package.
 string(REPLACE "_" "-" package ${PROJECT_NAME})
 string(TOLOWER tenon-plugin-${package} CPACK_PACKAGE_NAME)
