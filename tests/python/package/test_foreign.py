@@ -1,0 +1,171 @@
+"""Memory that another library owns, or borrows."""
+
+import ctypes
+import gc
+import hashlib
+import io
+import itertools
+import os
+import threading
+import time
+import weakref
+from ctypes import POINTER, c_int32, c_int64, c_uint32, c_uint64, c_void_p
+
+import numpy as np
+import pytest
+import tenon
+from tenon import ops
+
+FLOAT32 = 0x12002
+NAME = b"dltensor"
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+
+
+class Managed(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device", c_int32 * 2),
+        ("ndim", c_int32),
+        ("dtype", c_uint32),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+        ("manager", c_void_p),
+        ("deleter", c_void_p),
+    )
+
+
+class Producer:
+    """Offers the floats 0 to 5 as DLPack did before 1.0, with a null deleter."""
+
+    def __init__(self, shape, strides=None, byte_offset=0, device=1):
+        self.values = np.arange(6, dtype=np.float32)
+        self.managed = Managed(self.values.ctypes.data, (device, 0), len(shape), FLOAT32)
+        self.managed.shape = (c_int64 * len(shape))(*shape)
+        self.managed.strides = strides and (c_int64 * len(shape))(*strides)
+        self.managed.byte_offset = byte_offset
+
+    def __dlpack__(self):
+        return new_capsule(ctypes.addressof(self.managed), NAME, None)
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [
+        (((2,), (1,), 8), [2, 3]),
+        (((3,), (-2,), 20), [5, 3, 1]),
+        (((2, 3),), [[0, 1, 2], [3, 4, 5]]),
+        (((0, 3),), []),
+    ],
+    ids=["byte offset", "negative strides", "no strides", "no elements"],
+)
+def test_any_dlpack_layout_is_read_and_a_null_deleter_accepted(each_backend, layout, expected):
+    producer = Producer(*layout)
+    assert ops.Relu(producer).tolist() == expected
+    tenon.synchronize()
+
+
+def test_dlpack_on_a_device_is_refused():
+    with pytest.raises(tenon.UnsupportedError, match="host memory"):
+        tenon.from_dlpack(Producer((1,), device=2))
+
+
+def test_a_capsule_is_used_once():
+    capsule = np.ones(1).__dlpack__()
+    assert tenon.from_dlpack(capsule).item() == 1
+    with pytest.raises(tenon.InvalidArgumentError, match="used already"):
+        tenon.from_dlpack(capsule)
+
+
+@pytest.mark.parametrize("share", [tenon.as_tensor, tenon.from_dlpack])
+def test_read_only_memory_is_never_written_and_stays_read_only(each_backend, share):
+    array = np.ones(2, np.float32)
+    array.flags.writeable = False
+    shared = share(array)
+    with pytest.raises(tenon.Error, match="read-only"):
+        ops.Add(array, array, out=shared)
+    assert array.tolist() == [1, 1] and shared.readonly
+    for again in (np.asarray(shared), np.from_dlpack(shared), ops.Reshape(shared, [2, 1]).numpy()):
+        assert not again.flags.writeable
+    with pytest.raises(BufferError):
+        shared.__dlpack__()  # the old form cannot say "read-only"
+    with pytest.raises(TypeError):
+        io.BytesIO(bytes(8)).readinto(shared)
+    assert np.from_dlpack(shared, copy=True).tolist() == [1, 1]
+
+
+def test_a_producer_that_is_still_writing_is_waited_for(each_backend):
+    array = np.zeros(4, np.float32)
+    ready = os.eventfd(0)
+
+    def produce():
+        time.sleep(0.05)
+        array[:] = 7
+        os.eventfd_write(ready, 1)
+
+    shared = tenon.from_dlpack(array).ready_when(ready)
+    producer = threading.Thread(target=produce)
+    producer.start()
+    assert ops.Relu(shared).tolist() == [7] * 4
+    producer.join()
+    os.close(ready)
+
+
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack])
+def test_an_export_waits_for_the_device(toy, export):
+    with tenon.backend(toy):
+        assert export(ops.Add(np.ones(2, np.float32), 2)).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("owner", ["numpy", "tenon"])
+def test_every_backend_sees_a_refill(each_backend, owner):
+    array = np.zeros((8, 8), np.float32)
+    shared = tenon.as_tensor(array, copy=owner == "tenon")
+    array = array if owner == "numpy" else shared.numpy()
+    for value in (1, 2, 3):
+        array[:] = value
+        assert ops.MatMul(np.ones((1, 8), np.float32), shared).tolist() == [[8 * value] * 8]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("share", [tenon.as_tensor, tenon.from_dlpack])
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack])
+def test_an_arrays_memory_lives_until_its_last_user_goes(order, share, export):
+    users = {0: np.full(4, 5.0)}
+    owner = weakref.ref(users[0])
+    users[1] = share(users[0])
+    users[2] = export(users[1])
+    for index in order:
+        assert owner() is not None and users[index].tolist() == [5] * 4
+        del users[index]
+    gc.collect()
+    assert owner() is None
+
+
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack, memoryview])
+def test_a_tensors_memory_lives_until_its_last_user_goes(export):
+    gc.collect()
+    before = tenon.memory()["host"].bytes
+    user = export(tenon.tensor([5.0] * 4))
+    others = [tenon.tensor([9.0] * 4) for _ in range(8)]
+    assert user.tolist() == [5] * 4
+    del user, others
+    assert tenon.memory()["host"].bytes == before
+
+
+def test_an_unused_capsule_lets_go():
+    array = np.ones(1)
+    owner = weakref.ref(array)
+    tenon.as_tensor(array).__dlpack__(max_version=(1, 0))
+    del array
+    gc.collect()
+    assert owner() is None
+
+
+def test_a_consumer_of_plain_bytes_is_refused_a_strided_tensor():
+    array = np.arange(4).reshape(2, 2)
+    assert hashlib.sha256(tenon.as_tensor(array)).digest() == hashlib.sha256(array).digest()
+    with pytest.raises(BufferError, match="not contiguous"):
+        hashlib.sha256(tenon.as_tensor(array.T))

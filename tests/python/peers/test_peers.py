@@ -1,0 +1,96 @@
+"""Tenon beside PyTorch and ONNX Runtime, and the examples."""
+
+import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tenon
+import torch
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(["tenon", "torch", "onnxruntime"])))
+def test_all_three_work_in_one_process_and_its_workers(script, files, order):
+    script(
+        f"""
+        import {", ".join(order)}
+        import multiprocessing, sys, numpy as np
+        def classify(image):
+            with tenon.backend("onednn", threads=2):
+                return tenon.load_model(sys.argv[1])(image)
+        if __name__ == "__main__":
+            image = torch.from_numpy(np.load(sys.argv[2])).repeat(16, 1, 1, 1)
+            a = torch.rand(256, 256)
+            torch.testing.assert_close(torch.from_dlpack(tenon.ops.MatMul(a, a)), a @ a)
+            session = onnxruntime.InferenceSession(sys.argv[1])
+            (expected,) = session.run(None, dict(image=image.numpy()))
+            np.testing.assert_allclose(classify(image), expected, atol=1e-5)
+            for method in ["fork", "spawn"][: 2 if {order[0] == "torch"} else 1]:
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    result = pool.apply(classify, [tenon.as_tensor(image)])
+                np.testing.assert_allclose(result, expected, atol=1e-5)
+        """,
+        files.model,
+        files.sample,
+        PYTHONMALLOC="default",
+        ORT_DISABLE_TELEMETRY="1",
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64, torch.bool])
+def test_tensors_are_shared_with_torch(dtype):
+    original = torch.arange(12).reshape(3, 4).to(dtype)[1:, ::2].T
+    shared = tenon.as_tensor(original, dtype)
+    back = torch.from_dlpack(shared)
+    assert (back.data_ptr(), back.stride()) == (original.data_ptr(), original.stride())
+    assert shared.tolist() == original.tolist() and back.dtype == dtype
+
+
+def test_memory_outlives_its_owner_on_either_side():
+    from_torch = tenon.from_dlpack(torch.full((1 << 20,), 5.0))
+    from_tenon = torch.from_dlpack(tenon.ops.Neg(from_torch))
+    others = [tenon.ops.Neg(torch.ones(1 << 20)) for _ in range(4)]
+    assert (from_torch.numpy() == 5).all() and (from_tenon == -5).all() and others
+
+
+def test_a_tensor_that_needs_gradients_says_so():
+    with pytest.raises(BufferError, match="detach"):
+        tenon.ops.Relu(torch.ones(1, requires_grad=True))
+
+
+def test_exit_is_clean_with_tensors_on_both_sides(script):
+    script(
+        """
+        import tenon, torch
+        chain = [torch.from_dlpack(tenon.from_dlpack(torch.ones(3)))]
+        chain += [chain, tenon.as_tensor(torch.ones(3))]
+        """,
+        PYTHONMALLOC="default",
+    )
+
+
+def example(files, name, *arguments):
+    command = [sys.executable, files.root / "examples/python" / name, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+def test_the_similarity_example_ranks_by_meaning(files):
+    model = Path(os.environ["TENON_MODELS"], "minilm.onnx")
+    sentences = ["Interest rates rose again.", "A kitten naps on the couch.", "He fixed the roof."]
+    done = example(files, "similarity.py", "--model", model, "A cat is sleeping.", *sentences)
+    assert done.returncode == 0, done.stderr
+    best, second, _ = (line.split(maxsplit=1) for line in done.stdout.splitlines())
+    assert best[1] == sentences[1] and float(best[0]) > float(second[0]) + 0.3
+
+
+def test_the_verifying_example_passes_a_right_kernel(files):
+    done = example(files, "verify_kernel.py", files.toy)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "ok    MatMul on toy" in done.stdout
+
+
+def test_the_verifying_example_catches_a_wrong_kernel(files):
+    done = example(files, "verify_kernel.py", files.doubler)
+    assert done.returncode == 1 and "FAIL  Tanh on reference" in done.stdout, done.stderr

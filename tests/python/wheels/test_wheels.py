@@ -1,0 +1,187 @@
+"""Installs Tenon as a user does, into fresh environments outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+RUN_MODEL = """
+import sys, numpy as np, tenon
+model, sample = tenon.load_model(sys.argv[1]), np.load(sys.argv[2])
+with tenon.backend("reference"):
+    expected = model(sample).numpy()
+with tenon.backend("onednn", threads=2):
+    np.testing.assert_allclose(model(sample), expected, rtol=1e-4, atol=1e-4)
+    assert any(node.backend == "onednn" for node in model.explain(sample))
+print(open("/proc/self/maps").read())
+"""
+
+BESIDE_PEERS = """
+import importlib, os, sys
+sys.path.append(sys.argv[1])
+for name in sys.argv[2:]:
+    importlib.import_module(name)
+import numpy as np, tenon, torch
+a = torch.rand(256, 256)
+expected = (a @ a).numpy()
+def check():
+    with tenon.backend("onednn", threads=2, fallback=False):
+        np.testing.assert_allclose(tenon.ops.MatMul(a, a), expected, rtol=1e-4)
+check()
+if os.fork() == 0:
+    check()
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+
+
+class Place:
+    """A folder to work in, where commands see nothing of the checkout or its build."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.variables = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("TENON_", "PYTHON"))
+        } | {"TMPDIR": str(folder), "PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_COMPILE": "0"}
+        if shutil.which("ccache"):  # every build is in SOURCE/build/wheel, so the paths agree
+            self.variables |= {
+                "CMAKE_C_COMPILER_LAUNCHER": "ccache",
+                "CCACHE_BASEDIR": str(folder),
+                "SKBUILD_BUILD_DIR": "build/wheel",
+            }
+
+    def run(self, *command, succeeds=True, **variables):
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.variables | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=1200,
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout
+        return done.stdout
+
+    def environment(self, name):
+        self.run(sys.executable, "-m", "venv", name)
+        return self.folder / name / "bin"
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    return Place(tmp_path_factory.mktemp("wheels"))
+
+
+@pytest.fixture(scope="module")
+def source(place, files):
+    """A repository with the checkout's files as they are now, committed or not."""
+    folder = place.folder / "source"
+    listing = place.run("git", "-C", files.root, "ls-files", "-z", "-co", "--exclude-standard")
+    for name in listing.split("\0"):
+        if (files.root / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(files.root / name, folder / name)
+    git = ("git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The source"]):
+        place.run(*git, *step)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(place, source):
+    place.run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "dist", source)
+    shutil.rmtree(source / "build", ignore_errors=True)
+    (path,) = place.folder.glob("dist/tenon_runtime-*-cp311-abi3-linux_*.whl")
+    return path
+
+
+@pytest.fixture(scope="module")
+def installed(place, wheel):
+    commands = place.environment("from wheel")
+    place.run(commands / "python", "-m", "pip", "install", wheel)
+    return commands
+
+
+def assert_runs_the_model_on_its_own_libraries(place, commands, files):
+    maps = place.run(commands / "python", "-c", RUN_MODEL, files.model, files.sample)
+    for name in ("libtenon.so", "libdnnl", "libhwloc", "libgomp", "libprotobuf-c"):
+        (path,) = set(re.findall(rf"(/.*/{name}.*)", maps))
+        assert Path(path).is_relative_to(commands.parent)
+
+
+def test_the_wheel_runs_the_model_on_onednn(place, installed, files):
+    assert_runs_the_model_on_its_own_libraries(place, installed, files)
+
+
+def test_a_git_url_runs_the_model_on_onednn(place, source, files):
+    commands = place.environment("from_git")
+    place.run(commands / "pip", "install", f"git+file://{source}")
+    assert_runs_the_model_on_its_own_libraries(place, commands, files)
+
+
+def test_the_wheel_holds_one_libtenon_and_the_stubs(wheel):
+    names = [Path(name).name for name in zipfile.ZipFile(wheel).namelist()]
+    assert [name for name in names if name.startswith("libtenon.")] == ["libtenon.so.1"]
+    assert {"_core.abi3.so", "_core.pyi", "py.typed", "plugin.h", "tenon-probe"} <= set(names)
+
+
+def test_the_wheel_needs_only_the_c_and_cpp_libraries_from_outside(place, installed):
+    (tree,) = installed.parent.glob("lib/*/site-packages/tenon_tree")
+    binaries = [tree / "bin/tenon", *tree.glob("lib/**/*.so*"), *tree.glob("../tenon/*.so")]
+    listing = place.run("ldd", *binaries)
+    outside = {
+        name.partition(".so")[0]
+        for name, path in re.findall(r"(\S+) => (.*)", listing)
+        if not path.startswith(str(installed.parent))
+    }
+    assert "libc" in outside
+    assert outside <= {"libc", "libm", "libmvec", "libdl", "libpthread", "libgcc_s", "libstdc++"}
+
+
+def test_the_command_runs_the_model(place, installed, files):
+    command = (installed / "tenon", "run", files.model, "-i", files.sample)
+    assert '"onednn"' in place.run(*command, "--backend", "onednn", "--json")
+
+
+@pytest.mark.parametrize("order", ["torch tenon onnxruntime", "onnxruntime tenon torch"])
+def test_the_wheel_works_and_forks_beside_the_libraries_of_torch(place, installed, order):
+    import torch
+
+    peers = Path(torch.__file__).parents[1]
+    place.run(installed / "python", "-c", BESIDE_PEERS, peers, *order.split())
+
+
+def test_an_active_environment_builds_and_checks_a_plugin(place, installed):
+    path = f"{installed}:{os.environ['PATH']}"
+    place.run(installed / "tenon", "new", "plain")
+    place.run("cmake", "-G", "Ninja", "-S", "plain", "-B", "plain/build", PATH=path)
+    place.run("cmake", "--build", "plain/build")
+    place.run("ctest", "--test-dir", "plain/build", "--no-tests=error")
+
+
+@pytest.mark.parametrize("kind", ["kernel", "ops", "backend"])
+def test_a_template_builds_a_wheel_that_is_found_once_installed(place, installed, kind):
+    name = f"acme-{kind}"
+    pip = (installed / "python", "-m", "pip")
+    place.run(installed / "tenon", "new", name, "--kind", kind)
+    place.run(*pip, "wheel", "--no-deps", "-w", f"{name}/dist", f"./{name}")
+    (built,) = place.folder.glob(f"{name}/dist/*-py3-none-linux_*.whl")
+    place.run(*pip, "install", "--no-index", built)
+    loaded = "import tenon; print(*(p.name for p in tenon.plugins() if p.state == 'loaded'))"
+    assert name in place.run(installed / "python", "-c", loaded).split()
+    assert name in place.run(installed / "tenon", "list")
+    place.run(*pip, "uninstall", "--yes", f"tenon-plugin-{name}")
+
+
+def test_a_source_build_without_onednn_names_the_package(place, source):
+    hidden = "-Ccmake.define.TENON_DNNL_LIBRARY=OFF"
+    command = (sys.executable, "-m", "pip", "wheel", "--no-deps", hidden, source)
+    assert "install libdnnl-dev" in " ".join(place.run(*command, succeeds=False).split())
