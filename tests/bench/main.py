@@ -5,6 +5,7 @@ import shutil
 
 import models
 import native
+import package
 import report
 from harness import BUILD, ROOT
 from options import parse
@@ -29,6 +30,7 @@ def main() -> None:
         "opening": ("Opening a model", lambda: models.opening(options, 5 // share)),
         "lengths": ("Changing shapes", lambda: models.lengths(options, models.REQUESTS // share)),
         "planning": ("Planning", lambda: native.planning(5 // share)),
+        "python": ("From Python", lambda: package.rows(9 // share)),
     }
     lines: list[str] = []
 

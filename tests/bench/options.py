@@ -12,6 +12,7 @@ GROUPS = {
     "opening": "the time to a model's first result, and peak memory",
     "lengths": "MiniLM with a new sequence length on every request",
     "planning": "planning time against the size of the graph",
+    "python": "the Python package: a call against PyTorch's, and a model against C",
 }
 MODELS = ("resnet18", "resnet50", "minilm", "vit")
 
@@ -47,8 +48,8 @@ def needs(options: argparse.Namespace) -> set[str]:
     groups = set(options.groups)
     return (
         (set(options.model) if groups & {"models", "batch", "bfloat16", "opening"} else set())
-        | ({"minilm"} if "lengths" in groups else set())
-        | ({"torch"} if "calls" in groups else set())
+        | ({"minilm"} if groups & {"lengths", "python"} else set())
+        | ({"torch"} if groups & {"calls", "python"} else set())
     )
 
 
