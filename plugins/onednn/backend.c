@@ -72,6 +72,7 @@ tn_status dnn_backend_start(tn_backend_start *start) {
   backend->vector = choose_vector();
   backend->bfloat16 = (int)bfloat16;
   backend->packs_all = (int)packs_all;
+  backend->has_amx = may_use(dnnl_cpu_isa_avx512_core_amx);
   backend->exact_int8 = may_use(dnnl_cpu_isa_avx512_core_vnni);
   dnn_slabs_init(&backend->slabs);
   (void)snprintf(backend->description, sizeof backend->description, "oneDNN %d.%d.%d, %s%s",

@@ -15,8 +15,9 @@ typedef struct dnn_backend {
   struct dnnl_engine *engine;
   int owns_engine;
   const dnn_vector *vector;
-  int bfloat16;   // products and convolutions round their operands to it
-  int packs_all;  // even weights that could be packed during each run
+  int bfloat16;  // products and convolutions round their operands to it
+  int packs_all; // even weights that could be packed during each run
+  int has_amx;
   int exact_int8; // oneDNN's int8 products never saturate here
   dnn_slabs slabs;
   char description[128];

@@ -28,7 +28,7 @@ typedef struct dnn_conv_data {
   void *scratch;
 } dnn_conv_data;
 
-// Each `prepare` completes a convolution whose first four fields are set.
+// Each `prepare` completes a convolution whose sizes and window, and any size of tile, are set.
 tn_status dnn_direct_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv);
 void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
 

@@ -97,7 +97,6 @@ static void choose_batches(dnn_conv *conv, size_t weight_bytes, int64_t threads)
 }
 
 tn_status dnn_winograd_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv) {
-  conv->tile_size = dnn_winograd_tile_size(conv);
   const dnn_conv_data data = {.weights = weights->data};
   const winograd_job job = {.vector = dnn_vector_of(call), .conv = conv, .data = &data};
   const int64_t plane = dnn_packed_count(job.vector, conv->in_channels, conv->out_channels);

@@ -57,6 +57,13 @@ static tn_status convolve_on_onednn(const tn_call *call, const tn_node *node,
   return TN_OK;
 }
 
+// On vectors, bfloat16 at most doubles the speed, which is less than the larger Winograd tile
+// gives, and less than it loses on a first layer's few channels.
+static int gains_from_bfloat16(const dnn_backend *backend, const dnn_conv *conv) {
+  return backend->bfloat16 && !dnn_window_can_miss(&conv->window) &&
+         (backend->has_amx || (conv->tile_size < 4 && conv->in_channels >= 16));
+}
+
 tn_status dnn_step_convolve(const tn_call *call, const tn_node *node, dnn_step *step,
                             uint64_t *out_scratch, const char **out_name) {
   const tn_view *weights = dnn_input_view(call, node->inputs[1]);
@@ -68,14 +75,14 @@ tn_status dnn_step_convolve(const tn_call *call, const tn_node *node, dnn_step *
   *conv = (dnn_conv){
       .images = step->count, .in_channels = weights->shape[1], .out_channels = step->columns};
   TN_TRY(dnn_node_window(call->host, call->region->graph, node, &conv->window));
-  if (!dnn_is_plain_conv(node, &conv->window) ||
-      (dnn_backend_of(call)->bfloat16 && !dnn_window_can_miss(&conv->window))) {
+  conv->tile_size = dnn_winograd_tile_size(conv);
+  if (!dnn_is_plain_conv(node, &conv->window) || gains_from_bfloat16(dnn_backend_of(call), conv)) {
     TN_TRY(convolve_on_onednn(call, node, &conv->window, step));
     *out_scratch = dnn_primitive_scratch(step->primitive);
     *out_name = dnn_primitive_name(step->primitive);
     return TN_OK;
   }
-  if (dnn_winograd_tile_size(conv)) {
+  if (conv->tile_size) {
     step->action = DNN_STEP_WINOGRAD;
     *out_name = dnn_own_name(call, "winograd");
     TN_TRY(dnn_winograd_prepare(call, weights, conv));

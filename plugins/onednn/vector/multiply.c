@@ -11,7 +11,8 @@ typedef struct progress {
 
 typedef vec tile_sums[DNN_TILE_ROWS][TILE_VECTORS];
 
-#define EACH_SUM(r, v)                                                                             \
+// Runs over the rows `r` and the vectors `v` of a tile.
+#define EACH_SUM                                                                                   \
   UNROLLED for (int64_t r = 0; r < rows; r++) UNROLLED for (int64_t v = 0; v < vectors; v++)
 
 INLINE void add_products(tile_sums sums, const dnn_block *block, int64_t row, progress ahead,
@@ -33,7 +34,7 @@ INLINE void add_products(tile_sums sums, const dnn_block *block, int64_t row, pr
       UNROLLED for (uint64_t at = 0; at < vectors * sizeof(vec); at += 64) {
         __builtin_prefetch((const void *)(next + (ahead.row >> POINT) * next_stride + at), 0, 2);
       }
-      EACH_SUM(r, v) {
+      EACH_SUM {
         sums[r][v] = vec_fma(vec_set(a[r][k]), weights[v], sums[r][v]);
       }
     }
@@ -45,31 +46,31 @@ INLINE void store_tile(tile_sums sums, const dnn_block *block, int64_t row, int 
   float *c = block->c + row * stride;
   const dnn_finish *finish = block->finish;
   if (block->accumulate) {
-    EACH_SUM(r, v) {
+    EACH_SUM {
       sums[r][v] += vec_load(c + r * stride + v * LANES);
     }
   }
   if (finish && finish->scale) {
-    EACH_SUM(r, v) {
+    EACH_SUM {
       sums[r][v] *= vec_load(finish->scale + v * LANES);
     }
   }
   if (finish && finish->bias) {
-    EACH_SUM(r, v) {
+    EACH_SUM {
       sums[r][v] += vec_load(finish->bias + v * LANES);
     }
   }
   if (finish && finish->residual) {
-    EACH_SUM(r, v) {
+    EACH_SUM {
       sums[r][v] += vec_load(finish->residual + (row + r) * stride + v * LANES);
     }
   }
   if (finish && finish->activation.curve == DNN_CLAMP) {
-    EACH_SUM(r, v) {
+    EACH_SUM {
       sums[r][v] = clamp(sums[r][v], vec_set(finish->activation.a), vec_set(finish->activation.b));
     }
   }
-  EACH_SUM(r, v) {
+  EACH_SUM {
     vec_store(c + r * stride + v * LANES, sums[r][v]);
   }
 }
@@ -103,7 +104,7 @@ INLINE void multiply_tile(const dnn_block *block, int64_t row, progress ahead, i
     fetch_tile(block->finish->residual + row * block->c_stride, block->c_stride, rows, vectors);
   }
   tile_sums sums;
-  EACH_SUM(r, v) {
+  EACH_SUM {
     sums[r][v] = vec_set(0);
   }
   add_products(sums, block, row, ahead, rows, vectors);
@@ -112,7 +113,7 @@ INLINE void multiply_tile(const dnn_block *block, int64_t row, progress ahead, i
     return;
   }
   float spilled[DNN_TILE_ROWS][TILE_VECTORS * LANES];
-  EACH_SUM(r, v) {
+  EACH_SUM {
     vec_store(spilled[r] + v * LANES, sums[r][v]);
   }
   for (int r = 0; r < rows; r++) {
