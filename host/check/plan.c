@@ -31,12 +31,6 @@ static bool is_under_test(const planner *p, const char *plugin) {
   return p->plugin_count == 0;
 }
 
-// Whether "name" or "name:N" names the backend.
-static bool names(const char *chosen, const char *backend) {
-  const size_t length = strcspn(chosen, ":");
-  return strlen(backend) == length && strncmp(chosen, backend, length) == 0;
-}
-
 static group new_group(const group *base, tn_check_kind kind, const char *prefix,
                        const char *subject, uint32_t count) {
   group g = *base;

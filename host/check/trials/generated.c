@@ -36,14 +36,14 @@ static tn_status ask_oracle(const trial *t, const test_case *c, results *out) {
 static bool kernel_is_chosen(const trial *t, const tn_list *candidates) {
   for (size_t i = 0; i < tn_list_count(candidates); i++) {
     const tn_candidate_info *k = tn_list_at(candidates, i);
-    if (k->flags & TN_CANDIDATE_CHOSEN && strcmp(k->backend, t->g->backend) == 0 &&
+    if (k->flags & TN_CANDIDATE_CHOSEN && names(t->g->backend, k->backend) &&
         strcmp(k->plugin, t->g->plugin) == 0 && strcmp(k->kernel, t->g->kernel) == 0) {
       return true;
     }
   }
   for (size_t i = 0; i < tn_list_count(candidates); i++) {
     const tn_candidate_info *k = tn_list_at(candidates, i);
-    if (strcmp(k->backend, t->g->backend) == 0 && strcmp(k->plugin, t->g->plugin) == 0 &&
+    if (names(t->g->backend, k->backend) && strcmp(k->plugin, t->g->plugin) == 0 &&
         strcmp(k->kernel, t->g->kernel) == 0) {
       return skip(t->s, "%s", k->reason);
     }

@@ -138,13 +138,13 @@ static bool defines(session *s, const char *plugin, const char *op) {
 
 static bool is_subjects(session *s, const group *g, const tn_node_info *node) {
   if (g->summary.kind != TN_CHECK_FOLDER) {
-    return node->placement == TN_PLACED_REGION && strcmp(node->backend, g->backend) == 0;
+    return node->placement == TN_PLACED_REGION && names(g->backend, node->backend);
   }
   if (node->placement == TN_PLACED_VIEW || node->placement == TN_PLACED_FOLDED) {
     return defines(s, g->plugin, node->op);
   }
   const bool any_plugin = !s->options->plugins || !s->options->plugins[0];
-  return node->placement != TN_PLACED_UNUSED && strcmp(node->backend, g->backend) == 0 &&
+  return node->placement != TN_PLACED_UNUSED && names(g->backend, node->backend) &&
          (any_plugin || strcmp(node->plugin, g->plugin) == 0);
 }
 

@@ -5,6 +5,7 @@
 #include "cases/array.h"
 #include "trials/memory.h"
 #include <limits.h>
+#include <string.h>
 #include <tenon/check.h>
 
 enum { NAME_SIZE = 128, MAX_TYPES = 16 };
@@ -75,5 +76,11 @@ bool try_folder(session *s, const group *g, uint32_t index);
 bool try_device(session *s, const group *g, uint32_t index);
 bool try_lifecycle(session *s, const group *g, uint32_t index);
 bool try_file(session *s, const group *g, uint32_t index);
+
+// Whether "name" or "name:N" names the backend.
+static inline bool names(const char *chosen, const char *backend) {
+  const size_t length = strcspn(chosen, ":");
+  return strlen(backend) == length && strncmp(chosen, backend, length) == 0;
+}
 
 #endif
