@@ -1,6 +1,10 @@
 #!/bin/sh
 # `tenon check` passes with these options, and so does every ONNX node case that the backend takes.
+#
+#   conformance_test.sh NODE_CASES_THAT_IT_TAKES OPTION...
 set -eu
+taken=$1
+shift
 tenon=$TENON_BUILD_DIR/bin/tenon
 nodes=/usr/share/libonnx-testdata/data/node
 
@@ -13,6 +17,6 @@ if [ ! -d $nodes ]; then
 fi
 # A few bfloat16 cases contradict their own models, and so fail before any backend is asked.
 "$tenon" check --timeout 120 "$@" --onnx $nodes --json |
-  jq -e '.passed as $passed |
+  jq -e --argjson taken "$taken" '.passed as $passed |
          [.cases[] | select(.outcome == "failed" and (.message | contains("is at fault") | not))] |
-         ., $passed, . == [] and $passed >= 390'
+         ., $passed, . == [] and $passed >= $taken'
