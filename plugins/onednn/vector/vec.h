@@ -7,7 +7,8 @@
 #define INLINE static inline __attribute__((always_inline))
 // Unrolled loops let small arrays of vectors live in registers.
 #ifdef __clang__
-#define UNROLLED _Pragma("unroll")
+#pragma clang diagnostic ignored "-Wpass-failed" // a debugging build need not unroll
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
