@@ -69,7 +69,7 @@ static bool fill_buffer(tn_tensor *tensor, struct lent_buffer *lent, Py_buffer *
     return refuse("the buffer protocol has no format for the tensor's type; use DLPack");
   }
   tn_context *context = current_context();
-  if (!context || !WORK(lend(context, tensor, &lent->exported))) {
+  if (!context || !WORK(lend(context, tensor, &lent->exported)) || !lent->exported) {
     return false;
   }
   view = lent->exported->view;
@@ -97,12 +97,42 @@ int export_buffer(PyObject *self, Py_buffer *buffer, int flags) {
   return 0;
 }
 
+// Ending a loan waits for any thread that is waiting for the tensor's values, so it needs the GIL
+// released: the values may be coming from Python.
 void end_buffer(PyObject *self UNUSED, Py_buffer *buffer) {
   struct lent_buffer *lent = buffer->internal;
-  mailbox_expect();
+  work_begin();
   (void)tn_export_release(lent->exported, NULL);
+  (void)work_end(TN_OK);
   free(lent);
-  mailbox_deliver();
+}
+
+// A consumer may call a deleter with the GIL or without, so it gets one that only posts the real
+// one.
+struct lent_capsule {
+  struct letter letter;
+  struct DLManagedTensor plain, *real_plain;
+  struct DLManagedTensorVersioned versioned, *real_versioned;
+};
+
+static void end_capsule(struct letter *letter) {
+  const struct lent_capsule *lent = (struct lent_capsule *)letter;
+  work_begin();
+  if (lent->real_plain) {
+    lent->real_plain->deleter(lent->real_plain);
+  }
+  if (lent->real_versioned) {
+    lent->real_versioned->deleter(lent->real_versioned);
+  }
+  (void)work_end(TN_OK);
+}
+
+static void delete_plain(struct DLManagedTensor *managed) {
+  post(managed->manager_ctx);
+}
+
+static void delete_versioned(struct DLManagedTensorVersioned *managed) {
+  post(managed->manager_ctx);
 }
 
 // A consumer renames the capsule, and then calls the deleter itself.
@@ -116,21 +146,35 @@ static void destroy_capsule(PyObject *capsule) {
   }
 }
 
-PyObject *export_dlpack(PyObject *self, PyObject *versioned) {
-  struct DLManagedTensor *plain = NULL;
-  struct DLManagedTensorVersioned *recent = NULL;
-  tn_context *context = current_context();
-  if (!context ||
-      !WORK(versioned == Py_True ? tn_tensor_to_dlpack_versioned(context, tensor_of(self), &recent)
-                                 : tn_tensor_to_dlpack(context, tensor_of(self), &plain))) {
-    return NULL;
+static PyObject *make_capsule(struct lent_capsule *lent) {
+  if (lent->real_plain) {
+    lent->plain = (struct DLManagedTensor){lent->real_plain->dl_tensor, lent, delete_plain};
+    return PyCapsule_New(&lent->plain, PLAIN_CAPSULE, destroy_capsule);
   }
-  PyObject *capsule = recent ? PyCapsule_New(recent, VERSIONED_CAPSULE, destroy_capsule)
-                             : PyCapsule_New(plain, PLAIN_CAPSULE, destroy_capsule);
-  if (!capsule && recent) {
-    recent->deleter(recent);
-  } else if (!capsule && plain) {
-    plain->deleter(plain);
+  if (!lent->real_versioned) {
+    return PyErr_NoMemory();
+  }
+  lent->versioned = *lent->real_versioned;
+  lent->versioned.manager_ctx = lent;
+  lent->versioned.deleter = delete_versioned;
+  return PyCapsule_New(&lent->versioned, VERSIONED_CAPSULE, destroy_capsule);
+}
+
+PyObject *export_dlpack(PyObject *self, PyObject *versioned) {
+  struct lent_capsule *lent = calloc(1, sizeof *lent);
+  if (!lent) {
+    return PyErr_NoMemory();
+  }
+  lent->letter.deliver = end_capsule;
+  tn_tensor *tensor = tensor_of(self);
+  tn_context *context = current_context();
+  const bool exported =
+      context && WORK(versioned == Py_True
+                          ? tn_tensor_to_dlpack_versioned(context, tensor, &lent->real_versioned)
+                          : tn_tensor_to_dlpack(context, tensor, &lent->real_plain));
+  PyObject *capsule = exported ? make_capsule(lent) : NULL;
+  if (!capsule) {
+    post(&lent->letter);
   }
   return capsule;
 }

@@ -125,6 +125,7 @@ static PyObject *run_query(PyObject *module UNUSED, PyObject *args) {
   if (!PyArg_ParseTuple(args, "s|z", &name, &which)) {
     return NULL;
   }
+  mailbox_deliver(); // or the figures would count memory that has been given back
   for (const struct query *query = queries; query < queries + COUNT(queries); query++) {
     if (strcmp(name, query->name) == 0) {
       tn_list *list = NULL;

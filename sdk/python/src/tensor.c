@@ -71,6 +71,7 @@ static PyObject *to_bytes(PyObject *self, PyObject *none UNUSED) {
 }
 
 static PyObject *freeze(PyObject *self, PyObject *none UNUSED) {
+  mailbox_deliver(); // loans that have ended must not count
   return WORK(tn_tensor_freeze(tensor_of(self))) ? Py_NewRef(self) : NULL;
 }
 

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self, SupportsIndex, final
 
 from _typeshed import FileDescriptorLike, ReadableBuffer
 
@@ -36,6 +36,7 @@ class OpBase:
     def __new__(cls, name: str, /) -> Self: ...
     def __call__(self, *inputs: Any, **keywords: Any) -> Any: ...
 
+@final
 class Graph:
     def __new__(
         cls, path: bytes | None, data: ReadableBuffer, folder: bytes | None, missing_ops: bool, /
@@ -45,6 +46,7 @@ class Graph:
     def explain(self, inputs: _Slots, /) -> _Rows: ...
     def draw(self, inputs: _Slots, path: bytes, /) -> None: ...
 
+@final
 class Watch:
     def __new__(cls, folder: bytes, listener: _Listener, /) -> Self: ...
     def fileno(self) -> int: ...

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._errors import UnsupportedError, describe_failure
+from ._errors import PluginError, UnsupportedError, describe_failure
 from ._plugins import backends, kernels
 from ._registry import Registration
 from ._schema import DYNAMIC, IMPURE, Attribute, AttributeType, Port, Schema, find_schema
@@ -22,6 +22,7 @@ _TYPES_OF_DEFAULTS: dict[type, AttributeType] = {
     list: "ints",
     tuple: "ints",
 }
+_defined: dict[str, Registration] = {}
 
 
 class TensorSpec(NamedTuple):
@@ -46,6 +47,22 @@ def _ports(ports: str | Iterable[str | Port]) -> tuple[Any, ...]:
     return tuple((Port(port) if isinstance(port, str) else port)._encode() for port in listed)
 
 
+def _define(name: str, *definition: Any) -> Registration:
+    """Registers an op in place of the one that Python last defined, as a notebook's rerun asks."""
+    previous = _defined.get(name)
+    try:
+        number = _core.register_op(name, *definition)
+    except PluginError:  # it is well formed, but conflicts
+        if previous is None:
+            raise
+        previous.remove()
+        number = _core.register_op(name, *definition)
+    if previous is not None:
+        previous.remove()
+    registration = _defined[name] = Registration(number)
+    return registration
+
+
 def define_op(
     name: str,
     inputs: Iterable[str | Port],
@@ -61,7 +78,7 @@ def define_op(
 
     `infer` gets a TensorSpec for each input, and the attributes by name. It returns a TensorSpec,
     or a list with one for each output. Without it, outputs are like the first input. A `dynamic`
-    op gives -1 for the sizes that depend on the data.
+    op gives -1 for the sizes that depend on the data. Defining an op again replaces it.
     """
     if isinstance(attributes, Mapping):
         attributes = [_attribute(key, default) for key, default in attributes.items()]
@@ -80,9 +97,7 @@ def define_op(
     flags = (0 if pure else IMPURE) | (DYNAMIC if dynamic else 0)
     encoded = tuple(attribute._encode() for attribute in listed)
     data = None if infer is None else (infer_outputs, describe_failure)
-    return Registration(
-        _core.register_op(name, doc, flags, _ports(inputs), _ports(outputs), encoded, data)
-    )
+    return _define(name, doc, flags, _ports(inputs), _ports(outputs), encoded, data)
 
 
 def _argument(value: Any) -> Any:

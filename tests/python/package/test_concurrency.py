@@ -58,6 +58,20 @@ def test_the_gil_is_released_during_a_call(script, files, work):
     )
 
 
+@pytest.mark.parametrize("export", ["asarray", "from_dlpack"])
+def test_dropping_an_array_does_not_block_the_thread_that_fills_it(script, export):
+    script(f"""
+        import os, threading, time, numpy as np, tenon
+        ready = os.eventfd(0)
+        shared = tenon.as_tensor(np.ones(3))
+        array = np.{export}(shared)
+        threading.Thread(target=tenon.ops.Relu, args=[shared.ready_when(ready)]).start()
+        time.sleep(0.1)
+        threading.Timer(0.1, os.eventfd_write, (ready, 1)).start()
+        del array
+    """)
+
+
 def test_kernels_come_and_go_while_threads_call_them_and_the_process_forks(script, files):
     script(
         """

@@ -36,6 +36,17 @@ def test_a_redefined_op_is_followed_by_its_old_handle():
         assert len(handle(X)) == 2
 
 
+def test_defining_an_op_again_replaces_it_unless_a_plugin_owns_it():
+    tenon.define_op("lab.G", ["X"])
+    tenon.define_op("lab.G", ["X"], doc="Again.")
+    assert ops.lab.G.schema.doc == "Again."
+    with tenon.define_op("lab.G", ["A", "B"]):
+        assert [port.name for port in ops.lab.G.schema.inputs] == ["A", "B"]
+    assert not hasattr(ops, "lab")
+    with pytest.raises(tenon.PluginError, match="reference"):
+        tenon.define_op("Relu", ["A", "B"])
+
+
 def test_infer_sets_types_and_shapes():
     def infer(x, *, times):
         return TensorSpec(np.int32, (x.shape[0] * times,))
