@@ -3,7 +3,9 @@
 // LAPACK counts by columns, so it sees each of our matrices transposed. That suits it: the upper
 // factor of the transpose is our lower one, and the inverse of the transpose is our inverse
 // transposed. Only a right-hand side has to be turned round, and LAPACKE allocates nothing.
+#include <float.h>
 #include <lapacke.h>
+#include <math.h>
 #include <tenon/plugin.h>
 
 #define REALS TN_TYPES(TN_FLOAT32, TN_FLOAT64)
@@ -44,31 +46,53 @@ static tn_status infer(const tn_call *call) {
   return tn_set_output_like(call, 0, b ? b : a);
 }
 
-// Scratch memory holds a copy of A, a right-hand side or LAPACK's work space, and the pivots.
+// Scratch memory holds a copy of A, a right-hand side or LAPACK's work space, and the pivots with
+// as many integers again.
 struct scratch {
   void *factors, *work;
   lapack_int *pivots;
 };
 
+static size_t work_bytes(const tn_call *call) {
+  return matrix_bytes(call->outputs[0]) + 4 * (size_t)last_size(call->inputs[0]) * sizeof(double);
+}
+
 static tn_status prepare(tn_call *call) {
-  call->scratch_size = matrix_bytes(call->inputs[0]) + matrix_bytes(call->outputs[0]) +
-                       (size_t)last_size(call->inputs[0]) * sizeof(lapack_int);
+  call->scratch_size = matrix_bytes(call->inputs[0]) + work_bytes(call) +
+                       2 * (size_t)last_size(call->inputs[0]) * sizeof(lapack_int);
   call->implementation = "lapacke";
   return TN_OK;
 }
 
 static struct scratch scratch_of(const tn_call *call) {
   char *work = (char *)call->scratch + matrix_bytes(call->inputs[0]);
-  return (struct scratch){call->scratch, work,
-                          (lapack_int *)(work + matrix_bytes(call->outputs[0]))};
+  return (struct scratch){call->scratch, work, (lapack_int *)(work + work_bytes(call))};
 }
 
+// The reciprocal of a condition number, in the call's precision. Rounding seldom leaves a singular
+// matrix a pivot of exactly zero, so this is what tells.
+union rcond {
+  float single;
+  double twice;
+};
+
+static int is_regular(const tn_call *call, const union rcond *rcond) {
+  return call->inputs[0]->dtype == TN_FLOAT32 ? rcond->single >= FLT_EPSILON
+                                              : rcond->twice >= DBL_EPSILON;
+}
+
+// NOLINTBEGIN(bugprone-narrowing-conversions): a float32 matrix's norm came as a float
 static tn_status factor(const tn_call *call, int64_t index, void *factors) {
   const lapack_int n = last_size(call->inputs[0]);
+  const struct scratch scratch = scratch_of(call);
+  union rcond rcond = {0};
   memcpy(factors, matrix_at(call->inputs[0], index), matrix_bytes(call->inputs[0]));
-  return LAPACK(getrf, n, n, factors, n, scratch_of(call).pivots) == 0
-             ? TN_OK
-             : tn_invalid(call, "matrix %lld is singular", (long long)index);
+  const double norm = LAPACK(lange, '1', n, n, factors, n, scratch.work);
+  const int regular = isfinite(norm) && LAPACK(getrf, n, n, factors, n, scratch.pivots) == 0 &&
+                      LAPACK(gecon, '1', n, factors, n, norm, (void *)&rcond, scratch.work,
+                             scratch.pivots + n) == 0 &&
+                      is_regular(call, &rcond);
+  return regular ? TN_OK : tn_invalid(call, "matrix %lld is singular", (long long)index);
 }
 
 static tn_status cholesky(const tn_call *call, int64_t index) {
@@ -76,7 +100,12 @@ static tn_status cholesky(const tn_call *call, int64_t index) {
   const size_t element = TN_DTYPE_SIZE(call->inputs[0]->dtype);
   void *lower = memcpy(matrix_at(call->outputs[0], index), matrix_at(call->inputs[0], index),
                        matrix_bytes(call->inputs[0]));
-  if (LAPACK(potrf, 'U', n, lower, n) != 0) {
+  const struct scratch scratch = scratch_of(call);
+  union rcond rcond = {0};
+  const double norm = LAPACK(lansy, '1', 'U', n, lower, n, scratch.work);
+  if (!isfinite(norm) || LAPACK(potrf, 'U', n, lower, n) != 0 ||
+      LAPACK(pocon, 'U', n, lower, n, norm, (void *)&rcond, scratch.work, scratch.pivots) != 0 ||
+      !is_regular(call, &rcond)) {
     return tn_invalid(call, "matrix %lld is singular, or not positive definite", (long long)index);
   }
   for (size_t row = 0; row < (size_t)n; row++) {
@@ -85,6 +114,8 @@ static tn_status cholesky(const tn_call *call, int64_t index) {
   }
   return TN_OK;
 }
+
+// NOLINTEND(bugprone-narrowing-conversions)
 
 static tn_status inverse(const tn_call *call, int64_t index) {
   const lapack_int n = last_size(call->inputs[0]);

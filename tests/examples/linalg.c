@@ -58,7 +58,10 @@ Test(linalg, it_factors_inverts_and_solves_batches) {
 }
 
 Test(linalg, a_singular_matrix_or_a_mistyped_call_is_an_error) {
-  tn_tensor *singular = floats(SHAPE(2, 2), VALUES(1, 2, 2, 4));
+  tn_tensor *singular = floats(SHAPE(2, 2), VALUES(0.1F, 0.3F, 0.3F, 0.9F));
+  tn_tensor *rounded = tensor_of(TN_FLOAT64, SHAPE(3, 3), (double[]){2, 4, 6, 1, 3, 5, 3, 7, 11});
+  assert_fails(tn_call_by_name(context, "linalg.Inverse", &rounded, 1, NO_ATTRS, TENSORS(NULL)),
+               TN_INVALID_ARGUMENT, "singular");
   assert_fails(tn_call_by_name(context, "linalg.Inverse", &singular, 1, NO_ATTRS, TENSORS(NULL)),
                TN_INVALID_ARGUMENT, "matrix 0 is singular");
   assert_fails(tn_call_by_name(context, "linalg.Solve", TENSORS(singular, singular), NO_ATTRS,

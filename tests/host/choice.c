@@ -202,3 +202,17 @@ Test(choice, a_change_from_inside_a_call_is_retired_after_that_call) {
   cr_assert_eq(plugin_in(TN_PLUGIN_RETIRING, "brief").size, 0);
   cr_assert_eq(neg_of_seven(), -7);
 }
+
+Test(choice, a_kernel_for_a_revision_that_has_not_arrived_lies_dormant) {
+  assert_ok(tn_register_kernel(
+      runtime, &(tn_kernel_def)FILL("Neg", "reference", one, .revision = 1), NULL, NULL));
+  cr_assert_eq(neg_of_seven(), -7);
+}
+
+Test(choice, a_native_object_after_a_failed_start_is_too_late) {
+  static const tn_backend_def backends[] = {TN_BACKEND(.name = "card", .start = find_no_device)};
+  assert_ok(LOAD_INLINE("card", TN_BACKENDS(backends)));
+  cr_assert_eq(neg_of_seven(), -7);
+  assert_fails(tn_backend_set_native(runtime, "card", "engine", &one), TN_WRONG_STATE,
+               "before any use");
+}

@@ -240,3 +240,31 @@ Test(devices, a_trace_and_a_picture_show_kernels_transfers_and_fallbacks) {
   assert_contains(picture, "n0 -> n1");
   tn_graph_release(graph);
 }
+
+Test(devices, a_full_device_gives_up_an_arena_that_no_run_is_using) {
+  start_on_toy(STRINGS("toy.memory=4096"));
+  tn_graph *graph = new_graph();
+  add_output(graph,
+             add_node(graph, "Relu", IDS(add_node(graph, "Relu", IDS(add_input(graph, "x"))))));
+  assert_ok(tn_scope_begin(context));
+  cr_assert_eq(first_float(run_graph(graph, TENSORS(filled(256, 1)))), 1);
+  assert_ok(tn_scope_end(context));
+  cr_assert_eq(first_float(call_op("Relu", TENSORS(filled(512, 2)), NO_ATTRS)), 2);
+  cr_assert_eq(first_float(run_graph(graph, TENSORS(filled(256, 3)))), 3);
+  tn_graph_release(graph);
+}
+
+static tn_status refuse(const tn_call *call) {
+  return tn_fail(call, TN_FAILED, "not today");
+}
+
+Test(devices, a_kernel_that_fails_at_once_leaves_the_supplied_output_as_it_was) {
+  start_on_toy(NULL);
+  assert_ok(tn_register_kernel(
+      runtime, &(tn_kernel_def)TN_KERNEL(.op = "Neg", .backend = "toy", .run = refuse), NULL,
+      NULL));
+  tn_tensor *y = filled(1, 42);
+  assert_fails(tn_call_by_name(context, "Neg", TENSORS(filled(1, 1)), NO_ATTRS, &y, 1), TN_FAILED,
+               "not today");
+  assert_floats(y, 42);
+}

@@ -246,3 +246,23 @@ Test(graphs, an_override_is_never_fused_away_and_nothing_else_is_prepared_again)
   assert_floats(run_graph(graph, &x, 1), -42);
   cr_assert(counters().prepares == prepares && counters().plans == plans);
 }
+
+static tn_status negate_by_calling(const tn_call *call) {
+  return tn_tensors(call->host)
+      ->call(call, NULL, "Neg", &call->inputs[0]->tensor, 1, NO_ATTRS,
+             TENSORS(call->outputs[0]->tensor));
+}
+
+Test(graphs, a_constant_that_was_folded_through_a_nested_call_follows_that_kernel) {
+  static const float five = 5;
+  assert_ok(tn_register_kernel(
+      runtime,
+      &(tn_kernel_def)TN_KERNEL(.op = "Abs", .backend = "reference", .run = negate_by_calling),
+      NULL, NULL));
+  graph = new_graph();
+  add_output(graph, add_node(graph, "Abs", IDS(add_constant(graph, filled(1, 1)))));
+  const uint64_t wrong = register_fill("Neg", "reference", &five);
+  assert_floats(run_graph(graph, NULL, 0), 5);
+  assert_ok(tn_registration_remove(runtime, wrong));
+  assert_floats(run_graph(graph, NULL, 0), -1);
+}

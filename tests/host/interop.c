@@ -390,3 +390,100 @@ Test(interop, an_exported_dlpack_tensor_shares_its_memory_and_outlives_the_runti
   cr_assert_eq(data[1], 5);
   managed->deleter(managed);
 }
+
+Test(interop, a_write_from_a_device_leaves_what_lies_between_the_rows) {
+  static float frame[4];
+  tn_tensor *left = NULL;
+  tn_tensor *right = NULL;
+  assert_ok(
+      IMPORT(&left, HOST(frame, .row_pitch = 8), SHAPED(2, 1), .flags = TN_IMPORT_REPORTS_WRITES));
+  assert_ok(IMPORT(&right, HOST(frame, .row_pitch = 8, .offset = 4), SHAPED(2, 1),
+                   .flags = TN_IMPORT_REPORTS_WRITES));
+  for (int shot = 1; shot <= 2; shot++) {
+    const float value = (float)shot;
+    assert_ok(tn_call_by_name(context, "Relu", TENSORS(floats(SHAPE(2, 1), VALUES(value, value))),
+                              NO_ATTRS, &left, 1));
+    assert_ok(tn_call_by_name(context, "Add", TENSORS(left, left), NO_ATTRS, &right, 1));
+    cr_assert(frame[0] == value && frame[1] == 2 * value && frame[2] == value &&
+              frame[3] == 2 * value);
+  }
+}
+
+Test(interop, a_write_from_the_host_leaves_what_lies_between_a_devices_rows) {
+  tn_memory memory = open_driver(12);
+  tn_tensor *x = NULL;
+  memory.row_pitch = 8;
+  assert_ok(IMPORT(&x, &memory, SHAPED(2, 1), .backend = "toy", .flags = TN_IMPORT_REPORTS_WRITES));
+  assert_ok(tn_tensor_write(x, VALUES(1, 2), 8));
+  assert_ok(tn_tensor_wait(x));
+  toy->write(queue, memory.handle, 4, VALUES(7), 4);
+  cr_assert_eq(read_back(&memory, 4), 7);
+  assert_ok(tn_tensor_write(x, VALUES(3, 4), 8));
+  assert_ok(tn_tensor_wait(x));
+  cr_assert(read_back(&memory, 0) == 3 && read_back(&memory, 4) == 7 && read_back(&memory, 8) == 4);
+  close_driver(&memory);
+}
+
+static atomic_bool signalled;
+
+static void *signal_later(void *data) {
+  usleep(30000);
+  signalled = true;
+  return write(ends[1], "", 1) == 1 ? NULL : data;
+}
+
+Test(interop, a_devices_copy_stays_until_the_consumers_descriptor_fires) {
+  pthread_t consumer;
+  tn_export *exported = NULL;
+  cr_assert_eq(pipe(ends), 0);
+  assert_ok(tn_tensor_export(context, filled(2, 1), "toy", TN_ACCESS_READ, &exported));
+  pthread_create(&consumer, NULL, signal_later, NULL);
+  assert_ok(tn_export_release(exported,
+                              &(tn_native){sizeof(tn_native), 0, "fd", (void *)(intptr_t)ends[0]}));
+  assert_ok(tn_plugin_unload(runtime, "toy"));
+  cr_assert(signalled);
+  pthread_join(consumer, NULL);
+}
+
+static void *read_one(void *tensor) {
+  return tn_tensor_read(tensor, &(float){0}, sizeof(float)) == TN_OK ? NULL : tensor;
+}
+
+Test(interop, a_tensor_that_waits_for_its_producer_holds_up_no_replacement) {
+  static float value[1];
+  pthread_t reader;
+  tn_tensor *x = NULL;
+  cr_assert_eq(pipe(ends), 0);
+  assert_ok(IMPORT(&x, HOST(value, .offset = 0), SHAPED(1),
+                   .ready = &(tn_native){sizeof(tn_native), 0, "fd", (void *)(intptr_t)ends[0]}));
+  pthread_create(&reader, NULL, read_one, x);
+  usleep(30000);
+  assert_ok(tn_plugin_replace(runtime, TOY));
+  cr_assert_eq(write(ends[1], "", 1), 1);
+  pthread_join(reader, NULL);
+}
+
+static tn_status copy_through_attachment(const tn_call *call) {
+  const tn_tensor_table *tensors = tn_tensors(call->host);
+  void *packed = tensors->find_attachment(call, call->inputs[0]->tensor, NULL, 0);
+  if (!packed) {
+    packed = memcpy(tn_calloc(call->host, 1, sizeof(float)), call->inputs[0]->data, sizeof(float));
+    TN_TRY(tensors->attach(call, call->inputs[0]->tensor, NULL, 0, tn_free, &packed));
+  }
+  *tn_out(call, 0, float) = *(float *)packed;
+  return TN_OK;
+}
+
+Test(interop, an_attachment_does_not_outlive_a_refill) {
+  static float value[1];
+  tn_tensor *x = NULL;
+  assert_ok(tn_register_kernel(runtime,
+                               &(tn_kernel_def)TN_KERNEL(.op = "Neg", .backend = "reference",
+                                                         .run = copy_through_attachment),
+                               NULL, NULL));
+  assert_ok(IMPORT(&x, HOST(value, .offset = 0), SHAPED(1)));
+  for (int frame = 1; frame <= 3; frame++) {
+    value[0] = (float)frame;
+    assert_floats(call_op("Neg", &x, 1, NO_ATTRS), value[0]);
+  }
+}

@@ -37,6 +37,12 @@ static int compute_in_child(void) {
       tn_tensor_read(y, values, sizeof values) != TN_OK || values[1] != 1) {
     return 1;
   }
+  // Relu was warm on the device, which was the default.
+  y = NULL;
+  if (tn_context_set_backend(context, NULL) != TN_OK ||
+      tn_call_by_name(context, "Relu", &on_host, 1, NO_ATTRS, &y, 1) != TN_OK) {
+    return 3;
+  }
   if (tn_tensor_read(on_device, values, sizeof values) != TN_DEVICE_LOST ||
       tn_context_set_backend(context, "toy") != TN_DEVICE_LOST) {
     return 2;
@@ -53,6 +59,7 @@ Test(process, a_child_computes_on_the_cpu_after_threaded_work_and_finds_its_devi
       &(tn_kernel_def)TN_KERNEL(.op = "Neg", .backend = "reference", .run = number_the_workers),
       NULL, NULL));
   on_host = filled(2, 5);
+  assert_ok(tn_context_set_backend(context, NULL));
   on_device = call_op("Relu", &on_host, 1, NO_ATTRS);
   assert_ok(tn_context_set_backend(context, "reference"));
   assert_floats(call_op("Neg", &on_host, 1, NO_ATTRS), 0, 1);

@@ -58,6 +58,7 @@ Test(replacing, a_broken_replacement_leaves_the_old_version_serving_and_says_why
   assert_fails(tn_plugin_replace(runtime, copy_file(FIXTURE("hot_2"), "hot.so", 9000)),
                TN_BAD_PLUGIN, "cut short");
   assert_fails(tn_plugin_replace(runtime, FIXTURE("crashes")), TN_BAD_PLUGIN, "crashed");
+  assert_fails(tn_plugin_replace(runtime, FIXTURE("crashes_at_start")), TN_BAD_PLUGIN, "crashed");
   assert_fails(tn_plugin_replace(runtime, FIXTURE("malformed")), TN_BAD_PLUGIN, "no run function");
   assert_fails(tn_plugin_replace(runtime, FIXTURE("incompatible")), TN_CONFLICT,
                "its new attribute 'scale' must be optional");
@@ -152,4 +153,17 @@ Test(replacing, a_backends_extenders_restart_with_it) {
   assert_ok(tn_plugin_replace(runtime, FIXTURE("hot_2")));
   cr_assert(extender_starts == 2 && extender_stops == 1);
   assert_serving(2);
+}
+
+Test(replacing, a_view_op_follows_its_replacement_and_its_rollback) {
+  tn_graph *picking = new_graph();
+  tn_tensor *x = floats(SHAPE(3), VALUES(0, 10, 20));
+  add_output(picking, add_node(picking, "hot.PickVersion", IDS(add_input(picking, "x"))));
+  for (int round = 0; round < 3; round++) {
+    assert_floats(call_op("hot.PickVersion", &x, 1, NO_ATTRS), round == 1 ? 20 : 10);
+    assert_floats(run_graph(picking, &x, 1), round == 1 ? 20 : 10);
+    assert_ok(round == 1 ? tn_plugin_rollback(runtime, "hot")
+                         : tn_plugin_replace(runtime, FIXTURE("hot_2")));
+  }
+  tn_graph_release(picking);
 }

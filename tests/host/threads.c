@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <stdio.h>
 
-TestSuite(threads, .fini = stop_clean);
-
 struct worker {
   pthread_t thread;
   int number;
@@ -20,6 +18,14 @@ static tn_graph *graph;
 static tn_prepared *prepared;
 static tn_tensor *shared;
 
+static void finish(void) {
+  tn_graph_release(graph);
+  tn_prepared_release(prepared);
+  stop_clean();
+}
+
+TestSuite(threads, .fini = finish);
+
 // The framework's assertions are not for other threads.
 #define EXPECT(condition)                                                                          \
   do {                                                                                             \
@@ -31,6 +37,7 @@ static tn_tensor *shared;
   } while (0)
 
 static void start_workers(struct worker *workers, int count, void *(*work)(void *)) {
+  finished = false;
   for (int i = 0; i < count; i++) {
     workers[i] = (struct worker){.number = i};
     assert_ok(tn_context_create(runtime, &workers[i].context));
@@ -46,8 +53,6 @@ static void join_workers(struct worker *workers, int count) {
     cr_assert_str_empty(workers[i].failure);
     cr_assert_gt(workers[i].rounds, 0);
   }
-  tn_graph_release(graph);
-  tn_prepared_release(prepared);
 }
 
 // The value that all its elements have, or -1. It releases the tensor.
@@ -152,6 +157,18 @@ static void build_five_additions(void) {
   add_output(graph, value);
 }
 
+static void replace_beneath_four_workers(void) {
+  struct worker workers[4];
+  start_workers(workers, 4, call_while_replaced);
+  for (int round = 1; round <= 500; round++) {
+    progress++;
+    assert_ok(tn_plugin_replace(runtime, round % 2 ? FIXTURE("hot_2") : FIXTURE("hot_1")));
+    progress++;
+    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+  }
+  join_workers(workers, 4);
+}
+
 Test(threads, four_never_fail_or_mix_versions_through_a_thousand_replacements) {
   start_observed(STRINGS(BUNDLED("reference"), FIXTURE("hot_1")), NULL);
   shared = filled(4, 0);
@@ -163,21 +180,20 @@ Test(threads, four_never_fail_or_mix_versions_through_a_thousand_replacements) {
   assert_floats(call_op("hot.AddVersion", &shared, 1, NO_ATTRS), 1, 1, 1, 1);
   const size_t descriptors = count_descriptors();
   const size_t mappings = count_copies_mapped();
-  struct worker workers[4];
-  start_workers(workers, 4, call_while_replaced);
-  long most_early = 0;
-  long least_late = 1L << 40;
-  for (int round = 1; round <= 1000; round++) {
-    progress++;
-    assert_ok(tn_plugin_replace(runtime, round % 2 ? FIXTURE("hot_2") : FIXTURE("hot_1")));
-    progress++;
-    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
-    const long live = live_allocations;
-    most_early = round <= 500 && live > most_early ? live : most_early;
-    least_late = round > 900 && live < least_late ? live : least_late;
+  tn_context *other = NULL;
+  assert_ok(tn_context_create(runtime, &other));
+  long live[2];
+  for (int half = 0; half < 2; half++) {
+    replace_beneath_four_workers();
+    // So that both counts are taken with the same things prepared.
+    tn_tensor *y = NULL;
+    assert_ok(tn_prepared_run(other, prepared, &shared, &y));
+    assert_ok(tn_graph_run(other, graph, &shared, 1, &y, 1));
+    tn_tensor_release(y);
+    live[half] = live_allocations;
   }
-  join_workers(workers, 4);
-  cr_assert_leq(least_late, most_early);
+  tn_context_release(other);
+  cr_assert_eq(live[1], live[0]);
   cr_assert_eq(count_descriptors(), descriptors + 1, "only the copy for rollback may be added");
   cr_assert_eq(count_copies_mapped(), mappings);
 }

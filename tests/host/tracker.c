@@ -137,3 +137,30 @@ Test(tracker, a_plugins_own_tensors_are_tracked_and_obey_scopes) {
   assert_ok(tn_plugin_unload(runtime, "maker"));
   cr_assert_eq(counters().tensors, 0);
 }
+
+static tn_tensor *remembered;
+
+static tn_status remember_a_tensor(const tn_call *call) {
+  const tn_tensor_table *tensors = tn_tensors(call->host);
+  tensors->release(remembered);
+  TN_TRY(tensors->create(call->host, call, TN_FLOAT32, SHAPE(1), VALUES(42), &remembered));
+  tensors->retain(remembered);
+  return TN_OK;
+}
+
+Test(tracker, a_kernel_keeps_a_tensor_the_same_way_with_a_scope_and_without) {
+  assert_ok(tn_register_kernel(
+      runtime,
+      &(tn_kernel_def)TN_KERNEL(.op = "Neg", .backend = "reference", .run = remember_a_tensor),
+      NULL, NULL));
+  tn_tensor *x = filled(1, 0);
+  assert_ok(tn_scope_keep(context, x));
+  for (int round = 0; round < 3; round++) {
+    assert_ok(tn_call_by_name(context, "Neg", &x, 1, NO_ATTRS, &x, 1));
+    assert_ok(round == 0 ? tn_scope_end(context) : TN_OK);
+    cr_assert(state_of(remembered).references == 1 && counters().tensors == 2);
+    assert_floats(remembered, 42);
+  }
+  tn_tensor_release(remembered);
+  tn_tensor_release(x);
+}

@@ -38,7 +38,9 @@ static tn_status call_every_way(void) {
 }
 
 Test(warm, calls_and_plans_neither_allocate_nor_lock, .fini = stop_clean) {
-  start_observed(STRINGS(BUNDLED("reference")), STRINGS("cpu.threads=1"));
+  // The toy has a hook, which must cost nothing to what never goes near its device.
+  start_observed(STRINGS(BUNDLED("reference"), TOY), STRINGS("cpu.threads=1"));
+  assert_ok(tn_context_set_backend(context, "reference"));
   x = floats(SHAPE(2, 2), VALUES(1, 2, 3, 4));
   y = floats(SHAPE(2, 2), NULL);
   shape = tensor_of(TN_INT64, SHAPE(1), (int64_t[]){4});

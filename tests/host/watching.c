@@ -126,3 +126,36 @@ Test(watching, a_watcher_with_a_thread_needs_no_polling_and_may_outlive_the_runt
   stop();
   (void)copy_file(FIXTURE("hot_1"), "hot.so", -1);
 }
+
+Test(watching, touching_a_file_does_not_use_up_the_rollback) {
+  watch_version_1();
+  (void)copy_file(FIXTURE("hot_2"), "hot.so", -1);
+  cr_assert_str_eq(next_report(), "replaced hot.so ");
+  (void)copy_file(FIXTURE("hot_2"), "hot.so", -1);
+  assert_ok(tn_watch_poll(watch, 0));
+  assert_ok(tn_plugin_rollback(runtime, "hot"));
+  cr_assert(version() == 1 && written == taken);
+}
+
+Test(watching, a_private_library_may_arrive_late_and_be_overwritten) {
+  assert_ok(tn_watch_create(runtime, scratch_folder(), 0, report, NULL, &watch));
+  (void)copy_file(FIXTURE("first/private"), "a.so", -1);
+  const char *refusal = next_report();
+  assert_contains(refusal, "needs the library libhelper.so");
+  (void)copy_file(FIXTURE("first/libhelper"), "libhelper.so", -1);
+  cr_assert_str_eq(next_report(), "loaded a.so ");
+  (void)copy_file(FIXTURE("first/libhelper"), "libhelper.so", 0);
+  assert_floats(call_op("first.AddVersion", TENSORS(filled(1, 0)), NO_ATTRS), 11);
+}
+
+Test(watching, a_folder_that_is_made_anew_and_the_target_of_a_link_are_followed) {
+  cr_assert_eq(mkdir(scratch_path("out"), 0755), 0);
+  assert_ok(tn_watch_create(runtime, scratch_path("out"), 0, report, NULL, &watch));
+  cr_assert(rmdir(scratch_path("out")) == 0 && mkdir(scratch_path("out"), 0755) == 0);
+  (void)copy_file(FIXTURE("hot_1"), "out/hot.so.1", -1);
+  cr_assert_eq(symlink("hot.so.1", scratch_path("out/hot.so")), 0);
+  cr_assert_str_eq(next_report(), "loaded hot.so ");
+  (void)copy_file(FIXTURE("hot_2"), "out/hot.so.1", -1);
+  cr_assert_str_eq(next_report(), "replaced hot.so ");
+  cr_assert_eq(version(), 2);
+}

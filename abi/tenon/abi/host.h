@@ -61,7 +61,7 @@ typedef struct tn_tensor_table {
   uint32_t size;
   uint32_t version;
   // Makes a dense tensor in host memory, from `data` or of zeros. With the call of a `run`, it
-  // belongs to the caller's open scope, if there is one, like any tensor made there: retain it to
+  // belongs to the caller's open scope, or else lasts until the outermost call ends: retain it to
   // keep it longer. With any other call, or null, it is the plugin's to release.
   tn_status (*create)(const tn_host *host, const tn_call *call, tn_dtype dtype, uint32_t rank,
                       const int64_t *shape, const void *data, tn_tensor **out_tensor);
@@ -70,8 +70,9 @@ typedef struct tn_tensor_table {
   void (*release)(tn_tensor *tensor);
   // Type, shape and strides, valid as long as the tensor. Its values are reached by `read`.
   const tn_view *(*describe)(const tn_tensor *tensor);
-  // Copies the values, dense, to host memory. `call` is the run in progress, if there is one.
+  // Copies the values, dense, to host memory. `call` is the callback in progress, if there is one.
   tn_status (*read)(const tn_call *call, tn_tensor *tensor, void *target, uint64_t bytes);
+  // For a tensor that the plugin has made, before it passes that to any call.
   tn_status (*freeze)(tn_tensor *tensor);
 
   // This plugin's attachment of that key on the tensor's storage, or null. Views share their

@@ -25,7 +25,7 @@ typedef struct tn_tracker_event {
   const char *op;      // that made the storage; null if none did
   const char *backend; // that made the storage; null if none did
   const tn_view *view; // type and shape of the tensor that the storage was made for
-  tn_tensor *tensor;   // on create: that tensor, which the hook may retain
+  tn_tensor *tensor;   // on create: that tensor, which the hook may retain; see tn_view
 } tn_tracker_event;
 
 enum {
@@ -37,8 +37,8 @@ enum {
 typedef struct tn_tracker_hook {
   uint32_t size;
   uint32_t flags;
-  // Called outside the host's locks, from several threads at once. It may query, retain and release
-  // tensors, and nothing else.
+  // Called from several threads at once, outside the locks of tensors and devices. It may query,
+  // retain and release tensors, and nothing else, and must not wait for another call.
   void (*notify)(const tn_tracker_event *event);
   void *data;
 } tn_tracker_hook;

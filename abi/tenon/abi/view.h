@@ -21,9 +21,12 @@ typedef struct tn_view {
   // The first element in host memory, aligned to the element's size. Null where the values are on
   // a device, or not known yet.
   void *data;
-  void *handle;      // on a device: the allocation
-  uint64_t offset;   // on a device: bytes from the start of the allocation to the first element
-  tn_tensor *tensor; // borrowed; null before a run, except for a constant
+  void *handle;    // on a device: the allocation
+  uint64_t offset; // on a device: bytes from the start of the allocation to the first element
+  // Borrowed; null before a run, except for a constant. A plan reuses the memory of its
+  // intermediate
+  // values, so one that is retained keeps its type and shape, but not its values.
+  tn_tensor *tensor;
 } tn_view;
 
 enum {

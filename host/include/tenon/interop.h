@@ -61,7 +61,7 @@ TN_API tn_status tn_tensor_export(tn_context *context, tn_tensor *tensor, const 
 
 // Ends the loan, from any thread. `done` (optional, as `ready` in tn_import) completes when the
 // consumer's work on the memory has; keep it alive until the tensor has been waited for or is gone.
-// If `done` is refused, the export remains.
+// For a device's memory, a descriptor is waited for here. If `done` is refused, the export remains.
 TN_API tn_status tn_export_release(tn_export *exported, const tn_native *done);
 
 struct DLManagedTensor;

@@ -12,6 +12,7 @@ struct tn_runtime {
   _Atomic uint64_t epoch;
   _Atomic(struct snapshot *) snapshot;
   atomic_uint hook_count;
+  atomic_uint host_hook_count; // of those, the ones that may hear of plain host memory
   atomic_bool tracing;
 
   // Contexts, graphs, pools and loaded code each hold the shell, so it outlives its release.

@@ -22,32 +22,28 @@ static bool is_allowed(const struct setting *setting, const struct candidate *ca
                            : setting->fallback || candidate->flags != TN_CANDIDATE_FALLBACK;
 }
 
-static uint64_t view_print(const struct signature *signature, const struct target *target) {
-  return hash_mix(signature->lineage, target->slot->chain);
-}
-
 static bool still_chosen(tn_context *context, struct binding *binding) {
   const struct signature *signature = &binding->signature;
   const struct op_slot *op = snapshot_op(context->snapshot, signature->op);
   const uint64_t wanted = load_relaxed(&binding->print);
   struct target target;
-  if (!op->schema || op->schema->lineage != signature->lineage ||
+  if (!op->schema ||
       target_resolve(context->snapshot, backend_name(&binding->setting), &target) != TN_OK) {
     return false;
   }
   if (signature->op_flags & TN_OP_VIEW) {
-    return view_print(signature, &target) == wanted;
+    return hash_mix(op->schema->serial, target.slot->chain) == wanted;
   }
   struct choice choice = choice_begin(op, target.slot);
   struct candidate candidate;
-  uint64_t print = 0;
+  uint64_t print = hash_mix(0, op->schema->serial); // a new `infer` must see the call again
   while (print != wanted && choice_next(&choice, &candidate)) {
     if (kernel_fits(candidate.kernel, signature_type(signature), signature->revision) &&
         is_allowed(&binding->setting, &candidate)) {
       print = candidate_print(print, &candidate);
     }
   }
-  return print == wanted;
+  return print == wanted && !(binding->space && binding->space->lost);
 }
 
 bool binding_is_current(tn_context *context, struct binding *binding) {
@@ -84,12 +80,7 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
     return TN_DECLINED;
   }
   search->print = candidate_print(search->print, candidate);
-  const uint64_t winner = candidate_print(0, candidate);
-  if (search->previous && search->previous->winner == winner) {
-    binding_release(search->binding);
-    search->binding = binding_retain(search->previous);
-    return TN_OK;
-  }
+
   const bool is_fallback = candidate->flags == TN_CANDIDATE_FALLBACK;
   struct instance *instance = NULL;
   tn_status status = backend_start(candidate->backend,
@@ -99,6 +90,12 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
     return TN_DECLINED;
   }
   TRY(status);
+  const uint64_t winner = candidate_print(0, candidate);
+  if (search->previous && search->previous->winner == winner) {
+    binding_release(search->binding);
+    search->binding = binding_retain(search->previous);
+    return TN_OK;
+  }
   struct binding *binding = search->binding;
   binding->winner = winner;
   binding->candidate_flags = candidate->flags;
@@ -177,7 +174,7 @@ static void choose_view(struct search *search, const struct schema *schema) {
   binding->origin = (struct origin){schema->name->text, search->target.slot->backend->name->text};
   binding->plugin = schema->module->name;
   binding->kernel = "view";
-  search->print = view_print(&binding->signature, &search->target);
+  search->print = hash_mix(schema->serial, search->target.slot->chain);
   if (search->explanation) {
     const struct kernel view = {.def = {.backend = binding->origin.backend, .name = "view"},
                                 .module = schema->module};
@@ -198,6 +195,15 @@ static void warn_of_fallback(const struct search *search) {
   }
 }
 
+static bool same_results(const struct signature *a, const struct signature *b) {
+  bool same = a->lineage == b->lineage && a->input_count == b->input_count &&
+              a->attr_count == b->attr_count;
+  for (uint32_t i = 0; same && i < a->output_count; i++) {
+    same = same_layout(&a->outputs[i].layout, &b->outputs[i].layout);
+  }
+  return same;
+}
+
 static tn_status search_for(struct search *search) {
   tn_context *context = search->context;
   const struct request *request = search->request;
@@ -209,7 +215,9 @@ static tn_status search_for(struct search *search) {
   TRY(signature_build(&search->binding->signature, &search->binding->arena, context, schema,
                       request));
   TRY(target_resolve(context->snapshot, backend_name(&request->setting), &search->target));
-  if (search->previous && search->previous->signature.lineage != schema->lineage) {
+  search->print = hash_mix(0, schema->serial);
+  if (search->previous &&
+      !same_results(&search->previous->signature, &search->binding->signature)) {
     search->previous = NULL;
   }
   if (schema->def.flags & TN_OP_VIEW) {

@@ -13,7 +13,7 @@ void context_refresh(tn_context *context) {
   tn_runtime *runtime = context->runtime;
   reader_refresh(runtime, &context->reader);
   context->snapshot = snapshot_current(runtime);
-  context->observed = has_listeners(runtime) || tracing(runtime);
+  context->observed = host_has_listeners(runtime) || tracing(runtime);
   context->fast_version = context->observed ? UINT64_MAX : context->snapshot->version;
   context->has_chores = true; // whatever advanced the epoch may have been waiting for this context
 }
@@ -39,6 +39,7 @@ tn_status context_begin(tn_context *context) {
   if (context->nesting == MAX_NESTING) {
     return fail(TN_WRONG_STATE, "calls nest at most %d deep", MAX_NESTING);
   }
+  context->nested_calls++;
   context->suspended[context->nesting++] = context->frame;
   frame_suspend(context->frame);
   return TN_OK;
@@ -138,7 +139,10 @@ tn_status tn_context_get_backend(tn_context *context, const char **out_backend) 
 }
 
 tn_status tn_context_set_threads(tn_context *context, uint32_t threads) {
-  REQUIRE(context && threads <= MAX_THREADS);
+  REQUIRE(context);
+  if (threads > MAX_THREADS) {
+    return invalid("a context has at most %d threads, not %u", MAX_THREADS, threads);
+  }
   context->setting.threads = threads ? threads : default_threads(context->runtime);
   return TN_OK;
 }

@@ -48,6 +48,7 @@ struct tn_context {
   bool has_chores;
   bool observed;
   uint32_t nesting;
+  uint32_t nested_calls; // so far
   struct workspace workspace;
 
   const struct snapshot *snapshot; // during a call

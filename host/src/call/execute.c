@@ -108,9 +108,7 @@ static tn_status take_scratch(struct execution *execution, tn_call *call, struct
     call->scratch = (*scratch)->host;
     return TN_OK;
   }
-  TRY(reserve_device(stream->space, context->nesting ? buffer : &stream->scratch,
-                     call->scratch_size));
-  *buffer = *buffer ? *buffer : buffer_retain(stream->scratch);
+  TRY(reserve_device(stream, RESERVE_SCRATCH, call->scratch_size, buffer));
   call->scratch = (*buffer)->handle;
   return buffer_order(*buffer, stream, true);
 }
@@ -192,7 +190,9 @@ static tn_status finish(struct execution *execution, struct fence *fence, tn_ten
                         tn_status status) {
   const struct signature *signature = &execution->binding->signature;
   struct slot *const end = execution->outputs + signature->output_count;
+  const bool failed = status != TN_OK;
   for (struct slot *slot = execution->inputs; slot < end; slot++) {
+    slot->lease.failed = failed;
     const tn_status ended = lease_end(&slot->lease, fence);
     status = status != TN_OK ? status : ended;
   }
@@ -202,7 +202,7 @@ static tn_status finish(struct execution *execution, struct fence *fence, tn_ten
     }
   }
   for (struct slot *slot = execution->inputs; slot < end; slot++) {
-    if (status == TN_OK && slot >= execution->outputs && !slot->given) {
+    if (status == TN_OK && slot >= execution->outputs && slot->own && !slot->given) {
       slot->own->fresh = false;
       outputs[slot - execution->outputs] = slot->own;
     } else {

@@ -90,19 +90,28 @@ static tn_status create(const tn_host *host, const tn_call *call, tn_dtype dtype
     return create_alone(module_of(host)->runtime, dtype, rank, shape, data, origin, out_tensor);
   }
   struct workspace *workspace = &frame->context->workspace;
+  if (!vector_room(&workspace->runtime->platform, &workspace->temporaries)) {
+    return out_of_memory();
+  }
   frame_suspend(frame); // hooks hear of it, and they are promised that no lock is held
   const tn_status status =
       tensor_new_from(workspace->pool, dtype, rank, shape, data, origin, out_tensor);
   frame_resume(frame);
-  if (status == TN_OK) {
+  if (status == TN_OK && workspace->scope_depth != 0) {
     scope_adopt(workspace, *out_tensor);
+  } else if (status == TN_OK) {
+    workspace->temporaries.items[workspace->temporaries.count++] = *out_tensor;
+    workspace->unsettled = frame->context->has_chores = true;
   }
   return status;
 }
 
 static tn_status read_values(const tn_call *call, tn_tensor *tensor, void *target, uint64_t bytes) {
+  struct instance *entered = binding_of(call) && !running(call) ? binding_of(call)->instance : NULL;
   frame_suspend(running(call));
+  instance_leave(entered);
   const tn_status status = tensor_read(NULL, tensor, target, bytes);
+  instance_enter(entered);
   frame_resume(running(call));
   return status;
 }
@@ -130,7 +139,17 @@ static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key,
     return invalid("an attachment needs a tensor and a key");
   }
   const struct attachment_key wanted = key_of(call, key, key_size);
-  return attachment_add(tensor->storage, &wanted, destroy, inout_data);
+  TRY(attachment_add(tensor->storage, &wanted, destroy, inout_data));
+  struct frame *frame = running(call);
+  if (!frame || (tag_of(tensor) & TAG_FROZEN)) {
+    return TN_OK;
+  }
+  // If its owner may refill it, the attachment is good for this call alone.
+  frame_suspend(frame);
+  const tn_status status = storage_visit(tensor->storage, &frame->context->workspace);
+  frame_resume(frame);
+  frame->context->has_chores = true;
+  return status;
 }
 
 static tn_status call_nested(const tn_call *call, const char *backend, const char *op,

@@ -11,6 +11,7 @@ void instances_init(tn_runtime *runtime) {
   lock_init(&runtime->instances->lock);
   lock_init_recursive(&runtime->instances->start_lock);
   ring_init(&runtime->instances->all);
+  ring_init(&runtime->instances->stopping);
 }
 
 void instances_destroy(tn_runtime *runtime) {
@@ -93,6 +94,9 @@ static void finish(struct held *held) {
   if (instance->parent) {
     instance_release(instance->parent);
   }
+  lock(&module->runtime->instances->lock);
+  ring_remove(&instance->link);
+  unlock(&module->runtime->instances->lock);
   DELETE(module->runtime, instance);
   if (!lost) { // the plugin of a lost device cannot be stopped either
     module_drop(module, HOLD_BACKEND);
@@ -132,15 +136,35 @@ static tn_status run_start(struct instance *instance) {
   return status;
 }
 
+static tn_status require_alone(const struct backend *backend) {
+  struct instances *instances = backend->module->runtime->instances;
+  struct link *const rings[] = {&instances->all, &instances->stopping};
+  bool alone = true;
+  lock(&instances->lock);
+  for (size_t i = 0; i < COUNT(rings); i++) {
+    RING_EACH(struct instance, other, rings[i]) {
+      alone = alone && !(other->backend != backend && other->backend->name == backend->name &&
+                         other->status == TN_OK &&
+                         ((other->backend->def.flags | backend->def.flags) & TN_BACKEND_EXCLUSIVE));
+    }
+  }
+  unlock(&instances->lock);
+  return alone ? TN_OK
+               : fail(TN_WRONG_STATE,
+                      "it cannot run twice at once, and an earlier generation is still held");
+}
+
 // A start that fails still gives an instance, to remember it by. Running out of memory does not.
 static tn_status create(const struct backend *backend, struct instance *parent, uint32_t device,
                         struct instance **out_instance) {
   tn_runtime *runtime = backend->module->runtime;
+  TRY(require_alone(backend));
   struct instance *instance = NEW(runtime, struct instance);
   if (!instance) {
     return out_of_memory();
   }
   held_init(&instance->held, finish);
+  ring_init(&instance->link);
   module_hold(backend->module, HOLD_BACKEND);
   lock_init_recursive(&instance->serial_lock);
   instance->backend = backend;
@@ -212,7 +236,7 @@ struct instance *instance_next(tn_runtime *runtime, struct instance *previous) {
   struct instance *next = NULL;
   lock(&instances->lock);
   // If the previous one has been taken out meanwhile, its place is lost and the walk starts over.
-  const bool placed = previous && !ring_empty(&previous->link);
+  const bool placed = previous && !atomic_load(&previous->retired);
   struct link *link = placed ? previous->link.next : instances->all.next;
   if (link != &instances->all) {
     next = CONTAINER_OF(link, struct instance, link);
@@ -240,6 +264,7 @@ struct instance *instance_take_retired(tn_runtime *runtime) {
   }
   if (found) {
     ring_remove(&found->link);
+    ring_append(&runtime->instances->stopping, &found->link);
     atomic_store(&found->retired, true);
   }
   unlock(&runtime->instances->lock);
@@ -252,11 +277,12 @@ static tn_status set_native(const struct backend *backend, const char *kind, voi
   bool started = false;
   lock(&instances->lock);
   RING_EACH(struct instance, instance, &instances->all) {
-    started = started || (instance->backend == backend && instance->status == TN_OK);
+    started = started || instance->backend == backend;
   }
   unlock(&instances->lock);
   if (started) {
-    return fail(TN_WRONG_STATE, "backend '%s' has already started; supply its '%s' before any use",
+    return fail(TN_WRONG_STATE,
+                "backend '%s' has already been tried; supply its '%s' before any use",
                 backend->name->text, kind);
   }
   struct native_entry entry = {backend->name, {.size = sizeof(tn_native), .handle = handle}};

@@ -38,6 +38,7 @@ struct instances {
   pthread_mutex_t lock;
   pthread_mutex_t start_lock; // a slow start must not hold up lookups; guards `natives` too
   struct link all;
+  struct link stopping; // retired, and still held
   VECTOR(struct native_entry) natives;
 };
 

@@ -190,12 +190,33 @@ void stream_reset(struct stream *stream) {
     close_handle(stream);
   }
   stream->native.kind = NULL;
-  struct buffer *scratch = stream->scratch;
-  struct buffer *arena = stream->arena;
-  stream->scratch = stream->arena = NULL;
   unlock(&stream->lock);
-  buffer_release(scratch);
-  buffer_release(arena);
+  for (int kind = 0; kind < RESERVE_KINDS; kind++) {
+    buffer_release(stream_swap_reserve(stream, kind, NULL));
+  }
+}
+
+struct buffer *stream_swap_reserve(struct stream *stream, enum reserve kind,
+                                   struct buffer *buffer) {
+  lock(&stream->space->lock);
+  struct buffer *old = stream->reserves[kind];
+  stream->reserves[kind] = buffer;
+  unlock(&stream->space->lock);
+  return old;
+}
+
+bool stream_drop_idle(struct stream *stream) {
+  bool dropped = false;
+  for (int kind = 0; kind < RESERVE_KINDS; kind++) {
+    lock(&stream->space->lock);
+    struct buffer *idle = stream->reserves[kind];
+    idle = idle && atomic_load(&idle->refs) == 1 ? idle : NULL;
+    stream->reserves[kind] = idle ? NULL : stream->reserves[kind];
+    unlock(&stream->space->lock);
+    dropped = dropped || idle;
+    buffer_release(idle);
+  }
+  return dropped;
 }
 
 void stream_destroy(struct stream *stream) {

@@ -10,6 +10,7 @@
 
 enum fence_phase { FENCE_OPEN, FENCE_SEALED, FENCE_DONE };
 enum { FAILURE_SIZE = 256 };
+enum reserve { RESERVE_SCRATCH, RESERVE_ARENA, RESERVE_KINDS };
 
 struct fence {
   struct fence *next; // in its stream's queue
@@ -41,7 +42,8 @@ struct stream {
   tn_status status;
   char failure[FAILURE_SIZE];
 
-  struct buffer *scratch, *arena; // its owner's
+  // Kept for its owner between calls, which hold them while they run. Guarded by the space's lock.
+  struct buffer *reserves[RESERVE_KINDS];
 };
 
 // Takes a free stream, or makes one. `native` is null unless the application supplies the queue.
@@ -52,6 +54,10 @@ void stream_give(struct stream *stream);
 // Waits for its work and frees its memory, and its hold on the application's queue.
 void stream_reset(struct stream *stream);
 void stream_destroy(struct stream *stream);
+// Frees the reserves that nothing else holds. True if there were any.
+bool stream_drop_idle(struct stream *stream);
+// Stores a reserve, which may be null, and returns the one that was there.
+struct buffer *stream_swap_reserve(struct stream *stream, enum reserve kind, struct buffer *buffer);
 // Walks a space's streams, which last as long as it does. Begin with null.
 struct stream *stream_next(struct space *space, struct stream *previous);
 

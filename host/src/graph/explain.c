@@ -8,7 +8,8 @@ static void name_first_candidate(tn_context *context, tn_list *list, const struc
   const struct op_slot *slot = snapshot_op(context->snapshot, op);
   struct target target;
   struct candidate first;
-  if (target_resolve(context->snapshot, backend ? backend->text : NULL, &target) != TN_OK) {
+  if (!slot->schema ||
+      target_resolve(context->snapshot, backend ? backend->text : NULL, &target) != TN_OK) {
     return;
   }
   struct choice choice = choice_begin(slot, target.slot);

@@ -1,7 +1,8 @@
 // The planner's first pass: what is needed, what is written, and every shape that can be known.
 #include "graph/planner.h"
 
-static tn_status report_unknown_ops(const struct planner *planner) {
+// Names them all at once.
+static void report_unknown_ops(const struct planner *planner) {
   const struct snapshot *snapshot = planner->context->snapshot;
   const struct atom *unknown = NULL;
   struct text names;
@@ -15,14 +16,19 @@ static tn_status report_unknown_ops(const struct planner *planner) {
   }
   struct schema *none = NULL;
   if (count == 1) {
-    return snapshot_require_op(snapshot, unknown->text, &none);
+    (void)snapshot_require_op(snapshot, unknown->text, &none);
+  } else {
+    error_set("%zu unknown ops: %s", count, names.data);
   }
-  return count ? fail(TN_NOT_FOUND, "%zu unknown ops: %s", count, names.data) : TN_OK;
 }
 
 static tn_status read_node(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   struct schema *schema = snapshot_op(planner->context->snapshot, node->op)->schema;
+  if (!schema) {
+    report_unknown_ops(planner);
+    return TN_NOT_FOUND;
+  }
   planner->nodes[index] = (struct node_state){.schema = schema, .region = -1, .next_ordered = -1};
   planner->plan->nodes[index] = (struct placed){.placement = TN_PLACED_UNUSED, .region = -1};
   const tn_status status =
@@ -226,7 +232,7 @@ tn_status planner_infer(struct planner *planner) {
   const uint32_t count = (uint32_t)planner->plan->node_count;
   struct visit *stack = ARENA_NEW(&planner->scratch, struct visit, count);
   TRY(arena_status(&planner->scratch));
-  TRY(report_unknown_ops(planner));
+
   for (uint32_t index = 0; index < count; index++) {
     TRY(read_node(planner, index));
   }

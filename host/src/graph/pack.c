@@ -135,7 +135,7 @@ static bool give(const tn_platform *platform, struct gaps *gaps, struct gap free
 static tn_status arena_for(struct packer *packer, struct space *space, uint32_t *out_arena) {
   struct plan *plan = packer->planner->plan;
   const tn_platform *platform = &plan->runtime->platform;
-  for (*out_arena = 0; *out_arena < plan->arenas.count; ++*out_arena) {
+  for (*out_arena = 0; *out_arena < packer->arenas.count; ++*out_arena) {
     if (plan->arenas.items[*out_arena].space == space) {
       return TN_OK;
     }
@@ -182,7 +182,8 @@ static tn_status pack(struct packer *packer) {
     TRY(place_outputs(packer, &plan->steps[at]));
     for (tn_value_id value = packer->first_to_free[at]; value >= 0;) {
       const struct life *life = &packer->lives[value];
-      if (!give(&plan->runtime->platform, &packer->arenas.items[life->arena],
+      if (life->arena < packer->arenas.count &&
+          !give(&plan->runtime->platform, &packer->arenas.items[life->arena],
                 (struct gap){life->offset, life->bytes})) {
         return out_of_memory();
       }

@@ -63,7 +63,13 @@ static bool has_constant_inputs(const struct planner *planner, uint32_t index) {
 static tn_status compute(struct planner *planner, uint32_t index, tn_tensor **outputs) {
   const struct graph_node *node = node_at(planner, index);
   struct binding *binding = planner->plan->nodes[index].binding;
-  if (planner->donor && planner->donor->nodes[index].binding == binding) {
+  bool *called_others = &planner->plan->nodes[index].called_others;
+  const struct plan *donor = planner->donor;
+  if (donor && donor->nodes[index].binding == binding &&
+      (!donor->nodes[index].called_others ||
+       load_relaxed(&donor->version) == planner->context->snapshot->version)) {
+    *called_others = donor->nodes[index].called_others;
+    planner->plan->called_others |= *called_others;
     for (uint32_t i = 0; i < node->output_count; i++) {
       outputs[i] = tensor_retain(planner->donor->constants[node->first_output + (int32_t)i]);
     }
@@ -72,7 +78,10 @@ static tn_status compute(struct planner *planner, uint32_t index, tn_tensor **ou
   for (uint32_t i = 0; i < node->input_count; i++) {
     planner->tensors[i] = node->inputs[i] < 0 ? NULL : planner->plan->constants[node->inputs[i]];
   }
+  const uint32_t nested_calls = planner->context->nested_calls;
   TRY(binding_run(planner->context, binding, planner->tensors, outputs));
+  *called_others = planner->context->nested_calls != nested_calls;
+  planner->plan->called_others |= *called_others;
   for (uint32_t i = 0; i < node->output_count; i++) {
     TRY(tensor_freeze(outputs[i]));
   }
@@ -152,6 +161,9 @@ static uint64_t print_of(const struct planner *planner, const struct region *reg
   uint64_t print = hash_mix(planner->target.slot->chain, region->instance->backend->serial);
   print = hash_bytes(hash_mix(print, region->tag), region->nodes,
                      region->node_count * sizeof *region->nodes);
+  for (uint32_t i = 0; i < step->output_count; i++) {
+    print = hash_mix(print, planner->values[step->outputs[i]].layout->key);
+  }
   return hash_bytes(print, step->outputs, step->output_count * sizeof *step->outputs) | 1;
 }
 
@@ -208,7 +220,7 @@ tn_status planner_bind_region(struct planner *planner, int32_t index, struct ste
   }
   for (uint32_t i = 0; i < region->node_count; i++) {
     planner->plan->nodes[region->nodes[i]] =
-        (struct placed){binding_retain(step->binding), TN_PLACED_REGION, index, print};
+        (struct placed){binding_retain(step->binding), TN_PLACED_REGION, index, print, false};
   }
   binding_release(step->binding);
   return TN_OK;

@@ -23,6 +23,7 @@ struct placed {
   uint32_t placement;
   int32_t region;
   uint64_t region_print;
+  bool called_others; // while it was folded, so any change of the registry may change its value
 };
 
 struct plan_arena {
@@ -36,6 +37,7 @@ struct plan {
   tn_runtime *runtime;
   _Atomic uint64_t version; // as in a binding
   uint64_t print;           // of all in the registry that it depends on
+  bool called_others;       // some node did
   atomic_bool referenced;
 
   struct setting setting;

@@ -86,7 +86,7 @@ static tn_status registry_print(const tn_context *context, const tn_graph *graph
   for (size_t i = 0; i < graph->ops.count; i++) {
     const struct op_slot *op = snapshot_op(context->snapshot, graph->ops.items[i]);
     struct choice choice = choice_begin(op, target.slot);
-    print = hash_mix(print, op->schema ? op->schema->lineage : 0);
+    print = hash_mix(print, op->schema ? op->schema->serial : 0);
     for (struct candidate candidate; choice_next(&choice, &candidate);) {
       print = candidate_print(print, &candidate);
     }
@@ -97,7 +97,7 @@ static tn_status registry_print(const tn_context *context, const tn_graph *graph
 
 static size_t place_to_evict(tn_graph *graph) {
   for (;;) {
-    graph->hand = (graph->hand + 1) % graph->plan_limit;
+    graph->hand = graph->hand + 1 < graph->plan_limit ? graph->hand + 1 : 0;
     if (!atomic_exchange(&load_relaxed(&graph->plans[graph->hand])->referenced, false)) {
       return graph->hand;
     }
@@ -116,7 +116,7 @@ static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *i
     return TN_OK;
   }
   TRY(registry_print(context, graph, &print));
-  if (old && old->print == print) {
+  if (old && old->print == print && !old->called_others) {
     store_release(&old->version, version);
     return TN_OK;
   }

@@ -29,8 +29,7 @@ static tn_status reserve_arenas(struct run *run) {
       TRY(reserve_host(workspace, &run->context->arena, arena->bytes));
     } else if (arena->bytes != 0) {
       TRY(workspace_stream(workspace, arena->space, &stream));
-      TRY(reserve_device(arena->space, &stream->arena, arena->bytes));
-      run->arenas[i] = stream->arena;
+      TRY(reserve_device(stream, RESERVE_ARENA, arena->bytes, &run->arenas[i]));
     }
   }
   return TN_OK;
@@ -191,6 +190,9 @@ static void clean_up(struct run *run, tn_status status) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     drop_value(run, run->graph->outputs.items[i].value);
     tensor_release(run->results[i]);
+  }
+  for (size_t i = 0; i < run->plan->arenas.count; i++) {
+    buffer_release(run->arenas[i]);
   }
 }
 

@@ -118,18 +118,25 @@ static tn_status unique_path(const struct image *image, char *path, size_t size)
   return TN_OK;
 }
 
-static tn_status map(struct image *image, struct arena *arena) {
+tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int depth) {
   char path[256];
-  TRY(libraries_open(&image->file, image->real_path, arena));
+  const tn_status status = libraries_open(image, arena, depth);
+  image->lacks_library = status != TN_OK;
+  TRY(status);
   TRY(image->is_copy ? unique_path(image, path, sizeof path) : TN_OK);
   const char *opened = image->is_copy ? path : image->real_path;
-  image->handle = dlopen(opened, RTLD_NOW | RTLD_LOCAL);
+  image->handle = dlopen(opened, mode);
   if (!image->handle) {
     const char *message = or_empty(dlerror());
     const size_t length = strlen(opened);
     const bool names_it = strncmp(message, opened, length) == 0 && message[length] == ':';
     return fail(TN_BAD_PLUGIN, "%s", names_it ? message + length + 2 : message);
   }
+  return TN_OK;
+}
+
+static tn_status map(struct image *image, struct arena *arena) {
+  TRY(image_dlopen(image, arena, RTLD_NOW | RTLD_LOCAL, 0));
   // The file itself is known to define it, and is searched before the libraries that it links.
   void *entry = *image->file.entry_version
                     ? dlvsym(image->handle, TN_ENTRY_SYMBOL, TN_ENTRY_VERSION)
@@ -162,6 +169,20 @@ void image_close(struct image *image) {
   }
   image->handle = NULL;
   image->descriptor = -1;
+}
+
+bool have_same_bytes(int first, int second) {
+  char left[4096];
+  char right[sizeof left];
+  ssize_t got = 1;
+  for (off_t at = 0; got > 0; at += got) {
+    got = pread(first, left, sizeof left, at);
+    if (got < 0 || pread(second, right, sizeof right, at) != got ||
+        memcmp(left, right, (size_t)got) != 0) {
+      return false;
+    }
+  }
+  return true;
 }
 
 bool bundled_path(const char *name, char *path, size_t size) {

@@ -13,7 +13,9 @@ struct image {
   struct elf_file file;
   int descriptor; // of the copy, or else of the file; -1 once closed
   bool is_copy;
-  void *handle; // once mapped
+  bool copies_libraries; // those under $ORIGIN, where they too may be overwritten
+  bool lacks_library;    // why it could not be mapped
+  void *handle;          // once mapped
   tn_entry_fn entry;
 };
 
@@ -28,8 +30,9 @@ tn_status image_reopen(struct image *image, struct arena *arena, const struct im
 // Keeps an unmapped image of the same bytes.
 tn_status image_share(struct image *image, struct arena *arena, const struct image *source);
 
-// Loads it in another process first. Fails if that crashes or hangs.
-tn_status image_probe(const struct image *image, int64_t timeout_ms);
+// Loads it in another process first, and starts those `backends`, which are named between spaces.
+// Fails if that crashes or hangs.
+tn_status image_probe(const struct image *image, const char *backends, int64_t timeout_ms);
 // Runs its constructors, and finds its entry.
 tn_status image_map(struct image *image, tn_runtime *runtime);
 void image_close(struct image *image);
@@ -43,8 +46,12 @@ static inline bool same_contents(const struct stat *a, const struct stat *b) {
          a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-// Opens the libraries that a file links, with $ORIGIN as `real_path`'s folder, and for good.
-tn_status libraries_open(const struct elf_file *file, const char *real_path, struct arena *arena);
+bool have_same_bytes(int first, int second);
+
+// Opens the libraries that it links, for good.
+tn_status libraries_open(const struct image *image, struct arena *arena, int depth);
+// Maps it with those, and with `mode` for dlopen.
+tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int depth);
 
 // A path in the folder "tenon" beside libtenon. False if that library's own path is not known.
 bool bundled_path(const char *name, char *path, size_t size);

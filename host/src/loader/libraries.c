@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { DEEPEST = 8 };
+enum { DEEPEST = 8, FOR_GOOD = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE };
 
 // Looks for a library in those folders of a run path that are under $ORIGIN, or else in the others.
 static bool find_in_run_path(const char *run_path, const char *real_path, const char *name,
@@ -36,18 +36,12 @@ static bool find_in_run_path(const char *run_path, const char *real_path, const 
   return false;
 }
 
-static bool have_same_bytes(const char *first, const char *second) {
-  FILE *a = fopen(first, "rbe");
-  FILE *b = fopen(second, "rbe");
-  char left[4096];
-  char right[sizeof left];
-  bool same = a && b;
-  for (size_t got = 1; same && got != 0;) {
-    got = fread(left, 1, sizeof left, a);
-    same = fread(right, 1, sizeof right, b) == got && memcmp(left, right, got) == 0;
-  }
-  (void)(a && fclose(a));
-  (void)(b && fclose(b));
+static bool are_equal_files(const char *first, const char *second) {
+  const int a = open(first, O_RDONLY | O_CLOEXEC);
+  const int b = open(second, O_RDONLY | O_CLOEXEC);
+  const bool same = a >= 0 && b >= 0 && have_same_bytes(a, b);
+  (void)(a >= 0 && close(a));
+  (void)(b >= 0 && close(b));
   return same;
 }
 
@@ -65,7 +59,7 @@ static tn_status check_clash(const char *name, const char *path, bool *out_loade
   if (dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0 && strcmp(loaded->l_name, path) != 0 &&
       !(stat(path, &ours) == 0 && stat(loaded->l_name, &theirs) == 0 &&
         same_file(&ours, &theirs)) &&
-      !have_same_bytes(path, loaded->l_name)) {
+      !are_equal_files(path, loaded->l_name)) {
     status = fail(TN_CONFLICT,
                   "its library %s has the same SONAME as %s, which is already loaded; give one of "
                   "them another",
@@ -111,15 +105,31 @@ static tn_status check_private(const char *name, const char *path, struct arena 
   return check_all_private(&file, path, arena, depth);
 }
 
-static tn_status open_library(const struct elf_file *file, const char *real_path,
-                              const char *name) {
-  const int mode = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
+// The copy's descriptor stays open as its code stays mapped, since that is its only name.
+static tn_status open_copy(const char *path, struct arena *arena, int depth) {
+  struct image library;
+  tn_status status = image_open(&library, arena, path, true);
+  library.copies_libraries = true;
+  status = status != TN_OK ? status : image_dlopen(&library, arena, FOR_GOOD, depth + 1);
+  if (status != TN_OK) {
+    image_close(&library);
+    return fail_within(status, "its library %s", path);
+  }
+  return TN_OK;
+}
+
+static tn_status open_library(const struct image *image, const char *name, struct arena *arena,
+                              int depth) {
+  const char *run_path = image->file.run_path;
   char path[PATH_MAX];
-  void *handle = dlopen(name, mode | RTLD_NOLOAD);
+  void *handle = dlopen(name, FOR_GOOD | RTLD_NOLOAD);
   if (!handle) {
-    const bool found = find_in_run_path(file->run_path, real_path, name, true, path) ||
-                       find_in_run_path(file->run_path, real_path, name, false, path);
-    handle = dlopen(found ? path : name, mode);
+    const bool private = find_in_run_path(run_path, image->real_path, name, true, path);
+    if (private && image->copies_libraries && depth < DEEPEST) {
+      return open_copy(path, arena, depth);
+    }
+    const bool found = private || find_in_run_path(run_path, image->real_path, name, false, path);
+    handle = dlopen(found ? path : name, FOR_GOOD);
   }
   if (!handle) {
     return fail(TN_BAD_PLUGIN, "it needs the library %s, which cannot be loaded (%s)", name,
@@ -129,15 +139,15 @@ static tn_status open_library(const struct elf_file *file, const char *real_path
   return TN_OK;
 }
 
-tn_status libraries_open(const struct elf_file *file, const char *real_path, struct arena *arena) {
-  TRY(check_all_private(file, real_path, arena, 0));
+tn_status libraries_open(const struct image *image, struct arena *arena, int depth) {
+  TRY(check_all_private(&image->file, image->real_path, arena, 0));
   // Backwards, since a library may count on the plugin's run path for one that is listed after it.
   size_t count = 0;
-  while (file->needed[count]) {
+  while (image->file.needed[count]) {
     count++;
   }
   while (count-- > 0) {
-    TRY(open_library(file, real_path, file->needed[count]));
+    TRY(open_library(image, image->file.needed[count], arena, depth));
   }
   return TN_OK;
 }

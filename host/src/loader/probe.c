@@ -15,8 +15,8 @@
 // The probe finds the plugin and the pipe at these numbers, and writes one byte if it survives.
 enum { PLUGIN_DESCRIPTOR = 3, REPORT_DESCRIPTOR = 4, ABOVE_THOSE = 10 };
 
-static int spawn(const char *program, const struct image *image, int plugin, int report,
-                 pid_t *out_child) {
+static int spawn(const char *program, const struct image *image, const char *backends, int plugin,
+                 int report, pid_t *out_child) {
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   sigset_t none;
@@ -34,7 +34,7 @@ static int spawn(const char *program, const struct image *image, int plugin, int
   for (int stream = 0; !error && stream <= STDERR_FILENO; stream++) {
     error = posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
-  char *const arguments[] = {(char *)program, (char *)image->real_path, NULL};
+  char *const arguments[] = {(char *)program, (char *)image->real_path, (char *)backends, NULL};
   error =
       error ? error : posix_spawn(out_child, program, &actions, &attributes, arguments, environ);
   (void)posix_spawnattr_destroy(&attributes);
@@ -77,7 +77,7 @@ static tn_status await(pid_t child, int report, int64_t timeout_ms) {
               WIFSIGNALED(ending) ? strsignal(WTERMSIG(ending)) : "it ended the process");
 }
 
-tn_status image_probe(const struct image *image, int64_t timeout_ms) {
+tn_status image_probe(const struct image *image, const char *backends, int64_t timeout_ms) {
   char program[PATH_MAX];
   int ends[2];
   if (!bundled_path("tenon-probe", program, sizeof program) || pipe2(ends, O_CLOEXEC) != 0) {
@@ -87,7 +87,7 @@ tn_status image_probe(const struct image *image, int64_t timeout_ms) {
   const int report = fcntl(ends[1], F_DUPFD_CLOEXEC, ABOVE_THOSE);
   pid_t child = 0;
   const int error =
-      plugin < 0 || report < 0 ? errno : spawn(program, image, plugin, report, &child);
+      plugin < 0 || report < 0 ? errno : spawn(program, image, backends, plugin, report, &child);
   (void)(plugin >= 0 && close(plugin));
   (void)(report >= 0 && close(report));
   (void)close(ends[1]);

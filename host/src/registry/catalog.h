@@ -10,6 +10,7 @@ struct schema {
   const tn_attr *const *defaults; // one for each attribute; null where it has none
   struct module *module;
   struct atom *name;
+  uint64_t serial;
   uint64_t lineage; // a compatible replacement inherits it
   bool reads_values, writes_inputs;
   atomic_bool used;

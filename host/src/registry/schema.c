@@ -120,7 +120,7 @@ tn_status schema_read(struct schema *schema, struct arena *arena, struct module 
   TRY(atom_intern(module->runtime, def->name, &schema->name));
   schema->def = *def;
   schema->module = module;
-  schema->lineage = next_serial(module->runtime);
+  schema->serial = schema->lineage = next_serial(module->runtime);
   tn_status status = deepen(arena, &schema->def);
   status = status != TN_OK ? status : check_traits(schema);
   status = status != TN_OK ? status : make_defaults(schema, arena);

@@ -19,6 +19,14 @@ void snapshot_free(struct snapshot *snapshot) {
   }
 }
 
+void snapshot_renumber(tn_runtime *runtime) {
+  struct snapshot *snapshot = atomic_load(&runtime->snapshot);
+  if (snapshot != snapshot_empty()) {
+    snapshot->version = next_serial(runtime);
+    atomic_fetch_add(&runtime->epoch, 1);
+  }
+}
+
 static void finish(struct held *held) {
   snapshot_free(CONTAINER_OF(held, struct snapshot, held));
 }
@@ -142,8 +150,8 @@ static tn_status add_ops(struct snapshot *snapshot, struct catalog *const *catal
     for (size_t j = 0; j < catalogs[i]->kernel_count; j++) {
       const struct kernel *kernel = &catalogs[i]->kernels[j];
       struct op_slot *slot = &snapshot->ops[kernel->op->index];
-      slot->kernels[slot->kernel_count++] =
-          (struct listed_kernel){kernel, by_atom[kernel->backend->index]};
+      slot->kernels[slot->kernel_count++] = (struct listed_kernel){
+          kernel, is_ahead(kernel, slot->schema) ? NULL : by_atom[kernel->backend->index]};
     }
   }
   for (struct op_slot *slot = snapshot->ops; slot < snapshot->ops + snapshot->op_count; slot++) {

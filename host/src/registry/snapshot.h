@@ -14,7 +14,7 @@ struct backend_slot {
 
 struct listed_kernel {
   const struct kernel *kernel;
-  const struct backend_slot *backend; // null while that is absent
+  const struct backend_slot *backend; // null while the kernel lies dormant
 };
 
 struct op_slot {
@@ -23,6 +23,11 @@ struct op_slot {
   struct listed_kernel *kernels;
   size_t kernel_count;
 };
+
+// Such a kernel counts on inputs and attributes that the call would have no slot for.
+static inline bool is_ahead(const struct kernel *kernel, const struct schema *schema) {
+  return schema && kernel->def.revision > schema->def.revision;
+}
 
 struct snapshot {
   struct held held;
@@ -42,6 +47,8 @@ tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, s
 // The registry of a runtime that has nothing, which needs no memory.
 struct snapshot *snapshot_empty(void);
 void snapshot_free(struct snapshot *snapshot);
+// Makes the current one count as changed. Only while the process has one thread.
+void snapshot_renumber(tn_runtime *runtime);
 
 // Only a reader may use the result.
 static inline const struct snapshot *snapshot_current(tn_runtime *runtime) {

@@ -52,6 +52,7 @@ static void in_child(void) {
     lock_init_recursive(&entry->runtime->tracker->walk_lock);
     reclaim_after_fork(entry->runtime);
     instances_after_fork(entry->runtime);
+    snapshot_renumber(entry->runtime); // so that what was prepared for a device is chosen again
   }
   unlock(&runtimes_lock);
 }

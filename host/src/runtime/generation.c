@@ -68,10 +68,13 @@ tn_status generation_set_hook(struct generation *generation, const tn_tracker_ho
     ours->def.notify = NULL;
     return invalid("the tracker hook has a wrong size or unknown flags, or lacks notify");
   }
+  ours->def.flags |= is_plugin(generation) ? 0 : TN_HOOK_ALL;
+  ours->hears_host = ours->def.flags & TN_HOOK_ALL;
   struct atom **backends =
       ARENA_NEW(&generation->arena, struct atom *, generation->catalog.backend_count);
   for (size_t i = 0; backends && i < generation->catalog.backend_count; i++) {
     backends[i] = generation->catalog.backends[i].name;
+    ours->hears_host = ours->hears_host || !generation->catalog.backends[i].def.device;
   }
   ours->module = &generation->module;
   ours->backends = backends;
@@ -147,7 +150,10 @@ void generation_retire(struct generation *generation) {
     }
     instance_release(instance);
   }
-  hooks_swap(runtime, generation->hooked ? &generation->hook : NULL, NULL);
+  if (generation->hooked) {
+    hooks_swap(runtime, &generation->hook, NULL);
+    (void)reclaim_advance(runtime); // contexts may take their fast path again
+  }
   for (size_t i = 0; generation->declared_flags && i < generation->catalog.flag_count; i++) {
     flag_withdraw(runtime, &generation->catalog.flags[i]);
   }

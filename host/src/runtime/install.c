@@ -2,6 +2,7 @@
 // publishes it, and all that is slow happens without a lock.
 #include "runtime/install.h"
 
+#include "base/text.h"
 #include "loader/folder.h"
 #include "registry/choice.h"
 
@@ -45,7 +46,15 @@ static tn_status check_place(struct install *request, const struct generation *o
 static tn_status check_place_now(tn_runtime *runtime, struct install *request,
                                  const struct image *image) {
   lock(&runtime->plugins->lock);
-  const tn_status status = check_place(request, find_plugin(runtime, request->name), image);
+  const struct generation *old = find_plugin(runtime, request->name);
+  tn_status status = check_place(request, old, image);
+  // A file that is only touched, or closed twice, must not use up the way back to the one before.
+  if (status == TN_OK && old && request->watched && image->is_copy && old->image.is_copy &&
+      strcmp(image->path, old->image.path) == 0 &&
+      have_same_bytes(image->descriptor, old->image.descriptor)) {
+    request->already_loaded = true;
+    status = TN_CONFLICT;
+  }
   unlock(&runtime->plugins->lock);
   return status;
 }
@@ -85,6 +94,19 @@ static tn_status open_image(tn_runtime *runtime, struct generation *generation,
                     flag_host(runtime, FLAG_PRIVATE_COPY));
 }
 
+// A replacement starts the successors of the running backends at once, so the probe does too.
+static tn_status probe(tn_runtime *runtime, const struct image *image, const char *name) {
+  struct text running;
+  text_clear(&running);
+  for (struct instance *at = NULL; (at = instance_next(runtime, at));) {
+    if (at->status == TN_OK && strcmp(at->backend->module->name, name) == 0 &&
+        !(at->backend->def.flags & TN_BACKEND_EXCLUSIVE)) {
+      text_add(&running, "%s:%u ", at->backend->name->text, at->device);
+    }
+  }
+  return image_probe(image, running.data, flag_host(runtime, FLAG_PROBE_TIMEOUT));
+}
+
 static tn_status load_image(tn_runtime *runtime, struct generation *generation,
                             struct install *request, bool is_bundled) {
   struct image *image = &generation->image;
@@ -93,6 +115,7 @@ static tn_status load_image(tn_runtime *runtime, struct generation *generation,
     return TN_OK;
   }
   request->foreign = !image->file.note;
+  request->is_library = request->foreign && *image->file.soname;
   TRY(atom_intern_text(runtime, note_value(&image->file, "name"), &request->name));
   TRY(plugin_file_check(&image->file));
   if (request->watched || (request->mode == INSTALL_FOUND && !is_bundled)) {
@@ -100,9 +123,12 @@ static tn_status load_image(tn_runtime *runtime, struct generation *generation,
   }
   TRY(check_place_now(runtime, request, image));
   if (request->mode != INSTALL_ROLLBACK && (request->watched || flag_host(runtime, FLAG_PROBE))) {
-    TRY(image_probe(image, flag_host(runtime, FLAG_PROBE_TIMEOUT)));
+    TRY(probe(runtime, image, request->name));
   }
-  return image_map(image, runtime);
+  image->copies_libraries = request->watched && image->is_copy;
+  const tn_status status = image_map(image, runtime);
+  request->lacks_library = image->lacks_library;
+  return status;
 }
 
 static bool rests_on(const struct instance *instance, const struct generation *generation) {

@@ -24,7 +24,8 @@ struct install {
 
   // What came of it.
   const char *name; // an atom's text; "" if the file does not say
-  bool replaced, already_loaded, shadowed, foreign;
+  bool replaced, already_loaded, shadowed, foreign, lacks_library;
+  bool is_library; // no plugin, and with a SONAME: most likely some plugin's own
 };
 
 // A failure's message names the file, and is kept for tn_list_plugins.

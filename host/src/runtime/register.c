@@ -27,7 +27,7 @@ static tn_status describe(struct generation *generation, const struct registrati
     generation->release_data = catalog->schemas[0].def.data;
   } else {
     TRY(generation_set_hook(generation, registration->hook));
-    generation->hook.def.flags |= TN_HOOK_ALL;
+
     generation->release_data = generation->hook.def.data;
   }
   return TN_OK;

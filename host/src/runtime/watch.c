@@ -25,7 +25,7 @@ struct seen {
   const char *plugin;    // the one that this file has loaded, or null
   const char *waits_for; // the one that it holds, and that another file has loaded
   struct stat identity;
-  bool refused;
+  bool refused, lacks_library;
 };
 
 struct tn_watch {
@@ -33,6 +33,7 @@ struct tn_watch {
   void (*report)(const tn_watch_event *event);
   void *data;
   int descriptors[DESCRIPTORS];
+  int following;        // inotify's number for the folder; -1 while that is gone
   pthread_mutex_t lock; // one poll at a time
   VECTOR(struct seen) files;
   pthread_t thread;
@@ -115,8 +116,11 @@ static tn_status load(tn_watch *watch, const char *name) {
   file->identity = identity;
   file->refused = install(watch->runtime, &request) != TN_OK;
   file->waits_for = request.shadowed || request.already_loaded ? request.name : NULL;
+  file->lacks_library = request.lacks_library;
   if (file->refused) {
-    tell(watch, TN_WATCH_REFUSED, path.text, request.name);
+    if (!request.is_library || before) {
+      tell(watch, TN_WATCH_REFUSED, path.text, request.name);
+    }
     return TN_OK;
   }
   take_ownership(watch, file, request.name, !request.already_loaded);
@@ -183,17 +187,58 @@ static bool is_link(const tn_watch *watch, const char *name) {
          (S_ISLNK(status.st_mode) || status.st_nlink > 1);
 }
 
+// Another file has arrived, which may be a library that was missing, or the target of a link.
+static tn_status load_dependents(tn_watch *watch, const char *arrived) {
+  for (size_t i = 0; i < watch->files.count; i++) {
+    const struct seen file = watch->files.items[i];
+    struct stat now;
+    const bool changed = is_link(watch, file.name) &&
+                         stat(path_of(watch, file.name).text, &now) == 0 &&
+                         !same_contents(&now, &file.identity);
+    if (strcmp(file.name, arrived) != 0 &&
+        (changed || (file.lacks_library && strstr(arrived, ".so")))) {
+      TRY(load(watch, file.name));
+    }
+  }
+  return TN_OK;
+}
+
+static void sweep_soon(tn_watch *watch) {
+  const struct itimerspec soon = {.it_value.tv_nsec = DELETION_GRACE_NS};
+  (void)timerfd_settime(watch->descriptors[TIMER], 0, &soon, NULL);
+}
+
+static bool follow_folder(tn_watch *watch) {
+  watch->following = inotify_add_watch(watch->descriptors[NOTIFY], watch->folder,
+                                       IN_ONLYDIR | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE |
+                                           IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF);
+  return watch->following >= 0;
+}
+
+// A folder that was deleted or moved away is looked for until it is there again.
+static tn_status on_timer(tn_watch *watch) {
+  if (watch->following < 0 && follow_folder(watch)) {
+    TRY(scan(watch));
+  } else if (watch->following < 0) {
+    sweep_soon(watch);
+  }
+  return sweep(watch);
+}
+
 static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
   if (event->mask & IN_Q_OVERFLOW) {
     TRY(sweep(watch));
     return scan(watch);
   }
-  if (event->len == 0 || !is_plugin_name(event->name)) {
+  if (event->wd != watch->following) {
     return TN_OK;
   }
-  if (event->mask & (IN_DELETE | IN_MOVED_FROM)) {
-    const struct itimerspec soon = {.it_value.tv_nsec = DELETION_GRACE_NS};
-    (void)timerfd_settime(watch->descriptors[TIMER], 0, &soon, NULL);
+  if (event->mask & (IN_DELETE_SELF | IN_MOVE_SELF)) {
+    (void)inotify_rm_watch(watch->descriptors[NOTIFY], watch->following);
+    watch->following = -1;
+  }
+  if (event->len == 0 || (event->mask & (IN_DELETE | IN_MOVED_FROM))) {
+    sweep_soon(watch);
     return TN_OK;
   }
   const struct seen *file = find(watch, event->name);
@@ -204,7 +249,8 @@ static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
                      same_contents(&now, &file->identity) && now.st_mode != file->identity.st_mode;
   const bool complete = (event->mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) ||
                         ((event->mask & IN_CREATE) && is_link(watch, event->name));
-  return complete || cured ? load(watch, event->name) : TN_OK;
+  TRY((complete || cured) && is_plugin_name(event->name) ? load(watch, event->name) : TN_OK);
+  return complete ? load_dependents(watch, event->name) : TN_OK;
 }
 
 static tn_status handle_all(tn_watch *watch) {
@@ -220,7 +266,8 @@ static tn_status handle_all(tn_watch *watch) {
     }
   }
   uint64_t expirations = 0;
-  TRY(read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0 ? sweep(watch) : TN_OK);
+  TRY(read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0 ? on_timer(watch)
+                                                                            : TN_OK);
   return status;
 }
 
@@ -268,10 +315,7 @@ static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
   descriptors[TIMER] = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
   descriptors[STOP] = eventfd(0, EFD_CLOEXEC);
   descriptors[POLL] = epoll_create1(EPOLL_CLOEXEC);
-  bool ready = descriptors[NOTIFY] >= 0 && realpath(folder, watch->folder) &&
-               inotify_add_watch(descriptors[NOTIFY], watch->folder,
-                                 IN_ONLYDIR | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE |
-                                     IN_ATTRIB) >= 0;
+  bool ready = descriptors[NOTIFY] >= 0 && realpath(folder, watch->folder) && follow_folder(watch);
   for (int i = 0; ready && i < POLL; i++) {
     ready = epoll_ctl(descriptors[POLL], EPOLL_CTL_ADD, descriptors[i],
                       &(struct epoll_event){.events = EPOLLIN}) == 0;

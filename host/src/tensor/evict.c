@@ -9,7 +9,9 @@ static struct storage *hold_next(struct tracker *tracker) {
     struct residency *residency = CONTAINER_OF(tracker->residencies.next, struct residency, link);
     ring_remove(&residency->link);
     ring_append(&tracker->residencies, &residency->link);
-    storage = retain_if_alive(&residency->storage->refs) ? residency->storage : NULL;
+    // One with no copy is left alone, since its lock may be held for as long as its producer likes.
+    const bool copied = load_acquire(&residency->storage->tag) & TAG_COPIED;
+    storage = copied && retain_if_alive(&residency->storage->refs) ? residency->storage : NULL;
   }
   unlock(&tracker->lock);
   return storage;
@@ -52,13 +54,24 @@ static bool is_spare(struct edit *edit, struct place *copy) {
   return atomic_load(&copy->buffer->refs) == 1 && exists_elsewhere(edit);
 }
 
+// Scratch memory and arenas that no call is using.
+static bool drop_idle_reserves(struct space *space) {
+  bool dropped = false;
+  for (struct stream *stream = NULL; (stream = stream_next(space, stream));) {
+    dropped |= stream_drop_idle(stream);
+  }
+  return dropped;
+}
+
 tn_status allocate_or_evict(struct space *space, uint64_t bytes, enum buffer_use use,
                             struct buffer **out_buffer) {
   tn_status status = buffer_allocate(space, bytes, use, out_buffer);
   while (status == TN_OUT_OF_MEMORY && drop_copies(space, bytes + 1, is_spare) != 0) {
     status = buffer_allocate(space, bytes, use, out_buffer);
   }
-  return status;
+  return status == TN_OUT_OF_MEMORY && drop_idle_reserves(space)
+             ? buffer_allocate(space, bytes, use, out_buffer)
+             : status;
 }
 
 // A copy that cannot be moved stays, and keeps the device's memory functions loaded.

@@ -26,7 +26,8 @@ static bool take_image(struct loan *loan, const struct space *space) {
   }
   struct edit edit;
   edit_begin(&edit, loan->tensor->storage);
-  if (edit.residency->image.format && space_of(edit.residency->home) == space) {
+  if (edit.residency->image.format && space_of(edit.residency->home) == space &&
+      pending_wait(&edit) == TN_OK) {
     loan->place.buffer = buffer_retain(edit.residency->home.buffer);
     loan->memory = edit.residency->image;
     loan->memory.layout = TN_LAYOUT_PACKED;
@@ -178,8 +179,9 @@ static tn_status take_back(struct loan *loan, const tn_native *done) {
   TRY(residency_ensure(loan->tensor->storage, &residency));
   struct edit edit;
   edit_begin(&edit, loan->tensor->storage);
-  const tn_status status =
-      done ? await_foreign(&edit, loan->place.buffer, done, loan->is_home) : TN_OK;
+  tn_status status = done ? await_foreign(&edit, loan->place.buffer, done, loan->is_home) : TN_OK;
+  // A descriptor holds back the storage, but not one of its copies, which could be freed meanwhile.
+  status = status == TN_OK && loan->place.buffer ? pending_wait(&edit) : status;
   if (status == TN_OK && loan->is_home) {
     copies_return_home(&edit);
     attachments_drop(edit.storage);

@@ -9,10 +9,12 @@ void hooks_swap(tn_runtime *runtime, struct hook *old, struct hook *new) {
     new->serial = old ? old->serial : next_serial(runtime);
     ring_append(old ? &old->link : &tracker->hooks, &new->link);
     atomic_fetch_add(&runtime->hook_count, 1);
+    atomic_fetch_add(&runtime->host_hook_count, new->hears_host);
   }
   if (old) {
     ring_remove(&old->link);
     atomic_fetch_sub(&runtime->hook_count, 1);
+    atomic_fetch_sub(&runtime->host_hook_count, old->hears_host);
   }
   unlock(&tracker->lock);
 }
@@ -47,7 +49,10 @@ static struct hook *hold_next(struct tracker *tracker, uint64_t after,
 
 void hooks_notify(struct storage *storage, uint32_t kind, const char *space, const char *source) {
   tn_runtime *runtime = runtime_of(storage);
-  if (!has_listeners(runtime) || storage->id == 0) {
+  const bool met_a_device = load_acquire(&storage->tag) & (TAG_INDIRECT | TAG_STALE | TAG_COPIED);
+  const bool on_a_device = source || kind == TN_EVENT_DROP || met_a_device;
+  if (storage->id == 0 ||
+      !(on_a_device ? load_relaxed(&runtime->hook_count) != 0 : host_has_listeners(runtime))) {
     return;
   }
   tn_tensor *first = &block_of(storage)->tensor;

@@ -35,6 +35,17 @@ static tn_status visit(struct edit *edit, struct lease *lease, struct workspace 
   return TN_OK;
 }
 
+tn_status storage_visit(struct storage *storage, struct workspace *workspace) {
+  struct edit edit;
+  edit_begin(&edit, storage);
+  const tn_status status = visit(&edit, &(struct lease){0}, workspace);
+  edit_end(&edit);
+  if (status != TN_OK) {
+    attachments_drop(storage);
+  }
+  return status;
+}
+
 // The buffer to use on the device, if the storage has one there.
 static struct place existing_place(struct edit *edit, struct space *space) {
   struct residency *residency = edit->residency;
@@ -119,6 +130,7 @@ void lease_open(struct lease *lease) {
   struct storage *storage = lease->view.tensor->storage;
   const uint64_t tag = load_acquire(&storage->tag);
   lease->opened = true;
+  lease->had_host_values = !(tag & TAG_STALE);
   if (tag & TAG_ATTACHED) {
     attachments_drop(storage);
   }
@@ -146,6 +158,22 @@ static tn_status end_write(struct lease *lease) {
   return status;
 }
 
+// Work that failed on a device has not touched the values elsewhere, so those count again.
+static tn_status undo_write(struct lease *lease) {
+  if (!lease->stream) {
+    return end_write(lease);
+  }
+  struct edit edit;
+  edit_begin(&edit, lease->view.tensor->storage);
+  if (has_home(edit.residency)) {
+    copies_return_home(&edit);
+  } else if (lease->had_host_values) {
+    copies_keep_only(&edit, (struct place){0});
+  }
+  edit_end(&edit);
+  return TN_OK;
+}
+
 tn_status lease_end(struct lease *lease, struct fence *fence) {
   if (!lease->view.tensor) {
     return TN_OK;
@@ -153,7 +181,9 @@ tn_status lease_end(struct lease *lease, struct fence *fence) {
   if (fence && lease->place.buffer) {
     buffer_mark(lease->place.buffer, fence, lease->opened);
   }
-  const tn_status status = lease->opened ? end_write(lease) : TN_OK;
+  const tn_status status = !lease->opened  ? TN_OK
+                           : lease->failed ? undo_write(lease)
+                                           : end_write(lease);
   buffer_release(lease->place.buffer);
   if (lease->visiting) {
     storage_end_visit(lease->view.tensor->storage);

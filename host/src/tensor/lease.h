@@ -19,7 +19,9 @@ struct lease {
   struct stream *stream;
   enum access access;
   bool opened;
-  bool visiting; // there is no context to end its visit
+  bool had_host_values; // when it was opened
+  bool failed;          // set by the caller before it ends: the work did not happen
+  bool visiting;        // there is no context to end its visit
 };
 
 // `stream` is the caller's on the device, and null for host memory. `workspace` may be null then.
@@ -29,6 +31,9 @@ tn_status lease_take(struct lease *lease, struct workspace *workspace, struct st
 void lease_open(struct lease *lease);
 // `fence` is that of the work, if any was queued.
 tn_status lease_end(struct lease *lease, struct fence *fence);
+
+// If the storage may be refilled, drops its copies and attachments when the outermost call ends.
+tn_status storage_visit(struct storage *storage, struct workspace *workspace);
 
 tn_status require_writable(const tn_tensor *tensor);
 

@@ -74,6 +74,7 @@ void residency_destroy(struct storage *storage) {
 void edit_begin(struct edit *edit, struct storage *storage) {
   edit->storage = storage;
   edit->residency = load_acquire(&storage->residency);
+  edit->landing = NULL;
   edit->count = 0;
   lock(&edit->residency->lock);
 }
@@ -159,6 +160,7 @@ void storage_end_visit(struct storage *storage) {
   edit_begin(&edit, storage);
   if (--edit.residency->visitors == 0 && may_be_refilled(edit.residency)) {
     copies_return_home(&edit);
+    attachments_drop(storage);
   }
   edit_end(&edit);
 }

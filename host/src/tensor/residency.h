@@ -60,6 +60,7 @@ void residency_destroy(struct storage *storage);
 struct edit {
   struct storage *storage;
   struct residency *residency;
+  char *landing; // where a download goes, if not to the storage's own host memory
   uint32_t count;
   struct {
     uint32_t kind;

@@ -53,7 +53,7 @@ ALWAYS_INLINE tn_tensor *new_unannounced(struct pool *pool, const struct layout 
 }
 
 static void announce(tn_tensor *tensor, const struct space *space) {
-  if (UNLIKELY(has_listeners(runtime_of(tensor->storage)))) {
+  if (UNLIKELY(space || host_has_listeners(runtime_of(tensor->storage)))) {
     hooks_notify(tensor->storage, TN_EVENT_CREATE, space_name(space), NULL);
   }
 }
@@ -200,7 +200,7 @@ tn_status tensor_dense_constant(struct workspace *workspace, tn_tensor *constant
 
 static bool is_plain(struct storage *storage) {
   return !load_acquire(&storage->residency) && !storage->base && !block_of(storage)->release &&
-         !has_listeners(runtime_of(storage));
+         !host_has_listeners(runtime_of(storage));
 }
 
 static NOINLINE void dispose(struct storage *storage) {

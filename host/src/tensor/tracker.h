@@ -13,6 +13,7 @@ struct hook {
   struct module *module;
   struct atom *const *backends; // the plugin's
   size_t backend_count;
+  bool hears_host; // it is for all storage, or for a backend that may compute in host memory
   uint64_t serial;
 };
 
@@ -40,8 +41,9 @@ uint64_t tracker_peak(struct tracker *tracker);
 // Takes one hook out and puts another in, as one step. Either may be null.
 void hooks_swap(tn_runtime *runtime, struct hook *old, struct hook *new);
 
-static inline bool has_listeners(tn_runtime *runtime) {
-  return load_relaxed(&runtime->hook_count) != 0;
+// A hook that is only for its own devices costs nothing to what never leaves the host.
+static inline bool host_has_listeners(tn_runtime *runtime) {
+  return load_relaxed(&runtime->host_hook_count) != 0;
 }
 
 static inline const char *space_name(const struct space *space) {

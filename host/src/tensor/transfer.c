@@ -10,12 +10,29 @@
 
 enum motion { UPLOAD, DOWNLOAD, UNPACK, PACK };
 
-// The dense array that an image stands for.
-static tn_view image_view(const struct edit *edit, int64_t *dims, struct place place) {
+static const tn_tensor *first_tensor(const struct edit *edit) {
+  return &block_of(edit->storage)->tensor;
+}
+
+// What lies between the rows of imported memory is not ours to write.
+static bool home_has_gaps(const struct edit *edit) {
+  return edit->residency->imported && !edit->residency->image.format &&
+         !is_dense(&first_tensor(edit)->layout.view);
+}
+
+// What a home holds, in it or in a copy of it: the imported tensor, or an image's dense array.
+static tn_view home_view(const struct edit *edit, int64_t *dims, struct place place) {
   const struct residency *residency = edit->residency;
+  if (!residency->image.format) {
+    tn_view view = first_tensor(edit)->layout.view;
+    view.handle = place.buffer->handle;
+    view.offset = place.offset + (uint64_t)first_tensor(edit)->offset;
+    view.tensor = NULL;
+    return view;
+  }
   const int64_t shape[] = {(int64_t)residency->image.height, (int64_t)residency->image.width,
                            residency->channels};
-  const tn_dtype dtype = block_of(edit->storage)->tensor.layout.view.dtype;
+  const tn_dtype dtype = first_tensor(edit)->layout.view.dtype;
   struct layout layout;
   layout_init_dense(&layout, dims, &(tn_view){.dtype = dtype, .rank = 3, .shape = shape});
   layout.view.handle = place.buffer->handle;
@@ -36,12 +53,12 @@ static tn_status call_device(struct edit *edit, enum motion motion, struct place
     return device->upload(&call, place.buffer->handle, place.offset, storage->host, storage->bytes);
   }
   if (motion == DOWNLOAD) {
-    return device->download(&call, storage->host, place.buffer->handle, place.offset,
-                            storage->bytes);
+    return device->download(&call, edit->landing ? edit->landing : storage->host,
+                            place.buffer->handle, place.offset, storage->bytes);
   }
   int64_t dims[6];
-  const tn_view dense = image_view(edit, dims, place);
-  const tn_view image = image_view(edit, dims, edit->residency->home);
+  const tn_view dense = home_view(edit, dims, place);
+  const tn_view image = home_view(edit, dims, edit->residency->home);
   return motion == PACK ? device->copy(&call, &image, &dense) : device->copy(&call, &dense, &image);
 }
 
@@ -126,8 +143,8 @@ tn_status ensure_host_memory(struct edit *edit) {
   return memory ? TN_OK : TN_OUT_OF_MEMORY;
 }
 
-// Gives an image a dense copy on its own device: unpacked, or else uploaded.
-static tn_status stage_image(struct edit *edit, enum motion motion, struct stream *stream) {
+// Gives a home a copy on its own device: unpacked, or else uploaded.
+static tn_status stage(struct edit *edit, enum motion motion, struct stream *stream) {
   struct place dense = {0};
   TRY(buffer_allocate(edit->residency->home.buffer->space, edit->storage->bytes, BUFFER_TENSOR,
                       &dense.buffer));
@@ -139,14 +156,34 @@ static tn_status stage_image(struct edit *edit, enum motion motion, struct strea
   return status;
 }
 
+static tn_status download_around_gaps(struct edit *edit) {
+  const tn_platform *platform = &runtime_of(edit->storage)->platform;
+  const tn_tensor *imported = first_tensor(edit);
+  edit->landing = memory_aligned(platform, edit->storage->bytes);
+  if (!edit->landing) {
+    return out_of_memory();
+  }
+  const tn_status status = move(edit, DOWNLOAD, edit->residency->copies[0], NULL);
+  if (status == TN_OK) {
+    tn_view landed = imported->layout.view;
+    landed.data = edit->landing + imported->offset;
+    strided_copy(&imported->layout.view, &landed);
+  }
+  memory_free(platform, edit->landing);
+  edit->landing = NULL;
+  return status;
+}
+
 tn_status fetch_to_host(struct edit *edit) {
   struct residency *residency = edit->residency;
   if (!(load_relaxed(&edit->storage->tag) & TAG_STALE)) {
     return TN_OK;
   }
   TRY(ensure_host_memory(edit));
-  TRY(residency->copy_count == 0 ? stage_image(edit, UNPACK, NULL) : TN_OK);
-  TRY(move(edit, DOWNLOAD, residency->copies[0], NULL));
+  TRY(residency->copy_count == 0 ? stage(edit, UNPACK, NULL) : TN_OK);
+  TRY(home_has_gaps(edit) && !residency->home.buffer
+          ? download_around_gaps(edit)
+          : move(edit, DOWNLOAD, residency->copies[0], NULL));
   storage_set_tag(edit->storage, TAG_STALE, false);
   return TN_OK;
 }
@@ -160,18 +197,37 @@ tn_status fetch_to_device(struct edit *edit, struct place target, struct stream 
   return TN_OK;
 }
 
+static tn_status upload_around_gaps(struct edit *edit, struct stream *stream) {
+  struct residency *residency = edit->residency;
+  struct space *space = space_of(residency->home);
+  TRY(fetch_to_host(edit));
+  TRY(stage(edit, UPLOAD, stream));
+  const tn_status status = move(edit, PACK, *copy_in(residency, space), stream);
+  copy_drop(edit, copy_in(residency, space));
+  if (status == TN_OK) {
+    copy_add(edit, residency->home);
+  }
+  return status;
+}
+
 tn_status write_home(struct edit *edit, struct stream *stream) {
   struct residency *residency = edit->residency;
   struct space *space = space_of(residency->home);
   if (!space) {
     return fetch_to_host(edit);
   }
-  if (!residency->image.format) {
-    return copy_in(residency, space) ? TN_OK : fetch_to_device(edit, residency->home, stream);
+  if (residency->image.format) {
+    if (!copy_in(residency, space)) {
+      TRY(fetch_to_host(edit));
+      TRY(stage(edit, UPLOAD, stream));
+    }
+    return move(edit, PACK, *copy_in(residency, space), stream);
   }
-  if (!copy_in(residency, space)) {
-    TRY(fetch_to_host(edit));
-    TRY(stage_image(edit, UPLOAD, stream));
+  if (copy_in(residency, space)) {
+    return TN_OK;
   }
-  return move(edit, PACK, *copy_in(residency, space), stream);
+  // A device that cannot copy with strides gets the gaps back as they were when the call began.
+  const tn_status status =
+      home_has_gaps(edit) && space->device->copy ? upload_around_gaps(edit, stream) : TN_DECLINED;
+  return status == TN_DECLINED ? fetch_to_device(edit, residency->home, stream) : status;
 }

@@ -1,7 +1,7 @@
 // A context's streams and working memory.
 #include "tensor/workspace.h"
 
-#include "tensor/residency.h"
+#include "tensor/tensor.h"
 
 tn_status workspace_init(struct workspace *workspace, tn_runtime *runtime) {
   *workspace = (struct workspace){.runtime = runtime, .serial = next_serial(runtime)};
@@ -54,6 +54,7 @@ void workspace_destroy(struct workspace *workspace) {
   DELETE(runtime, workspace->streams.items);
   DELETE(runtime, workspace->bound.items);
   DELETE(runtime, workspace->visited.items);
+  DELETE(runtime, workspace->temporaries.items);
   pool_close(workspace->pool);
 }
 
@@ -145,6 +146,9 @@ void workspace_settle(struct workspace *workspace) {
     }
     slot->used = false;
   }
+  while (workspace->temporaries.count != 0) {
+    tensor_release(workspace->temporaries.items[--workspace->temporaries.count]);
+  }
   while (workspace->visited.count != 0) {
     struct storage *storage = workspace->visited.items[--workspace->visited.count];
     storage_end_visit(storage);
@@ -166,11 +170,14 @@ tn_status reserve_host(struct workspace *workspace, struct storage **memory, uin
   return TN_OK;
 }
 
-tn_status reserve_device(struct space *space, struct buffer **buffer, uint64_t bytes) {
-  if (*buffer && (*buffer)->capacity >= bytes) {
-    return TN_OK;
+tn_status reserve_device(struct stream *stream, enum reserve kind, uint64_t bytes,
+                         struct buffer **out_buffer) {
+  struct buffer *buffer = stream_swap_reserve(stream, kind, NULL);
+  if (!buffer || buffer->capacity < bytes || atomic_load(&buffer->refs) != 1) {
+    buffer_release(buffer);
+    TRY(allocate_or_evict(stream->space, bytes, BUFFER_RESERVED, &buffer));
   }
-  buffer_release(*buffer);
-  *buffer = NULL;
-  return allocate_or_evict(space, bytes, BUFFER_RESERVED, buffer);
+  *out_buffer = buffer_retain(buffer);
+  (void)stream_swap_reserve(stream, kind, buffer);
+  return TN_OK;
 }

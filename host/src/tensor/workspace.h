@@ -28,6 +28,7 @@ struct workspace {
   VECTOR(tn_tensor *) scope_marks;
   VECTOR(struct stream_slot) streams;
   VECTOR(struct bound_stream) bound;
+  VECTOR(tn_tensor *) temporaries;  // that kernels made with no scope open
   VECTOR(struct storage *) visited; // storages whose owner may refill them after this call
 };
 
@@ -44,7 +45,9 @@ tn_status workspace_wait(struct workspace *workspace);
 
 // Grow working memory that is kept between calls, if it is smaller than `bytes`.
 tn_status reserve_host(struct workspace *workspace, struct storage **memory, uint64_t bytes);
-tn_status reserve_device(struct space *space, struct buffer **buffer, uint64_t bytes);
+// The caller holds the result while it uses it. One that is in use is left to its user.
+tn_status reserve_device(struct stream *stream, enum reserve kind, uint64_t bytes,
+                         struct buffer **out_buffer);
 
 tn_status scope_begin(struct workspace *workspace);
 tn_status scope_keep(struct workspace *workspace, tn_tensor *tensor);
