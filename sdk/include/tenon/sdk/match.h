@@ -126,8 +126,7 @@ typedef struct tn_match_goal {
 typedef struct tn_match_search {
   const tn_graph_view *graph;
   uint32_t root;
-  int offered_only;
-  const tn_region *region;        // optional: all the nodes must be in it
+  const tn_region *region;        // the nodes must be in it, or without one, offered
   uint32_t inner_slots;           // a bit for each slot that a pattern with an op has filled
   tn_match match;                 // its nodes in the order of finding
   uint8_t shared[TN_MATCH_NODES]; // for each of them
@@ -224,12 +223,13 @@ static inline int tn_match_fits(const tn_match_search *search, const tn_pattern 
   if (value < 0 || pattern->slot >= TN_MATCH_SLOTS) {
     return 0;
   }
-  if (pattern->op && (!node || !tn_node_is(node, pattern->op) ||
-                      (search->offered_only && !(node->flags & TN_NODE_OFFERED)))) {
+  if (pattern->op && (!node || !tn_node_is(node, pattern->op))) {
     return 0;
   }
-  if (pattern->op && search->region &&
-      tn_region_find_node(search->region, (uint32_t)graph->values[value]->producer) < 0) {
+  if (pattern->op &&
+      (search->region
+           ? tn_region_find_node(search->region, (uint32_t)graph->values[value]->producer) < 0
+           : !(node->flags & TN_NODE_OFFERED))) {
     return 0;
   }
   const int32_t bound = search->match.values[pattern->slot];
@@ -263,14 +263,13 @@ static inline int tn_match_solve(tn_match_search *search, const tn_match_goal *g
 }
 
 static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const tn_pattern *pattern,
-                               int offered_only, const tn_region *region, tn_match *out_match) {
+                               const tn_region *region, tn_match *out_match) {
   if (graph->nodes[node]->output_count == 0) {
     return 0;
   }
   tn_match_search search;
   search.graph = graph;
   search.root = node;
-  search.offered_only = offered_only;
   search.region = region;
   search.inner_slots = 0;
   search.match.node_count = 0;
@@ -295,20 +294,13 @@ static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const 
 // offered, and only that last one is read from outside, unless the pattern says TN_MATCH_SHARED.
 static inline int tn_match_node(const tn_graph_view *graph, uint32_t node,
                                 const tn_pattern *pattern, tn_match *out_match) {
-  return tn_match_run(graph, node, pattern, 1, NULL, out_match);
+  return tn_match_run(graph, node, pattern, NULL, out_match);
 }
 
 // For `prepare`: the same, among the nodes of a region.
 static inline int tn_match_region(const tn_region *region, uint32_t node, const tn_pattern *pattern,
                                   tn_match *out_match) {
-  return tn_match_run(region->graph, node, pattern, 0, region, out_match);
-}
-
-// The same, whether the nodes are offered or not. It may reach nodes outside the
-// region, so compare the match's nodes with the region's if the pattern has optional parts.
-static inline int tn_match_claimed(const tn_graph_view *graph, uint32_t node,
-                                   const tn_pattern *pattern, tn_match *out_match) {
-  return tn_match_run(graph, node, pattern, 0, NULL, out_match);
+  return tn_match_run(region->graph, node, pattern, region, out_match);
 }
 
 #endif
