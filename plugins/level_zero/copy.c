@@ -55,7 +55,7 @@ static tn_status copy_plain(const tn_backend_call *call, const tn_view *target,
   TN_TRY(lz_check_reach(device, source));
   const lz_axes axes = lz_axes_of(target, source, target, NULL);
   TN_TRY(lz_walk_from(device, &axes, &params.walk));
-  const uint32_t bits = lz_min(device->group_bits, lz_bits(target->count));
+  const uint32_t bits = tn_min(device->group_bits, lz_bits(target->count));
   lz_launch launch = {.kernel = device->copy_kernel,
                       .group_size = 1U << bits,
                       .groups = lz_groups(target->count, bits),

@@ -9,6 +9,7 @@
 #include <tenon/level_zero.h>
 #include <tenon/sdk/disk_cache.h>
 #include <tenon/sdk/pool.h>
+#include <tenon/sdk/sizes.h>
 
 #define LZ_BACKEND "level_zero"
 
@@ -21,9 +22,9 @@ typedef struct lz_abilities {
   uint32_t group_size;
 } lz_abilities;
 
-// All that a native binary depends on besides its SPIR-V. It has no padding.
+// All that a native binary depends on besides its SPIR-V. It has no padding. The driver's UUID is
+// left out: Intel's holds the time at which it started, so no other process would find the binary.
 typedef struct lz_identity {
-  ze_driver_uuid_t driver;
   ze_native_kernel_uuid_t binary_format;
   uint32_t driver_version;
   uint32_t vendor;

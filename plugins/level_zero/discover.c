@@ -1,4 +1,7 @@
 // Finds the GPU that a backend stands for, and what it can do.
+//
+// Each list is counted before it is read: Intel's older drivers do not lower a count that is too
+// large, as the specification says they must.
 #include "device.h"
 #include "kernels/params.h"
 
@@ -15,7 +18,9 @@ typedef struct gpu_list {
 
 static tn_status add_gpus(lz_device *device, ze_driver_handle_t driver, gpu_list *gpus) {
   ze_device_handle_t handles[LZ_MAX_DEVICES];
-  uint32_t count = LZ_MAX_DEVICES;
+  uint32_t count = 0;
+  TN_TRY(LZ_CALL(device, zeDeviceGet, driver, &count, NULL));
+  count = tn_min(count, LZ_MAX_DEVICES);
   TN_TRY(LZ_CALL(device, zeDeviceGet, driver, &count, handles));
   for (uint32_t i = 0; i < count && gpus->count < LZ_MAX_DEVICES; i++) {
     ze_device_properties_t properties = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
@@ -32,7 +37,7 @@ static tn_status list_gpus(lz_device *device, gpu_list *gpus) {
   ze_driver_handle_t drivers[MAX_DRIVERS];
   uint32_t count = 0;
   TN_TRY(LZ_CALL(device, zeDriverGet, &count, NULL));
-  count = count < MAX_DRIVERS ? count : MAX_DRIVERS;
+  count = tn_min(count, MAX_DRIVERS);
   TN_TRY(LZ_CALL(device, zeDriverGet, &count, drivers));
   for (uint32_t i = 0; i < count; i++) {
     TN_TRY(add_gpus(device, drivers[i], gpus));
@@ -44,7 +49,9 @@ static tn_status list_gpus(lz_device *device, gpu_list *gpus) {
 static bool is_or_contains(const lz_device *device, ze_device_handle_t root,
                            ze_device_handle_t wanted) {
   ze_device_handle_t parts[LZ_MAX_DEVICES];
-  uint32_t count = LZ_MAX_DEVICES;
+  uint32_t count = 0;
+  (void)device->ze.zeDeviceGetSubDevices(root, &count, NULL);
+  count = tn_min(count, LZ_MAX_DEVICES);
   if (device->ze.zeDeviceGetSubDevices(root, &count, parts) != ZE_RESULT_SUCCESS) {
     count = 0;
   }
@@ -103,8 +110,7 @@ static tn_status read_abilities(lz_device *device, ze_device_handle_t handle, lz
   const bool has_images = device->ze.zeDeviceGetImageProperties(handle, &images) == 0;
   out->float64 = modules.flags & ZE_DEVICE_MODULE_FLAG_FP64;
   out->image_side = has_images ? images.maxImageDims2D : 0;
-  out->group_size = compute.maxGroupSizeX < compute.maxTotalGroupSize ? compute.maxGroupSizeX
-                                                                      : compute.maxTotalGroupSize;
+  out->group_size = tn_min(compute.maxGroupSizeX, compute.maxTotalGroupSize);
   if (handle == device->handle) {
     device->identity.binary_format = modules.nativeKernelSupported;
   }
@@ -129,7 +135,7 @@ static tn_status apply_flags(lz_device *device, const gpu_list *gpus) {
     (void)read_abilities(device, gpus->devices[i], &other);
     best.float64 |= other.float64;
     best.image_side |= other.image_side;
-    best.group_size = other.group_size > best.group_size ? other.group_size : best.group_size;
+    best.group_size = tn_max(other.group_size, best.group_size);
   }
   char size[16];
   (void)snprintf(size, sizeof size, "%u", best.group_size);
@@ -141,7 +147,7 @@ static tn_status apply_flags(lz_device *device, const gpu_list *gpus) {
   TN_TRY(settle_flag(device, LZ_BACKEND ".work_group_size", size, &group_size));
   own->float64 = own->float64 && float64;
   own->image_side = images ? own->image_side : 0;
-  own->group_size = group_size < own->group_size ? (uint32_t)group_size : own->group_size;
+  own->group_size = tn_min(group_size, own->group_size);
   while (2U << device->group_bits <= own->group_size && 2U << device->group_bits <= LZ_MAX_GROUP) {
     device->group_bits++;
   }
@@ -156,7 +162,7 @@ static tn_status find_queue_group(lz_device *device) {
   }
   uint32_t count = 0;
   TN_TRY(LZ_CALL(device, zeDeviceGetCommandQueueGroupProperties, device->handle, &count, NULL));
-  count = count < MAX_QUEUE_GROUPS ? count : MAX_QUEUE_GROUPS;
+  count = tn_min(count, MAX_QUEUE_GROUPS);
   TN_TRY(LZ_CALL(device, zeDeviceGetCommandQueueGroupProperties, device->handle, &count, groups));
   for (; device->queue_group < count; device->queue_group++) {
     if (groups[device->queue_group].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE) {
@@ -173,7 +179,6 @@ static tn_status read_properties(lz_device *device) {
       .stype = ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES};
   TN_TRY(LZ_CALL(device, zeDriverGetProperties, device->driver, &driver));
   TN_TRY(LZ_CALL(device, zeDeviceGetProperties, device->handle, &own));
-  device->identity.driver = driver.uuid;
   device->identity.driver_version = driver.driverVersion;
   device->identity.vendor = own.vendorId;
   device->identity.model = own.deviceId;

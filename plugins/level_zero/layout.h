@@ -47,13 +47,9 @@ static inline uint32_t lz_bits(int64_t value) {
   return value <= 1 ? 0 : 64 - (uint32_t)__builtin_clzll((uint64_t)value - 1);
 }
 
-static inline uint32_t lz_min(uint32_t a, uint32_t b) {
-  return a < b ? a : b;
-}
-
 // How many groups of 2^bits hold `count`.
 static inline uint32_t lz_groups(int64_t count, uint32_t bits) {
-  return (uint32_t)((count + ((int64_t)1 << bits) - 1) >> bits);
+  return (uint32_t)tn_divide_up(count, (int64_t)1 << bits);
 }
 
 #endif

@@ -24,7 +24,7 @@ typedef struct fusion {
 
 // A convolution's bias is the same all over a channel.
 static bool suits_as_bias(const tn_node *product, const tn_view *addend, const tn_view *result) {
-  const uint32_t spatial = lz_min(result->rank - 2, addend->rank);
+  const uint32_t spatial = tn_min(result->rank - 2, addend->rank);
   return tn_node_input(product, 2) < 0 &&
          (!tn_node_is(product, "Conv") ||
           tn_view_span(addend, addend->rank - spatial, addend->rank) == 1);

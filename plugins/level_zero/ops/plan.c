@@ -67,7 +67,7 @@ tn_status lz_add_step(tn_call *call, const lz_step *step) {
 
 tn_status lz_add_map(tn_call *call, lz_step *step, int64_t count) {
   const lz_device *device = call->device_state;
-  step->group_bits = lz_min(device->group_bits, lz_bits(count));
+  step->group_bits = tn_min(device->group_bits, lz_bits(count));
   step->groups = lz_groups(count, step->group_bits);
   return lz_add_step(call, step);
 }

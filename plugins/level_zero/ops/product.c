@@ -118,8 +118,8 @@ static uint32_t count_tiles(const lz_product_params *p) {
 
 // The largest tile that the matrix and the device allow, or a smaller one if cores would be idle.
 static void choose_tile(const lz_device *device, lz_product_params *p) {
-  p->row_bits = lz_min(lz_bits(lz_groups(p->rows, BLOCK_BITS)), SIDE_BITS);
-  p->column_bits = lz_min(lz_bits(lz_groups(p->columns, BLOCK_BITS)), SIDE_BITS);
+  p->row_bits = tn_min(lz_bits(lz_groups(p->rows, BLOCK_BITS)), SIDE_BITS);
+  p->column_bits = tn_min(lz_bits(lz_groups(p->columns, BLOCK_BITS)), SIDE_BITS);
   for (;;) {
     const uint32_t bits = p->row_bits + p->column_bits;
     const bool idle = count_tiles(p) < GROUPS_PER_CORE * device->cores;

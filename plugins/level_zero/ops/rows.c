@@ -23,13 +23,13 @@ static tn_status add_rows(tn_call *call, lz_step *step, const lz_axes *axes, uin
   TN_TRY(lz_walk_from(device, &along, &p->along));
   const int64_t teams = (int64_t)p->rows.count << p->part_bits;
   p->rows_adjacent = !p->part_bits && p->rows.strides[0][0] == 1 && p->along.strides[0][0] != 1;
-  const uint32_t row_bits = p->rows_adjacent ? lz_min(lz_bits(teams), ADJACENT_ROW_BITS) : 0;
-  p->lane_bits = lz_min(lz_bits(p->along.count / ELEMENTS_PER_LANE),
-                        device->group_bits - lz_min(row_bits, device->group_bits));
+  const uint32_t row_bits = p->rows_adjacent ? tn_min(lz_bits(teams), ADJACENT_ROW_BITS) : 0;
+  p->lane_bits = tn_min(lz_bits(p->along.count / ELEMENTS_PER_LANE),
+                        device->group_bits - tn_min(row_bits, device->group_bits));
   step->source = "rows";
   step->dtype = call->inputs[0]->dtype;
   step->params_size = sizeof *p;
-  step->group_bits = lz_min(device->group_bits, p->lane_bits + lz_bits(teams));
+  step->group_bits = tn_min(device->group_bits, p->lane_bits + lz_bits(teams));
   step->groups = lz_groups(teams, step->group_bits - p->lane_bits);
   return lz_add_step(call, step);
 }
@@ -39,7 +39,7 @@ static tn_status add_reduction(tn_call *call, lz_op op, uint32_t mask) {
   const int64_t rows = call->outputs[0]->count;
   const int64_t length = x->count / rows;
   const uint32_t part_bits =
-      lz_min(BUSY_BITS - lz_min(lz_bits(rows), BUSY_BITS), lz_bits(length >> PART_BITS));
+      tn_min(BUSY_BITS - tn_min(lz_bits(rows), BUSY_BITS), lz_bits(length >> PART_BITS));
   const lz_pointer null = {.source = LZ_NULL};
   const lz_pointer scratch = {.source = LZ_SCRATCH};
   const lz_axes axes = lz_axes_of(x, x, NULL, NULL);

@@ -29,10 +29,13 @@ static ze_result_t driver_api_version(ze_driver_handle_t driver, ze_api_version_
   return ZE_RESULT_SUCCESS;
 }
 
+// Intel's driver puts the time of its start into its UUID. Here a test's next runtime stands for
+// the next process, so the UUID changes with each context.
 static ze_result_t driver_properties(ze_driver_handle_t driver, ze_driver_properties_t *out) {
+  LOCKED;
   (void)driver;
   check_type(out, ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES);
-  out->uuid = (ze_driver_uuid_t){"tenon test"};
+  out->uuid = (ze_driver_uuid_t){{(uint8_t)control.counted.contexts}};
   out->driverVersion = (uint32_t)control.version;
   return ZE_RESULT_SUCCESS;
 }
@@ -44,10 +47,13 @@ static ze_result_t driver_extensions(ze_driver_handle_t driver, uint32_t *count,
   return ZE_RESULT_SUCCESS;
 }
 
+// Like Intel's older drivers, and against the specification, it leaves a count that is too large.
 static ze_result_t device_get(ze_driver_handle_t driver, uint32_t *count, device **out) {
   (void)driver;
+  const uint32_t room = *count;
   const uint32_t vpus = control.vpus != 0;
   const uint32_t written = listed(count, out, vpus + (control.gpus < 2 ? control.gpus : 2));
+  *count = room ? room : *count;
   for (uint32_t i = 0; i < written; i++) {
     out[i] = &devices[i + 1 - vpus];
   }
