@@ -139,13 +139,16 @@ tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *mod
   return status;
 }
 
-tn_status model_run(cli_model *model, double *out_ms) {
-  tn_context *context = model->session->context;
+tn_status model_run(cli_model *model) {
   memset(model->outputs, 0, model->output_count * sizeof *model->outputs);
+  return tn_graph_run(model->session->context, model->graph, model->inputs, model->input_count,
+                      model->outputs, model->output_count);
+}
+
+tn_status model_time(cli_model *model, double *out_ms) {
   const double start = now_ms();
-  TRY(tn_graph_run(context, model->graph, model->inputs, model->input_count, model->outputs,
-                   model->output_count));
-  TRY(tn_context_wait(context));
+  TRY(model_run(model));
+  TRY(tn_context_wait(model->session->context));
   *out_ms = now_ms() - start;
   return TN_OK;
 }

@@ -22,7 +22,10 @@ tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *mod
 // Fails if an input without a preset is not given, and says what the model takes.
 tn_status model_require_inputs(const cli_model *model);
 
-// Runs it into new `outputs`, which belong to the open scope, and waits until they are there.
-tn_status model_run(cli_model *model, double *out_ms);
+// Runs it into new `outputs`, which belong to the open scope. A device may still be computing them.
+tn_status model_run(cli_model *model);
+
+// The same, but waits until they are there, and says how long all that took.
+tn_status model_time(cli_model *model, double *out_ms);
 
 #endif

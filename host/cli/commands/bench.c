@@ -30,7 +30,7 @@ static tn_status make_up_inputs(cli_model *model) {
 
 static tn_status time_run(cli_model *model, double *out_ms) {
   TRY(tn_scope_begin(model->session->context));
-  TRY(model_run(model, out_ms));
+  TRY(model_time(model, out_ms));
   return tn_scope_end(model->session->context);
 }
 

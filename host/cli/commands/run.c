@@ -65,13 +65,12 @@ static tn_status run_once(cli_model *model, json_t *report) {
   const cli_session *session = model->session;
   const char *trace = args_last(session->args, &trace_option);
   const char *backend = NULL;
-  double elapsed = 0;
   TRY(model_require_inputs(model));
   TRY(tn_context_get_backend(session->context, &backend));
   json_object_set_new(report, "backend", json_text(backend));
   TRY(explain(model, report));
   TRY(trace ? tn_trace_start(session->runtime) : TN_OK);
-  TRY(model_run(model, &elapsed));
+  TRY(model_run(model));
   TRY(trace ? tn_trace_stop(session->runtime, trace) : TN_OK);
 
   json_t *outputs = json_array();
@@ -80,7 +79,8 @@ static tn_status run_once(cli_model *model, json_t *report) {
     TRY(deliver_output(session->args, tn_graph_output(model->graph, i)->name, model->outputs[i],
                        outputs));
   }
-  return TN_OK;
+  // Reading the outputs has waited for the device. This reports a failure that none of them shows.
+  return tn_context_wait(session->context);
 }
 
 // A plugin is named only where it says more than the backend does, as for an overridden kernel.

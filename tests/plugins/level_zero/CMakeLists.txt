@@ -13,6 +13,7 @@ endforeach()
 
 if(TARGET tenon_cli)
   tenon_add_driver_test(level_zero_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
+  tenon_add_driver_test(level_zero_command ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh)
   set(conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance_test.sh)
   tenon_add_driver_test(level_zero_conformance ${conformance} 403 --backend level_zero --cases 12)
   tenon_add_driver_test(level_zero_conformance_in_full ${conformance} 403 --backend level_zero
