@@ -1,17 +1,35 @@
 """Ops as Python functions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsIndex
+
+import numpy as np
 
 from . import _core, _registry
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._schema import Port, Schema, docstring, find_schema, parameter_names, port_at, signature
-from ._tensor import Tensor, as_tensor, is_literal, literal_as, share
+from ._tensor import Tensor, as_tensor, dtype_name, is_literal, literal_as, share
 
 Slots = tuple[Tensor | None, ...]
 Arguments = tuple[Slots, tuple[tuple[str, int, Any], ...], Slots]
 
 CHOSEN, INHERITED, FALLBACK = 1, 2, 4  # the flags of tenon/call.h
+
+_ONNX_TYPES = {
+    "float32": 1,
+    "uint8": 2,
+    "int8": 3,
+    "uint16": 4,
+    "int16": 5,
+    "int32": 6,
+    "int64": 7,
+    "bool": 9,
+    "float16": 10,
+    "float64": 11,
+    "uint32": 12,
+    "uint64": 13,
+    "bfloat16": 16,
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +56,20 @@ def _literal_dtype(port: Port, groups: dict[int, str], value: Any) -> str | None
     return next((name for name in ("int64", "float32") if name in port.dtypes), port.dtypes[0])
 
 
+def _cast_target(to: Any) -> Any:
+    """Cast takes ONNX's number for a type, which few know by heart."""
+    if isinstance(to, SupportsIndex) and not isinstance(to, type):
+        return to
+    name = dtype_name(to)
+    if name not in _ONNX_TYPES:
+        raise UnsupportedError(f"Cast cannot yield {name}")
+    return _ONNX_TYPES[name]
+
+
+def _is_list_of_arrays(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(getattr(each, "ndim", 0) for each in value)
+
+
 class _Binder:
     """Turns Python arguments into those of a call, by one schema."""
 
@@ -57,11 +89,17 @@ class _Binder:
 
     def bind(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Arguments:
         values = list(args)
+        # Read as one tensor, the list in Concat([a, b]) would silently gain an axis.
+        alone = self.takes_many and len(args) == len(self.schema.inputs)
+        if alone and _is_list_of_arrays(args[-1]):
+            values[-1:] = args[-1]
         attributes = []
         for name, value in keywords.items():
             if name in self.attributes:
                 if value is not None:
-                    attributes.append(self.attributes[name]._value(value))
+                    names_type = (self.schema.name, name) == ("Cast", "to")
+                    given = _cast_target(value) if names_type else value
+                    attributes.append(self.attributes[name]._value(given))
             elif name in self.inputs:
                 if self.inputs[name] < len(args):
                     raise self.error(f"got '{name}' twice")
@@ -88,7 +126,8 @@ class _Binder:
                 tensors[index] = given = share(value) if port.written else as_tensor(value)
                 groups.setdefault(port.group, given.dtype)
         # Fractions go first, so that Add(1, 0.5) is no addition of integers.
-        literals.sort(key=lambda literal: isinstance(values[literal[0]], int))
+        if len(literals) > 1:
+            literals.sort(key=lambda literal: np.asarray(values[literal[0]]).dtype.kind != "f")
         for index, port in literals:
             value = values[index]
             tensors[index] = given = literal_as(value, _literal_dtype(port, groups, value))

@@ -222,15 +222,18 @@ def is_literal(value: object) -> bool:
 
 
 def literal_as(value: Any, dtype: str | None) -> Tensor:
-    """Python numbers as a tensor of that type. A fraction never silently becomes an integer."""
+    """Python numbers as a tensor of that type. One that it cannot hold is an error."""
     array = np.asarray(value)
-    if dtype and array.size and _numpy_has(dtype):
-        wanted = np.dtype(dtype)
-        if wanted.kind != "f" and not np.array_equal(array, _cast_quietly(array, wanted)):
-            raise InvalidArgumentError(f"{dtype} cannot hold {np.array2string(array)}")
+    if dtype and array.size and not dtype.startswith("dlpack_") and not _fits(array, dtype):
+        raise InvalidArgumentError(f"{dtype} cannot hold {np.array2string(array)}")
     return _from_values(array, dtype)
 
 
-def _cast_quietly(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    with np.errstate(invalid="ignore"):
-        return array.astype(dtype)
+def _fits(array: NDArray[Any], dtype: str) -> bool:
+    """A float may be rounded, but not to infinity. Any other type must hold the very number."""
+    try:
+        with np.errstate(invalid="ignore", over="raise", under="ignore"):
+            cast = array.astype(np.float32 if dtype == "bfloat16" else dtype)
+    except (FloatingPointError, OverflowError):
+        return False
+    return cast.dtype.kind == "f" or np.array_equal(array, cast)

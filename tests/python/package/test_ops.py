@@ -31,6 +31,7 @@ def test_inputs_and_attributes_come_by_name():
 def test_python_numbers_take_the_type_of_their_company():
     assert ops.Add(X, 1).dtype == ops.Mul(0.5, X).dtype == "float32"
     assert ops.Add(1, 0.5).item() == 1.5
+    assert ops.Add([1, 2], [0.5, 1]).tolist() == ops.Add([0.5, 1], [1, 2]).tolist() == [1.5, 3]
     assert ops.Reshape(X, [3, -1]).shape == (3, 2)
     assert ops.Reshape(np.ones(1), []).shape == ()
 
@@ -39,6 +40,34 @@ def test_python_numbers_take_the_type_of_their_company():
 def test_a_number_that_does_not_fit_is_refused(number):
     with pytest.raises(tenon.InvalidArgumentError, match="uint8 cannot hold"):
         ops.Add(np.ones(1, np.uint8), number)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number"),
+    [("float16", 70000), ("float32", -1e39), ("bfloat16", 1e39), ("int64", 2**70)],
+)
+def test_a_number_beyond_the_range_is_refused(dtype, number):
+    with pytest.raises(tenon.InvalidArgumentError, match=f"{dtype} cannot hold"):
+        ops.Add(tenon.tensor([1], dtype), number)
+
+
+def test_an_infinite_or_a_tiny_number_is_taken():
+    assert ops.Add(np.ones(2, np.float16), [-np.inf, 1e-20]).tolist() == [-np.inf, 1]
+
+
+def test_a_list_of_arrays_is_the_inputs_of_an_op_that_takes_many():
+    assert ops.Concat([X, tenon.tensor(X)], axis=0).tolist() == np.concatenate([X, X]).tolist()
+    assert ops.Sum((X, X, X)).tolist() == (3 * X).tolist()
+    assert ops.Sum([1.0, np.float64(2)]).tolist() == [1, 2]
+
+
+def test_cast_takes_a_type_or_its_number():
+    for to in (np.int32, np.dtype("i4"), "int32", 6, np.int64(6)):
+        assert ops.Cast(X, to=to).dtype == "int32"
+    for name in tenon._op._ONNX_TYPES:
+        assert ops.Cast(X, to=name).dtype == name
+    with pytest.raises(tenon.UnsupportedError, match="complex64"):
+        ops.Cast(X, to=np.complex64)
 
 
 def test_several_outputs_are_a_tuple():
