@@ -1,27 +1,11 @@
-// Small integer arithmetic for sizes.
+// The grains of parallel work, and the parts of a scratch area.
 #ifndef ONEDNN_SIZES_H
 #define ONEDNN_SIZES_H
 
-#include <stdint.h>
+#include <tenon/sdk/sizes.h>
 
 // A second thread pays for itself from about this many elements, or multiply-adds.
 enum { DNN_ELEMENT_GRAIN = 16 << 10, DNN_PRODUCT_GRAIN = 256 << 10 };
-
-static inline int64_t dnn_min(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-static inline int64_t dnn_max(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
-
-static inline int64_t dnn_divide_up(int64_t count, int64_t unit) {
-  return (count + unit - 1) / unit;
-}
-
-static inline int64_t dnn_round_up(int64_t count, int64_t unit) {
-  return dnn_divide_up(count, unit) * unit;
-}
 
 // Sets aside part of a scratch area of `*inout_size` bytes, and returns its offset.
 static inline uint64_t dnn_reserve(uint64_t *inout_size, uint64_t bytes) {

@@ -27,7 +27,7 @@ typedef struct attention_job {
 } attention_job;
 
 static workspace plan_workspace(const dnn_vector *vector, const dnn_attention *shape) {
-  workspace places = {.score_stride = dnn_round_up(shape->keys, vector->lanes)};
+  workspace places = {.score_stride = tn_round_up(shape->keys, vector->lanes)};
   uint64_t *size = &places.size;
   places.keys =
       dnn_reserve(size, dnn_packed_count(vector, shape->depth, shape->keys) * sizeof(float));
@@ -124,7 +124,7 @@ static void attend(void *data, int64_t begin, int64_t end, uint32_t worker) {
   for (int64_t item = begin; item < end; item++) {
     const int64_t head = item / job->bands;
     const int64_t row = item % job->bands * BAND_ROWS;
-    const int64_t rows = dnn_min(BAND_ROWS, job->shape->queries - row);
+    const int64_t rows = tn_min(BAND_ROWS, job->shape->queries - row);
     if (item == begin || row == 0) {
       pack_head(job, scratch, head);
     }
@@ -138,7 +138,7 @@ void dnn_attention_run(const tn_call *call, const dnn_attention *attention,
                        const dnn_attention_data *data) {
   const dnn_vector *vector = dnn_vector_of(call);
   attention_job job = {vector, attention, data, plan_workspace(vector, attention),
-                       dnn_divide_up(attention->queries, BAND_ROWS)};
+                       tn_divide_up(attention->queries, BAND_ROWS)};
   const int64_t band_work =
       BAND_ROWS * attention->keys * (attention->depth + attention->value_depth);
   tn_parallel_for(call, attention->batches * attention->heads * job.bands,

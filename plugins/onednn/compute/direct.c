@@ -34,7 +34,7 @@ static void pack_filters(void *data, int64_t begin, int64_t end, uint32_t worker
     const int64_t column = panel * job->vector->panel;
     const int64_t width = dnn_panel_width(job->vector, filters.columns, column);
     for (int64_t first = 0; first < depth; first += CHUNK_ROWS) {
-      const int64_t rows = dnn_min(CHUNK_ROWS, depth - first);
+      const int64_t rows = tn_min(CHUNK_ROWS, depth - first);
       dnn_pack_rows(job->vector, chunk, &filters, first, rows, column);
       for (int64_t i = 0; i < rows; i++) {
         const int64_t row = (first + i) % taps * conv->in_channels + (first + i) / taps;
@@ -48,7 +48,7 @@ static void pack_filters(void *data, int64_t begin, int64_t end, uint32_t worker
 static tn_status fill_filters(const tn_call *call, const void *data, void *packed) {
   direct_job job = *(const direct_job *)data;
   job.target = packed;
-  tn_parallel_for(call, dnn_divide_up(job.conv->out_channels, job.vector->panel), 1, pack_filters,
+  tn_parallel_for(call, tn_divide_up(job.conv->out_channels, job.vector->panel), 1, pack_filters,
                   &job);
   return TN_OK;
 }
@@ -107,7 +107,7 @@ void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_da
                          .rows = conv->images * window->output[0] * window->output[1],
                          .row_stride = window->strides[1] * conv->in_channels,
                          .width = window->output[1],
-                         .line_stride = dnn_min(window->strides[0], padded_size(conv, 0)) * line,
+                         .line_stride = tn_min(window->strides[0], padded_size(conv, 0)) * line,
                          .height = window->output[0],
                          .image_stride = padded_size(conv, 0) * line,
                          .depth = window->kernel[1] * conv->in_channels,

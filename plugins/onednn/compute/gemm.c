@@ -31,8 +31,8 @@ static slicing slice_depth(const dnn_gemm *gemm, int64_t rows) {
   if (gemm->segments * gemm->depth <= most) {
     return (slicing){1, gemm->segments, 1, gemm->depth};
   }
-  const int64_t depth = dnn_divide_up(gemm->depth, dnn_divide_up(gemm->depth, most));
-  const int64_t per_segment = dnn_divide_up(gemm->depth, depth);
+  const int64_t depth = tn_divide_up(gemm->depth, tn_divide_up(gemm->depth, most));
+  const int64_t per_segment = tn_divide_up(gemm->depth, depth);
   return (slicing){per_segment * gemm->segments, 1, per_segment, depth};
 }
 
@@ -68,7 +68,7 @@ static int64_t first_row_of(const dnn_gemm *gemm, const slicing *slices, cursor 
 
 static int64_t rows_of(const dnn_gemm *gemm, const slicing *slices, cursor at) {
   const int64_t skipped = at.slice % slices->per_segment * slices->depth;
-  return slices->segments * dnn_min(slices->depth, gemm->depth - skipped);
+  return slices->segments * tn_min(slices->depth, gemm->depth - skipped);
 }
 
 static dnn_lookahead packed_slice(const dnn_vector *vector, const dnn_gemm *gemm,
@@ -88,7 +88,7 @@ static void multiply_rows(const dnn_vector *vector, const dnn_gemm *gemm, const 
   block.segments = slices->segments;
   block.segment_stride = gemm->segment_stride;
   block.depth = rows_of(gemm, slices, at) / slices->segments;
-  block.columns = dnn_min(vector->panel, gemm->columns - at.column);
+  block.columns = tn_min(vector->panel, gemm->columns - at.column);
   block.c = gemm->c + corner;
   block.c_stride = gemm->c_stride;
   block.accumulate = at.slice > 0;
@@ -123,7 +123,7 @@ static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm
   find_rows(gemm, part->row, part->rows, offsets);
   const dnn_matrix *b = &gemm->unpacked;
   const slicing slices = slice_depth(gemm, part->rows);
-  const int64_t stints = dnn_max(1, part->rows / STINT_ROWS);
+  const int64_t stints = tn_max(1, part->rows / STINT_ROWS);
   cursor at = {part->first_column, 0};
   dnn_pack_rows(vector, buffer, b, 0, rows_of(gemm, &slices, at), at.column);
   while (at.column < part->end_column) {
@@ -156,7 +156,7 @@ static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm
 
 void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const float *next_b) {
   for (int64_t row = 0; row < gemm->rows; row += BAND_ROWS) {
-    const band part = {row, dnn_min(BAND_ROWS, gemm->rows - row), 0, gemm->columns, next_b};
+    const band part = {row, tn_min(BAND_ROWS, gemm->rows - row), 0, gemm->columns, next_b};
     multiply_band(vector, gemm, &part);
   }
 }
@@ -175,7 +175,7 @@ static void multiply_share(void *data, int64_t begin, int64_t end, uint32_t work
   while (begin < end) {
     const int64_t index = begin / job->panels;
     const int64_t panel = begin % job->panels;
-    const int64_t panels = dnn_min(job->panels - panel, end - begin);
+    const int64_t panels = tn_min(job->panels - panel, end - begin);
     const int64_t row = gemm->rows * index / job->bands;
     begin += panels;
     const band part = {row, gemm->rows * (index + 1) / job->bands - row, panel * job->vector->panel,
@@ -191,10 +191,10 @@ static void multiply_share(void *data, int64_t begin, int64_t end, uint32_t work
 
 // The fewest bands that fit the cache and keep the threads evenly loaded.
 static int64_t count_bands(const dnn_gemm *gemm, int64_t panels, int64_t workers) {
-  const int64_t row_bytes = dnn_min(gemm->depth * gemm->segments, DEEP) * (int64_t)sizeof(float);
-  int64_t bands = dnn_divide_up(gemm->rows, dnn_min(BAND_ROWS, BAND_BYTES / row_bytes));
+  const int64_t row_bytes = tn_min(gemm->depth * gemm->segments, DEEP) * (int64_t)sizeof(float);
+  int64_t bands = tn_divide_up(gemm->rows, tn_min(BAND_ROWS, BAND_BYTES / row_bytes));
   while (gemm->rows / (bands + 1) >= DNN_TILE_ROWS) {
-    const int uneven = dnn_round_up(bands * panels, workers) * 32 > bands * panels * 33;
+    const int uneven = tn_round_up(bands * panels, workers) * 32 > bands * panels * 33;
     // Threads should split the larger side, and both read the smaller.
     const int shares_rows = bands < workers && gemm->rows > gemm->columns;
     if (!uneven && !shares_rows) {
@@ -215,11 +215,11 @@ uint64_t dnn_gemm_scratch(const tn_call *call) {
 
 void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm) {
   const dnn_vector *vector = dnn_vector_of(call);
-  const int64_t panels = dnn_divide_up(gemm->columns, vector->panel);
+  const int64_t panels = tn_divide_up(gemm->columns, vector->panel);
   // Streaming B costs as much as multiplying a tile's worth of rows by it.
-  const double work = (double)dnn_max(gemm->rows, DNN_TILE_ROWS) * (double)gemm->columns *
+  const double work = (double)tn_max(gemm->rows, DNN_TILE_ROWS) * (double)gemm->columns *
                       (double)(gemm->depth * gemm->segments) / DNN_PRODUCT_GRAIN;
-  const int64_t workers = work < call->threads ? dnn_max((int64_t)work, 1) : call->threads;
+  const int64_t workers = work < call->threads ? tn_max((int64_t)work, 1) : call->threads;
   gemm_job job = {vector, gemm, count_bands(gemm, panels, workers), panels};
   tn_parallel_for(call, job.bands * panels, job.bands * panels / workers, multiply_share, &job);
 }

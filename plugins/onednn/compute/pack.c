@@ -3,7 +3,7 @@
 
 void dnn_pack_rows(const dnn_vector *vector, float *target, const dnn_matrix *matrix, int64_t row,
                    int64_t rows, int64_t column) {
-  const int64_t columns = dnn_min(vector->panel, matrix->columns - column);
+  const int64_t columns = tn_min(vector->panel, matrix->columns - column);
   const int64_t width = dnn_panel_width(vector, matrix->columns, column);
   const float *source = matrix->data + row * matrix->row_stride + column * matrix->column_stride;
   if (matrix->column_stride == 1) {
@@ -33,13 +33,13 @@ static void pack_panels(const dnn_vector *vector, float *packed, const dnn_matri
          column += vector->panel) {
       const int64_t width = dnn_panel_width(vector, matrix->columns, column);
       dnn_pack_rows(vector, packed + column * matrix->rows + row * width, matrix, row,
-                    dnn_min(step, matrix->rows - row), column);
+                    tn_min(step, matrix->rows - row), column);
     }
   }
 }
 
 void dnn_pack_matrix(const dnn_vector *vector, float *packed, const dnn_matrix *matrix) {
-  pack_panels(vector, packed, matrix, 0, dnn_divide_up(matrix->columns, vector->panel));
+  pack_panels(vector, packed, matrix, 0, tn_divide_up(matrix->columns, vector->panel));
 }
 
 typedef struct pack_job {
@@ -57,7 +57,7 @@ static void pack_share(void *data, int64_t begin, int64_t end, uint32_t worker) 
 static tn_status fill_panels(const tn_call *call, const void *data, void *packed) {
   pack_job job = {dnn_vector_of(call), data, packed};
   const int64_t panel = job.vector->panel;
-  tn_parallel_for(call, dnn_divide_up(job.matrix->columns, panel),
+  tn_parallel_for(call, tn_divide_up(job.matrix->columns, panel),
                   DNN_ELEMENT_GRAIN / (job.matrix->rows * panel), pack_share, &job);
   return TN_OK;
 }

@@ -14,13 +14,13 @@ typedef struct dnn_matrix {
 } dnn_matrix;
 
 static inline int64_t dnn_packed_count(const dnn_vector *vector, int64_t rows, int64_t columns) {
-  return rows * dnn_round_up(columns, vector->lanes);
+  return rows * tn_round_up(columns, vector->lanes);
 }
 
 // The padded width of the panel that starts at `column`.
 static inline int64_t dnn_panel_width(const dnn_vector *vector, int64_t columns, int64_t column) {
   return column + vector->panel <= columns ? vector->panel
-                                           : dnn_round_up(columns - column, vector->lanes);
+                                           : tn_round_up(columns - column, vector->lanes);
 }
 
 // Packs some rows of the panel that starts at `column`.

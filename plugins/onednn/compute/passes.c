@@ -69,19 +69,19 @@ void dnn_combine(const tn_call *call, dnn_operator op, const tn_loop *loop, floa
 static void transpose_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
   (void)worker;
   const pass *job = data;
-  const int64_t strips = dnn_divide_up(job->columns, STRIP);
+  const int64_t strips = tn_divide_up(job->columns, STRIP);
   for (int64_t item = begin; item < end; item++) {
     const int64_t start = item / strips * job->rows * job->columns;
     const int64_t column = item % strips * STRIP;
     job->vector->transpose(job->y + start + column * job->rows, job->rows, job->x + start + column,
-                           job->columns, job->rows, dnn_min(STRIP, job->columns - column));
+                           job->columns, job->rows, tn_min(STRIP, job->columns - column));
   }
 }
 
 void dnn_transpose(const tn_call *call, float *y, const float *x, int64_t count, int64_t rows,
                    int64_t columns) {
   pass job = {.vector = dnn_vector_of(call), .y = y, .x = x, .rows = rows, .columns = columns};
-  tn_parallel_for(call, count * dnn_divide_up(columns, STRIP), DNN_ELEMENT_GRAIN / (rows * STRIP),
+  tn_parallel_for(call, count * tn_divide_up(columns, STRIP), DNN_ELEMENT_GRAIN / (rows * STRIP),
                   transpose_range, &job);
 }
 
@@ -95,9 +95,9 @@ typedef struct span {
 static span find_span(const tn_window *window, int axis, int64_t position, dnn_pooling kind) {
   const int64_t begin = position * window->strides[axis] - window->pad_begin[axis];
   const int64_t end =
-      dnn_min(begin + window->kernel[axis], window->input[axis] + window->pad_end[axis]);
-  const int64_t first = dnn_max(begin, 0);
-  const int64_t count = dnn_min(end, window->input[axis]) - first;
+      tn_min(begin + window->kernel[axis], window->input[axis] + window->pad_end[axis]);
+  const int64_t first = tn_max(begin, 0);
+  const int64_t count = tn_min(end, window->input[axis]) - first;
   return (span){first, count, kind == DNN_POOL_AVERAGE_WITH_PADS ? end - begin : count};
 }
 

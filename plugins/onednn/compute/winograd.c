@@ -22,12 +22,12 @@ static int64_t plane_count(const dnn_conv *conv) {
 }
 
 static int64_t image_tiles(const dnn_conv *conv, int size) {
-  return dnn_divide_up(conv->window.output[0], size) * dnn_divide_up(conv->window.output[1], size);
+  return tn_divide_up(conv->window.output[0], size) * tn_divide_up(conv->window.output[1], size);
 }
 
 // An odd number of cache lines, so that the planes of a tile fall into different cache sets.
 static int64_t plane_stride(const dnn_conv *conv, int64_t channels) {
-  return dnn_round_up(conv->batch_tiles * channels, 32) + 16;
+  return tn_round_up(conv->batch_tiles * channels, 32) + 16;
 }
 
 static int64_t batch_floats(const dnn_conv *conv) {
@@ -58,7 +58,7 @@ static void transform_filters(void *data, int64_t begin, int64_t end, uint32_t w
   const winograd_job *job = data;
   const dnn_vector *vector = job->vector;
   const int64_t channels = job->conv->in_channels;
-  const int64_t chunks = dnn_divide_up(channels, CHUNK_CHANNELS);
+  const int64_t chunks = tn_divide_up(channels, CHUNK_CHANNELS);
   const dnn_matrix filters = {job->data->weights, channels * TAPS, job->conv->out_channels, 1,
                               channels * TAPS};
   _Alignas(64) float chunk[CHUNK_CHANNELS * TAPS * DNN_WIDEST_PANEL];
@@ -66,7 +66,7 @@ static void transform_filters(void *data, int64_t begin, int64_t end, uint32_t w
     const int64_t column = item / chunks * vector->panel;
     const int64_t width = dnn_panel_width(vector, filters.columns, column);
     const int64_t first = item % chunks * CHUNK_CHANNELS;
-    const int64_t count = dnn_min(CHUNK_CHANNELS, channels - first);
+    const int64_t count = tn_min(CHUNK_CHANNELS, channels - first);
     dnn_pack_rows(vector, chunk, &filters, first * TAPS, count * TAPS, column);
     for (int64_t i = 0; i < count; i++) {
       vector->winograd_weights(
@@ -79,8 +79,8 @@ static void transform_filters(void *data, int64_t begin, int64_t end, uint32_t w
 static tn_status fill_filters(const tn_call *call, const void *data, void *packed) {
   winograd_job job = *(const winograd_job *)data;
   job.sums = packed;
-  const int64_t items = dnn_divide_up(job.conv->out_channels, job.vector->panel) *
-                        dnn_divide_up(job.conv->in_channels, CHUNK_CHANNELS);
+  const int64_t items = tn_divide_up(job.conv->out_channels, job.vector->panel) *
+                        tn_divide_up(job.conv->in_channels, CHUNK_CHANNELS);
   tn_parallel_for(call, items, 1, transform_filters, &job);
   return TN_OK;
 }
@@ -91,8 +91,8 @@ static void choose_batches(dnn_conv *conv, size_t weight_bytes, int64_t threads)
   const int64_t tiles = conv->images * image_tiles(conv, conv->tile_size);
   const int64_t most = weight_bytes <= SMALL_WEIGHTS ? SMALL_BATCH : LARGE_BATCH;
   conv->by_phase = tiles * 3 < threads * most;
-  const int64_t batches = conv->by_phase ? 1 : dnn_round_up(dnn_divide_up(tiles, most), threads);
-  conv->batch_tiles = dnn_divide_up(tiles, batches);
+  const int64_t batches = conv->by_phase ? 1 : tn_round_up(tn_divide_up(tiles, most), threads);
+  conv->batch_tiles = tn_divide_up(tiles, batches);
   conv->scratch_size = batch_floats(conv) * sizeof(float) * (conv->by_phase ? 1 : threads);
 }
 
@@ -116,8 +116,8 @@ tn_status dnn_winograd_prepare(const tn_call *call, const tn_view *weights, dnn_
 static dnn_winograd_tile find_tile(const dnn_conv *conv, int64_t index, int64_t *out_image) {
   const int size = conv->tile_size;
   const int64_t *output = conv->window.output;
-  const int64_t across = dnn_divide_up(output[1], size);
-  const int64_t down = dnn_divide_up(output[0], size);
+  const int64_t across = tn_divide_up(output[1], size);
+  const int64_t down = tn_divide_up(output[0], size);
   *out_image = index / across / down;
   return (dnn_winograd_tile){.size = size,
                              .channels = conv->out_channels,
@@ -183,8 +183,8 @@ static float sum_window(const winograd_job *job, int64_t image, int64_t top, int
 // Computes a tile by the definition, so that a NaN or an infinity reaches only where it should.
 static void repair_tile(const winograd_job *job, const dnn_winograd_tile *tile, int64_t image) {
   const int64_t *pads = job->conv->window.pad_begin;
-  for (int64_t y = tile->top; y < dnn_min(tile->top + tile->size, tile->height); y++) {
-    for (int64_t x = tile->left; x < dnn_min(tile->left + tile->size, tile->width); x++) {
+  for (int64_t y = tile->top; y < tn_min(tile->top + tile->size, tile->height); y++) {
+    for (int64_t x = tile->left; x < tn_min(tile->left + tile->size, tile->width); x++) {
       const int64_t at = ((image * tile->height + y) * tile->width + x) * tile->channels;
       float *pixel = job->data->y + at;
       for (int64_t filter = 0; filter < tile->channels; filter++) {
@@ -221,7 +221,7 @@ static void convolve_tiles(void *data, int64_t begin, int64_t end, uint32_t work
   winograd_job job = *(const winograd_job *)data;
   place_planes(&job, worker);
   for (job.first_tile = begin; job.first_tile < end; job.first_tile += job.tiles) {
-    job.tiles = dnn_min(job.conv->batch_tiles, end - job.first_tile);
+    job.tiles = tn_min(job.conv->batch_tiles, end - job.first_tile);
     transform_inputs(&job, 0, job.tiles, worker);
     multiply_planes(&job, 0, plane_count(job.conv), worker);
     transform_outputs(&job, 0, job.tiles, worker);
