@@ -50,6 +50,16 @@ static void softmax_rows(void *data, int64_t begin, int64_t end, uint32_t worker
   }
 }
 
+static void log_softmax_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const tn_call *call = data;
+  const int64_t columns = ((const rows_state *)call->state)->columns;
+  for (int64_t at = begin * columns; at < end * columns; at += columns) {
+    dnn_vector_of(call)->log_softmax(tn_out(call, 0, float) + at, tn_in(call, 0, float) + at,
+                                     columns);
+  }
+}
+
 static tn_status check_parameters(const tn_call *call) {
   for (uint32_t i = 1; i < call->input_count; i++) {
     if (call->inputs[i] && call->inputs[i]->dtype != TN_FLOAT32) {
@@ -104,10 +114,7 @@ static tn_status spec_around(const tn_call *call, uint32_t axis, dnn_spec *spec)
 }
 
 static tn_status prepare_softmax(tn_call *call) {
-  const int is_log = strcmp(call->op, "LogSoftmax") == 0;
-  dnn_spec spec = {.kind = DNN_KIND_SOFTMAX,
-                   .algorithm = is_log ? dnnl_softmax_log : dnnl_softmax_accurate,
-                   .size = 1};
+  dnn_spec spec = {.kind = DNN_KIND_SOFTMAX, .algorithm = dnnl_softmax_accurate, .size = 1};
   TN_TRY(spec_around(call, tn_axis(tn_attr_int(call, "axis"), call->inputs[0]->rank), &spec));
   return dnn_kernel_prepare(call, &spec, DNN_FINITE);
 }
@@ -146,7 +153,8 @@ static const tn_kernel_def kernels[] = {
     ROWS("InstanceNormalization", NULL, prepare_instance_norm, normalize_rows),
     ROWS("Softmax", "Softmax of rows", prepare_row_softmax, softmax_rows),
     DNN_PRIMITIVE_KERNEL("Softmax", .prepare = prepare_softmax, .priority = -1),
-    DNN_PRIMITIVE_KERNEL("LogSoftmax", .prepare = prepare_softmax),
+    // Never on oneDNN, whose logarithm of 1 is above 0: that makes a probability above 1.
+    ROWS("LogSoftmax", NULL, prepare_row_softmax, log_softmax_rows),
     DNN_PRIMITIVE_KERNEL("BatchNormalization", .prepare = prepare_batch_norm),
     DNN_PRIMITIVE_KERNEL("LRN", .prepare = prepare_lrn),
 };

@@ -41,6 +41,26 @@ float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int
   return total;
 }
 
+// The largest comes off before the logarithm does, which would be lost beside a large one.
+void ISA(log_softmax)(float *y, const float *x, int64_t count) {
+  const int64_t whole = count - count % LANES;
+  const vec last =
+      count > whole ? vec_load_part(x + whole, count - whole, -INFINITY) : vec_set(-INFINITY);
+  vec most = last;
+  for (int64_t i = 0; i < whole; i += LANES) {
+    most = vec_max(most, vec_load(x + i));
+  }
+  most = vec_set(vec_largest(most));
+  vec sum = exp_of_negative(last - most);
+  for (int64_t i = 0; i < whole; i += LANES) {
+    sum += exp_of_negative(vec_load(x + i) - most);
+  }
+  const vec logarithm = vec_set(logf(vec_sum(sum)));
+  for (int64_t i = 0; i < count; i += LANES) {
+    vec_write(y + i, (vec_read(x + i, count - i) - most) - logarithm, count - i);
+  }
+}
+
 // The sum of x - center, or of its square.
 INLINE float sum_around(const float *x, int64_t count, float center, int squared) {
   vec sums[4] = {vec_set(0), vec_set(0), vec_set(0), vec_set(0)};

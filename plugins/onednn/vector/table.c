@@ -14,6 +14,7 @@ const dnn_vector ISA(vector) = {
     .finish = ISA(finish),
     .combine = ISA(combine),
     .softmax = ISA(softmax),
+    .log_softmax = ISA(log_softmax),
     .normalize = ISA(normalize),
     .within = ISA(within),
     .pool = ISA(pool),

@@ -51,6 +51,7 @@ void ISA(finish)(const dnn_finish *finish, float *y, const float *x, int64_t cou
 void ISA(combine)(dnn_operator op, float *y, const float *a, int64_t a_step, const float *b,
                   int64_t b_step, int64_t count);
 float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
+void ISA(log_softmax)(float *y, const float *x, int64_t count);
 void ISA(normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count);
 int ISA(within)(const float *x, int64_t count, float low, float high);

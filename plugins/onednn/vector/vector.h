@@ -111,6 +111,7 @@ typedef struct dnn_vector {
                   int64_t b_step, int64_t count);
   // Of x * scale + mask (optional). Returns the denominator, which is NaN if the results are.
   float (*softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
+  void (*log_softmax)(float *y, const float *x, int64_t count);
   void (*normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count);
   // Whether all lie between the two, which no NaN does.

@@ -119,8 +119,21 @@ Test(kernels, softmax_takes_any_axis_and_masked_rows) {
   assert_call("softmax", "Softmax", TENSORS(x), NO_ATTRS);
   assert_call("softmax", "Softmax", TENSORS(special), NO_ATTRS);
   assert_call(ON_ONEDNN, "Softmax", TENSORS(x), ATTRS(TN_INT("axis", 1)));
-  assert_call(ON_ONEDNN, "LogSoftmax", TENSORS(x), NO_ATTRS);
-  assert_call(ON_ONEDNN, "LogSoftmax", TENSORS(special), NO_ATTRS);
+  assert_call("softmax", "LogSoftmax", TENSORS(x), NO_ATTRS);
+  assert_call("softmax", "LogSoftmax", TENSORS(special), NO_ATTRS);
+  assert_call("softmax", "LogSoftmax", TENSORS(noise_between(1e6F, 1e6F + 9, SHAPE(3, 32))),
+              NO_ATTRS);
+}
+
+Test(kernels, log_softmax_of_a_certain_class_is_exactly_zero) {
+  tn_tensor *x = tensor_of(TN_FLOAT32, SHAPE(2, 2), (const float[]){0, -200, -1000, 1000});
+  tn_tensor *rows = call_op("LogSoftmax", TENSORS(x), NO_ATTRS);
+  tn_tensor *columns = call_op("LogSoftmax", TENSORS(x), ATTRS(TN_INT("axis", 0)));
+  float got[4];
+  cr_assert_eq(tn_tensor_read(rows, got, sizeof got), TN_OK);
+  cr_assert(got[0] == 0 && got[1] == -200 && got[2] == -2000 && got[3] == 0);
+  cr_assert_eq(tn_tensor_read(columns, got, sizeof got), TN_OK);
+  cr_assert(got[0] == 0 && got[1] == -1200 && got[2] == -1000 && got[3] == 0);
 }
 
 Test(kernels, normalisations_match) {
