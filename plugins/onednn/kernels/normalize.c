@@ -1,5 +1,5 @@
 // The normalisations and Softmax. Those that work on adjacent elements use the vector code, which
-// needs no primitive for each new length; the others use oneDNN.
+// needs no primitive for each new length; the others, but for LogSoftmax, use oneDNN.
 #include "kernels/kernel.h"
 #include "sizes.h"
 
@@ -101,6 +101,45 @@ static tn_status prepare_row_softmax(tn_call *call) {
   return prepare_rows(call, axis, 0);
 }
 
+typedef struct columns_state {
+  int64_t rows;
+  int64_t columns;
+  int64_t strips; // of one matrix, each a vector wide
+} columns_state;
+
+static tn_status prepare_column_softmax(tn_call *call) {
+  TN_TRY(dnn_kernel_check(call));
+  const tn_view *x = call->inputs[0];
+  const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), x->rank);
+  const int64_t columns = tn_view_span(x, axis + 1, x->rank);
+  const columns_state state = {x->shape[axis], columns,
+                               tn_divide_up(columns, dnn_vector_of(call)->lanes)};
+  call->implementation = dnn_own_name(call, "softmax");
+  return dnn_keep_state(call, &state, sizeof state, NULL);
+}
+
+static void log_softmax_strips(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const tn_call *call = data;
+  const columns_state *state = call->state;
+  const dnn_vector *vector = dnn_vector_of(call);
+  for (int64_t strip = begin; strip < end; strip++) {
+    const int64_t column = strip % state->strips * vector->lanes;
+    const int64_t at = strip / state->strips * state->rows * state->columns + column;
+    vector->log_softmax_down(tn_out(call, 0, float) + at, tn_in(call, 0, float) + at, state->rows,
+                             state->columns, state->columns - column);
+  }
+}
+
+static tn_status run_column_log_softmax(const tn_call *call) {
+  const columns_state *state = call->state;
+  const int64_t matrices = call->inputs[0]->count / (state->rows * state->columns);
+  tn_parallel_for(call, matrices * state->strips,
+                  DNN_ELEMENT_GRAIN / (state->rows * dnn_vector_of(call)->lanes),
+                  log_softmax_strips, (void *)call);
+  return TN_OK;
+}
+
 // X and Y as what lies before an axis, the axis, and what lies after it.
 static tn_status spec_around(const tn_call *call, uint32_t axis, dnn_spec *spec) {
   TN_TRY(dnn_kernel_check(call));
@@ -154,7 +193,9 @@ static const tn_kernel_def kernels[] = {
     ROWS("Softmax", "Softmax of rows", prepare_row_softmax, softmax_rows),
     DNN_PRIMITIVE_KERNEL("Softmax", .prepare = prepare_softmax, .priority = -1),
     // Never on oneDNN, whose logarithm of 1 is above 0: that makes a probability above 1.
-    ROWS("LogSoftmax", NULL, prepare_row_softmax, log_softmax_rows),
+    ROWS("LogSoftmax", "LogSoftmax of rows", prepare_row_softmax, log_softmax_rows),
+    DNN_KERNEL("LogSoftmax", .prepare = prepare_column_softmax, .run = run_column_log_softmax,
+               .destroy = tn_free_state, .priority = -1),
     DNN_PRIMITIVE_KERNEL("BatchNormalization", .prepare = prepare_batch_norm),
     DNN_PRIMITIVE_KERNEL("LRN", .prepare = prepare_lrn),
 };

@@ -61,6 +61,26 @@ void ISA(log_softmax)(float *y, const float *x, int64_t count) {
   }
 }
 
+void ISA(log_softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left) {
+  const int64_t end = rows * stride;
+  vec most = vec_set(-INFINITY);
+  for (int64_t at = 0; at < end; at += stride) {
+    most = vec_max(most, vec_read(x + at, left));
+  }
+  vec sum = vec_set(0);
+  for (int64_t at = 0; at < end; at += stride) {
+    sum += exp_of_negative(vec_read(x + at, left) - most);
+  }
+  float logarithms[LANES];
+  vec_store(logarithms, sum);
+  for (int i = 0; i < LANES; i++) {
+    logarithms[i] = logf(logarithms[i]);
+  }
+  for (int64_t at = 0; at < end; at += stride) {
+    vec_write(y + at, (vec_read(x + at, left) - most) - vec_load(logarithms), left);
+  }
+}
+
 // The sum of x - center, or of its square.
 INLINE float sum_around(const float *x, int64_t count, float center, int squared) {
   vec sums[4] = {vec_set(0), vec_set(0), vec_set(0), vec_set(0)};

@@ -15,6 +15,7 @@ const dnn_vector ISA(vector) = {
     .combine = ISA(combine),
     .softmax = ISA(softmax),
     .log_softmax = ISA(log_softmax),
+    .log_softmax_down = ISA(log_softmax_down),
     .normalize = ISA(normalize),
     .within = ISA(within),
     .pool = ISA(pool),

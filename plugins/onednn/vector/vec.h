@@ -52,6 +52,7 @@ void ISA(combine)(dnn_operator op, float *y, const float *a, int64_t a_step, con
                   int64_t b_step, int64_t count);
 float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
 void ISA(log_softmax)(float *y, const float *x, int64_t count);
+void ISA(log_softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left);
 void ISA(normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count);
 int ISA(within)(const float *x, int64_t count, float low, float high);

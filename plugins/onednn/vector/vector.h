@@ -112,6 +112,8 @@ typedef struct dnn_vector {
   // Of x * scale + mask (optional). Returns the denominator, which is NaN if the results are.
   float (*softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
   void (*log_softmax)(float *y, const float *x, int64_t count);
+  // Of each of a matrix's first `left` columns, or of one vector of them if that is fewer.
+  void (*log_softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left);
   void (*normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count);
   // Whether all lie between the two, which no NaN does.

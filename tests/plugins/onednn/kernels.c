@@ -121,6 +121,8 @@ Test(kernels, softmax_takes_any_axis_and_masked_rows) {
   assert_call(ON_ONEDNN, "Softmax", TENSORS(x), ATTRS(TN_INT("axis", 1)));
   assert_call("softmax", "LogSoftmax", TENSORS(x), NO_ATTRS);
   assert_call("softmax", "LogSoftmax", TENSORS(special), NO_ATTRS);
+  assert_call("softmax", "LogSoftmax", TENSORS(x), ATTRS(TN_INT("axis", 1)));
+  assert_call("softmax", "LogSoftmax", TENSORS(special), ATTRS(TN_INT("axis", 0)));
   assert_call("softmax", "LogSoftmax", TENSORS(noise_between(1e6F, 1e6F + 9, SHAPE(3, 32))),
               NO_ATTRS);
 }
