@@ -73,3 +73,26 @@ Test(attention, lookalikes_are_left_alone) {
   output(apply("MatMul", shown, swap_heads(tokens(KEYS))));
   assert_graph("attention", 0);
 }
+
+Test(attention, one_value_may_be_the_queries_the_keys_and_the_values) {
+  const tn_value_id x = swap_heads(tokens(QUERIES));
+  const tn_value_id scaled = apply("Mul", x, scalar(0.5F));
+  const tn_value_id turned = node("Transpose", IDS(scaled), ATTRS(TN_INTS("perm", 0, 1, 3, 2)));
+  output(apply("MatMul", softmax(apply("MatMul", scaled, turned)), x));
+  assert_graph("attention", 4); // what is read twice stays outside
+}
+
+Test(attention, any_axis_may_have_one_element_or_be_stretched) {
+  for (int ones = 0; ones < 16; ones++) {
+    const int64_t queries = ones & 1 ? 1 : 5;
+    const int64_t count = ones & 2 ? 1 : 19;
+    const int64_t depth = ones & 4 ? 1 : 6;
+    const int64_t width = ones & 8 ? 1 : 7;
+    const tn_value_id scores =
+        apply("MatMul", swap_heads(input(noise(SHAPE(1, queries, 3, depth)))),
+              input(noise(SHAPE(depth, count))));
+    const tn_value_id masked = apply("Add", input(noise(SHAPE(2, 1, 1, count))), scores);
+    output(swap_heads(apply("MatMul", softmax(masked), input(noise(SHAPE(3, count, width))))));
+    assert_graph("attention", 6);
+  }
+}

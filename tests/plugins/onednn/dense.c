@@ -81,3 +81,11 @@ Test(dense, nan_survives_the_activation) {
   output(node("Relu", IDS(y), NO_ATTRS));
   assert_graph("gemm", 2);
 }
+
+Test(dense, square_weights_may_be_read_both_ways_and_as_the_residual) {
+  const tn_value_id x = input(noise(SHAPE(20, 20)));
+  const tn_value_id w = constant(noise(SHAPE(20, 20)));
+  output(node("Gemm", IDS(x, w), ATTRS(TN_INT("transB", 1))));
+  output(node("Add", IDS(node("MatMul", IDS(x, w), NO_ATTRS), w), NO_ATTRS));
+  assert_graph("gemm", 3);
+}

@@ -107,3 +107,14 @@ Test(images, a_path_through_another_op_splits_the_region) {
   output(node("Add", IDS(x, y), NO_ATTRS));
   assert_graph("direct", 3);
 }
+
+Test(images, one_set_of_filters_serves_every_kind_of_convolution) {
+  const tn_value_id w = constant(noise_between(-0.2F, 0.2F, SHAPE(16, 16, 3, 3)));
+  const tn_value_id large = input(noise(SHAPE(1, 16, 16, 16)));
+  output(node("Conv", IDS(large, w), NO_ATTRS));
+  output(node("Conv", IDS(input(noise(SHAPE(1, 16, 8, 8))), w), NO_ATTRS));
+  output(node("Conv", IDS(large, w), ATTRS(TN_INTS("strides", 2, 2))));
+  output(node("Conv", IDS(large, w), ATTRS(TN_INTS("dilations", 2, 2))));
+  output(node("Conv", IDS(input(noise(SHAPE(1, 32, 9, 9))), w), ATTRS(TN_INT("group", 2))));
+  assert_graph("winograd", 2);
+}
