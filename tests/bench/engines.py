@@ -112,12 +112,20 @@ def open_vino() -> Opener:
         }
         requests = {}
 
+        def compile_for(inputs: dict[str, NDArray]) -> openvino.CompiledModel:
+            model = core.read_model(path)
+            model.reshape({name: list(array.shape) for name, array in inputs.items()})
+            # Unless told to use hyperthreads, it takes no more threads than there are cores.
+            for extra in ({}, {"ENABLE_HYPER_THREADING": True}):
+                compiled = core.compile_model(model, "CPU", settings | extra)
+                if compiled.get_property("INFERENCE_NUM_THREADS") == threads:
+                    return compiled
+            raise RuntimeError(f"OpenVINO will not use {threads} threads on this machine")
+
         def run(inputs: dict[str, NDArray]) -> NDArray:
             shapes = tuple(array.shape for array in inputs.values())
             if shapes not in requests:
-                model = core.read_model(path)
-                model.reshape({name: list(array.shape) for name, array in inputs.items()})
-                requests[shapes] = core.compile_model(model, "CPU", settings).create_infer_request()
+                requests[shapes] = compile_for(inputs).create_infer_request()
             return requests[shapes].infer(inputs, share_inputs=True, share_outputs=True)[0]
 
         return run

@@ -88,6 +88,8 @@ def race(
                 for length, name in CASES[model].items():
                     for worker in workers.values():
                         worker.first_result(batch, length)
+                        # ONNX Runtime lays out its memory for a shape in the second run.
+                        worker.ask("repeat", 0)
                     errors = [error_of(engine, engines[1]) for engine in engines]
                     turns = {e: partial(w.ask, "repeat", TURN_SECONDS) for e, w in workers.items()}
                     times = {e: f["ms"] for e, f in interleave(turns, rounds).items()}
