@@ -2,6 +2,7 @@
 # Runs the suites that are given on Oclgrind, with the plugin's own launches. It must find no race,
 # overrun or divergent barrier, and must have run every kernel of every module.
 set -eu
+unset CRITERION_VERBOSITY_LEVEL # any line that is not expected counts as a complaint
 modules=$TENON_BUILD_DIR/plugins/level_zero/modules
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
