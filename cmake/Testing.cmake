@@ -5,6 +5,10 @@
 
 add_custom_target(threaded_tests)
 
+# Criterion counts a test as passed whatever happens after its body: in `.fini`, or at exit.
+set(TENON_LATE_FAILURES
+  "Assertion Failed" "during its setup or teardown" "ERROR: LeakSanitizer" "WARNING: ThreadSanitizer")
+
 # tenon_add_test(NAME SOURCE... [LIBRARIES ...] [LABELS ...]): a Criterion suite, as the target
 # test_NAME. It can include "support/...", and finds its files through the macros defined here.
 function(tenon_add_test name)
@@ -12,10 +16,8 @@ function(tenon_add_test name)
   add_executable(test_${name} ${test_UNPARSED_ARGUMENTS})
   target_link_libraries(test_${name} PRIVATE tenon_test_support ${test_LIBRARIES})
   add_test(NAME ${name} COMMAND test_${name} --jobs 1)
-  # Criterion counts a test as passed whatever happens after its body: in `.fini`, or at exit.
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600
-    FAIL_REGULAR_EXPRESSION
-      "Assertion Failed;during its setup or teardown;ERROR: LeakSanitizer;WARNING: ThreadSanitizer")
+    FAIL_REGULAR_EXPRESSION "${TENON_LATE_FAILURES}")
   if(CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
     target_sources(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/thread_sanitizer.c)
   endif()

@@ -42,9 +42,8 @@ function(tenon_add_driver_test name)
     ZE_TEST_DRIVER=$<TARGET_FILE:level_zero_driver>
     TENON_LEVEL_ZERO_CACHE_FOLDER=${PROJECT_BINARY_DIR}/tests/level_zero_modules
     ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run ${ARGN})
-  # Criterion only warns of a test that dies in its `.fini`, which is where leaks are caught.
   set_tests_properties(${name} PROPERTIES
-    FAIL_REGULAR_EXPRESSION "level_zero_driver: fault;during its setup or teardown")
+    FAIL_REGULAR_EXPRESSION "level_zero_driver: fault;${TENON_LATE_FAILURES}")
 endfunction()
 
 # tenon_add_driver_suite(NAME SOURCE... [LIBRARIES ...] [LABELS ...]): as tenon_add_test, over it.

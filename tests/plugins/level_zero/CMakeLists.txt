@@ -24,12 +24,12 @@ if(TARGET tenon_cli)
   tenon_add_driver_test(level_zero_example ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh
     $<TARGET_FILE:level_zero_image>)
 
-  add_executable(test_level_zero_models models_test.c)
-  target_link_libraries(test_level_zero_models PRIVATE level_zero_test_support Tenon::onnx)
-  tenon_add_driver_test(level_zero_embedded_model
-    $<TARGET_FILE:test_level_zero_models> --jobs 1 --filter embedded/*)
-  tenon_add_driver_test(level_zero_published_models ${CMAKE_CURRENT_SOURCE_DIR}/models_test.sh
-    $<TARGET_FILE:test_level_zero_models> LABELS slow)
+  tenon_add_driver_suite(level_zero_embedded_model embedded_test.c
+    LIBRARIES level_zero_test_support Tenon::onnx)
+  add_executable(test_level_zero_published published_test.c)
+  target_link_libraries(test_level_zero_published PRIVATE level_zero_test_support Tenon::onnx)
+  tenon_add_driver_test(level_zero_published_models ${CMAKE_CURRENT_SOURCE_DIR}/published_test.sh
+    $<TARGET_FILE:test_level_zero_published> LABELS slow)
   set_tests_properties(level_zero_published_models PROPERTIES RESOURCE_LOCK python_environment)
 endif()
 

@@ -1,14 +1,13 @@
-// Whole models run on the device alone. After the first run only their inputs and outputs cross,
-// and the host waits once.
+// Checks that a whole model runs on the device alone. After the first run only its inputs and
+// outputs cross, and the host waits once.
+#ifndef TESTS_LEVEL_ZERO_MODEL_H
+#define TESTS_LEVEL_ZERO_MODEL_H
+
 #include "gpu.h"
 
-#include <stdlib.h>
 #include <tenon/onnx.h>
 
-TestSuite(embedded, .init = start_gpu, .fini = stop_gpu);
-TestSuite(published, .init = start_gpu, .fini = stop_gpu);
-
-static void check_model(const char *path, tn_tensor *const *inputs, uint32_t count) {
+static inline void check_model(const char *path, tn_tensor *const *inputs, uint32_t count) {
   tn_graph *graph = NULL;
   assert_ok(tn_onnx_load(runtime, path, NULL, &graph));
   assert_graph_agrees(graph, inputs, count, 1e-4);
@@ -39,29 +38,4 @@ static void check_model(const char *path, tn_tensor *const *inputs, uint32_t cou
   tn_graph_release(graph);
 }
 
-static const char *published(const char *name) {
-  static char path[4096];
-  cr_assert_not_null(getenv("MODEL_FOLDER"), "start this suite through models_test.sh");
-  (void)snprintf(path, sizeof path, "%s/%s.onnx", getenv("MODEL_FOLDER"), name);
-  return path;
-}
-
-Test(embedded, shapes) {
-  check_model(SOURCE_DIR "/examples/model/shapes.onnx",
-              TENSORS(ranged(TN_FLOAT32, 0, 1, SHAPE(3, 3, 32, 32))));
-}
-
-Test(published, minilm) {
-  int64_t mask[2][21];
-  for (int i = 0; i < 21; i++) {
-    mask[0][i] = 1;
-    mask[1][i] = i < 13;
-  }
-  check_model(published("minilm"), TENSORS(ranged(TN_INT64, 1000, 30000, SHAPE(2, 21)),
-                                           tensor_of(TN_INT64, SHAPE(2, 21), mask),
-                                           ranged(TN_INT64, 0, 2, SHAPE(2, 21))));
-}
-
-Test(published, resnet18) {
-  check_model(published("resnet18"), TENSORS(noise(TN_FLOAT32, 1, 3, 224, 224)));
-}
+#endif

@@ -13,4 +13,4 @@ for model in minilm resnet18; do
   fi
   ((status == 0)) || exit $status
 done
-MODEL_FOLDER=$model_cache exec "$1" --jobs 1 --filter 'published/*'
+MODEL_FOLDER=$model_cache exec "$1" --jobs 1
