@@ -17,7 +17,7 @@ static const tn_dtype integers[] = {TN_INT8,  TN_INT16,  TN_INT32, TN_INT64,
 static const tn_dtype of_each_size[] = {TN_UINT8, TN_FLOAT16, TN_FLOAT32, TN_INT64};
 
 #define EACH(type, list, count)                                                                    \
-  for (const tn_dtype *type = (list); (type) < (list) + (count); (type)++)
+  for (const tn_dtype *(type) = (list); (type) < (list) + (count); (type)++)
 #define EACH_REAL(type) EACH(type, reals, 3)
 #define EACH_FLOAT(type) EACH(type, reals, 2)
 #define EACH_OP(...) for (const char *const *op = STRINGS(__VA_ARGS__); *op; op++)
