@@ -54,13 +54,17 @@ def command(*words: object) -> Callable[[], Figures]:
     return lambda: run_together(list(words))
 
 
-def interleave(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:
-    """Gives each a turn in every round, in alternating order, and keeps its median figures."""
+def interleave(
+    contenders: Mapping[str, Callable[[], Figures]],
+    rounds: int,
+    pick: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, Figures]:
+    """Gives each a turn in every round, in alternating order, and picks from its turns' figures."""
     turns: dict[str, list[Figures]] = {name: [] for name in contenders}
     for index in range(rounds):
         for name in list(contenders)[:: -1 if index % 2 else 1]:
             turns[name].append(contenders[name]())
     return {
-        name: {key: statistics.median(turn[key] for turn in taken) for key in taken[0]}
+        name: {key: pick([turn[key] for turn in taken]) for key in taken[0]}
         for name, taken in turns.items()
     }

@@ -81,7 +81,7 @@ def large(thread_counts: list[int], rounds: int) -> Iterator[Row]:
             sides = {
                 side: command(program("large"), op, side, threads) for side in ("tenon", "onednn")
             }
-            own, direct = interleave(sides, rounds).values()
+            own, direct = interleave(sides, rounds, min).values()
             if not math.isclose(own["checksum"], direct["checksum"], rel_tol=1e-6):
                 raise SystemExit(f"{op} through Tenon differs from oneDNN's")
             work = f"{name}, {threads} thread{'s' * (threads > 1)}"
