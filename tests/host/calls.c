@@ -264,3 +264,28 @@ Test(calls, a_new_shape_on_every_request_levels_off) {
   cr_assert_leq(live_allocations, halfway);
   tn_graph_release(graph);
 }
+
+static int leaves;
+
+static void count_leave(const tn_backend_call *call) {
+  (void)call;
+  leaves++;
+}
+
+static tn_status read_while_preparing(tn_call *call) {
+  const int before = leaves;
+  TN_TRY(tn_tensors(call->host)->read(call, call->inputs[0]->tensor, &(float){0}, sizeof(float)));
+  return leaves == before + 1 ? TN_OK : tn_fail(call, TN_FAILED, "the backend was not left");
+}
+
+// Otherwise it would hold its own lock while it waits for the tensor's.
+Test(calls, a_serial_backend_is_left_while_its_prepare_reads_a_tensor) {
+  static float four = 4;
+  static const tn_backend_def backends[] = {
+      TN_BACKEND(.name = "shy", .flags = TN_BACKEND_SERIAL, .leave = count_leave)};
+  static const tn_kernel_def kernels[] = {TN_KERNEL(.op = "Neg", .backend = "shy",
+                                                    .prepare = read_while_preparing,
+                                                    .run = fill_with_data, .data = &four)};
+  assert_ok(LOAD_INLINE("shy", TN_BACKENDS(backends), TN_KERNELS(kernels)));
+  assert_floats(call_op("Neg", TENSORS(frozen(filled(1, 1))), NO_ATTRS), 4);
+}

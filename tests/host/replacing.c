@@ -167,3 +167,22 @@ Test(replacing, a_view_op_follows_its_replacement_and_its_rollback) {
   }
   tn_graph_release(picking);
 }
+
+static const tn_backend_def alone[] = {TN_BACKEND(.name = "alone", .flags = TN_BACKEND_EXCLUSIVE)};
+
+// While it runs, its own generation is held.
+static tn_status reload_and_start(const tn_call *call) {
+  (void)call;
+  TN_TRY(tn_plugin_unload(runtime, "alone"));
+  TN_TRY(LOAD_INLINE("alone", TN_BACKENDS(alone)));
+  return tn_backend_ensure_started(runtime, "alone");
+}
+
+Test(replacing, an_exclusive_backend_starts_again_only_once_its_old_generation_has_stopped) {
+  static const tn_kernel_def kernels[] = {
+      TN_KERNEL(.op = "Neg", .backend = "alone", .run = reload_and_start)};
+  assert_ok(LOAD_INLINE("alone", TN_BACKENDS(alone), TN_KERNELS(kernels)));
+  assert_fails(tn_call_by_name(context, "Neg", TENSORS(filled(1, 0)), NO_ATTRS, TENSORS(NULL)),
+               TN_WRONG_STATE, "an earlier generation is still held");
+  assert_ok(tn_backend_ensure_started(runtime, "alone"));
+}
