@@ -13,10 +13,6 @@ struct search {
   struct text reasons; // of all so far
 };
 
-static const char *backend_name(const struct setting *setting) {
-  return setting->backend ? setting->backend->text : NULL;
-}
-
 static bool is_allowed(const struct setting *setting, const struct candidate *candidate) {
   return setting->planning ? !candidate->backend->has_device
                            : setting->fallback || candidate->flags != TN_CANDIDATE_FALLBACK;
@@ -27,8 +23,7 @@ static bool still_chosen(tn_context *context, struct binding *binding) {
   const struct op_slot *op = snapshot_op(context->snapshot, signature->op);
   const uint64_t wanted = load_relaxed(&binding->print);
   struct target target;
-  if (!op->schema ||
-      target_resolve(context->snapshot, backend_name(&binding->setting), &target) != TN_OK) {
+  if (!op->schema || context_target(context, &binding->setting, &target) != TN_OK) {
     return false;
   }
   if (signature->op_flags & TN_OP_VIEW) {
@@ -214,7 +209,7 @@ static tn_status search_for(struct search *search) {
   TRY(binding_new(context, &request->setting, &search->binding));
   TRY(signature_build(&search->binding->signature, &search->binding->arena, context, schema,
                       request));
-  TRY(target_resolve(context->snapshot, backend_name(&request->setting), &search->target));
+  TRY(context_target(context, &request->setting, &search->target));
   search->print = hash_mix(0, schema->serial);
   if (search->previous &&
       !same_results(&search->previous->signature, &search->binding->signature)) {

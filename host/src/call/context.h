@@ -62,6 +62,13 @@ struct tn_context {
   struct frame fast_frame;
 };
 
+// The backend that a setting names, or the default, started. Only inside a call.
+static inline tn_status context_target(const tn_context *context, const struct setting *setting,
+                                       struct target *target) {
+  return target_resolve(context->snapshot, setting->backend ? setting->backend->text : NULL,
+                        target);
+}
+
 void context_refresh(tn_context *context);
 void context_leave_with_chores(tn_context *context);
 

@@ -54,11 +54,7 @@ tn_status signature_check_counts(const tn_op_def *op, uint32_t input_count, uint
 }
 
 static tn_status check_type(const char *what, const tn_port *port, tn_dtype dtype) {
-  const tn_dtype *type = port->types;
-  while (type && *type && *type != dtype) {
-    type++;
-  }
-  if (!type || *type) {
+  if (types_include(port->types, dtype)) {
     return TN_OK;
   }
   struct text allowed;
@@ -267,7 +263,7 @@ static tn_status build(struct signature *signature, struct arena *arena, tn_cont
   TRY(allocate(signature, arena, request,
                request->input_count > op->input_count ? request->input_count : op->input_count));
   signature->op_flags = op->flags;
-  signature->has_effects = (op->flags & TN_OP_IMPURE) || schema->writes_inputs;
+  signature->has_effects = has_effects(schema);
   signature->lineage = schema->lineage;
   signature->attr_count = op->attr_count;
   for (uint32_t i = 0; i < request->input_count; i++) {

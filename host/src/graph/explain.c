@@ -4,12 +4,10 @@
 
 static void name_first_candidate(tn_context *context, tn_list *list, const struct atom *op,
                                  tn_node_info *info) {
-  const struct atom *backend = context->setting.backend;
   const struct op_slot *slot = snapshot_op(context->snapshot, op);
   struct target target;
   struct candidate first;
-  if (!slot->schema ||
-      target_resolve(context->snapshot, backend ? backend->text : NULL, &target) != TN_OK) {
+  if (!slot->schema || context_target(context, &context->setting, &target) != TN_OK) {
     return;
   }
   struct choice choice = choice_begin(slot, target.slot);

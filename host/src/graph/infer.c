@@ -65,10 +65,6 @@ static bool is_written(const struct planner *planner, tn_value_id value) {
   return value >= 0 && planner->values[planner->values[value].root].written;
 }
 
-static bool has_effects(const struct schema *schema) {
-  return (schema->def.flags & TN_OP_IMPURE) || schema->writes_inputs;
-}
-
 static bool must_keep_its_place(const struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   bool ordered = has_effects(planner->nodes[index].schema);

@@ -97,8 +97,7 @@ static tn_status keep_shapes(struct planner *planner) {
 }
 
 static tn_status run_passes(struct planner *planner, tn_tensor *const *inputs) {
-  const struct atom *backend = planner->plan->setting.backend;
-  TRY(target_resolve(planner->context->snapshot, backend ? backend->text : NULL, &planner->target));
+  TRY(context_target(planner->context, &planner->plan->setting, &planner->target));
   planner->plan->space = planner->target.instance->space;
   TRY(allocate(planner));
   TRY(seed_values(planner, inputs));

@@ -79,9 +79,8 @@ static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const 
 
 static tn_status registry_print(const tn_context *context, const tn_graph *graph,
                                 uint64_t *out_print) {
-  const struct atom *backend = context->setting.backend;
   struct target target;
-  TRY(target_resolve(context->snapshot, backend ? backend->text : NULL, &target));
+  TRY(context_target(context, &context->setting, &target));
   uint64_t print = target.slot->chain;
   for (size_t i = 0; i < graph->ops.count; i++) {
     const struct op_slot *op = snapshot_op(context->snapshot, graph->ops.items[i]);

@@ -16,6 +16,18 @@ struct schema {
   atomic_bool used;
 };
 
+static inline bool has_effects(const struct schema *schema) {
+  return (schema->def.flags & TN_OP_IMPURE) || schema->writes_inputs;
+}
+
+// `types` is ended by 0, or null for all.
+static inline bool types_include(const tn_dtype *types, tn_dtype dtype) {
+  while (types && *types && *types != dtype) {
+    types++;
+  }
+  return !types || *types;
+}
+
 struct kernel {
   tn_kernel_def def;
   struct module *module;

@@ -72,9 +72,5 @@ bool choice_next(struct choice *choice, struct candidate *candidate) {
 }
 
 bool kernel_takes_type(const struct kernel *kernel, tn_dtype dtype) {
-  const tn_dtype *types = kernel->def.types;
-  while (types && *types && *types != dtype) {
-    types++;
-  }
-  return !types || *types || dtype == 0;
+  return dtype == 0 || types_include(kernel->def.types, dtype);
 }

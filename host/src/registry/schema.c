@@ -132,11 +132,7 @@ static bool takes_all(const tn_dtype *wider, const tn_dtype *types) {
     return !wider;
   }
   for (; *types; types++) {
-    const tn_dtype *found = wider;
-    while (*found && *found != *types) {
-      found++;
-    }
-    if (!*found) {
+    if (!types_include(wider, *types)) {
       return false;
     }
   }
