@@ -7,6 +7,9 @@ if(NOT hwloc_FOUND OR NOT TENON_DLPACK_DIR)
 endif()
 find_package(OpenMP REQUIRED COMPONENTS C)
 
+add_library(tenon_dlpack INTERFACE)
+target_include_directories(tenon_dlpack SYSTEM INTERFACE dlpack ${TENON_DLPACK_DIR})
+
 add_library(tenon SHARED
   src/base/arena.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
   src/base/parallel.c src/base/platform.c src/base/quota.c src/base/reclaim.c src/base/report.c
@@ -33,12 +36,11 @@ add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE src)
-target_include_directories(tenon SYSTEM PRIVATE ${TENON_DLPACK_DIR})
 target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_libraries(tenon
   PUBLIC tenon_abi
-  PRIVATE PkgConfig::hwloc OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE tenon_dlpack PkgConfig::hwloc OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 # It cannot be unmapped: OpenMP's threads and the fork handlers outlive any dlclose.
 target_link_options(tenon PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/abi/libtenon.map" "LINKER:-z,nodelete")

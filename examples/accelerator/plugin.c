@@ -142,7 +142,7 @@ static void destroy(const tn_call *call) {
 }
 
 // Without its cache it still works, and compiles every time.
-static tn_status start(tn_backend_start *args) {
+static tn_status start(tn_backend_start_call *args) {
   tn_attr folder = {.size = sizeof folder};
   TN_TRY(args->host->get_flag(args->host, "accel.cache_dir", &folder));
   tn_disk_cache *cache = tn_calloc(args->host, 1, sizeof *cache);

@@ -6,21 +6,13 @@
 #include <tenon/onnx.h>
 #include <tenon/tenon.h>
 
-#define TRY(expression)                                                                            \
-  do {                                                                                             \
-    const tn_status tried = (expression);                                                          \
-    if (tried != TN_OK) {                                                                          \
-      return tried;                                                                                \
-    }                                                                                              \
-  } while (0)
-
 static tn_status print_best(tn_tensor *output) {
   const tn_view *view = tn_tensor_describe(output);
   if (view->dtype != TN_FLOAT32 || view->count == 0) {
     return tn_set_error(TN_UNSUPPORTED, "the model's output holds no float32 scores");
   }
   void *data = NULL;
-  TRY(tn_tensor_map(output, TN_ACCESS_READ, &data));
+  TN_TRY(tn_tensor_map(output, TN_ACCESS_READ, &data));
   const float *scores = data;
   int64_t best = 0;
   for (int64_t i = 1; i < view->count; i++) {
@@ -32,7 +24,7 @@ static tn_status print_best(tn_tensor *output) {
 
 static tn_status print_plan(tn_context *context, tn_graph *graph, tn_tensor *input) {
   tn_list *nodes = NULL;
-  TRY(tn_graph_explain(context, graph, &input, 1, &nodes));
+  TN_TRY(tn_graph_explain(context, graph, &input, 1, &nodes));
   for (size_t i = 0; i < tn_list_count(nodes); i++) {
     const tn_node_info *node = tn_list_at(nodes, i);
     if (node->placement == TN_PLACED_KERNEL || node->placement == TN_PLACED_REGION) {
@@ -47,11 +39,11 @@ static tn_status classify(tn_context *context, tn_graph *graph, const char *inpu
                           const char *backend) {
   tn_tensor *input = NULL;
   tn_tensor *output = NULL;
-  TRY(tn_context_set_backend(context, backend)); // null chooses the best that starts
-  TRY(tn_scope_begin(context));                  // it owns the tensors, and ends with the context
-  TRY(tn_onnx_read_tensor(context, input_path, &input));
-  TRY(tn_graph_run(context, graph, &input, 1, &output, 1));
-  TRY(print_best(output));
+  TN_TRY(tn_context_set_backend(context, backend)); // null chooses the best that starts
+  TN_TRY(tn_scope_begin(context)); // it owns the tensors, and ends with the context
+  TN_TRY(tn_onnx_read_tensor(context, input_path, &input));
+  TN_TRY(tn_graph_run(context, graph, &input, 1, &output, 1));
+  TN_TRY(print_best(output));
   return print_plan(context, graph, input);
 }
 

@@ -68,7 +68,7 @@ static void stop_plugin(const tn_plugin_call *call) {
   tn_free(call->host, call->plugin_state);
 }
 
-static tn_status start_device(tn_backend_start *start) {
+static tn_status start_device(tn_backend_start_call *start) {
   int64_t capacity = 0;
   int64_t delay_us = 0;
   if (start->device >= DEVICE_COUNT) {

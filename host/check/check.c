@@ -53,7 +53,7 @@ static void plan_in_child(void *data, int pipe) {
 
 static tn_status receive_plan(run *r) {
   const double patience = r->timeout > DEFAULT_TIMEOUT ? r->timeout : DEFAULT_TIMEOUT;
-  TRY(process_start(&r->worker, plan_in_child, r));
+  TN_TRY(process_start(&r->worker, plan_in_child, r));
   for (size_t room = 0;;) {
     plan_record record;
     text fate = {{0}};
@@ -154,7 +154,7 @@ static void work_in_child(void *data, int pipe) {
 
 static tn_status await_verdict(run *r, verdict *out, uint32_t *inout_hangs) {
   if (r->worker.id == 0) {
-    TRY(process_start(&r->worker, work_in_child, r));
+    TN_TRY(process_start(&r->worker, work_in_child, r));
   }
   text fate = {{0}};
   const arrival result = process_receive(&r->worker, out, sizeof *out, r->timeout, &fate);
@@ -219,11 +219,11 @@ static tn_status run_cases(run *r) {
     const double start = seconds_now();
     verdict v = {.outcome = TN_CHECK_SKIPPED};
     if (hangs < MOST_HANGS) {
-      TRY(await_verdict(r, &v, &hangs));
+      TN_TRY(await_verdict(r, &v, &hangs));
     } else {
       text_add(&v.message, "not run, after %d cases of its group hung", MOST_HANGS);
     }
-    TRY(record(r, &v, seconds_now() - start));
+    TN_TRY(record(r, &v, seconds_now() - start));
   }
   return TN_OK;
 }
@@ -257,10 +257,10 @@ static tn_status check_glibc_option(const char *version) {
 }
 
 static tn_status plan_and_run(run *r) {
-  TRY(check_glibc_option(r->session.options->glibc));
-  TRY(receive_plan(r));
-  TRY(select_cases(r));
-  TRY(run_cases(r));
+  TN_TRY(check_glibc_option(r->session.options->glibc));
+  TN_TRY(receive_plan(r));
+  TN_TRY(select_cases(r));
+  TN_TRY(run_cases(r));
   r->report->problem = problem_of(r->report, r->session.options->only != NULL);
   return TN_OK;
 }

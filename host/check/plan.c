@@ -93,7 +93,7 @@ static tn_status add_kernel(const planner *p, const group *base, const tn_kernel
     SET(g.obstacle, "not a standard op, so only cases in %s.cases/ test it", kernel->plugin);
   } else {
     tn_list *ops = NULL;
-    TRY(tn_list_ops(p->s->runtime, kernel->op, &ops));
+    TN_TRY(tn_list_ops(p->s->runtime, kernel->op, &ops));
     choose_types(((const tn_op_info *)tn_list_at(ops, 0))->schema, kernel->types, &g);
     tn_list_release(ops);
     set_tolerance(&g, r->precision);
@@ -111,7 +111,7 @@ static tn_status add_kernels(const planner *p, const group *base) {
     if (names(base->backend, kernel->backend) && is_under_test(p, kernel->plugin)) {
       namesakes = strcmp(previous, kernel->op) == 0 ? namesakes + 1 : 0;
       previous = kernel->op;
-      TRY(add_kernel(p, base, kernel, namesakes));
+      TN_TRY(add_kernel(p, base, kernel, namesakes));
     }
   }
   return TN_OK;
@@ -124,7 +124,7 @@ static tn_status add_graphs(const planner *p, const group *base) {
     p->add(&g, p->data);
   }
   tn_list *ops = NULL;
-  TRY(tn_list_ops(p->s->runtime, NULL, &ops));
+  TN_TRY(tn_list_ops(p->s->runtime, NULL, &ops));
   for (size_t i = 0; i < tn_list_count(ops); i++) {
     const tn_op_def *op = ((const tn_op_info *)tn_list_at(ops, i))->schema;
     const recipe *r = find_op_recipe(op->name);
@@ -198,7 +198,7 @@ static tn_status add_folders(const planner *p, group base, const tn_backend_info
     SET(beside, "%.*s%s.cases", slash ? (int)(slash - file + 1) : 0, file, p->plugins[i]);
     SET(base.plugin, "%s", p->plugins[i]);
     if (contributes(p, i, backend) && (given || access(beside, F_OK) == 0)) {
-      TRY(add_folder(p, &base, given ? given : beside));
+      TN_TRY(add_folder(p, &base, given ? given : beside));
     }
   }
   return TN_OK;
@@ -208,8 +208,8 @@ static tn_status add_backend(const planner *p, const tn_backend_info *backend, c
   group base = {.on_device = backend->has_device, .tolerance = backend->tolerance};
   SET(base.backend, "%s", name);
   SET(base.plugin, "%s", backend->plugin);
-  TRY(tn_backend_ensure_started(p->s->runtime, name));
-  TRY(add_folders(p, base, backend));
+  TN_TRY(tn_backend_start(p->s->runtime, name));
+  TN_TRY(add_folders(p, base, backend));
   if (p->s->options->onnx_folder) {
     return TN_OK;
   }
@@ -218,9 +218,9 @@ static tn_status add_backend(const planner *p, const tn_backend_info *backend, c
     const group g = new_group(&base, TN_CHECK_DEVICE, "device/", *part, DEVICE_CASES);
     p->add(&g, p->data);
   }
-  TRY(add_kernels(p, &base));
+  TN_TRY(add_kernels(p, &base));
   if (own && backend->has_claim_hook) {
-    TRY(add_graphs(p, &base));
+    TN_TRY(add_graphs(p, &base));
   }
   const group g = new_group(&base, TN_CHECK_LIFECYCLE, "", "start_and_stop", 1);
   p->add(&g, p->data);
@@ -230,11 +230,11 @@ static tn_status add_backend(const planner *p, const tn_backend_info *backend, c
 static tn_status add_backends(const planner *p) {
   const char *chosen = p->s->options->backend;
   tn_context *context = NULL;
-  TRY(tn_context_create(p->s->runtime, &context));
+  TN_TRY(tn_context_create(p->s->runtime, &context));
   if (chosen) {
-    TRY(tn_context_set_backend(context, chosen));
+    TN_TRY(tn_context_set_backend(context, chosen));
   } else if (p->plugin_count == 0) {
-    TRY(tn_context_get_backend(context, &chosen));
+    TN_TRY(tn_context_get_backend(context, &chosen));
   }
   for (size_t i = 0; i < tn_list_count(p->backends); i++) {
     const tn_backend_info *backend = tn_list_at(p->backends, i);
@@ -243,7 +243,7 @@ static tn_status add_backends(const planner *p) {
       wanted |= contributes(p, plugin, backend);
     }
     if (wanted && (!chosen || names(chosen, backend->name))) {
-      TRY(add_backend(p, backend, chosen ? chosen : backend->name));
+      TN_TRY(add_backend(p, backend, chosen ? chosen : backend->name));
     }
   }
   return TN_OK;
@@ -265,7 +265,7 @@ static tn_status add_orphans(const planner *p) {
     if (is_under_test(p, kernel->plugin) && !backend_exists(p, kernel->backend)) {
       group base = {0};
       SET(base.backend, "%s", kernel->backend);
-      TRY(add_kernel(p, &base, kernel, 0));
+      TN_TRY(add_kernel(p, &base, kernel, 0));
     }
   }
   return TN_OK;
@@ -282,7 +282,7 @@ static tn_status add_files(planner *p) {
                           MAX_PLUGINS);
     }
     tn_list *list = NULL;
-    TRY(tn_plugin_inspect(*file, &list));
+    TN_TRY(tn_plugin_inspect(*file, &list));
     group base = {0};
     SET(base.plugin, "%s", ((const tn_file_info *)tn_list_at(list, 0))->name);
     SET(base.path, "%s", *file);
@@ -302,11 +302,11 @@ tn_status plan_groups(session *s, void (*add)(const group *g, void *data), void 
   planner p = {.s = s, .add = add, .data = data};
   set_stage(s, "loading the plugins");
   s->warns = true; // a plugin that is refused may leave another of its name to be tested
-  TRY(session_open(s));
-  TRY(add_files(&p));
-  TRY(tn_list_backends(s->runtime, &p.backends));
-  TRY(tn_list_kernels(s->runtime, NULL, &p.kernels));
+  TN_TRY(session_open(s));
+  TN_TRY(add_files(&p));
+  TN_TRY(tn_list_backends(s->runtime, &p.backends));
+  TN_TRY(tn_list_kernels(s->runtime, NULL, &p.kernels));
   set_stage(s, "starting the backend");
-  TRY(add_backends(&p));
+  TN_TRY(add_backends(&p));
   return add_orphans(&p);
 }

@@ -95,7 +95,7 @@ tn_status args_parse(const cli_command *command, int argc, char **argv, cli_args
     args->values[i] = allocate(argc, sizeof(char *));
   }
   for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
-    TRY(take(args, code, argv));
+    TN_TRY(take(args, code, argv));
   }
   while (optind < argc) {
     args->operands[args->operand_count++] = argv[optind++];

@@ -8,14 +8,6 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-#define TRY(expression)                                                                            \
-  do {                                                                                             \
-    const tn_status tried = (expression);                                                          \
-    if (tried != TN_OK) {                                                                          \
-      return tried;                                                                                \
-    }                                                                                              \
-  } while (0)
-
 typedef enum option_kind {
   OPTION_SWITCH,
   OPTION_TEXT,

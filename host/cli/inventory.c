@@ -20,10 +20,10 @@ static json_t *folder_json(const void *item) {
 }
 
 static json_t *plugin_json(const void *item) {
-  static const char *const states[] = {[TN_PLUGIN_LOADED] = "loaded",
-                                       [TN_PLUGIN_REFUSED] = "refused",
-                                       [TN_PLUGIN_SHADOWED] = "shadowed",
-                                       [TN_PLUGIN_RETIRING] = "retiring"};
+  static const char *const states[] = {[TN_PLUGIN_STATE_LOADED] = "loaded",
+                                       [TN_PLUGIN_STATE_REFUSED] = "refused",
+                                       [TN_PLUGIN_STATE_SHADOWED] = "shadowed",
+                                       [TN_PLUGIN_STATE_RETIRING] = "retiring"};
   const tn_plugin_info *plugin = item;
   return json_pack("{so so so so so}", "name", json_text(plugin->name), "version",
                    json_text(plugin->version), "path", json_text(plugin->path), "state",
@@ -33,9 +33,9 @@ static json_t *plugin_json(const void *item) {
 
 tn_status add_plugins(tn_runtime *runtime, json_t *report) {
   tn_list *list = NULL;
-  TRY(tn_list_folders(runtime, &list));
+  TN_TRY(tn_list_folders(runtime, &list));
   add_items(report, "folders", list, folder_json);
-  TRY(tn_list_plugins(runtime, &list));
+  TN_TRY(tn_list_plugins(runtime, &list));
   add_items(report, "plugins", list, plugin_json);
   return TN_OK;
 }
@@ -57,7 +57,7 @@ char *describe_search(const json_t *folders) {
 }
 
 static json_t *backend_json(tn_runtime *runtime, const tn_backend_info *backend) {
-  const bool is_available = tn_backend_ensure_started(runtime, backend->name) == TN_OK;
+  const bool is_available = tn_backend_start(runtime, backend->name) == TN_OK;
   json_t *reason = json_text(is_available       ? ""
                              : *backend->reason ? backend->reason
                                                 : tn_last_error());
@@ -69,13 +69,13 @@ static json_t *backend_json(tn_runtime *runtime, const tn_backend_info *backend)
 
 tn_status add_backends(tn_runtime *runtime, json_t *report) {
   tn_list *list = NULL;
-  TRY(tn_list_backends(runtime, &list));
+  TN_TRY(tn_list_backends(runtime, &list));
   for (size_t i = 0; i < tn_list_count(list); i++) {
-    tn_backend_ensure_started(runtime, ((const tn_backend_info *)tn_list_at(list, i))->name);
+    tn_backend_start(runtime, ((const tn_backend_info *)tn_list_at(list, i))->name);
   }
   tn_list_release(list);
   // Starting has filled in the descriptions and the reasons.
-  TRY(tn_list_backends(runtime, &list));
+  TN_TRY(tn_list_backends(runtime, &list));
   json_t *backends = json_array();
   for (size_t i = 0; i < tn_list_count(list); i++) {
     json_array_append_new(backends, backend_json(runtime, tn_list_at(list, i)));
@@ -106,9 +106,9 @@ static json_t *kernel_json(const void *item) {
 
 tn_status add_kernels(tn_runtime *runtime, const char *backend, json_t *report) {
   tn_list *list = NULL;
-  TRY(tn_list_ops(runtime, NULL, &list));
+  TN_TRY(tn_list_ops(runtime, NULL, &list));
   add_items(report, "ops", list, op_json);
-  TRY(tn_list_kernels(runtime, backend, &list));
+  TN_TRY(tn_list_kernels(runtime, backend, &list));
   add_items(report, "kernels", list, kernel_json);
   return TN_OK;
 }
@@ -122,7 +122,7 @@ static json_t *flag_json(const void *item) {
 
 tn_status add_flags(tn_runtime *runtime, json_t *report) {
   tn_list *list = NULL;
-  TRY(tn_list_flags(runtime, &list));
+  TN_TRY(tn_list_flags(runtime, &list));
   add_items(report, "flags", list, flag_json);
   return TN_OK;
 }

@@ -99,10 +99,10 @@ static tn_status bind_by_position(cli_model *model, const char *argument) {
 static tn_status bind_inputs(cli_model *model) {
   const char *const *arguments = args_all(model->session->args, &input_option);
   for (size_t i = 0; arguments[i]; i++) {
-    TRY(bind_by_name(model, arguments[i]));
+    TN_TRY(bind_by_name(model, arguments[i]));
   }
   for (size_t i = 0; arguments[i]; i++) {
-    TRY(bind_by_position(model, arguments[i]));
+    TN_TRY(bind_by_position(model, arguments[i]));
   }
   return TN_OK;
 }
@@ -120,9 +120,9 @@ tn_status model_require_inputs(const cli_model *model) {
 
 tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *model)) {
   cli_model model = {.session = session};
-  TRY(session_start_backend(session));
+  TN_TRY(session_start_backend(session));
   const double start = now_ms();
-  TRY(tn_onnx_load(session->runtime, session->args->operands[0], NULL, &model.graph));
+  TN_TRY(tn_onnx_load(session->runtime, session->args->operands[0], NULL, &model.graph));
   model.load_ms = now_ms() - start;
   model.input_count = tn_graph_input_count(model.graph);
   model.output_count = tn_graph_output_count(model.graph);
@@ -147,8 +147,8 @@ tn_status model_run(cli_model *model) {
 
 tn_status model_time(cli_model *model, double *out_ms) {
   const double start = now_ms();
-  TRY(model_run(model));
-  TRY(tn_context_wait(model->session->context));
+  TN_TRY(model_run(model));
+  TN_TRY(tn_context_wait(model->session->context));
   *out_ms = now_ms() - start;
   return TN_OK;
 }

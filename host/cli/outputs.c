@@ -50,7 +50,7 @@ static json_t *element_json(tn_dtype dtype, const void *element) {
 static tn_status add_first_values(tn_tensor *tensor, json_t *values) {
   const tn_view *view = tn_tensor_describe(tensor);
   void *data = NULL;
-  TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
+  TN_TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
   for (int64_t i = 0; i < view->count && i < MAX_SHOWN_VALUES; i++) {
     int64_t offset = 0;
     int64_t rest = i;
@@ -98,7 +98,7 @@ tn_status deliver_output(const cli_args *args, const char *name, tn_tensor *tens
       json_pack("{so ss so sI so}", "name", json_text(name), "dtype", tn_dtype_name(view->dtype),
                 "shape", shape, "count", (json_int_t)view->count, "first_values", values);
   json_array_append_new(outputs, summary);
-  TRY(add_first_values(tensor, values));
+  TN_TRY(add_first_values(tensor, values));
   const char *folder = args_last(args, &output_option);
   return folder ? save(folder, json_array_size(outputs) - 1, tensor, summary) : TN_OK;
 }

@@ -50,11 +50,11 @@ static tn_status open_session(cli_session *session) {
                                       .settings = settings};
   const tn_status status = tn_runtime_create(&options, &session->runtime);
   free(settings);
-  TRY(status);
-  TRY(tn_context_create(session->runtime, &session->context));
-  TRY(tn_context_set_threads(session->context, args_count(session->args, &threads_option, 0)));
+  TN_TRY(status);
+  TN_TRY(tn_context_create(session->runtime, &session->context));
+  TN_TRY(tn_context_set_threads(session->context, args_count(session->args, &threads_option, 0)));
   if (args_has(session->args, &no_fallback_option)) {
-    TRY(tn_context_set_fallback(session->context, 0));
+    TN_TRY(tn_context_set_fallback(session->context, 0));
   }
   return tn_scope_begin(session->context);
 }
@@ -100,8 +100,8 @@ tn_status session_start_backend(const cli_session *session) {
   tn_status status = add_plugins(session->runtime, report);
   status = status == TN_OK ? require_plugins(report) : status;
   json_decref(report);
-  TRY(status);
-  TRY(tn_context_set_backend(session->context, args_last(session->args, &backend_option)));
+  TN_TRY(status);
+  TN_TRY(tn_context_set_backend(session->context, args_last(session->args, &backend_option)));
   const char *backend = NULL;
   return tn_context_get_backend(session->context, &backend);
 }

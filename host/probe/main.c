@@ -24,7 +24,7 @@ int main(int count, char **arguments) {
   if (tn_runtime_create(&options, &runtime) == TN_OK) {
     (void)tn_plugin_load_descriptor(runtime, PLUGIN_DESCRIPTOR, arguments[1]);
     for (const char *backend = strtok(arguments[2], " "); backend; backend = strtok(NULL, " ")) {
-      (void)tn_backend_ensure_started(runtime, backend);
+      (void)tn_backend_start(runtime, backend);
     }
   }
   _exit(write(REPORT_DESCRIPTOR, "", 1) == 1 ? 0 : 1);

@@ -25,7 +25,7 @@ static void get_stats(const tn_level_zero_table *table, tn_level_zero_stats *sta
   memcpy(stats, &all, stats->size < sizeof all ? stats->size : sizeof all);
 }
 
-static tn_status open_device(lz_device *device, const tn_backend_start *start) {
+static tn_status open_device(lz_device *device, const tn_backend_start_call *start) {
   const char *library = NULL;
   int64_t pool_bytes = 0;
   TN_TRY(lz_flag_string(device, LZ_BACKEND ".loader", &library));
@@ -45,7 +45,7 @@ static tn_status open_device(lz_device *device, const tn_backend_start *start) {
   return TN_OK;
 }
 
-tn_status lz_start(tn_backend_start *start) {
+tn_status lz_start(tn_backend_start_call *start) {
   lz_device *device = tn_calloc(start->host, 1, sizeof *device);
   if (!device) {
     return tn_out_of_memory(start);

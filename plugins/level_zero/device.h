@@ -86,10 +86,10 @@ static inline tn_status lz_check(lz_device *device, const char *function, ze_res
   lz_check(device, #function, (device)->ze.function(__VA_ARGS__))
 
 // discover.c: sets the driver, the handle, and all that is known of the device.
-tn_status lz_discover(lz_device *device, const tn_backend_start *start);
+tn_status lz_discover(lz_device *device, const tn_backend_start_call *start);
 
 // device.c
-tn_status lz_start(tn_backend_start *start);
+tn_status lz_start(tn_backend_start_call *start);
 void lz_stop(const tn_backend_call *call);
 void *lz_get_native(const tn_backend_call *call, const char *kind);
 const void *lz_get_table(const tn_backend_call *call, const char *name, uint32_t version);

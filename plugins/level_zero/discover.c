@@ -63,7 +63,7 @@ static bool is_or_contains(const lz_device *device, ze_device_handle_t root,
   return root == wanted;
 }
 
-static tn_status read_natives(lz_device *device, const tn_backend_start *start) {
+static tn_status read_natives(lz_device *device, const tn_backend_start_call *start) {
   for (uint64_t i = 0; i < start->native_count; i++) {
     const tn_native *native = start->natives[i];
     if (strcmp(native->kind, TN_ZE_CONTEXT) == 0) {
@@ -191,7 +191,7 @@ static tn_status read_properties(lz_device *device) {
   return TN_OK;
 }
 
-tn_status lz_discover(lz_device *device, const tn_backend_start *start) {
+tn_status lz_discover(lz_device *device, const tn_backend_start_call *start) {
   gpu_list gpus = {0};
   TN_TRY(read_natives(device, start));
   TN_TRY(list_gpus(device, &gpus));

@@ -22,7 +22,7 @@ static const dnn_vector *choose_vector(void) {
   return &dnn_portable_vector;
 }
 
-static tn_status find_engine(const tn_backend_start *start, dnnl_engine_t *out_engine) {
+static tn_status find_engine(const tn_backend_start_call *start, dnnl_engine_t *out_engine) {
   for (uint64_t i = 0; i < start->native_count; i++) {
     const tn_native *native = start->natives[i];
     dnnl_engine_kind_t kind = dnnl_any_engine;
@@ -37,7 +37,7 @@ static tn_status find_engine(const tn_backend_start *start, dnnl_engine_t *out_e
   return TN_OK;
 }
 
-tn_status dnn_backend_start(tn_backend_start *start) {
+tn_status dnn_backend_start(tn_backend_start_call *start) {
   if (start->device != 0) {
     return tn_fail(start, TN_UNAVAILABLE, "it has one device, number 0");
   }

@@ -23,7 +23,7 @@ typedef struct dnn_backend {
   char description[128];
 } dnn_backend;
 
-tn_status dnn_backend_start(tn_backend_start *start);
+tn_status dnn_backend_start(tn_backend_start_call *start);
 void dnn_backend_stop(const tn_backend_call *call);
 void *dnn_backend_native(const tn_backend_call *call, const char *kind);
 

@@ -8,8 +8,8 @@
 #define ELEMENT_TYPES(X)                                                                           \
   X(TN_FLOAT32, float, f, SAME, SAME)                                                              \
   X(TN_FLOAT64, double, f, SAME, SAME)                                                             \
-  X(TN_FLOAT16, uint16_t, f, tn_float16_to_float, tn_float16_from)                                 \
-  X(TN_BFLOAT16, uint16_t, f, tn_bfloat16_to_float, tn_bfloat16_from)                              \
+  X(TN_FLOAT16, uint16_t, f, tn_float16_to_float, tn_float16_from_double)                          \
+  X(TN_BFLOAT16, uint16_t, f, tn_bfloat16_to_float, tn_bfloat16_from_double)                       \
   X(TN_INT8, int8_t, i, (int64_t), SAME)                                                           \
   X(TN_INT16, int16_t, i, SAME, SAME)                                                              \
   X(TN_INT32, int32_t, i, SAME, SAME)                                                              \
@@ -125,9 +125,9 @@ double ref_round_to(tn_dtype dtype, double value) {
   case TN_FLOAT32:
     return (float)value;
   case TN_FLOAT16:
-    return tn_float16_to_float(tn_float16_from(value));
+    return tn_float16_to_float(tn_float16_from_double(value));
   case TN_BFLOAT16:
-    return tn_bfloat16_to_float(tn_bfloat16_from(value));
+    return tn_bfloat16_to_float(tn_bfloat16_from_double(value));
   default:
     return value;
   }

@@ -25,8 +25,7 @@ add_library(tenon_python MODULE
   src/mailbox.c src/module.c src/runtime.c src/schema.c src/tensor.c src/threads.c src/values.c
   src/watch.c)
 target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030B0000)
-target_include_directories(tenon_python SYSTEM PRIVATE ${TENON_DLPACK_DIR})
-target_link_libraries(tenon_python PRIVATE Python::Module Tenon::onnx Threads::Threads)
+target_link_libraries(tenon_python PRIVATE Python::Module Tenon::onnx tenon_dlpack Threads::Threads)
 set_target_properties(tenon_python PROPERTIES
   PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so
   LIBRARY_OUTPUT_DIRECTORY ${packages}/tenon

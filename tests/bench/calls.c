@@ -31,7 +31,8 @@ static void *time_calls(void *data) {
 
   TIME_CALLS(self->times[PREPARED], must(tn_prepared_run(context, prepared, inputs, &sum)));
   check_and_clear(sum);
-  TIME_CALLS(self->times[HANDLE], must(tn_call_op(context, add, inputs, 2, NULL, 0, &sum, 1)));
+  TIME_CALLS(self->times[HANDLE],
+             must(tn_call_by_handle(context, add, inputs, 2, NULL, 0, &sum, 1)));
   check_and_clear(sum);
   TIME_CALLS(self->times[NAME], must(tn_call_by_name(context, "Add", inputs, 2, NULL, 0, &sum, 1)));
   check_and_clear(sum);

@@ -125,7 +125,7 @@ static tn_status run(const tn_call *call) {
   return TN_OK;
 }
 
-static tn_status start(tn_backend_start *args) {
+static tn_status start(tn_backend_start_call *args) {
   args->backend_state = MAKES(leaks_once) ? tn_calloc(args->host, 1, 48) : NULL;
   return TN_OK;
 }

@@ -9,7 +9,7 @@ __attribute__((constructor)) static void crash(void) {
 }
 #endif
 
-static tn_status start(tn_backend_start *call) {
+static tn_status start(tn_backend_start_call *call) {
   return call->host->fail(call->host, TN_UNAVAILABLE, "no \x1b[31mdevice\xff");
 }
 

@@ -65,7 +65,7 @@ Test(embedded, overriding_conv_in_a_fused_network_makes_the_override_run) {
   // Each of three layers: the patch, its nested call, and its Relu and MaxPool. Not Gemm or
   // Softmax.
   cr_assert_eq(counters().prepares - prepares, 12);
-  assert_ok(tn_registration_remove(runtime, id));
+  assert_ok(tn_unregister(runtime, id));
   cr_assert(triangle_score() > 0.99F && patched_runs == 3 && region_of(0) == region_of(1));
 }
 

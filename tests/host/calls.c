@@ -32,7 +32,7 @@ Test(calls, name_handle_and_prepared_agree_cold_and_warm) {
   for (int round = 0; round < 3; round++) {
     tn_tensor *outputs[2] = {NULL, NULL};
     assert_floats(call_op("Add", inputs, 2, NO_ATTRS), 11, 22);
-    assert_ok(tn_call_op(context, add, inputs, 2, NO_ATTRS, &outputs[0], 1));
+    assert_ok(tn_call_by_handle(context, add, inputs, 2, NO_ATTRS, &outputs[0], 1));
     assert_ok(tn_prepared_run(context, prepared, inputs, &outputs[1]));
     assert_floats(outputs[0], 11, 22);
     assert_floats(outputs[1], 11, 22);

@@ -80,7 +80,7 @@ Test(choice, the_explanation_gives_each_candidate_and_why_it_lost) {
 
 static int starts;
 
-static tn_status find_no_device(tn_backend_start *start) {
+static tn_status find_no_device(tn_backend_start_call *start) {
   starts++;
   return tn_fail(start, TN_UNAVAILABLE, "no card is fitted");
 }
@@ -155,12 +155,12 @@ Test(choice, removing_a_registered_function_brings_back_what_it_hid) {
                TN_INVALID_ARGUMENT, "wrong type");
   const uint64_t newer = register_fill("Neg", "reference", &two);
   cr_assert_eq(neg_of_seven(), 2);
-  assert_ok(tn_registration_remove(runtime, newer));
+  assert_ok(tn_unregister(runtime, newer));
   cr_assert_eq(neg_of_seven(), 5);
-  assert_ok(tn_registration_remove(runtime, id));
+  assert_ok(tn_unregister(runtime, id));
   cr_assert_eq(value, -1, "its data was not released");
   cr_assert_eq(neg_of_seven(), -7);
-  assert_fails(tn_registration_remove(runtime, id), TN_NOT_FOUND, "registered nothing");
+  assert_fails(tn_unregister(runtime, id), TN_NOT_FOUND, "registered nothing");
 }
 
 // Each run adds a kernel for Neg, or removes it again.
@@ -170,8 +170,8 @@ static tn_status toggle_neg(const tn_call *call) {
   const uint64_t added = id;
   id = 0;
   return added
-             ? registry->remove(call->host, added)
-             : registry->add_kernel(
+             ? registry->unregister(call->host, added)
+             : registry->register_kernel(
                    call->host, &(tn_kernel_def)FILL("Neg", "reference", three, .priority = 1), &id);
 }
 
@@ -185,12 +185,12 @@ Test(choice, a_running_plugin_adds_and_removes_kernels_which_go_when_it_does) {
   }
   assert_ok(tn_plugin_unload(runtime, "jit"));
   cr_assert_eq(neg_of_seven(), -7);
-  cr_assert_eq(plugin_in(TN_PLUGIN_RETIRING, "jit").size, 0);
+  cr_assert_eq(plugin_in(TN_PLUGIN_STATE_RETIRING, "jit").size, 0);
 }
 
 static tn_status unload_itself(const tn_call *call) {
   TN_TRY(tn_plugin_unload(runtime, "brief"));
-  assert_contains(plugin_in(TN_PLUGIN_RETIRING, "brief").reason, "calls in flight");
+  assert_contains(plugin_in(TN_PLUGIN_STATE_RETIRING, "brief").reason, "calls in flight");
   return fill_with_data(call);
 }
 
@@ -199,7 +199,7 @@ Test(choice, a_change_from_inside_a_call_is_retired_after_that_call) {
       TN_KERNEL(.op = "Neg", .backend = "reference", .run = unload_itself, .data = &two)};
   assert_ok(LOAD_INLINE("brief", TN_KERNELS(kernels)));
   cr_assert_eq(neg_of_seven(), 2);
-  cr_assert_eq(plugin_in(TN_PLUGIN_RETIRING, "brief").size, 0);
+  cr_assert_eq(plugin_in(TN_PLUGIN_STATE_RETIRING, "brief").size, 0);
   cr_assert_eq(neg_of_seven(), -7);
 }
 

@@ -37,8 +37,8 @@ Test(devices, weights_cross_once_in_a_thousand_frames_and_nothing_grows) {
 
 static void mix_three_vendors(const char *first, const char *second) {
   start_observed(STRINGS(BUNDLED("reference"), TOY, FIXTURE("rival")), NULL);
-  assert_ok(tn_backend_ensure_started(runtime, first));
-  assert_ok(tn_backend_ensure_started(runtime, second));
+  assert_ok(tn_backend_start(runtime, first));
+  assert_ok(tn_backend_start(runtime, second));
   tn_tensor *a = on("toy", "Relu", TENSORS(filled(2, 1)));
   tn_tensor *b = on("rival", "Relu", TENSORS(filled(2, 2)));
   tn_tensor *c = on("toy:1", "Add", TENSORS(a, b));
@@ -198,7 +198,7 @@ Test(devices, a_tensor_outlives_its_plugin_and_the_runtime) {
   start_on_toy(STRINGS("toy.delay_us=2000"));
   tn_tensor *first = call_op("Relu", TENSORS(filled(1, 3)), NO_ATTRS);
   assert_ok(tn_plugin_unload(runtime, "toy"));
-  cr_assert_eq(plugin_in(TN_PLUGIN_RETIRING, "toy").size, 0);
+  cr_assert_eq(plugin_in(TN_PLUGIN_STATE_RETIRING, "toy").size, 0);
   assert_floats(first, 3);
   assert_fails(tn_call_by_name(context, "Relu", &first, 1, NO_ATTRS, TENSORS(NULL)), TN_NOT_FOUND,
                "unknown backend 'toy'");

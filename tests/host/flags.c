@@ -28,7 +28,7 @@ static void assert_flag(const char *name, const char *value, const char *origin)
 Test(flags, the_api_beats_the_environment_which_beats_detection_and_the_default) {
   start_observed(STRINGS(TOY), NULL);
   assert_flag("toy.memory", "0", "default");
-  assert_ok(tn_backend_ensure_started(runtime, "toy"));
+  assert_ok(tn_backend_start(runtime, "toy"));
   assert_flag("toy.memory", "268435456", "detected");
   stop();
   setenv("TENON_TOY_MEMORY", "2048", 1);
@@ -61,7 +61,7 @@ Test(flags, names_and_values_are_checked) {
 Test(flags, one_that_a_backend_has_consumed_cannot_change_and_carries_over_a_replacement) {
   start_observed(STRINGS(TOY), NULL);
   assert_ok(tn_flag_set(runtime, "toy.memory", "512"));
-  assert_ok(tn_backend_ensure_started(runtime, "toy"));
+  assert_ok(tn_backend_start(runtime, "toy"));
   assert_ok(tn_plugin_replace(runtime, TOY));
   assert_ok(tn_flag_set(runtime, "toy.memory", "512"));
   assert_fails(tn_flag_set(runtime, "toy.memory", "1024"), TN_WRONG_STATE,
@@ -103,8 +103,11 @@ Test(flags, the_thread_count_stays_within_the_affinity_mask_unless_it_is_set) {
   CPU_SET((size_t)sched_getcpu(), &one);
   cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
   start_with(NULL, NULL);
-  cr_assert_eq(tn_context_get_threads(context), 1);
+  uint32_t threads = 0;
+  assert_ok(tn_context_get_threads(context, &threads));
+  cr_assert_eq(threads, 1);
   assert_ok(tn_flag_set(runtime, "cpu.threads", "3"));
   assert_ok(tn_context_set_threads(context, 0));
-  cr_assert_eq(tn_context_get_threads(context), 3);
+  assert_ok(tn_context_get_threads(context, &threads));
+  cr_assert_eq(threads, 3);
 }

@@ -235,10 +235,10 @@ Test(graphs, an_override_is_never_fused_away_and_nothing_else_is_prepared_again)
   uint64_t id = register_fill("Neg", "fuser", &five);
   assert_floats(run_graph(graph, &x, 1), 5);
   cr_assert(compiles == 1 && counters().prepares == prepares + 1);
-  assert_ok(tn_registration_remove(runtime, id));
+  assert_ok(tn_unregister(runtime, id));
   id = register_fill("Abs", "fuser", &five);
   assert_floats(run_graph(graph, &x, 1), -6);
-  assert_ok(tn_registration_remove(runtime, id));
+  assert_ok(tn_unregister(runtime, id));
   assert_floats(run_graph(graph, &x, 1), -42);
   prepares = counters().prepares;
   const uint64_t plans = counters().plans;
@@ -263,6 +263,6 @@ Test(graphs, a_constant_that_was_folded_through_a_nested_call_follows_that_kerne
   add_output(graph, add_node(graph, "Abs", IDS(add_constant(graph, filled(1, 1)))));
   const uint64_t wrong = register_fill("Neg", "reference", &five);
   assert_floats(run_graph(graph, NULL, 0), 5);
-  assert_ok(tn_registration_remove(runtime, wrong));
+  assert_ok(tn_unregister(runtime, wrong));
   assert_floats(run_graph(graph, NULL, 0), -1);
 }

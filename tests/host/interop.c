@@ -305,7 +305,7 @@ Test(interop, an_export_for_writing_is_seen_and_keeps_only_the_memory_functions_
   assert_fails(tn_tensor_export(context, x, NULL, TN_ACCESS_WRITE, &(tn_export *){NULL}),
                TN_WRONG_STATE, "already shared");
   assert_ok(tn_plugin_replace(runtime, TOY));
-  assert_contains(plugin_in(TN_PLUGIN_RETIRING, "toy").reason, "imported, exported");
+  assert_contains(plugin_in(TN_PLUGIN_STATE_RETIRING, "toy").reason, "imported, exported");
   toy->write(queue, exported->memory->handle, 0, VALUES(6), 4);
   cr_assert_eq(read_back(exported->memory, 0), 6);
   assert_floats(relu(x), 6);
@@ -313,7 +313,7 @@ Test(interop, an_export_for_writing_is_seen_and_keeps_only_the_memory_functions_
   toy->free(device, unused.handle);
   toy->unbind(device);
   assert_ok(tn_export_release(exported, NULL));
-  cr_assert_eq(plugin_in(TN_PLUGIN_RETIRING, "toy").size, 0);
+  cr_assert_eq(plugin_in(TN_PLUGIN_STATE_RETIRING, "toy").size, 0);
   assert_floats(x, 6);
 }
 

@@ -45,9 +45,9 @@ Test(loading, the_first_plugin_of_a_name_wins_along_the_search_path) {
   cr_assert(setenv("TENON_PLUGIN_PATH", variable, 1) == 0 && chdir(scratch_folder()) == 0);
   discover_in(STRINGS(scratch_path("own")), 0);
   cr_assert(version_of("hot.AddVersion") == 1 && version_of("other.AddVersion") == 7);
-  assert_contains(plugin_in(TN_PLUGIN_SHADOWED, "hot").reason, "own/hot.so");
-  cr_assert(plugin_in(TN_PLUGIN_LOADED, "reference").size != 0 &&
-            plugin_in(TN_PLUGIN_LOADED, "rival").size == 0);
+  assert_contains(plugin_in(TN_PLUGIN_STATE_SHADOWED, "hot").reason, "own/hot.so");
+  cr_assert(plugin_in(TN_PLUGIN_STATE_LOADED, "reference").size != 0 &&
+            plugin_in(TN_PLUGIN_STATE_LOADED, "rival").size == 0);
   tn_list *folders = NULL;
   assert_ok(tn_list_folders(runtime, &folders));
   cr_assert_eq(tn_list_count(folders), 4);
@@ -73,17 +73,17 @@ Test(loading, what_everyone_may_write_to_is_skipped_unless_it_is_named) {
   cr_assert_eq(chmod(new_folder("open"), 0777), 0);
   (void)copy_file(FIXTURE("other"), "open/other.so", -1);
   discover_in(STRINGS(scratch_folder(), scratch_path("open")), TN_RUNTIME_NO_DISCOVERY);
-  assert_contains(plugin_in(TN_PLUGIN_REFUSED, "hot").reason, "run: chmod o-w /");
-  assert_contains(plugin_in(TN_PLUGIN_REFUSED, "other").reason, "/open; to cure that");
+  assert_contains(plugin_in(TN_PLUGIN_STATE_REFUSED, "hot").reason, "run: chmod o-w /");
+  assert_contains(plugin_in(TN_PLUGIN_STATE_REFUSED, "other").reason, "/open; to cure that");
   assert_ok(tn_plugin_load(runtime, scratch_path("hot.so")));
-  cr_assert_eq(plugin_in(TN_PLUGIN_REFUSED, "hot").size, 0);
+  cr_assert_eq(plugin_in(TN_PLUGIN_STATE_REFUSED, "hot").size, 0);
 }
 
 Test(loading, another_frameworks_plugin_is_skipped_and_never_run) {
   (void)copy_file(FIXTURE("foreign"), "foreign.so", -1);
   (void)copy_file(FIXTURE("hot_1"), "hot.so", -1);
   discover_in(STRINGS(scratch_folder()), TN_RUNTIME_NO_DISCOVERY);
-  assert_contains(plugin_in(TN_PLUGIN_REFUSED, "foreign.so").reason, "no Tenon note");
+  assert_contains(plugin_in(TN_PLUGIN_STATE_REFUSED, "foreign.so").reason, "no Tenon note");
   cr_assert(getenv("HOT_CONSTRUCTOR_RAN") == NULL && version_of("hot.AddVersion") == 1);
 }
 

@@ -169,7 +169,7 @@ Test(model, a_random_walk_agrees_with_a_simple_tracker, .fini = stop_clean) {
   seed = 20261225;
   start_on_toy(NULL);
   assert_ok(tn_scope_end(context));
-  assert_ok(tn_backend_ensure_started(runtime, "toy:1"));
+  assert_ok(tn_backend_start(runtime, "toy:1"));
   chosen = 1;
   for (int step = 0; step < STEPS; step++) {
     (tensor_count ? actions[(size_t)rand_r(&seed) % TN_COUNT(actions)] : create)();

@@ -43,13 +43,13 @@ Test(replacing, old_code_runs_on_under_a_new_build_until_the_switch) {
   assert_serving(1);
   const char *path = copy_file(FIXTURE("hot_2"), "hot.so", -1);
   assert_serving(1);
-  const uint64_t generation = plugin_in(TN_PLUGIN_LOADED, "hot").generation;
+  const uint64_t generation = plugin_in(TN_PLUGIN_STATE_LOADED, "hot").generation;
   const uint64_t prepares = counters().prepares;
   assert_fails(tn_plugin_load(runtime, path), TN_CONFLICT, "already loaded");
   assert_ok(tn_plugin_replace(runtime, path));
   assert_serving(2);
-  cr_assert_gt(plugin_in(TN_PLUGIN_LOADED, "hot").generation, generation);
-  cr_assert_eq(plugin_in(TN_PLUGIN_RETIRING, "hot").size, 0);
+  cr_assert_gt(plugin_in(TN_PLUGIN_STATE_LOADED, "hot").generation, generation);
+  cr_assert_eq(plugin_in(TN_PLUGIN_STATE_RETIRING, "hot").size, 0);
   cr_assert_eq(counters().prepares, prepares + 5); // four of its op, and a Mul with a new constant
 }
 
@@ -66,7 +66,7 @@ Test(replacing, a_broken_replacement_leaves_the_old_version_serving_and_says_why
                "the firmware is too old");
   assert_fails(tn_plugin_replace(runtime, FIXTURE("exclusive")), TN_WRONG_STATE,
                "cannot run twice at once");
-  assert_contains(plugin_in(TN_PLUGIN_REFUSED, "incompatible.so").reason,
+  assert_contains(plugin_in(TN_PLUGIN_STATE_REFUSED, "incompatible.so").reason,
                   "op 'hot.AddVersion' is in use");
   const uint64_t prepares = counters().prepares;
   assert_serving(1);
@@ -82,7 +82,7 @@ Test(replacing, a_wrong_version_is_rolled_back_with_what_it_folded_after_the_fil
   cr_assert_eq(unlink(scratch_path("hot.so")), 0);
   assert_ok(tn_plugin_rollback(runtime, "hot"));
   assert_serving(1);
-  cr_assert_str_eq(plugin_in(TN_PLUGIN_LOADED, "hot").version, "1");
+  cr_assert_str_eq(plugin_in(TN_PLUGIN_STATE_LOADED, "hot").version, "1");
   assert_fails(tn_plugin_rollback(runtime, "hot"), TN_WRONG_STATE, "it replaced nothing");
 }
 
@@ -132,7 +132,7 @@ Test(replacing, without_the_private_copy_the_same_path_is_refused) {
 
 static int extender_starts, extender_stops;
 
-static tn_status start_extender(tn_backend_start *start) {
+static tn_status start_extender(tn_backend_start_call *start) {
   (void)start;
   extender_starts++;
   return TN_OK;
@@ -175,7 +175,7 @@ static tn_status reload_and_start(const tn_call *call) {
   (void)call;
   TN_TRY(tn_plugin_unload(runtime, "alone"));
   TN_TRY(LOAD_INLINE("alone", TN_BACKENDS(alone)));
-  return tn_backend_ensure_started(runtime, "alone");
+  return tn_backend_start(runtime, "alone");
 }
 
 Test(replacing, an_exclusive_backend_starts_again_only_once_its_old_generation_has_stopped) {
@@ -184,5 +184,5 @@ Test(replacing, an_exclusive_backend_starts_again_only_once_its_old_generation_h
   assert_ok(LOAD_INLINE("alone", TN_BACKENDS(alone), TN_KERNELS(kernels)));
   assert_fails(tn_call_by_name(context, "Neg", TENSORS(filled(1, 0)), NO_ATTRS, TENSORS(NULL)),
                TN_WRONG_STATE, "an earlier generation is still held");
-  assert_ok(tn_backend_ensure_started(runtime, "alone"));
+  assert_ok(tn_backend_start(runtime, "alone"));
 }

@@ -236,7 +236,8 @@ Test(threads, a_busy_device_is_replaced_a_thousand_times_and_every_tensor_keeps_
   }
   join_workers(workers, 4);
   assert_floats(resting, 2, 2, 2, 2);
-  cr_assert(plugin_in(TN_PLUGIN_RETIRING, "toy").size == 0 && count_copies_mapped() == mappings);
+  cr_assert(plugin_in(TN_PLUGIN_STATE_RETIRING, "toy").size == 0 &&
+            count_copies_mapped() == mappings);
 }
 
 static int inside, overlaps;

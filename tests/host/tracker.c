@@ -103,7 +103,7 @@ Test(tracker, an_applications_hook_hears_warm_calls_until_it_is_removed) {
   assert_ok(tn_register_hook(
       runtime, &(tn_tracker_hook){.size = sizeof(tn_tracker_hook), .notify = note}, NULL, &id));
   assert_ok(tn_call_by_name(context, "Neg", &x, 1, NO_ATTRS, &y, 1));
-  assert_ok(tn_registration_remove(runtime, id));
+  assert_ok(tn_unregister(runtime, id));
   assert_ok(tn_call_by_name(context, "Neg", &x, 1, NO_ATTRS, &y, 1));
   cr_assert_str_eq(heard, "write 4 host; ");
 }

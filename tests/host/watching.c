@@ -68,8 +68,8 @@ Test(watching, new_changed_and_deleted_files_are_followed) {
   cr_assert_eq(version(), 1);
   cr_assert_eq(unlink(scratch_path("hot.so")), 0);
   cr_assert_str_eq(next_report(), "unloaded hot.so ");
-  cr_assert(plugin_in(TN_PLUGIN_LOADED, "hot").size == 0 &&
-            plugin_in(TN_PLUGIN_LOADED, "other").size != 0);
+  cr_assert(plugin_in(TN_PLUGIN_STATE_LOADED, "hot").size == 0 &&
+            plugin_in(TN_PLUGIN_STATE_LOADED, "other").size != 0);
 }
 
 Test(watching, a_half_written_or_crashing_file_is_refused_until_it_is_whole) {

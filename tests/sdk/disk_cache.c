@@ -44,11 +44,11 @@ static const char *load(const tn_bytes *key, size_t parts) {
 }
 
 static const char *path_of(const tn_bytes *key, size_t parts, char *path) {
-  tn_cache_entry_path(&cache, key, parts, "", path);
+  tni_cache_entry_path(&cache, key, parts, "", path);
   return path;
 }
 
-#define PATH(...) path_of(__VA_ARGS__, (char[TN_CACHE_PATH_SIZE]){0})
+#define PATH(...) path_of(__VA_ARGS__, (char[TNI_CACHE_PATH_SIZE]){0})
 
 Test(disk_cache, a_value_is_found_under_its_own_key_alone) {
   store(KEY("ab", "c"), "old");

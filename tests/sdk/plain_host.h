@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <tenon/plugin.h>
 
-static _Thread_local char plain_error[TN_MESSAGE_SIZE];
+static _Thread_local char plain_error[TNI_MESSAGE_SIZE];
 
 static tn_status plain_fail(const tn_host *host, tn_status status, const char *message) {
   (void)host;

@@ -6,7 +6,7 @@
 #include <tenon/abi/device.h>
 
 // The argument of a backend's `start`.
-typedef struct tn_backend_start {
+typedef struct tn_backend_start_call {
   uint32_t size;
   uint32_t device; // the N of "name:N"
   const tn_host *host;
@@ -17,7 +17,7 @@ typedef struct tn_backend_start {
   uint64_t native_count;
   void *backend_state;     // to be written
   const char *description; // may be written: the device's name, say; copied on return
-} tn_backend_start;
+} tn_backend_start_call;
 
 enum {
   // One callback at a time. It counts as left while it calls an op or reads a tensor through the
@@ -39,7 +39,7 @@ typedef struct tn_backend_def {
   double tolerance;
   // All that follows is optional. A `start` that finds no device returns TN_UNAVAILABLE and says
   // why. Without a `start`, `backend_state` is the parent's.
-  tn_status (*start)(tn_backend_start *start);
+  tn_status (*start)(tn_backend_start_call *start);
   void (*stop)(const tn_backend_call *call);
   // Bracket every callback after `start`, its extenders' too, for drivers that bind a thread.
   void (*enter)(const tn_backend_call *call);

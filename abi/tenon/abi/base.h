@@ -56,10 +56,24 @@ enum { TN_CODE_INT = 0, TN_CODE_UINT = 1, TN_CODE_FLOAT = 2, TN_CODE_BFLOAT = 4,
   X(TN_UINT64, TN_DTYPE(TN_CODE_UINT, 64, 1), "uint64")                                            \
   X(TN_BOOL, TN_DTYPE(TN_CODE_BOOL, 8, 1), "bool")
 
-#define TN_ENUMERATOR(constant, value, name) constant = (value),
-enum { TN_STATUS_LIST(TN_ENUMERATOR) TN_STATUS_END };
-enum { TN_DTYPE_LIST(TN_ENUMERATOR) TN_NO_DTYPE = 0 };
-#undef TN_ENUMERATOR
+#define TNI_ENUMERATOR(constant, value, name) constant = (value),
+enum { TN_STATUS_LIST(TNI_ENUMERATOR) };
+enum { TN_DTYPE_LIST(TNI_ENUMERATOR) };
+#undef TNI_ENUMERATOR
+
+// Returns from the calling function if `expression` fails.
+#define TN_TRY(expression)                                                                         \
+  do {                                                                                             \
+    const tn_status tni_tried = (expression);                                                      \
+    if (tni_tried != TN_OK) {                                                                      \
+      return tni_tried;                                                                            \
+    }                                                                                              \
+  } while (0)
+
+// Whether a struct that the other side made reaches as far as one of its fields. Ask before you
+// use a field that is newer than the oldest ABI you support: TN_HAS_FIELD(tn_host, host, log).
+#define TN_HAS_FIELD(type, pointer, field)                                                         \
+  ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
 
 enum { TN_LOG_DEBUG = 0, TN_LOG_INFO = 1, TN_LOG_WARNING = 2, TN_LOG_ERROR = 3 };
 

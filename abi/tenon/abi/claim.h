@@ -75,15 +75,16 @@ typedef struct tn_region {
 
 typedef struct tn_claim_def {
   uint32_t size;
-  uint32_t flags;    // TN_KERNEL_STRIDED
-  uint32_t revision; // nodes that need a newer revision of their op are not offered
-  uint32_t reserved;
+  uint32_t flags; // TN_KERNEL_STRIDED
   // Calls the host's `claim_region` for each region. Must be cheap, and keep nothing.
   tn_status (*claim)(const tn_offer *offer);
   // Compiles `call->region`. If that fails or declines, the planner runs the nodes one by one.
   tn_status (*prepare)(tn_call *call);
   tn_status (*run)(const tn_call *call);
   void (*destroy)(const tn_call *call);
+  // Optional. The newest revision of that op that the hook was written for; without it, 0. A node
+  // that needs a newer one is not offered. Asked before `claim`.
+  uint32_t (*op_revision)(const tn_offer *offer, const char *op);
 } tn_claim_def;
 
 #endif

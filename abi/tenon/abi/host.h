@@ -95,13 +95,13 @@ typedef struct tn_tensor_table {
 #define TN_REGISTRY_TABLE "tenon.registry"
 
 // Adds and removes single kernels and ops, once the plugin is loaded. They go when it does. Calls
-// in flight may still be using what `remove` removed. Version 1.
+// in flight may still be using what `unregister` removed. Version 1.
 typedef struct tn_registry_table {
   uint32_t size;
   uint32_t version;
-  tn_status (*add_kernel)(const tn_host *host, const tn_kernel_def *kernel, uint64_t *out_id);
-  tn_status (*add_op)(const tn_host *host, const tn_op_def *op, uint64_t *out_id);
-  tn_status (*remove)(const tn_host *host, uint64_t id);
+  tn_status (*register_kernel)(const tn_host *host, const tn_kernel_def *kernel, uint64_t *out_id);
+  tn_status (*register_op)(const tn_host *host, const tn_op_def *op, uint64_t *out_id);
+  tn_status (*unregister)(const tn_host *host, uint64_t id);
 } tn_registry_table;
 
 #endif

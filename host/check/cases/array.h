@@ -7,15 +7,6 @@
 
 #define COUNT(array) ((uint32_t)(sizeof(array) / sizeof((array)[0])))
 
-// Returns from the calling function if `expression` fails.
-#define TRY(expression)                                                                            \
-  do {                                                                                             \
-    const tn_status tried = (expression);                                                          \
-    if (tried != TN_OK) {                                                                          \
-      return tried;                                                                                \
-    }                                                                                              \
-  } while (0)
-
 typedef struct shape {
   uint32_t rank;
   int64_t sizes[TN_MAX_RANK];

@@ -36,7 +36,7 @@ static tn_status register_touch(session *s, const char *backend) {
     return TN_OK;
   }
   if (!s->touchable[0]) {
-    TRY(tn_register_op(s->runtime, &op, NULL, NULL));
+    TN_TRY(tn_register_op(s->runtime, &op, NULL, NULL));
   }
   (void)snprintf(s->touchable, sizeof s->touchable, "%s", backend);
   char name[NAME_SIZE];
@@ -52,7 +52,7 @@ static tn_status touch(tn_context *context, tn_tensor *tensor, void *source) {
 }
 
 tn_status device_touch(session *s, tn_context *context, const char *backend, tn_tensor *tensor) {
-  TRY(register_touch(s, backend));
+  TN_TRY(register_touch(s, backend));
   return touch(context, tensor, NULL);
 }
 
@@ -102,9 +102,9 @@ static void judge_arrival(trip *t, const volatile uint8_t *bytes) {
 }
 
 static tn_status open_context(const trip *t, tn_context **out_context) {
-  TRY(tn_context_create(t->s->runtime, out_context));
-  TRY(tn_context_set_backend(*out_context, t->backend));
-  TRY(tn_context_set_fallback(*out_context, 0));
+  TN_TRY(tn_context_create(t->s->runtime, out_context));
+  TN_TRY(tn_context_set_backend(*out_context, t->backend));
+  TN_TRY(tn_context_set_fallback(*out_context, 0));
   return tn_scope_begin(*out_context);
 }
 
@@ -122,14 +122,14 @@ static tn_status travel(trip *t, uint8_t *bytes, tn_context **contexts) {
                             .shape = &t->bytes};
   tn_tensor *tensor = NULL;
   void *arrived = NULL;
-  TRY(open_context(t, &contexts[0]));
-  TRY(tn_tensor_import(contexts[0], &source, &tensor));
-  TRY(touch(contexts[0], tensor, bytes));
+  TN_TRY(open_context(t, &contexts[0]));
+  TN_TRY(tn_tensor_import(contexts[0], &source, &tensor));
+  TN_TRY(touch(contexts[0], tensor, bytes));
   if (t->second_stream) {
-    TRY(open_context(t, &contexts[1]));
-    TRY(touch(contexts[1], tensor, NULL));
+    TN_TRY(open_context(t, &contexts[1]));
+    TN_TRY(touch(contexts[1], tensor, NULL));
   }
-  TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &arrived));
+  TN_TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &arrived));
   judge_arrival(t, arrived);
   return TN_OK;
 }
@@ -197,8 +197,7 @@ static bool start_and_stop(session *s, const group *g) {
   const trip t = {.s = s, .backend = g->backend, .bytes = 4096};
   set_stage(s, "starting");
   const bool passed =
-      succeeds(s, session_open(s)) &&
-      succeeds(s, tn_backend_ensure_started(s->runtime, g->backend)) &&
+      succeeds(s, session_open(s)) && succeeds(s, tn_backend_start(s->runtime, g->backend)) &&
       (!g->on_device || (succeeds(s, register_touch(s, g->backend)) && trip_passes(s, &t)));
   set_stage(s, "stopping");
   session_close(s);

@@ -54,13 +54,13 @@ static bool find_tensor(const folder_trial *t, const char *kind, uint32_t index,
 // NumPy has no bfloat16, so older data holds its bits as uint16.
 static tn_status read_tensor(const folder_trial *t, const char *path, const tn_graph_port *port,
                              tn_tensor **out) {
-  TRY(tn_onnx_read_tensor(t->context, path, out));
+  TN_TRY(tn_onnx_read_tensor(t->context, path, out));
   const tn_view *view = tn_tensor_describe(*out);
   if (view->dtype != TN_UINT16 || port->dtype != TN_BFLOAT16) {
     return TN_OK;
   }
   void *bits = NULL;
-  TRY(tn_tensor_map(*out, TN_ACCESS_READ, &bits));
+  TN_TRY(tn_tensor_map(*out, TN_ACCESS_READ, &bits));
   return tn_tensor_create(t->context, TN_BFLOAT16, view->rank, view->shape, bits, out);
 }
 

@@ -34,7 +34,7 @@ tn_status placed_create(tn_context *context, const array *like, layout order, bo
   const int64_t count = span + 2 * guard;
   *out = (placed){.bytes = (size_t)count * size, .guard = (size_t)guard * size};
   out->image = worker_alloc(out->bytes);
-  TRY(tn_tensor_create(context, like->dtype, 1, &count, NULL, &out->base));
+  TN_TRY(tn_tensor_create(context, like->dtype, 1, &count, NULL, &out->base));
   return tn_tensor_view(context, out->base, like->shape.rank, like->shape.sizes,
                         order == DENSE ? NULL : strides, guard + first, &out->view);
 }

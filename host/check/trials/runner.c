@@ -61,8 +61,8 @@ static tn_status add_nodes(runner *r, tn_value_id *ids) {
     make_attrs(r, node, attrs, &tensor);
     text name = {{0}};
     text_add(&name, "%%%d", node->first_output);
-    TRY(tn_graph_add_node(r->graph, node->op, name.chars, inputs, node->input_count, attrs,
-                          node->attr_count, &ids[node->first_output], node->output_count));
+    TN_TRY(tn_graph_add_node(r->graph, node->op, name.chars, inputs, node->input_count, attrs,
+                             node->attr_count, &ids[node->first_output], node->output_count));
   }
   return TN_OK;
 }
@@ -71,21 +71,21 @@ static tn_status build_graph(runner *r) {
   tn_value_id ids[MAX_VALUES] = {0};
   text name = {{0}};
   const tn_graph_port port = {.size = sizeof port, .name = name.chars, .rank = TN_ANY_RANK};
-  TRY(tn_graph_create(r->runtime, &r->graph));
+  TN_TRY(tn_graph_create(r->runtime, &r->graph));
   for (uint32_t i = 0; i < r->c->value_count; i++) {
     name.chars[0] = '\0';
     text_add(&name, "input%u", i);
     if (r->c->values[i].constant) {
-      TRY(tn_graph_add_constant(r->graph, r->values[i].view, &ids[i]));
+      TN_TRY(tn_graph_add_constant(r->graph, r->values[i].view, &ids[i]));
     } else if (r->c->values[i].array.data) {
-      TRY(tn_graph_add_input(r->graph, &port, &ids[i]));
+      TN_TRY(tn_graph_add_input(r->graph, &port, &ids[i]));
     }
   }
-  TRY(add_nodes(r, ids));
+  TN_TRY(add_nodes(r, ids));
   for (uint32_t i = 0; i < r->c->output_count; i++) {
     name.chars[0] = '\0';
     text_add(&name, "output%u", i);
-    TRY(tn_graph_add_output(r->graph, &port, ids[r->c->outputs[i]]));
+    TN_TRY(tn_graph_add_output(r->graph, &port, ids[r->c->outputs[i]]));
   }
   return TN_OK;
 }
@@ -96,11 +96,11 @@ static tn_status place_values(runner *r) {
     if (!value->array.data || (value->constant && r->original)) {
       continue;
     }
-    TRY(placed_create(r->context, &value->array, value->layout, r->c->style == STYLE_MIXED,
-                      &r->values[i]));
-    TRY(placed_fill(&r->values[i], &value->array, INPUT_GUARD));
+    TN_TRY(placed_create(r->context, &value->array, value->layout, r->c->style == STYLE_MIXED,
+                         &r->values[i]));
+    TN_TRY(placed_fill(&r->values[i], &value->array, INPUT_GUARD));
     if (value->constant) {
-      TRY(tn_tensor_freeze(r->values[i].base));
+      TN_TRY(tn_tensor_freeze(r->values[i].base));
     } else if (r->as_graph) {
       r->inputs[r->input_count++] = r->values[i].view;
     }
@@ -112,12 +112,12 @@ static tn_status place_values(runner *r) {
 }
 
 tn_status runner_open(runner *r) {
-  TRY(tn_context_create(r->runtime, &r->context));
-  TRY(tn_context_set_backend(r->context, r->backend));
-  TRY(tn_context_set_threads(r->context, r->threads));
+  TN_TRY(tn_context_create(r->runtime, &r->context));
+  TN_TRY(tn_context_set_backend(r->context, r->backend));
+  TN_TRY(tn_context_set_threads(r->context, r->threads));
   // What a claim hook leaves of a graph has to run somewhere.
-  TRY(tn_context_set_fallback(r->context, r->as_graph));
-  TRY(place_values(r));
+  TN_TRY(tn_context_set_fallback(r->context, r->as_graph));
+  TN_TRY(place_values(r));
   if (r->original) {
     r->graph = r->original->graph;
     r->prepared = r->original->prepared;
@@ -155,7 +155,7 @@ tn_status runner_explain(runner *r, tn_list **out_list) {
 tn_status runner_refill(runner *r) {
   for (uint32_t i = 0; i < r->c->value_count; i++) {
     if (r->values[i].base && !r->c->values[i].constant) {
-      TRY(placed_fill(&r->values[i], &r->c->values[i].array, INPUT_GUARD));
+      TN_TRY(placed_fill(&r->values[i], &r->c->values[i].array, INPUT_GUARD));
     }
   }
   return TN_OK;
@@ -164,10 +164,10 @@ tn_status runner_refill(runner *r) {
 tn_status runner_poison_outputs(runner *r, const results *like, uint8_t poison) {
   for (uint32_t i = 0; i < like->count && !r->c->dynamic; i++) {
     if (!r->outputs[i].base) {
-      TRY(placed_create(r->context, &like->arrays[i], DENSE, r->c->style == STYLE_MIXED,
-                        &r->outputs[i]));
+      TN_TRY(placed_create(r->context, &like->arrays[i], DENSE, r->c->style == STYLE_MIXED,
+                           &r->outputs[i]));
     }
-    TRY(placed_fill(&r->outputs[i], NULL, poison));
+    TN_TRY(placed_fill(&r->outputs[i], NULL, poison));
   }
   return TN_OK;
 }
@@ -178,14 +178,14 @@ static tn_status prepare(runner *r) {
   tn_attr attrs[MAX_ATTRS];
   tn_view tensor;
   make_attrs(r, node, attrs, &tensor);
-  TRY(tn_op_find(r->runtime, node->op, &op));
+  TN_TRY(tn_op_find(r->runtime, node->op, &op));
   return tn_prepared_create(r->context, op, r->inputs, r->input_count, attrs, node->attr_count,
                             node->output_count, &r->prepared);
 }
 
 static tn_status run_into(runner *r, tn_tensor *first, results *out) {
   if (!r->as_graph && !r->prepared) {
-    TRY(prepare(r));
+    TN_TRY(prepare(r));
   }
   tn_tensor *given[MAX_PORTS];
   tn_tensor *slots[MAX_PORTS];
@@ -193,8 +193,8 @@ static tn_status run_into(runner *r, tn_tensor *first, results *out) {
     slots[i] = given[i] = i == 0 ? first : r->outputs[i].view;
   }
   const uint32_t count = r->c->output_count;
-  TRY(r->as_graph ? tn_graph_run(r->context, r->graph, r->inputs, r->input_count, slots, count)
-                  : tn_prepared_run(r->context, r->prepared, r->inputs, slots));
+  TN_TRY(r->as_graph ? tn_graph_run(r->context, r->graph, r->inputs, r->input_count, slots, count)
+                     : tn_prepared_run(r->context, r->prepared, r->inputs, slots));
   tn_status status = TN_OK;
   results_free(out);
   for (uint32_t i = 0; i < count; i++) {

@@ -40,11 +40,11 @@ tn_status session_open_oracle(session *s) {
     return TN_OK;
   }
   tn_list *plugins = NULL;
-  TRY(tn_list_plugins(s->runtime, &plugins));
+  TN_TRY(tn_list_plugins(s->runtime, &plugins));
   const char *paths[2] = {NULL};
   for (size_t i = 0; i < tn_list_count(plugins); i++) {
     const tn_plugin_info *plugin = tn_list_at(plugins, i);
-    if (plugin->state == TN_PLUGIN_LOADED && strcmp(plugin->name, "reference") == 0) {
+    if (plugin->state == TN_PLUGIN_STATE_LOADED && strcmp(plugin->name, "reference") == 0) {
       paths[0] = plugin->path;
     }
   }

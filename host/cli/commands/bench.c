@@ -22,15 +22,15 @@ static tn_status make_up_inputs(cli_model *model) {
     }
     print_line(stderr, "tenon: the input '%s' is not given: using zeros, with free sizes of 1",
                port->name);
-    TRY(tn_tensor_create(model->session->context, port->dtype, port->rank, shape, NULL,
-                         &model->inputs[i]));
+    TN_TRY(tn_tensor_create(model->session->context, port->dtype, port->rank, shape, NULL,
+                            &model->inputs[i]));
   }
   return model_require_inputs(model);
 }
 
 static tn_status time_run(cli_model *model, double *out_ms) {
-  TRY(tn_scope_begin(model->session->context));
-  TRY(model_time(model, out_ms));
+  TN_TRY(tn_scope_begin(model->session->context));
+  TN_TRY(model_time(model, out_ms));
   return tn_scope_end(model->session->context);
 }
 
@@ -42,24 +42,25 @@ static tn_status measure(cli_model *model, double *times, uint32_t limit, json_t
   const cli_session *session = model->session;
   const char *backend = NULL;
   double first = 0;
-  TRY(make_up_inputs(model));
-  TRY(tn_context_get_backend(session->context, &backend));
-  TRY(time_run(model, &first));
+  TN_TRY(make_up_inputs(model));
+  TN_TRY(tn_context_get_backend(session->context, &backend));
+  TN_TRY(time_run(model, &first));
 
   const bool is_counted = args_has(session->args, &runs_option);
   uint32_t runs = 0;
   double total = 0;
   while (runs < limit && (is_counted || runs < MIN_RUNS || total < BUDGET_MS)) {
-    TRY(time_run(model, &times[runs]));
+    TN_TRY(time_run(model, &times[runs]));
     total += times[runs++];
   }
   qsort(times, runs, sizeof *times, by_size);
   const double median = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
-  json_object_update_new(report,
-                         json_pack("{so si si sf sf sf sf}", "backend", json_text(backend),
-                                   "threads", (int)tn_context_get_threads(session->context), "runs",
-                                   (int)runs, "load_ms", model->load_ms, "first_run_ms", first,
-                                   "median_ms", median, "min_ms", times[0]));
+  uint32_t threads = 0;
+  TN_TRY(tn_context_get_threads(session->context, &threads));
+  json_object_update_new(report, json_pack("{so si si sf sf sf sf}", "backend", json_text(backend),
+                                           "threads", (int)threads, "runs", (int)runs, "load_ms",
+                                           model->load_ms, "first_run_ms", first, "median_ms",
+                                           median, "min_ms", times[0]));
   return TN_OK;
 }
 

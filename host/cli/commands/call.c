@@ -71,7 +71,7 @@ static tn_status parse_numeric(const char *text, tn_attr *attr) {
 
 static tn_status parse_tensor(tn_context *context, const char *path, tn_attr *attr) {
   tn_tensor *tensor = NULL;
-  TRY(tn_onnx_read_tensor(context, path, &tensor));
+  TN_TRY(tn_onnx_read_tensor(context, path, &tensor));
   tn_view *view = allocate(1, sizeof *view);
   *view = *tn_tensor_describe(tensor);
   attr->tensor = view;
@@ -119,7 +119,7 @@ static tn_status read_arguments(op_call *call) {
   call->inputs = allocate(call->input_count + 2, sizeof *call->inputs);
   for (uint32_t i = 0; i < call->input_count; i++) {
     const char *path = args->operands[i + 1];
-    TRY(*path ? tn_onnx_read_tensor(call->session->context, path, &call->inputs[i]) : TN_OK);
+    TN_TRY(*path ? tn_onnx_read_tensor(call->session->context, path, &call->inputs[i]) : TN_OK);
   }
   const char *const *pairs = args_all(args, &attr_option);
   while (pairs[call->attr_count]) {
@@ -127,7 +127,7 @@ static tn_status read_arguments(op_call *call) {
   }
   call->attrs = allocate(call->attr_count, sizeof *call->attrs);
   for (uint32_t i = 0; i < call->attr_count; i++) {
-    TRY(parse_attr(call, pairs[i], &call->attrs[i]));
+    TN_TRY(parse_attr(call, pairs[i], &call->attrs[i]));
   }
   call->output_count = args_count(args, &outputs_option, usual_output_count(call));
   call->outputs = allocate(call->output_count, sizeof *call->outputs);
@@ -136,8 +136,9 @@ static tn_status read_arguments(op_call *call) {
 
 static tn_status add_choice(const op_call *call, json_t *report) {
   tn_list *list = NULL;
-  TRY(tn_call_explain(call->session->context, call->schema->name, call->inputs, call->input_count,
-                      call->attrs, call->attr_count, call->output_count, &list));
+  TN_TRY(tn_call_explain(call->session->context, call->schema->name, call->inputs,
+                         call->input_count, call->attrs, call->attr_count, call->output_count,
+                         &list));
   for (size_t i = 0; i < tn_list_count(list); i++) {
     const tn_candidate_info *chosen = tn_list_at(list, i);
     if (chosen->flags & TN_CANDIDATE_CHOSEN) {
@@ -156,19 +157,19 @@ static tn_status deliver(const op_call *call, json_t *outputs) {
   for (uint32_t i = 0; i < call->output_count; i++) {
     const tn_port *port =
         item_at(schema->outputs, i < schema->output_count ? i : schema->output_count - 1);
-    TRY(deliver_output(call->session->args, port->name, call->outputs[i], outputs));
+    TN_TRY(deliver_output(call->session->args, port->name, call->outputs[i], outputs));
   }
   return TN_OK;
 }
 
 static tn_status make_call(op_call *call, json_t *report) {
   tn_context *context = call->session->context;
-  TRY(read_arguments(call));
-  TRY(tn_call_by_name(context, call->schema->name, call->inputs, call->input_count, call->attrs,
-                      call->attr_count, call->outputs, call->output_count));
-  TRY(tn_context_wait(context));
+  TN_TRY(read_arguments(call));
+  TN_TRY(tn_call_by_name(context, call->schema->name, call->inputs, call->input_count, call->attrs,
+                         call->attr_count, call->outputs, call->output_count));
+  TN_TRY(tn_context_wait(context));
   json_object_set_new(report, "op", json_text(call->schema->name));
-  TRY(add_choice(call, report));
+  TN_TRY(add_choice(call, report));
   json_object_set_new(report, "outputs", json_array());
   return deliver(call, json_object_get(report, "outputs"));
 }
@@ -193,8 +194,8 @@ static void print_call(const json_t *report) {
 
 static tn_status report_call(const cli_session *session) {
   tn_list *ops = NULL;
-  TRY(session_start_backend(session));
-  TRY(tn_list_ops(session->runtime, session->args->operands[0], &ops));
+  TN_TRY(session_start_backend(session));
+  TN_TRY(tn_list_ops(session->runtime, session->args->operands[0], &ops));
   op_call call = {.session = session, .schema = ((const tn_op_info *)tn_list_at(ops, 0))->schema};
   json_t *report = json_object();
   const tn_status status =

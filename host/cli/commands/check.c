@@ -195,7 +195,7 @@ static tn_status deliver(const cli_args *args, const tn_check_report *found) {
     json_decref(report);
   }
   fflush(stdout);
-  TRY(status);
+  TN_TRY(status);
   return found->problem ? tn_set_error(TN_FAILED, "the check failed: %s", found->problem) : TN_OK;
 }
 

@@ -148,12 +148,14 @@ static json_t *describe_machine(const cli_session *session) {
   uname(&system);
   char libc[64] = "";
   confstr(_CS_GNU_LIBC_VERSION, libc, sizeof libc);
-  return json_pack(
-      "{so so so so si si}", "tenon",
-      json_format("%s, plugin ABI %d.%d", tn_version(), TN_ABI_MAJOR, TN_ABI_MINOR), "system",
-      json_format("%s %s %s", system.sysname, system.release, system.machine), "libc",
-      json_text(libc), "cpu_features", cpu_features(), "processors",
-      (int)sysconf(_SC_NPROCESSORS_ONLN), "threads", (int)tn_context_get_threads(session->context));
+  uint32_t threads = 0;
+  tn_context_get_threads(session->context, &threads);
+  return json_pack("{so so so so si si}", "tenon",
+                   json_format("%s, plugin ABI %d.%d", tn_version(), TN_ABI_MAJOR, TN_ABI_MINOR),
+                   "system",
+                   json_format("%s %s %s", system.sysname, system.release, system.machine), "libc",
+                   json_text(libc), "cpu_features", cpu_features(), "processors",
+                   (int)sysconf(_SC_NPROCESSORS_ONLN), "threads", (int)threads);
 }
 
 static void print_diagnosis(const json_t *report) {
@@ -174,9 +176,9 @@ static void print_diagnosis(const json_t *report) {
 
 static tn_status gather(const cli_session *session, json_t *report) {
   json_object_set_new(report, "machine", describe_machine(session));
-  TRY(add_plugins(session->runtime, report));
-  TRY(add_backends(session->runtime, report));
-  TRY(add_kernels(session->runtime, NULL, report));
+  TN_TRY(add_plugins(session->runtime, report));
+  TN_TRY(add_backends(session->runtime, report));
+  TN_TRY(add_kernels(session->runtime, NULL, report));
   json_object_set_new(report, "problems", find_problems(report));
   json_object_del(report, "ops");
   json_object_del(report, "kernels");
@@ -187,7 +189,7 @@ static tn_status diagnose(const cli_session *session) {
   json_t *report = json_object();
   const tn_status status = gather(session, report);
   const bool can_work = has_backend(report);
-  TRY(report_finish(session->args, status, report, print_diagnosis));
+  TN_TRY(report_finish(session->args, status, report, print_diagnosis));
   return can_work ? TN_OK : tn_set_error(TN_UNAVAILABLE, "no backend is available");
 }
 

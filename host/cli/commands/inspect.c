@@ -42,7 +42,7 @@ static void describe_file(const tn_file_info *file, json_t *report) {
 static tn_status run(const cli_args *args) {
   const char *path = args->operands[0];
   tn_list *list = NULL;
-  TRY(tn_plugin_inspect(path, &list));
+  TN_TRY(tn_plugin_inspect(path, &list));
   const tn_file_info *file = tn_list_at(list, 0);
   tn_status status = TN_OK;
   if (*file->name) {

@@ -58,9 +58,9 @@ static void print_inventory(const json_t *report) {
 }
 
 static tn_status gather(const cli_session *session, json_t *report) {
-  TRY(add_plugins(session->runtime, report));
-  TRY(add_backends(session->runtime, report));
-  TRY(add_kernels(session->runtime, args_last(session->args, &backend_option), report));
+  TN_TRY(add_plugins(session->runtime, report));
+  TN_TRY(add_backends(session->runtime, report));
+  TN_TRY(add_kernels(session->runtime, args_last(session->args, &backend_option), report));
   return add_flags(session->runtime, report);
 }
 

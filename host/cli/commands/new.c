@@ -99,7 +99,7 @@ static tn_status write_files(const char *name, const char *kind, json_t *files) 
     const char *relative = path_under(file->path, kind);
     relative = relative ? relative : path_under(file->path, "common");
     if (relative) {
-      TRY(write_file(name, relative, file->text, files));
+      TN_TRY(write_file(name, relative, file->text, files));
     }
   }
   return TN_OK;
@@ -123,7 +123,7 @@ static void print_project(const json_t *report) {
 static tn_status run(const cli_args *args) {
   const char *name = args->operands[0];
   const char *kind = args_has(args, &kind_option) ? args_last(args, &kind_option) : "kernel";
-  TRY(check_name(name));
+  TN_TRY(check_name(name));
   if (mkdir(name, 0777) != 0) {
     return tn_set_error(TN_IO_ERROR, "cannot make the folder %s: %s", name, strerror(errno));
   }

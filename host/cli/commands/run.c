@@ -48,7 +48,8 @@ static json_t *placement_of(const tn_list *nodes) {
 static tn_status explain(const cli_model *model, json_t *report) {
   const cli_session *session = model->session;
   tn_list *nodes = NULL;
-  TRY(tn_graph_explain(session->context, model->graph, model->inputs, model->input_count, &nodes));
+  TN_TRY(
+      tn_graph_explain(session->context, model->graph, model->inputs, model->input_count, &nodes));
   json_object_set_new(report, "placement", placement_of(nodes));
   if (args_has(session->args, &explain_option)) {
     add_items(report, "nodes", nodes, node_json);
@@ -65,19 +66,19 @@ static tn_status run_once(cli_model *model, json_t *report) {
   const cli_session *session = model->session;
   const char *trace = args_last(session->args, &trace_option);
   const char *backend = NULL;
-  TRY(model_require_inputs(model));
-  TRY(tn_context_get_backend(session->context, &backend));
+  TN_TRY(model_require_inputs(model));
+  TN_TRY(tn_context_get_backend(session->context, &backend));
   json_object_set_new(report, "backend", json_text(backend));
-  TRY(explain(model, report));
-  TRY(trace ? tn_trace_start(session->runtime) : TN_OK);
-  TRY(model_run(model));
-  TRY(trace ? tn_trace_stop(session->runtime, trace) : TN_OK);
+  TN_TRY(explain(model, report));
+  TN_TRY(trace ? tn_trace_start(session->runtime) : TN_OK);
+  TN_TRY(model_run(model));
+  TN_TRY(trace ? tn_trace_stop(session->runtime, trace) : TN_OK);
 
   json_t *outputs = json_array();
   json_object_set_new(report, "outputs", outputs);
   for (uint32_t i = 0; i < model->output_count; i++) {
-    TRY(deliver_output(session->args, tn_graph_output(model->graph, i)->name, model->outputs[i],
-                       outputs));
+    TN_TRY(deliver_output(session->args, tn_graph_output(model->graph, i)->name, model->outputs[i],
+                          outputs));
   }
   // Reading the outputs has waited for the device. This reports a failure that none of them shows.
   return tn_context_wait(session->context);

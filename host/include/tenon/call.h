@@ -20,9 +20,9 @@ typedef struct tn_op tn_op;
 // Fails if no plugin defines the op now, and then offers the nearest name.
 TN_API tn_status tn_op_find(tn_runtime *runtime, const char *name, const tn_op **out_op);
 
-TN_API tn_status tn_call_op(tn_context *context, const tn_op *op, tn_tensor *const *inputs,
-                            uint32_t input_count, const tn_attr *attrs, uint32_t attr_count,
-                            tn_tensor **outputs, uint32_t output_count);
+TN_API tn_status tn_call_by_handle(tn_context *context, const tn_op *op, tn_tensor *const *inputs,
+                                   uint32_t input_count, const tn_attr *attrs, uint32_t attr_count,
+                                   tn_tensor **outputs, uint32_t output_count);
 
 // A call bound to its attributes, its inputs' types and shapes, and the backend, thread count and
 // fallback setting of the context that made it. It follows replaced kernels by itself, and several

@@ -12,7 +12,7 @@
 
 typedef struct tn_runtime tn_runtime;
 
-// The library's version, such as "0.1.0".
+// The library's version, such as "1.0.0".
 TN_API const char *tn_version(void);
 
 // Why the calling thread's last failing call failed. Valid until its next call into Tenon.

@@ -16,7 +16,7 @@ TN_API tn_status tn_context_get_backend(tn_context *context, const char **out_ba
 
 // 0 restores the default, which is the flag `cpu.threads`.
 TN_API tn_status tn_context_set_threads(tn_context *context, uint32_t threads);
-TN_API uint32_t tn_context_get_threads(const tn_context *context);
+TN_API tn_status tn_context_get_threads(tn_context *context, uint32_t *out_threads);
 
 // Whether a call that the backend cannot serve may go to another. Starts as `call.fallback` says.
 TN_API tn_status tn_context_set_fallback(tn_context *context, uint32_t allowed);

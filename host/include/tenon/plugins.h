@@ -31,7 +31,7 @@ TN_API tn_status tn_register_kernel(tn_runtime *runtime, const tn_kernel_def *ke
 TN_API tn_status tn_register_op(tn_runtime *runtime, const tn_op_def *op,
                                 void (*release)(void *data), uint64_t *out_id);
 // Removes a kernel, an op or a hook. What a kernel hid is chosen again.
-TN_API tn_status tn_registration_remove(tn_runtime *runtime, uint64_t id);
+TN_API tn_status tn_unregister(tn_runtime *runtime, uint64_t id);
 
 // What a plugin's file says of itself. Lists hold strings, and are ended by null.
 typedef struct tn_file_info {
@@ -56,10 +56,10 @@ typedef struct tn_file_info {
 TN_API tn_status tn_plugin_inspect(const char *path, tn_list **out_list);
 
 enum {
-  TN_WATCH_LOADED = 1,
-  TN_WATCH_REPLACED = 2,
-  TN_WATCH_UNLOADED = 3,
-  TN_WATCH_REFUSED = 4 // whatever served before still does
+  TN_WATCH_EVENT_LOADED = 1,
+  TN_WATCH_EVENT_REPLACED = 2,
+  TN_WATCH_EVENT_UNLOADED = 3,
+  TN_WATCH_EVENT_REFUSED = 4 // whatever served before still does
 };
 
 typedef struct tn_watch_event {

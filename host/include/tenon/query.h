@@ -5,10 +5,10 @@
 #include <tenon/common.h>
 
 enum {
-  TN_PLUGIN_LOADED = 1,
-  TN_PLUGIN_REFUSED = 2,
-  TN_PLUGIN_SHADOWED = 3, // an earlier plugin has its name
-  TN_PLUGIN_RETIRING = 4  // replaced or unloaded, but still held
+  TN_PLUGIN_STATE_LOADED = 1,
+  TN_PLUGIN_STATE_REFUSED = 2,
+  TN_PLUGIN_STATE_SHADOWED = 3, // an earlier plugin has its name
+  TN_PLUGIN_STATE_RETIRING = 4  // replaced or unloaded, but still held
 };
 
 typedef struct tn_plugin_info {
@@ -34,7 +34,7 @@ typedef struct tn_folder_info {
 // The search path, in order.
 TN_API tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list);
 
-enum { TN_BACKEND_IDLE = 1, TN_BACKEND_STARTED = 2, TN_BACKEND_FAILED = 3 };
+enum { TN_BACKEND_STATE_IDLE = 1, TN_BACKEND_STATE_STARTED = 2, TN_BACKEND_STATE_FAILED = 3 };
 
 typedef struct tn_backend_info {
   uint32_t size;

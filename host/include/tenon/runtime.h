@@ -48,7 +48,7 @@ TN_API void tn_runtime_release(tn_runtime *runtime);
 TN_API tn_status tn_flag_set(tn_runtime *runtime, const char *name, const char *value);
 
 // Starts a backend ("name" or "name:N") now, if it has not started, or says why it cannot.
-TN_API tn_status tn_backend_ensure_started(tn_runtime *runtime, const char *backend);
+TN_API tn_status tn_backend_start(tn_runtime *runtime, const char *backend);
 
 // Hands a backend a native object of the application's, such as an engine, before it starts. The
 // backend and its extenders use no other. Keep it alive until the runtime is released.

@@ -53,7 +53,7 @@ typedef struct tn_counters {
 
 TN_API tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters);
 
-// Adds a hook, until tn_registration_remove takes its id. `release` is optional, and gets the
+// Adds a hook, until tn_unregister takes its id. `release` is optional, and gets the
 // hook's `data` once the hook has been called for the last time.
 TN_API tn_status tn_register_hook(tn_runtime *runtime, const tn_tracker_hook *hook,
                                   void (*release)(void *data), uint64_t *out_id);

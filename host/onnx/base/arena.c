@@ -17,7 +17,7 @@ static tn_status run_guarded(arena *memory, tn_status (*work)(arena *, void *), 
 }
 
 tn_status arena_run(tn_context *context, tn_status (*work)(arena *memory, void *data), void *data) {
-  TRY(tn_scope_begin(context));
+  TN_TRY(tn_scope_begin(context));
   arena memory = {.context = context};
   const tn_status status = run_guarded(&memory, work, data);
   tn_scope_end(context);

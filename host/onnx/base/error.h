@@ -6,14 +6,6 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-#define TRY(expression)                                                                            \
-  do {                                                                                             \
-    const tn_status tried = (expression);                                                          \
-    if (tried != TN_OK) {                                                                          \
-      return tried;                                                                                \
-    }                                                                                              \
-  } while (0)
-
 // Sets the message. Unlike a bare tn_set_error, it lets compilers see which status comes back.
 #define FAIL(status, ...) (tn_set_error(status, __VA_ARGS__), (status))
 #define INVALID(...) FAIL(TN_INVALID_ARGUMENT, __VA_ARGS__)

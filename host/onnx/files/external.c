@@ -75,7 +75,7 @@ static tn_status open_location(arena *memory, external_data *external, const cha
   }
   source_close(&external->file);
   external->location = NULL;
-  TRY(source_open(&external->file, real_path, NULL));
+  TN_TRY(source_open(&external->file, real_path, NULL));
   external->location = location;
   return TN_OK;
 }
@@ -83,12 +83,12 @@ static tn_status open_location(arena *memory, external_data *external, const cha
 static tn_status find_in(arena *memory, external_data *external, const char *location,
                          const Onnx__TensorProto *tensor, size_t bytes, uint64_t *out_offset) {
   if (!external->location || strcmp(external->location, location) != 0) {
-    TRY(open_location(memory, external, location));
+    TN_TRY(open_location(memory, external, location));
   }
   uint64_t offset = 0;
   uint64_t length = bytes;
-  TRY(read_number(tensor, "offset", &offset));
-  TRY(read_number(tensor, "length", &length));
+  TN_TRY(read_number(tensor, "offset", &offset));
+  TN_TRY(read_number(tensor, "length", &length));
   if (length != bytes) {
     return INVALID("its length is %" PRIu64 ", but the shape needs %zu bytes", length, bytes);
   }

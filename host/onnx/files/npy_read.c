@@ -126,7 +126,7 @@ static tn_status parse_dictionary(const char *text, npy_header *header) {
     if (i == COUNT(entries)) {
       return bad_header(keys);
     }
-    TRY(entries[i].parse(&text, header));
+    TN_TRY(entries[i].parse(&text, header));
     seen |= 1U << i;
     accept(&text, ",");
   }
@@ -136,19 +136,19 @@ static tn_status parse_dictionary(const char *text, npy_header *header) {
 static tn_status read_header(arena *memory, byte_source *source, npy_header *header) {
   uint8_t version[2] = {0};
   const size_t version_at = strlen(NPY_MAGIC);
-  TRY(source_read(source, version_at, version, sizeof version));
+  TN_TRY(source_read(source, version_at, version, sizeof version));
   if (version[0] < 1 || version[0] > 3) {
     return FAIL(TN_UNSUPPORTED, ".npy version %d.%d is not supported", version[0], version[1]);
   }
   uint32_t length = 0;
   const size_t length_at = version_at + sizeof version;
   const size_t length_bytes = version[0] == 1 ? 2 : 4;
-  TRY(source_read(source, length_at, &length, length_bytes));
+  TN_TRY(source_read(source, length_at, &length, length_bytes));
   if (length > MAX_HEADER_BYTES) {
     return bad_header("at most 1 MiB");
   }
   char *text = NEW(memory, char, length + 1);
-  TRY(source_read(source, length_at + length_bytes, text, length));
+  TN_TRY(source_read(source, length_at + length_bytes, text, length));
   header->end = length_at + length_bytes + length;
   return parse_dictionary(text, header);
 }
@@ -165,8 +165,8 @@ static void swap_bytes(uint8_t *data, size_t count, size_t size) {
 
 static tn_status new_array(arena *memory, const npy_header *header, tn_tensor **out_tensor,
                            void **out_data) {
-  TRY(tn_tensor_create(memory->context, header->dtype, header->rank, header->shape, NULL,
-                       out_tensor));
+  TN_TRY(tn_tensor_create(memory->context, header->dtype, header->rank, header->shape, NULL,
+                          out_tensor));
   return tn_tensor_map(*out_tensor, TN_ACCESS_WRITE, out_data);
 }
 
@@ -178,16 +178,16 @@ static tn_status to_row_major(arena *memory, const npy_header *header, size_t by
   }
   tn_tensor *view = NULL;
   void *data = NULL;
-  TRY(tn_tensor_view(memory->context, *tensor, header->rank, header->shape, strides, 0, &view));
-  TRY(new_array(memory, header, tensor, &data));
+  TN_TRY(tn_tensor_view(memory->context, *tensor, header->rank, header->shape, strides, 0, &view));
+  TN_TRY(new_array(memory, header, tensor, &data));
   return tn_tensor_read(view, data, bytes);
 }
 
 tn_status npy_read(arena *memory, byte_source *source, tn_tensor **out_tensor) {
   npy_header header = {0};
   size_t count = 0;
-  TRY(read_header(memory, source, &header));
-  TRY(type_count_elements(header.dtype, header.rank, header.shape, &count));
+  TN_TRY(read_header(memory, source, &header));
+  TN_TRY(type_count_elements(header.dtype, header.rank, header.shape, &count));
   const size_t bytes = count * TN_DTYPE_SIZE(header.dtype);
   const uint64_t stored = source->size - header.end;
   if (stored != bytes) {
@@ -195,8 +195,8 @@ tn_status npy_read(arena *memory, byte_source *source, tn_tensor **out_tensor) {
                    stored < bytes ? "cut short" : "longer than one array", bytes, stored);
   }
   void *data = NULL;
-  TRY(new_array(memory, &header, out_tensor, &data));
-  TRY(source_read(source, header.end, data, bytes));
+  TN_TRY(new_array(memory, &header, out_tensor, &data));
+  TN_TRY(source_read(source, header.end, data, bytes));
   if (header.is_big_endian) {
     swap_bytes(data, count, TN_DTYPE_SIZE(header.dtype));
   }

@@ -49,7 +49,7 @@ static tn_status write_values(int descriptor, tn_tensor *tensor) {
   const size_t bytes = (size_t)view->count * TN_DTYPE_SIZE(view->dtype);
   void *data = NULL;
   if (view->flags & TN_VIEW_DENSE || bytes == 0) {
-    TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
+    TN_TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
     return write_all(descriptor, data, bytes);
   }
   data = malloc(bytes);
@@ -64,8 +64,8 @@ static tn_status write_values(int descriptor, tn_tensor *tensor) {
 
 static tn_status write_array(int descriptor, tn_tensor *tensor) {
   char header[MAX_HEADER];
-  TRY(write_all(descriptor, header, format_header(tn_tensor_describe(tensor), header)));
-  TRY(write_values(descriptor, tensor));
+  TN_TRY(write_all(descriptor, header, format_header(tn_tensor_describe(tensor), header)));
+  TN_TRY(write_values(descriptor, tensor));
   return fdatasync(descriptor) == 0 ? TN_OK : error_from_errno();
 }
 

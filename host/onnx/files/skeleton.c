@@ -81,8 +81,8 @@ static tn_status copy_field(skeleton *copy, const wire_field *field,
   }
   extend(copy, HEAD_BYTES);
   const size_t start = copy->used;
-  TRY(message ? copy_message(copy, field->content, message, depth + 1)
-              : source_read(copy->source, field->content.start, extend(copy, length), length));
+  TN_TRY(message ? copy_message(copy, field->content, message, depth + 1)
+                 : source_read(copy->source, field->content.start, extend(copy, length), length));
   put_head(copy->bytes + start - HEAD_BYTES, copy->used - start);
   return TN_OK;
 }
@@ -115,11 +115,11 @@ static tn_status copy_message(skeleton *copy, byte_range rest,
   uint64_t seen = 0;
   while (rest.start < rest.end) {
     wire_field field = {0};
-    TRY(wire_read_field(copy->source, &rest, &field));
+    TN_TRY(wire_read_field(copy->source, &rest, &field));
     const newer_field *newer = find_newer(descriptor, &field);
     if (newer) {
       field.number = newer->own_number;
-      TRY(copy_field(copy, &field, newer->message, depth));
+      TN_TRY(copy_field(copy, &field, newer->message, depth));
       continue;
     }
     const ProtobufCFieldDescriptor *known =
@@ -135,7 +135,7 @@ static tn_status copy_message(skeleton *copy, byte_range rest,
                      descriptor->short_name, known->name);
     }
     seen |= bit;
-    TRY(copy_field(copy, &field, is_message ? known->descriptor : NULL, depth));
+    TN_TRY(copy_field(copy, &field, is_message ? known->descriptor : NULL, depth));
   }
   return TN_OK;
 }
@@ -163,7 +163,7 @@ tn_status skeleton_parse(arena *memory, byte_source *source,
                          const ProtobufCMessageDescriptor *descriptor, void **out_message) {
   skeleton copy = {.memory = memory, .source = source};
   extend(&copy, 0);
-  TRY(copy_message(&copy, (byte_range){0, source->size}, descriptor, 0));
+  TN_TRY(copy_message(&copy, (byte_range){0, source->size}, descriptor, 0));
   return unpack(memory, descriptor, copy.bytes, copy.used, out_message);
 }
 
@@ -193,8 +193,8 @@ tn_status skeleton_defaults(arena *memory, const Onnx__FunctionProto *function,
     const ProtobufCMessageUnknownField *field = &function->base.unknown_fields[i];
     if (field->tag == OWN_DEFAULT) {
       void *attribute = NULL;
-      TRY(unpack(memory, &onnx__attribute_proto__descriptor, field->data + HEAD_BYTES,
-                 field->len - HEAD_BYTES, &attribute));
+      TN_TRY(unpack(memory, &onnx__attribute_proto__descriptor, field->data + HEAD_BYTES,
+                    field->len - HEAD_BYTES, &attribute));
       *next++ = attribute;
     }
   }

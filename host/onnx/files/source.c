@@ -82,7 +82,7 @@ static tn_status move_window(byte_source *source, uint64_t offset) {
   const uint64_t rest = source->size - offset;
   const size_t bytes = rest < sizeof source->buffer ? (size_t)rest : sizeof source->buffer;
   source->window_end = 0;
-  TRY(read_file(source, offset, source->buffer, bytes));
+  TN_TRY(read_file(source, offset, source->buffer, bytes));
   source->window = source->buffer;
   source->window_start = offset;
   source->window_end = offset + bytes;
@@ -100,7 +100,7 @@ tn_status source_read(byte_source *source, uint64_t offset, void *target, size_t
     if (bytes >= sizeof source->buffer) {
       return read_file(source, offset, target, bytes);
     }
-    TRY(move_window(source, offset));
+    TN_TRY(move_window(source, offset));
   }
   memcpy(target, source->window + (offset - source->window_start), bytes);
   return TN_OK;

@@ -35,7 +35,7 @@ static tn_status append_bytes(byte_source *source, byte_range range, filling *ta
     return wrong_amount(target, "more");
   }
   if (bytes > 0) {
-    TRY(source_read(source, range.start, target->data + target->done, bytes));
+    TN_TRY(source_read(source, range.start, target->data + target->done, bytes));
   }
   target->done += bytes;
   return TN_OK;
@@ -46,7 +46,7 @@ static tn_status append_varints(byte_source *source, byte_range range, filling *
   const size_t size = TN_DTYPE_SIZE(target->type->dtype);
   while (range.start < range.end) {
     uint64_t bits = 0;
-    TRY(wire_read_varint(source, &range, &bits));
+    TN_TRY(wire_read_varint(source, &range, &bits));
     if (size > target->bytes - target->done) {
       return wrong_amount(target, "more");
     }
@@ -60,7 +60,7 @@ static tn_status append_varints(byte_source *source, byte_range range, filling *
 static tn_status fill_from_fields(byte_source *source, byte_range rest, filling *target) {
   while (rest.start < rest.end) {
     wire_field field = {0};
-    TRY(wire_read_field(source, &rest, &field));
+    TN_TRY(wire_read_field(source, &rest, &field));
     if (!skeleton_is_values_field(field.number) || field.content.start == field.content.end) {
       continue;
     }
@@ -70,7 +70,7 @@ static tn_status fill_from_fields(byte_source *source, byte_range rest, filling 
     }
     const bool is_fixed =
         field.number == FIELD_RAW || field.number == FIELD_FLOATS || field.number == FIELD_DOUBLES;
-    TRY((is_fixed ? append_bytes : append_varints)(source, field.content, target));
+    TN_TRY((is_fixed ? append_bytes : append_varints)(source, field.content, target));
   }
   return target->done == target->bytes ? TN_OK : wrong_amount(target, "fewer");
 }
@@ -86,7 +86,7 @@ tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *s
     return FAIL(TN_UNSUPPORTED, "a tensor that is stored in segments is not supported");
   }
   size_t count = 0;
-  TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &count));
+  TN_TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &count));
   target.bytes = count * TN_DTYPE_SIZE(dtype);
 
   // Memory is taken only for values that the file can hold.
@@ -94,18 +94,18 @@ tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *s
   const bool is_external = stored->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
   uint64_t offset = 0;
   if (is_external) {
-    TRY(external_find(memory, &file->external, stored, target.bytes, &offset));
+    TN_TRY(external_find(memory, &file->external, stored, target.bytes, &offset));
   } else if (count > range.end - range.start) {
     return wrong_amount(&target, "fewer");
   }
 
   tn_tensor *tensor = NULL;
   void *data = NULL;
-  TRY(tn_tensor_create(memory->context, dtype, stored->n_dims, stored->dims, NULL, &tensor));
-  TRY(tn_tensor_map(tensor, TN_ACCESS_WRITE, &data));
+  TN_TRY(tn_tensor_create(memory->context, dtype, stored->n_dims, stored->dims, NULL, &tensor));
+  TN_TRY(tn_tensor_map(tensor, TN_ACCESS_WRITE, &data));
   target.data = data;
-  TRY(is_external ? source_read(&file->external.file, offset, data, target.bytes)
-                  : fill_from_fields(&file->source, range, &target));
+  TN_TRY(is_external ? source_read(&file->external.file, offset, data, target.bytes)
+                     : fill_from_fields(&file->source, range, &target));
   type_normalise(dtype, data, count);
   *out_tensor = tensor;
   return TN_OK;
@@ -138,13 +138,13 @@ static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense
   void *from = NULL;
   void *index = NULL;
   void *to = NULL;
-  TRY(tn_tensor_map(values, TN_ACCESS_READ, &from));
-  TRY(tn_tensor_map(indices, TN_ACCESS_READ, &index));
-  TRY(tn_tensor_map(dense, TN_ACCESS_WRITE, &to));
+  TN_TRY(tn_tensor_map(values, TN_ACCESS_READ, &from));
+  TN_TRY(tn_tensor_map(indices, TN_ACCESS_READ, &index));
+  TN_TRY(tn_tensor_map(dense, TN_ACCESS_WRITE, &to));
   const size_t size = TN_DTYPE_SIZE(shape->dtype);
   for (int64_t i = 0; i < count; i++) {
     int64_t position = 0;
-    TRY(position_of((const int64_t *)index + i * width, is_flat, shape, &position));
+    TN_TRY(position_of((const int64_t *)index + i * width, is_flat, shape, &position));
     memcpy((char *)to + position * size, (const char *)from + i * size, size);
   }
   return TN_OK;
@@ -158,11 +158,11 @@ tn_status stored_read_sparse(arena *memory, onnx_file *file, const Onnx__SparseT
   tn_tensor *values = NULL;
   tn_tensor *indices = NULL;
   tn_tensor *dense = NULL;
-  TRY(stored_read(memory, file, stored->values, &values));
-  TRY(stored_read(memory, file, stored->indices, &indices));
-  TRY(tn_tensor_create(memory->context, tn_tensor_describe(values)->dtype, stored->n_dims,
-                       stored->dims, NULL, &dense));
-  TRY(scatter(values, indices, dense));
+  TN_TRY(stored_read(memory, file, stored->values, &values));
+  TN_TRY(stored_read(memory, file, stored->indices, &indices));
+  TN_TRY(tn_tensor_create(memory->context, tn_tensor_describe(values)->dtype, stored->n_dims,
+                          stored->dims, NULL, &dense));
+  TN_TRY(scatter(values, indices, dense));
   *out_tensor = dense;
   return TN_OK;
 }

@@ -29,10 +29,10 @@ static tn_status read_message(arena *memory, tensor_job *job) {
 
 static tn_status read_either(arena *memory, void *data) {
   tensor_job *job = data;
-  TRY(onnx_file_open(memory, &job->file));
-  TRY(source_has(&job->file.source, 0, NPY_MAGIC)
-          ? npy_read(memory, &job->file.source, &job->result)
-          : read_message(memory, job));
+  TN_TRY(onnx_file_open(memory, &job->file));
+  TN_TRY(source_has(&job->file.source, 0, NPY_MAGIC)
+             ? npy_read(memory, &job->file.source, &job->result)
+             : read_message(memory, job));
   return tn_scope_keep(memory->context, job->result);
 }
 

@@ -27,7 +27,7 @@ tn_status wire_read_varint(byte_source *source, byte_range *rest, uint64_t *out_
       return overrun(source, rest);
     }
     uint8_t byte = 0;
-    TRY(source_read(source, rest->start++, &byte, 1));
+    TN_TRY(source_read(source, rest->start++, &byte, 1));
     number |= (uint64_t)(byte & 0x7f) << shift;
     if (byte < 0x80) {
       *out_number = number;
@@ -42,7 +42,7 @@ static tn_status content_length(byte_source *source, byte_range *rest, uint32_t 
   byte_range ahead = *rest;
   switch (type) {
   case WIRE_VARINT:
-    TRY(wire_read_varint(source, &ahead, out_length));
+    TN_TRY(wire_read_varint(source, &ahead, out_length));
     *out_length = ahead.start - rest->start;
     return TN_OK;
   case WIRE_BYTES:
@@ -58,12 +58,12 @@ static tn_status content_length(byte_source *source, byte_range *rest, uint32_t 
 
 tn_status wire_read_field(byte_source *source, byte_range *rest, wire_field *out_field) {
   uint64_t tag = 0;
-  TRY(wire_read_varint(source, rest, &tag));
+  TN_TRY(wire_read_varint(source, rest, &tag));
   if (tag >> 3 == 0 || tag >> 3 > MAX_FIELD_NUMBER) {
     return damaged(rest);
   }
   uint64_t length = 0;
-  TRY(content_length(source, rest, tag & 7, &length));
+  TN_TRY(content_length(source, rest, tag & 7, &length));
   if (length > rest->end - rest->start) {
     return overrun(source, rest);
   }

@@ -108,7 +108,7 @@ static tn_status adapt_softmax(model *m, model_node *node) {
 static tn_status adapt_clip(model *m, model_node *node) {
   for (uint32_t i = 1; i <= 2; i++) {
     if (!node_input(node, i) && node->inputs[0]->dtype != TN_FLOAT16) {
-      TRY(move_attr(m, node, (tn_attr)TN_FLOAT("bound", i == 1 ? -FLT_MAX : FLT_MAX), i));
+      TN_TRY(move_attr(m, node, (tn_attr)TN_FLOAT("bound", i == 1 ? -FLT_MAX : FLT_MAX), i));
     }
   }
   return TN_OK;
@@ -224,14 +224,14 @@ static tn_status adapt_node(model *m, model_node *node) {
   }
   for (size_t i = 0; i < COUNT(moved_attrs); i++) {
     if (node->opset < moved_attrs[i].before && node_is(node, moved_attrs[i].op)) {
-      TRY(move_attr(m, node, node_take_attr(node, moved_attrs[i].attr, moved_attrs[i].type),
-                    moved_attrs[i].input));
+      TN_TRY(move_attr(m, node, node_take_attr(node, moved_attrs[i].attr, moved_attrs[i].type),
+                       moved_attrs[i].input));
     }
   }
   for (size_t i = 0; i < COUNT(adapters); i++) {
     const bool applies = adapters[i].before == EVERY_OPSET || node->opset < adapters[i].before;
     if (applies && node_is(node, adapters[i].op)) {
-      TRY(adapters[i].adapt(m, node));
+      TN_TRY(adapters[i].adapt(m, node));
     }
   }
   return TN_OK;
@@ -254,7 +254,7 @@ tn_status adapt_nodes(model *m) {
       settle(m, &node->inputs[j], node->name);
     }
     const size_t first_helper = m->node_count;
-    TRY(node_blame(node, adapt_node(m, node)));
+    TN_TRY(node_blame(node, adapt_node(m, node)));
     for (size_t j = first_helper; j < m->node_count; j++) {
       infer_facts(m->nodes[j]);
     }

@@ -48,7 +48,8 @@ static tn_status decode_tensor(model *m, const model_node *node, const Onnx__Ten
     return TN_OK;
   }
   tn_tensor *tensor = NULL;
-  TRY(error_prefix(stored_read(m->memory, m->file, stored, &tensor), "attribute '%s'", attr->name));
+  TN_TRY(
+      error_prefix(stored_read(m->memory, m->file, stored, &tensor), "attribute '%s'", attr->name));
   tn_view *view = NEW(m->memory, tn_view, 1);
   *view = *tn_tensor_describe(tensor);
   attr->type = TN_ATTR_TENSOR;

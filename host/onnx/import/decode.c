@@ -183,7 +183,7 @@ static tn_status bind_values(decoder *d, const model_node *call, const Onnx__Fun
     model_node *copy = NEW(d->m->memory, model_node, 1);
     *copy = (model_node){.name = call->name, .outputs = &call->outputs[i], .output_count = 1};
     model_replace(d->m, copy, "Identity", OF(*slot));
-    TRY(add_node(d, copy));
+    TN_TRY(add_node(d, copy));
   }
   return spend(d, callee->n_input);
 }
@@ -203,12 +203,12 @@ static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodePro
                 call->op, MAX_CALL_DEPTH);
   }
   scope inner = {.opset = callee->opset, .depth = outer->depth + 1};
-  TRY(node_blame(call, bind_arguments(d, outer, proto, callee, &inner)));
-  TRY(node_blame(call, bind_values(d, call, callee->proto, &inner)));
+  TN_TRY(node_blame(call, bind_arguments(d, outer, proto, callee, &inner)));
+  TN_TRY(node_blame(call, bind_values(d, call, callee->proto, &inner)));
   for (size_t i = 0; i < callee->proto->n_node; i++) {
     const Onnx__NodeProto *part = callee->proto->node[i];
-    TRY(spend(d, 1 + part->n_input + part->n_output + part->n_attribute + name_cost(part)));
-    TRY(decode_node(d, &inner, part));
+    TN_TRY(spend(d, 1 + part->n_input + part->n_output + part->n_attribute + name_cost(part)));
+    TN_TRY(decode_node(d, &inner, part));
   }
   return TN_OK;
 }
@@ -224,9 +224,9 @@ static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto 
   for (size_t i = 0; i < proto->n_attribute; i++) {
     const Onnx__AttributeProto *attribute = resolve(in, proto->attribute[i]);
     if (attribute) {
-      TRY(spend(d, in->depth ? attribute->n_floats + attribute->n_ints + attribute->s.len : 0));
-      TRY((is_constant ? decode_constant : decode_attribute)(d->m, node, proto->attribute[i]->name,
-                                                             attribute));
+      TN_TRY(spend(d, in->depth ? attribute->n_floats + attribute->n_ints + attribute->s.len : 0));
+      TN_TRY((is_constant ? decode_constant
+                          : decode_attribute)(d->m, node, proto->attribute[i]->name, attribute));
     }
   }
   return is_constant ? TN_OK : add_node(d, node);
@@ -242,7 +242,7 @@ static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto
   node->op = full_name(memory, proto->domain, proto->op_type);
   node->opset = is_standard(proto->domain) ? in->opset : INT64_MAX;
   decode_values(d, in, proto, node);
-  TRY(node_blame(node, check_attributes(in, proto)));
+  TN_TRY(node_blame(node, check_attributes(in, proto)));
   const function *callee = map_get(&d->functions, function_key(memory, node->op, &proto->base));
   return callee ? inline_call(d, in, proto, node, callee)
                 : node_blame(node, decode_call(d, in, proto, node));
@@ -258,11 +258,11 @@ tn_status decode_model(model *m, const Onnx__ModelProto *proto) {
   }
   scope graph = {.opset = standard_opset(proto->opset_import, proto->n_opset_import, is_ancient)};
   for (size_t i = 0; i < proto->n_functions; i++) {
-    TRY(index_function(d, proto->functions[i], graph.opset));
+    TN_TRY(index_function(d, proto->functions[i], graph.opset));
   }
-  TRY(decode_ports(m, &graph.values, proto->graph));
+  TN_TRY(decode_ports(m, &graph.values, proto->graph));
   for (size_t i = 0; i < proto->graph->n_node; i++) {
-    TRY(decode_node(d, &graph, proto->graph->node[i]));
+    TN_TRY(decode_node(d, &graph, proto->graph->node[i]));
   }
   return TN_OK;
 }

@@ -3,8 +3,8 @@
 
 static tn_status id_of(model *m, tn_graph *graph, model_value *value, tn_value_id *out_id) {
   if (value && value->id == TN_NO_VALUE) {
-    TRY(value_load(m, value));
-    TRY(tn_graph_add_constant(graph, value->tensor, &value->id));
+    TN_TRY(value_load(m, value));
+    TN_TRY(tn_graph_add_constant(graph, value->tensor, &value->id));
   }
   *out_id = value ? value->id : TN_NO_VALUE;
   return TN_OK;
@@ -17,10 +17,10 @@ static tn_status emit_inputs(model *m, tn_graph *graph, bool with_presets) {
       continue;
     }
     if (with_presets) {
-      TRY(value_load(m, input->value));
+      TN_TRY(value_load(m, input->value));
       input->port.preset = input->value->tensor;
     }
-    TRY(tn_graph_add_input(graph, &input->port, &input->value->id));
+    TN_TRY(tn_graph_add_input(graph, &input->port, &input->value->id));
   }
   return TN_OK;
 }
@@ -29,10 +29,10 @@ static tn_status emit_node(model *m, tn_graph *graph, const model_node *node) {
   tn_value_id *inputs = NEW(m->memory, tn_value_id, node->input_count);
   tn_value_id *outputs = NEW(m->memory, tn_value_id, node->output_count);
   for (uint32_t i = 0; i < node->input_count; i++) {
-    TRY(id_of(m, graph, node->inputs[i], &inputs[i]));
+    TN_TRY(id_of(m, graph, node->inputs[i], &inputs[i]));
   }
-  TRY(tn_graph_add_node(graph, node->op, node->name, inputs, node->input_count, node->attrs,
-                        node->attr_count, outputs, node->output_count));
+  TN_TRY(tn_graph_add_node(graph, node->op, node->name, inputs, node->input_count, node->attrs,
+                           node->attr_count, outputs, node->output_count));
   for (uint32_t i = 0; i < node->output_count; i++) {
     node->outputs[i]->id = outputs[i];
   }
@@ -40,15 +40,15 @@ static tn_status emit_node(model *m, tn_graph *graph, const model_node *node) {
 }
 
 tn_status emit_graph(model *m, tn_graph *graph) {
-  TRY(emit_inputs(m, graph, false));
-  TRY(emit_inputs(m, graph, true));
+  TN_TRY(emit_inputs(m, graph, false));
+  TN_TRY(emit_inputs(m, graph, true));
   for (size_t i = 0; i < m->node_count; i++) {
-    TRY(emit_node(m, graph, m->nodes[i]));
+    TN_TRY(emit_node(m, graph, m->nodes[i]));
   }
   for (size_t i = 0; i < m->output_count; i++) {
     tn_value_id id = TN_NO_VALUE;
-    TRY(id_of(m, graph, m->outputs[i].value, &id));
-    TRY(tn_graph_add_output(graph, &m->outputs[i].port, id));
+    TN_TRY(id_of(m, graph, m->outputs[i].value, &id));
+    TN_TRY(tn_graph_add_output(graph, &m->outputs[i].port, id));
   }
   return TN_OK;
 }

@@ -39,20 +39,20 @@ static void rewrite_decomposed_ops(model *m) {
 static tn_status import_model(arena *memory, void *data) {
   load_job *job = data;
   const Onnx__ModelProto *proto = NULL;
-  TRY(onnx_file_open(memory, &job->file));
-  TRY(parse_model(memory, &job->file.source, &proto));
+  TN_TRY(onnx_file_open(memory, &job->file));
+  TN_TRY(parse_model(memory, &job->file.source, &proto));
 
   model m = {.memory = memory, .file = &job->file};
-  TRY(decode_model(&m, proto));
-  TRY(order_nodes(&m));
-  TRY(adapt_nodes(&m));
-  TRY(order_nodes(&m));
+  TN_TRY(decode_model(&m, proto));
+  TN_TRY(order_nodes(&m));
+  TN_TRY(adapt_nodes(&m));
+  TN_TRY(order_nodes(&m));
   rewrite_decomposed_ops(&m);
-  TRY(order_nodes(&m));
-  TRY(tn_list_ops(job->runtime, NULL, &job->ops));
-  TRY(check_schemas(&m, job->ops, job->flags & TN_ONNX_ALLOW_MISSING_OPS));
+  TN_TRY(order_nodes(&m));
+  TN_TRY(tn_list_ops(job->runtime, NULL, &job->ops));
+  TN_TRY(check_schemas(&m, job->ops, job->flags & TN_ONNX_ALLOW_MISSING_OPS));
 
-  TRY(tn_graph_create(job->runtime, &job->graph));
+  TN_TRY(tn_graph_create(job->runtime, &job->graph));
   return emit_graph(&m, job->graph);
 }
 
@@ -74,8 +74,8 @@ static tn_status read_options(const tn_onnx_options *given, load_job *job) {
 
 static tn_status run_job(load_job *job, const tn_onnx_options *options, tn_graph **out_graph) {
   tn_context *context = NULL;
-  TRY(read_options(options, job));
-  TRY(tn_context_create(job->runtime, &context));
+  TN_TRY(read_options(options, job));
+  TN_TRY(tn_context_create(job->runtime, &context));
   const tn_status status = arena_run(context, import_model, job);
   onnx_file_close(&job->file);
   tn_list_release(job->ops);

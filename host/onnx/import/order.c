@@ -23,7 +23,7 @@ static tn_status place(model *m, model_node *node) {
     if (!input) {
       continue;
     }
-    TRY(node_blame(node, check_defined(input)));
+    TN_TRY(node_blame(node, check_defined(input)));
     input->uses++;
     model_node *producer = input->producer;
     if (producer && producer->visit == VISITING) {
@@ -53,11 +53,11 @@ tn_status order_nodes(model *m) {
   m->node_count = 0;
   for (size_t i = 0; i < count; i++) {
     if (!unsorted[i]->is_dead && unsorted[i]->visit == UNVISITED) {
-      TRY(place(m, unsorted[i]));
+      TN_TRY(place(m, unsorted[i]));
     }
   }
   for (size_t i = 0; i < m->output_count; i++) {
-    TRY(check_defined(m->outputs[i].value));
+    TN_TRY(check_defined(m->outputs[i].value));
     m->outputs[i].value->uses++;
   }
   return TN_OK;

@@ -85,22 +85,22 @@ static tn_status declare_input(const model_port *input) {
 tn_status decode_ports(model *m, name_map *scope, const Onnx__GraphProto *graph) {
   for (size_t i = 0; i < graph->n_initializer; i++) {
     const Onnx__TensorProto *stored = graph->initializer[i];
-    TRY(decode_initialiser(m, scope, stored, &(model_value){.stored = stored}));
+    TN_TRY(decode_initialiser(m, scope, stored, &(model_value){.stored = stored}));
   }
   for (size_t i = 0; i < graph->n_sparse_initializer; i++) {
     const Onnx__SparseTensorProto *sparse = graph->sparse_initializer[i];
-    TRY(decode_initialiser(m, scope, sparse->values, &(model_value){.sparse = sparse}));
+    TN_TRY(decode_initialiser(m, scope, sparse->values, &(model_value){.sparse = sparse}));
   }
   m->inputs = NEW(m->memory, model_port, graph->n_input);
   m->input_count = graph->n_input;
   for (size_t i = 0; i < graph->n_input; i++) {
-    TRY(decode_port(m, scope, graph->input[i], &m->inputs[i]));
-    TRY(declare_input(&m->inputs[i]));
+    TN_TRY(decode_port(m, scope, graph->input[i], &m->inputs[i]));
+    TN_TRY(declare_input(&m->inputs[i]));
   }
   m->outputs = NEW(m->memory, model_port, graph->n_output);
   m->output_count = graph->n_output;
   for (size_t i = 0; i < graph->n_output; i++) {
-    TRY(decode_port(m, scope, graph->output[i], &m->outputs[i]));
+    TN_TRY(decode_port(m, scope, graph->output[i], &m->outputs[i]));
   }
   return graph->n_output > 0 ? TN_OK : INVALID("it has no outputs");
 }

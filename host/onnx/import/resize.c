@@ -30,7 +30,7 @@ tn_status adapt_upsample(model *m, model_node *node) {
     }
     node_set_input(m, node, 1, model_list(m, TN_FLOAT32, scales, attr.count));
   }
-  TRY(check_old_form(node));
+  TN_TRY(check_old_form(node));
   node->op = "Resize";
   set_scales(m, node, node->inputs[1], "floor");
   return TN_OK;
@@ -38,7 +38,7 @@ tn_status adapt_upsample(model *m, model_node *node) {
 
 // Its nearest neighbour was the one above along an axis that shrinks, and else the one below.
 tn_status adapt_resize_10(model *m, model_node *node) {
-  TRY(check_old_form(node));
+  TN_TRY(check_old_form(node));
   model_value *scales = node->inputs[1];
   int64_t count = 0;
   const float *known = value_peek(m, scales, TN_FLOAT32, &count);

@@ -34,9 +34,9 @@ tn_status check_schemas(model *m, const tn_list *ops, bool allow_missing) {
       refuse_op(m, m->nodes[i]->op);
     }
   }
-  TRY(report_refusals(m));
+  TN_TRY(report_refusals(m));
   for (size_t i = 0; i < m->node_count; i++) {
-    TRY(check_attributes(m->nodes[i], map_get(&schemas, m->nodes[i]->op)));
+    TN_TRY(check_attributes(m->nodes[i], map_get(&schemas, m->nodes[i]->op)));
   }
   return TN_OK;
 }

@@ -78,7 +78,7 @@ tn_status atom_intern(tn_runtime *runtime, const char *text, struct atom **out_a
 
 tn_status atom_intern_text(tn_runtime *runtime, const char *text, const char **out_text) {
   struct atom *atom = NULL;
-  TRY(atom_intern(runtime, text, &atom));
+  TN_TRY(atom_intern(runtime, text, &atom));
   *out_text = atom->text;
   return TN_OK;
 }

@@ -19,14 +19,6 @@ void error_prefix(const char *format, ...) PRINTF(1);
 #define invalid(...) fail(TN_INVALID_ARGUMENT, __VA_ARGS__)
 #define out_of_memory() fail(TN_OUT_OF_MEMORY, "out of memory")
 
-#define TRY(expression)                                                                            \
-  do {                                                                                             \
-    const tn_status tried = (expression);                                                          \
-    if (tried != TN_OK) {                                                                          \
-      return tried;                                                                                \
-    }                                                                                              \
-  } while (0)
-
 // Checks an argument of a public function.
 #define REQUIRE(condition)                                                                         \
   do {                                                                                             \

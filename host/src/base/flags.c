@@ -122,7 +122,7 @@ static tn_status make_value(tn_runtime *runtime, const char *name, struct flag_v
   if (*out_value) {
     return TN_OK;
   }
-  TRY(atom_intern_text(runtime, name, &name));
+  TN_TRY(atom_intern_text(runtime, name, &name));
   struct flag_value *value = NEW(runtime, struct flag_value);
   if (!value) {
     return out_of_memory();
@@ -186,7 +186,7 @@ tn_status flag_preset(tn_runtime *runtime, const char *setting) {
   char name[NAME_SIZE];
   (void)snprintf(name, sizeof name, "%.*s", (int)(equals - setting), setting);
   struct flag_value *value = NULL;
-  TRY(make_value(runtime, name, &value));
+  TN_TRY(make_value(runtime, name, &value));
   return atom_intern_text(runtime, equals + 1, &value->set);
 }
 
@@ -195,14 +195,14 @@ tn_status flags_verify(tn_runtime *runtime, bool complete) {
   struct reading reading;
   int64_t number = 0;
   for (size_t i = 0; i < COUNT(host_flags); i++) {
-    TRY(read_checked(runtime, &host_flags[i], &reading, &number));
+    TN_TRY(read_checked(runtime, &host_flags[i], &reading, &number));
   }
   RING_EACH(struct flag_declaration, declaration, &runtime->flags->declarations) {
-    TRY(read_checked(runtime, &declaration->def, &reading, &number));
+    TN_TRY(read_checked(runtime, &declaration->def, &reading, &number));
   }
   RING_EACH(struct flag_value, value, &runtime->flags->values) {
     const tn_flag_def *def = NULL;
-    TRY(complete && value->set ? require_def(runtime->flags, value->name, &def) : TN_OK);
+    TN_TRY(complete && value->set ? require_def(runtime->flags, value->name, &def) : TN_OK);
   }
   return TN_OK;
 }
@@ -224,10 +224,10 @@ static tn_status consume(tn_runtime *runtime, const char *name, tn_attr *out_val
   struct flag_value *value = NULL;
   struct reading reading;
   tn_attr result = {.size = sizeof result};
-  TRY(require_def(runtime->flags, name, &def));
-  TRY(make_value(runtime, name, &value));
-  TRY(read_checked(runtime, def, &reading, &result.i));
-  TRY(atom_intern_text(runtime, reading.text, &value->consumed));
+  TN_TRY(require_def(runtime->flags, name, &def));
+  TN_TRY(make_value(runtime, name, &value));
+  TN_TRY(read_checked(runtime, def, &reading, &result.i));
+  TN_TRY(atom_intern_text(runtime, reading.text, &value->consumed));
   result.type = def->type == TN_FLAG_STRING ? TN_ATTR_STRING : TN_ATTR_INT;
   result.name = value->name;
   result.s = value->consumed;
@@ -247,9 +247,9 @@ static tn_status assign(tn_runtime *runtime, const char *name, const char *text,
   struct flag_value *value = NULL;
   int64_t number = 0;
   int64_t used = 0;
-  TRY(require_def(runtime->flags, name, &def));
-  TRY(parse(def, text, &number));
-  TRY(make_value(runtime, name, &value));
+  TN_TRY(require_def(runtime->flags, name, &def));
+  TN_TRY(parse(def, text, &number));
+  TN_TRY(make_value(runtime, name, &value));
   if (!detected && value->consumed) {
     (void)parse(def, value->consumed, &used);
     if (def->type == TN_FLAG_STRING ? strcmp(text, value->consumed) != 0 : number != used) {
@@ -294,7 +294,7 @@ static void list_flag(tn_runtime *runtime, tn_list *list, const tn_flag_def *def
 tn_status tn_list_flags(tn_runtime *runtime, tn_list **out_list) {
   REQUIRE(runtime && out_list);
   tn_list *list = NULL;
-  TRY(list_create(&runtime->platform, &list));
+  TN_TRY(list_create(&runtime->platform, &list));
   lock(&runtime->flags->lock);
   for (size_t i = 0; i < COUNT(host_flags); i++) {
     list_flag(runtime, list, &host_flags[i]);

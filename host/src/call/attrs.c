@@ -21,7 +21,7 @@ static tn_status read_tensor(struct reading *reading) {
   if (!reading->attr.tensor || !sized_read(&view, sizeof view, reading->attr.tensor)) {
     return invalid("attribute '%s' has no tensor", reading->attr.name);
   }
-  TRY(layout_init(&reading->tensor, reading->dims, view.dtype, view.rank, view.shape, NULL));
+  TN_TRY(layout_init(&reading->tensor, reading->dims, view.dtype, view.rank, view.shape, NULL));
   reading->bytes = view.data;
   reading->size = dense_bytes(&reading->tensor.view);
   return TN_OK;
@@ -54,7 +54,7 @@ static tn_status read_attr(struct reading *reading, struct attrs given, uint32_t
     reading->size *= (size_t)attr->count;
     break;
   case TN_ATTR_TENSOR:
-    TRY(read_tensor(reading));
+    TN_TRY(read_tensor(reading));
     break;
   default:
     return invalid("attribute '%s' has an unknown type", attr->name);
@@ -99,7 +99,7 @@ tn_status attrs_copy(struct arena *arena, struct attrs given, struct attrs *copy
   tn_attr *items = ARENA_NEW(arena, tn_attr, given.count);
   for (uint32_t i = 0; items && i < given.count; i++) {
     struct reading reading;
-    TRY(read_attr(&reading, given, i));
+    TN_TRY(read_attr(&reading, given, i));
     items[i] = copy_attr(arena, &reading);
   }
   *copy = (struct attrs){items, given.count};
@@ -201,15 +201,15 @@ tn_status attrs_resolve(struct arena *arena, const struct schema *schema, struct
                         const tn_attr *const **out_slots, uint32_t *revision) {
   const tn_op_def *op = &schema->def;
   const tn_attr **slots = ARENA_NEW(arena, const tn_attr *, op->attr_count);
-  TRY(arena_status(arena));
+  TN_TRY(arena_status(arena));
   for (const tn_attr *attr = copy.items; attr < copy.items + copy.count; attr++) {
     uint32_t index = 0;
-    TRY(find_def(op, attr->name, &index));
+    TN_TRY(find_def(op, attr->name, &index));
     if (slots[index]) {
       return invalid("attribute '%s' is given twice", attr->name);
     }
     slots[index] = attr;
-    TRY(conform(arena, &op->attrs[index], &slots[index]));
+    TN_TRY(conform(arena, &op->attrs[index], &slots[index]));
     if (op->attrs[index].revision > *revision &&
         !is_default(slots[index], schema->defaults[index])) {
       *revision = op->attrs[index].revision;
@@ -221,7 +221,7 @@ tn_status attrs_resolve(struct arena *arena, const struct schema *schema, struct
     }
     if (!slots[i] && schema->defaults[i]) {
       struct attrs fallback; // copied, since the call may outlive the schema's plugin
-      TRY(attrs_copy(arena, (struct attrs){schema->defaults[i], 1}, &fallback));
+      TN_TRY(attrs_copy(arena, (struct attrs){schema->defaults[i], 1}, &fallback));
       slots[i] = fallback.items;
     }
   }

@@ -133,7 +133,7 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
                           struct instance *instance, const tn_kernel_def *kernel,
                           const struct request *request, const tn_region *region) {
   struct signature *signature = &binding->signature;
-  TRY(signature_present(signature, context, request->inputs, kernel->flags & TN_KERNEL_STRIDED));
+  TN_TRY(signature_present(signature, context, request->inputs, kernel->flags & TN_KERNEL_STRIDED));
   binding->module = module;
   binding->instance = instance;
   binding->space = instance->space;
@@ -150,7 +150,7 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
   instance_enter(instance);
   const tn_status status = kernel->prepare ? plugin_status(kernel->prepare(&frame.call)) : TN_OK;
   instance_leave(instance);
-  TRY(status);
+  TN_TRY(status);
   take_state(binding, kernel, &frame.call);
   if (frame.call.scratch_size > (uint64_t)MAX_TENSOR_BYTES) {
     return fail(TN_OUT_OF_MEMORY, "the kernel asks for more scratch memory than can exist");
@@ -168,7 +168,7 @@ tn_status binding_create_region(tn_context *context, const struct request *reque
                                 .run = claim->run,
                                 .destroy = claim->destroy};
   struct binding *binding = NULL;
-  TRY(binding_new(context, &request->setting, &binding));
+  TN_TRY(binding_new(context, &request->setting, &binding));
   tn_status status =
       signature_of_region(&binding->signature, &binding->arena, context, request, outputs);
   if (status == TN_OK) {
@@ -197,7 +197,7 @@ tn_status value_on_host(tn_context *context, tn_tensor *tensor, tn_tensor **out_
   if (is_dense(&tensor->layout.view)) {
     tensor_retain(tensor);
   } else {
-    TRY(tensor_new_dense(&context->workspace, NULL, tensor, &dense));
+    TN_TRY(tensor_new_dense(&context->workspace, NULL, tensor, &dense));
   }
   void *data = NULL;
   const tn_status status = tensor_host_data(&context->workspace, dense, &data);
@@ -226,7 +226,7 @@ static tn_status fit_input(tn_context *context, const struct operand *operand,
   if (!operand->constant && (operand->port & TN_PORT_VALUE)) {
     tn_tensor *value = NULL;
     const void *data = NULL;
-    TRY(value_on_host(context, input->tensor, &value, &data));
+    TN_TRY(value_on_host(context, input->tensor, &value, &data));
     same = same_bytes(data, operand->seen.view.data, dense_bytes(&operand->seen.view));
     tensor_release(value);
   }
@@ -239,7 +239,7 @@ tn_status binding_fit(tn_context *context, const struct binding *binding,
   *out_fit = FIT_EXACTLY;
   for (uint32_t i = 0; i < binding->signature.given_count && *out_fit != FIT_NOT; i++) {
     enum fit fit = FIT_NOT;
-    TRY(fit_input(context, &binding->signature.inputs[i], &inputs[i], &fit));
+    TN_TRY(fit_input(context, &binding->signature.inputs[i], &inputs[i], &fit));
     *out_fit = fit < *out_fit ? fit : *out_fit;
   }
   return TN_OK;

@@ -78,7 +78,7 @@ static tn_status hash_values(tn_context *context, const struct request *request,
         (port_at(schema->def.inputs, schema->def.input_count, i)->flags & TN_PORT_VALUE)) {
       tn_tensor *value = NULL;
       const void *data = NULL;
-      TRY(value_on_host(context, input->tensor, &value, &data));
+      TN_TRY(value_on_host(context, input->tensor, &value, &data));
       *hash = hash_bytes(*hash, data, dense_bytes(&value->layout.view));
       tensor_release(value);
     }
@@ -96,7 +96,7 @@ static tn_status find(tn_context *context, const struct request *request, uint64
         signature->given_count == request->input_count &&
         signature->output_count == request->output_count &&
         attrs_equal(signature->given_attrs, request->attrs)) {
-      TRY(binding_fit(context, binding, request->inputs, &fit));
+      TN_TRY(binding_fit(context, binding, request->inputs, &fit));
       if (fit == FIT_EXACTLY) {
         break;
       }
@@ -111,14 +111,14 @@ static tn_status bind(tn_context *context, const struct request *request, tn_ten
   uint64_t hash =
       call_hash(request->op->hash, &request->setting, inputs, request->input_count, request->attrs);
   struct binding *found = NULL;
-  TRY(hash_values(context, request, &hash));
-  TRY(find(context, request, hash, &found));
+  TN_TRY(hash_values(context, request, &hash));
+  TN_TRY(find(context, request, hash, &found));
   *out_binding = found;
   if (found && binding_is_current(context, found)) {
     return TN_OK;
   }
-  TRY(found ? TN_OK : make_room(context));
-  TRY(binding_create(context, request, found, out_binding));
+  TN_TRY(found ? TN_OK : make_room(context));
+  TN_TRY(binding_create(context, request, found, out_binding));
   insert(&context->cache, *out_binding, hash, found);
   return TN_OK;
 }
@@ -131,7 +131,8 @@ tn_status request_from(tn_context *context, const struct invocation *invocation,
     return invalid("a call needs its arrays of inputs and outputs, of at most %d each", MAX_PORTS);
   }
   struct schema *schema = NULL;
-  TRY(invocation->op ? TN_OK : snapshot_require_op(context->snapshot, invocation->name, &schema));
+  TN_TRY(invocation->op ? TN_OK
+                        : snapshot_require_op(context->snapshot, invocation->name, &schema));
   const struct atom *op = schema ? schema->name : invocation->op;
   if (op->runtime != context->runtime) {
     return invalid("the handle of op '%s' belongs to another runtime", op->text);
@@ -161,7 +162,7 @@ tn_status cache_call(tn_context *context, const struct invocation *invocation) {
   tn_status status = request_from(context, invocation, &request, &memory);
   status = status != TN_OK ? status : bind(context, &request, invocation->inputs, &binding);
   storage_release(memory);
-  TRY(status);
+  TN_TRY(status);
   binding->referenced = true;
   return binding_run(context, binding, invocation->inputs, invocation->outputs);
 }
@@ -169,7 +170,7 @@ tn_status cache_call(tn_context *context, const struct invocation *invocation) {
 tn_status call_in_scope(tn_context *context, tn_tensor **outputs, uint32_t count,
                         tn_status (*call)(tn_context *context, const void *data),
                         const void *data) {
-  TRY(context_begin(context));
+  TN_TRY(context_begin(context));
   if (context->workspace.scope_depth == 0 || !outputs || count > MAX_PORTS) {
     return context_end(context, call(context, data));
   }

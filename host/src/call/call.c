@@ -77,9 +77,9 @@ tn_status tn_call_by_name(tn_context *context, const char *op, tn_tensor *const 
               output_count);
 }
 
-tn_status tn_call_op(tn_context *context, const tn_op *op, tn_tensor *const *inputs,
-                     uint32_t input_count, const tn_attr *attrs, uint32_t attr_count,
-                     tn_tensor **outputs, uint32_t output_count) {
+tn_status tn_call_by_handle(tn_context *context, const tn_op *op, tn_tensor *const *inputs,
+                            uint32_t input_count, const tn_attr *attrs, uint32_t attr_count,
+                            tn_tensor **outputs, uint32_t output_count) {
   return call(context, (const struct atom *)op, NULL, inputs, input_count,
               (struct attrs){attrs, attr_count}, outputs, output_count);
 }
@@ -94,7 +94,7 @@ tn_status tn_call_explain(tn_context *context, const char *op, tn_tensor *const 
                                         .input_count = input_count,
                                         .attrs = {attrs, attr_count}};
   tn_list *list = NULL;
-  TRY(list_create(&context->runtime->platform, &list));
+  TN_TRY(list_create(&context->runtime->platform, &list));
   tn_status status = context_begin(context);
   if (status == TN_OK) {
     struct request request;

@@ -84,7 +84,7 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
     text_add(&search->reason, "is unavailable (%s)", tn_last_error());
     return TN_DECLINED;
   }
-  TRY(status);
+  TN_TRY(status);
   const uint64_t winner = candidate_print(0, candidate);
   if (search->previous && search->previous->winner == winner) {
     binding_release(search->binding);
@@ -205,11 +205,11 @@ static tn_status search_for(struct search *search) {
   struct schema *schema = NULL;
   text_clear(&search->reason);
   text_clear(&search->reasons);
-  TRY(snapshot_require_op(context->snapshot, request->op->text, &schema));
-  TRY(binding_new(context, &request->setting, &search->binding));
-  TRY(signature_build(&search->binding->signature, &search->binding->arena, context, schema,
-                      request));
-  TRY(context_target(context, &request->setting, &search->target));
+  TN_TRY(snapshot_require_op(context->snapshot, request->op->text, &schema));
+  TN_TRY(binding_new(context, &request->setting, &search->binding));
+  TN_TRY(signature_build(&search->binding->signature, &search->binding->arena, context, schema,
+                         request));
+  TN_TRY(context_target(context, &request->setting, &search->target));
   search->print = hash_mix(0, schema->serial);
   if (search->previous &&
       !same_results(&search->previous->signature, &search->binding->signature)) {

@@ -29,7 +29,7 @@ void context_leave_with_chores(tn_context *context) {
 
 tn_status context_begin(tn_context *context) {
   if (context_is_idle(context)) {
-    TRY(require_open(context->runtime));
+    TN_TRY(require_open(context->runtime));
     context_enter(context);
     return TN_OK;
   }
@@ -62,7 +62,7 @@ static uint32_t default_threads(tn_runtime *runtime) {
 
 tn_status tn_context_create(tn_runtime *runtime, tn_context **out_context) {
   REQUIRE(runtime && out_context);
-  TRY(require_open(runtime));
+  TN_TRY(require_open(runtime));
   // Whole cache lines, so that it shares none with another thread's.
   tn_context *context = memory_aligned(&runtime->platform, round_up(sizeof *context, CACHE_LINE));
   if (!context) {
@@ -110,8 +110,8 @@ static tn_status choose_backend(tn_context *context, const char *backend) {
   struct target target;
   struct atom *name = NULL;
   if (backend) {
-    TRY(target_resolve(context->snapshot, backend, &target));
-    TRY(atom_intern(context->runtime, backend, &name));
+    TN_TRY(target_resolve(context->snapshot, backend, &target));
+    TN_TRY(atom_intern(context->runtime, backend, &name));
   }
   context->setting.backend = name;
   return TN_OK;
@@ -119,7 +119,7 @@ static tn_status choose_backend(tn_context *context, const char *backend) {
 
 tn_status tn_context_set_backend(tn_context *context, const char *backend) {
   REQUIRE(context);
-  TRY(context_begin(context));
+  TN_TRY(context_begin(context));
   return context_end(context, choose_backend(context, backend));
 }
 
@@ -129,7 +129,7 @@ tn_status tn_context_get_backend(tn_context *context, const char **out_backend) 
     *out_backend = context->setting.backend->text;
     return TN_OK;
   }
-  TRY(context_begin(context));
+  TN_TRY(context_begin(context));
   struct target target;
   const tn_status status = target_resolve(context->snapshot, NULL, &target);
   if (status == TN_OK) {
@@ -147,8 +147,10 @@ tn_status tn_context_set_threads(tn_context *context, uint32_t threads) {
   return TN_OK;
 }
 
-uint32_t tn_context_get_threads(const tn_context *context) {
-  return context ? context->setting.threads : 0;
+tn_status tn_context_get_threads(tn_context *context, uint32_t *out_threads) {
+  REQUIRE(context && out_threads);
+  *out_threads = context->setting.threads;
+  return TN_OK;
 }
 
 tn_status tn_context_set_fallback(tn_context *context, uint32_t allowed) {
@@ -159,7 +161,7 @@ tn_status tn_context_set_fallback(tn_context *context, uint32_t allowed) {
 
 tn_status context_space(tn_context *context, const char *backend, struct space **out_space) {
   struct target target = {0};
-  TRY(backend ? target_resolve(context->snapshot, backend, &target) : TN_OK);
+  TN_TRY(backend ? target_resolve(context->snapshot, backend, &target) : TN_OK);
   *out_space = backend ? target.instance->space : NULL;
   return TN_OK;
 }
@@ -173,7 +175,7 @@ static tn_status bind_stream(tn_context *context, const char *backend, const tn_
   if (context->nesting != 0) {
     return fail(TN_WRONG_STATE, "a stream cannot be bound from inside a call");
   }
-  TRY(context_space(context, backend, &space));
+  TN_TRY(context_space(context, backend, &space));
   if (!space) {
     return fail(TN_UNSUPPORTED, "backend '%s' computes in host memory, and has no streams",
                 backend);
@@ -184,7 +186,7 @@ static tn_status bind_stream(tn_context *context, const char *backend, const tn_
 tn_status tn_context_bind_stream(tn_context *context, const char *backend,
                                  const tn_native *stream) {
   REQUIRE(context && backend && stream);
-  TRY(context_begin(context));
+  TN_TRY(context_begin(context));
   return context_end(context, bind_stream(context, backend, stream));
 }
 
@@ -207,7 +209,7 @@ tn_status tn_scope_keep(tn_context *context, tn_tensor *tensor) {
 
 tn_status tn_scope_end(tn_context *context) {
   REQUIRE(context);
-  TRY(scope_end(&context->workspace));
+  TN_TRY(scope_end(&context->workspace));
   reclaim_collect(context->runtime);
   return TN_OK;
 }

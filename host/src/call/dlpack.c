@@ -1,23 +1,9 @@
 // DLPack in both its forms, over import and export.
 #include "call/context.h"
 
-#include <dlpack/dlpack.h>
+#include <dlpack_versioned.h>
 #include <tenon/interop.h>
 #include <tenon/tensor.h>
-
-// Headers before DLPack 1.0 lack the versioned form. This is its layout in the specification.
-#ifndef DLPACK_MAJOR_VERSION
-#define DLPACK_FLAG_BITMASK_READ_ONLY 1U
-struct DLManagedTensorVersioned {
-  struct {
-    uint32_t major, minor;
-  } version;
-  void *manager_ctx;
-  void (*deleter)(struct DLManagedTensorVersioned *self);
-  uint64_t flags;
-  DLTensor dl_tensor;
-};
-#endif
 
 enum { SUPPORTED_MAJOR = 1, PADDED_SUB_BYTE_FLAG = 1 << 2 };
 
@@ -37,12 +23,12 @@ static tn_status check_dlpack(const DLTensor *source) {
 // DLPack does not say how large the memory is, so it is taken to be what the tensor reaches.
 static tn_status import(tn_context *context, const DLTensor *source, uint32_t flags,
                         void (*release)(void *), void *managed, tn_tensor **out_tensor) {
-  TRY(check_dlpack(source));
+  TN_TRY(check_dlpack(source));
   const tn_dtype dtype = TN_DTYPE((uint32_t)source->dtype.code, (uint32_t)source->dtype.bits,
                                   (uint32_t)source->dtype.lanes);
   struct layout layout;
   int64_t dims[2 * TN_MAX_RANK];
-  TRY(layout_init(&layout, dims, dtype, (uint32_t)source->ndim, source->shape, source->strides));
+  TN_TRY(layout_init(&layout, dims, dtype, (uint32_t)source->ndim, source->shape, source->strides));
   const tn_memory memory = {
       .size = sizeof memory,
       .kind = "host",
@@ -154,7 +140,7 @@ tn_status tn_tensor_to_dlpack(tn_context *context, tn_tensor *tensor,
   }
   struct parcel *parcel = NULL;
   DLTensor described;
-  TRY(export(context, tensor, &parcel, &described));
+  TN_TRY(export(context, tensor, &parcel, &described));
   parcel->plain = (struct DLManagedTensor){described, parcel, release_plain};
   *out_managed = &parcel->plain;
   return TN_OK;
@@ -165,7 +151,7 @@ tn_status tn_tensor_to_dlpack_versioned(tn_context *context, tn_tensor *tensor,
   REQUIRE(context && tensor && out_managed);
   struct parcel *parcel = NULL;
   DLTensor described;
-  TRY(export(context, tensor, &parcel, &described));
+  TN_TRY(export(context, tensor, &parcel, &described));
   parcel->versioned = (struct DLManagedTensorVersioned){
       .version = {SUPPORTED_MAJOR, 0},
       .manager_ctx = parcel,

@@ -19,13 +19,13 @@ static tn_status take_input(struct execution *execution, uint32_t index, tn_tens
   }
   if (writes) {
     const tn_status status = require_writable(tensor);
-    TRY(status == TN_OK ? TN_OK : fail_within(status, "input %u", index));
+    TN_TRY(status == TN_OK ? TN_OK : fail_within(status, "input %u", index));
     slot->given = tensor;
   }
   if (operand->densify && operand->constant) {
     tensor = operand->seen.view.tensor; // it lasts as long as the constant
   } else if (operand->densify) {
-    TRY(tensor_new_dense(workspace, execution->stream, tensor, &slot->own));
+    TN_TRY(tensor_new_dense(workspace, execution->stream, tensor, &slot->own));
     tensor = slot->own;
   }
   return lease_take(&slot->lease, workspace, execution->stream, tensor,
@@ -54,13 +54,14 @@ static tn_status take_output(struct execution *execution, uint32_t index,
   const struct binding *binding = execution->binding;
   struct workspace *workspace = &execution->context->workspace;
   struct slot *slot = &execution->outputs[index];
-  TRY(slot->given ? check_supplied(execution->context, slot->given, &layout->view, index) : TN_OK);
+  TN_TRY(slot->given ? check_supplied(execution->context, slot->given, &layout->view, index)
+                     : TN_OK);
   if (!slot->given || !can_be_written_directly(execution, index)) {
-    TRY(tensor_new_in(workspace->pool, binding->space, layout, binding->origin, &slot->own));
+    TN_TRY(tensor_new_in(workspace->pool, binding->space, layout, binding->origin, &slot->own));
     slot->own->fresh = true;
   }
-  TRY(lease_take(&slot->lease, workspace, execution->stream, slot->own ? slot->own : slot->given,
-                 ACCESS_OVERWRITE));
+  TN_TRY(lease_take(&slot->lease, workspace, execution->stream, slot->own ? slot->own : slot->given,
+                    ACCESS_OVERWRITE));
   execution->views[binding->signature.input_count + index] = &slot->lease.view;
   return TN_OK;
 }
@@ -74,8 +75,8 @@ static tn_status allocate_output(struct execution *execution, uint32_t index,
   const tn_view *inferred = &signature->outputs[index].layout.view;
   struct layout layout;
   int64_t dims[2 * TN_MAX_RANK];
-  TRY(layout_init(&layout, dims, inferred->dtype, inferred->rank, shape, NULL));
-  TRY(take_output(execution, index, &layout));
+  TN_TRY(layout_init(&layout, dims, inferred->dtype, inferred->rank, shape, NULL));
+  TN_TRY(take_output(execution, index, &layout));
   lease_open(&execution->outputs[index].lease);
   return TN_OK;
 }
@@ -104,11 +105,11 @@ static tn_status take_scratch(struct execution *execution, tn_call *call, struct
   }
   if (!stream) {
     struct storage **scratch = &context->scratch[context->nesting];
-    TRY(reserve_host(&context->workspace, scratch, call->scratch_size));
+    TN_TRY(reserve_host(&context->workspace, scratch, call->scratch_size));
     call->scratch = (*scratch)->host;
     return TN_OK;
   }
-  TRY(reserve_device(stream, RESERVE_SCRATCH, call->scratch_size, buffer));
+  TN_TRY(reserve_device(stream, RESERVE_SCRATCH, call->scratch_size, buffer));
   call->scratch = (*buffer)->handle;
   return buffer_order(*buffer, stream, true);
 }
@@ -131,7 +132,7 @@ static tn_status launch(struct execution *execution, struct frame *frame,
   const struct signature *signature = &binding->signature;
   struct stream *stream = execution->stream;
   if (stream) {
-    TRY(stream_begin(stream)); // the last thing that can fail with every tensor intact
+    TN_TRY(stream_begin(stream)); // the last thing that can fail with every tensor intact
     stream_end(stream);
     frame->call.stream = stream->handle;
   }
@@ -147,7 +148,7 @@ static tn_status launch(struct execution *execution, struct frame *frame,
   }
   add_owned(&execution->context->reader.fallbacks, binding->is_fallback);
   if (stream) {
-    TRY(stream_begin(stream));
+    TN_TRY(stream_begin(stream));
     *out_fence = fence_retain(stream->open);
     stream_end(stream);
   }
@@ -159,11 +160,11 @@ static tn_status run_kernel(struct execution *execution, tn_tensor *const *input
   const struct signature *signature = &execution->binding->signature;
   const bool dynamic = signature->op_flags & TN_OP_DYNAMIC;
   for (uint32_t i = 0; i < signature->given_count; i++) {
-    TRY(signature->inputs[i].present ? take_input(execution, i, inputs[i]) : TN_OK);
+    TN_TRY(signature->inputs[i].present ? take_input(execution, i, inputs[i]) : TN_OK);
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     execution->views[signature->input_count + i] = signature->output_views[i];
-    TRY(dynamic ? TN_OK : take_output(execution, i, &signature->outputs[i].layout));
+    TN_TRY(dynamic ? TN_OK : take_output(execution, i, &signature->outputs[i].layout));
   }
   struct frame frame = execution->binding->frame;
   frame.context = execution->context;
@@ -217,8 +218,8 @@ static tn_status execute(tn_context *context, struct binding *binding, tn_tensor
   const struct signature *signature = &binding->signature;
   const size_t count = (size_t)signature->input_count + signature->output_count;
   struct execution execution = {.context = context, .binding = binding};
-  TRY(binding->space ? workspace_stream(&context->workspace, binding->space, &execution.stream)
-                     : TN_OK);
+  TN_TRY(binding->space ? workspace_stream(&context->workspace, binding->space, &execution.stream)
+                        : TN_OK);
   struct storage *memory =
       pool_memory(context->workspace.pool, count * (sizeof(struct slot) + sizeof(tn_view *)));
   if (!memory) {

@@ -74,7 +74,7 @@ static tn_status create_alone(tn_runtime *runtime, tn_dtype dtype, uint32_t rank
                               const int64_t *shape, const void *data, struct origin origin,
                               tn_tensor **out_tensor) {
   struct pool *pool = NULL;
-  TRY(pool_create(runtime, &pool));
+  TN_TRY(pool_create(runtime, &pool));
   const tn_status status = tensor_new_from(pool, dtype, rank, shape, data, origin, out_tensor);
   pool_close(pool);
   return status;
@@ -139,7 +139,7 @@ static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key,
     return invalid("an attachment needs a tensor and a key");
   }
   const struct attachment_key wanted = key_of(call, key, key_size);
-  TRY(attachment_add(tensor->storage, &wanted, destroy, inout_data));
+  TN_TRY(attachment_add(tensor->storage, &wanted, destroy, inout_data));
   struct frame *frame = running(call);
   if (!frame || (tag_of(tensor) & TAG_FROZEN)) {
     return TN_OK;
@@ -168,9 +168,9 @@ static tn_status call_nested(const tn_call *call, const char *backend, const cha
                                   .outputs = outputs,
                                   .output_count = output_count};
   struct atom *name = NULL;
-  TRY(backend ? atom_intern(context->runtime, backend, &name) : TN_OK);
+  TN_TRY(backend ? atom_intern(context->runtime, backend, &name) : TN_OK);
   invocation.setting.backend = backend ? name : invocation.setting.backend;
-  TRY(context_begin(context));
+  TN_TRY(context_begin(context));
   return context_end(context, cache_call(context, &invocation));
 }
 

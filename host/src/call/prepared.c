@@ -74,7 +74,7 @@ static tn_status misfit(const struct binding *binding, const struct request *req
 static tn_status run_request(tn_context *context, const struct run *run, struct binding *binding,
                              const struct request *request) {
   enum fit fit = FIT_NOT;
-  TRY(binding_fit(context, binding, request->inputs, &fit));
+  TN_TRY(binding_fit(context, binding, request->inputs, &fit));
   if (fit == FIT_NOT) {
     return misfit(binding, request);
   }
@@ -82,7 +82,7 @@ static tn_status run_request(tn_context *context, const struct run *run, struct 
     return binding_run(context, binding, run->inputs, run->outputs);
   }
   struct binding *next = NULL;
-  TRY(binding_create(context, request, fit == FIT_EXACTLY ? binding : NULL, &next));
+  TN_TRY(binding_create(context, request, fit == FIT_EXACTLY ? binding : NULL, &next));
   struct binding *expected = binding;
   if (next != binding && atomic_compare_exchange_strong(&run->prepared->binding, &expected, next)) {
     reclaim_later(context->runtime, &binding->held); // other threads may be running it

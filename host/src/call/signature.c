@@ -49,7 +49,7 @@ static tn_status check_count(const char *what, const tn_port *ports, uint32_t po
 }
 
 tn_status signature_check_counts(const tn_op_def *op, uint32_t input_count, uint32_t output_count) {
-  TRY(check_count("input", op->inputs, op->input_count, input_count));
+  TN_TRY(check_count("input", op->inputs, op->input_count, input_count));
   return check_count("output", op->outputs, op->output_count, output_count);
 }
 
@@ -72,7 +72,7 @@ static tn_status check_input(const tn_op_def *op, const struct request *request,
                ? TN_OK
                : invalid("input '%s' is missing", port->name);
   }
-  TRY(check_type("input", port, layout->view.dtype));
+  TN_TRY(check_type("input", port, layout->view.dtype));
   for (uint32_t i = 0; port->group != 0 && i < slot && i < op->input_count; i++) {
     const struct layout *other = request->inputs[i].layout;
     if (other && op->inputs[i].group == port->group && other->view.dtype != layout->view.dtype) {
@@ -123,11 +123,11 @@ static tn_status show_dense(struct arena *arena, struct operand *operand) {
 // The value is copied, since later calls are compared with it.
 static tn_status show_value(struct arena *arena, tn_context *context, struct operand *operand,
                             tn_tensor *tensor) {
-  TRY(show_dense(arena, operand));
+  TN_TRY(show_dense(arena, operand));
   tn_view *view = &operand->seen.view;
   view->flags |= operand->constant ? TN_VIEW_CONSTANT : 0;
   view->data = arena_new(arena, dense_bytes(view), 1);
-  TRY(arena_status(arena));
+  TN_TRY(arena_status(arena));
   return tensor_read(&context->workspace, tensor, view->data, dense_bytes(view));
 }
 
@@ -137,12 +137,12 @@ static tn_status show(struct arena *arena, tn_context *context, struct operand *
   operand->seen = operand->layout;
   operand->skipped = false;
   operand->densify = has_values && !strided && !is_dense(&operand->layout.view);
-  TRY(operand->densify ? show_dense(arena, operand) : TN_OK);
+  TN_TRY(operand->densify ? show_dense(arena, operand) : TN_OK);
   if (operand->constant && has_values) {
-    TRY(operand->densify ? tensor_dense_constant(&context->workspace, tensor, &tensor) : TN_OK);
+    TN_TRY(operand->densify ? tensor_dense_constant(&context->workspace, tensor, &tensor) : TN_OK);
     operand->seen.view.flags |= TN_VIEW_CONSTANT;
     operand->seen.view.tensor = tensor;
-    TRY(tensor_host_data(&context->workspace, tensor, &operand->seen.view.data));
+    TN_TRY(tensor_host_data(&context->workspace, tensor, &operand->seen.view.data));
   }
   return TN_OK;
 }
@@ -152,8 +152,8 @@ tn_status signature_present(struct signature *signature, tn_context *context,
   for (uint32_t i = 0; i < signature->given_count; i++) {
     struct operand *operand = &signature->inputs[i];
     if (operand->present && !(operand->port & TN_PORT_VALUE)) {
-      TRY(show(signature->arena, context, operand, inputs[i].tensor,
-               strided && !(operand->port & TN_PORT_DENSE)));
+      TN_TRY(show(signature->arena, context, operand, inputs[i].tensor,
+                  strided && !(operand->port & TN_PORT_DENSE)));
     }
   }
   return TN_OK;
@@ -172,7 +172,7 @@ static tn_status add_operand(struct signature *signature, tn_context *context, u
       argument->constant ? identity_of(argument->tensor) : plain_tag(context->runtime);
   operand->offset = argument->constant ? argument->tensor->offset : 0;
   signature->input_views[slot] = &operand->seen.view;
-  TRY(keep_layout(signature->arena, &operand->layout, argument->layout));
+  TN_TRY(keep_layout(signature->arena, &operand->layout, argument->layout));
   return port & TN_PORT_VALUE ? show_value(signature->arena, context, operand, argument->tensor)
                               : TN_OK;
 }
@@ -186,13 +186,13 @@ static tn_status set_result(struct signature *signature, uint32_t index, tn_dtyp
                             uint32_t rank, const int64_t *shape, const int64_t *strides) {
   struct result *result = &signature->outputs[index];
   int64_t *dims = ARENA_NEW(signature->arena, int64_t, rank <= TN_MAX_RANK ? 2 * rank : 0);
-  TRY(arena_status(signature->arena));
+  TN_TRY(arena_status(signature->arena));
   const bool dynamic = (signature->op_flags & TN_OP_DYNAMIC) && rank <= TN_MAX_RANK && shape;
   int64_t known[TN_MAX_RANK];
   for (uint32_t axis = 0; dynamic && axis < rank; axis++) {
     known[axis] = shape[axis] == -1 ? 0 : shape[axis];
   }
-  TRY(layout_init(&result->layout, dims, dtype, rank, dynamic ? known : shape, strides));
+  TN_TRY(layout_init(&result->layout, dims, dtype, rank, dynamic ? known : shape, strides));
   if (dynamic) {
     memcpy(dims, shape, rank * sizeof *dims);
   }
@@ -221,11 +221,11 @@ tn_status host_set_view(const tn_call *call, uint32_t index, uint32_t rank, cons
   }
   const struct layout *source = &signature->inputs[0].seen;
   struct result *result = &signature->outputs[index];
-  TRY(set_result(signature, index, source->view.dtype, rank, shape, strides));
+  TN_TRY(set_result(signature, index, source->view.dtype, rank, shape, strides));
   if (result->layout.view.count == 0) {
     return TN_OK;
   }
-  TRY(offset_in_bytes(source->view.dtype, offset, &result->offset));
+  TN_TRY(offset_in_bytes(source->view.dtype, offset, &result->offset));
   const bool inside = result->offset + result->layout.low >= source->low &&
                       result->offset + result->layout.high <= source->high;
   return inside ? TN_OK : invalid("the view reaches outside its input");
@@ -240,16 +240,16 @@ static tn_status infer(struct signature *signature, tn_context *context,
   frame.call.data = op->data;
   frame.call.frame = &frame;
   if (op->infer) {
-    TRY(plugin_status(op->infer(&frame.call)));
+    TN_TRY(plugin_status(op->infer(&frame.call)));
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     const tn_view *like = op->infer ? NULL : signature->input_views[0];
-    TRY(like ? set_result(signature, i, like->dtype, like->rank, like->shape, NULL) : TN_OK);
+    TN_TRY(like ? set_result(signature, i, like->dtype, like->rank, like->shape, NULL) : TN_OK);
     if (!signature->output_views[i]) {
       return fail(TN_BAD_PLUGIN, "the schema's infer function did not set output %u", i);
     }
     const tn_port *port = port_at(op->outputs, op->output_count, i);
-    TRY(check_type("output", port, signature->output_views[i]->dtype));
+    TN_TRY(check_type("output", port, signature->output_views[i]->dtype));
     signature->revision =
         port->revision > signature->revision ? port->revision : signature->revision;
   }
@@ -259,25 +259,25 @@ static tn_status infer(struct signature *signature, tn_context *context,
 static tn_status build(struct signature *signature, struct arena *arena, tn_context *context,
                        const struct schema *schema, const struct request *request) {
   const tn_op_def *op = &schema->def;
-  TRY(signature_check_counts(op, request->input_count, request->output_count));
-  TRY(allocate(signature, arena, request,
-               request->input_count > op->input_count ? request->input_count : op->input_count));
+  TN_TRY(signature_check_counts(op, request->input_count, request->output_count));
+  TN_TRY(allocate(signature, arena, request,
+                  request->input_count > op->input_count ? request->input_count : op->input_count));
   signature->op_flags = op->flags;
   signature->has_effects = has_effects(schema);
   signature->lineage = schema->lineage;
   signature->attr_count = op->attr_count;
   for (uint32_t i = 0; i < request->input_count; i++) {
     const tn_port *port = port_at(op->inputs, op->input_count, i);
-    TRY(check_input(op, request, i));
-    TRY(add_operand(signature, context, i, &request->inputs[i], port->flags));
+    TN_TRY(check_input(op, request, i));
+    TN_TRY(add_operand(signature, context, i, &request->inputs[i], port->flags));
     if (request->inputs[i].layout && port->revision > signature->revision) {
       signature->revision = port->revision;
     }
   }
-  TRY(attrs_copy(arena, request->attrs, &signature->given_attrs));
-  TRY(attrs_resolve(arena, schema, signature->given_attrs, &signature->attrs,
-                    &signature->revision));
-  TRY(signature_present(signature, context, request->inputs, true));
+  TN_TRY(attrs_copy(arena, request->attrs, &signature->given_attrs));
+  TN_TRY(attrs_resolve(arena, schema, signature->given_attrs, &signature->attrs,
+                       &signature->revision));
+  TN_TRY(signature_present(signature, context, request->inputs, true));
   return infer(signature, context, schema, request->setting.threads);
 }
 
@@ -297,13 +297,13 @@ tn_status signature_build(struct signature *signature, struct arena *arena, tn_c
 
 tn_status signature_of_region(struct signature *signature, struct arena *arena, tn_context *context,
                               const struct request *request, const struct layout *const *outputs) {
-  TRY(allocate(signature, arena, request, request->input_count));
+  TN_TRY(allocate(signature, arena, request, request->input_count));
   for (uint32_t i = 0; i < request->input_count; i++) {
-    TRY(add_operand(signature, context, i, &request->inputs[i], 0));
+    TN_TRY(add_operand(signature, context, i, &request->inputs[i], 0));
   }
   for (uint32_t i = 0; i < request->output_count; i++) {
     const tn_view *view = &outputs[i]->view;
-    TRY(set_result(signature, i, view->dtype, view->rank, view->shape, NULL));
+    TN_TRY(set_result(signature, i, view->dtype, view->rank, view->shape, NULL));
   }
   return TN_OK;
 }

@@ -25,16 +25,16 @@ static tn_status stream_for_copy(tn_context *context, struct space *space, tn_te
 tn_status dense_copy(tn_context *context, struct space *space, tn_tensor *source,
                      tn_tensor **out_copy) {
   struct stream *stream = NULL;
-  TRY(stream_for_copy(context, space, source, &stream));
+  TN_TRY(stream_for_copy(context, space, source, &stream));
   return tensor_new_dense(&context->workspace, stream, source, out_copy);
 }
 
 tn_status deliver(tn_context *context, struct space *space, tn_tensor *target, tn_tensor *source) {
   struct stream *stream = NULL;
   tn_tensor *apart = NULL;
-  TRY(stream_for_copy(context, space, source, &stream));
+  TN_TRY(stream_for_copy(context, space, source, &stream));
   if (tensors_overlap(target, source)) {
-    TRY(tensor_new_dense(&context->workspace, stream, source, &apart));
+    TN_TRY(tensor_new_dense(&context->workspace, stream, source, &apart));
   }
   const tn_status status = tensor_copy(&context->workspace, stream, target, apart ? apart : source);
   tensor_release(apart);
@@ -44,7 +44,7 @@ tn_status deliver(tn_context *context, struct space *space, tn_tensor *target, t
 static tn_status densify(tn_context *context, const struct binding *binding, tn_tensor *source,
                          tn_tensor **out_dense) {
   if (tag_of(source) & TAG_FROZEN) {
-    TRY(tensor_dense_constant(&context->workspace, source, out_dense));
+    TN_TRY(tensor_dense_constant(&context->workspace, source, out_dense));
     tensor_retain(*out_dense);
     return TN_OK;
   }
@@ -69,12 +69,12 @@ static tn_status make_views(tn_context *context, const struct binding *binding, 
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     const struct result *result = &signature->outputs[i];
-    TRY(outputs[i] ? check_supplied(context, outputs[i], &result->layout.view, i) : TN_OK);
-    TRY(tensor_new_view(context->workspace.pool, source, &result->layout, result->offset,
-                        &views[i]));
+    TN_TRY(outputs[i] ? check_supplied(context, outputs[i], &result->layout.view, i) : TN_OK);
+    TN_TRY(tensor_new_view(context->workspace.pool, source, &result->layout, result->offset,
+                           &views[i]));
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
-    TRY(outputs[i] ? deliver(context, binding->space, outputs[i], views[i]) : TN_OK);
+    TN_TRY(outputs[i] ? deliver(context, binding->space, outputs[i], views[i]) : TN_OK);
   }
   return TN_OK;
 }

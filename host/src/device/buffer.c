@@ -27,7 +27,7 @@ static void bring_to_life(struct buffer *buffer, uint64_t bytes, enum buffer_use
 }
 
 static tn_status create(struct space *space, uint64_t capacity, struct buffer **out_buffer) {
-  TRY(space_check(space));
+  TN_TRY(space_check(space));
   struct buffer *buffer = recycler_take(space->runtime, &space->buffers, sizeof *buffer);
   if (!buffer) {
     return out_of_memory();
@@ -172,7 +172,7 @@ tn_status buffer_allocate(struct space *space, uint64_t bytes, enum buffer_use u
                           struct buffer **out_buffer) {
   struct buffer *buffer = take_adopted(space, bytes);
   if (!buffer) {
-    TRY(create(space, bytes ? bytes : 1, &buffer));
+    TN_TRY(create(space, bytes ? bytes : 1, &buffer));
     tn_status status = allocate(buffer, false);
     status = status == TN_OUT_OF_MEMORY ? allocate(buffer, true) : status;
     if (status != TN_OK) {
@@ -188,7 +188,7 @@ tn_status buffer_allocate(struct space *space, uint64_t bytes, enum buffer_use u
 tn_status buffer_import(struct space *space, const tn_memory *memory, tn_dtype dtype,
                         uint64_t bytes, struct buffer **out_buffer) {
   struct buffer *buffer = NULL;
-  TRY(create(space, bytes, &buffer));
+  TN_TRY(create(space, bytes, &buffer));
   buffers_collect(space, false);
   const tn_backend_call call = space_enter(space, NULL);
   const tn_status status = space->device->import_memory(&call, memory, dtype, &buffer->handle);
@@ -263,8 +263,8 @@ void buffer_mark(struct buffer *buffer, struct fence *fence, bool write) {
 
 tn_status buffer_mark_foreign(struct buffer *buffer, const tn_native *event, bool write) {
   struct fence *fence = NULL;
-  TRY(make_room_for_reads(buffer, 1));
-  TRY(fence_import(buffer->space, event, &fence));
+  TN_TRY(make_room_for_reads(buffer, 1));
+  TN_TRY(fence_import(buffer->space, event, &fence));
   if (write) {
     (void)settle(buffer, true); // the event says nothing of our own work, which it displaces
   }
@@ -275,7 +275,7 @@ tn_status buffer_mark_foreign(struct buffer *buffer, const tn_native *event, boo
 
 tn_status buffer_status(struct buffer *buffer) {
   struct fence *write = NULL;
-  TRY(space_check(buffer->space));
+  TN_TRY(space_check(buffer->space));
   (void)fence_at(buffer, 0, &write);
   const tn_status status = write ? fence_status(write) : TN_OK;
   fence_release(write);

@@ -20,12 +20,12 @@ tn_status fence_create(struct space *space, struct stream *stream, struct fence 
 }
 
 tn_status fence_import(struct space *space, const tn_native *native, struct fence **out_fence) {
-  TRY(space_check(space));
+  TN_TRY(space_check(space));
   if (!space->device->import_event) {
     return fail(TN_UNSUPPORTED, "%s takes no events of the kind '%s'", space->name, native->kind);
   }
   struct fence *fence = NULL;
-  TRY(fence_create(space, NULL, &fence));
+  TN_TRY(fence_create(space, NULL, &fence));
   void *event = NULL;
   const tn_backend_call call = space_enter(space, NULL);
   const tn_status status = space->device->import_event(&call, native, &event);

@@ -107,12 +107,12 @@ static tn_status run_start(struct instance *instance) {
   const struct backend *backend = instance->backend;
   struct instances *instances = backend->module->runtime->instances;
   const tn_native *natives[MOST_NATIVES];
-  tn_backend_start start = {.size = sizeof start,
-                            .device = instance->device,
-                            .host = backend->module->host,
-                            .plugin_state = backend->module->state,
-                            .parent_state = instance->parent ? instance->parent->state : NULL,
-                            .natives = natives};
+  tn_backend_start_call start = {.size = sizeof start,
+                                 .device = instance->device,
+                                 .host = backend->module->host,
+                                 .plugin_state = backend->module->state,
+                                 .parent_state = instance->parent ? instance->parent->state : NULL,
+                                 .natives = natives};
   for (size_t i = 0; i < instances->natives.count; i++) {
     if (instances->natives.items[i].backend == instance->root->backend->name) {
       natives[start.native_count++] = &instances->natives.items[i].native;
@@ -158,7 +158,7 @@ static tn_status require_alone(const struct backend *backend) {
 static tn_status create(const struct backend *backend, struct instance *parent, uint32_t device,
                         struct instance **out_instance) {
   tn_runtime *runtime = backend->module->runtime;
-  TRY(require_alone(backend));
+  TN_TRY(require_alone(backend));
   struct instance *instance = NEW(runtime, struct instance);
   if (!instance) {
     return out_of_memory();
@@ -221,12 +221,12 @@ tn_status instance_get(const struct backend *backend, struct instance *parent, u
     instance = instance_find(backend, parent, device);
     const tn_status status = instance ? TN_OK : create(backend, parent, device, &instance);
     unlock(&instances->start_lock);
-    TRY(status);
+    TN_TRY(status);
   }
   if (instance->status != TN_OK) {
     return fail(TN_UNAVAILABLE, "%s", instance->text);
   }
-  TRY(instance->space ? space_check(instance->space) : TN_OK);
+  TN_TRY(instance->space ? space_check(instance->space) : TN_OK);
   *out_instance = instance;
   return TN_OK;
 }
@@ -286,7 +286,7 @@ static tn_status set_native(const struct backend *backend, const char *kind, voi
                 backend->name->text, kind);
   }
   struct native_entry entry = {backend->name, {.size = sizeof(tn_native), .handle = handle}};
-  TRY(atom_intern_text(runtime, kind, &entry.native.kind));
+  TN_TRY(atom_intern_text(runtime, kind, &entry.native.kind));
   size_t count = 0;
   for (size_t i = 0; i < instances->natives.count; i++) {
     struct native_entry *old = &instances->natives.items[i];

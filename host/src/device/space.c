@@ -10,7 +10,7 @@ tn_status space_create(struct instance *instance, struct space **out_space) {
   char text[256];
   const char *name = NULL;
   (void)snprintf(text, sizeof text, "%s:%u", instance->backend->name->text, instance->device);
-  TRY(atom_intern_text(runtime, text, &name));
+  TN_TRY(atom_intern_text(runtime, text, &name));
   struct space *space = NEW(runtime, struct space);
   if (!space) {
     return out_of_memory();

@@ -12,7 +12,7 @@ static bool is_asynchronous(const struct space *space) {
 
 tn_status stream_take(struct space *space, uint64_t owner, const tn_native *native,
                       struct stream **out_stream) {
-  TRY(space_check(space));
+  TN_TRY(space_check(space));
   if (native && !space->device->create_stream) {
     return fail(TN_UNSUPPORTED, "%s has no streams", space->name);
   }
@@ -137,13 +137,13 @@ static void close_handle(struct stream *stream) {
 
 static tn_status open_handle(struct stream *stream) {
   struct space *space = stream->space;
-  TRY(space_check(space));
+  TN_TRY(space_check(space));
   if (!stream->created && space->device->create_stream) {
     const tn_backend_call call = space_enter(space, NULL);
     const tn_status status = space->device->create_stream(
         &call, stream->native.kind ? &stream->native : NULL, &stream->handle);
     space_leave(space);
-    TRY(space_status(space, status, "making a stream"));
+    TN_TRY(space_status(space, status, "making a stream"));
   }
   stream->created = true;
   return stream->open ? TN_OK : fence_create(space, stream, &stream->open);
@@ -263,7 +263,7 @@ tn_status stream_await(struct stream *stream, struct fence *fence) {
   if (fence_poll(fence)) {
     return TN_OK;
   }
-  TRY(stream_begin(stream));
+  TN_TRY(stream_begin(stream));
   const tn_status status = queue_wait(stream, fence);
   stream_end(stream);
   return status;

@@ -4,7 +4,7 @@
 
 tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
   REQUIRE(runtime && out_graph);
-  TRY(require_open(runtime));
+  TN_TRY(require_open(runtime));
   tn_graph *graph = NEW(runtime, tn_graph);
   if (!graph) {
     return out_of_memory();
@@ -90,8 +90,8 @@ static tn_status require_value(const tn_graph *graph, tn_value_id value) {
 }
 
 static tn_status keep_constant(tn_graph *graph, tn_tensor *tensor, tn_tensor **out_view) {
-  TRY(require_tensor_of(graph->runtime, tensor));
-  TRY(tensor_freeze(tensor));
+  TN_TRY(require_tensor_of(graph->runtime, tensor));
+  TN_TRY(tensor_freeze(tensor));
   return tensor_new_view(graph->pool, tensor, &tensor->layout, 0, out_view);
 }
 
@@ -118,9 +118,9 @@ static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph
 tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port, tn_value_id *out_value) {
   REQUIRE(graph && port && out_value);
   struct graph_port input;
-  TRY(begin_change(graph, 1));
-  TRY(copy_port(graph, port, &input.port));
-  TRY(input.port.preset ? keep_constant(graph, input.port.preset, &input.port.preset) : TN_OK);
+  TN_TRY(begin_change(graph, 1));
+  TN_TRY(copy_port(graph, port, &input.port));
+  TN_TRY(input.port.preset ? keep_constant(graph, input.port.preset, &input.port.preset) : TN_OK);
   input.value = *out_value = add_value(graph, -1, NULL);
   graph->inputs.items[graph->inputs.count++] = input;
   return TN_OK;
@@ -129,8 +129,8 @@ tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port, tn_valu
 tn_status tn_graph_add_constant(tn_graph *graph, tn_tensor *tensor, tn_value_id *out_value) {
   REQUIRE(graph && tensor && out_value);
   tn_tensor *view = NULL;
-  TRY(begin_change(graph, 1));
-  TRY(keep_constant(graph, tensor, &view));
+  TN_TRY(begin_change(graph, 1));
+  TN_TRY(keep_constant(graph, tensor, &view));
   *out_value = add_value(graph, -1, view);
   return TN_OK;
 }
@@ -149,12 +149,12 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
                             uint32_t attr_count, tn_value_id *out_values, uint32_t output_count) {
   REQUIRE(graph && op && (inputs || input_count == 0) && (out_values || output_count == 0));
   REQUIRE(input_count <= MAX_PORTS && output_count <= MAX_PORTS);
-  TRY(begin_change(graph, output_count));
+  TN_TRY(begin_change(graph, output_count));
   for (uint32_t i = 0; i < input_count; i++) {
-    TRY(inputs[i] == TN_NO_VALUE ? TN_OK : require_value(graph, inputs[i]));
+    TN_TRY(inputs[i] == TN_NO_VALUE ? TN_OK : require_value(graph, inputs[i]));
   }
   struct atom *atom = NULL;
-  TRY(atom_intern(graph->runtime, op, &atom));
+  TN_TRY(atom_intern(graph->runtime, op, &atom));
   struct graph_node node = {.op = atom,
                             .name = arena_string(&graph->arena, name),
                             .inputs =
@@ -162,7 +162,7 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
                             .input_count = input_count,
                             .output_count = output_count,
                             .first_output = (tn_value_id)graph->values.count};
-  TRY(attrs_copy(&graph->arena, (struct attrs){attrs, attr_count}, &node.attrs));
+  TN_TRY(attrs_copy(&graph->arena, (struct attrs){attrs, attr_count}, &node.attrs));
   for (uint32_t i = 0; i < output_count; i++) {
     out_values[i] = add_value(graph, (int32_t)graph->nodes.count, NULL);
   }
@@ -174,9 +174,9 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
 tn_status tn_graph_add_output(tn_graph *graph, const tn_graph_port *port, tn_value_id value) {
   REQUIRE(graph && port);
   struct graph_port output = {.value = value};
-  TRY(begin_change(graph, 0));
-  TRY(require_value(graph, value));
-  TRY(copy_port(graph, port, &output.port));
+  TN_TRY(begin_change(graph, 0));
+  TN_TRY(require_value(graph, value));
+  TN_TRY(copy_port(graph, port, &output.port));
   output.port.preset = NULL;
   graph->outputs.items[graph->outputs.count++] = output;
   return TN_OK;

@@ -62,7 +62,7 @@ tn_status tn_graph_explain(tn_context *context, tn_graph *graph, tn_tensor *cons
                            uint32_t input_count, tn_list **out_list) {
   REQUIRE(context && graph && out_list);
   tn_list *list = NULL;
-  TRY(list_create(&context->runtime->platform, &list));
+  TN_TRY(list_create(&context->runtime->platform, &list));
   tn_status status = context_begin(context);
   if (status == TN_OK) {
     struct plan *plan = NULL;
@@ -162,7 +162,7 @@ tn_status tn_graph_draw(tn_context *context, tn_graph *graph, tn_tensor *const *
                         uint32_t input_count, const char *path) {
   REQUIRE(path);
   tn_list *nodes = NULL;
-  TRY(tn_graph_explain(context, graph, inputs, input_count, &nodes));
+  TN_TRY(tn_graph_explain(context, graph, inputs, input_count, &nodes));
   const tn_status status = report_write(path, draw, &(struct picture){graph, nodes});
   tn_list_release(nodes);
   return status;

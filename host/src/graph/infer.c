@@ -127,7 +127,7 @@ static tn_status evaluate(struct planner *planner, tn_value_id value, struct vis
       next = read ? to_fold(planner, node->inputs[top->input]) : -1;
     }
     if (next < 0) {
-      TRY(planner_fold(planner, top->node));
+      TN_TRY(planner_fold(planner, top->node));
       planner->nodes[top->node].foldable = is_folded(planner, top->node);
       depth--;
     }
@@ -151,7 +151,7 @@ static tn_status read_inputs(struct planner *planner, uint32_t index, struct vis
     }
     const struct value_state *value = &planner->values[id];
     const uint32_t port = port_flags(planner, index, i);
-    TRY(port & TN_PORT_VALUE ? evaluate(planner, id, stack) : TN_OK);
+    TN_TRY(port & TN_PORT_VALUE ? evaluate(planner, id, stack) : TN_OK);
     traits->known =
         traits->known && value->layout && (!(port & TN_PORT_VALUE) || planner->plan->constants[id]);
     traits->foldable = traits->foldable && (value->foldable || (port & TN_PORT_SHAPE_ONLY));
@@ -166,10 +166,10 @@ static tn_status infer_outputs(struct planner *planner, uint32_t index) {
   struct node_state *state = &planner->nodes[index];
   const struct request request = planner_request(planner, index);
   state->signature = ARENA_NEW(&planner->scratch, struct signature, 1);
-  TRY(arena_status(&planner->scratch));
-  TRY(node_failure(planner->graph, index,
-                   signature_build(state->signature, &planner->scratch, planner->context,
-                                   state->schema, &request)));
+  TN_TRY(arena_status(&planner->scratch));
+  TN_TRY(node_failure(planner->graph, index,
+                      signature_build(state->signature, &planner->scratch, planner->context,
+                                      state->schema, &request)));
   for (uint32_t i = 0; !(state->schema->def.flags & TN_OP_DYNAMIC) && i < node->output_count; i++) {
     planner->values[node->first_output + (int32_t)i].layout = &state->signature->outputs[i].layout;
   }
@@ -181,7 +181,7 @@ static tn_status infer_node(struct planner *planner, uint32_t index, struct visi
   struct node_state *state = &planner->nodes[index];
   const uint32_t flags = state->schema->def.flags;
   struct traits traits;
-  TRY(read_inputs(planner, index, stack, &traits));
+  TN_TRY(read_inputs(planner, index, stack, &traits));
   state->foldable = traits.foldable;
   for (uint32_t i = 0; i < node->output_count; i++) {
     planner->values[node->first_output + (int32_t)i].foldable = traits.foldable;
@@ -190,9 +190,9 @@ static tn_status infer_node(struct planner *planner, uint32_t index, struct visi
   }
   // Arithmetic on shapes, and views of constants, hide nothing that a claim hook could want.
   if (traits.foldable && (flags & TN_OP_DYNAMIC) && node->output_count != 0) {
-    TRY(evaluate(planner, node->first_output, stack));
+    TN_TRY(evaluate(planner, node->first_output, stack));
   } else if (traits.from_shape || (flags & TN_OP_VIEW)) {
-    TRY(planner_fold(planner, index));
+    TN_TRY(planner_fold(planner, index));
   }
   return traits.known && !is_folded(planner, index) ? infer_outputs(planner, index) : TN_OK;
 }
@@ -214,7 +214,7 @@ static tn_status list_users(struct planner *planner) {
       }
     }
     uint32_t *users = pass == 0 ? ARENA_NEW(&planner->scratch, uint32_t, total) : NULL;
-    TRY(arena_status(&planner->scratch));
+    TN_TRY(arena_status(&planner->scratch));
     for (size_t i = 0; users && i < planner->plan->value_count; i++) {
       planner->values[i].users = users;
       users += planner->values[i].user_count;
@@ -227,16 +227,16 @@ static tn_status list_users(struct planner *planner) {
 tn_status planner_infer(struct planner *planner) {
   const uint32_t count = (uint32_t)planner->plan->node_count;
   struct visit *stack = ARENA_NEW(&planner->scratch, struct visit, count);
-  TRY(arena_status(&planner->scratch));
+  TN_TRY(arena_status(&planner->scratch));
 
   for (uint32_t index = 0; index < count; index++) {
-    TRY(read_node(planner, index));
+    TN_TRY(read_node(planner, index));
   }
   spread_writes_over_inputs(planner);
   find_needed(planner);
   for (uint32_t index = 0; index < count; index++) {
     planner->nodes[index].ordered = must_keep_its_place(planner, index);
-    TRY(planner->nodes[index].needed ? infer_node(planner, index, stack) : TN_OK);
+    TN_TRY(planner->nodes[index].needed ? infer_node(planner, index, stack) : TN_OK);
   }
   find_needed(planner);
   return list_users(planner);

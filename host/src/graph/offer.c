@@ -30,7 +30,7 @@ static tn_status show_node(struct planner *planner, uint32_t index) {
   const struct node_state *state = &planner->nodes[index];
   const uint32_t slots = state->signature ? state->signature->input_count : node->input_count;
   int32_t *ports = ARENA_NEW(&planner->scratch, int32_t, (size_t)slots + node->output_count);
-  TRY(arena_status(&planner->scratch));
+  TN_TRY(arena_status(&planner->scratch));
   for (uint32_t i = 0; i < slots; i++) {
     ports[i] = i < node->input_count ? node->inputs[i] : -1;
   }
@@ -61,10 +61,10 @@ static tn_status show_graph(struct planner *planner) {
   planner->offered_nodes = ARENA_NEW(scratch, tn_node, node_count);
   planner->offered_values = ARENA_NEW(scratch, tn_value, value_count);
   planner->offered_views = ARENA_NEW(scratch, tn_view, value_count);
-  TRY(arena_status(scratch));
+  TN_TRY(arena_status(scratch));
   for (uint32_t i = 0; i < node_count; i++) {
     nodes[i] = &planner->offered_nodes[i];
-    TRY(show_node(planner, i));
+    TN_TRY(show_node(planner, i));
   }
   for (uint32_t i = 0; i < value_count; i++) {
     const struct value_state *state = &planner->values[i];
@@ -76,7 +76,7 @@ static tn_status show_graph(struct planner *planner) {
         .producer = planner->plan->constants[i] ? -1 : planner->graph->values.items[i].producer,
         .user_count = state->user_count,
         .users = state->users};
-    TRY(planner_show_value(planner, (tn_value_id)i));
+    TN_TRY(planner_show_value(planner, (tn_value_id)i));
   }
   planner->offered =
       (tn_graph_view){sizeof(tn_graph_view), 0, nodes, values, node_count, value_count};
@@ -103,12 +103,16 @@ static bool is_overridden(const struct planner *planner, uint32_t index,
   return above == first.backend && first.kernel->module->host != level->backend->module->host;
 }
 
+static bool knows_revision(const tn_claim_def *hook, const tn_offer *offer, const tn_node *node) {
+  return node->revision == 0 ||
+         (hook->op_revision && node->revision <= hook->op_revision(offer, node->op));
+}
+
 static bool can_be_offered(const struct planner *planner, uint32_t index,
                            const struct backend_slot *level) {
   const struct node_state *state = &planner->nodes[index];
   return state->needed && state->signature && !state->ordered && state->region < 0 &&
          !(state->schema->def.flags & TN_OP_DYNAMIC) &&
-         state->signature->revision <= level->backend->def.claim->revision &&
          ((state->schema->def.flags & TN_OP_VIEW) || !is_overridden(planner, index, level));
 }
 
@@ -144,11 +148,8 @@ tn_status host_claim_region(const tn_offer *offer, const uint32_t *nodes, uint32
 
 static tn_status offer_to(struct planner *planner, const struct backend_slot *level,
                           struct instance *instance) {
-  TRY(planner->offered.size ? TN_OK : show_graph(planner));
-  for (uint32_t i = 0; i < planner->offered.node_count; i++) {
-    planner->offered_nodes[i].flags &= ~(uint32_t)TN_NODE_OFFERED;
-    planner->offered_nodes[i].flags |= can_be_offered(planner, i, level) ? TN_NODE_OFFERED : 0;
-  }
+  TN_TRY(planner->offered.size ? TN_OK : show_graph(planner));
+  const tn_claim_def *hook = level->backend->def.claim;
   const struct module *module = level->backend->module;
   struct offering offering = {planner, instance};
   const tn_offer offer = {.size = sizeof offer,
@@ -159,7 +160,12 @@ static tn_status offer_to(struct planner *planner, const struct backend_slot *le
                           .graph = &planner->offered,
                           .frame = &offering};
   instance_enter(instance);
-  const tn_status status = plugin_status(level->backend->def.claim->claim(&offer));
+  for (uint32_t i = 0; i < planner->offered.node_count; i++) {
+    tn_node *node = &planner->offered_nodes[i];
+    const bool offered = can_be_offered(planner, i, level) && knows_revision(hook, &offer, node);
+    node->flags = (node->flags & ~(uint32_t)TN_NODE_OFFERED) | (offered ? TN_NODE_OFFERED : 0);
+  }
+  const tn_status status = plugin_status(hook->claim(&offer));
   instance_leave(instance);
   return status == TN_OK || status == TN_DECLINED
              ? TN_OK
@@ -169,7 +175,7 @@ static tn_status offer_to(struct planner *planner, const struct backend_slot *le
 tn_status planner_offer(struct planner *planner) {
   struct instance *instance = planner->target.instance;
   for (const struct backend_slot *level = planner->target.slot; level; level = level->parent) {
-    TRY(level->backend->def.claim ? offer_to(planner, level, instance) : TN_OK);
+    TN_TRY(level->backend->def.claim ? offer_to(planner, level, instance) : TN_OK);
     instance = instance->parent;
   }
   return TN_OK;

@@ -66,7 +66,7 @@ static tn_status list_finished(const struct planner *planner, struct life *lives
   struct step *step = &planner->plan->steps[at];
   const uint32_t ports = step->input_count + step->output_count;
   step->finished = ARENA_NEW(&planner->plan->arena, tn_value_id, ports);
-  TRY(arena_status(&planner->plan->arena));
+  TN_TRY(arena_status(&planner->plan->arena));
   for (uint32_t i = 0; i < ports; i++) {
     const tn_value_id value =
         i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
@@ -153,8 +153,8 @@ static tn_status place_outputs(struct packer *packer, struct step *step) {
   }
   struct space *space = step->binding->space;
   step->offsets = ARENA_NEW(&plan->arena, uint64_t, step->output_count);
-  TRY(arena_status(&plan->arena));
-  TRY(arena_for(packer, space, &step->arena));
+  TN_TRY(arena_status(&plan->arena));
+  TN_TRY(arena_for(packer, space, &step->arena));
   for (uint32_t i = 0; i < step->output_count; i++) {
     struct life *life = &packer->lives[step->outputs[i]];
     const uint64_t bytes = (uint64_t)step->binding->signature.outputs[i].layout.high;
@@ -178,8 +178,8 @@ static tn_status pack(struct packer *packer) {
   memset(packer->first_to_free, 0xff, plan->step_count * sizeof *packer->first_to_free);
   find_lives(packer->planner, packer->lives);
   for (uint32_t at = 0; at < plan->step_count; at++) {
-    TRY(list_finished(packer->planner, packer->lives, at));
-    TRY(place_outputs(packer, &plan->steps[at]));
+    TN_TRY(list_finished(packer->planner, packer->lives, at));
+    TN_TRY(place_outputs(packer, &plan->steps[at]));
     for (tn_value_id value = packer->first_to_free[at]; value >= 0;) {
       const struct life *life = &packer->lives[value];
       if (life->arena < packer->arenas.count &&
@@ -199,7 +199,7 @@ tn_status planner_pack(struct planner *planner) {
                           .lives = ARENA_NEW(&planner->scratch, struct life, plan->value_count),
                           .first_to_free =
                               ARENA_NEW(&planner->scratch, tn_value_id, plan->step_count)};
-  TRY(arena_status(&planner->scratch));
+  TN_TRY(arena_status(&planner->scratch));
   const tn_status status = pack(&packer);
   for (size_t i = 0; i < packer.arenas.count; i++) {
     DELETE(plan->runtime, packer.arenas.items[i].list.items);

@@ -29,7 +29,7 @@ static tn_status donated(struct planner *planner, uint32_t index, const struct r
   if (placed && placed->binding && placed->region_print == region_print &&
       same_setting(&placed->binding->setting, &request->setting) &&
       placed->binding->signature.given_count == request->input_count) {
-    TRY(binding_fit(planner->context, placed->binding, request->inputs, &fit));
+    TN_TRY(binding_fit(planner->context, placed->binding, request->inputs, &fit));
   }
   *out_binding = fit == FIT_EXACTLY ? placed->binding : NULL;
   return TN_OK;
@@ -40,7 +40,7 @@ tn_status planner_bind(struct planner *planner, uint32_t index, bool planning) {
   struct binding **binding = &planner->plan->nodes[index].binding;
   struct binding *previous = NULL;
   request.setting.planning = planning;
-  TRY(donated(planner, index, &request, 0, &previous));
+  TN_TRY(donated(planner, index, &request, 0, &previous));
   if (previous && binding_is_current(planner->context, previous)) {
     *binding = binding_retain(previous);
     return TN_OK;
@@ -79,11 +79,11 @@ static tn_status compute(struct planner *planner, uint32_t index, tn_tensor **ou
     planner->tensors[i] = node->inputs[i] < 0 ? NULL : planner->plan->constants[node->inputs[i]];
   }
   const uint32_t nested_calls = planner->context->nested_calls;
-  TRY(binding_run(planner->context, binding, planner->tensors, outputs));
+  TN_TRY(binding_run(planner->context, binding, planner->tensors, outputs));
   *called_others = planner->context->nested_calls != nested_calls;
   planner->plan->called_others |= *called_others;
   for (uint32_t i = 0; i < node->output_count; i++) {
-    TRY(tensor_freeze(outputs[i]));
+    TN_TRY(tensor_freeze(outputs[i]));
   }
   return TN_OK;
 }
@@ -99,8 +99,8 @@ tn_status planner_fold(struct planner *planner, uint32_t index) {
     return TN_OK;
   }
   tn_tensor **outputs = planner->plan->constants + node->first_output;
-  TRY(node_failure(planner->graph, index,
-                   status != TN_OK ? status : compute(planner, index, outputs)));
+  TN_TRY(node_failure(planner->graph, index,
+                      status != TN_OK ? status : compute(planner, index, outputs)));
   for (uint32_t i = 0; i < node->output_count; i++) {
     planner->values[node->first_output + (int32_t)i].layout = &outputs[i]->layout;
   }
@@ -132,7 +132,7 @@ static tn_status find_ports(struct planner *planner, int32_t index, struct step 
   }
   tn_value_id *inputs = ARENA_NEW(&planner->plan->arena, tn_value_id, most_inputs);
   tn_value_id *outputs = ARENA_NEW(&planner->plan->arena, tn_value_id, most_outputs);
-  TRY(arena_status(&planner->plan->arena));
+  TN_TRY(arena_status(&planner->plan->arena));
   *step = (struct step){.node = region->nodes[0], .inputs = inputs, .outputs = outputs};
   for (uint32_t i = 0; i < region->node_count; i++) {
     const struct graph_node *node = node_at(planner, region->nodes[i]);
@@ -143,7 +143,7 @@ static tn_status find_ports(struct planner *planner, int32_t index, struct step 
           planner->values[*value].mark != (uint32_t)index + 1) {
         planner->values[*value].mark = (uint32_t)index + 1;
         inputs[step->input_count++] = *value;
-        TRY(planner_show_value(planner, *value));
+        TN_TRY(planner_show_value(planner, *value));
       }
     }
     for (tn_value_id value = node->first_output;
@@ -181,7 +181,7 @@ static tn_status compile(struct planner *planner, const struct region *region, s
                          const struct request *request) {
   const struct layout **outputs =
       ARENA_NEW(&planner->scratch, const struct layout *, step->output_count);
-  TRY(arena_status(&planner->scratch));
+  TN_TRY(arena_status(&planner->scratch));
   for (uint32_t i = 0; i < step->output_count; i++) {
     outputs[i] = planner->values[step->outputs[i]].layout;
   }
@@ -202,7 +202,7 @@ static tn_status compile(struct planner *planner, const struct region *region, s
 
 tn_status planner_bind_region(struct planner *planner, int32_t index, struct step *step) {
   const struct region *region = &planner->regions.items[index];
-  TRY(find_ports(planner, index, step));
+  TN_TRY(find_ports(planner, index, step));
   const uint64_t print = print_of(planner, region, step);
   const struct request request = {.op = leading_op(planner, region),
                                   .setting = planner->plan->setting,
@@ -210,11 +210,11 @@ tn_status planner_bind_region(struct planner *planner, int32_t index, struct ste
                                       planner_arguments(planner, step->inputs, step->input_count),
                                   .input_count = step->input_count,
                                   .output_count = step->output_count};
-  TRY(donated(planner, step->node, &request, print, &step->binding));
+  TN_TRY(donated(planner, step->node, &request, print, &step->binding));
   if (step->binding) {
     binding_retain(step->binding);
   } else {
-    TRY(compile(planner, region, step, &request));
+    TN_TRY(compile(planner, region, step, &request));
     step->binding->candidate_flags =
         region->instance == planner->target.instance ? 0 : TN_CANDIDATE_INHERITED;
   }

@@ -42,8 +42,8 @@ static tn_status allocate(struct planner *planner) {
   planner->values = ARENA_NEW(scratch, struct value_state, graph->values.count);
   planner->arguments = ARENA_NEW(scratch, struct argument, most);
   planner->tensors = ARENA_NEW(scratch, tn_tensor *, most);
-  TRY(arena_status(&plan->arena));
-  TRY(arena_status(scratch));
+  TN_TRY(arena_status(&plan->arena));
+  TN_TRY(arena_status(scratch));
   plan->node_count = graph->nodes.count;
   plan->value_count = graph->values.count;
   return TN_OK;
@@ -71,7 +71,7 @@ static tn_status seed_values(struct planner *planner, tn_tensor *const *inputs) 
       continue;
     }
     int64_t *dims = ARENA_NEW(&plan->arena, int64_t, 2 * (size_t)inputs[i]->layout.view.rank);
-    TRY(arena_status(&plan->arena));
+    TN_TRY(arena_status(&plan->arena));
     layout_init_dense(&plan->inputs[i], dims, &inputs[i]->layout.view);
     planner->values[input->value].layout = &plan->inputs[i];
   }
@@ -97,14 +97,14 @@ static tn_status keep_shapes(struct planner *planner) {
 }
 
 static tn_status run_passes(struct planner *planner, tn_tensor *const *inputs) {
-  TRY(context_target(planner->context, &planner->plan->setting, &planner->target));
+  TN_TRY(context_target(planner->context, &planner->plan->setting, &planner->target));
   planner->plan->space = planner->target.instance->space;
-  TRY(allocate(planner));
-  TRY(seed_values(planner, inputs));
-  TRY(planner_infer(planner));
-  TRY(planner->graph->offers_claims ? planner_offer(planner) : TN_OK);
-  TRY(planner_schedule(planner));
-  TRY(planner_pack(planner));
+  TN_TRY(allocate(planner));
+  TN_TRY(seed_values(planner, inputs));
+  TN_TRY(planner_infer(planner));
+  TN_TRY(planner->graph->offers_claims ? planner_offer(planner) : TN_OK);
+  TN_TRY(planner_schedule(planner));
+  TN_TRY(planner_pack(planner));
   return keep_shapes(planner);
 }
 

@@ -41,11 +41,11 @@ static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
   for (uint32_t i = 0; i < count; i++) {
     const tn_graph_port *port = &graph->inputs.items[i].port;
     if (!inputs[i]) {
-      TRY(port->preset ? TN_OK : invalid("input '%s' is missing", port->name));
+      TN_TRY(port->preset ? TN_OK : invalid("input '%s' is missing", port->name));
       continue;
     }
     const tn_view *view = &inputs[i]->layout.view;
-    TRY(require_tensor_of(context->runtime, inputs[i]));
+    TN_TRY(require_tensor_of(context->runtime, inputs[i]));
     if ((port->dtype != 0 && port->dtype != view->dtype) || !has_shape(port, view)) {
       return misfit(port, view);
     }
@@ -80,7 +80,7 @@ static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const 
 static tn_status registry_print(const tn_context *context, const tn_graph *graph,
                                 uint64_t *out_print) {
   struct target target;
-  TRY(context_target(context, &context->setting, &target));
+  TN_TRY(context_target(context, &context->setting, &target));
   uint64_t print = target.slot->chain;
   for (size_t i = 0; i < graph->ops.count; i++) {
     const struct op_slot *op = snapshot_op(context->snapshot, graph->ops.items[i]);
@@ -114,14 +114,14 @@ static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *i
   if (old && load_relaxed(&old->version) >= version) {
     return TN_OK;
   }
-  TRY(registry_print(context, graph, &print));
+  TN_TRY(registry_print(context, graph, &print));
   if (old && old->print == print && !old->called_others) {
     store_release(&old->version, version);
     return TN_OK;
   }
   const bool latest_fits =
       graph->latest && same_setting(&graph->latest->setting, &context->setting);
-  TRY(plan_create(context, graph, inputs, old || !latest_fits ? old : graph->latest, out_plan));
+  TN_TRY(plan_create(context, graph, inputs, old || !latest_fits ? old : graph->latest, out_plan));
   (*out_plan)->print = print;
   place = place < graph->plan_limit ? place : place_to_evict(graph);
   graph->latest = *out_plan;
@@ -147,13 +147,13 @@ static tn_status find_or_make(tn_context *context, tn_graph *graph, tn_tensor *c
 
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                    uint32_t input_count, struct plan **out_plan) {
-  TRY(check_inputs(context, graph, inputs, input_count));
-  TRY(find_or_make(context, graph, inputs, out_plan));
+  TN_TRY(check_inputs(context, graph, inputs, input_count));
+  TN_TRY(find_or_make(context, graph, inputs, out_plan));
   // A run uses one state of the registry throughout, so it catches up with a newer plan.
   while (context->nesting == 0 &&
          load_acquire(&(*out_plan)->version) > context->snapshot->version) {
     context_refresh(context);
-    TRY(find_or_make(context, graph, inputs, out_plan));
+    TN_TRY(find_or_make(context, graph, inputs, out_plan));
   }
   if (!load_relaxed(&(*out_plan)->referenced)) {
     store_relaxed(&(*out_plan)->referenced, true);

@@ -26,10 +26,10 @@ static tn_status reserve_arenas(struct run *run) {
     const struct plan_arena *arena = &run->plan->arenas.items[i];
     struct stream *stream = NULL;
     if (arena->bytes != 0 && !arena->space) {
-      TRY(reserve_host(workspace, &run->context->arena, arena->bytes));
+      TN_TRY(reserve_host(workspace, &run->context->arena, arena->bytes));
     } else if (arena->bytes != 0) {
-      TRY(workspace_stream(workspace, arena->space, &stream));
-      TRY(reserve_device(stream, RESERVE_ARENA, arena->bytes, &run->arenas[i]));
+      TN_TRY(workspace_stream(workspace, arena->space, &stream));
+      TN_TRY(reserve_device(stream, RESERVE_ARENA, arena->bytes, &run->arenas[i]));
     }
   }
   return TN_OK;
@@ -42,7 +42,7 @@ static tn_status take_inputs(struct run *run) {
     if (input && is_dense(&input->layout.view)) {
       *value = tensor_retain(input);
     } else if (input) {
-      TRY(dense_copy(run->context, run->plan->space, input, value));
+      TN_TRY(dense_copy(run->context, run->plan->space, input, value));
     }
   }
   return TN_OK;
@@ -62,7 +62,7 @@ static tn_status take_outputs(struct run *run) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     const tn_value_id value = run->graph->outputs.items[i].value;
     tn_tensor *supplied = run->outputs[i];
-    TRY(supplied ? check_supplied(run->context, supplied, run->plan->shapes[value], i) : TN_OK);
+    TN_TRY(supplied ? check_supplied(run->context, supplied, run->plan->shapes[value], i) : TN_OK);
     if (supplied && run->plan->direct[value] && !run->values[value] &&
         is_dense(&supplied->layout.view) &&
         !overlaps_any(supplied, run->inputs, run->input_count, UINT32_MAX) &&
@@ -77,9 +77,9 @@ static tn_status place_in_arena(struct run *run, const struct step *step, uint32
   const struct binding *binding = step->binding;
   tn_tensor **value = &run->values[step->outputs[index]];
   const struct place place = {run->arenas[step->arena], step->offsets[index]};
-  TRY(tensor_new_in_arena(run->context->workspace.pool, place.buffer ? NULL : run->context->arena,
-                          place, &binding->signature.outputs[index].layout, binding->origin,
-                          value));
+  TN_TRY(tensor_new_in_arena(run->context->workspace.pool,
+                             place.buffer ? NULL : run->context->arena, place,
+                             &binding->signature.outputs[index].layout, binding->origin, value));
   (*value)->fresh = true;
   return TN_OK;
 }
@@ -112,10 +112,10 @@ static tn_status run_step(struct run *run, const struct step *step) {
   }
   for (uint32_t i = 0; i < step->output_count; i++) {
     const bool in_arena = run->has_arenas && step->offsets && step->offsets[i] != NOT_IN_ARENA;
-    TRY(in_arena ? place_in_arena(run, step, i) : TN_OK);
+    TN_TRY(in_arena ? place_in_arena(run, step, i) : TN_OK);
     outputs[i] = run->values[step->outputs[i]];
   }
-  TRY(call_step(run, step, outputs));
+  TN_TRY(call_step(run, step, outputs));
   for (uint32_t i = 0; i < step->output_count; i++) {
     run->values[step->outputs[i]] = outputs[i];
     outputs[i]->fresh = false;
@@ -136,7 +136,7 @@ static tn_status return_inputs(struct run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor *value = run->values[run->graph->inputs.items[i].value];
     if (run->plan->written_inputs[i] && run->inputs[i] && value != run->inputs[i]) {
-      TRY(deliver(run->context, run->plan->space, run->inputs[i], value));
+      TN_TRY(deliver(run->context, run->plan->space, run->inputs[i], value));
     }
   }
   return TN_OK;
@@ -147,16 +147,16 @@ static tn_status hand_over(struct run *run) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     tn_tensor *value = run->values[run->graph->outputs.items[i].value];
     tn_tensor *supplied = run->outputs[i];
-    TRY(supplied ? check_supplied(run->context, supplied, &value->layout.view, i) : TN_OK);
+    TN_TRY(supplied ? check_supplied(run->context, supplied, &value->layout.view, i) : TN_OK);
     if (supplied ? !overlaps_any(value, run->outputs, run->output_count, i) : is_private(value)) {
       run->results[i] = tensor_retain(value);
     } else {
-      TRY(dense_copy(run->context, run->plan->space, value, &run->results[i]));
+      TN_TRY(dense_copy(run->context, run->plan->space, value, &run->results[i]));
     }
   }
   for (uint32_t i = 0; i < run->output_count; i++) {
     if (run->outputs[i] && run->outputs[i] != run->results[i]) {
-      TRY(deliver(run->context, run->plan->space, run->outputs[i], run->results[i]));
+      TN_TRY(deliver(run->context, run->plan->space, run->outputs[i], run->results[i]));
     }
   }
   for (uint32_t i = 0; i < run->output_count; i++) {
@@ -169,14 +169,14 @@ static tn_status hand_over(struct run *run) {
 }
 
 static tn_status run_steps(struct run *run) {
-  TRY(reserve_arenas(run));
-  TRY(take_inputs(run));
-  TRY(take_outputs(run));
+  TN_TRY(reserve_arenas(run));
+  TN_TRY(take_inputs(run));
+  TN_TRY(take_outputs(run));
   for (const struct step *step = run->plan->steps; step < run->plan->steps + run->plan->step_count;
        step++) {
-    TRY(node_failure(run->graph, step->node, run_step(run, step)));
+    TN_TRY(node_failure(run->graph, step->node, run_step(run, step)));
   }
-  TRY(return_inputs(run));
+  TN_TRY(return_inputs(run));
   return hand_over(run);
 }
 
@@ -199,7 +199,7 @@ static void clean_up(struct run *run, tn_status status) {
 static tn_status plan_and_run(tn_context *context, const void *data) {
   struct run run = *(const struct run *)data;
   struct plan *plan = NULL;
-  TRY(plan_for(context, run.graph, run.inputs, run.input_count, &plan));
+  TN_TRY(plan_for(context, run.graph, run.inputs, run.input_count, &plan));
   const size_t pointers =
       plan->value_count + plan->most_ports + run.output_count + plan->arenas.count;
   struct storage *memory = pool_memory(context->workspace.pool, pointers * sizeof(void *));

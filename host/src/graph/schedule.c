@@ -124,16 +124,17 @@ static tn_status place_node(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   const struct signature *signature = planner->nodes[index].signature;
   struct placed *placed = &planner->plan->nodes[index];
-  TRY(planner_fold(planner, index));
+  TN_TRY(planner_fold(planner, index));
   if (is_folded(planner, index)) {
     return TN_OK;
   }
-  TRY(signature ? node_failure(planner->graph, index, planner_bind(planner, index, false)) : TN_OK);
+  TN_TRY(signature ? node_failure(planner->graph, index, planner_bind(planner, index, false))
+                   : TN_OK);
   placed->placement = !signature                         ? TN_PLACED_DYNAMIC
                       : signature->op_flags & TN_OP_VIEW ? TN_PLACED_VIEW
                                                          : TN_PLACED_KERNEL;
   tn_value_id *outputs = ARENA_NEW(&planner->plan->arena, tn_value_id, node->output_count);
-  TRY(arena_status(&planner->plan->arena));
+  TN_TRY(arena_status(&planner->plan->arena));
   for (uint32_t i = 0; i < node->output_count; i++) {
     outputs[i] = node->first_output + (int32_t)i;
   }
@@ -154,7 +155,7 @@ static tn_status place_region(struct planner *planner, struct heap *ready, int32
     dissolve(planner, ready, index);
     return TN_OK;
   }
-  TRY(node_failure(planner->graph, region->nodes[0], status));
+  TN_TRY(node_failure(planner->graph, region->nodes[0], status));
   add_step(planner, &step);
   for (uint32_t i = 0; i < region->node_count; i++) {
     visit_successors(planner, ready, region->nodes[i], remove_edge);
@@ -165,7 +166,7 @@ static tn_status place_region(struct planner *planner, struct heap *ready, int32
 tn_status planner_schedule(struct planner *planner) {
   const uint32_t count = (uint32_t)planner->plan->node_count;
   struct heap ready = {ARENA_NEW(&planner->scratch, uint32_t, count), 0};
-  TRY(arena_status(&planner->scratch));
+  TN_TRY(arena_status(&planner->scratch));
   find_first_ready(planner, &ready);
   for (uint32_t earliest = 0; earliest < count;) {
     if (!planner->nodes[earliest].needed ||
@@ -175,10 +176,10 @@ tn_status planner_schedule(struct planner *planner) {
       // All before this node have run, so only its region can be holding it back.
       dissolve(planner, &ready, planner->nodes[earliest].region);
     } else if (planner->nodes[ready.items[0]].region >= 0) {
-      TRY(place_region(planner, &ready, planner->nodes[pop(&ready)].region));
+      TN_TRY(place_region(planner, &ready, planner->nodes[pop(&ready)].region));
     } else {
       const uint32_t index = pop(&ready);
-      TRY(place_node(planner, index));
+      TN_TRY(place_node(planner, index));
       visit_successors(planner, &ready, index, remove_edge);
     }
   }

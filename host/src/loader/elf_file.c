@@ -290,7 +290,7 @@ tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena *arena
       parser.header.e_phnum > MOST_ENTRIES / 16) {
     return fail(TN_BAD_PLUGIN, "it is not a shared object");
   }
-  TRY(read_segments(&parser));
+  TN_TRY(read_segments(&parser));
   read_dynamic(&parser);
   read_symbols(&parser);
   read_glibc(&parser);

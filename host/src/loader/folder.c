@@ -57,12 +57,12 @@ tn_status require_protected(const char *path) {
   if (!realpath(path, real_path)) {
     return TN_OK; // opening it will say what is wrong
   }
-  TRY(check_mode(real_path, &is_folder));
+  TN_TRY(check_mode(real_path, &is_folder));
   if (is_folder) {
     return TN_OK;
   }
   *strrchr(real_path, '/') = '\0';
-  TRY(check_mode(real_path, &is_folder));
+  TN_TRY(check_mode(real_path, &is_folder));
   // Whoever may write to the folder of a link may point it anywhere.
   const char *slash = strrchr(path, '/');
   (void)snprintf(real_path, sizeof real_path, "%.*s", slash ? (int)(slash - path) : 0, path);

@@ -51,14 +51,14 @@ tn_status image_open(struct image *image, struct arena *arena, const char *path,
   }
   image->descriptor = file;
   image->real_path = arena_string(arena, real_path);
-  TRY(arena_status(arena));
+  TN_TRY(arena_status(arena));
   if (fstat(file, &image->identity) != 0 || !S_ISREG(image->identity.st_mode)) {
     return fail(TN_BAD_PLUGIN, "it is not a regular file");
   }
   if (copy) {
     const tn_status status = copy_from(image, file);
     (void)close(file);
-    TRY(status);
+    TN_TRY(status);
   }
   return elf_read(image->descriptor, arena, &image->file);
 }
@@ -69,11 +69,11 @@ tn_status image_open_descriptor(struct image *image, struct arena *arena, int de
       (struct image){.path = arena_string(arena, path),
                      .real_path = arena_print(arena, "%s%s", strchr(path, '/') ? "" : "/", path),
                      .descriptor = -1};
-  TRY(arena_status(arena));
+  TN_TRY(arena_status(arena));
   if (fstat(descriptor, &image->identity) != 0 || !S_ISREG(image->identity.st_mode)) {
     return fail(TN_BAD_PLUGIN, "it is not a regular file");
   }
-  TRY(copy_from(image, descriptor));
+  TN_TRY(copy_from(image, descriptor));
   return elf_read(image->descriptor, arena, &image->file);
 }
 
@@ -88,13 +88,13 @@ static tn_status begin_like(struct image *image, struct arena *arena, const stru
 
 // A copy of the copy: the dynamic linker would take the same file for the library that it has.
 tn_status image_reopen(struct image *image, struct arena *arena, const struct image *source) {
-  TRY(begin_like(image, arena, source));
-  TRY(copy_from(image, source->descriptor));
+  TN_TRY(begin_like(image, arena, source));
+  TN_TRY(copy_from(image, source->descriptor));
   return elf_read(image->descriptor, arena, &image->file);
 }
 
 tn_status image_share(struct image *image, struct arena *arena, const struct image *source) {
-  TRY(begin_like(image, arena, source));
+  TN_TRY(begin_like(image, arena, source));
   image->descriptor = fcntl(source->descriptor, F_DUPFD_CLOEXEC, 0);
   return image->descriptor >= 0 ? TN_OK : fail(TN_IO_ERROR, "%s", system_error());
 }
@@ -122,8 +122,8 @@ tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int d
   char path[256];
   const tn_status status = libraries_open(image, arena, depth);
   image->lacks_library = status != TN_OK;
-  TRY(status);
-  TRY(image->is_copy ? unique_path(image, path, sizeof path) : TN_OK);
+  TN_TRY(status);
+  TN_TRY(image->is_copy ? unique_path(image, path, sizeof path) : TN_OK);
   const char *opened = image->is_copy ? path : image->real_path;
   image->handle = dlopen(opened, mode);
   if (!image->handle) {
@@ -136,7 +136,7 @@ tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int d
 }
 
 static tn_status map(struct image *image, struct arena *arena) {
-  TRY(image_dlopen(image, arena, RTLD_NOW | RTLD_LOCAL, 0));
+  TN_TRY(image_dlopen(image, arena, RTLD_NOW | RTLD_LOCAL, 0));
   // The file itself is known to define it, and is searched before the libraries that it links.
   void *entry = *image->file.entry_version
                     ? dlvsym(image->handle, TN_ENTRY_SYMBOL, TN_ENTRY_VERSION)

@@ -37,7 +37,7 @@ tn_status tn_plugin_inspect(const char *path, tn_list **out_list) {
   REQUIRE(path && out_list);
   tn_platform platform;
   tn_list *list = NULL;
-  TRY(platform_init(&platform, NULL));
-  TRY(list_create(&platform, &list));
+  TN_TRY(platform_init(&platform, NULL));
+  TN_TRY(list_create(&platform, &list));
   return list_finish(list, describe(list, path), out_list);
 }

@@ -76,7 +76,7 @@ static tn_status check_all_private(const struct elf_file *file, const char *real
   char path[PATH_MAX];
   for (const char **name = file->needed; depth < DEEPEST && *name; name++) {
     if (find_in_run_path(file->run_path, real_path, *name, true, path)) {
-      TRY(check_private(*name, path, arena, depth + 1));
+      TN_TRY(check_private(*name, path, arena, depth + 1));
     }
   }
   return TN_OK;
@@ -84,7 +84,7 @@ static tn_status check_all_private(const struct elf_file *file, const char *real
 
 static tn_status check_private(const char *name, const char *path, struct arena *arena, int depth) {
   bool loaded = false;
-  TRY(check_clash(name, path, &loaded));
+  TN_TRY(check_clash(name, path, &loaded));
   if (loaded) {
     return TN_OK;
   }
@@ -140,14 +140,14 @@ static tn_status open_library(const struct image *image, const char *name, struc
 }
 
 tn_status libraries_open(const struct image *image, struct arena *arena, int depth) {
-  TRY(check_all_private(&image->file, image->real_path, arena, 0));
+  TN_TRY(check_all_private(&image->file, image->real_path, arena, 0));
   // Backwards, since a library may count on the plugin's run path for one that is listed after it.
   size_t count = 0;
   while (image->file.needed[count]) {
     count++;
   }
   while (count-- > 0) {
-    TRY(open_library(image, image->file.needed[count], arena, depth));
+    TN_TRY(open_library(image, image->file.needed[count], arena, depth));
   }
   return TN_OK;
 }

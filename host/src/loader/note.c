@@ -85,8 +85,8 @@ tn_status plugin_file_check(const struct elf_file *file) {
   if (check_name("the plugin in its note", note_value(file, "name"), "_-") != TN_OK) {
     return TN_BAD_PLUGIN;
   }
-  TRY(check_abi(file));
-  TRY(check_cpu(note_value(file, "cpu")));
+  TN_TRY(check_abi(file));
+  TN_TRY(check_cpu(note_value(file, "cpu")));
   if (!file->entry_version) {
     return fail(TN_BAD_PLUGIN, "it does not itself export " TN_ENTRY_SYMBOL);
   }

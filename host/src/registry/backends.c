@@ -4,7 +4,7 @@
 // Starts the backend, and asks it for a native object, or a table, or neither.
 static tn_status ask(tn_runtime *runtime, const char *backend, const char *kind, const char *table,
                      uint32_t version, const void **out_answer) {
-  TRY(require_open(runtime));
+  TN_TRY(require_open(runtime));
   struct reader reader;
   struct target target;
   reader_begin(runtime, &reader);
@@ -19,7 +19,7 @@ static tn_status ask(tn_runtime *runtime, const char *backend, const char *kind,
   return status;
 }
 
-tn_status tn_backend_ensure_started(tn_runtime *runtime, const char *backend) {
+tn_status tn_backend_start(tn_runtime *runtime, const char *backend) {
   REQUIRE(runtime && backend);
   return ask(runtime, backend, NULL, NULL, 0, NULL);
 }
@@ -28,7 +28,7 @@ tn_status tn_backend_get_native(tn_runtime *runtime, const char *backend, const 
                                 void **out_handle) {
   REQUIRE(runtime && backend && kind && out_handle);
   const void *handle = NULL;
-  TRY(ask(runtime, backend, kind, NULL, 0, &handle));
+  TN_TRY(ask(runtime, backend, kind, NULL, 0, &handle));
   if (!handle) {
     return fail(TN_NOT_FOUND, "backend '%s' has no native object of the kind '%s'", backend, kind);
   }
@@ -40,7 +40,7 @@ tn_status tn_backend_get_table(tn_runtime *runtime, const char *backend, const c
                                uint32_t version, const void **out_table) {
   REQUIRE(runtime && backend && name && out_table);
   const void *table = NULL;
-  TRY(ask(runtime, backend, NULL, name, version, &table));
+  TN_TRY(ask(runtime, backend, NULL, name, version, &table));
   if (!table) {
     return fail(TN_NOT_FOUND, "backend '%s' has no table '%s' of version %u", backend, name,
                 version);

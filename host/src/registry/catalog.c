@@ -21,16 +21,16 @@ tn_status check_name(const char *what, const char *name, const char *extra) {
 
 static tn_status read_kernel(struct kernel *kernel, struct arena *arena, struct module *module) {
   tn_kernel_def *def = &kernel->def;
-  TRY(check_name("a kernel's op", def->op, "_-."));
-  TRY(check_name("a kernel's backend", def->backend, "_-."));
+  TN_TRY(check_name("a kernel's op", def->op, "_-."));
+  TN_TRY(check_name("a kernel's backend", def->backend, "_-."));
   if (!def->run) {
     return invalid("its kernel for %s has no run function", def->op);
   }
   if (def->flags & ~(uint32_t)(TN_KERNEL_STRIDED | TN_KERNEL_IN_PLACE)) {
     return invalid("its kernel for %s has unknown flags (%#x)", def->op, def->flags);
   }
-  TRY(atom_intern(module->runtime, def->op, &kernel->op));
-  TRY(atom_intern(module->runtime, def->backend, &kernel->backend));
+  TN_TRY(atom_intern(module->runtime, def->op, &kernel->op));
+  TN_TRY(atom_intern(module->runtime, def->backend, &kernel->backend));
   def->op = kernel->op->text;
   def->backend = kernel->backend->text;
   def->name = def->name ? arena_string(arena, def->name) : def->op;
@@ -110,16 +110,16 @@ static tn_status read_backend_parts(struct backend *backend, struct arena *arena
     return invalid("it has unknown flags (%#x)", def->flags);
   }
   if (def->extends) {
-    TRY(check_name("what it extends", def->extends, "_-."));
-    TRY(atom_intern(backend->module->runtime, def->extends, &backend->extends));
+    TN_TRY(check_name("what it extends", def->extends, "_-."));
+    TN_TRY(atom_intern(backend->module->runtime, def->extends, &backend->extends));
   }
-  TRY(def->device ? read_device(def, arena) : TN_OK);
+  TN_TRY(def->device ? read_device(def, arena) : TN_OK);
   return def->claim ? read_claim(def, arena) : TN_OK;
 }
 
 static tn_status read_backend(struct backend *backend, struct arena *arena, struct module *module) {
-  TRY(check_name("a backend", backend->def.name, "_-."));
-  TRY(atom_intern(module->runtime, backend->def.name, &backend->name));
+  TN_TRY(check_name("a backend", backend->def.name, "_-."));
+  TN_TRY(atom_intern(module->runtime, backend->def.name, &backend->name));
   backend->module = module;
   backend->serial = next_serial(module->runtime);
   const tn_status status = read_backend_parts(backend, arena);
@@ -133,7 +133,7 @@ static bool is_in_namespace(const char *flag, const char *owner) {
 
 static tn_status check_flag(const struct catalog *catalog, const tn_flag_def *def,
                             const char *plugin) {
-  TRY(check_name("a flag", def->name, "_-."));
+  TN_TRY(check_name("a flag", def->name, "_-."));
   bool owned = is_in_namespace(def->name, plugin);
   for (size_t i = 0; i < catalog->backend_count; i++) {
     owned = owned || is_in_namespace(def->name, catalog->backends[i].def.name);
@@ -157,23 +157,23 @@ static tn_status read_part(struct catalog *catalog, struct arena *arena, struct 
                            const tn_manifest *part) {
   for (size_t i = 0; i < part->op_count; i++) {
     tn_op_def def;
-    TRY(read_item(&def, sizeof def, part->ops, i, "op"));
-    TRY(schema_read(&catalog->schemas[catalog->schema_count++], arena, module, &def));
+    TN_TRY(read_item(&def, sizeof def, part->ops, i, "op"));
+    TN_TRY(schema_read(&catalog->schemas[catalog->schema_count++], arena, module, &def));
   }
   for (size_t i = 0; i < part->backend_count; i++) {
     struct backend *backend = &catalog->backends[catalog->backend_count++];
-    TRY(read_item(&backend->def, sizeof backend->def, part->backends, i, "backend"));
-    TRY(read_backend(backend, arena, module));
+    TN_TRY(read_item(&backend->def, sizeof backend->def, part->backends, i, "backend"));
+    TN_TRY(read_backend(backend, arena, module));
   }
   for (size_t i = 0; i < part->kernel_count; i++) {
     struct kernel *kernel = &catalog->kernels[catalog->kernel_count];
     kernel->order = (int64_t)catalog->kernel_count++;
-    TRY(read_item(&kernel->def, sizeof kernel->def, part->kernels, i, "kernel"));
-    TRY(read_kernel(kernel, arena, module));
+    TN_TRY(read_item(&kernel->def, sizeof kernel->def, part->kernels, i, "kernel"));
+    TN_TRY(read_kernel(kernel, arena, module));
   }
   for (size_t i = 0; i < part->flag_count; i++) {
     tn_flag_def *def = &catalog->flags[catalog->flag_count++].def;
-    TRY(read_item(def, sizeof *def, part->flag_defs, i, "flag"));
+    TN_TRY(read_item(def, sizeof *def, part->flag_defs, i, "flag"));
   }
   return TN_OK;
 }
@@ -203,7 +203,7 @@ static tn_status allocate(struct catalog *catalog, struct arena *arena,
     total.kernel_count += part.kernel_count;
     total.flag_count += part.flag_count;
   }
-  TRY(status == TN_NOT_FOUND ? TN_OK : status);
+  TN_TRY(status == TN_NOT_FOUND ? TN_OK : status);
   if (total.schema_count + total.backend_count + total.kernel_count + total.flag_count >
       MOST_ITEMS) {
     return invalid("its manifest lists more than %d things", MOST_ITEMS);
@@ -217,13 +217,13 @@ static tn_status allocate(struct catalog *catalog, struct arena *arena,
 
 tn_status catalog_read(struct catalog *catalog, struct arena *arena, struct module *module,
                        const tn_manifest *manifest) {
-  TRY(allocate(catalog, arena, manifest));
+  TN_TRY(allocate(catalog, arena, manifest));
   tn_manifest part;
   for (size_t i = 0; part_at(manifest, i, &part) == TN_OK; i++) {
-    TRY(read_part(catalog, arena, module, &part));
+    TN_TRY(read_part(catalog, arena, module, &part));
   }
   for (size_t i = 0; i < catalog->flag_count; i++) {
-    TRY(check_flag(catalog, &catalog->flags[i].def, module->name));
+    TN_TRY(check_flag(catalog, &catalog->flags[i].def, module->name));
   }
   return arena_status(arena);
 }

@@ -38,7 +38,7 @@ tn_status target_resolve(const struct snapshot *snapshot, const char *name, stru
     return first_that_starts(snapshot, target);
   }
   uint32_t device = 0;
-  TRY(snapshot_require_backend(snapshot, name, &target->slot, &device));
+  TN_TRY(snapshot_require_backend(snapshot, name, &target->slot, &device));
   const tn_status status = backend_start(target->slot, device, &target->instance);
   return status == TN_OK ? TN_OK : fail_within(status, "backend '%s' is unavailable", name);
 }

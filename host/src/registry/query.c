@@ -10,7 +10,7 @@
 static tn_status list_registry(tn_runtime *runtime, const char *name, tn_list **out_list,
                                tn_status (*fill)(tn_runtime *, tn_list *, const char *)) {
   tn_list *list = NULL;
-  TRY(list_create(&runtime->platform, &list));
+  TN_TRY(list_create(&runtime->platform, &list));
   struct reader reader;
   reader_begin(runtime, &reader);
   const tn_status status = fill(runtime, list, name);
@@ -34,9 +34,9 @@ static void list_backend(tn_list *list, const struct backend_slot *slot) {
   // Starting again starts nothing here: it only words the failure that is on record.
   const bool failed = (slot->missing || instance) && backend_start(slot, 0, &ignored) != TN_OK;
   tn_backend_info info = {.size = sizeof info,
-                          .state = failed     ? TN_BACKEND_FAILED
-                                   : instance ? TN_BACKEND_STARTED
-                                              : TN_BACKEND_IDLE,
+                          .state = failed     ? TN_BACKEND_STATE_FAILED
+                                   : instance ? TN_BACKEND_STATE_STARTED
+                                              : TN_BACKEND_STATE_IDLE,
                           .name = list_string(list, def->name),
                           .doc = list_string(list, def->doc),
                           .plugin = list_string(list, slot->backend->module->name),
@@ -104,12 +104,12 @@ static tn_status fill_ops(tn_runtime *runtime, tn_list *list, const char *name) 
   const struct snapshot *snapshot = snapshot_current(runtime);
   if (name) {
     struct schema *schema = NULL;
-    TRY(snapshot_require_op(snapshot, name, &schema));
+    TN_TRY(snapshot_require_op(snapshot, name, &schema));
     list_op(list, schema);
     return TN_OK;
   }
   const struct op_slot **ops = NULL;
-  TRY(sort_ops(snapshot, list, &ops));
+  TN_TRY(sort_ops(snapshot, list, &ops));
   for (; *ops; ops++) {
     if ((*ops)->schema) {
       list_op(list, (*ops)->schema);
@@ -149,8 +149,8 @@ static tn_status fill_kernels(tn_runtime *runtime, tn_list *list, const char *ba
   const struct backend_slot *slot = NULL;
   const struct op_slot **ops = NULL;
   uint32_t device = 0;
-  TRY(backend ? snapshot_require_backend(snapshot, backend, &slot, &device) : TN_OK);
-  TRY(sort_ops(snapshot, list, &ops));
+  TN_TRY(backend ? snapshot_require_backend(snapshot, backend, &slot, &device) : TN_OK);
+  TN_TRY(sort_ops(snapshot, list, &ops));
   for (; *ops; ops++) {
     for (size_t i = 0; !slot && i < (*ops)->kernel_count; i++) {
       list_kernel(list, *ops, (*ops)->kernels[i].kernel, (*ops)->kernels[i].backend != NULL);
@@ -171,7 +171,7 @@ tn_status tn_list_kernels(tn_runtime *runtime, const char *backend, tn_list **ou
 
 static tn_status fill_formats(tn_runtime *runtime, tn_list *list, const char *backend) {
   struct target target = {0};
-  TRY(backend ? target_resolve(snapshot_current(runtime), backend, &target) : TN_OK);
+  TN_TRY(backend ? target_resolve(snapshot_current(runtime), backend, &target) : TN_OK);
   list_add(list, &(tn_format){.size = sizeof(tn_format), .kind = HOST_MEMORY_KIND});
   const tn_device_def *device = backend ? target.instance->root->backend->def.device : NULL;
   for (uint64_t i = 0; device && i < device->format_count; i++) {

@@ -11,7 +11,7 @@ enum {
 static tn_status copy_ports(struct arena *arena, const tn_port **ports, uint32_t count,
                             uint32_t allowed) {
   tn_port *copies = ARENA_NEW(arena, tn_port, count);
-  TRY(arena_status(arena));
+  TN_TRY(arena_status(arena));
   for (uint32_t i = 0; i < count; i++) {
     tn_port *port = &copies[i];
     if (!*ports || !sized_read_at(port, sizeof *port, *ports, i) || !port->name) {
@@ -32,7 +32,7 @@ static tn_status copy_ports(struct arena *arena, const tn_port **ports, uint32_t
 
 static tn_status copy_attrs(struct arena *arena, tn_op_def *def) {
   tn_attr_def *copies = ARENA_NEW(arena, tn_attr_def, def->attr_count);
-  TRY(arena_status(arena));
+  TN_TRY(arena_status(arena));
   for (uint32_t i = 0; i < def->attr_count; i++) {
     tn_attr_def *attr = &copies[i];
     if (!def->attrs || !sized_read_at(attr, sizeof *attr, def->attrs, i) || !attr->name) {
@@ -59,9 +59,9 @@ static tn_status deepen(struct arena *arena, tn_op_def *def) {
   }
   def->name = arena_string(arena, def->name);
   def->doc = arena_string(arena, def->doc);
-  TRY(copy_ports(arena, &def->inputs, def->input_count, INPUT_FLAGS));
-  TRY(copy_ports(arena, &def->outputs, def->output_count, OUTPUT_FLAGS));
-  TRY(copy_attrs(arena, def));
+  TN_TRY(copy_ports(arena, &def->inputs, def->input_count, INPUT_FLAGS));
+  TN_TRY(copy_ports(arena, &def->outputs, def->output_count, OUTPUT_FLAGS));
+  TN_TRY(copy_attrs(arena, def));
   return arena_status(arena);
 }
 
@@ -116,8 +116,8 @@ static tn_status check_traits(struct schema *schema) {
 
 tn_status schema_read(struct schema *schema, struct arena *arena, struct module *module,
                       const tn_op_def *def) {
-  TRY(check_name("an op", def->name, "_-."));
-  TRY(atom_intern(module->runtime, def->name, &schema->name));
+  TN_TRY(check_name("an op", def->name, "_-."));
+  TN_TRY(atom_intern(module->runtime, def->name, &schema->name));
   schema->def = *def;
   schema->module = module;
   schema->serial = schema->lineage = next_serial(module->runtime);
@@ -167,9 +167,10 @@ static tn_status compare(const tn_op_def *old, const tn_op_def *new) {
   if (new->flags != old->flags || new->revision < old->revision) {
     return invalid("it has other flags, or an older revision");
   }
-  TRY(compare_ports(old->inputs, old->input_count, new->inputs, new->input_count, old->revision));
-  TRY(compare_ports(old->outputs, old->output_count, new->outputs, new->output_count,
-                    old->revision));
+  TN_TRY(
+      compare_ports(old->inputs, old->input_count, new->inputs, new->input_count, old->revision));
+  TN_TRY(compare_ports(old->outputs, old->output_count, new->outputs, new->output_count,
+                       old->revision));
   for (uint32_t i = 0; i < old->attr_count; i++) {
     if (i >= new->attr_count || !same_attr(&old->attrs[i], &new->attrs[i])) {
       return invalid("its attribute '%s' is gone, or has another type or default",

@@ -87,7 +87,7 @@ static tn_status add_backends(struct snapshot *snapshot, struct catalog *const *
     total += catalogs[i]->backend_count;
   }
   snapshot->backends = ARENA_NEW(&snapshot->arena, struct backend_slot, total);
-  TRY(arena_status(&snapshot->arena));
+  TN_TRY(arena_status(&snapshot->arena));
   for (size_t i = 0; i < count; i++) {
     for (size_t j = 0; j < catalogs[i]->backend_count; j++) {
       snapshot->backends[snapshot->backend_count++].backend = &catalogs[i]->backends[j];
@@ -136,11 +136,11 @@ static tn_status add_ops(struct snapshot *snapshot, struct catalog *const *catal
                          struct backend_slot *const *by_atom) {
   size_t total = 0;
   for (size_t i = 0; i < count; i++) {
-    TRY(add_schemas(snapshot, catalogs[i]));
+    TN_TRY(add_schemas(snapshot, catalogs[i]));
     total += catalogs[i]->kernel_count;
   }
   struct listed_kernel *next = ARENA_NEW(&snapshot->arena, struct listed_kernel, total);
-  TRY(arena_status(&snapshot->arena));
+  TN_TRY(arena_status(&snapshot->arena));
   for (struct op_slot *slot = snapshot->ops; slot < snapshot->ops + snapshot->op_count; slot++) {
     slot->kernels = next;
     next += slot->kernel_count;

@@ -23,7 +23,7 @@ tn_status change_preview(tn_runtime *runtime, struct generation *joining,
                          const struct generation *leaving, struct snapshot **out_snapshot) {
   VECTOR(struct catalog *) catalogs = {0};
   bool room = true;
-  TRY(require_open(runtime));
+  TN_TRY(require_open(runtime));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
     if (!goes_with(generation, leaving) && is_visible(generation, joining)) {
       room = room && vector_push(&runtime->platform, &catalogs, &generation->catalog);
@@ -62,7 +62,7 @@ static void pass_hook(struct generation *joining, struct generation *leaving) {
 tn_status change_publish(tn_runtime *runtime, struct generation *joining,
                          struct generation *leaving, struct departure *departure) {
   struct snapshot *snapshot = NULL;
-  TRY(change_preview(runtime, joining, leaving, &snapshot));
+  TN_TRY(change_preview(runtime, joining, leaving, &snapshot));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
     if (goes_with(generation, leaving)) {
       depart(generation, departure);

@@ -35,7 +35,7 @@ static bool was_searched(const struct plugins *plugins, const char *path) {
 static tn_status search(tn_runtime *runtime, const char *path, size_t length, const char *origin) {
   struct plugins *plugins = runtime->plugins;
   struct folder folder = {arena_print(&plugins->arena, "%.*s", (int)length, path), origin, ""};
-  TRY(arena_status(&plugins->arena));
+  TN_TRY(arena_status(&plugins->arena));
   // An empty entry does not stand for the working directory, as it does in PATH.
   if (length == 0 || was_searched(plugins, folder.path)) {
     return TN_OK;
@@ -62,7 +62,7 @@ static tn_status search(tn_runtime *runtime, const char *path, size_t length, co
 
 tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_default) {
   for (; folders && *folders; folders++) {
-    TRY(search(runtime, *folders, strlen(*folders), "application"));
+    TN_TRY(search(runtime, *folders, strlen(*folders), "application"));
   }
   if (!by_default) {
     return TN_OK;
@@ -70,7 +70,7 @@ tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_defa
   for (const char *entry = or_empty(get_env(runtime, PATH_VARIABLE)); *entry;
        entry += *entry == ':') {
     const size_t length = strcspn(entry, ":");
-    TRY(search(runtime, entry, length, PATH_VARIABLE));
+    TN_TRY(search(runtime, entry, length, PATH_VARIABLE));
     entry += length;
   }
   char bundled[PATH_MAX];
@@ -82,7 +82,7 @@ tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_defa
 tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list) {
   REQUIRE(runtime && out_list);
   tn_list *list = NULL;
-  TRY(list_create(&runtime->platform, &list));
+  TN_TRY(list_create(&runtime->platform, &list));
   for (size_t i = 0; i < runtime->plugins->folders.count; i++) {
     const struct folder *folder = &runtime->plugins->folders.items[i];
     list_add(list, &(tn_folder_info){.size = sizeof(tn_folder_info),

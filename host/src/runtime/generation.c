@@ -42,7 +42,7 @@ static void retire_now(struct held *retirement) {
 }
 
 tn_status generation_create(tn_runtime *runtime, struct generation **out_generation) {
-  TRY(require_open(runtime));
+  TN_TRY(require_open(runtime));
   struct generation *generation = NEW(runtime, struct generation);
   if (!generation) {
     return out_of_memory();
@@ -96,15 +96,15 @@ static tn_status read_manifest(struct generation *generation) {
     return invalid("its manifest has a wrong size, or unknown flags");
   }
   generation->manifest = manifest;
-  TRY(check_name("the plugin in its manifest", manifest.name, "_-"));
+  TN_TRY(check_name("the plugin in its manifest", manifest.name, "_-"));
   if (file->note && strcmp(note_value(file, "name"), manifest.name) != 0) {
     return invalid("its note calls it '%s', but its manifest '%s'", note_value(file, "name"),
                    manifest.name);
   }
-  TRY(atom_intern_text(module->runtime, manifest.name, &module->name));
+  TN_TRY(atom_intern_text(module->runtime, manifest.name, &module->name));
   // It is listed until after it is unmapped.
   generation->manifest.version = arena_string(&generation->arena, manifest.version);
-  TRY(catalog_read(&generation->catalog, &generation->arena, module, &manifest));
+  TN_TRY(catalog_read(&generation->catalog, &generation->arena, module, &manifest));
   return manifest.tracker_hook ? generation_set_hook(generation, manifest.tracker_hook) : TN_OK;
 }
 
@@ -114,7 +114,7 @@ tn_status generation_start(struct generation *generation) {
   generation->module.generation = ++runtime->plugins->loads;
   unlock(&runtime->plugins->lock);
   const tn_status status = read_manifest(generation);
-  TRY(status == TN_INVALID_ARGUMENT ? TN_BAD_PLUGIN : status);
+  TN_TRY(status == TN_INVALID_ARGUMENT ? TN_BAD_PLUGIN : status);
   for (size_t i = 0; i < generation->catalog.flag_count; i++) {
     flag_declare(runtime, &generation->catalog.flags[i]);
   }

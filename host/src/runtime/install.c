@@ -110,20 +110,20 @@ static tn_status probe(tn_runtime *runtime, const struct image *image, const cha
 static tn_status load_image(tn_runtime *runtime, struct generation *generation,
                             struct install *request, bool is_bundled) {
   struct image *image = &generation->image;
-  TRY(open_image(runtime, generation, request));
+  TN_TRY(open_image(runtime, generation, request));
   if (image->entry) {
     return TN_OK;
   }
   request->foreign = !image->file.note;
   request->is_library = request->foreign && *image->file.soname;
-  TRY(atom_intern_text(runtime, note_value(&image->file, "name"), &request->name));
-  TRY(plugin_file_check(&image->file));
+  TN_TRY(atom_intern_text(runtime, note_value(&image->file, "name"), &request->name));
+  TN_TRY(plugin_file_check(&image->file));
   if (request->watched || (request->mode == INSTALL_FOUND && !is_bundled)) {
-    TRY(require_protected(image->path));
+    TN_TRY(require_protected(image->path));
   }
-  TRY(check_place_now(runtime, request, image));
+  TN_TRY(check_place_now(runtime, request, image));
   if (request->mode != INSTALL_ROLLBACK && (request->watched || flag_host(runtime, FLAG_PROBE))) {
-    TRY(probe(runtime, image, request->name));
+    TN_TRY(probe(runtime, image, request->name));
   }
   image->copies_libraries = request->watched && image->is_copy;
   const tn_status status = image_map(image, runtime);
@@ -201,11 +201,11 @@ static tn_status publish(tn_runtime *runtime, struct generation *generation,
                          struct departure *departure) {
   struct generation *old = find_plugin(runtime, generation->module.name);
   const bool going_back = request->mode == INSTALL_ROLLBACK;
-  TRY(check_place(request, old, &generation->image));
+  TN_TRY(check_place(request, old, &generation->image));
   if (old) {
-    TRY(catalog_succeed(&generation->catalog, &old->catalog, going_back, is_in_use,
-                        atomic_load(&runtime->snapshot)));
-    TRY(keeps_previous && !going_back ? keep_previous(generation, old) : TN_OK);
+    TN_TRY(catalog_succeed(&generation->catalog, &old->catalog, going_back, is_in_use,
+                           atomic_load(&runtime->snapshot)));
+    TN_TRY(keeps_previous && !going_back ? keep_previous(generation, old) : TN_OK);
   }
   request->replaced = old != NULL;
   return change_publish(runtime, generation, old, departure);
@@ -219,11 +219,11 @@ static bool is_in_bundled_folder(const char *path) {
 
 static tn_status try_install(tn_runtime *runtime, struct generation *generation,
                              struct install *request, struct departure *departure) {
-  TRY(load_image(runtime, generation, request,
-                 request->mode == INSTALL_FOUND && is_in_bundled_folder(request->path)));
-  TRY(generation_start(generation));
+  TN_TRY(load_image(runtime, generation, request,
+                    request->mode == INSTALL_FOUND && is_in_bundled_folder(request->path)));
+  TN_TRY(generation_start(generation));
   request->name = generation->module.name;
-  TRY(request->mode >= INSTALL_REPLACE ? restart_backends(runtime, generation) : TN_OK);
+  TN_TRY(request->mode >= INSTALL_REPLACE ? restart_backends(runtime, generation) : TN_OK);
   const bool keeps_previous = flag_host(runtime, FLAG_KEEP_PREVIOUS);
   lock(&runtime->plugins->lock);
   const tn_status status = publish(runtime, generation, request, keeps_previous, departure);
@@ -243,8 +243,8 @@ static tn_status refuse(tn_runtime *runtime, struct generation *generation,
     return fail_within(status, "cannot load a plugin that is linked in");
   }
   const bool shadowed = request->shadowed && (request->mode == INSTALL_FOUND || request->watched);
-  record_add(runtime, shadowed ? TN_PLUGIN_SHADOWED : TN_PLUGIN_REFUSED, &generation->image,
-             tn_last_error());
+  record_add(runtime, shadowed ? TN_PLUGIN_STATE_SHADOWED : TN_PLUGIN_STATE_REFUSED,
+             &generation->image, tn_last_error());
   return fail_within(status, "cannot load %s", request->path);
 }
 
@@ -252,7 +252,7 @@ tn_status install(tn_runtime *runtime, struct install *request) {
   struct generation *generation = NULL;
   struct departure departure = {0};
   request->name = "";
-  TRY(generation_create(runtime, &generation));
+  TN_TRY(generation_create(runtime, &generation));
   tn_status status = try_install(runtime, generation, request, &departure);
   if (status != TN_OK) {
     status = generation_discard(generation, refuse(runtime, generation, request, status));

@@ -81,7 +81,7 @@ static void list_generations(tn_list *list, struct link *generations, uint32_t s
     }
     struct text holds;
     text_clear(&holds);
-    if (state == TN_PLUGIN_RETIRING) {
+    if (state == TN_PLUGIN_STATE_RETIRING) {
       describe_holds(&holds, generation);
     }
     list_add(list, &(tn_plugin_info){.size = sizeof(tn_plugin_info),
@@ -99,10 +99,10 @@ tn_status tn_list_plugins(tn_runtime *runtime, tn_list **out_list) {
   struct plugins *plugins = runtime->plugins;
   tn_list *list = NULL;
   reclaim_collect(runtime);
-  TRY(list_create(&runtime->platform, &list));
+  TN_TRY(list_create(&runtime->platform, &list));
   lock(&plugins->lock);
-  list_generations(list, &plugins->active, TN_PLUGIN_LOADED);
-  list_generations(list, &plugins->retiring, TN_PLUGIN_RETIRING);
+  list_generations(list, &plugins->active, TN_PLUGIN_STATE_LOADED);
+  list_generations(list, &plugins->retiring, TN_PLUGIN_STATE_RETIRING);
   RING_EACH(struct record, record, &plugins->records) {
     list_add(list, &(tn_plugin_info){.size = sizeof(tn_plugin_info),
                                      .state = record->state,

@@ -19,14 +19,14 @@ static tn_status describe(struct generation *generation, const struct registrati
                                 .ops = registration->op,
                                 .op_count = registration->op != NULL};
   struct catalog *catalog = &generation->catalog;
-  TRY(catalog_read(catalog, &generation->arena, &generation->module, &manifest));
+  TN_TRY(catalog_read(catalog, &generation->arena, &generation->module, &manifest));
   if (registration->kernel) {
     catalog->kernels[0].order = -(int64_t)generation->id; // the newest wins
     generation->release_data = catalog->kernels[0].def.data;
   } else if (registration->op) {
     generation->release_data = catalog->schemas[0].def.data;
   } else {
-    TRY(generation_set_hook(generation, registration->hook));
+    TN_TRY(generation_set_hook(generation, registration->hook));
 
     generation->release_data = generation->hook.def.data;
   }
@@ -57,7 +57,7 @@ static tn_status add(tn_runtime *runtime, const struct registration *registratio
                      uint64_t *out_id) {
   struct generation *generation = NULL;
   struct departure departure = {0};
-  TRY(generation_create(runtime, &generation));
+  TN_TRY(generation_create(runtime, &generation));
   const uint64_t id = generation->id = next_serial(runtime);
   if (registration->parent) {
     adopt(generation, registration->parent);
@@ -111,7 +111,7 @@ tn_status tn_register_hook(tn_runtime *runtime, const tn_tracker_hook *hook,
   return add(runtime, &(struct registration){.hook = hook, .release = release}, out_id);
 }
 
-tn_status tn_registration_remove(tn_runtime *runtime, uint64_t id) {
+tn_status tn_unregister(tn_runtime *runtime, uint64_t id) {
   REQUIRE(runtime);
   return remove_by_id(runtime, NULL, id);
 }

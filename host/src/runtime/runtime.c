@@ -69,13 +69,13 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
 
 static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options) {
   for (const char *const *setting = options->settings; setting && *setting; setting++) {
-    TRY(flag_preset(runtime, *setting));
+    TN_TRY(flag_preset(runtime, *setting));
   }
-  TRY(flags_verify(runtime, false));
+  TN_TRY(flags_verify(runtime, false));
   for (const char *const *path = options->plugins; path && *path; path++) {
-    TRY(tn_plugin_load(runtime, *path));
+    TN_TRY(tn_plugin_load(runtime, *path));
   }
-  TRY(discover(runtime, options->folders, !(options->flags & TN_RUNTIME_NO_DISCOVERY)));
+  TN_TRY(discover(runtime, options->folders, !(options->flags & TN_RUNTIME_NO_DISCOVERY)));
   return flags_verify(runtime, true);
 }
 
@@ -87,7 +87,7 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_
     return invalid("the runtime's options have a wrong size, or unknown flags");
   }
   tn_platform platform;
-  TRY(platform_init(&platform, ours.platform));
+  TN_TRY(platform_init(&platform, ours.platform));
   struct whole_runtime *whole = memory_aligned(&platform, sizeof *whole);
   if (!whole) {
     return out_of_memory();

@@ -54,13 +54,13 @@ static struct path path_of(const tn_watch *watch, const char *name) {
 
 static void tell(const tn_watch *watch, uint32_t outcome, const char *path, const char *plugin) {
   struct saved_error reason = {0};
-  if (outcome == TN_WATCH_REFUSED) {
+  if (outcome == TN_WATCH_EVENT_REFUSED) {
     error_save(&reason); // the callback may call Tenon in turn
   }
   if (watch->report && require_open(watch->runtime) == TN_OK) {
     watch->report(&(tn_watch_event){sizeof(tn_watch_event), outcome, path, plugin, reason.message,
                                     watch->data});
-  } else if (!watch->report && outcome == TN_WATCH_REFUSED) {
+  } else if (!watch->report && outcome == TN_WATCH_EVENT_REFUSED) {
     log_message(watch->runtime, TN_LOG_WARNING, "%s", reason.message);
   }
 }
@@ -77,7 +77,7 @@ static struct seen *find(tn_watch *watch, const char *name) {
 static void unload(tn_watch *watch, const char *path, const char *plugin) {
   const tn_status status = plugin ? tn_plugin_unload(watch->runtime, plugin) : TN_NOT_FOUND;
   if (status != TN_NOT_FOUND) {
-    tell(watch, status == TN_OK ? TN_WATCH_UNLOADED : TN_WATCH_REFUSED, path, plugin);
+    tell(watch, status == TN_OK ? TN_WATCH_EVENT_UNLOADED : TN_WATCH_EVENT_REFUSED, path, plugin);
   }
 }
 
@@ -119,13 +119,14 @@ static tn_status load(tn_watch *watch, const char *name) {
   file->lacks_library = request.lacks_library;
   if (file->refused) {
     if (!request.is_library || before) {
-      tell(watch, TN_WATCH_REFUSED, path.text, request.name);
+      tell(watch, TN_WATCH_EVENT_REFUSED, path.text, request.name);
     }
     return TN_OK;
   }
   take_ownership(watch, file, request.name, !request.already_loaded);
   if (!request.already_loaded) {
-    tell(watch, request.replaced ? TN_WATCH_REPLACED : TN_WATCH_LOADED, path.text, request.name);
+    tell(watch, request.replaced ? TN_WATCH_EVENT_REPLACED : TN_WATCH_EVENT_LOADED, path.text,
+         request.name);
   }
   if (before != file->plugin) {
     unload(watch, path.text, before); // the file now holds a plugin of another name
@@ -169,7 +170,7 @@ static tn_status promote(tn_watch *watch, const char *plugin) {
 static tn_status sweep(tn_watch *watch) {
   for (size_t i = watch->files.count; i-- > 0;) {
     if (is_gone(watch, &watch->files.items[i])) {
-      TRY(promote(watch, watch->files.items[i].plugin));
+      TN_TRY(promote(watch, watch->files.items[i].plugin));
       const struct seen file = watch->files.items[i];
       const struct path path = path_of(watch, file.name);
       watch->files.items[i] = watch->files.items[--watch->files.count];
@@ -197,7 +198,7 @@ static tn_status load_dependents(tn_watch *watch, const char *arrived) {
                          !same_contents(&now, &file.identity);
     if (strcmp(file.name, arrived) != 0 &&
         (changed || (file.lacks_library && strstr(arrived, ".so")))) {
-      TRY(load(watch, file.name));
+      TN_TRY(load(watch, file.name));
     }
   }
   return TN_OK;
@@ -218,7 +219,7 @@ static bool follow_folder(tn_watch *watch) {
 // A folder that was deleted or moved away is looked for until it is there again.
 static tn_status on_timer(tn_watch *watch) {
   if (watch->following < 0 && follow_folder(watch)) {
-    TRY(scan(watch));
+    TN_TRY(scan(watch));
   } else if (watch->following < 0) {
     sweep_soon(watch);
   }
@@ -227,7 +228,7 @@ static tn_status on_timer(tn_watch *watch) {
 
 static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
   if (event->mask & IN_Q_OVERFLOW) {
-    TRY(sweep(watch));
+    TN_TRY(sweep(watch));
     return scan(watch);
   }
   if (event->wd != watch->following) {
@@ -249,7 +250,7 @@ static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
                      same_contents(&now, &file->identity) && now.st_mode != file->identity.st_mode;
   const bool complete = (event->mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) ||
                         ((event->mask & IN_CREATE) && is_link(watch, event->name));
-  TRY((complete || cured) && is_plugin_name(event->name) ? load(watch, event->name) : TN_OK);
+  TN_TRY((complete || cured) && is_plugin_name(event->name) ? load(watch, event->name) : TN_OK);
   return complete ? load_dependents(watch, event->name) : TN_OK;
 }
 
@@ -266,8 +267,8 @@ static tn_status handle_all(tn_watch *watch) {
     }
   }
   uint64_t expirations = 0;
-  TRY(read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0 ? on_timer(watch)
-                                                                            : TN_OK);
+  TN_TRY(read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0 ? on_timer(watch)
+                                                                               : TN_OK);
   return status;
 }
 
@@ -277,7 +278,7 @@ tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms) {
   if (epoll_wait(watch->descriptors[POLL], &ready, 1, timeout_ms) < 0 && errno != EINTR) {
     return fail(TN_IO_ERROR, "cannot wait for changes in %s: %s", watch->folder, system_error());
   }
-  TRY(require_open(watch->runtime));
+  TN_TRY(require_open(watch->runtime));
   lock(&watch->lock);
   const tn_status status = handle_all(watch);
   unlock(&watch->lock);
@@ -323,8 +324,8 @@ static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
   if (!ready) {
     return fail(errno == ENOENT ? TN_NOT_FOUND : TN_IO_ERROR, "%s", system_error());
   }
-  TRY(require_protected(watch->folder));
-  TRY(scan(watch));
+  TN_TRY(require_protected(watch->folder));
+  TN_TRY(scan(watch));
   return flags & TN_WATCH_THREAD ? start_thread(watch) : TN_OK;
 }
 
@@ -332,7 +333,7 @@ tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flag
                           void (*report)(const tn_watch_event *event), void *data,
                           tn_watch **out_watch) {
   REQUIRE(runtime && folder && out_watch && (flags & ~(uint32_t)TN_WATCH_THREAD) == 0);
-  TRY(require_open(runtime));
+  TN_TRY(require_open(runtime));
   tn_watch *watch = NEW(runtime, tn_watch);
   if (!watch) {
     return out_of_memory();

@@ -69,7 +69,7 @@ static tn_status describe_plain(struct loan *loan, struct space *space) {
     const tn_status status =
         space->device->export_memory(&call, loan->place.buffer->handle, memory);
     space_leave(space);
-    TRY(space_status(space, status, "exporting memory"));
+    TN_TRY(space_status(space, status, "exporting memory"));
   }
   memory->bytes = memory->offset - (uint64_t)tensor->offset + tensor->storage->bytes;
   return TN_OK;
@@ -80,18 +80,18 @@ static tn_status take_plain(struct loan *loan, struct workspace *workspace, stru
     return fail(TN_UNSUPPORTED, "%s cannot export its memory", stream->space->name);
   }
   struct lease lease;
-  TRY(lease_take(&lease, workspace, stream, loan->tensor, ACCESS_READ));
+  TN_TRY(lease_take(&lease, workspace, stream, loan->tensor, ACCESS_READ));
   loan->view = lease.view;
   loan->place = (struct place){buffer_retain(lease.place.buffer), lease.place.offset};
-  TRY(lease_end(&lease, NULL));
+  TN_TRY(lease_end(&lease, NULL));
   return describe_plain(loan, space_of(loan->place));
 }
 
 // Gives the consumer an event that follows all our conflicting work, or else waits for that here.
 static tn_status signal_ready(struct loan *loan, struct stream *stream) {
   struct space *space = stream->space;
-  TRY(buffer_order(loan->place.buffer, stream, is_writable(loan)));
-  TRY(stream_begin(stream));
+  TN_TRY(buffer_order(loan->place.buffer, stream, is_writable(loan)));
+  TN_TRY(stream_begin(stream));
   loan->fence = fence_retain(stream->open);
   stream_end(stream);
   fence_seal(loan->fence);
@@ -110,7 +110,7 @@ static tn_status signal_ready(struct loan *loan, struct stream *stream) {
 static tn_status become_home(struct loan *loan) {
   struct storage *storage = loan->tensor->storage;
   struct residency *residency = NULL;
-  TRY(residency_ensure(storage, &residency));
+  TN_TRY(residency_ensure(storage, &residency));
   struct edit edit;
   edit_begin(&edit, storage);
   const char *home = space_name(space_of(residency->home));
@@ -142,16 +142,16 @@ static void destroy(struct loan *loan) {
 
 static tn_status lend(struct loan *loan, struct workspace *workspace, struct space *space) {
   struct stream *stream = NULL;
-  TRY(space ? workspace_stream(workspace, space, &stream) : TN_OK);
+  TN_TRY(space ? workspace_stream(workspace, space, &stream) : TN_OK);
   loan->view = loan->tensor->layout.view;
-  TRY(take_image(loan, space) ? TN_OK : take_plain(loan, workspace, stream));
-  TRY(stream ? signal_ready(loan, stream) : TN_OK);
+  TN_TRY(take_image(loan, space) ? TN_OK : take_plain(loan, workspace, stream));
+  TN_TRY(stream ? signal_ready(loan, stream) : TN_OK);
   return is_writable(loan) ? become_home(loan) : TN_OK;
 }
 
 tn_status tensor_export(struct workspace *workspace, struct space *space, tn_tensor *tensor,
                         bool writes, tn_export **out_export) {
-  TRY(writes ? require_writable(tensor) : TN_OK);
+  TN_TRY(writes ? require_writable(tensor) : TN_OK);
   struct loan *loan = NEW(workspace->runtime, struct loan);
   if (!loan) {
     return out_of_memory();
@@ -176,7 +176,7 @@ tn_status tensor_export(struct workspace *workspace, struct space *space, tn_ten
 
 static tn_status take_back(struct loan *loan, const tn_native *done) {
   struct residency *residency = NULL;
-  TRY(residency_ensure(loan->tensor->storage, &residency));
+  TN_TRY(residency_ensure(loan->tensor->storage, &residency));
   struct edit edit;
   edit_begin(&edit, loan->tensor->storage);
   tn_status status = done ? await_foreign(&edit, loan->place.buffer, done, loan->is_home) : TN_OK;
@@ -205,7 +205,7 @@ tn_status tn_export_release(tn_export *exported, const tn_native *done) {
     return TN_OK;
   }
   struct loan *loan = CONTAINER_OF(exported, struct loan, exported);
-  TRY(done || loan->is_home ? take_back(loan, done) : TN_OK);
+  TN_TRY(done || loan->is_home ? take_back(loan, done) : TN_OK);
   tn_runtime *runtime = runtime_hold(runtime_of(loan->tensor->storage));
   destroy(loan);
   reclaim_collect(runtime);

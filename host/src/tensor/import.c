@@ -33,7 +33,7 @@ tn_status await_foreign(struct edit *edit, struct buffer *buffer, const tn_nativ
     return buffer ? buffer_mark_foreign(buffer, &native, writes)
                   : invalid("host memory takes events of the kind 'fd', not '%s'", native.kind);
   }
-  TRY(pending_wait(edit));
+  TN_TRY(pending_wait(edit));
   edit->residency->pending_fd = fcntl((int)(intptr_t)native.handle, F_DUPFD_CLOEXEC, 0);
   if (edit->residency->pending_fd < 0) {
     return invalid("the event's descriptor cannot be used: %s", system_error());
@@ -104,11 +104,12 @@ static tn_status physical_strides(const struct parcel *parcel, int64_t *strides)
 static tn_status lay_out(struct parcel *parcel) {
   const tn_import *source = parcel->source;
   int64_t strides[TN_MAX_RANK];
-  TRY(layout_init(&parcel->layout, parcel->dims, source->dtype, source->rank, source->shape, NULL));
+  TN_TRY(
+      layout_init(&parcel->layout, parcel->dims, source->dtype, source->rank, source->shape, NULL));
   if (source->strides && source->physical_shape) {
     return invalid("an import has strides or a physical shape, not both");
   }
-  TRY(source->strides ? TN_OK : physical_strides(parcel, strides));
+  TN_TRY(source->strides ? TN_OK : physical_strides(parcel, strides));
   return layout_init(&parcel->layout, parcel->dims, source->dtype, source->rank, source->shape,
                      source->strides ? source->strides : strides);
 }
@@ -168,9 +169,9 @@ static tn_status check(struct parcel *parcel) {
       (parcel->memory.format || (source->flags & TN_IMPORT_READ_ONLY))) {
     return invalid("only plain memory that may be written can be adopted");
   }
-  TRY(find_format(parcel));
-  TRY(lay_out(parcel));
-  TRY(check_alignment(parcel));
+  TN_TRY(find_format(parcel));
+  TN_TRY(lay_out(parcel));
+  TN_TRY(check_alignment(parcel));
   return check_bounds(parcel);
 }
 
@@ -183,13 +184,13 @@ static tn_status settle_in(struct edit *edit, const struct parcel *parcel) {
     tn_runtime *runtime = parcel->space->runtime;
     residency->image = parcel->memory;
     residency->channels = parcel->format.channels;
-    TRY(atom_intern_text(runtime, parcel->memory.kind, &residency->image.kind));
-    TRY(atom_intern_text(runtime, parcel->memory.format, &residency->image.format));
+    TN_TRY(atom_intern_text(runtime, parcel->memory.kind, &residency->image.kind));
+    TN_TRY(atom_intern_text(runtime, parcel->memory.format, &residency->image.format));
   }
   if (parcel->space) {
-    TRY(buffer_import(parcel->space, &parcel->memory, source->dtype,
-                      parcel->memory.format ? parcel->bytes : parcel->memory.bytes,
-                      &residency->home.buffer));
+    TN_TRY(buffer_import(parcel->space, &parcel->memory, source->dtype,
+                         parcel->memory.format ? parcel->bytes : parcel->memory.bytes,
+                         &residency->home.buffer));
     residency->home.offset = parcel->start;
     copies_return_home(edit);
   }
@@ -243,7 +244,7 @@ static struct block *take_block(struct pool *pool) {
 tn_status tensor_import(struct workspace *workspace, struct space *space, const tn_import *source,
                         tn_tensor **out_tensor) {
   struct parcel parcel = {.source = source, .space = space};
-  TRY(check(&parcel));
+  TN_TRY(check(&parcel));
   struct block *block = take_block(workspace->pool);
   if (!block) {
     return TN_OUT_OF_MEMORY;

@@ -116,9 +116,9 @@ static tn_status apply_strides(struct layout *layout, int64_t *own, const int64_
 
 tn_status layout_init(struct layout *layout, int64_t *dims, tn_dtype dtype, uint32_t rank,
                       const int64_t *shape, const int64_t *strides) {
-  TRY(check_shape(dtype, rank, shape));
+  TN_TRY(check_shape(dtype, rank, shape));
   fill_dense(layout, dims, dtype, rank, shape);
-  TRY(strides && layout->view.count != 0 ? apply_strides(layout, dims + rank, strides) : TN_OK);
+  TN_TRY(strides && layout->view.count != 0 ? apply_strides(layout, dims + rank, strides) : TN_OK);
   layout->key = key_of(&layout->view);
   return TN_OK;
 }

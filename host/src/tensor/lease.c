@@ -72,7 +72,7 @@ static tn_status take_on_device(struct edit *edit, struct lease *lease) {
     edit_end(edit); // making room locks other storages
     const tn_status status = allocate_or_evict(space, storage->bytes, BUFFER_TENSOR, &made);
     edit_begin(edit, storage);
-    TRY(status);
+    TN_TRY(status);
     place = existing_place(edit, space);
     place = place.buffer ? place : (struct place){made, 0};
   }
@@ -80,9 +80,9 @@ static tn_status take_on_device(struct edit *edit, struct lease *lease) {
   buffer_release(made);
   lease->place = place;
   if (needs_values(lease) && !copy_in(edit->residency, space)) {
-    TRY(fetch_to_device(edit, place, lease->stream));
+    TN_TRY(fetch_to_device(edit, place, lease->stream));
   }
-  TRY(buffer_order(place.buffer, lease->stream, lease->access != ACCESS_READ));
+  TN_TRY(buffer_order(place.buffer, lease->stream, lease->access != ACCESS_READ));
   lease->view.data = NULL;
   lease->view.handle = place.buffer->handle;
   lease->view.offset = place.offset + (uint64_t)lease->view.tensor->offset;
@@ -90,7 +90,7 @@ static tn_status take_on_device(struct edit *edit, struct lease *lease) {
 }
 
 static tn_status take_on_host(struct edit *edit, struct lease *lease) {
-  TRY(needs_values(lease) ? fetch_to_host(edit) : ensure_host_memory(edit));
+  TN_TRY(needs_values(lease) ? fetch_to_host(edit) : ensure_host_memory(edit));
   lease->view.data = edit->storage->host + lease->view.tensor->offset;
   return TN_OK;
 }
@@ -98,7 +98,7 @@ static tn_status take_on_host(struct edit *edit, struct lease *lease) {
 static tn_status take(struct lease *lease, struct workspace *workspace) {
   struct storage *storage = lease->view.tensor->storage;
   struct residency *residency = NULL;
-  TRY(residency_ensure(storage, &residency));
+  TN_TRY(residency_ensure(storage, &residency));
   struct edit edit;
   edit_begin(&edit, storage);
   tn_status status = pending_wait(&edit);
@@ -194,14 +194,14 @@ tn_status lease_end(struct lease *lease, struct fence *fence) {
 
 tn_status tensor_host_data(struct workspace *workspace, tn_tensor *tensor, void **out_data) {
   struct lease lease;
-  TRY(lease_take(&lease, workspace, NULL, tensor, ACCESS_READ));
+  TN_TRY(lease_take(&lease, workspace, NULL, tensor, ACCESS_READ));
   *out_data = lease.view.data;
   return lease_end(&lease, NULL);
 }
 
 static tn_status queue_copy(struct lease *to, struct lease *from, struct fence **out_fence) {
   struct stream *stream = to->stream;
-  TRY(stream_begin(stream));
+  TN_TRY(stream_begin(stream));
   const tn_backend_call call = space_enter(stream->space, stream->handle);
   const tn_status status = stream->space->device->copy(&call, &to->view, &from->view);
   space_leave(stream->space);
@@ -215,7 +215,7 @@ static tn_status copy_in_one_space(struct workspace *workspace, struct stream *s
   struct lease from;
   struct lease to;
   struct fence *fence = NULL;
-  TRY(lease_take(&from, workspace, stream, source, ACCESS_READ));
+  TN_TRY(lease_take(&from, workspace, stream, source, ACCESS_READ));
   tn_status status = lease_take(&to, workspace, stream, target, ACCESS_OVERWRITE);
   if (status == TN_OK && stream) {
     status = queue_copy(&to, &from, &fence);

@@ -70,7 +70,7 @@ tn_status tensor_new_from(struct pool *pool, tn_dtype dtype, uint32_t rank, cons
                           const void *data, struct origin origin, tn_tensor **out_tensor) {
   struct layout layout;
   int64_t dims[2 * TN_MAX_RANK];
-  TRY(layout_init(&layout, dims, dtype, rank, shape, NULL));
+  TN_TRY(layout_init(&layout, dims, dtype, rank, shape, NULL));
   tn_tensor *tensor = new_unannounced(pool, &layout, origin);
   if (!tensor) {
     return TN_OUT_OF_MEMORY;
@@ -121,7 +121,7 @@ tn_status tensor_new_in(struct pool *pool, struct space *space, const struct lay
     return *out_tensor ? TN_OK : TN_OUT_OF_MEMORY;
   }
   struct place place = {0};
-  TRY(allocate_or_evict(space, (uint64_t)layout->high, BUFFER_TENSOR, &place.buffer));
+  TN_TRY(allocate_or_evict(space, (uint64_t)layout->high, BUFFER_TENSOR, &place.buffer));
   const tn_status status = tensor_new_in_arena(pool, NULL, place, layout, origin, out_tensor);
   buffer_release(place.buffer);
   return status;
@@ -158,8 +158,8 @@ tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, t
   layout_init_dense(&layout, dims, &source->layout.view);
   stream = stream && stream->space->device->copy ? stream : NULL;
   tn_tensor *dense = NULL;
-  TRY(tensor_new_in(workspace->pool, stream ? stream->space : NULL, &layout,
-                    source->storage->origin, &dense));
+  TN_TRY(tensor_new_in(workspace->pool, stream ? stream->space : NULL, &layout,
+                       source->storage->origin, &dense));
   dense->fresh = true;
   const tn_status status = tensor_copy(workspace, stream, dense, source);
   dense->fresh = false;
@@ -189,10 +189,10 @@ tn_status tensor_dense_constant(struct workspace *workspace, tn_tensor *constant
   void *found = attachment_find(constant->storage, &key);
   if (!found) {
     tn_tensor *dense = NULL;
-    TRY(tensor_new_dense(workspace, NULL, constant, &dense));
+    TN_TRY(tensor_new_dense(workspace, NULL, constant, &dense));
     (void)tensor_freeze(dense);
     found = dense;
-    TRY(attachment_add(constant->storage, &key, release_attached, &found));
+    TN_TRY(attachment_add(constant->storage, &key, release_attached, &found));
   }
   *out_tensor = found;
   return TN_OK;

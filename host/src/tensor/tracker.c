@@ -86,7 +86,7 @@ tn_status tn_list_spaces(tn_runtime *runtime, tn_list **out_list) {
   REQUIRE(runtime && out_list);
   tn_list *list = NULL;
   reclaim_collect(runtime);
-  TRY(list_create(&runtime->platform, &list));
+  TN_TRY(list_create(&runtime->platform, &list));
   tn_space_info host = space_info(list, space_name(NULL), &runtime->tracker->traffic);
   visit_blocks(runtime, count_host_memory, &host);
   lock(&runtime->tracker->lock);
@@ -133,7 +133,7 @@ tn_status tn_list_tensors(tn_runtime *runtime, tn_list **out_list) {
   REQUIRE(runtime && out_list);
   tn_list *list = NULL;
   reclaim_collect(runtime);
-  TRY(list_create(&runtime->platform, &list));
+  TN_TRY(list_create(&runtime->platform, &list));
   visit_blocks(runtime, list_tensor, list);
   return list_finish(list, TN_OK, out_list);
 }

@@ -70,10 +70,10 @@ static tn_status queue(struct edit *edit, enum motion motion, struct place place
   const bool writes = motion == UPLOAD || motion == UNPACK;
   struct buffer *image = motion >= UNPACK ? edit->residency->home.buffer : NULL;
   struct buffer *source = writes ? image : place.buffer;
-  TRY(buffer_order(place.buffer, stream, writes));
-  TRY(image ? buffer_order(image, stream, !writes) : TN_OK);
-  TRY(source ? buffer_status(source) : TN_OK);
-  TRY(stream_begin(stream));
+  TN_TRY(buffer_order(place.buffer, stream, writes));
+  TN_TRY(image ? buffer_order(image, stream, !writes) : TN_OK);
+  TN_TRY(source ? buffer_status(source) : TN_OK);
+  TN_TRY(stream_begin(stream));
   instance_enter(stream->space->instance);
   const tn_status status = call_device(edit, motion, place, stream);
   instance_leave(stream->space->instance);
@@ -109,7 +109,7 @@ static tn_status move(struct edit *edit, enum motion motion, struct place place,
   struct space *space = place.buffer->space;
   const uint64_t start_ns = tracing(space->runtime) ? now_ns(space->runtime) : 0;
   struct stream *stream = own && own->space == space ? own : NULL;
-  TRY(stream ? TN_OK : stream_take(space, ANYONE, NULL, &stream));
+  TN_TRY(stream ? TN_OK : stream_take(space, ANYONE, NULL, &stream));
   struct fence *fence = NULL;
   tn_status status = queue(edit, motion, place, stream, &fence);
   if (fence && motion == DOWNLOAD) {
@@ -146,8 +146,8 @@ tn_status ensure_host_memory(struct edit *edit) {
 // Gives a home a copy on its own device: unpacked, or else uploaded.
 static tn_status stage(struct edit *edit, enum motion motion, struct stream *stream) {
   struct place dense = {0};
-  TRY(buffer_allocate(edit->residency->home.buffer->space, edit->storage->bytes, BUFFER_TENSOR,
-                      &dense.buffer));
+  TN_TRY(buffer_allocate(edit->residency->home.buffer->space, edit->storage->bytes, BUFFER_TENSOR,
+                         &dense.buffer));
   const tn_status status = move(edit, motion, dense, stream);
   if (status == TN_OK) {
     copy_add(edit, dense);
@@ -179,11 +179,11 @@ tn_status fetch_to_host(struct edit *edit) {
   if (!(load_relaxed(&edit->storage->tag) & TAG_STALE)) {
     return TN_OK;
   }
-  TRY(ensure_host_memory(edit));
-  TRY(residency->copy_count == 0 ? stage(edit, UNPACK, NULL) : TN_OK);
-  TRY(home_has_gaps(edit) && !residency->home.buffer
-          ? download_around_gaps(edit)
-          : move(edit, DOWNLOAD, residency->copies[0], NULL));
+  TN_TRY(ensure_host_memory(edit));
+  TN_TRY(residency->copy_count == 0 ? stage(edit, UNPACK, NULL) : TN_OK);
+  TN_TRY(home_has_gaps(edit) && !residency->home.buffer
+             ? download_around_gaps(edit)
+             : move(edit, DOWNLOAD, residency->copies[0], NULL));
   storage_set_tag(edit->storage, TAG_STALE, false);
   return TN_OK;
 }
@@ -191,8 +191,8 @@ tn_status fetch_to_host(struct edit *edit) {
 tn_status fetch_to_device(struct edit *edit, struct place target, struct stream *stream) {
   const struct residency *residency = edit->residency;
   const bool unpacks = residency->image.format && space_of(residency->home) == space_of(target);
-  TRY(unpacks ? TN_OK : fetch_to_host(edit));
-  TRY(move(edit, unpacks ? UNPACK : UPLOAD, target, stream));
+  TN_TRY(unpacks ? TN_OK : fetch_to_host(edit));
+  TN_TRY(move(edit, unpacks ? UNPACK : UPLOAD, target, stream));
   copy_add(edit, target);
   return TN_OK;
 }
@@ -200,8 +200,8 @@ tn_status fetch_to_device(struct edit *edit, struct place target, struct stream 
 static tn_status upload_around_gaps(struct edit *edit, struct stream *stream) {
   struct residency *residency = edit->residency;
   struct space *space = space_of(residency->home);
-  TRY(fetch_to_host(edit));
-  TRY(stage(edit, UPLOAD, stream));
+  TN_TRY(fetch_to_host(edit));
+  TN_TRY(stage(edit, UPLOAD, stream));
   const tn_status status = move(edit, PACK, *copy_in(residency, space), stream);
   copy_drop(edit, copy_in(residency, space));
   if (status == TN_OK) {
@@ -218,8 +218,8 @@ tn_status write_home(struct edit *edit, struct stream *stream) {
   }
   if (residency->image.format) {
     if (!copy_in(residency, space)) {
-      TRY(fetch_to_host(edit));
-      TRY(stage(edit, UPLOAD, stream));
+      TN_TRY(fetch_to_host(edit));
+      TN_TRY(stage(edit, UPLOAD, stream));
     }
     return move(edit, PACK, *copy_in(residency, space), stream);
   }

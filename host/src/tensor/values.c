@@ -23,7 +23,7 @@ static tn_status exchange(struct workspace *workspace, tn_tensor *tensor, void *
   layout_init_dense(&outside, dims, &tensor->layout.view);
   outside.view.data = memory;
   struct lease lease;
-  TRY(lease_take(&lease, workspace, NULL, tensor, access));
+  TN_TRY(lease_take(&lease, workspace, NULL, tensor, access));
   lease_open(&lease);
   if (access == ACCESS_READ) {
     strided_copy(&outside.view, &lease.view);
@@ -73,7 +73,7 @@ tn_status tn_tensor_map(tn_tensor *tensor, uint32_t access, void **out_data) {
                                 "writing; use tn_tensor_write");
   }
   struct lease lease;
-  TRY(lease_take(&lease, NULL, NULL, tensor, writes ? ACCESS_UPDATE : ACCESS_READ));
+  TN_TRY(lease_take(&lease, NULL, NULL, tensor, writes ? ACCESS_UPDATE : ACCESS_READ));
   lease_open(&lease);
   *out_data = lease.view.data;
   return collected(tensor, lease_end(&lease, NULL));

@@ -85,7 +85,7 @@ static tn_status add_slot(struct workspace *workspace, struct space *space, cons
   }
   struct stream_slot *slot = &workspace->streams.items[workspace->streams.count];
   *slot = (struct stream_slot){.space_serial = space->serial};
-  TRY(stream_take(space, workspace->serial, native, &slot->stream));
+  TN_TRY(stream_take(space, workspace->serial, native, &slot->stream));
   workspace->streams.count++;
   *out_slot = slot;
   return TN_OK;
@@ -93,11 +93,11 @@ static tn_status add_slot(struct workspace *workspace, struct space *space, cons
 
 tn_status workspace_stream(struct workspace *workspace, struct space *space,
                            struct stream **out_stream) {
-  TRY(space_check(space));
+  TN_TRY(space_check(space));
   struct stream_slot *slot = find_slot(workspace, space);
   if (!slot) {
     const struct bound_stream *bound = find_bound(workspace, space);
-    TRY(add_slot(workspace, space, bound ? &bound->native : NULL, &slot));
+    TN_TRY(add_slot(workspace, space, bound ? &bound->native : NULL, &slot));
   }
   // Never in the middle of a plan, where a clean stream would hide that an earlier step failed.
   if (!slot->used) {
@@ -118,13 +118,13 @@ static void drop_slot(struct workspace *workspace, struct stream_slot *slot) {
 tn_status workspace_bind_stream(struct workspace *workspace, struct space *space,
                                 const tn_native *native) {
   struct bound_stream wanted = {space->name, *native};
-  TRY(atom_intern_text(workspace->runtime, native->kind, &wanted.native.kind));
+  TN_TRY(atom_intern_text(workspace->runtime, native->kind, &wanted.native.kind));
   if (!vector_room(&workspace->runtime->platform, &workspace->bound)) {
     return out_of_memory();
   }
   drop_slot(workspace, find_slot(workspace, space));
   struct stream_slot *slot = NULL;
-  TRY(add_slot(workspace, space, &wanted.native, &slot));
+  TN_TRY(add_slot(workspace, space, &wanted.native, &slot));
   const tn_status status = stream_begin(slot->stream); // so that a wrong kind fails now
   if (status != TN_OK) {
     drop_slot(workspace, slot);
@@ -175,7 +175,7 @@ tn_status reserve_device(struct stream *stream, enum reserve kind, uint64_t byte
   struct buffer *buffer = stream_swap_reserve(stream, kind, NULL);
   if (!buffer || buffer->capacity < bytes || atomic_load(&buffer->refs) != 1) {
     buffer_release(buffer);
-    TRY(allocate_or_evict(stream->space, bytes, BUFFER_RESERVED, &buffer));
+    TN_TRY(allocate_or_evict(stream->space, bytes, BUFFER_RESERVED, &buffer));
   }
   *out_buffer = buffer_retain(buffer);
   (void)stream_swap_reserve(stream, kind, buffer);

@@ -61,7 +61,8 @@ static PyObject *call_directly(const tn_op *op, PyObject *args, uint32_t count) 
   }
   tn_tensor *output = NULL;
   tn_context *context = taken == count ? current_context() : NULL;
-  const bool called = context && WORK(tn_call_op(context, op, inputs, count, NULL, 0, &output, 1));
+  const bool called =
+      context && WORK(tn_call_by_handle(context, op, inputs, count, NULL, 0, &output, 1));
   while (taken > 0) {
     Py_DECREF(shared[--taken]);
   }

@@ -4,21 +4,7 @@
 
 #include "core.h"
 
-#include <dlpack/dlpack.h>
-
-// Headers before DLPack 1.0 lack the versioned form.
-#ifndef DLPACK_MAJOR_VERSION
-#define DLPACK_FLAG_BITMASK_READ_ONLY 1U
-struct DLManagedTensorVersioned {
-  struct {
-    uint32_t major, minor;
-  } version;
-  void *manager_ctx;
-  void (*deleter)(struct DLManagedTensorVersioned *self);
-  uint64_t flags;
-  DLTensor dl_tensor;
-};
-#endif
+#include <dlpack_versioned.h>
 
 #define PLAIN_CAPSULE "dltensor"
 #define VERSIONED_CAPSULE "dltensor_versioned"

@@ -37,9 +37,11 @@ static PyObject *flag_set(PyObject *module UNUSED, PyObject *args) {
 // The backend and the thread count in force.
 static PyObject *describe_context(PyObject *module UNUSED, PyObject *none UNUSED) {
   const char *backend = NULL;
+  uint32_t threads = 0;
   tn_context *context = current_context();
-  return context && WORK(tn_context_get_backend(context, &backend))
-             ? Py_BuildValue("sI", backend, tn_context_get_threads(context))
+  return context && WORK(tn_context_get_backend(context, &backend)) &&
+                 WORK(tn_context_get_threads(context, &threads))
+             ? Py_BuildValue("sI", backend, threads)
              : NULL;
 }
 
@@ -67,7 +69,7 @@ static PyObject *register_hook(PyObject *module UNUSED, PyObject *listener) {
 
 static PyObject *registration_remove(PyObject *module UNUSED, PyObject *number) {
   unsigned long long id = 0;
-  return PyArg_Parse(number, "K", &id) && WORK(tn_registration_remove(package.runtime, id))
+  return PyArg_Parse(number, "K", &id) && WORK(tn_unregister(package.runtime, id))
              ? Py_NewRef(Py_None)
              : NULL;
 }

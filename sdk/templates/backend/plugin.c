@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 // Runs when the backend is first used. FILL IN: open your device, or say why there is none.
-static tn_status start_backend(tn_backend_start *start) {
+static tn_status start_backend(tn_backend_start_call *start) {
   drv_device *device = NULL;
   const int error = drv_open(start->device, &device);
   if (error) {

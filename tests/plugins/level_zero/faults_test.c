@@ -165,6 +165,6 @@ Test(faults, an_integer_division_by_zero_is_an_error) {
 Test(faults, a_queue_that_is_given_as_the_backends_native_is_refused_with_the_cure) {
   start_with(PLUGINS, NULL);
   assert_ok(tn_backend_set_native(runtime, "level_zero", TN_ZE_COMMAND_QUEUE, &first));
-  cr_assert_neq(tn_backend_ensure_started(runtime, "level_zero"), TN_OK);
+  cr_assert_neq(tn_backend_start(runtime, "level_zero"), TN_OK);
   assert_contains(tn_last_error(), "tn_context_bind_stream");
 }

@@ -51,7 +51,7 @@ tn_tensor *ranged(tn_dtype dtype, double low, double high, uint32_t rank, const 
     } else if (dtype == TN_FLOAT64) {
       ((double *)data)[i] = value;
     } else if (dtype == TN_FLOAT16) {
-      ((uint16_t *)data)[i] = tn_float16_from(value);
+      ((uint16_t *)data)[i] = tn_float16_from_double(value);
     } else {
       const int64_t whole = dtype == TN_BOOL ? value > (low + high) / 2 : (int64_t)floor(value);
       memcpy((char *)data + i * TN_DTYPE_SIZE(dtype), &whole, TN_DTYPE_SIZE(dtype));

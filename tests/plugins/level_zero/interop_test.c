@@ -301,7 +301,7 @@ Test(interop, the_backend_uses_the_applications_objects_and_no_others) {
   cr_assert_eq(*shared, 4);
   assert_ok(tn_backend_get_native(runtime, "level_zero", TN_ZE_CONTEXT, &handle));
   cr_assert(handle == app.context && COUNTED.contexts == 1);
-  assert_fails(tn_backend_ensure_started(runtime, "level_zero:1"), TN_UNAVAILABLE,
+  assert_fails(tn_backend_start(runtime, "level_zero:1"), TN_UNAVAILABLE,
                "the application supplied 1");
 }
 

@@ -42,7 +42,7 @@ Test(backend, uses_the_applications_engine_and_leaves_it_alive) {
 Test(backend, refuses_a_native_object_of_another_kind) {
   int object = 0;
   assert_ok(tn_backend_set_native(runtime, "onednn", "cl_context", &object));
-  cr_assert_neq(tn_backend_ensure_started(runtime, "onednn"), TN_OK);
+  cr_assert_neq(tn_backend_start(runtime, "onednn"), TN_OK);
   assert_contains(tn_last_error(), "takes a native 'dnnl_engine', not a 'cl_context'");
 }
 

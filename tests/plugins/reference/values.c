@@ -24,7 +24,8 @@ tn_tensor *typed(tn_dtype dtype, uint32_t rank, const int64_t *shape, const doub
     } else if (dtype == TN_FLOAT64) {
       e.f64[i] = values[i];
     } else if (is_float(dtype)) {
-      e.u16[i] = dtype == TN_FLOAT16 ? tn_float16_from(values[i]) : tn_bfloat16_from(values[i]);
+      e.u16[i] = dtype == TN_FLOAT16 ? tn_float16_from_double(values[i])
+                                     : tn_bfloat16_from_double(values[i]);
     } else {
       memcpy(e.bytes + i * TN_DTYPE_SIZE(dtype), &(int64_t){(int64_t)values[i]},
              TN_DTYPE_SIZE(dtype));

@@ -10,8 +10,8 @@ typedef struct tn_shape {
 } tn_shape;
 
 // Widens `shape`, which may start with rank 0, so that it also covers these sizes.
-static inline tn_status tn_host_broadcast_with(const tn_host *host, tn_shape *shape, uint32_t rank,
-                                               const int64_t *sizes) {
+static inline tn_status tni_host_broadcast_with(const tn_host *host, tn_shape *shape, uint32_t rank,
+                                                const int64_t *sizes) {
   if (rank > shape->rank) {
     const uint32_t added = rank - shape->rank;
     memmove(shape->sizes + added, shape->sizes, shape->rank * sizeof *sizes);
@@ -32,7 +32,7 @@ static inline tn_status tn_host_broadcast_with(const tn_host *host, tn_shape *sh
 }
 
 // (args, &shape, rank, sizes), where `args` is the argument of any callback.
-#define tn_broadcast_with(args, ...) tn_host_broadcast_with((args)->host, __VA_ARGS__)
+#define tn_broadcast_with(args, ...) tni_host_broadcast_with((args)->host, __VA_ARGS__)
 
 // The common shape of a call's inputs.
 static inline tn_status tn_broadcast_inputs(const tn_call *call, tn_shape *out_shape) {
@@ -97,7 +97,7 @@ typedef struct tn_run {
   int64_t longest; // may be lowered before the loop, to fit a buffer
 } tn_run;
 
-static inline int tn_loop_continues(const tn_loop *loop, uint32_t axis, int64_t size) {
+static inline int tni_loop_continues(const tn_loop *loop, uint32_t axis, int64_t size) {
   for (uint32_t i = 0; i < loop->operand_count; i++) {
     int64_t span = 0;
     if (__builtin_mul_overflow(loop->strides[i][axis], size, &span) ||
@@ -121,7 +121,7 @@ static inline void tn_loop_init(tn_loop *loop, uint32_t rank, const int64_t *sha
       continue;
     }
     int64_t merged = 0;
-    if (loop->rank > 0 && tn_loop_continues(loop, axis, shape[axis]) &&
+    if (loop->rank > 0 && tni_loop_continues(loop, axis, shape[axis]) &&
         !__builtin_mul_overflow(loop->shape[loop->rank - 1], shape[axis], &merged)) {
       loop->shape[loop->rank - 1] = merged;
     } else {

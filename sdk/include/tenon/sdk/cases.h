@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <tenon/plugin.h>
+#include <tenon/sdk/internal/proto.h>
 
-enum { TN_CASE_SLOTS = 8, TN_CASE_PATH_SIZE = 4096 };
+enum { TN_CASE_SLOTS = 8, TNI_CASE_PATH_SIZE = 4096 };
 
 // A zeroed one is absent.
 typedef struct tn_case_tensor {
@@ -42,147 +43,92 @@ typedef struct tn_case {
 // clang-format on
 
 // From here down to tn_cases_main: ONNX's messages, whose field numbers are those of onnx.proto.
-typedef struct tn_proto {
-  unsigned char *data;
-  size_t size;
-  int failed;
-} tn_proto;
-
-static inline void tn_proto_append(tn_proto *proto, const void *data, size_t size) {
-  unsigned char *grown = realloc(proto->data, proto->size + size + 1);
-  if (!grown) {
-    proto->failed = 1;
-    return;
-  }
-  if (size > 0) {
-    memcpy(grown + proto->size, data, size);
-  }
-  proto->data = grown;
-  proto->size += size;
-}
-
-static inline void tn_proto_varint(tn_proto *proto, uint64_t value) {
-  do {
-    const unsigned char byte = (unsigned char)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
-    tn_proto_append(proto, &byte, 1);
-    value >>= 7;
-  } while (value);
-}
-
-static inline void tn_proto_int(tn_proto *proto, uint32_t field, int64_t value) {
-  tn_proto_varint(proto, field << 3);
-  tn_proto_varint(proto, (uint64_t)value);
-}
-
-static inline void tn_proto_float(tn_proto *proto, uint32_t field, double value) {
-  const float narrow = (float)value;
-  tn_proto_varint(proto, field << 3 | 5);
-  tn_proto_append(proto, &narrow, sizeof narrow);
-}
-
-static inline void tn_proto_bytes(tn_proto *proto, uint32_t field, const void *data, size_t size) {
-  tn_proto_varint(proto, field << 3 | 2);
-  tn_proto_varint(proto, size);
-  tn_proto_append(proto, data, size);
-}
-
-static inline void tn_proto_text(tn_proto *proto, uint32_t field, const char *text) {
-  tn_proto_bytes(proto, field, text, strlen(text));
-}
-
-// Frees `inner`.
-static inline void tn_proto_nest(tn_proto *proto, uint32_t field, tn_proto inner) {
-  tn_proto_bytes(proto, field, inner.data, inner.size);
-  proto->failed |= inner.failed;
-  free(inner.data);
-}
-
-static inline tn_proto tn_proto_attribute(const tn_attr *attr) {
+static inline tni_proto tni_proto_attribute(const tn_attr *attr) {
   static const int64_t types[] = {[TN_ATTR_FLOAT] = 1,  [TN_ATTR_INT] = 2,    [TN_ATTR_STRING] = 3,
                                   [TN_ATTR_TENSOR] = 4, [TN_ATTR_FLOATS] = 6, [TN_ATTR_INTS] = 7};
-  tn_proto proto = {0};
-  tn_proto_text(&proto, 1, attr->name);
-  tn_proto_int(&proto, 20, types[attr->type]);
+  tni_proto proto = {0};
+  tni_proto_text(&proto, 1, attr->name);
+  tni_proto_int(&proto, 20, types[attr->type]);
   if (attr->type == TN_ATTR_FLOAT) {
-    tn_proto_float(&proto, 2, attr->f);
+    tni_proto_float(&proto, 2, attr->f);
   } else if (attr->type == TN_ATTR_INT) {
-    tn_proto_int(&proto, 3, attr->i);
+    tni_proto_int(&proto, 3, attr->i);
   } else if (attr->type == TN_ATTR_STRING) {
-    tn_proto_text(&proto, 4, attr->s);
+    tni_proto_text(&proto, 4, attr->s);
   }
   for (int64_t i = 0; i < attr->count; i++) {
     if (attr->type == TN_ATTR_FLOATS) {
-      tn_proto_float(&proto, 7, attr->floats[i]);
+      tni_proto_float(&proto, 7, attr->floats[i]);
     } else {
-      tn_proto_int(&proto, 8, attr->ints[i]);
+      tni_proto_int(&proto, 8, attr->ints[i]);
     }
   }
   return proto;
 }
 
-static inline tn_proto tn_proto_value_info(const char *name, const tn_case_tensor *tensor) {
-  tn_proto shape = {0};
+static inline tni_proto tni_proto_value_info(const char *name, const tn_case_tensor *tensor) {
+  tni_proto shape = {0};
   for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-    tn_proto size = {0};
-    tn_proto_int(&size, 1, tensor->shape[axis]);
-    tn_proto_nest(&shape, 1, size);
+    tni_proto size = {0};
+    tni_proto_int(&size, 1, tensor->shape[axis]);
+    tni_proto_nest(&shape, 1, size);
   }
-  tn_proto tensor_type = {0};
-  tn_proto_int(&tensor_type, 1, tn_dtype_to_onnx(tensor->dtype));
-  tn_proto_nest(&tensor_type, 2, shape);
-  tn_proto type = {0};
-  tn_proto_nest(&type, 1, tensor_type);
-  tn_proto proto = {0};
-  tn_proto_text(&proto, 1, name);
-  tn_proto_nest(&proto, 2, type);
+  tni_proto tensor_type = {0};
+  tni_proto_int(&tensor_type, 1, tn_dtype_to_onnx(tensor->dtype));
+  tni_proto_nest(&tensor_type, 2, shape);
+  tni_proto type = {0};
+  tni_proto_nest(&type, 1, tensor_type);
+  tni_proto proto = {0};
+  tni_proto_text(&proto, 1, name);
+  tni_proto_nest(&proto, 2, type);
   return proto;
 }
 
 // Lists inputs (side 0) or outputs (side 1) in the node and in the graph.
-static inline void tn_proto_ports(tn_proto *node, tn_proto *graph, uint32_t side,
-                                  const tn_case_tensor *tensors) {
+static inline void tni_proto_ports(tni_proto *node, tni_proto *graph, uint32_t side,
+                                   const tn_case_tensor *tensors) {
   uint32_t count = TN_CASE_SLOTS;
   while (count > 0 && !tensors[count - 1].dtype) {
     count--;
   }
   for (uint32_t i = 0; i < count; i++) {
     const char name[] = {side ? 'y' : 'x', (char)('0' + i), '\0'};
-    tn_proto_text(node, 1 + side, tensors[i].dtype ? name : "");
+    tni_proto_text(node, 1 + side, tensors[i].dtype ? name : "");
     if (tensors[i].dtype) {
-      tn_proto_nest(graph, 11 + side, tn_proto_value_info(name, &tensors[i]));
+      tni_proto_nest(graph, 11 + side, tni_proto_value_info(name, &tensors[i]));
     }
   }
 }
 
-static inline tn_proto tn_proto_model(const tn_case *test) {
+static inline tni_proto tni_proto_model(const tn_case *test) {
   enum { IR_VERSION = 8, STANDARD_OPSET = 21 };
   const char *dot = strrchr(test->op, '.');
   const size_t domain_length = dot ? (size_t)(dot - test->op) : 0;
-  tn_proto node = {0};
-  tn_proto graph = {0};
-  tn_proto_ports(&node, &graph, 0, test->inputs);
-  tn_proto_ports(&node, &graph, 1, test->outputs);
-  tn_proto_text(&node, 4, dot ? dot + 1 : test->op);
-  tn_proto_bytes(&node, 7, test->op, domain_length);
+  tni_proto node = {0};
+  tni_proto graph = {0};
+  tni_proto_ports(&node, &graph, 0, test->inputs);
+  tni_proto_ports(&node, &graph, 1, test->outputs);
+  tni_proto_text(&node, 4, dot ? dot + 1 : test->op);
+  tni_proto_bytes(&node, 7, test->op, domain_length);
   for (uint32_t i = 0; i < TN_CASE_SLOTS && test->attrs[i].name; i++) {
-    tn_proto_nest(&node, 5, tn_proto_attribute(&test->attrs[i]));
+    tni_proto_nest(&node, 5, tni_proto_attribute(&test->attrs[i]));
   }
-  tn_proto_nest(&graph, 1, node);
-  tn_proto_text(&graph, 2, test->name);
-  tn_proto opset = {0};
-  tn_proto_bytes(&opset, 1, test->op, domain_length);
-  tn_proto_int(&opset, 2, dot ? 1 : STANDARD_OPSET);
-  tn_proto model = {0};
-  tn_proto_int(&model, 1, IR_VERSION);
-  tn_proto_nest(&model, 7, graph);
-  tn_proto_nest(&model, 8, opset);
+  tni_proto_nest(&graph, 1, node);
+  tni_proto_text(&graph, 2, test->name);
+  tni_proto opset = {0};
+  tni_proto_bytes(&opset, 1, test->op, domain_length);
+  tni_proto_int(&opset, 2, dot ? 1 : STANDARD_OPSET);
+  tni_proto model = {0};
+  tni_proto_int(&model, 1, IR_VERSION);
+  tni_proto_nest(&model, 7, graph);
+  tni_proto_nest(&model, 8, opset);
   return model;
 }
 
 // Frees `proto`. Like the next two, it returns 0 after it has printed why it failed.
-static inline int tn_case_save(const char *folder, const tn_case *test, const char *file_name,
-                               tn_proto proto) {
-  char path[TN_CASE_PATH_SIZE];
+static inline int tni_case_save(const char *folder, const tn_case *test, const char *file_name,
+                                tni_proto proto) {
+  char path[TNI_CASE_PATH_SIZE];
   const int length = snprintf(path, sizeof path, "%s/%s/%s", folder, test->name, file_name);
   for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
     *slash = '\0';
@@ -200,8 +146,8 @@ static inline int tn_case_save(const char *folder, const tn_case *test, const ch
   return saved;
 }
 
-static inline int tn_case_save_tensor(const char *folder, const tn_case *test, const char *side,
-                                      uint32_t index, const tn_case_tensor *tensor) {
+static inline int tni_case_save_tensor(const char *folder, const tn_case *test, const char *side,
+                                       uint32_t index, const tn_case_tensor *tensor) {
   size_t count = 1;
   for (uint32_t axis = 0; axis < tensor->rank; axis++) {
     count *= (size_t)tensor->shape[axis];
@@ -211,21 +157,21 @@ static inline int tn_case_save_tensor(const char *folder, const tn_case *test, c
                   index, count);
     return 0;
   }
-  tn_proto proto = {0};
+  tni_proto proto = {0};
   for (uint32_t axis = 0; axis < tensor->rank; axis++) {
-    tn_proto_int(&proto, 1, tensor->shape[axis]);
+    tni_proto_int(&proto, 1, tensor->shape[axis]);
   }
-  tn_proto_int(&proto, 2, tn_dtype_to_onnx(tensor->dtype));
-  tn_proto_bytes(&proto, 9, tensor->data, tensor->bytes);
+  tni_proto_int(&proto, 2, tn_dtype_to_onnx(tensor->dtype));
+  tni_proto_bytes(&proto, 9, tensor->data, tensor->bytes);
   char file_name[64];
   (void)snprintf(file_name, sizeof file_name, "test_data_set_0/%s_%u.pb", side, index);
-  return tn_case_save(folder, test, file_name, proto);
+  return tni_case_save(folder, test, file_name, proto);
 }
 
-static inline int tn_case_save_side(const char *folder, const tn_case *test, const char *side,
-                                    const tn_case_tensor *tensors) {
+static inline int tni_case_save_side(const char *folder, const tn_case *test, const char *side,
+                                     const tn_case_tensor *tensors) {
   for (uint32_t slot = 0, index = 0; slot < TN_CASE_SLOTS; slot++) {
-    if (tensors[slot].dtype && !tn_case_save_tensor(folder, test, side, index++, &tensors[slot])) {
+    if (tensors[slot].dtype && !tni_case_save_tensor(folder, test, side, index++, &tensors[slot])) {
       return 0;
     }
   }
@@ -239,9 +185,9 @@ static inline int tn_cases_main(int argc, char **argv, const tn_case *cases, siz
     return 2;
   }
   for (const tn_case *test = cases; test < cases + count; test++) {
-    if (!tn_case_save(argv[1], test, "model.onnx", tn_proto_model(test)) ||
-        !tn_case_save_side(argv[1], test, "input", test->inputs) ||
-        !tn_case_save_side(argv[1], test, "output", test->outputs)) {
+    if (!tni_case_save(argv[1], test, "model.onnx", tni_proto_model(test)) ||
+        !tni_case_save_side(argv[1], test, "input", test->inputs) ||
+        !tni_case_save_side(argv[1], test, "output", test->outputs)) {
       return 1;
     }
   }

@@ -14,10 +14,10 @@
 #include <tenon/sdk/services.h>
 #include <unistd.h>
 
-enum { TN_CACHE_PATH_SIZE = 4096, TN_CACHE_NAME_SIZE = 64 };
+enum { TNI_CACHE_PATH_SIZE = 4096, TNI_CACHE_NAME_SIZE = 64 };
 
-#define TN_CACHE_PREFIX "tenon-entry-"
-#define TN_CACHE_SEED UINT64_C(0xcbf29ce484222325)
+#define TNI_CACHE_PREFIX "tenon-entry-"
+#define TNI_CACHE_SEED UINT64_C(0xcbf29ce484222325)
 
 // One part of a key.
 typedef struct tn_bytes {
@@ -29,18 +29,18 @@ typedef struct tn_bytes {
 typedef struct tn_disk_cache {
   const tn_host *host;
   uint64_t max_bytes;
-  char folder[TN_CACHE_PATH_SIZE - TN_CACHE_NAME_SIZE];
+  char folder[TNI_CACHE_PATH_SIZE - TNI_CACHE_NAME_SIZE];
 } tn_disk_cache;
 
 // FNV-1a. It guards against accidents; the folder's permissions guard against people.
-static inline uint64_t tn_cache_hash(uint64_t hash, const void *data, size_t size) {
+static inline uint64_t tni_cache_hash(uint64_t hash, const void *data, size_t size) {
   for (size_t i = 0; i < size; i++) {
     hash = (hash ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
   }
   return hash;
 }
 
-static inline void tn_cache_make_folders(char *path) {
+static inline void tni_cache_make_folders(char *path) {
   for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
     *slash = '\0';
     (void)mkdir(path, 0700);
@@ -50,7 +50,7 @@ static inline void tn_cache_make_folders(char *path) {
 }
 
 // Why the folder cannot be used, or null. Entries are code, so nobody else may be able to add one.
-static inline const char *tn_cache_folder_problem(const char *folder) {
+static inline const char *tni_cache_folder_problem(const char *folder) {
   struct stat status;
   if (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)) {
     return "it is not a folder, and cannot be made";
@@ -87,8 +87,8 @@ static inline tn_status tn_disk_cache_open(tn_disk_cache *cache, const tn_host *
   if (length < 0 || (size_t)length >= sizeof path) {
     return tn_fail(cache, TN_IO_ERROR, "the cache folder's path is too long");
   }
-  tn_cache_make_folders(path);
-  const char *problem = tn_cache_folder_problem(path);
+  tni_cache_make_folders(path);
+  const char *problem = tni_cache_folder_problem(path);
   if (problem) {
     return tn_fail(cache, TN_IO_ERROR, "cannot cache in %.800s: %s", path, problem);
   }
@@ -96,24 +96,24 @@ static inline tn_status tn_disk_cache_open(tn_disk_cache *cache, const tn_host *
   return TN_OK;
 }
 
-static inline void tn_cache_entry_path(const tn_disk_cache *cache, const tn_bytes *key,
-                                       size_t parts, const char *suffix, char *path) {
-  uint64_t hash = TN_CACHE_SEED;
+static inline void tni_cache_entry_path(const tn_disk_cache *cache, const tn_bytes *key,
+                                        size_t parts, const char *suffix, char *path) {
+  uint64_t hash = TNI_CACHE_SEED;
   for (size_t i = 0; i < parts; i++) {
-    hash = tn_cache_hash(hash, &key[i].size, sizeof key[i].size);
-    hash = tn_cache_hash(hash, key[i].data, key[i].size);
+    hash = tni_cache_hash(hash, &key[i].size, sizeof key[i].size);
+    hash = tni_cache_hash(hash, key[i].data, key[i].size);
   }
-  (void)snprintf(path, TN_CACHE_PATH_SIZE, "%s/" TN_CACHE_PREFIX "%016llx%.8s", cache->folder,
+  (void)snprintf(path, TNI_CACHE_PATH_SIZE, "%s/" TNI_CACHE_PREFIX "%016llx%.8s", cache->folder,
                  (unsigned long long)hash, suffix);
 }
 
 // A file is a run of fields, each after its size: the key's parts, the value's checksum, the value.
-static inline int tn_cache_write_field(FILE *file, const void *data, uint64_t size) {
+static inline int tni_cache_write_field(FILE *file, const void *data, uint64_t size) {
   return fwrite(&size, sizeof size, 1, file) == 1 && (!size || fwrite(data, size, 1, file) == 1);
 }
 
 // Takes the next field off the front of `rest`.
-static inline int tn_cache_read_field(tn_bytes *rest, tn_bytes *field) {
+static inline int tni_cache_read_field(tn_bytes *rest, tn_bytes *field) {
   uint64_t size = 0;
   if (rest->size < sizeof size) {
     return 0;
@@ -129,27 +129,27 @@ static inline int tn_cache_read_field(tn_bytes *rest, tn_bytes *field) {
   return 1;
 }
 
-static inline int tn_cache_parse(tn_bytes rest, const tn_bytes *key, size_t parts,
-                                 tn_bytes *value) {
+static inline int tni_cache_parse(tn_bytes rest, const tn_bytes *key, size_t parts,
+                                  tn_bytes *value) {
   tn_bytes field;
   for (size_t i = 0; i < parts; i++) {
-    if (!tn_cache_read_field(&rest, &field) || field.size != key[i].size ||
+    if (!tni_cache_read_field(&rest, &field) || field.size != key[i].size ||
         (field.size && memcmp(field.data, key[i].data, field.size) != 0)) {
       return 0;
     }
   }
-  if (!tn_cache_read_field(&rest, &field) || !tn_cache_read_field(&rest, value) || rest.size) {
+  if (!tni_cache_read_field(&rest, &field) || !tni_cache_read_field(&rest, value) || rest.size) {
     return 0;
   }
-  const uint64_t checksum = tn_cache_hash(TN_CACHE_SEED, value->data, value->size);
+  const uint64_t checksum = tni_cache_hash(TNI_CACHE_SEED, value->data, value->size);
   return field.size == sizeof checksum && memcmp(field.data, &checksum, sizeof checksum) == 0;
 }
 
 // The value of that key, to be freed with tn_free, or null for a miss.
 static inline void *tn_disk_cache_load(const tn_disk_cache *cache, const tn_bytes *key,
                                        size_t parts, size_t *out_size) {
-  char path[TN_CACHE_PATH_SIZE];
-  tn_cache_entry_path(cache, key, parts, "", path);
+  char path[TNI_CACHE_PATH_SIZE];
+  tni_cache_entry_path(cache, key, parts, "", path);
   FILE *file = cache->folder[0] ? fopen(path, "rbe") : NULL;
   if (!file) {
     return NULL;
@@ -163,7 +163,7 @@ static inline void *tn_disk_cache_load(const tn_disk_cache *cache, const tn_byte
   }
   tn_bytes value;
   if (contents && fread(contents, 1, whole.size, file) == whole.size &&
-      tn_cache_parse(whole, key, parts, &value)) {
+      tni_cache_parse(whole, key, parts, &value)) {
     memmove(contents, value.data, value.size);
     *out_size = value.size;
     (void)futimens(fileno(file), NULL);
@@ -177,15 +177,15 @@ static inline void *tn_disk_cache_load(const tn_disk_cache *cache, const tn_byte
 
 // Removes the least recently used entry if all take too much, and says whether it did. What a
 // writer that died left behind has the same prefix, and so goes in its turn.
-static inline int tn_cache_evict_one(const tn_disk_cache *cache, DIR *folder) {
-  char oldest[TN_CACHE_NAME_SIZE] = "";
+static inline int tni_cache_evict_one(const tn_disk_cache *cache, DIR *folder) {
+  char oldest[TNI_CACHE_NAME_SIZE] = "";
   int64_t oldest_time = INT64_MAX;
   uint64_t total = 0;
   rewinddir(folder);
   for (const struct dirent *item = readdir(folder); item; item = readdir(folder)) {
     struct stat status;
     const size_t length = strlen(item->d_name);
-    if (strncmp(item->d_name, TN_CACHE_PREFIX, strlen(TN_CACHE_PREFIX)) != 0 ||
+    if (strncmp(item->d_name, TNI_CACHE_PREFIX, strlen(TNI_CACHE_PREFIX)) != 0 ||
         length >= sizeof oldest ||
         fstatat(dirfd(folder), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
       continue;
@@ -201,20 +201,20 @@ static inline int tn_cache_evict_one(const tn_disk_cache *cache, DIR *folder) {
 }
 
 // Takes over the descriptor.
-static inline int tn_cache_write(int descriptor, const tn_bytes *key, size_t parts,
-                                 const void *value, size_t size) {
+static inline int tni_cache_write(int descriptor, const tn_bytes *key, size_t parts,
+                                  const void *value, size_t size) {
   FILE *file = fdopen(descriptor, "wb");
   if (!file) {
     (void)close(descriptor);
     return 0;
   }
-  const uint64_t checksum = tn_cache_hash(TN_CACHE_SEED, value, size);
+  const uint64_t checksum = tni_cache_hash(TNI_CACHE_SEED, value, size);
   int written = 1;
   for (size_t i = 0; i < parts; i++) {
-    written = written && tn_cache_write_field(file, key[i].data, key[i].size);
+    written = written && tni_cache_write_field(file, key[i].data, key[i].size);
   }
-  written = written && tn_cache_write_field(file, &checksum, sizeof checksum) &&
-            tn_cache_write_field(file, value, size);
+  written = written && tni_cache_write_field(file, &checksum, sizeof checksum) &&
+            tni_cache_write_field(file, value, size);
   return fclose(file) == 0 && written;
 }
 
@@ -228,12 +228,12 @@ static inline tn_status tn_disk_cache_store(const tn_disk_cache *cache, const tn
   if (!cache->folder[0] || file_size > cache->max_bytes) {
     return TN_OK;
   }
-  char path[TN_CACHE_PATH_SIZE];
-  char draft[TN_CACHE_PATH_SIZE];
-  tn_cache_entry_path(cache, key, parts, "", path);
-  tn_cache_entry_path(cache, key, parts, ".XXXXXX", draft);
+  char path[TNI_CACHE_PATH_SIZE];
+  char draft[TNI_CACHE_PATH_SIZE];
+  tni_cache_entry_path(cache, key, parts, "", path);
+  tni_cache_entry_path(cache, key, parts, ".XXXXXX", draft);
   const int descriptor = mkstemp(draft);
-  if (descriptor < 0 || !tn_cache_write(descriptor, key, parts, value, size) ||
+  if (descriptor < 0 || !tni_cache_write(descriptor, key, parts, value, size) ||
       rename(draft, path) != 0) {
     const int cause = errno;
     if (descriptor >= 0) {
@@ -243,7 +243,7 @@ static inline tn_status tn_disk_cache_store(const tn_disk_cache *cache, const tn
   }
   DIR *folder = opendir(cache->folder);
   if (folder) {
-    while (tn_cache_evict_one(cache, folder)) {
+    while (tni_cache_evict_one(cache, folder)) {
     }
     (void)closedir(folder);
   }

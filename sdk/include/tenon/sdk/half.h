@@ -5,13 +5,13 @@
 #include <stdint.h>
 #include <string.h>
 
-static inline uint32_t tn_float_bits(float value) {
+static inline uint32_t tni_float_bits(float value) {
   uint32_t bits = 0;
   memcpy(&bits, &value, sizeof bits);
   return bits;
 }
 
-static inline float tn_float_from_bits(uint32_t bits) {
+static inline float tni_float_from_bits(uint32_t bits) {
   float value = 0;
   memcpy(&value, &bits, sizeof value);
   return value;
@@ -21,19 +21,19 @@ static inline float tn_float16_to_float(uint16_t half) {
   const uint32_t sign = (uint32_t)(half & 0x8000U) << 16;
   const uint32_t magnitude = half & 0x7fffU;
   if (magnitude < 0x400U) { // subnormal: a multiple of 2^-24
-    return tn_float_from_bits(sign | tn_float_bits((float)magnitude / 16777216.0F));
+    return tni_float_from_bits(sign | tni_float_bits((float)magnitude / 16777216.0F));
   }
   const uint32_t bias = magnitude >= 0x7c00U ? 255 - 31 : 127 - 15;
-  return tn_float_from_bits(sign | ((magnitude << 13) + (bias << 23)));
+  return tni_float_from_bits(sign | ((magnitude << 13) + (bias << 23)));
 }
 
 static inline float tn_bfloat16_to_float(uint16_t half) {
-  return tn_float_from_bits((uint32_t)half << 16);
+  return tni_float_from_bits((uint32_t)half << 16);
 }
 
 // Rounds to a 16-bit format with that many fraction bits. Going straight from double avoids
 // rounding twice.
-static inline uint16_t tn_narrow_to_16_bits(double value, int fraction_bits) {
+static inline uint16_t tni_narrow_to_16_bits(double value, int fraction_bits) {
   uint64_t bits = 0;
   memcpy(&bits, &value, sizeof bits);
   const uint64_t sign = bits >> 48 & 0x8000U;
@@ -55,12 +55,12 @@ static inline uint16_t tn_narrow_to_16_bits(double value, int fraction_bits) {
   return (uint16_t)(sign | (result < infinity ? result : infinity));
 }
 
-static inline uint16_t tn_float16_from(double value) {
-  return tn_narrow_to_16_bits(value, 10);
+static inline uint16_t tn_float16_from_double(double value) {
+  return tni_narrow_to_16_bits(value, 10);
 }
 
-static inline uint16_t tn_bfloat16_from(double value) {
-  return tn_narrow_to_16_bits(value, 7);
+static inline uint16_t tn_bfloat16_from_double(double value) {
+  return tni_narrow_to_16_bits(value, 7);
 }
 
 #endif

@@ -13,8 +13,7 @@
 #ifndef TENON_SDK_MATCH_H
 #define TENON_SDK_MATCH_H
 
-#include <string.h>
-#include <tenon/abi.h>
+#include <tenon/sdk/graph.h>
 
 enum { TN_MATCH_INPUTS = 4, TN_MATCH_NODES = 24, TN_MATCH_SLOTS = 16 };
 
@@ -47,92 +46,24 @@ typedef struct tn_match {
 #define TN_CONSTANT(index) (&(const tn_pattern){.flags = TN_MATCH_CONSTANT, .slot = (index)})
 // clang-format on
 
-// Whether the node's op is one of `ops`, which are separated by '|'.
-static inline int tn_node_is(const tn_node *node, const char *ops) {
-  const size_t length = strlen(node->op);
-  for (const char *at = ops;; at++) {
-    if (strncmp(at, node->op, length) == 0 && (at[length] == '|' || at[length] == '\0')) {
-      return 1;
-    }
-    at = strchr(at, '|');
-    if (!at) {
-      return 0;
-    }
-  }
-}
-
-// The value in one of a node's input slots, or -1 if that is absent.
-static inline int32_t tn_node_input(const tn_node *node, uint32_t slot) {
-  return slot < node->input_count ? node->inputs[slot] : -1;
-}
-
-// A value's type and shape; null if it is absent, or they are not known before the run.
-static inline const tn_view *tn_value_view(const tn_graph_view *graph, int32_t value) {
-  return value < 0 ? NULL : graph->values[value]->view;
-}
-
-// The node that makes a value; null for an absent value, a constant or an input of the graph.
-static inline const tn_node *tn_value_producer(const tn_graph_view *graph, int32_t value) {
-  const int32_t producer = value < 0 ? -1 : graph->values[value]->producer;
-  return producer < 0 ? NULL : graph->nodes[producer];
-}
-
-// Whether a value is constant, or will be by `prepare`.
-static inline int tn_value_is_constant(const tn_graph_view *graph, int32_t value) {
-  const tn_view *view = tn_value_view(graph, value);
-  return view &&
-         ((view->flags & TN_VIEW_CONSTANT) || (graph->values[value]->flags & TN_VALUE_FOLDABLE));
-}
-
-// The index of the one node that reads a value, once; -1 if anything else reads it too.
-static inline int32_t tn_value_sole_user(const tn_graph_view *graph, int32_t value) {
-  const tn_value *found = graph->values[value];
-  return found->user_count == 1 && !(found->flags & TN_VALUE_OUTPUT) ? (int32_t)found->users[0]
-                                                                     : -1;
-}
-
-// Which of a region's inputs, or outputs, a value is; -1 if it is none.
-static inline int32_t tn_find_value(const int32_t *values, uint32_t count, int32_t value) {
-  for (uint32_t i = 0; i < count; i++) {
-    if (values[i] == value) {
-      return (int32_t)i;
-    }
-  }
-  return -1;
-}
-
-// Which of a region's nodes has that index in the graph; -1 if none has.
-static inline int32_t tn_region_find_node(const tn_region *region, uint32_t node) {
-  uint32_t low = 0;
-  for (uint32_t high = region->node_count; low < high;) {
-    const uint32_t middle = low + (high - low) / 2;
-    if (region->nodes[middle] < node) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low < region->node_count && region->nodes[low] == node ? (int32_t)low : -1;
-}
-
 // The rest, down to tn_match_node, is the search. It keeps a list of what is still to be matched,
 // so that a late failure can undo an early choice.
-typedef struct tn_match_goal {
+typedef struct tni_match_goal {
   const tn_pattern *pattern;
   int32_t value;
-  const struct tn_match_goal *next;
-} tn_match_goal;
+  const struct tni_match_goal *next;
+} tni_match_goal;
 
-typedef struct tn_match_search {
+typedef struct tni_match_search {
   const tn_graph_view *graph;
   uint32_t root;
   const tn_region *region;        // the nodes must be in it, or without one, offered
   uint32_t inner_slots;           // a bit for each slot that a pattern with an op has filled
   tn_match match;                 // its nodes in the order of finding
   uint8_t shared[TN_MATCH_NODES]; // for each of them
-} tn_match_search;
+} tni_match_search;
 
-static inline int tn_match_has(const tn_match *match, uint32_t node) {
+static inline int tni_match_has(const tn_match *match, uint32_t node) {
   for (uint32_t i = 0; i < match->node_count; i++) {
     if (match->nodes[i] == node) {
       return 1;
@@ -141,7 +72,7 @@ static inline int tn_match_has(const tn_match *match, uint32_t node) {
   return 0;
 }
 
-static inline int tn_match_hides(const tn_match_search *search, const tn_node *node) {
+static inline int tni_match_hides(const tni_match_search *search, const tn_node *node) {
   for (uint32_t output = 0; output < node->output_count; output++) {
     if (node->outputs[output] < 0) {
       continue;
@@ -151,7 +82,7 @@ static inline int tn_match_hides(const tn_match_search *search, const tn_node *n
       return 0;
     }
     for (uint32_t i = 0; i < value->user_count; i++) {
-      if (!tn_match_has(&search->match, value->users[i])) {
+      if (!tni_match_has(&search->match, value->users[i])) {
         return 0;
       }
     }
@@ -159,31 +90,31 @@ static inline int tn_match_hides(const tn_match_search *search, const tn_node *n
   return 1;
 }
 
-static inline int tn_match_is_closed(const tn_match_search *search) {
+static inline int tni_match_is_closed(const tni_match_search *search) {
   // In x + x, an input of the match would be one of its own inner values.
   for (uint32_t slot = 1; slot < TN_MATCH_SLOTS; slot++) {
     const int32_t value = search->match.values[slot];
     if (tn_value_producer(search->graph, value) && !(search->inner_slots >> slot & 1U) &&
-        tn_match_has(&search->match, (uint32_t)search->graph->values[value]->producer)) {
+        tni_match_has(&search->match, (uint32_t)search->graph->values[value]->producer)) {
       return 0;
     }
   }
   for (uint32_t i = 0; i < search->match.node_count; i++) {
     const uint32_t node = search->match.nodes[i];
     if (node != search->root && !search->shared[i] &&
-        !tn_match_hides(search, search->graph->nodes[node])) {
+        !tni_match_hides(search, search->graph->nodes[node])) {
       return 0;
     }
   }
-  return tn_match_has(&search->match, search->root);
+  return tni_match_has(&search->match, search->root);
 }
 
-static inline int tn_match_solve(tn_match_search *search, const tn_match_goal *goal);
+static inline int tni_match_solve(tni_match_search *search, const tni_match_goal *goal);
 
-static inline int tn_match_inputs(tn_match_search *search, const tn_match_goal *goal,
-                                  const tn_node *node, uint32_t swap) {
-  tn_match_goal goals[TN_MATCH_INPUTS];
-  const tn_match_goal *next = goal->next;
+static inline int tni_match_inputs(tni_match_search *search, const tni_match_goal *goal,
+                                   const tn_node *node, uint32_t swap) {
+  tni_match_goal goals[TN_MATCH_INPUTS];
+  const tni_match_goal *next = goal->next;
   for (uint32_t slot = TN_MATCH_INPUTS; slot-- > 0;) {
     if (goal->pattern->inputs[slot]) {
       goals[slot].pattern = goal->pattern->inputs[slot];
@@ -192,32 +123,32 @@ static inline int tn_match_inputs(tn_match_search *search, const tn_match_goal *
       next = &goals[slot];
     }
   }
-  return tn_match_solve(search, next);
+  return tni_match_solve(search, next);
 }
 
-static inline int tn_match_producer(tn_match_search *search, const tn_match_goal *goal) {
+static inline int tni_match_producer(tni_match_search *search, const tni_match_goal *goal) {
   const tn_pattern *pattern = goal->pattern;
   tn_match *match = &search->match;
   const uint32_t index = (uint32_t)search->graph->values[goal->value]->producer;
   const tn_node *node = search->graph->nodes[index];
   const uint32_t count = match->node_count;
-  if (!tn_match_has(match, index)) {
+  if (!tni_match_has(match, index)) {
     if (count == TN_MATCH_NODES) {
       return 0;
     }
     search->shared[count] = (pattern->flags & TN_MATCH_SHARED) != 0;
     match->nodes[match->node_count++] = index;
   }
-  if (tn_match_inputs(search, goal, node, 0) ||
-      ((pattern->flags & TN_MATCH_COMMUTES) && tn_match_inputs(search, goal, node, 1))) {
+  if (tni_match_inputs(search, goal, node, 0) ||
+      ((pattern->flags & TN_MATCH_COMMUTES) && tni_match_inputs(search, goal, node, 1))) {
     return 1;
   }
   match->node_count = count;
   return 0;
 }
 
-static inline int tn_match_fits(const tn_match_search *search, const tn_pattern *pattern,
-                                int32_t value) {
+static inline int tni_match_fits(const tni_match_search *search, const tn_pattern *pattern,
+                                 int32_t value) {
   const tn_graph_view *graph = search->graph;
   const tn_node *node = tn_value_producer(graph, value);
   if (value < 0 || pattern->slot >= TN_MATCH_SLOTS) {
@@ -238,18 +169,18 @@ static inline int tn_match_fits(const tn_match_search *search, const tn_pattern 
          (!pattern->accept || pattern->accept(graph, value));
 }
 
-static inline int tn_match_solve(tn_match_search *search, const tn_match_goal *goal) {
+static inline int tni_match_solve(tni_match_search *search, const tni_match_goal *goal) {
   if (!goal) {
-    return tn_match_is_closed(search);
+    return tni_match_is_closed(search);
   }
   const tn_pattern *pattern = goal->pattern;
-  if (tn_match_fits(search, pattern, goal->value)) {
+  if (tni_match_fits(search, pattern, goal->value)) {
     int32_t *slot = &search->match.values[pattern->slot];
     const int32_t before = *slot;
     const uint32_t inner_before = search->inner_slots;
     *slot = pattern->slot ? goal->value : -1;
     search->inner_slots |= pattern->op ? 1U << pattern->slot : 0;
-    if (pattern->op ? tn_match_producer(search, goal) : tn_match_solve(search, goal->next)) {
+    if (pattern->op ? tni_match_producer(search, goal) : tni_match_solve(search, goal->next)) {
       return 1;
     }
     *slot = before;
@@ -258,24 +189,25 @@ static inline int tn_match_solve(tn_match_search *search, const tn_match_goal *g
   if (!(pattern->flags & TN_MATCH_OPTIONAL) || !pattern->inputs[0]) {
     return 0;
   }
-  const tn_match_goal without = {pattern->inputs[0], goal->value, goal->next};
-  return tn_match_solve(search, &without);
+  const tni_match_goal without = {pattern->inputs[0], goal->value, goal->next};
+  return tni_match_solve(search, &without);
 }
 
-static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const tn_pattern *pattern,
-                               const tn_region *region, tn_match *out_match) {
+static inline int tni_match_run(const tn_graph_view *graph, uint32_t node,
+                                const tn_pattern *pattern, const tn_region *region,
+                                tn_match *out_match) {
   if (graph->nodes[node]->output_count == 0) {
     return 0;
   }
-  tn_match_search search;
+  tni_match_search search;
   search.graph = graph;
   search.root = node;
   search.region = region;
   search.inner_slots = 0;
   search.match.node_count = 0;
   memset(search.match.values, 0xff, sizeof search.match.values);
-  const tn_match_goal goal = {pattern, graph->nodes[node]->outputs[0], NULL};
-  if (!tn_match_solve(&search, &goal)) {
+  const tni_match_goal goal = {pattern, graph->nodes[node]->outputs[0], NULL};
+  if (!tni_match_solve(&search, &goal)) {
     return 0;
   }
   memcpy(out_match->values, search.match.values, sizeof out_match->values);
@@ -294,13 +226,13 @@ static inline int tn_match_run(const tn_graph_view *graph, uint32_t node, const 
 // offered, and only that last one is read from outside, unless the pattern says TN_MATCH_SHARED.
 static inline int tn_match_node(const tn_graph_view *graph, uint32_t node,
                                 const tn_pattern *pattern, tn_match *out_match) {
-  return tn_match_run(graph, node, pattern, NULL, out_match);
+  return tni_match_run(graph, node, pattern, NULL, out_match);
 }
 
 // For `prepare`: the same, among the nodes of a region.
 static inline int tn_match_region(const tn_region *region, uint32_t node, const tn_pattern *pattern,
                                   tn_match *out_match) {
-  return tn_match_run(region->graph, node, pattern, region, out_match);
+  return tni_match_run(region->graph, node, pattern, region, out_match);
 }
 
 #endif

@@ -8,15 +8,15 @@
 // scratch memory. Report a failure after the loop, from the calling thread.
 typedef void (*tn_range_fn)(void *data, int64_t begin, int64_t end, uint32_t worker);
 
-typedef struct tn_range_job {
+typedef struct tni_range_job {
   tn_range_fn body;
   void *data;
   int64_t count;
   int64_t workers;
-} tn_range_job;
+} tni_range_job;
 
-static inline void tn_run_range_share(void *data, uint32_t worker) {
-  const tn_range_job *job = (const tn_range_job *)data;
+static inline void tni_run_range_share(void *data, uint32_t worker) {
+  const tni_range_job *job = (const tni_range_job *)data;
   const int64_t share = job->count / job->workers;
   const int64_t extra = job->count % job->workers;
   const int64_t begin = share * worker + (worker < extra ? worker : extra);
@@ -27,9 +27,9 @@ static inline void tn_run_range_share(void *data, uint32_t worker) {
 static inline void tn_parallel_for(const tn_call *call, int64_t count, int64_t grain,
                                    tn_range_fn body, void *data) {
   const int64_t most = grain > 1 ? count / grain : count;
-  tn_range_job job = {body, data, count, most < call->threads ? most : call->threads};
+  tni_range_job job = {body, data, count, most < call->threads ? most : call->threads};
   if (job.workers > 1) {
-    call->host->parallel_for(call->host, (uint32_t)job.workers, tn_run_range_share, &job);
+    call->host->parallel_for(call->host, (uint32_t)job.workers, tni_run_range_share, &job);
   } else if (count > 0) {
     body(data, 0, count, 0);
   }

@@ -22,25 +22,25 @@ typedef struct tn_pool_stats {
   uint64_t reuses;
 } tn_pool_stats;
 
-typedef struct tn_pool_entry {
-  struct tn_pool_entry *next_of_size;
-  struct tn_pool_entry *older;
-  struct tn_pool_entry *newer;
+typedef struct tni_pool_entry {
+  struct tni_pool_entry *next_of_size;
+  struct tni_pool_entry *older;
+  struct tni_pool_entry *newer;
   void *block;
   uint64_t bytes;
-} tn_pool_entry;
+} tni_pool_entry;
 
-enum { TN_POOL_SMALLEST = 256, TN_POOL_BINS = 64 };
+enum { TNI_POOL_SMALLEST = 256, TNI_POOL_BINS = 64 };
 
 // Its fields are private. Any number of threads may use it at once.
 typedef struct tn_pool {
   const tn_host *host;
   tn_pool_source source;
   pthread_mutex_t lock;
-  tn_pool_entry *bins[TN_POOL_BINS]; // by the logarithm of the size, newest first
-  tn_pool_entry *oldest;
-  tn_pool_entry *newest;
-  tn_pool_entry *spare; // so that a warm pool does not call the host's allocator either
+  tni_pool_entry *bins[TNI_POOL_BINS]; // by the logarithm of the size, newest first
+  tni_pool_entry *oldest;
+  tni_pool_entry *newest;
+  tni_pool_entry *spare; // so that a warm pool does not call the host's allocator either
   tn_pool_stats stats;
 } tn_pool;
 
@@ -51,7 +51,7 @@ static inline void tn_pool_init(tn_pool *pool, const tn_host *host, const tn_poo
   pthread_mutex_init(&pool->lock, NULL);
 }
 
-static inline int tn_pool_bin(uint64_t bytes) {
+static inline int tni_pool_bin(uint64_t bytes) {
   return 63 - __builtin_clzll(bytes | 1);
 }
 
@@ -61,15 +61,15 @@ static inline uint64_t tn_pool_block_size(const tn_pool *pool, uint64_t bytes) {
   if (bytes > pool->source.keep_bytes || bytes > UINT64_MAX / 2) {
     return bytes;
   }
-  const uint64_t quarter = (UINT64_C(1) << tn_pool_bin(bytes)) / 4;
-  const uint64_t step = quarter > TN_POOL_SMALLEST ? quarter : (uint64_t)TN_POOL_SMALLEST;
+  const uint64_t quarter = (UINT64_C(1) << tni_pool_bin(bytes)) / 4;
+  const uint64_t step = quarter > TNI_POOL_SMALLEST ? quarter : (uint64_t)TNI_POOL_SMALLEST;
   const uint64_t rounded = (bytes + step - 1) / step * step;
   return pool->source.max_block && rounded > pool->source.max_block ? bytes : rounded;
 }
 
 // With the lock held: takes an idle entry out of both lists, and returns its block.
-static inline void *tn_pool_unlink(tn_pool *pool, tn_pool_entry *entry) {
-  tn_pool_entry **link = &pool->bins[tn_pool_bin(entry->bytes)];
+static inline void *tni_pool_unlink(tn_pool *pool, tni_pool_entry *entry) {
+  tni_pool_entry **link = &pool->bins[tni_pool_bin(entry->bytes)];
   while (*link != entry) {
     link = &(*link)->next_of_size;
   }
@@ -87,7 +87,7 @@ static inline void tn_pool_trim(tn_pool *pool, uint64_t keep_bytes) {
   pthread_mutex_lock(&pool->lock);
   while (pool->oldest && pool->stats.idle_bytes > keep_bytes) {
     const uint64_t bytes = pool->oldest->bytes;
-    void *block = tn_pool_unlink(pool, pool->oldest);
+    void *block = tni_pool_unlink(pool, pool->oldest);
     pthread_mutex_unlock(&pool->lock);
     pool->source.free(pool->source.data, block, bytes);
     pthread_mutex_lock(&pool->lock);
@@ -99,12 +99,12 @@ static inline void tn_pool_trim(tn_pool *pool, uint64_t keep_bytes) {
 static inline tn_status tn_pool_take(tn_pool *pool, uint64_t bytes, void **out_block) {
   const uint64_t size = tn_pool_block_size(pool, bytes);
   pthread_mutex_lock(&pool->lock);
-  tn_pool_entry *entry = pool->bins[tn_pool_bin(size)];
+  tni_pool_entry *entry = pool->bins[tni_pool_bin(size)];
   while (entry && entry->bytes != size) {
     entry = entry->next_of_size;
   }
   if (entry) {
-    *out_block = tn_pool_unlink(pool, entry);
+    *out_block = tni_pool_unlink(pool, entry);
     pool->stats.used_bytes += size;
     pool->stats.reuses++;
   }
@@ -127,18 +127,18 @@ static inline tn_status tn_pool_take(tn_pool *pool, uint64_t bytes, void **out_b
 }
 
 // With the lock held: adds a block to the idle ones, unless there is no memory to note it in.
-static inline int tn_pool_keep(tn_pool *pool, void *block, uint64_t size) {
-  tn_pool_entry *entry = pool->spare;
+static inline int tni_pool_keep(tn_pool *pool, void *block, uint64_t size) {
+  tni_pool_entry *entry = pool->spare;
   if (entry) {
     pool->spare = entry->next_of_size;
   } else {
-    entry = (tn_pool_entry *)tn_calloc(pool->host, 1, sizeof *entry);
+    entry = (tni_pool_entry *)tn_calloc(pool->host, 1, sizeof *entry);
   }
   if (!entry) {
     return 0;
   }
-  tn_pool_entry **bin = &pool->bins[tn_pool_bin(size)];
-  const tn_pool_entry filled = {*bin, pool->newest, NULL, block, size};
+  tni_pool_entry **bin = &pool->bins[tni_pool_bin(size)];
+  const tni_pool_entry filled = {*bin, pool->newest, NULL, block, size};
   *entry = filled;
   *bin = entry;
   *(pool->newest ? &pool->newest->newer : &pool->oldest) = entry;
@@ -152,7 +152,7 @@ static inline void tn_pool_give(tn_pool *pool, void *block, uint64_t bytes) {
   const uint64_t size = tn_pool_block_size(pool, bytes);
   pthread_mutex_lock(&pool->lock);
   pool->stats.used_bytes -= size;
-  const int kept = size <= pool->source.keep_bytes && tn_pool_keep(pool, block, size);
+  const int kept = size <= pool->source.keep_bytes && tni_pool_keep(pool, block, size);
   pthread_mutex_unlock(&pool->lock);
   if (kept) {
     tn_pool_trim(pool, pool->source.keep_bytes);
@@ -172,7 +172,7 @@ static inline tn_pool_stats tn_pool_get_stats(tn_pool *pool) {
 static inline void tn_pool_destroy(tn_pool *pool) {
   tn_pool_trim(pool, 0);
   while (pool->spare) {
-    tn_pool_entry *entry = pool->spare;
+    tni_pool_entry *entry = pool->spare;
     pool->spare = entry->next_of_size;
     tn_free(pool->host, entry);
   }

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <tenon/abi.h>
 
-enum { TN_MESSAGE_SIZE = 1024 };
+enum { TNI_MESSAGE_SIZE = 1024 };
 
 __attribute__((format(printf, 2, 3))) static inline void tn_set_message(const tn_host *host,
                                                                         const char *format, ...) {
-  char message[TN_MESSAGE_SIZE];
+  char message[TNI_MESSAGE_SIZE];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
@@ -21,7 +21,7 @@ __attribute__((format(printf, 2, 3))) static inline void tn_set_message(const tn
 
 __attribute__((format(printf, 3, 4))) static inline void tn_log(const tn_host *host, uint32_t level,
                                                                 const char *format, ...) {
-  char message[TN_MESSAGE_SIZE];
+  char message[TNI_MESSAGE_SIZE];
   va_list arguments;
   va_start(arguments, format);
   (void)vsnprintf(message, sizeof message, format, arguments);
@@ -35,15 +35,6 @@ __attribute__((format(printf, 3, 4))) static inline void tn_log(const tn_host *h
 #define tn_invalid(args, ...) tn_fail(args, TN_INVALID_ARGUMENT, __VA_ARGS__)
 #define tn_decline(args, ...) tn_fail(args, TN_DECLINED, __VA_ARGS__)
 #define tn_out_of_memory(args) tn_fail(args, TN_OUT_OF_MEMORY, "out of memory")
-
-// Returns from the calling function if `expression` fails.
-#define TN_TRY(expression)                                                                         \
-  do {                                                                                             \
-    const tn_status tn_tried = (expression);                                                       \
-    if (tn_tried != TN_OK) {                                                                       \
-      return tn_tried;                                                                             \
-    }                                                                                              \
-  } while (0)
 
 // Zeroed memory from the host's allocator, or null. Give it back with tn_free.
 static inline void *tn_calloc(const tn_host *host, size_t count, size_t size) {

@@ -26,11 +26,11 @@ typedef struct tn_window {
 
 enum { TN_WINDOW_CONV, TN_WINDOW_CONV_TRANSPOSE, TN_WINDOW_POOL };
 
-typedef struct tn_window_source {
+typedef struct tni_window_source {
   const tn_host *host;
   const tn_attr *const *attrs;
   uint32_t attr_count;
-} tn_window_source;
+} tni_window_source;
 
 // How many inputs a window covers, gaps included.
 static inline int64_t tn_window_extent(const tn_window *window, uint32_t axis) {
@@ -38,8 +38,8 @@ static inline int64_t tn_window_extent(const tn_window *window, uint32_t axis) {
 }
 
 // An empty list counts as absent. The upper limit keeps all later arithmetic within 64 bits.
-static inline tn_status tn_window_list(const tn_window_source *source, const char *name,
-                                       uint32_t count, int64_t least, int64_t *out_values) {
+static inline tn_status tni_window_list(const tni_window_source *source, const char *name,
+                                        uint32_t count, int64_t least, int64_t *out_values) {
   const tn_attr *attr = tn_attr_or_zero(tn_attr_of(source, name));
   if (attr->count != 0 && attr->count != count) {
     return tn_invalid(source, "'%s' has %lld values, but needs %u", name, (long long)attr->count,
@@ -55,10 +55,10 @@ static inline tn_status tn_window_list(const tn_window_source *source, const cha
   return TN_OK;
 }
 
-static inline tn_status tn_window_kernel(const tn_window_source *source, const tn_view *weights,
-                                         tn_window *window) {
+static inline tn_status tni_window_kernel(const tni_window_source *source, const tn_view *weights,
+                                          tn_window *window) {
   const int given = tn_attr_or_zero(tn_attr_of(source, "kernel_shape"))->count != 0;
-  TN_TRY(tn_window_list(source, "kernel_shape", window->rank, 1, window->kernel));
+  TN_TRY(tni_window_list(source, "kernel_shape", window->rank, 1, window->kernel));
   if (!weights) {
     return given ? (tn_status)TN_OK : tn_invalid(source, "'kernel_shape' is empty");
   }
@@ -80,26 +80,26 @@ static inline tn_status tn_window_kernel(const tn_window_source *source, const t
 }
 
 // The odd element goes to the end for SAME_UPPER, and otherwise to the beginning.
-static inline void tn_window_share_padding(const tn_window_source *source, tn_window *window,
-                                           uint32_t axis, int64_t total) {
+static inline void tni_window_share_padding(const tni_window_source *source, tn_window *window,
+                                            uint32_t axis, int64_t total) {
   const int64_t half = total / 2 - (total % 2 < 0);
   window->pad_begin[axis] = tn_attr_is(source, "auto_pad", "SAME_UPPER") ? half : total - half;
   window->pad_end[axis] = total - window->pad_begin[axis];
 }
 
-static inline int tn_window_pads_to_same(const tn_window_source *source) {
+static inline int tni_window_pads_to_same(const tni_window_source *source) {
   return strncmp(tn_attr_string(source, "auto_pad"), "SAME", 4) == 0;
 }
 
-static inline tn_status tn_window_slide(const tn_window_source *source, tn_window *window,
-                                        uint32_t axis) {
+static inline tn_status tni_window_slide(const tni_window_source *source, tn_window *window,
+                                         uint32_t axis) {
   const int64_t input = window->input[axis];
   const int64_t stride = window->strides[axis];
   const int64_t extent = tn_window_extent(window, axis);
-  if (tn_window_pads_to_same(source)) {
+  if (tni_window_pads_to_same(source)) {
     window->output[axis] = (input + stride - 1) / stride;
     const int64_t total = (window->output[axis] - 1) * stride + extent - input;
-    tn_window_share_padding(source, window, axis, total > 0 ? total : 0);
+    tni_window_share_padding(source, window, axis, total > 0 ? total : 0);
     return TN_OK;
   }
   const int64_t padded = input + window->pad_begin[axis] + window->pad_end[axis];
@@ -119,14 +119,14 @@ static inline tn_status tn_window_slide(const tn_window_source *source, tn_windo
   return TN_OK;
 }
 
-static inline tn_status tn_window_spread(const tn_window_source *source, tn_window *window) {
+static inline tn_status tni_window_spread(const tni_window_source *source, tn_window *window) {
   int64_t extra[TN_WINDOW_RANK] = {0};
-  TN_TRY(tn_window_list(source, "output_padding", window->rank, 0, extra));
+  TN_TRY(tni_window_list(source, "output_padding", window->rank, 0, extra));
   // Some writers put the batch and the channels in `output_shape` too.
   const int64_t given = tn_attr_or_zero(tn_attr_of(source, "output_shape"))->count;
   const uint32_t skipped = given == window->rank + 2 ? 2 : 0;
   int64_t wanted[TN_MAX_RANK] = {0};
-  TN_TRY(tn_window_list(source, "output_shape", window->rank + skipped, 0, wanted));
+  TN_TRY(tni_window_list(source, "output_shape", window->rank + skipped, 0, wanted));
   for (uint32_t axis = 0; axis < window->rank; axis++) {
     const int64_t stride = window->strides[axis];
     if (window->input[axis] > INT64_MAX / 4 / stride) {
@@ -135,9 +135,9 @@ static inline tn_status tn_window_spread(const tn_window_source *source, tn_wind
     const int64_t full =
         (window->input[axis] - 1) * stride + tn_window_extent(window, axis) + extra[axis];
     if (given != 0) {
-      tn_window_share_padding(source, window, axis, full - wanted[axis + skipped]);
-    } else if (tn_window_pads_to_same(source)) {
-      tn_window_share_padding(source, window, axis, full - window->input[axis] * stride);
+      tni_window_share_padding(source, window, axis, full - wanted[axis + skipped]);
+    } else if (tni_window_pads_to_same(source)) {
+      tni_window_share_padding(source, window, axis, full - window->input[axis] * stride);
     }
     if (window->pad_begin[axis] < 0) { // an output larger than the taps reach grows at its end
       window->pad_end[axis] += window->pad_begin[axis];
@@ -155,8 +155,8 @@ static inline tn_status tn_window_spread(const tn_window_source *source, tn_wind
 static inline tn_status tn_window_read(const tn_host *host, const tn_attr *const *attrs,
                                        uint32_t attr_count, int kind, const tn_view *x,
                                        const tn_view *weights, tn_window *window) {
-  const tn_window_source given = {host, attrs, attr_count};
-  const tn_window_source *source = &given;
+  const tni_window_source given = {host, attrs, attr_count};
+  const tni_window_source *source = &given;
   memset(window, 0, sizeof *window);
   if (x->rank < 3) {
     return tn_invalid(source, "X has rank %u, but needs a batch, channels and a spatial axis",
@@ -164,11 +164,11 @@ static inline tn_status tn_window_read(const tn_host *host, const tn_attr *const
   }
   const uint32_t rank = window->rank = x->rank - 2;
   int64_t pads[2 * TN_WINDOW_RANK] = {0};
-  TN_TRY(tn_window_kernel(source, weights, window));
-  TN_TRY(tn_window_list(source, "strides", rank, 1, window->strides));
-  TN_TRY(tn_window_list(source, "dilations", rank, 1, window->dilations));
-  TN_TRY(tn_window_list(source, "pads", 2 * rank, 0, pads));
-  const int automatic = tn_window_pads_to_same(source) || tn_attr_is(source, "auto_pad", "VALID");
+  TN_TRY(tni_window_kernel(source, weights, window));
+  TN_TRY(tni_window_list(source, "strides", rank, 1, window->strides));
+  TN_TRY(tni_window_list(source, "dilations", rank, 1, window->dilations));
+  TN_TRY(tni_window_list(source, "pads", 2 * rank, 0, pads));
+  const int automatic = tni_window_pads_to_same(source) || tn_attr_is(source, "auto_pad", "VALID");
   for (uint32_t axis = 0; axis < rank; axis++) {
     window->input[axis] = x->shape[axis + 2];
     window->pad_begin[axis] = pads[axis];
@@ -180,10 +180,10 @@ static inline tn_status tn_window_read(const tn_host *host, const tn_attr *const
       return tn_invalid(source, "X is too large on axis %u", axis + 2);
     }
     if (kind != TN_WINDOW_CONV_TRANSPOSE) {
-      TN_TRY(tn_window_slide(source, window, axis));
+      TN_TRY(tni_window_slide(source, window, axis));
     }
   }
-  return kind == TN_WINDOW_CONV_TRANSPOSE ? tn_window_spread(source, window) : (tn_status)TN_OK;
+  return kind == TN_WINDOW_CONV_TRANSPOSE ? tni_window_spread(source, window) : (tn_status)TN_OK;
 }
 
 // Each returns a status. `args` is the argument of any callback, and `owner` the call or the node
