@@ -12,8 +12,8 @@ target_include_directories(tenon_dlpack SYSTEM INTERFACE dlpack ${TENON_DLPACK_D
 
 add_library(tenon SHARED
   src/base/arena.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
-  src/base/parallel.c src/base/platform.c src/base/quota.c src/base/reclaim.c src/base/report.c
-  src/base/text.c src/base/trace.c
+  src/base/names.c src/base/parallel.c src/base/platform.c src/base/quota.c src/base/reclaim.c
+  src/base/report.c src/base/text.c src/base/trace.c
   src/device/buffer.c src/device/fence.c src/device/instance.c src/device/space.c
   src/device/stream.c
   src/tensor/attachment.c src/tensor/evict.c src/tensor/export.c src/tensor/hooks.c
@@ -21,7 +21,7 @@ add_library(tenon SHARED
   src/tensor/residency.c src/tensor/scope.c src/tensor/strided.c src/tensor/tensor.c
   src/tensor/tracker.c src/tensor/transfer.c src/tensor/values.c src/tensor/workspace.c
   src/registry/backends.c src/registry/catalog.c src/registry/choice.c src/registry/query.c
-  src/registry/schema.c src/registry/snapshot.c
+  src/registry/revision.c src/registry/schema.c src/registry/snapshot.c
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
   src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/frame.c
   src/call/prepared.c src/call/signature.c src/call/tensors.c src/call/view.c
@@ -30,8 +30,8 @@ add_library(tenon SHARED
   src/loader/elf_file.c src/loader/float_mode.c src/loader/folder.c src/loader/image.c
   src/loader/inspect.c src/loader/libraries.c src/loader/note.c src/loader/probe.c
   src/runtime/change.c src/runtime/discover.c src/runtime/fork.c src/runtime/generation.c
-  src/runtime/host_table.c src/runtime/install.c src/runtime/records.c src/runtime/register.c
-  src/runtime/runtime.c src/runtime/watch.c)
+  src/runtime/host_table.c src/runtime/install.c src/runtime/mirror.c src/runtime/records.c
+  src/runtime/register.c src/runtime/runtime.c src/runtime/watch.c)
 add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -3,7 +3,7 @@
 #define BASE_CORE_H
 
 #include "base/error.h"
-#include "base/util.h"
+#include "base/ring.h"
 
 #include <tenon/runtime.h>
 

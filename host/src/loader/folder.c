@@ -2,6 +2,7 @@
 #include "loader/folder.h"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -67,4 +68,15 @@ tn_status require_protected(const char *path) {
   const char *slash = strrchr(path, '/');
   (void)snprintf(real_path, sizeof real_path, "%.*s", slash ? (int)(slash - path) : 0, path);
   return check_mode(real_path, &is_folder);
+}
+
+bool bundled_path(const char *name, char *path, size_t size) {
+  static const char anchor = 0;
+  char library[PATH_MAX];
+  Dl_info info;
+  if (!dladdr(&anchor, &info) || !info.dli_fname || !realpath(info.dli_fname, library)) {
+    return false;
+  }
+  *strrchr(library, '/') = '\0';
+  return (size_t)snprintf(path, size, "%s/tenon/%s", library, name) < size;
 }

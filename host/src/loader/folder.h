@@ -14,4 +14,7 @@ tn_status folder_list(const char *folder, struct arena *arena, const char ***out
 // holds the file.
 tn_status require_protected(const char *path);
 
+// A path in the folder "tenon" beside libtenon. False if that library's own path is not known.
+bool bundled_path(const char *name, char *path, size_t size);
+
 #endif

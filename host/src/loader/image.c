@@ -184,14 +184,3 @@ bool have_same_bytes(int first, int second) {
   }
   return true;
 }
-
-bool bundled_path(const char *name, char *path, size_t size) {
-  static const char anchor = 0;
-  char library[PATH_MAX];
-  Dl_info info;
-  if (!dladdr(&anchor, &info) || !info.dli_fname || !realpath(info.dli_fname, library)) {
-    return false;
-  }
-  *strrchr(library, '/') = '\0';
-  return (size_t)snprintf(path, size, "%s/tenon/%s", library, name) < size;
-}

@@ -1,4 +1,5 @@
 // Tries a plugin in tenon-probe, so that one which crashes or hangs as it loads costs only itself.
+#include "loader/folder.h"
 #include "loader/image.h"
 
 #include <errno.h>
