@@ -5,7 +5,7 @@
 #include <tenon/abi/claim.h>
 #include <tenon/abi/device.h>
 
-// The argument of a backend's `start`.
+// The argument of a backend's `start`. A runtime starts one backend at a time.
 typedef struct tn_backend_start_call {
   uint32_t size;
   uint32_t device; // the N of "name:N"
@@ -15,7 +15,7 @@ typedef struct tn_backend_start_call {
   // What the application supplied. Use these and no others, and never destroy them.
   const tn_native *const *natives;
   uint64_t native_count;
-  void *backend_state;     // to be written
+  void *backend_state;     // to be written; `stop` frees it
   const char *description; // may be written: the device's name, say; copied on return
 } tn_backend_start_call;
 
@@ -26,6 +26,7 @@ enum {
   TN_BACKEND_EXCLUSIVE = 1 << 1 // cannot run twice at once, so is not replaced while started
 };
 
+// It, and all that it points to, must stay valid while the plugin is loaded.
 typedef struct tn_backend_def {
   uint32_t size;
   uint32_t flags;
@@ -33,19 +34,21 @@ typedef struct tn_backend_def {
   const char *doc;
   const char *extends; // shares that backend's device and memory, and inherits its kernels
   int32_t priority;    // the highest that starts is the default; fallback goes in this order
-  uint32_t reserved;
+  uint32_t padding;
   // For a backend of lower precision: the error that a conformance check should allow, as a
   // fraction of the largest output value. 0 asks for the standard tolerances.
   double tolerance;
   // All that follows is optional. A `start` that finds no device returns TN_UNAVAILABLE and says
   // why. Without a `start`, `backend_state` is the parent's.
   tn_status (*start)(tn_backend_start_call *start);
+  // The last callback, after a `start` that succeeded: its kernels' states and its memory are gone.
   void (*stop)(const tn_backend_call *call);
   // Bracket every callback after `start`, its extenders' too, for drivers that bind a thread.
   void (*enter)(const tn_backend_call *call);
   void (*leave)(const tn_backend_call *call);
   const tn_device_def *device; // null: it computes in host memory, or in its parent's
   const tn_claim_def *claim;
+  // What these two return stays the backend's, and must be valid until `stop`.
   // The native object of that kind that the backend works with, or null.
   void *(*get_native)(const tn_backend_call *call, const char *kind);
   // A table of further abilities, of at least that version, or null. Vendors choose the names.

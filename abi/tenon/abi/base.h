@@ -8,8 +8,9 @@
 #define TN_ABI_MAJOR 1
 #define TN_ABI_MINOR 0
 
-#define TN_MAX_RANK 16
+#define TN_MAX_RANK 16 // never rises, so arrays may be sized by it
 
+// TN_OK, or a failure. The list may grow.
 typedef int32_t tn_status;
 
 // X(constant, value, name)
@@ -75,6 +76,10 @@ enum { TN_DTYPE_LIST(TNI_ENUMERATOR) };
 #define TN_HAS_FIELD(type, pointer, field)                                                         \
   ((pointer)->size >= offsetof(type, field) + sizeof((pointer)->field))
 
+// An element of an array of structs that the other side made, whose stride may not be ours.
+#define TN_ARRAY_AT(type, array, index)                                                            \
+  ((const type *)((const char *)(array) + (size_t)(index) * (array)->size))
+
 enum { TN_LOG_DEBUG = 0, TN_LOG_INFO = 1, TN_LOG_WARNING = 2, TN_LOG_ERROR = 3 };
 
 typedef struct tn_tensor tn_tensor;
@@ -82,7 +87,8 @@ typedef struct tn_context tn_context;
 typedef struct tn_host tn_host;
 
 // An object of another API, such as an engine, a queue or an event. Each backend documents the
-// kinds that it knows. A descriptor is stored as (void *)(intptr_t)fd.
+// kinds that it knows. A descriptor is stored as (void *)(intptr_t)fd. The object stays its
+// maker's.
 typedef struct tn_native {
   uint32_t size;
   uint32_t flags; // none yet

@@ -40,7 +40,8 @@ typedef struct tn_node {
 } tn_node;
 
 // A graph with its shapes inferred. Every node comes after those that it reads from. A node that is
-// unused, or was evaluated for a shape, is not offered and is nobody's user.
+// unused, or was evaluated for a shape, is not offered and is nobody's user. All of it is the
+// host's, read-only, and valid until the callback returns.
 typedef struct tn_graph_view {
   uint32_t size;
   uint32_t flags; // none yet
@@ -73,6 +74,7 @@ typedef struct tn_region {
   uint64_t tag;           // as given to `claim_region`
 } tn_region;
 
+// A region's `prepare`, `run` and `destroy` have the rules of a kernel's.
 typedef struct tn_claim_def {
   uint32_t size;
   uint32_t flags; // TN_KERNEL_STRIDED

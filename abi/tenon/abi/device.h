@@ -20,7 +20,7 @@ enum {
   TN_LAYOUT_PACKED = 2   // an image, whose bytes only its device can address
 };
 
-// A piece of memory as another API knows it.
+// A piece of memory as another API knows it. Describing it passes no ownership.
 typedef struct tn_memory {
   uint32_t size;
   uint32_t layout;  // set on export; on import, a `format` makes it packed
@@ -49,6 +49,9 @@ typedef struct tn_format {
 // A stream runs its work in order. One thread at a time uses it, but not always the same one; all
 // other functions may be called at once. When queued work fails, every later event of that stream
 // fails too, as do those of streams that wait for one of them. The host then replaces the stream.
+//
+// Each allocation, import, stream and event that a function hands to the host comes back once, to
+// `free`, `release_import`, `destroy_stream` or `destroy_event`, before the backend's `stop`.
 //
 // A device whose work is done when its functions return leaves streams and events null.
 typedef struct tn_device_def {

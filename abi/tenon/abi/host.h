@@ -11,18 +11,21 @@ struct tn_host {
   uint32_t size;
   uint16_t abi_major;
   uint16_t abi_minor;
-  // A further table of at least that version, or null.
+  // A further table of at least that version, or null. It is valid as long as this one.
   const void *(*get_table)(const tn_host *host, const char *name, uint32_t version);
 
   // Keeps the message for the calling thread, and returns `status`, for the callback to return.
   // The host adds the plugin, the backend, the op and the shapes.
   tn_status (*fail)(const tn_host *host, tn_status status, const char *message);
+  // That message, or the one of a function of the host's; valid until the thread's next such call.
   const char *(*last_error)(const tn_host *host);
   void (*log)(const tn_host *host, uint32_t level, const char *message);
-  // 64-byte aligned and not initialised; null when there is no memory.
+  // 64-byte aligned and not initialised; null when there is no memory. Give it back to `free`,
+  // which accepts null, before the plugin's `stop` returns.
   void *(*allocate)(const tn_host *host, uint64_t bytes);
   void (*free)(const tn_host *host, void *memory);
-  uint64_t (*now_ns)(const tn_host *host);
+  uint64_t (*now_ns)(const tn_host *host); // monotonic
+  // Null if it is not set. Copy the value to keep it.
   const char *(*get_env)(const tn_host *host, const char *name);
   // Runs `task` once for each worker below `workers`, and returns when all are done. They may run
   // one after another, so they must not wait for each other.
@@ -30,6 +33,7 @@ struct tn_host {
                        void (*task)(void *data, uint32_t worker), void *data);
 
   // Reads a flag into `i` (a boolean or an integer) or `s`. From then on it cannot be changed.
+  // Set `out_value->size` first. The string is valid as long as this table.
   tn_status (*get_flag)(const tn_host *host, const char *name, tn_attr *out_value);
   // Reports what the plugin detected. The application and the environment take precedence.
   tn_status (*detect_flag)(const tn_host *host, const char *name, const char *value);
@@ -43,20 +47,21 @@ struct tn_host {
                         const int64_t *strides, int64_t offset);
   // For `prepare`: `run` will not read this constant, so it need not be copied anywhere.
   void (*skip_input)(const tn_call *call, uint32_t index);
-  // For the `run` of a TN_OP_DYNAMIC op, once for each output. The rank is the inferred one.
+  // For the `run` of a TN_OP_DYNAMIC op, once for each output. The rank is the inferred one. The
+  // view is valid until `run` returns.
   tn_status (*allocate_output)(const tn_call *call, uint32_t index, const int64_t *shape,
                                const tn_view **out_view);
   // For `claim`. All the nodes must be offered. If a path leaves the region and comes back, the
   // planner later runs its nodes one by one.
   tn_status (*claim_region)(const tn_offer *offer, const uint32_t *nodes, uint32_t count,
                             uint64_t tag);
-  // The native object of that kind of the call's backend, or null.
+  // The native object of that kind of the call's backend, or null. Borrowed from the backend.
   void *(*get_native)(const tn_call *call, const char *kind);
 };
 
 #define TN_TENSOR_TABLE "tenon.tensors"
 
-// Tracked tensors, attachments and nested calls. Version 1.
+// Tracked tensors, attachments and nested calls. Version 1. Threads are as for tn_host.
 typedef struct tn_tensor_table {
   uint32_t size;
   uint32_t version;
@@ -95,7 +100,8 @@ typedef struct tn_tensor_table {
 #define TN_REGISTRY_TABLE "tenon.registry"
 
 // Adds and removes single kernels and ops, once the plugin is loaded. They go when it does. Calls
-// in flight may still be using what `unregister` removed. Version 1.
+// in flight may still be using what `unregister` removed. Definitions are copied, and `out_id` may
+// be null. Any thread may call these, and none waits. Version 1.
 typedef struct tn_registry_table {
   uint32_t size;
   uint32_t version;

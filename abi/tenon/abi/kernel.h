@@ -47,6 +47,7 @@ enum {
   TN_KERNEL_IN_PLACE = 1 << 1 // an output may be exactly the memory of a dense input
 };
 
+// The host copies it. `data` stays its maker's, and must be valid as long as the kernel is there.
 typedef struct tn_kernel_def {
   uint32_t size;
   uint32_t flags;

@@ -32,12 +32,12 @@ typedef struct tn_flag_def {
   int64_t max;
 } tn_flag_def;
 
-// The argument of a plugin's `start` and `stop`.
+// The argument of a plugin's `start` and `stop`: its first and its last callback in a runtime.
 typedef struct tn_plugin_call {
   uint32_t size;
   uint32_t flags; // none yet
   const tn_host *host;
-  void *plugin_state; // written by `start`
+  void *plugin_state; // written by `start`; `stop` frees it
 } tn_plugin_call;
 
 enum { TN_PLUGIN_NO_UNMAP = 1 << 0 }; // its code stays mapped after it is unloaded
@@ -67,7 +67,8 @@ typedef struct tn_manifest {
   void (*stop)(const tn_plugin_call *call);
 } tn_manifest;
 
-// The type of `tn_plugin_entry`. To refuse a host, call its `fail` and return null.
+// The type of `tn_plugin_entry`, which is called once for each load. The manifest stays the
+// plugin's. To refuse a host, call its `fail` and return null.
 typedef const tn_manifest *(*tn_entry_fn)(const tn_host *host);
 
 #endif

@@ -53,6 +53,8 @@ enum {
   TN_OP_DYNAMIC = 1 << 2
 };
 
+// The host copies it, with its ports and attributes. `data` stays its maker's, and must be valid as
+// long as the op is there. A name without a dot is for an op of ONNX's, with ONNX's meaning.
 typedef struct tn_op_def {
   uint32_t size;
   uint32_t flags;
@@ -66,7 +68,7 @@ typedef struct tn_op_def {
   uint32_t attr_count;
   uint32_t revision; // starts at 0, and rises when an optional port or attribute is appended
   // Checks what the ports cannot express, and sets each of the call's outputs. If null, every
-  // output has the first input's type and shape.
+  // output has the first input's type and shape. Re-entrant.
   tn_status (*infer)(const tn_call *call);
   void *data;
 } tn_op_def;

@@ -12,6 +12,7 @@ enum {
   TN_EVENT_DISPOSE = 5   // its last reference went
 };
 
+// The argument of `notify`, valid until that returns.
 typedef struct tn_tracker_event {
   uint32_t size;
   uint32_t kind;
@@ -34,6 +35,7 @@ enum {
   TN_HOOK_ALL = 1 << 0
 };
 
+// The host copies it. `data` stays its maker's.
 typedef struct tn_tracker_hook {
   uint32_t size;
   uint32_t flags;

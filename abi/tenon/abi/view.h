@@ -10,6 +10,7 @@ enum {
   TN_VIEW_PACKED = 1 << 2    // set for a device's `copy` alone: `handle` is an imported image
 };
 
+// The host's, and read-only; only the values of an output or a TN_PORT_WRITE input may be written.
 typedef struct tn_view {
   uint32_t size;
   uint32_t flags;
@@ -24,8 +25,7 @@ typedef struct tn_view {
   void *handle;    // on a device: the allocation
   uint64_t offset; // on a device: bytes from the start of the allocation to the first element
   // Borrowed; null before a run, except for a constant. A plan reuses the memory of its
-  // intermediate
-  // values, so one that is retained keeps its type and shape, but not its values.
+  // intermediate values, so one that is retained keeps its type and shape, but not its values.
   tn_tensor *tensor;
 } tn_view;
 

@@ -9,7 +9,8 @@
 
 typedef struct tn_graph tn_graph;
 
-// Names a value of one graph.
+// Names a value of one graph. It is an index, so another graph's may be taken for one of this
+// one's.
 typedef int32_t tn_value_id;
 enum { TN_NO_VALUE = -1, TN_ANY_RANK = -1 };
 
@@ -26,31 +27,58 @@ typedef struct tn_graph_port {
   tn_tensor *preset; // optional, for an input: a constant that stands in when it is not given
 } tn_graph_port;
 
+// Makes an empty graph.
+// Ownership: the caller releases the graph, before or after the runtime. Threads: any.
 TN_API tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph);
-// No run of it may be in progress.
+
+// Frees a graph and its plans.
+// Ownership: ends the caller's. Threads: any, once no run of it is in progress.
 TN_API void tn_graph_release(tn_graph *graph);
 
-// These copy their arguments. A constant or a preset is frozen, and the graph keeps its storage.
+// Adds an input. Its preset, if it has one, is frozen.
+// Ownership: copies the port, and keeps the preset's storage.
+// Threads: the one that builds the graph.
 TN_API tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port,
                                     tn_value_id *out_value);
+
+// Freezes a tensor, and adds it as a value.
+// Ownership: keeps the tensor's storage; the reference stays the caller's.
+// Threads: the one that builds the graph.
 TN_API tn_status tn_graph_add_constant(tn_graph *graph, tn_tensor *tensor, tn_value_id *out_value);
-// `name` is for messages, and may be null. An absent input is TN_NO_VALUE. The node is checked
-// against its op's schema when the graph is planned, so the op need not exist yet.
+
+// Adds a call. `name` is for messages, and may be null. An absent input is TN_NO_VALUE. The node is
+// checked against its op's schema when the graph is planned, so the op need not exist yet.
+// Ownership: copies its arguments. Threads: the one that builds the graph.
 TN_API tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
                                    const tn_value_id *inputs, uint32_t input_count,
                                    const tn_attr *attrs, uint32_t attr_count,
                                    tn_value_id *out_values, uint32_t output_count);
-// The port's type and shape only describe the output: they are not enforced.
+
+// Makes a value an output. The port's type and shape only describe it: they are not enforced.
+// Ownership: copies the port. Threads: the one that builds the graph.
 TN_API tn_status tn_graph_add_output(tn_graph *graph, const tn_graph_port *port, tn_value_id value);
 
-// A port is valid until the graph changes or is released; null past the end.
+// The number of inputs; 0 for null.
+// Ownership: keeps nothing. Threads: any, while none changes the graph.
 TN_API uint32_t tn_graph_input_count(const tn_graph *graph);
+
+// The number of outputs; 0 for null.
+// Ownership: keeps nothing. Threads: any, while none changes the graph.
 TN_API uint32_t tn_graph_output_count(const tn_graph *graph);
+
+// An input's port; null past the end.
+// Ownership: borrowed, until the graph changes or is released.
+// Threads: any, while none changes the graph.
 TN_API const tn_graph_port *tn_graph_input(const tn_graph *graph, uint32_t index);
+
+// An output's port; null past the end.
+// Ownership: borrowed, until the graph changes or is released.
+// Threads: any, while none changes the graph.
 TN_API const tn_graph_port *tn_graph_output(const tn_graph *graph, uint32_t index);
 
 // Runs the graph on the context's backend, with a slot for each of its inputs and outputs. An input
-// with a preset may be null. Outputs are as in call.h, and a new one is dense and shares no memory.
+// with a preset may be null. A new output is dense, and shares no memory.
+// Ownership: as in call.h. Threads: the context's; several contexts may run one graph at once.
 TN_API tn_status tn_graph_run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                               uint32_t input_count, tn_tensor **outputs, uint32_t output_count);
 
@@ -80,10 +108,12 @@ typedef struct tn_node_info {
 } tn_node_info;
 
 // Plans the graph for these inputs, and lists a tn_node_info for each node, in the order added.
+// Ownership: the caller releases the list. Threads: as tn_graph_run.
 TN_API tn_status tn_graph_explain(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                                   uint32_t input_count, tn_list **out_list);
 
 // Writes that plan as a Graphviz picture, coloured by backend.
+// Ownership: the graph keeps the plan. Threads: as tn_graph_run.
 TN_API tn_status tn_graph_draw(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                                uint32_t input_count, const char *path);
 

@@ -10,27 +10,46 @@
 
 // Loads a file. If it is loaded already, nothing happens; if another plugin has its name, that is
 // a conflict.
+// Ownership: the runtime keeps the plugin. Threads: any; see above.
 TN_API tn_status tn_plugin_load(tn_runtime *runtime, const char *path);
+
 // The same from a file that is already open, such as a memfd. `path` names it in messages, and its
-// folder is the plugin's $ORIGIN. The descriptor stays the caller's.
+// folder is the plugin's $ORIGIN.
+// Ownership: copies the file; the descriptor stays the caller's. Threads: any; see above.
 TN_API tn_status tn_plugin_load_descriptor(tn_runtime *runtime, int descriptor, const char *path);
+
 // Registers a plugin that is linked into the program.
+// Ownership: its code and its manifest must last until its `stop` has returned.
+// Threads: any; see above.
 TN_API tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry);
+
 // Loads a file in place of the plugin of the same name, if there is one. On failure that serves on.
+// Ownership: the runtime keeps the plugin, and a copy of the one before. Threads: any; see above.
 TN_API tn_status tn_plugin_replace(tn_runtime *runtime, const char *path);
+
 // Goes back to what the last replacement replaced, even if its file is gone.
+// Ownership: the runtime keeps the plugin. Threads: any; see above.
 TN_API tn_status tn_plugin_rollback(tn_runtime *runtime, const char *name);
-// Tensors that live on its devices move to the host.
+
+// Removes a plugin. Tensors that live on its devices move to the host.
+// Ownership: ends what was borrowed from its backends: native objects and tables.
+// Threads: any; see above.
 TN_API tn_status tn_plugin_unload(tn_runtime *runtime, const char *name);
 
-// Add one kernel or op of the application's, which wins ties of priority. The definition is copied.
-// `release` is optional, and gets the definition's `data` once its functions have been called for
-// the last time; on failure it does not run. `out_id` may be null.
+// Adds one kernel of the application's, which wins ties of priority. `out_id` may be null.
+// Ownership: copies the definition. `release` is optional, and gets its `data` once its functions
+// have been called for the last time, on any thread; on failure it does not run.
+// Threads: any; see above.
 TN_API tn_status tn_register_kernel(tn_runtime *runtime, const tn_kernel_def *kernel,
                                     void (*release)(void *data), uint64_t *out_id);
+
+// Adds one op of the application's. `out_id` may be null.
+// Ownership: as in tn_register_kernel. Threads: any; see above.
 TN_API tn_status tn_register_op(tn_runtime *runtime, const tn_op_def *op,
                                 void (*release)(void *data), uint64_t *out_id);
+
 // Removes a kernel, an op or a hook. What a kernel hid is chosen again.
+// Ownership: its `release` runs, once the calls in flight have ended. Threads: any; see above.
 TN_API tn_status tn_unregister(tn_runtime *runtime, uint64_t id);
 
 // What a plugin's file says of itself. Lists hold strings, and are ended by null.
@@ -53,6 +72,7 @@ typedef struct tn_file_info {
 } tn_file_info;
 
 // Reads a plugin's file without running any of it. The list has one tn_file_info.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_plugin_inspect(const char *path, tn_list **out_list);
 
 enum {
@@ -62,6 +82,7 @@ enum {
   TN_WATCH_EVENT_REFUSED = 4 // whatever served before still does
 };
 
+// The argument of a watcher's `report`, valid until that returns.
 typedef struct tn_watch_event {
   uint32_t size;
   uint32_t outcome;
@@ -78,14 +99,21 @@ typedef struct tn_watch tn_watch;
 // Loads the plugins in a folder, then follows it: a new file is probed and loaded, a changed one
 // replaces its plugin, a deleted one is unloaded. `report` is optional and hears each outcome: for
 // the files that are there already, before this returns; later, on the thread that polls.
+// Ownership: the caller releases the watcher, and keeps `data` alive until then. Threads: any.
 TN_API tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flags,
                                  void (*report)(const tn_watch_event *event), void *data,
                                  tn_watch **out_watch);
-// For an event loop: a descriptor that is readable when tn_watch_poll has work.
+
+// For an event loop: a descriptor that is readable when tn_watch_poll has work; -1 for null.
+// Ownership: borrowed, and valid as long as the watcher. Threads: any.
 TN_API int tn_watch_descriptor(const tn_watch *watch);
+
 // Handles what has happened, waiting up to `timeout_ms` (-1: without limit) if nothing has.
+// Ownership: keeps nothing. Threads: any, but not from `report`.
 TN_API tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms);
-// Stops watching; the plugins stay. Not from `report`. It may come before or after the runtime's.
+
+// Stops watching, before or after the runtime's release. The plugins stay.
+// Ownership: ends the caller's. Threads: any, but not from `report`, nor while another polls.
 TN_API void tn_watch_release(tn_watch *watch);
 
 #endif

@@ -21,6 +21,8 @@ typedef struct tn_plugin_info {
   uint64_t generation; // numbers the loads of a runtime; 0 if it was not loaded
 } tn_plugin_info;
 
+// tn_plugin_info items: those loaded, those still held, and the files that were not loaded.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_plugins(tn_runtime *runtime, tn_list **out_list);
 
 typedef struct tn_folder_info {
@@ -31,7 +33,8 @@ typedef struct tn_folder_info {
   const char *problem; // why it was not searched
 } tn_folder_info;
 
-// The search path, in order.
+// tn_folder_info items: the search path, in order.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list);
 
 enum { TN_BACKEND_STATE_IDLE = 1, TN_BACKEND_STATE_STARTED = 2, TN_BACKEND_STATE_FAILED = 3 };
@@ -48,23 +51,26 @@ typedef struct tn_backend_info {
   int32_t priority;
   uint32_t has_device; // it, or what it extends, has memory of its own
   uint32_t has_claim_hook;
-  uint32_t reserved;
+  uint32_t padding;
   double tolerance;
 } tn_backend_info;
 
-// By falling priority. It starts none: to learn whether one is available, start it first.
+// tn_backend_info items, by falling priority. It starts none: to learn whether one is available,
+// start it first.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_backends(tn_runtime *runtime, tn_list **out_list);
 
 typedef struct tn_op_info {
   uint32_t size;
   uint32_t flags; // none yet
-  const tn_op_def
-      *schema; // without `infer` and `data`; its arrays have each item's `size` as stride
+  // Without `infer` and `data`. Index its arrays with TN_ARRAY_AT.
+  const tn_op_def *schema;
   const char *plugin;
   uint64_t generation;
 } tn_op_info;
 
-// All ops by name, or with `name` that op alone, which must exist.
+// tn_op_info items: all ops by name, or with `name` that op alone, which must exist.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_ops(tn_runtime *runtime, const char *name, tn_list **out_list);
 
 typedef struct tn_kernel_info {
@@ -81,7 +87,9 @@ typedef struct tn_kernel_info {
   const char *dormant; // what it is waiting for
 } tn_kernel_info;
 
-// All kernels, or those that a backend has or inherits: by op, then backend, then order of choice.
+// tn_kernel_info items: all kernels, or those that a backend has or inherits. By op, then backend,
+// then order of choice.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_kernels(tn_runtime *runtime, const char *backend, tn_list **out_list);
 
 typedef struct tn_flag_info {
@@ -94,6 +102,8 @@ typedef struct tn_flag_info {
   const char *variable; // its name in the environment
 } tn_flag_info;
 
+// tn_flag_info items: the host's flags, then those of the plugins.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_flags(tn_runtime *runtime, tn_list **out_list);
 
 #endif

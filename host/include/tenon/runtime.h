@@ -38,35 +38,47 @@ typedef struct tn_runtime_options {
 
 // Makes a runtime and loads the plugins that it finds. `options` may be null. A plugin that is
 // found and refused is no failure: tn_list_plugins has the reason.
+// Ownership: the caller releases the runtime. It copies the options and the platform. Threads: any.
 TN_API tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_runtime);
 
 // Waits for the calls in flight and unloads every plugin. Tensors that remain can still be read and
 // released; contexts, graphs and prepared calls can only be released.
+// Ownership: ends the caller's. Threads: any, once no other will pass the runtime to a function.
 TN_API void tn_runtime_release(tn_runtime *runtime);
 
 // Sets a flag. Fails for an unknown name, a wrong value, or a flag that is already consumed.
+// Ownership: copies the strings. Threads: any.
 TN_API tn_status tn_flag_set(tn_runtime *runtime, const char *name, const char *value);
 
 // Starts a backend ("name" or "name:N") now, if it has not started, or says why it cannot.
+// Ownership: the runtime keeps the backend until its plugin goes. Threads: any.
 TN_API tn_status tn_backend_start(tn_runtime *runtime, const char *backend);
 
-// Hands a backend a native object of the application's, such as an engine, before it starts. The
-// backend and its extenders use no other. Keep it alive until the runtime is released.
+// Hands a backend a native object, such as an engine, before it starts. The backend and its
+// extenders use no other.
+// Ownership: it stays the application's, which keeps it alive until the runtime is released.
+// Threads: any.
 TN_API tn_status tn_backend_set_native(tn_runtime *runtime, const char *backend, const char *kind,
                                        void *handle);
 
-// The native object of that kind that the backend uses, or one of its own tables. Both start it,
-// and the result is valid until its plugin is replaced or unloaded.
+// The native object of that kind that the backend uses. Starts the backend.
+// Ownership: borrowed, until the backend's plugin is replaced or unloaded. Threads: any.
 TN_API tn_status tn_backend_get_native(tn_runtime *runtime, const char *backend, const char *kind,
                                        void **out_handle);
+
+// One of the backend's own tables, of at least that version. Starts the backend.
+// Ownership: borrowed, until the backend's plugin is replaced or unloaded. Threads: any.
 TN_API tn_status tn_backend_get_table(tn_runtime *runtime, const char *backend, const char *name,
                                       uint32_t version, const void **out_table);
 
 // Records kernels, transfers and fallbacks of all contexts. A device's kernel is timed while it is
 // queued, not while it runs.
+// Ownership: the runtime keeps the record. Threads: any.
 TN_API tn_status tn_trace_start(tn_runtime *runtime);
+
 // Stops, and writes the record as a Chrome trace; a null path discards it. If writing fails, the
 // record is kept for another try.
+// Ownership: frees the record. Threads: any.
 TN_API tn_status tn_trace_stop(tn_runtime *runtime, const char *path);
 
 #endif

@@ -1,8 +1,15 @@
 // The application's API.
 //
 // A function that returns a status leaves its `out_` parameters alone when it fails, and
-// tn_last_error then says why. A runtime, its tensors, prepared calls and finished graphs may be
-// used from any thread; a context belongs to one thread at a time. Every release accepts null.
+// tn_last_error then says why. A null or out-of-range argument, or an object of another runtime,
+// gives TN_INVALID_ARGUMENT. Every release accepts null.
+//
+// Each function states who owns what, and which threads may call it. Arguments are borrowed for the
+// call, unless it says more. "The context's" thread is the one that is using the context: one at a
+// time, but not always the same. "As a reader" and "as the writer" are as in tensor.h.
+//
+// The structs follow the rules in <tenon/abi.h>: set `size` in each one that you fill in, and leave
+// the fields that you do not use zero. Names that begin with tni_ or TNI_ are not for use.
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 

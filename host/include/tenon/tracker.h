@@ -21,6 +21,7 @@ typedef struct tn_space_info {
 } tn_space_info;
 
 // tn_space_info items: the host, then each device that has started.
+// Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_spaces(tn_runtime *runtime, tn_list **out_list);
 
 typedef struct tn_tensor_info {
@@ -37,7 +38,7 @@ typedef struct tn_tensor_info {
 } tn_tensor_info;
 
 // tn_tensor_info items for the tensors that are alive: once all should be released, the leaks.
-// Call it while no other thread makes tensors.
+// Ownership: the caller releases the list. Threads: any, while no other makes or releases tensors.
 TN_API tn_status tn_list_tensors(tn_runtime *runtime, tn_list **out_list);
 
 typedef struct tn_counters {
@@ -51,10 +52,12 @@ typedef struct tn_counters {
   uint64_t backend_starts; // so far
 } tn_counters;
 
+// Fills in `counters`, as far as its `size` reaches.
+// Ownership: keeps nothing. Threads: any.
 TN_API tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters);
 
-// Adds a hook, until tn_unregister takes its id. `release` is optional, and gets the
-// hook's `data` once the hook has been called for the last time.
+// Adds a hook, until tn_unregister takes its id. `out_id` may be null.
+// Ownership: as in tn_register_kernel. Threads: any, as a change in plugins.h.
 TN_API tn_status tn_register_hook(tn_runtime *runtime, const tn_tracker_hook *hook,
                                   void (*release)(void *data), uint64_t *out_id);
 

@@ -1,4 +1,8 @@
 // The one header that a plugin needs. All of it compiles into the plugin: there is nothing to link.
+//
+// Unless a helper says otherwise, it keeps nothing of its arguments, returns pointers that are
+// borrowed from them, and may be called from any thread. Names that begin with tni_ or TNI_ are not
+// for use, and may go.
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 

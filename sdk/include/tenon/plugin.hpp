@@ -129,7 +129,7 @@ tn_kernel_def kernel(const char *op, const char *backend, const tn_dtype *types 
       static const tn_manifest manifest = tni_make_manifest();                                      \
       result = &manifest;                                                                          \
     });                                                                                            \
-    return result;                                                                                 \
+    return tni_host_suffices(host, TN_NEEDS_ABI) ? result : nullptr;                                                                                 \
   }
 
 #endif

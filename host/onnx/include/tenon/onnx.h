@@ -1,6 +1,6 @@
 // libtenon-onnx: ONNX models as graphs, and tensors in .npy and ONNX .pb files.
 //
-// Everything here may be called from any thread, and fails as tenon.h describes:
+// The rules of tenon.h hold here too. The failures are:
 //   TN_UNSUPPORTED       the input is valid, but uses what Tenon leaves out: an op that no plugin
 //                        defines, strings, sequences, control flow, a training mode. The message
 //                        names all of it.
@@ -25,21 +25,29 @@ typedef struct tn_onnx_options {
   const char *data_folder;
 } tn_onnx_options;
 
-// Make a graph of a model, which the caller releases. `options` may be null. The graph owns a copy
-// of all that it needs, so the file or the memory may go afterwards. Its inputs are the model's
-// required ones, in their order, and then those that have an initialiser, as presets.
+// Makes a graph of a model. `options` may be null. The graph's inputs are the model's required
+// ones, in their order, and then those that have an initialiser, as presets.
+// Ownership: the caller releases the graph, which has a copy of all that it needs. Threads: any.
 TN_API tn_status tn_onnx_load(tn_runtime *runtime, const char *path, const tn_onnx_options *options,
                               tn_graph **out_graph);
+
+// The same from a model in memory.
+// Ownership: the caller releases the graph; `data` is not kept. Threads: any.
 TN_API tn_status tn_onnx_load_memory(tn_runtime *runtime, const void *data, size_t bytes,
                                      const tn_onnx_options *options, tn_graph **out_graph);
 
-// Read a .npy array or an ONNX TensorProto, whichever the content is, into a new dense tensor,
-// which is the caller's or the open scope's.
+// Reads a .npy array or an ONNX TensorProto, whichever the content is, into a new dense tensor.
+// Ownership: the tensor is the open scope's, or else the caller's. Threads: the context's.
 TN_API tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_tensor **out_tensor);
+
+// The same from memory.
+// Ownership: the tensor is the open scope's, or else the caller's. `data` is not kept.
+// Threads: the context's.
 TN_API tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *data, size_t bytes,
                                             tn_tensor **out_tensor);
 
 // Writes a .npy file. It appears whole or not at all: after a failure, what was at `path` still is.
+// Ownership: keeps nothing. Threads: any, as a reader.
 TN_API tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path);
 
 #endif

@@ -37,7 +37,8 @@ typedef struct tn_level_zero_stats {
 
 #define TN_LEVEL_ZERO_TABLE "level_zero.stats"
 
-// From tn_backend_get_table. Version 1. Any thread may call it.
+// From tn_backend_get_table. Version 1. Any thread may call it. `get_stats` fills in the caller's
+// struct, as far as its `size` reaches.
 typedef struct tn_level_zero_table {
   uint32_t size;
   uint32_t version;

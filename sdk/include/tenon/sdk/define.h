@@ -2,7 +2,8 @@
 #ifndef TENON_SDK_DEFINE_H
 #define TENON_SDK_DEFINE_H
 
-#include <tenon/abi.h>
+#include <stdlib.h>
+#include <tenon/sdk/services.h>
 
 // Define these before the include to state what the plugin needs.
 #ifndef TN_NEEDS_CPU
@@ -15,6 +16,18 @@
 #define TNI_QUOTE_TEXT(text) #text
 #define TNI_QUOTE(macro) TNI_QUOTE_TEXT(macro)
 #define TN_COUNT(array) ((uint32_t)(sizeof(array) / sizeof((array)[0])))
+
+// A plugin that is linked in has no note for the host to judge, so its entry asks this.
+static inline int tni_host_suffices(const tn_host *host, const char *needed) {
+  char *rest = NULL;
+  const unsigned long major = strtoul(needed, &rest, 10);
+  if (major == host->abi_major && *rest == '.' && strtoul(rest + 1, NULL, 10) <= host->abi_minor) {
+    return 1;
+  }
+  tn_set_message(host, "it needs ABI %s, and this host has %d.%d", needed, host->abi_major,
+                 host->abi_minor);
+  return 0;
+}
 
 // clang-format off
 
@@ -82,8 +95,7 @@
       .size = sizeof(tn_manifest), .name = (plugin_name), .version = (plugin_version), __VA_ARGS__}; \
   TN_ENTRY; \
   TN_ENTRY { \
-    (void)host; \
-    return &tni_this_manifest; \
+    return tni_host_suffices(host, TN_NEEDS_ABI) ? &tni_this_manifest : NULL; \
   }
 
 // The priority of a TN_KERNEL_PLUGIN: above a backend's own kernels, which usually leave it at 0.
