@@ -45,7 +45,8 @@ function(tenon_add_fixture name)
   set_target_properties(fixture_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR})
 endfunction()
 
-add_library(tenon_test_support STATIC ${PROJECT_SOURCE_DIR}/tests/support/support.c)
+add_library(tenon_test_support STATIC
+  ${PROJECT_SOURCE_DIR}/tests/support/spoil.c ${PROJECT_SOURCE_DIR}/tests/support/support.c)
 target_include_directories(tenon_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(tenon_test_support PUBLIC
   Tenon::tenon Tenon::sdk PkgConfig::criterion Threads::Threads m)

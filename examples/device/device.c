@@ -83,7 +83,11 @@ static tn_status make_event(const tn_backend_call *call, toy_event *borrowed, vo
 }
 
 static tn_status record_event(const tn_backend_call *call, void **out_event) {
-  return make_event(call, NULL, out_event);
+  const tn_status status = make_event(call, NULL, out_event);
+  if (status != TN_OK) {
+    toy_finish(queue_of(call->stream)); // with no event, the host takes the work to be over
+  }
+  return status;
 }
 
 static tn_status import_event(const tn_backend_call *call, const tn_native *native,

@@ -45,7 +45,7 @@ struct toy_queue {
   pthread_t thread;
   struct command *first, *last;
   const char *fault;
-  bool closing;
+  bool busy, closing;
 };
 
 enum { DEEPEST_BINDING = 8 };
@@ -182,7 +182,6 @@ static void execute(toy_queue *queue, struct command *command) {
   if (command->signal) {
     command->signal->done = true;
     command->signal->fault = queue->fault;
-    pthread_cond_broadcast(&device->changed);
   }
 }
 
@@ -194,7 +193,10 @@ static void *work(void *data) {
     struct command *command = queue->first;
     if (command) {
       queue->first = command->next;
+      queue->busy = true;
       execute(queue, command);
+      queue->busy = false;
+      pthread_cond_broadcast(&device->changed);
       free(command);
     } else {
       pthread_cond_wait(&device->changed, &device->lock);
@@ -230,6 +232,16 @@ void toy_destroy_queue(toy_queue *queue) {
     leave(device, TOY_OK);
     pthread_join(queue->thread, NULL);
     free(queue);
+  }
+}
+
+void toy_finish(toy_queue *queue) {
+  toy_device *device = queue->device;
+  if (enter(device)) {
+    while (queue->first || queue->busy) {
+      pthread_cond_wait(&device->changed, &device->lock);
+    }
+    leave(device, TOY_OK);
   }
 }
 

@@ -32,7 +32,8 @@ void toy_free(toy_device *device, toy_memory *memory);
 size_t toy_size(toy_device *device, toy_memory *memory);
 
 toy_result toy_create_queue(toy_device *device, toy_queue **out_queue);
-// Waits for its work.
+// Both wait for its work.
+void toy_finish(toy_queue *queue);
 void toy_destroy_queue(toy_queue *queue);
 
 // Runs on the device, and returns null or what went wrong. After that, the queue skips all programs

@@ -1,13 +1,20 @@
 // Fails each allocation in turn through a runtime's whole life.
 #include "host/helpers.h"
 
+#include <dlpack_versioned.h>
+
+#ifdef WITH_MODEL
+#include <tenon/onnx.h>
+#endif
+
 static tn_graph *graph;
 static tn_prepared *prepared;
 static tn_tensor *x, *y, *weight;
 static tn_value_id values[6];
+static tn_list *list;
 static int failures;
 
-// Only one allocation fails, so whatever it broke must work when it is tried again.
+// Memory is back once a step has failed, so whatever that broke must work when it is tried again.
 #define STEP(expression)                                                                           \
   do {                                                                                             \
     const tn_status first = (expression);                                                          \
@@ -15,11 +22,42 @@ static int failures;
       cr_assert_eq(first, TN_OUT_OF_MEMORY, "allocation %ld, %s: %s", (long)failing_allocation,    \
                    #expression, tn_last_error());                                                  \
       failures++;                                                                                  \
+      keeps_failing = false;                                                                       \
       const tn_status second = (expression);                                                       \
       cr_assert_eq(second, TN_OK, "allocation %ld, %s again: %s", (long)failing_allocation,        \
                    #expression, tn_last_error());                                                  \
     }                                                                                              \
   } while (0)
+
+#define QUERY(expression)                                                                          \
+  do {                                                                                             \
+    STEP(expression);                                                                              \
+    cr_assert_gt(tn_list_count(list), 0);                                                          \
+    tn_list_release(list);                                                                         \
+  } while (0)
+
+static void start(const char *const *plugins, const char *const *folders, const char *backend) {
+  const tn_runtime_options options = {.size = sizeof options,
+                                      .flags = TN_RUNTIME_NO_DISCOVERY,
+                                      .platform = &observed_platform,
+                                      .plugins = plugins,
+                                      .folders = folders,
+                                      .settings = STRINGS("cpu.threads=1")};
+  STEP(tn_runtime_create(&options, &runtime));
+  STEP(tn_context_create(runtime, &context));
+  STEP(tn_scope_begin(context));
+  STEP(tn_context_set_backend(context, backend));
+  STEP(tn_tensor_create(context, TN_FLOAT32, SHAPE(2, 2), VALUES(1, 2, 3, 4), &x));
+}
+
+// A device's failure may surface only when its result is read, so that is part of the step.
+static tn_status yields(float last, tn_status status) {
+  float got[4];
+  TN_TRY(status);
+  TN_TRY(tn_tensor_read(y, got, sizeof got));
+  cr_assert_eq(got[3], last, "allocation %ld: %g", (long)failing_allocation, got[3]);
+  return TN_OK;
+}
 
 static void build_graph(void) {
   const tn_graph_port port = {.size = sizeof port, .name = "x", .rank = TN_ANY_RANK};
@@ -35,29 +73,17 @@ static void build_graph(void) {
 }
 
 static void run_all(float version) {
-  float got[4];
   y = NULL;
-  STEP(tn_graph_run(context, graph, &x, 1, &y, 1));
-  STEP(tn_tensor_read(y, got, sizeof got));
-  cr_assert_eq(got[1], version - 6, "allocation %ld", (long)failing_allocation);
-  STEP(tn_prepared_run(context, prepared, (tn_tensor *[]){x, x}, &y));
-  STEP(tn_tensor_read(y, got, sizeof got));
-  cr_assert_eq(got[3], 8);
+  STEP(yields(version - 8, tn_graph_run(context, graph, &x, 1, &y, 1)));
+  STEP(yields(8, tn_prepared_run(context, prepared, (tn_tensor *[]){x, x}, &y)));
+  STEP(yields(44,
+              tn_call_by_name(context, "Gemm", TENSORS(x, x), ATTRS(TN_FLOAT("alpha", 2)), &y, 1)));
 }
 
-static void live(void) {
-  const tn_runtime_options options = {
-      sizeof options, TN_RUNTIME_NO_DISCOVERY, &observed_platform, STRINGS(BUNDLED("reference")),
-      NULL,           STRINGS("cpu.threads=1")};
+static void call_plan_and_replace(void) {
   const tn_op *add = NULL;
-  tn_list *list = NULL;
-  STEP(tn_runtime_create(&options, &runtime));
+  start(STRINGS(BUNDLED("reference"), TOY), NULL, "toy");
   STEP(tn_plugin_load(runtime, FIXTURE("hot_1")));
-  STEP(tn_plugin_load(runtime, TOY));
-  STEP(tn_context_create(runtime, &context));
-  STEP(tn_scope_begin(context));
-  STEP(tn_context_set_backend(context, "toy"));
-  STEP(tn_tensor_create(context, TN_FLOAT32, SHAPE(2, 2), VALUES(1, 2, 3, 4), &x));
   STEP(tn_tensor_create(context, TN_FLOAT32, SHAPE(1), VALUES(2), &weight));
   STEP(tn_op_find(runtime, "Add", &add));
   STEP(tn_prepared_create(context, add, TENSORS(x, x), NO_ATTRS, 1, &prepared));
@@ -68,21 +94,152 @@ static void live(void) {
   run_all(2);
   STEP(tn_plugin_rollback(runtime, "hot"));
   run_all(1);
-  STEP(tn_graph_explain(context, graph, &x, 1, &list));
-  tn_list_release(list);
+  QUERY(tn_graph_explain(context, graph, &x, 1, &list));
   STEP(tn_plugin_unload(runtime, "hot"));
   tn_prepared_release(prepared);
   tn_graph_release(graph);
   stop_clean();
 }
 
-Test(exhaustion, every_failure_is_a_status_nothing_leaks_and_the_runtime_goes_on) {
+static tn_status add_and_lend(tn_tensor *addend, tn_export **out_export) {
+  y = NULL;
+  TN_TRY(tn_call_by_name(context, "Add", TENSORS(x, addend), NO_ATTRS, &y, 1));
+  return tn_tensor_export(context, y, "toy", TN_ACCESS_WRITE, out_export);
+}
+
+static tn_status add_and_wait(void) {
+  y = NULL;
+  TN_TRY(tn_call_by_name(context, "Add", TENSORS(x, x), NO_ATTRS, &y, 1));
+  return tn_tensor_wait(y);
+}
+
+static void share_memory(void) {
+  float frame[] = {1, 2, 3, 4};
+  const tn_memory memory = {
+      .size = sizeof memory, .kind = "host", .handle = frame, .bytes = sizeof frame};
+  const tn_import source = {.size = sizeof source,
+                            .memory = &memory,
+                            .dtype = TN_FLOAT32,
+                            .rank = 2,
+                            .shape = (const int64_t[]){2, 2},
+                            .strides = (const int64_t[]){1, 2}};
+  tn_tensor *imported = NULL;
+  tn_export *exported = NULL;
+  struct DLManagedTensorVersioned *managed = NULL;
+  start(STRINGS(BUNDLED("reference"), TOY), NULL, "toy");
+  STEP(tn_tensor_import(context, &source, &imported));
+  STEP(tn_tensor_prefetch(context, x, "toy"));
+  STEP(add_and_lend(imported, &exported));
+  STEP(tn_export_release(exported, NULL));
+  STEP(tn_tensor_to_dlpack_versioned(context, y, &managed));
+  STEP(tn_tensor_from_dlpack_versioned(context, managed, &y));
+  STEP(yields(8, TN_OK));
+  // The device has this one's only copy when the runtime goes.
+  STEP(add_and_wait());
+  STEP(tn_scope_keep(context, y));
+  stop();
+  STEP(yields(8, TN_OK));
+  tn_tensor_release(y);
+  stop_clean();
+}
+
+static void ignore(const tn_tracker_event *event) {
+  (void)event;
+}
+
+static void discover_register_and_ask(void) {
+  static const float seven = 7;
+  const tn_kernel_def kernel = TN_KERNEL(.op = "hot.AddVersion", .backend = "hot",
+                                         .run = fill_with_data, .data = (void *)&seven);
+  const tn_tracker_hook hook = {.size = sizeof hook, .notify = ignore};
+  uint64_t id = 0;
+  start(NULL, STRINGS(scratch_folder()), "hot");
+  STEP(tn_flag_set(runtime, "hot.mood", "calm"));
+  STEP(tn_register_hook(runtime, &hook, NULL, NULL));
+  STEP(tn_register_kernel(runtime, &kernel, NULL, &id));
+  STEP(tn_trace_start(runtime));
+  y = NULL;
+  STEP(yields(7, tn_call_by_name(context, kernel.op, &x, 1, NO_ATTRS, &y, 1)));
+  STEP(tn_unregister(runtime, id));
+  STEP(yields(5, tn_call_by_name(context, kernel.op, &x, 1, NO_ATTRS, &y, 1)));
+  STEP(tn_trace_stop(runtime, scratch_path("trace.json")));
+  QUERY(tn_call_explain(context, kernel.op, &x, 1, NO_ATTRS, 1, &list));
+  QUERY(tn_list_plugins(runtime, &list));
+  QUERY(tn_list_folders(runtime, &list));
+  QUERY(tn_list_backends(runtime, &list));
+  QUERY(tn_list_ops(runtime, NULL, &list));
+  QUERY(tn_list_kernels(runtime, NULL, &list));
+  QUERY(tn_list_flags(runtime, &list));
+  QUERY(tn_list_formats(runtime, NULL, &list));
+  QUERY(tn_list_spaces(runtime, &list));
+  QUERY(tn_list_tensors(runtime, &list));
+  stop_clean();
+}
+
+// Each allocation fails once, and then as the first of a run that lasts until a step has failed.
+static void exhaust(void (*live)(void)) {
   live();
   const long total = allocations;
-  for (long failing = 1; failing <= total; failing++) {
-    allocations = 0;
-    failing_allocation = failing;
-    live();
+  for (int lasting = 0; lasting < 2; lasting++) {
+    for (long failing = 1; failing <= total; failing++) {
+      allocations = 0;
+      failing_allocation = failing;
+      keeps_failing = lasting;
+      live();
+    }
   }
-  cr_assert_gt(failures, total / 2);
+  cr_log_info("%ld allocations, %d failed steps", total, failures);
+  cr_assert_gt(failures, total);
 }
+
+Test(exhaustion, while_calling_planning_and_replacing) {
+  exhaust(call_plan_and_replace);
+}
+
+Test(exhaustion, while_sharing_memory_and_shutting_down) {
+  exhaust(share_memory);
+}
+
+Test(exhaustion, while_discovering_registering_and_asking) {
+  copy_file(FIXTURE("hot_1"), "hot.so", -1);
+  exhaust(discover_register_and_ask);
+}
+
+// The toy reports it if its memory goes while work still needs that.
+Test(exhaustion, work_that_got_no_event_is_over_before_its_memory_is_freed) {
+  start_on_toy(STRINGS("toy.delay_us=20000"));
+  x = filled(4, 1);
+  assert_ok(add_and_wait());
+  tn_status status = TN_FAILED;
+  for (long spare = 0; status != TN_OK; spare++) {
+    assert_ok(tn_scope_begin(context));
+    failing_allocation = allocations + spare + 1;
+    keeps_failing = true;
+    status = add_and_wait();
+    failures += status != TN_OK && strstr(tn_last_error(), "work queued on toy:0 failed");
+    assert_ok(tn_scope_end(context));
+    keeps_failing = false;
+    failing_allocation = 0;
+  }
+  cr_assert_gt(failures, 0);
+  stop_clean();
+}
+
+#ifdef WITH_MODEL
+static void run_a_model(void) {
+  float scores[4];
+  start(STRINGS(BUNDLED("reference"), BUNDLED("onednn")), NULL, "onednn");
+  STEP(tn_onnx_load(runtime, SOURCE_DIR "/examples/model/shapes.onnx", NULL, &graph));
+  STEP(tn_onnx_read_tensor(context, SOURCE_DIR "/examples/model/sample.npy", &x));
+  y = NULL;
+  STEP(tn_graph_run(context, graph, &x, 1, &y, 1));
+  STEP(tn_tensor_read(y, scores, sizeof scores));
+  cr_assert_gt(scores[2], 0.99F, "allocation %ld", (long)failing_allocation);
+  tn_graph_release(graph);
+  stop_clean();
+}
+
+Test(exhaustion, while_importing_and_running_a_model) {
+  exhaust(run_a_model);
+}
+#endif

@@ -8,6 +8,7 @@
 
 char logged[1 << 14];
 atomic_long allocations, live_allocations, failing_allocation;
+atomic_bool keeps_failing;
 static atomic_int errors_logged;
 
 static const tn_manifest *next_manifest;
@@ -25,7 +26,8 @@ tn_status load_manifest(const tn_manifest *manifest) {
 static void *counted_allocate(void *data, size_t bytes, size_t alignment) {
   (void)data;
   void *memory = NULL;
-  if (++allocations == failing_allocation ||
+  const long number = ++allocations;
+  if (number == failing_allocation || (keeps_failing && number > failing_allocation) ||
       posix_memalign(&memory, alignment < sizeof(void *) ? sizeof(void *) : alignment, bytes) !=
           0) {
     return NULL;

@@ -27,6 +27,7 @@ extern char logged[1 << 14];
 extern atomic_long allocations, live_allocations;
 // Fails the allocation that brings `allocations` to this, if it is positive.
 extern atomic_long failing_allocation;
+extern atomic_bool keeps_failing; // and then all that follow it
 extern const tn_platform observed_platform;
 size_t times_logged(const char *text);
 

@@ -78,6 +78,8 @@ typedef struct tn_device_def {
   // Called once the stream is idle. Its events may outlive it.
   void (*destroy_stream)(const tn_backend_call *call);
   // Makes an event that completes after all that the stream holds so far, and sets that work going.
+  // If it fails, it must first wait for that work: the host takes it to be over, and to have
+  // failed.
   tn_status (*record_event)(const tn_backend_call *call, void **out_event);
   // Makes the stream's later work wait for an event, without blocking.
   tn_status (*queue_wait)(const tn_backend_call *call, void *event);

@@ -25,11 +25,6 @@ typedef struct op_call {
   uint32_t output_count;
 } op_call;
 
-// The items of a schema's array state their own stride.
-static const void *item_at(const void *items, uint32_t index) {
-  return (const char *)items + (size_t)index * *(const uint32_t *)items;
-}
-
 // Reads numbers between commas or spaces, with or without brackets. Returns how many, or -1.
 static int64_t parse_numbers(const char *text, int64_t *ints, double *floats) {
   static const char *const separators = "[](), ";
@@ -86,7 +81,7 @@ static tn_status parse_attr(const op_call *call, const char *pair, tn_attr *attr
                     .type = TN_ATTR_STRING,
                     .name = memcpy(allocate(length + 1, 1), pair, length)};
   for (uint32_t i = 0; i < call->schema->attr_count; i++) {
-    const tn_attr_def *definition = item_at(call->schema->attrs, i);
+    const tn_attr_def *definition = TN_ARRAY_AT(tn_attr_def, call->schema->attrs, i);
     attr->type = strcmp(definition->name, attr->name) == 0 ? definition->type : attr->type;
   }
   if (attr->type == TN_ATTR_STRING) {
@@ -101,7 +96,7 @@ static tn_status parse_attr(const op_call *call, const char *pair, tn_attr *attr
 static uint32_t usual_output_count(const op_call *call) {
   int64_t count = 0;
   for (uint32_t i = 0; i < call->schema->output_count; i++) {
-    const tn_port *port = item_at(call->schema->outputs, i);
+    const tn_port *port = TN_ARRAY_AT(tn_port, call->schema->outputs, i);
     count = i == 0 || !(port->flags & TN_PORT_OPTIONAL) ? i + 1 : count;
   }
   if (strcmp(call->schema->name, "Split") == 0) {
@@ -155,8 +150,8 @@ static tn_status add_choice(const op_call *call, json_t *report) {
 static tn_status deliver(const op_call *call, json_t *outputs) {
   const tn_op_def *schema = call->schema;
   for (uint32_t i = 0; i < call->output_count; i++) {
-    const tn_port *port =
-        item_at(schema->outputs, i < schema->output_count ? i : schema->output_count - 1);
+    const tn_port *port = TN_ARRAY_AT(tn_port, schema->outputs,
+                                      i < schema->output_count ? i : schema->output_count - 1);
     TN_TRY(deliver_output(call->session->args, port->name, call->outputs[i], outputs));
   }
   return TN_OK;

@@ -56,8 +56,9 @@ tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_tensor *
 
 tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *data, size_t bytes,
                                      tn_tensor **out_tensor) {
-  if (!context || !data || !out_tensor) {
-    return INVALID("tn_onnx_read_tensor_memory needs a context, data and a place for the tensor");
+  if (!context || !data || bytes > PTRDIFF_MAX || !out_tensor) {
+    return INVALID(
+        "tn_onnx_read_tensor_memory needs a context, data, its size and a place for the tensor");
   }
   tensor_job job = {0};
   source_wrap(&job.file.source, data, bytes);

@@ -58,7 +58,7 @@ static tn_status import_model(arena *memory, void *data) {
 
 static tn_status read_options(const tn_onnx_options *given, load_job *job) {
   tn_onnx_options options = {0};
-  if (given && given->size < offsetof(tn_onnx_options, data_folder)) {
+  if (given && (given->size == 0 || given->size % 8 != 0)) {
     return INVALID("the options do not state their size");
   }
   if (given) {
@@ -99,8 +99,8 @@ tn_status tn_onnx_load(tn_runtime *runtime, const char *path, const tn_onnx_opti
 
 tn_status tn_onnx_load_memory(tn_runtime *runtime, const void *data, size_t bytes,
                               const tn_onnx_options *options, tn_graph **out_graph) {
-  if (!runtime || !data || !out_graph) {
-    return INVALID("tn_onnx_load_memory needs a runtime, data and a place for the graph");
+  if (!runtime || !data || bytes > PTRDIFF_MAX || !out_graph) {
+    return INVALID("tn_onnx_load_memory needs a runtime, data, its size and a place for the graph");
   }
   load_job job = {.runtime = runtime};
   source_wrap(&job.file.source, data, bytes);

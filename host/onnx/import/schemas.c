@@ -4,12 +4,10 @@
 #include "import/passes.h"
 
 static bool has_attribute(const tn_op_def *schema, const char *name) {
-  const tn_attr_def *attr = schema->attrs;
   for (uint32_t i = 0; i < schema->attr_count; i++) {
-    if (strcmp(attr->name, name) == 0) {
+    if (strcmp(TN_ARRAY_AT(tn_attr_def, schema->attrs, i)->name, name) == 0) {
       return true;
     }
-    attr = (const tn_attr_def *)((const char *)attr + attr->size);
   }
   return false;
 }

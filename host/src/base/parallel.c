@@ -15,13 +15,24 @@
 #define TAKE_OVER(address) (void)(address)
 #endif
 
+// OpenMP ends the process when it cannot start a thread, so a very large team is cut to the
+// machine.
+static uint32_t team_for(uint32_t workers) {
+  enum { ALWAYS_GRANTED = 64 };
+  if (workers <= ALWAYS_GRANTED) {
+    return workers;
+  }
+  const uint32_t processors = (uint32_t)omp_get_num_procs();
+  return workers < processors ? workers : processors;
+}
+
 UNWATCHED void parallel_for_openmp(void *data, uint32_t workers, void (*task)(void *, uint32_t),
                                    void *task_data) {
   (void)data;
   char start = 0;
   char end = 0;
   HAND_OVER(&start);
-#pragma omp parallel num_threads(workers)
+#pragma omp parallel num_threads(team_for(workers))
   {
     TAKE_OVER(&start);
     // The team may be smaller than asked for, as it is inside another parallel region.

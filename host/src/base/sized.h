@@ -10,13 +10,19 @@ static inline uint32_t sized_size(const void *object) {
   return size;
 }
 
+// Whether its size could be right in any version.
+static inline bool sized_is_plausible(const void *object) {
+  const uint32_t size = sized_size(object);
+  return size >= 8 && size % 8 == 0 && size <= 4096;
+}
+
 // Copies the fields that both sides know, and zeroes the rest. False if the size cannot be right.
 static inline bool sized_read(void *ours, uint32_t our_size, const void *theirs) {
   const uint32_t size = sized_size(theirs);
   memset(ours, 0, our_size);
   memcpy(ours, theirs, size < our_size ? size : our_size);
   memcpy(ours, &our_size, sizeof our_size);
-  return size >= 8 && size % 8 == 0 && size <= 4096;
+  return sized_is_plausible(theirs);
 }
 
 // The same for an element of an array, whose stride is its first element's size.
@@ -29,7 +35,7 @@ static inline bool sized_read_at(void *ours, uint32_t our_size, const void *arra
 // Fills in the caller's struct, as far as both sides know it.
 static inline bool sized_write(void *theirs, const void *ours) {
   const uint32_t size = sized_size(theirs);
-  if (size < 8) {
+  if (!sized_is_plausible(theirs)) {
     return false;
   }
   memcpy(theirs, ours, size < sized_size(ours) ? size : sized_size(ours));

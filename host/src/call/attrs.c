@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "tensor/layout.h"
 
-enum { MOST_ATTRS = 256, LONGEST_LIST = 1 << 28 };
+enum { MOST_ATTRS = 256 };
 
 // An attribute in this host's struct, and the bytes of its value.
 struct reading {

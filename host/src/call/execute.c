@@ -83,8 +83,9 @@ static tn_status allocate_output(struct execution *execution, uint32_t index,
 
 tn_status host_allocate_output(const tn_call *call, uint32_t index, const int64_t *shape,
                                const tn_view **out_view) {
+  REQUIRE(call && out_view);
   struct frame *frame = call->frame;
-  if (!frame->execution || !(frame->signature->op_flags & TN_OP_DYNAMIC) || !out_view) {
+  if (!frame->execution || !(frame->signature->op_flags & TN_OP_DYNAMIC)) {
     return fail(TN_WRONG_STATE, "allocate_output is for the run function of a dynamic op");
   }
   frame_suspend(frame);

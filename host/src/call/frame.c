@@ -58,8 +58,8 @@ static struct frame *running(const tn_call *call) {
 }
 
 void host_skip_input(const tn_call *call, uint32_t index) {
-  const struct frame *frame = call->frame;
-  if (frame->phase == PHASE_PREPARE && index < frame->signature->input_count) {
+  const struct frame *frame = call ? call->frame : NULL;
+  if (frame && frame->phase == PHASE_PREPARE && index < frame->signature->input_count) {
     frame->signature->inputs[index].skipped = frame->signature->inputs[index].constant;
   }
 }
@@ -122,9 +122,15 @@ static struct attachment_key key_of(const tn_call *call, const void *key, uint64
                                  binding ? binding->instance : NULL, key, size};
 }
 
+static bool can_attach(const tn_call *call, const tn_tensor *tensor, const void *key,
+                       uint64_t key_size) {
+  return tensor && runtime_of(tensor->storage) == module_of(call->host)->runtime &&
+         (key || key_size == 0) && key_size <= (uint64_t)MAX_TENSOR_BYTES;
+}
+
 static void *find_attachment(const tn_call *call, tn_tensor *tensor, const void *key,
                              uint64_t key_size) {
-  if (!call || !tensor) {
+  if (!call || !can_attach(call, tensor, key, key_size)) {
     return NULL;
   }
   const struct attachment_key wanted = key_of(call, key, key_size);
@@ -134,9 +140,9 @@ static void *find_attachment(const tn_call *call, tn_tensor *tensor, const void 
 static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key, uint64_t key_size,
                         void (*destroy)(const tn_host *host, void *data), void **inout_data) {
   REQUIRE(call && destroy && inout_data);
-  if (!tensor || (!key && key_size != 0)) {
+  if (!can_attach(call, tensor, key, key_size)) {
     destroy(call->host, *inout_data);
-    return invalid("an attachment needs a tensor and a key");
+    return invalid("an attachment needs a tensor of this runtime, and a key");
   }
   const struct attachment_key wanted = key_of(call, key, key_size);
   TN_TRY(attachment_add(tensor->storage, &wanted, destroy, inout_data));
@@ -155,9 +161,10 @@ static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key,
 static tn_status call_nested(const tn_call *call, const char *backend, const char *op,
                              tn_tensor *const *inputs, uint32_t input_count, const tn_attr *attrs,
                              uint32_t attr_count, tn_tensor **outputs, uint32_t output_count) {
+  REQUIRE(call && op);
   struct frame *frame = running(call);
-  if (!frame || !op) {
-    return fail(TN_WRONG_STATE, "only a run function may call an op, and it must name one");
+  if (!frame) {
+    return fail(TN_WRONG_STATE, "only a run function may call an op");
   }
   tn_context *context = frame->context;
   struct invocation invocation = {.name = op,

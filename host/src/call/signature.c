@@ -202,6 +202,7 @@ static tn_status set_result(struct signature *signature, uint32_t index, tn_dtyp
 
 tn_status host_set_output(const tn_call *call, uint32_t index, tn_dtype dtype, uint32_t rank,
                           const int64_t *shape) {
+  REQUIRE(call);
   struct signature *signature = inferring(call);
   if (!signature || (signature->op_flags & TN_OP_VIEW)) {
     return fail(TN_WRONG_STATE, "set_output is for the infer function of an op that is no view");
@@ -212,6 +213,7 @@ tn_status host_set_output(const tn_call *call, uint32_t index, tn_dtype dtype, u
 
 tn_status host_set_view(const tn_call *call, uint32_t index, uint32_t rank, const int64_t *shape,
                         const int64_t *strides, int64_t offset) {
+  REQUIRE(call);
   struct signature *signature = inferring(call);
   if (!signature || !(signature->op_flags & TN_OP_VIEW)) {
     return fail(TN_WRONG_STATE, "set_view is for the infer function of a view op");

@@ -105,6 +105,11 @@ static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph
                    port->rank, TN_MAX_RANK);
   }
   const size_t rank = port->rank > 0 ? (size_t)port->rank : 0;
+  for (size_t axis = 0; axis < rank; axis++) {
+    if (port->shape[axis] < -1) {
+      return invalid("'%s' has a size below -1 on axis %zu", or_empty(port->name), axis);
+    }
+  }
   const char **names = ARENA_NEW(arena, const char *, rank);
   for (size_t axis = 0; names && port->size_names && axis < rank; axis++) {
     names[axis] = port->size_names[axis] ? arena_string(arena, port->size_names[axis]) : NULL;

@@ -24,5 +24,7 @@ const char *note_value(const struct elf_file *file, const char *key);
 
 // Whether this host can load it, by its note and symbols alone.
 tn_status plugin_file_check(const struct elf_file *file);
+// For a plugin that failed: if it is newer than this host, that may be why, so the message says so.
+tn_status blame_newer_abi(const struct elf_file *file, tn_status status);
 
 #endif

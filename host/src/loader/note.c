@@ -96,3 +96,14 @@ tn_status plugin_file_check(const struct elf_file *file) {
   }
   return TN_OK;
 }
+
+tn_status blame_newer_abi(const struct elf_file *file, tn_status status) {
+  unsigned long major = 0;
+  unsigned long minor = 0;
+  if (!parse_version(note_value(file, "abi"), &major, &minor) ||
+      (major == TN_ABI_MAJOR && minor <= TN_ABI_MINOR)) {
+    return status;
+  }
+  return fail(status, "%s; it was built for ABI %lu.%lu, and this host has %d.%d", tn_last_error(),
+              major, minor, TN_ABI_MAJOR, TN_ABI_MINOR);
+}

@@ -5,6 +5,8 @@
 #include "base/flags.h"
 #include "device/instance.h"
 
+enum { LONGEST_LIST = 1 << 28 }; // of an attribute
+
 struct schema {
   tn_op_def def;
   const tn_attr *const *defaults; // one for each attribute; null where it has none

@@ -38,9 +38,12 @@ static tn_status copy_attrs(struct arena *arena, tn_op_def *def) {
     if (!def->attrs || !sized_read_at(attr, sizeof *attr, def->attrs, i) || !attr->name) {
       return invalid("attribute %u is missing, or has a wrong size or no name", i);
     }
-    if (attr->type < TN_ATTR_INT || attr->type > TN_ATTR_TENSOR || attr->count < 0 ||
+    if (attr->type < TN_ATTR_INT || attr->type > TN_ATTR_TENSOR ||
         (attr->flags & ~(uint32_t)(TN_ATTR_REQUIRED | TN_ATTR_NO_DEFAULT))) {
       return invalid("attribute '%s' has an unknown type or flags", attr->name);
+    }
+    if (attr->count < 0 || attr->count > LONGEST_LIST) {
+      return invalid("attribute '%s' has a count that is negative or too large", attr->name);
     }
     attr->name = arena_string(arena, attr->name);
     attr->s = attr->s ? arena_string(arena, attr->s) : NULL;

@@ -108,7 +108,7 @@ static tn_status read_manifest(struct generation *generation) {
   return manifest.tracker_hook ? generation_set_hook(generation, manifest.tracker_hook) : TN_OK;
 }
 
-tn_status generation_start(struct generation *generation) {
+static tn_status start(struct generation *generation) {
   tn_runtime *runtime = generation->module.runtime;
   lock(&runtime->plugins->lock);
   generation->module.generation = ++runtime->plugins->loads;
@@ -128,6 +128,11 @@ tn_status generation_start(struct generation *generation) {
   generation->module.state = call.plugin_state;
   generation->started = true;
   return TN_OK;
+}
+
+tn_status generation_start(struct generation *generation) {
+  const tn_status status = start(generation);
+  return status == TN_OK ? TN_OK : blame_newer_abi(&generation->image.file, status);
 }
 
 // Counting references would not do: a plugin's state holds tensors, which hold its devices.

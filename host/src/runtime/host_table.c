@@ -50,18 +50,20 @@ static const char *environment(const tn_host *host, const char *name) {
 
 static void parallel_for(const tn_host *host, uint32_t workers, void (*task)(void *, uint32_t),
                          void *data) {
-  if (workers > 1) {
+  if (task && workers > 1) {
     platform_of(host)->parallel_for(platform_of(host)->data, workers, task, data);
-  } else if (workers == 1) {
+  } else if (task && workers == 1) {
     task(data, 0);
   }
 }
 
 static tn_status get_flag(const tn_host *host, const char *name, tn_attr *out_value) {
+  REQUIRE(host);
   return flag_consume(module_of(host)->runtime, name, out_value);
 }
 
 static tn_status detect_flag(const tn_host *host, const char *name, const char *value) {
+  REQUIRE(host);
   return flag_detect(module_of(host)->runtime, name, value);
 }
 

@@ -6,6 +6,7 @@
 #include "loader/folder.h"
 #include "registry/choice.h"
 
+#include <fcntl.h>
 #include <tenon/plugins.h>
 #include <tenon/query.h>
 #include <unistd.h>
@@ -269,7 +270,10 @@ tn_status tn_plugin_load(tn_runtime *runtime, const char *path) {
 }
 
 tn_status tn_plugin_load_descriptor(tn_runtime *runtime, int descriptor, const char *path) {
-  REQUIRE(runtime && descriptor >= 0 && path && *path);
+  REQUIRE(runtime && path && *path);
+  if (fcntl(descriptor, F_GETFD) < 0) {
+    return invalid("cannot load %s: descriptor %d is not open", path, descriptor);
+  }
   return install(runtime, &(struct install){.mode = INSTALL_NEW,
                                             .path = path,
                                             .from_descriptor = true,

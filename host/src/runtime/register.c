@@ -27,7 +27,6 @@ static tn_status describe(struct generation *generation, const struct registrati
     generation->release_data = catalog->schemas[0].def.data;
   } else {
     TN_TRY(generation_set_hook(generation, registration->hook));
-
     generation->release_data = generation->hook.def.data;
   }
   return TN_OK;
@@ -53,12 +52,17 @@ static tn_status check_parent(const struct generation *parent) {
              : TN_OK;
 }
 
+// Rising, and far from those of any other runtime, so that one's id removes nothing of another's.
+static uint64_t next_id(tn_runtime *runtime) {
+  return (hash_mix(0, (uintptr_t)runtime) >> 2) + next_serial(runtime);
+}
+
 static tn_status add(tn_runtime *runtime, const struct registration *registration,
                      uint64_t *out_id) {
   struct generation *generation = NULL;
   struct departure departure = {0};
   TN_TRY(generation_create(runtime, &generation));
-  const uint64_t id = generation->id = next_serial(runtime);
+  const uint64_t id = generation->id = next_id(runtime);
   if (registration->parent) {
     adopt(generation, registration->parent);
   }
@@ -121,21 +125,23 @@ static struct generation *plugin_of(const tn_host *host) {
   return is_plugin(generation_of(host)) ? generation_of(host) : NULL;
 }
 
-static tn_status add_kernel(const tn_host *host, const tn_kernel_def *kernel, uint64_t *out_id) {
+static tn_status register_kernel(const tn_host *host, const tn_kernel_def *kernel,
+                                 uint64_t *out_id) {
   REQUIRE(host && kernel);
   return add(module_of(host)->runtime,
              &(struct registration){.parent = plugin_of(host), .kernel = kernel}, out_id);
 }
 
-static tn_status add_op(const tn_host *host, const tn_op_def *op, uint64_t *out_id) {
+static tn_status register_op(const tn_host *host, const tn_op_def *op, uint64_t *out_id) {
   REQUIRE(host && op);
   return add(module_of(host)->runtime, &(struct registration){.parent = plugin_of(host), .op = op},
              out_id);
 }
 
-static tn_status remove_own(const tn_host *host, uint64_t id) {
+static tn_status unregister(const tn_host *host, uint64_t id) {
   REQUIRE(host);
   return remove_by_id(module_of(host)->runtime, plugin_of(host), id);
 }
 
-const tn_registry_table registry_table = {sizeof registry_table, 1, add_kernel, add_op, remove_own};
+const tn_registry_table registry_table = {sizeof registry_table, 1, register_kernel, register_op,
+                                          unregister};

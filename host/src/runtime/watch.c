@@ -91,7 +91,7 @@ static tn_status handle_all(tn_watch *watch) {
 }
 
 tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms) {
-  REQUIRE(watch);
+  REQUIRE(watch && timeout_ms >= -1);
   struct epoll_event ready;
   if (epoll_wait(watch->descriptors[POLL], &ready, 1, timeout_ms) < 0 && errno != EINTR) {
     return fail(TN_IO_ERROR, "cannot wait for changes in %s: %s", watch->mirror.folder,

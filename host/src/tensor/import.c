@@ -106,6 +106,9 @@ static tn_status lay_out(struct parcel *parcel) {
   int64_t strides[TN_MAX_RANK];
   TN_TRY(
       layout_init(&parcel->layout, parcel->dims, source->dtype, source->rank, source->shape, NULL));
+  if (source->row_rank > source->rank) {
+    return invalid("a row of %u axes does not fit a rank of %u", source->row_rank, source->rank);
+  }
   if (source->strides && source->physical_shape) {
     return invalid("an import has strides or a physical shape, not both");
   }

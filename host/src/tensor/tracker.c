@@ -143,7 +143,7 @@ static void count_tensor(struct block *block, void *data) {
 }
 
 tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters) {
-  REQUIRE(runtime && counters && counters->size >= 8);
+  REQUIRE(runtime && counters && sized_is_plausible(counters));
   reclaim_collect(runtime);
   tn_counters result = {.size = sizeof result,
                         .prepares = atomic_load(&runtime->prepares),

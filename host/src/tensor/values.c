@@ -143,7 +143,7 @@ tn_status tn_tensor_wait(tn_tensor *tensor) {
 }
 
 tn_status tn_tensor_get_state(tn_tensor *tensor, tn_tensor_state *state) {
-  REQUIRE(tensor && state && state->size >= 8);
+  REQUIRE(tensor && state && sized_is_plausible(state));
   const uint64_t tag = tag_of(tensor);
   tn_tensor_state result = {.size = sizeof result,
                             .flags = (tag & TAG_FROZEN ? TN_TENSOR_FROZEN : 0U) |

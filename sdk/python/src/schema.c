@@ -2,13 +2,13 @@
 // ((name, type, default), flags, choices).
 #include "core.h"
 
-static PyObject *describe_ports(const tn_port *port, uint32_t count) {
+static PyObject *describe_ports(const tn_port *ports, uint32_t count) {
   PyObject *tuple = PyTuple_New(count);
   for (uint32_t i = 0; tuple && i < count; i++) {
+    const tn_port *port = TN_ARRAY_AT(tn_port, ports, i);
     tuple_put(&tuple, i,
               Py_BuildValue("NINI", text_or_none(port->name), port->flags,
                             dtypes_to_names(port->types), port->group));
-    port = (const tn_port *)((const char *)port + port->size);
   }
   return tuple;
 }
@@ -26,13 +26,13 @@ static PyObject *describe_default(const tn_attr_def *def) {
   return attr_value(has_none ? NULL : &value);
 }
 
-static PyObject *describe_attrs(const tn_attr_def *def, uint32_t count) {
+static PyObject *describe_attrs(const tn_attr_def *defs, uint32_t count) {
   PyObject *tuple = PyTuple_New(count);
   for (uint32_t i = 0; tuple && i < count; i++) {
+    const tn_attr_def *def = TN_ARRAY_AT(tn_attr_def, defs, i);
     tuple_put(&tuple, i,
               Py_BuildValue("(NIN)IN", text_or_none(def->name), def->type, describe_default(def),
                             def->flags, text_or_none(def->choices)));
-    def = (const tn_attr_def *)((const char *)def + def->size);
   }
   return tuple;
 }

@@ -53,9 +53,12 @@ static void destroy_stream(const tn_backend_call *call) {
 
 static tn_status record_event(const tn_backend_call *call, void **out_event) {
   drv_event *event = NULL;
-  TN_TRY(driver_status(call->host, drv_record(call->stream, &event)));
+  const int error = drv_record(call->stream, &event);
+  if (error) {
+    drv_queue_finish(call->stream); // with no event, the host takes the work to be over
+  }
   *out_event = event;
-  return TN_OK;
+  return driver_status(call->host, error);
 }
 
 static tn_status queue_wait(const tn_backend_call *call, void *event) {

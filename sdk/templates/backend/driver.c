@@ -34,6 +34,7 @@ struct drv_queue {
   pthread_t thread;
   command *first;
   command *last;
+  int idle; // its thread waits for a command
   int closing;
 };
 
@@ -76,8 +77,13 @@ static void unlock_and_wake(drv_device *device) {
 static command *next_command(drv_queue *queue) {
   pthread_mutex_lock(&queue->device->lock);
   while (!queue->first && !queue->closing) {
+    if (!queue->idle) {
+      queue->idle = 1;
+      pthread_cond_broadcast(&queue->device->changed);
+    }
     pthread_cond_wait(&queue->device->changed, &queue->device->lock);
   }
+  queue->idle = 0;
   command *c = queue->first;
   queue->first = c ? c->next : NULL;
   pthread_mutex_unlock(&queue->device->lock);
@@ -127,6 +133,14 @@ int drv_queue_create(drv_device *device, drv_queue **out_queue) {
   }
   *out_queue = queue;
   return 0;
+}
+
+void drv_queue_finish(drv_queue *queue) {
+  pthread_mutex_lock(&queue->device->lock);
+  while (queue->first || !queue->idle) {
+    pthread_cond_wait(&queue->device->changed, &queue->device->lock);
+  }
+  pthread_mutex_unlock(&queue->device->lock);
 }
 
 void drv_queue_destroy(drv_queue *queue) {

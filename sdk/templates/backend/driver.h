@@ -20,6 +20,8 @@ char *drv_allocate(drv_device *device, size_t bytes);
 void drv_free(drv_device *device, char *address);
 
 int drv_queue_create(drv_device *device, drv_queue **out_queue);
+// Both wait for its work.
+void drv_queue_finish(drv_queue *queue);
 void drv_queue_destroy(drv_queue *queue);
 
 // These queue work, and return at once. Arguments, and the source of an upload, are copied.

@@ -95,13 +95,13 @@ static void print_op(const tn_op_def *op) {
          op->flags & TN_OP_VIEW ? " A view." : "",
          op->flags & TN_OP_DYNAMIC ? " The kernel allocates the output." : "");
   for (uint32_t i = 0; i < op->input_count; i++) {
-    print_port(&op->inputs[i], 1);
+    print_port(TN_ARRAY_AT(tn_port, op->inputs, i), 1);
   }
   for (uint32_t i = 0; i < op->output_count; i++) {
-    print_port(&op->outputs[i], 0);
+    print_port(TN_ARRAY_AT(tn_port, op->outputs, i), 0);
   }
   for (uint32_t i = 0; i < op->attr_count; i++) {
-    print_attr(&op->attrs[i]);
+    print_attr(TN_ARRAY_AT(tn_attr_def, op->attrs, i));
   }
 }
 
