@@ -3,6 +3,7 @@
 #include "trials/compare.h"
 #include <dirent.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +11,16 @@
 
 enum { KERNEL_CASES = 64, GRAPH_CASES = 24, NODE_CASES = 16, DEVICE_CASES = 4, MAX_PLUGINS = 32 };
 
-#define SET(field, ...) ((void)(snprintf(field, sizeof(field), __VA_ARGS__) < 0))
+// What does not fit is dropped. With snprintf itself, GCC would warn of that when it optimises.
+__attribute__((format(printf, 3, 4))) static void set_text(char *field, size_t size,
+                                                           const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(field, size, format, arguments);
+  va_end(arguments);
+}
+
+#define SET(field, ...) set_text(field, sizeof(field), __VA_ARGS__)
 
 typedef struct planner {
   session *s;

@@ -2,8 +2,10 @@
 #ifndef CHECK_PROCESS_H
 #define CHECK_PROCESS_H
 
-#include "cases/array.h"
+#include "text.h"
+
 #include <sys/types.h>
+#include <tenon/tenon.h>
 
 typedef struct process {
   pid_t id; // 0 if none runs

@@ -85,14 +85,12 @@ static inline tn_status lz_check(lz_device *device, const char *function, ze_res
 #define LZ_CALL(device, function, ...)                                                             \
   lz_check(device, #function, (device)->ze.function(__VA_ARGS__))
 
-// discover.c: sets the driver, the handle, and all that is known of the device.
-tn_status lz_discover(lz_device *device, const tn_backend_start_call *start);
-
-// device.c
-tn_status lz_start(tn_backend_start_call *start);
-void lz_stop(const tn_backend_call *call);
-void *lz_get_native(const tn_backend_call *call, const char *kind);
-const void *lz_get_table(const tn_backend_call *call, const char *name, uint32_t version);
-tn_status lz_flag_string(const lz_device *device, const char *name, const char **out_value);
+static inline tn_status lz_flag_string(const lz_device *device, const char *name,
+                                       const char **out_value) {
+  tn_attr value = {.size = sizeof value};
+  TN_TRY(device->host->get_flag(device->host, name, &value));
+  *out_value = value.s;
+  return TN_OK;
+}
 
 #endif

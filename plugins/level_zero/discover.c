@@ -2,7 +2,8 @@
 //
 // Each list is counted before it is read: Intel's older drivers do not lower a count that is too
 // large, as the specification says they must.
-#include "device.h"
+#include "discover.h"
+
 #include "kernels/params.h"
 
 enum { MAX_DRIVERS = 16, MAX_QUEUE_GROUPS = 16 };

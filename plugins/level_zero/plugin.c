@@ -1,4 +1,5 @@
 // The level_zero plugin: a backend for Intel GPUs.
+#include "backend.h"
 #include "copy.h"
 #include "event.h"
 #include "memory.h"

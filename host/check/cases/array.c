@@ -1,8 +1,6 @@
 // Reads and writes elements of any standard type, sharing no code with the kernels under test.
 #include "cases/array.h"
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -129,22 +127,6 @@ void array_set(array *a, int64_t position, double value) {
     e.bits = (uint64_t)(int64_t)value;
   }
   array_set_bits(a, position, e.bits);
-}
-
-void text_add(text *to, const char *format, ...) {
-  const size_t used = strlen(to->chars);
-  va_list arguments;
-  va_start(arguments, format);
-  (void)vsnprintf(to->chars + used, sizeof to->chars - used, format, arguments);
-  va_end(arguments);
-}
-
-void text_add_list(text *to, const int64_t *values, int64_t count) {
-  text_add(to, "[");
-  for (int64_t i = 0; i < count; i++) {
-    text_add(to, "%s%lld", i > 0 ? ", " : "", (long long)values[i]);
-  }
-  text_add(to, "]");
 }
 
 void text_add_type(text *to, const array *a) {

@@ -2,6 +2,8 @@
 #ifndef CHECK_ARRAY_H
 #define CHECK_ARRAY_H
 
+#include "text.h"
+
 #include <stdbool.h>
 #include <tenon/tenon.h>
 
@@ -38,15 +40,6 @@ double array_get(const array *a, int64_t position);
 void array_set(array *a, int64_t position, double value);
 void array_set_bits(array *a, int64_t position, uint64_t bits);
 
-enum { TEXT_SIZE = 1024 };
-
-// What does not fit is dropped.
-typedef struct text {
-  char chars[TEXT_SIZE];
-} text;
-
-void text_add(text *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void text_add_list(text *to, const int64_t *values, int64_t count);
 // As "float32[2, 3]".
 void text_add_type(text *to, const array *a);
 void text_add_element(text *to, const array *a, int64_t position);

@@ -2,8 +2,11 @@
 #ifndef CHECK_MEMORY_H
 #define CHECK_MEMORY_H
 
-#include "cases/array.h"
+#include "text.h"
+
 #include <pthread.h>
+#include <stdbool.h>
+#include <tenon/tenon.h>
 
 typedef struct watched_memory {
   pthread_mutex_t lock;

@@ -1,7 +1,5 @@
-// A worker's two runtimes, its verdicts, and the search for leaks that all trials share.
+// A worker's two runtimes: the one under test, and the one that gives the expected results.
 #include "trials/trial.h"
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,100 +61,4 @@ void session_close(session *s) {
   s->runtime = NULL;
   s->oracle = NULL;
   s->touchable[0] = '\0';
-}
-
-void set_stage(session *s, const char *stage) {
-  (void)snprintf(s->verdict->stage, sizeof s->verdict->stage, "%s", stage);
-}
-
-static void conclude(session *s, tn_check_outcome outcome, const char *format, va_list arguments) {
-  text addition;
-  (void)vsnprintf(addition.chars, sizeof addition.chars, format, arguments);
-  text_add(&s->verdict->message, "%s", addition.chars);
-  s->verdict->outcome = outcome;
-}
-
-bool fail(session *s, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  conclude(s, TN_CHECK_FAILED, format, arguments);
-  va_end(arguments);
-  return false;
-}
-
-bool skip(session *s, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  conclude(s, TN_CHECK_SKIPPED, format, arguments);
-  va_end(arguments);
-  return false;
-}
-
-bool succeeds(session *s, tn_status status) {
-  return status == TN_OK || fail(s, "failed while %s: %s", s->verdict->stage, tn_last_error());
-}
-
-// Caches and pools grow too, but they stop. So a leak is what grows in every one of these rounds.
-bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const void *data,
-                   const char *what) {
-  static const int64_t rounds[] = {1, 2, 4, 8, 16, 32, 64, 64, 64};
-  enum { SMALLEST_CHUNK = 24, HOST_ROUNDS = 7 }; // the host's count is exact, and malloc's is noisy
-  bool through_host = true;
-  bool through_malloc = true;
-  memory_use each = {0};
-  for (uint32_t round = 0; round < (through_host ? HOST_ROUNDS : COUNT(rounds)); round++) {
-    const memory_use before = memory_in_use(&s->memory);
-    for (int64_t i = 0; i < rounds[round]; i++) {
-      if (!step(s, data)) {
-        return false;
-      }
-    }
-    const memory_use after = memory_in_use(&s->memory);
-    each.host = (after.host - before.host) / rounds[round];
-    each.malloc = (after.malloc - before.malloc) / rounds[round];
-    through_host &= each.host > 0;
-    through_malloc &= each.malloc >= SMALLEST_CHUNK;
-    if (!through_host && !through_malloc) {
-      return true;
-    }
-  }
-  return fail(s, "leaks %lld bytes from %s each time %s",
-              (long long)(through_host ? each.host : each.malloc),
-              through_host ? "the host's allocator" : "malloc", what);
-}
-
-// Views and folded nodes have no kernel, so they belong to the plugin that defines their op.
-static bool defines(session *s, const char *plugin, const char *op) {
-  tn_list *ops = NULL;
-  if (tn_list_ops(s->runtime, op, &ops) != TN_OK) {
-    return false;
-  }
-  const bool same = strcmp(((const tn_op_info *)tn_list_at(ops, 0))->plugin, plugin) == 0;
-  tn_list_release(ops);
-  return same;
-}
-
-static bool is_subjects(session *s, const group *g, const tn_node_info *node) {
-  if (g->summary.kind != TN_CHECK_FOLDER) {
-    return node->placement == TN_PLACED_REGION && names(g->backend, node->backend);
-  }
-  if (node->placement == TN_PLACED_VIEW || node->placement == TN_PLACED_FOLDED) {
-    return defines(s, g->plugin, node->op);
-  }
-  const bool any_plugin = !s->options->plugins || !s->options->plugins[0];
-  return node->placement != TN_PLACED_UNUSED && names(g->backend, node->backend) &&
-         (any_plugin || strcmp(node->plugin, g->plugin) == 0);
-}
-
-bool plan_uses_subject(session *s, const group *g, const tn_list *plan) {
-  if (tn_list_count(plan) == 0 && defines(s, g->plugin, "Constant")) {
-    return true; // the importer has turned its only node into a constant
-  }
-  for (size_t i = 0; i < tn_list_count(plan); i++) {
-    if (is_subjects(s, g, tn_list_at(plan, i))) {
-      return true;
-    }
-  }
-  return skip(s, g->summary.kind == TN_CHECK_FOLDER ? "none of its own kernels serves it"
-                                                    : "not claimed");
 }

@@ -57,6 +57,22 @@ INLINE void raise_alarm(global volatile ulong *alarm, ulong serial) {
   }
 }
 
+// Whether a comparison is true of two numbers of any type. With a NaN, none of the three facts is.
+INLINE bool holds(uint comparison, bool less, bool equal, bool greater) {
+  switch (comparison) {
+  case LZ_LESS:
+    return less;
+  case LZ_LESS_OR_EQUAL:
+    return less || equal;
+  case LZ_GREATER:
+    return greater;
+  case LZ_GREATER_OR_EQUAL:
+    return greater || equal;
+  default:
+    return equal;
+  }
+}
+
 // Unlike fmax and fmin, these pass a NaN on.
 INLINE real larger(real a, real b) {
   return a > b || isnan(a) ? a : b;

@@ -89,29 +89,15 @@ kernel void binary(lz_map_params p, global const stored *a, global const stored 
   }
 }
 
-INLINE bool apply_comparison(uint op, real a, real b) {
-  switch (op) {
-  case LZ_EQUAL:
-    return a == b;
-  case LZ_LESS:
-    return a < b;
-  case LZ_LESS_OR_EQUAL:
-    return a <= b;
-  case LZ_GREATER:
-    return a > b;
-  case LZ_GREATER_OR_EQUAL:
-    return a >= b;
-  default:
-    return isnan(a);
-  }
-}
-
 kernel void compare(lz_map_params p, global const stored *a, global const stored *b,
                     global uchar *y) {
   const uint i = get_global_id(0);
   if (i < p.walk.count) {
     const int3 at = locate(&p.walk, i);
-    y[i] = apply_comparison(p.function.op, load(a, at.x), load(b, at.y));
+    const uint op = p.function.op;
+    const real left = load(a, at.x);
+    const real right = load(b, at.y);
+    y[i] = op == LZ_IS_NAN ? isnan(left) : holds(op, (left < right), left == right, (left > right));
   }
 }
 

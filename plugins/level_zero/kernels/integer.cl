@@ -40,16 +40,6 @@ INLINE long apply(uint op, long a, long b) {
     return min(a, b);
   case LZ_MAX:
     return max(a, b);
-  case LZ_EQUAL:
-    return a == b;
-  case LZ_LESS:
-    return a < b;
-  case LZ_LESS_OR_EQUAL:
-    return a <= b;
-  case LZ_GREATER:
-    return a > b;
-  case LZ_GREATER_OR_EQUAL:
-    return a >= b;
   case LZ_NOT:
     return !a;
   case LZ_AND:
@@ -58,8 +48,12 @@ INLINE long apply(uint op, long a, long b) {
     return a | b;
   case LZ_XOR:
     return a ^ b;
-  default:
+  case LZ_DIV:
+  case LZ_MOD:
+  case LZ_FMOD:
     return divide(op, a, b);
+  default:
+    return holds(op, (a < b), a == b, (a > b));
   }
 }
 

@@ -1,5 +1,5 @@
 // Plans the unary and broadcasting ops, Cast and BatchNormalization.
-#include "ops.h"
+#include "ops/ops.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // The claim hook: fuses a bias, a residual sum and an activation into the product before them.
-#include "ops.h"
+#include "ops/ops.h"
 
 #include <tenon/sdk/half.h>
 #include <tenon/sdk/match.h>

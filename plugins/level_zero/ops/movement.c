@@ -1,5 +1,5 @@
 // Plans Concat, Where, Gather, Pad and Tile, which take elements of any type.
-#include "ops.h"
+#include "ops/ops.h"
 
 #include <tenon/sdk/axes.h>
 

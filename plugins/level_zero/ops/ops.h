@@ -2,8 +2,8 @@
 #ifndef LEVEL_ZERO_OPS_H
 #define LEVEL_ZERO_OPS_H
 
-#include "../layout.h"
-#include "../modules.h"
+#include "layout.h"
+#include "modules.h"
 
 // Where a kernel's pointer comes from. LZ_END ends the list.
 typedef enum lz_source { LZ_END, LZ_NULL, LZ_INPUT, LZ_OUTPUT, LZ_SCRATCH } lz_source;

@@ -1,6 +1,6 @@
 // A prepared call's list of launches.
-#include "../memory.h"
-#include "ops.h"
+#include "memory.h"
+#include "ops/ops.h"
 
 typedef struct planned {
   lz_kernel *kernel;

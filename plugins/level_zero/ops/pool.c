@@ -1,5 +1,5 @@
 // Plans MaxPool and AveragePool.
-#include "ops.h"
+#include "ops/ops.h"
 
 static tn_status plan_pool(tn_call *call, lz_op op) {
   const tn_view *x = call->inputs[0];

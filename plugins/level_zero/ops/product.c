@@ -1,5 +1,5 @@
 // Plans MatMul, Gemm and Conv as batches of tiled products.
-#include "ops.h"
+#include "ops/ops.h"
 
 #include <tenon/sdk/broadcast.h>
 

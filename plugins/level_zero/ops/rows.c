@@ -1,5 +1,5 @@
 // Plans the ops along an axis: Reduce, global pools, ArgMax, Softmax and the normalisations.
-#include "ops.h"
+#include "ops/ops.h"
 
 #include <tenon/sdk/axes.h>
 

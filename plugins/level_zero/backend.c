@@ -1,15 +1,11 @@
 // Starts and stops a device, and shows it to the application.
+#include "backend.h"
+
+#include "discover.h"
 #include "event.h"
 #include "memory.h"
 #include "modules.h"
 #include "tracker.h"
-
-tn_status lz_flag_string(const lz_device *device, const char *name, const char **out_value) {
-  tn_attr value = {.size = sizeof value};
-  TN_TRY(device->host->get_flag(device->host, name, &value));
-  *out_value = value.s;
-  return TN_OK;
-}
 
 static void get_stats(const tn_level_zero_table *table, tn_level_zero_stats *stats) {
   lz_device *device = (lz_device *)table;
