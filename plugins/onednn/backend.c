@@ -5,23 +5,6 @@
 
 #define ENGINE_KIND "dnnl_engine"
 
-// oneDNN's answer, so that its limit (DNNL_MAX_CPU_ISA) binds the plugin's own code as well.
-static int may_use(dnnl_cpu_isa_t isa) {
-  return (dnnl_get_effective_cpu_isa() & isa) == isa;
-}
-
-static const dnn_vector *choose_vector(void) {
-#ifdef DNN_X86
-  if (may_use(dnnl_cpu_isa_avx512_core)) {
-    return &dnn_avx512_vector;
-  }
-  if (may_use(dnnl_cpu_isa_avx2) && __builtin_cpu_supports("fma")) {
-    return &dnn_avx2_vector;
-  }
-#endif
-  return &dnn_portable_vector;
-}
-
 static tn_status find_engine(const tn_backend_start_call *start, dnnl_engine_t *out_engine) {
   for (uint64_t i = 0; i < start->native_count; i++) {
     const tn_native *native = start->natives[i];
@@ -48,13 +31,14 @@ tn_status dnn_backend_start(tn_backend_start_call *start) {
                    "it was built for oneDNN %d, but the program is linked with oneDNN %d",
                    DNNL_VERSION_MAJOR, version->major);
   }
+  const dnn_processor processor = dnn_find_processor();
   dnnl_engine_t engine = NULL;
   int64_t bfloat16 = 0;
   int64_t packs_all = 0;
   TN_TRY(find_engine(start, &engine));
   TN_TRY(tn_flag_int(start->host, DNN_PACK_ALL_FLAG, &packs_all));
   TN_TRY(tn_flag_int(start->host, DNN_BFLOAT16_FLAG, &bfloat16));
-  if (bfloat16 && !may_use(dnnl_cpu_isa_avx512_core_bf16)) {
+  if (bfloat16 && !processor.has_bfloat16) {
     tn_log(start->host, TN_LOG_WARNING,
            DNN_BFLOAT16_FLAG " has no effect: oneDNN may not use avx512_bf16 on this CPU");
     bfloat16 = 0;
@@ -69,14 +53,12 @@ tn_status dnn_backend_start(tn_backend_start_call *start) {
     return tn_fail(start, TN_UNAVAILABLE, "this oneDNN has no CPU engine");
   }
   backend->engine = engine;
-  backend->vector = choose_vector();
+  backend->processor = processor;
   backend->bfloat16 = (int)bfloat16;
   backend->packs_all = (int)packs_all;
-  backend->has_amx = may_use(dnnl_cpu_isa_avx512_core_amx);
-  backend->exact_int8 = may_use(dnnl_cpu_isa_avx512_core_vnni);
   dnn_slabs_init(&backend->slabs);
   (void)snprintf(backend->description, sizeof backend->description, "oneDNN %d.%d.%d, %s%s",
-                 version->major, version->minor, version->patch, backend->vector->name,
+                 version->major, version->minor, version->patch, processor.vector->name,
                  bfloat16 ? ", bfloat16" : "");
   start->description = backend->description;
   start->backend_state = backend;

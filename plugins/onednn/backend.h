@@ -2,8 +2,8 @@
 #ifndef ONEDNN_BACKEND_H
 #define ONEDNN_BACKEND_H
 
+#include "processor/processor.h"
 #include "slabs.h"
-#include "vector/vector.h"
 
 #include <tenon/plugin.h>
 
@@ -14,11 +14,9 @@
 typedef struct dnn_backend {
   struct dnnl_engine *engine;
   int owns_engine;
-  const dnn_vector *vector;
+  dnn_processor processor;
   int bfloat16;  // products and convolutions round their operands to it
   int packs_all; // even weights that could be packed during each run
-  int has_amx;
-  int exact_int8; // oneDNN's int8 products never saturate here
   dnn_slabs slabs;
   char description[128];
 } dnn_backend;
@@ -32,7 +30,7 @@ static inline dnn_backend *dnn_backend_of(const tn_call *call) {
 }
 
 static inline const dnn_vector *dnn_vector_of(const tn_call *call) {
-  return dnn_backend_of(call)->vector;
+  return dnn_backend_of(call)->processor.vector;
 }
 
 // The name of some of the plugin's own code, such as "tenon:avx512:attention".

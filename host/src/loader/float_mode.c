@@ -1,5 +1,4 @@
-// Reads and restores the control bits of the floating-point unit: the only code here that depends
-// on the architecture.
+// Reads and restores the control bits of the floating-point unit, on each architecture.
 #include "loader/image.h"
 
 #if defined(__x86_64__)

@@ -61,7 +61,7 @@ static tn_status convolve_on_onednn(const tn_call *call, const tn_node *node,
 // gives, and less than it loses on a first layer's few channels.
 static int gains_from_bfloat16(const dnn_backend *backend, const dnn_conv *conv) {
   return backend->bfloat16 && !dnn_window_can_miss(&conv->window) &&
-         (backend->has_amx || (conv->tile_size < 4 && conv->in_channels >= 16));
+         (backend->processor.has_matrix_unit || (conv->tile_size < 4 && conv->in_channels >= 16));
 }
 
 tn_status dnn_step_convolve(const tn_call *call, const tn_node *node, dnn_step *step,

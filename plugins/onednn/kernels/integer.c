@@ -77,7 +77,7 @@ static tn_status prepare(tn_call *call) {
   integer_state state = {.rows = a->count / depth,
                          .depth = depth,
                          .columns = columns,
-                         .split = !dnn_backend_of(call)->exact_int8};
+                         .split = !dnn_backend_of(call)->processor.exact_int8};
   const tn_view *a_zero = tn_input(call, 2);
   const tn_view *b_zero = tn_input(call, 3);
   if ((a_zero && a_zero->count != 1 && a_zero->count != state.rows) ||

@@ -129,7 +129,7 @@ INLINE void multiply_tile(const dnn_block *block, int64_t row, progress ahead, i
 #define TILE_NAME(rows, vectors) tile_##rows##_##vectors,
 #define HEIGHTS(X, vectors)                                                                        \
   X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#ifdef VECTOR_AVX512
+#if TILE_VECTORS == 4
 #define SIZES(X) HEIGHTS(X, 1) HEIGHTS(X, 2) HEIGHTS(X, 3) HEIGHTS(X, 4)
 #else
 #define SIZES(X) HEIGHTS(X, 1) HEIGHTS(X, 2)

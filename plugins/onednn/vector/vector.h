@@ -130,7 +130,5 @@ typedef struct dnn_vector {
 } dnn_vector;
 
 extern const dnn_vector dnn_portable_vector;
-extern const dnn_vector dnn_avx2_vector;
-extern const dnn_vector dnn_avx512_vector;
 
 #endif

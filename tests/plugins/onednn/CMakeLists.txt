@@ -11,14 +11,19 @@ target_include_directories(test_onednn_backend SYSTEM PRIVATE ${TENON_DNNL_INCLU
 add_dependencies(test_onednn tenon_plugin_onednn tenon_plugin_reference)
 add_dependencies(test_onednn_backend tenon_plugin_onednn tenon_plugin_reference)
 
-# The same on the other two sets of vector code.
-foreach(isa AVX2 SSE41)
-  tenon_add_script_test(onednn_${isa} env DNNL_MAX_CPU_ISA=${isa} $<TARGET_FILE:test_onednn> --jobs 1)
-endforeach()
+# The same on the other two sets of vector code that x86 has.
+if(TARGET tenon_onednn_avx2)
+  foreach(isa AVX2 SSE41)
+    tenon_add_script_test(onednn_${isa}
+      env DNNL_MAX_CPU_ISA=${isa} $<TARGET_FILE:test_onednn> --jobs 1)
+  endforeach()
+endif()
 
 if(TARGET tenon_cli)
   set(check $<TARGET_FILE:tenon_cli> check --backend onednn)
   tenon_add_script_test(onednn_check ${check})
-  tenon_add_script_test(onednn_check_AVX2 env DNNL_MAX_CPU_ISA=AVX2 ${check})
+  if(TARGET tenon_onednn_avx2)
+    tenon_add_script_test(onednn_check_AVX2 env DNNL_MAX_CPU_ISA=AVX2 ${check})
+  endif()
   tenon_add_script_test(onednn_version_3 ${CMAKE_CURRENT_SOURCE_DIR}/on-version-3 LABELS slow)
 endif()
