@@ -12,8 +12,8 @@ target_include_directories(tenon_dlpack SYSTEM INTERFACE dlpack ${TENON_DLPACK_D
 
 add_library(tenon SHARED
   src/base/arena.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
-  src/base/names.c src/base/parallel.c src/base/platform.c src/base/quota.c src/base/reclaim.c
-  src/base/report.c src/base/text.c src/base/trace.c
+  src/base/names.c src/base/parallel.c src/base/plain.c src/base/platform.c src/base/quota.c
+  src/base/reclaim.c src/base/report.c src/base/text.c src/base/trace.c
   src/device/buffer.c src/device/fence.c src/device/instance.c src/device/space.c
   src/device/stream.c
   src/tensor/attachment.c src/tensor/evict.c src/tensor/export.c src/tensor/hooks.c

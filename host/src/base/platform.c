@@ -2,6 +2,7 @@
 #include "base/platform.h"
 
 #include "base/parallel.h"
+#include "base/plain.h"
 #include "base/sized.h"
 
 #include <stdarg.h>
@@ -119,10 +120,7 @@ void log_message(tn_runtime *runtime, uint32_t level, const char *format, ...) {
   (void)vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
   // Names come from files and plugins, and logs end up on terminals.
-  for (char *c = message; *c; c++) {
-    if ((unsigned char)*c < ' ' || *c == 0x7f) {
-      *c = ' ';
-    }
-  }
-  runtime->platform.log(runtime->platform.data, level, message);
+  char plain[ERROR_SIZE];
+  plain_copy(plain, sizeof plain, message);
+  runtime->platform.log(runtime->platform.data, level, plain);
 }

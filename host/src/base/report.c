@@ -1,11 +1,15 @@
 // Writes a report file wholly or not at all.
 #include "base/report.h"
 
+#include "base/plain.h"
 #include "base/reclaim.h"
 
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// Graphviz refuses a string of 16 KiB, and a label has three of these, escaped.
+enum { LONGEST_TEXT = 1024 };
 
 tn_status report_write(const char *path, void (*write)(FILE *file, const void *data),
                        const void *data) {
@@ -28,32 +32,21 @@ tn_status report_write(const char *path, void (*write)(FILE *file, const void *d
   return TN_IO_ERROR;
 }
 
-// The length of the printable character at `text`, or 0.
-static size_t character_length(const unsigned char *text) {
-  if (text[0] < 0x80) {
-    return text[0] >= ' ' && text[0] != 0x7f;
-  }
-  static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
-  const size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : 2;
-  uint32_t code = text[0] & (0xffU >> (length + 1));
-  for (size_t i = 1; i < length; i++) {
-    if ((text[i] & 0xc0) != 0x80) {
-      return 0;
+static void write_quoted(FILE *file, const char *text, const char *ampersand) {
+  char plain[LONGEST_TEXT];
+  plain_copy(plain, sizeof plain, text);
+  for (const char *c = plain; *c; c++) {
+    if (*c == '"' || *c == '\\') {
+      (void)fputc('\\', file);
     }
-    code = code << 6 | (text[i] & 0x3fU);
+    (void)fputs(*c == '&' ? ampersand : (char[]){*c, '\0'}, file);
   }
-  const bool valid = text[0] >= 0xc0 && text[0] < 0xf8 && code >= least[length] &&
-                     code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-  return valid ? length : 0;
 }
 
 void report_text(FILE *file, const char *text) {
-  while (*text) {
-    const size_t length = character_length((const unsigned char *)text);
-    if (*text == '"' || *text == '\\') {
-      (void)fputc('\\', file);
-    }
-    (void)fwrite(length ? text : "?", 1, length ? length : 1, file);
-    text += length ? length : 1;
-  }
+  write_quoted(file, text, "&");
+}
+
+void report_label(FILE *file, const char *text) {
+  write_quoted(file, text, "&amp;"); // Graphviz reads entities
 }

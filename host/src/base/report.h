@@ -9,8 +9,9 @@
 tn_status report_write(const char *path, void (*write)(FILE *file, const void *data),
                        const void *data);
 
-// Writes text for the inside of a quoted string of JSON or Graphviz. Control characters and broken
-// UTF-8 become '?'.
+// These write a text, made plain and cut to 1 KiB, for the inside of a quoted string: of JSON, and
+// of Graphviz.
 void report_text(FILE *file, const char *text);
+void report_label(FILE *file, const char *text);
 
 #endif

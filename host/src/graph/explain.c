@@ -106,10 +106,10 @@ static void draw_node(FILE *file, size_t index, const tn_node_info *node, const 
                          node->outputs};
   for (size_t i = 0; i < COUNT(lines); i++) {
     (void)fputs(i ? "\\n" : "", file);
-    report_text(file, lines[i]);
+    report_label(file, lines[i]);
   }
   (void)fputs("\", tooltip=\"", file);
-  report_text(file, node->name);
+  report_label(file, node->name);
   (void)fputs("\"]\n", file);
 }
 
@@ -126,7 +126,7 @@ static void draw_edge(FILE *file, const struct picture *picture, tn_value_id val
 
 static void draw_port(FILE *file, char kind, size_t number, const char *name) {
   (void)fprintf(file, "  %c%zu [shape=ellipse, fillcolor=white, label=\"", kind, number);
-  report_text(file, name);
+  report_label(file, name);
   (void)fputs("\"]\n", file);
 }
 
