@@ -45,6 +45,16 @@ static tn_status check_value(const cli_option *option, const char *value) {
   return TN_OK;
 }
 
+// getopt_long takes any unique prefix, which a later release's new option could make ambiguous.
+static tn_status check_spelling(const cli_args *args, const char *word, const char *name) {
+  const size_t length = strcspn(word, "=");
+  if (length == strlen("--") + strlen(name)) {
+    return TN_OK;
+  }
+  return tn_set_error(TN_INVALID_ARGUMENT, "%s has no option %.*s: write --%s in full",
+                      args->command->name, (int)length, word, name);
+}
+
 static tn_status take(cli_args *args, int code, char **argv) {
   if (code == OPERAND) {
     args->operands[args->operand_count++] = optarg;
@@ -94,7 +104,14 @@ tn_status args_parse(const cli_command *command, int argc, char **argv, cli_args
     }
     args->values[i] = allocate(argc, sizeof(char *));
   }
-  for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
+  for (;;) {
+    const char *word = argv[optind];
+    int found = -1;
+    const int code = getopt_long(argc, argv, letters, names, &found);
+    if (code == -1) {
+      break;
+    }
+    TN_TRY(found < 0 ? TN_OK : check_spelling(args, word, names[found].name));
     TN_TRY(take(args, code, argv));
   }
   while (optind < argc) {

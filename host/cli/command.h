@@ -2,6 +2,8 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include "allocate.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 #include <tenon/tenon.h>
@@ -59,8 +61,5 @@ const char *const *args_all(const cli_args *args, const cli_option *option); // 
 const char *args_last(const cli_args *args, const cli_option *option);       // or null
 bool args_has(const cli_args *args, const cli_option *option);
 uint32_t args_count(const cli_args *args, const cli_option *option, uint32_t otherwise);
-
-// Zeroed memory. The command exits if there is none.
-void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
 #endif

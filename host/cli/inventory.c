@@ -98,10 +98,10 @@ static json_t *kernel_json(const void *item) {
   for (const tn_dtype *type = kernel->types; type && *type; type++) {
     json_array_append_new(types, json_string(tn_dtype_name(*type)));
   }
-  return json_pack("{so so so so si so so}", "op", json_text(kernel->op), "backend",
+  return json_pack("{so so so so si so sb so}", "op", json_text(kernel->op), "backend",
                    json_text(kernel->backend), "plugin", json_text(kernel->plugin), "name",
-                   json_text(kernel->name), "priority", kernel->priority, "types", types, "dormant",
-                   json_text(kernel->dormant));
+                   json_text(kernel->name), "priority", kernel->priority, "dtypes", types,
+                   "dormant", *kernel->dormant != 0, "reason", json_text(kernel->dormant));
 }
 
 tn_status add_kernels(tn_runtime *runtime, const char *backend, json_t *report) {
@@ -114,8 +114,11 @@ tn_status add_kernels(tn_runtime *runtime, const char *backend, json_t *report) 
 }
 
 static json_t *flag_json(const void *item) {
+  static const char *const types[] = {
+      [TN_FLAG_BOOL] = "bool", [TN_FLAG_INT] = "int", [TN_FLAG_STRING] = "string"};
   const tn_flag_info *flag = item;
-  return json_pack("{so so so so so}", "name", json_text(flag->name), "value",
+  return json_pack("{so so so so so so}", "name", json_text(flag->name), "type",
+                   json_text(flag->type < COUNT(types) ? types[flag->type] : NULL), "value",
                    json_text(flag->value), "origin", json_text(flag->origin), "variable",
                    json_text(flag->variable), "doc", json_text(flag->doc));
 }

@@ -36,7 +36,7 @@ static void write_case(FILE *stream, const json_t *item) {
     fputs("<failure", stream);
     write_attribute(stream, "message", text_at(item, "message"));
     fputc('>', stream);
-    write_escaped(stream, text_at(item, "call"));
+    write_escaped(stream, text_at(item, "description"));
     fputc('\n', stream);
     write_escaped(stream, text_at(item, "repeat"));
     fputs("</failure>", stream);
@@ -48,11 +48,12 @@ static void write_case(FILE *stream, const json_t *item) {
   fputs("</testcase>\n", stream);
 }
 
-static void write_suite(FILE *stream, const json_t *report, const char *problem) {
+static void write_suite(FILE *stream, const json_t *report) {
+  const char *problem = text_at(report, "problem");
   const json_t *cases = json_object_get(report, "cases");
   const json_int_t failed = json_integer_value(json_object_get(report, "failed"));
   // A run in which nothing passed must show as a failure here too.
-  const bool extra = problem && failed == 0;
+  const bool extra = *problem && failed == 0;
   fprintf(stream,
           "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"tenon check\" "
           "tests=\"%zu\" failures=\"%lld\" errors=\"0\" skipped=\"%lld\">\n",
@@ -70,10 +71,10 @@ static void write_suite(FILE *stream, const json_t *report, const char *problem)
   fputs("</testsuite>\n", stream);
 }
 
-tn_status write_junit(const json_t *report, const char *problem, const char *path) {
+tn_status write_junit(const json_t *report, const char *path) {
   FILE *stream = fopen(path, "w");
   if (stream) {
-    write_suite(stream, report, problem);
+    write_suite(stream, report);
     const bool damaged = ferror(stream);
     if (fclose(stream) == 0 && !damaged) {
       return TN_OK;

@@ -4,7 +4,6 @@
 
 #include "report.h"
 
-// `problem` is why the run fails as a whole, or null.
-tn_status write_junit(const json_t *report, const char *problem, const char *path);
+tn_status write_junit(const json_t *report, const char *path);
 
 #endif

@@ -23,15 +23,6 @@ static const cli_command *const commands[] = {
     &run_command,  &bench_command,   &check_command,  &new_command,
 };
 
-void *allocate(size_t count, size_t size) {
-  void *memory = calloc(count ? count : 1, size);
-  if (!memory) {
-    fputs("tenon: out of memory\n", stderr);
-    exit(EXIT_FAILURE);
-  }
-  return memory;
-}
-
 static void *allocate_for_json(size_t bytes) {
   return allocate(bytes, 1);
 }

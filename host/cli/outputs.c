@@ -1,19 +1,18 @@
 // The outputs of `call` and `run`: saved to a folder, and summed up in the report.
 #include "outputs.h"
 
+#include "folders.h"
 #include "report.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <tenon/onnx.h>
 
 enum { MAX_SHOWN_VALUES = 16 };
 
-const cli_option output_option = {"output", 'o', OPTION_TEXT, "DIR",
+const cli_option output_option = {"output-folder", 'o', OPTION_TEXT, "DIR",
                                   "writes output_0.npy, output_1.npy, ... into this folder"};
 
 static double real_from_bits(uint64_t bits, int exponent_bits, int fraction_bits) {
@@ -30,8 +29,7 @@ static double real_from_bits(uint64_t bits, int exponent_bits, int fraction_bits
 // What a JSON number cannot hold becomes a string.
 static json_t *element_json(tn_dtype dtype, const void *element) {
   const int width = TN_DTYPE_BITS(dtype);
-  if (width > 64 || TN_DTYPE_LANES(dtype) != 1 ||
-      (width < 16 && TN_DTYPE_CODE(dtype) == TN_CODE_FLOAT)) {
+  if (tn_dtype_from_name(tn_dtype_name(dtype)) != dtype) {
     return json_string("?");
   }
   uint64_t bits = 0;
@@ -63,18 +61,6 @@ static tn_status add_first_values(tn_tensor *tensor, json_t *values) {
   return TN_OK;
 }
 
-// Makes the folders that lead to a file.
-static tn_status make_folders(char *path) {
-  for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    if (mkdir(path, 0777) != 0 && errno != EEXIST) {
-      return tn_set_error(TN_IO_ERROR, "cannot make the folder %s: %s", path, strerror(errno));
-    }
-    *slash = '/';
-  }
-  return TN_OK;
-}
-
 static tn_status save(const char *folder, size_t index, tn_tensor *tensor, json_t *summary) {
   char *path = allocate(strlen(folder) + sizeof "./output_18446744073709551615.npy", 1);
   const bool has_slash = *folder && folder[strlen(folder) - 1] == '/';
@@ -94,9 +80,9 @@ tn_status deliver_output(const cli_args *args, const char *name, tn_tensor *tens
     json_array_append_new(shape, json_integer(view->shape[i]));
   }
   json_t *values = json_array();
-  json_t *summary =
-      json_pack("{so ss so sI so}", "name", json_text(name), "dtype", tn_dtype_name(view->dtype),
-                "shape", shape, "count", (json_int_t)view->count, "first_values", values);
+  json_t *summary = json_pack("{so ss so sI so ss}", "name", json_text(name), "dtype",
+                              tn_dtype_name(view->dtype), "shape", shape, "count",
+                              (json_int_t)view->count, "first_values", values, "file", "");
   json_array_append_new(outputs, summary);
   TN_TRY(add_first_values(tensor, values));
   const char *folder = args_last(args, &output_option);

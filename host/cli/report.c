@@ -8,10 +8,19 @@ enum { MAX_COLUMNS = 12, MAX_PADDED_WIDTH = 48, GAP = 2 };
 
 const cli_option json_option = {"json", 0, OPTION_SWITCH, NULL, "prints the result as JSON"};
 
+// Jansson escapes every control character but DEL.
+static int write_json(const char *bytes, size_t count, void *stream) {
+  for (size_t i = 0; i < count; i++) {
+    fputs(bytes[i] == 0x7f ? "\\u007F" : (char[]){bytes[i], 0}, stream);
+  }
+  return 0;
+}
+
 tn_status report_finish(const cli_args *args, tn_status status, json_t *report,
                         void (*print)(const json_t *report)) {
   if (status == TN_OK && args_has(args, &json_option)) {
-    json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    json_dump_callback(report, write_json, stdout,
+                       JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
     putchar('\n');
   } else if (status == TN_OK) {
     print(report);

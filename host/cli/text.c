@@ -1,11 +1,13 @@
 // Keeps names from models and plugins plain text, on a terminal and in JSON.
 #include "text.h"
 
-#include "command.h"
+#include "allocate.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/tenon.h>
 
 enum { MAX_GROWTH = 4 }; // bytes that replace one
 
@@ -33,10 +35,17 @@ static size_t decode(const char *text, uint32_t *out_code) {
   return code < least[length] || code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
-// Includes the characters that break a line or turn its direction.
+// Includes the characters that break a line or turn its direction, and the two that XML forbids.
 static bool is_control(uint32_t code) {
-  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-         (code >= 0x2066 && code <= 0x2069);
+  static const uint32_t ranges[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},
+                                       {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069},
+                                       {0xfffe, 0xffff}};
+  for (size_t i = 0; i < sizeof ranges / sizeof *ranges; i++) {
+    if (code >= ranges[i][0] && code <= ranges[i][1]) {
+      return true;
+    }
+  }
+  return false;
 }
 
 static char *clean(const char *text, bool for_terminal) {

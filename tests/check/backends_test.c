@@ -15,7 +15,7 @@ static long mentions(const char *phrase) {
 TestSuite(reference, .init = enter_scratch, .fini = leave_command);
 
 Test(reference, passes_every_generated_case) {
-  const json_t *report = tenon_json("check --backend reference --cases 32");
+  const json_t *report = tenon_json("check --backend reference --case-count 32");
   cr_assert_eq(number_of(report, "passed"), 90 * 32);
   cr_assert_eq(number_of(report, "skipped"), 0);
 }

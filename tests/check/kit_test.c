@@ -34,8 +34,8 @@ Test(kit, the_printed_command_repeats_one_failure) {
 }
 
 static char *call_of_case(const char *arguments) {
-  return strdup(
-      text_of(item_with(tenon_json(arguments), "cases", "name", "faulty/LeakyRelu/1"), "call"));
+  return strdup(text_of(item_with(tenon_json(arguments), "cases", "name", "faulty/LeakyRelu/1"),
+                        "description"));
 }
 
 Test(kit, another_seed_draws_other_cases) {
@@ -48,7 +48,7 @@ Test(kit, another_seed_draws_other_cases) {
 
 Test(kit, junit_has_each_case_and_escapes_its_text) {
   cr_assert_eq(shell("cp '%s' 'a&b.so'", FIXTURE("check_ignores_an_attribute")), 0);
-  tenon(1, "check --plugin './a&b.so' --case LeakyRelu --cases 8 --junit r.xml");
+  tenon(1, "check --plugin './a&b.so' --case LeakyRelu --case-count 8 --junit r.xml");
   const char *xml = read_file("r.xml", NULL);
   assert_contains(xml, "<testsuite name=\"tenon check\" tests=\"8\"");
   assert_contains(xml, "<testcase classname=\"faulty/LeakyRelu\" name=\"faulty/LeakyRelu/7\"");

@@ -6,7 +6,7 @@ TestSuite(catches, .init = enter_scratch, .fini = leave_command);
 
 #define CATCHES(mistake, only, text)                                                               \
   Test(catches, mistake) {                                                                         \
-    tenon(1, PLUGIN(#mistake) " --cases 24 --case " only);                                         \
+    tenon(1, PLUGIN(#mistake) " --case-count 24 --case " only);                                    \
     assert_says(text);                                                                             \
   }
 
@@ -38,7 +38,7 @@ CATCHES(leaks_with_malloc, "LeakyRelu/0", "from malloc each time")
 #endif
 
 Test(catches, a_crash_and_goes_on) {
-  tenon(1, PLUGIN("crashes") " --cases 8 --json");
+  tenon(1, PLUGIN("crashes") " --case-count 8 --json");
   assert_says("crashed (");
   assert_says("while running");
   cr_assert_geq(count_of("passed"), 5);
@@ -46,7 +46,7 @@ Test(catches, a_crash_and_goes_on) {
 }
 
 Test(catches, a_hang_and_goes_on) {
-  tenon(1, PLUGIN("hangs") " --cases 8 --timeout 2 --json");
+  tenon(1, PLUGIN("hangs") " --case-count 8 --timeout 2 --json");
   assert_says("hung for 2 s while running");
   cr_assert_geq(count_of("passed"), 5);
   cr_assert_eq(count_of("passed") + count_of("failed"), 8);
@@ -62,7 +62,7 @@ CATCHES(drops_the_relu, "residual_block", ", the Relu")
 CATCHES(forgets_an_inner_output, "residual_block", "was never written")
 
 Test(passes, the_sound_device) {
-  tenon(0, PLUGIN("sound_device") " --cases 8");
+  tenon(0, PLUGIN("sound_device") " --case-count 8");
   assert_says("copier/device/events");
 }
 

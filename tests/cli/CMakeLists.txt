@@ -9,8 +9,11 @@ add_dependencies(tenon_test_command tenon_cli)
 
 tenon_add_fixture(cli_odd odd_plugin.c)
 tenon_add_fixture(cli_crashing odd_plugin.c DEFINITIONS CRASH_ON_LOAD)
-tenon_add_test(cli bad_input.c call.c installation.c run.c usage.c LIBRARIES tenon_test_command)
-add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing)
+tenon_add_fixture(cli_unruly unruly_plugin.c)
+tenon_add_fixture(cli_misnamed unruly_plugin.c DEFINITIONS MISNAMED)
+tenon_add_test(cli bad_input.c call.c installation.c plain_text.c run.c usage.c
+  LIBRARIES tenon_test_command)
+add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing fixture_cli_unruly fixture_cli_misnamed)
 
 tenon_add_script_test(examples_run ${PROJECT_SOURCE_DIR}/examples/run)
 set_tests_properties(examples_run PROPERTIES

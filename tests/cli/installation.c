@@ -43,6 +43,9 @@ Test(installation, list_says_what_is_refused_shadowed_or_unavailable) {
   assert_contains(text_of(item_with(report, "plugins", "state", "shadowed"), "reason"), "a.so");
   cr_assert(
       json_is_false(json_object_get(item_with(report, "backends", "name", "odd"), "available")));
+  const json_t *kernel = item_with(report, "kernels", "plugin", "odd");
+  cr_assert(json_is_true(json_object_get(kernel, "dormant")));
+  assert_contains(text_of(kernel, "reason"), "absent");
   tenon(0, "list");
   assert_contains(out, "cut short");
   assert_contains(out, "Dormant kernels");
@@ -80,6 +83,17 @@ Test(installation, doctor_gives_each_problem_its_own_cure) {
                    "cure: install the plugin that provides it");
        *cure; cure++) {
     assert_contains(out, *cure);
+  }
+}
+
+Test(installation, doctor_spells_cpu_features_as_a_note_must) {
+  const json_t *features =
+      json_object_get(json_object_get(tenon_json("doctor"), "machine"), "cpu_features");
+  cr_assert_eq(json_array_size(features) > 0,
+               shell("grep -qwE 'fma|avx2|asimd' /proc/cpuinfo") == 0);
+  for (size_t i = 0; i < json_array_size(features); i++) {
+    cr_assert_eq(shell("grep -qw %s /proc/cpuinfo", json_string_value(json_array_get(features, i))),
+                 0);
   }
 }
 

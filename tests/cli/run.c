@@ -40,8 +40,8 @@ Test(run, placement_counts_only_the_nodes_that_run) {
   const json_t *report = tenon_json("run model.onnx -i x.npy --backend reference --explain");
   cr_assert_eq(json_object_size(json_object_get(report, "placement")), 1);
   cr_assert_eq(number_of(json_object_get(report, "placement"), "reference"), 2);
-  cr_assert_str_eq(text_of(item_with(report, "nodes", "op", "Neg"), "placed"), "folded");
-  cr_assert_str_eq(text_of(item_with(report, "nodes", "op", "Transpose"), "placed"), "view");
+  cr_assert_str_eq(text_of(item_with(report, "nodes", "op", "Neg"), "placement"), "folded");
+  cr_assert_str_eq(text_of(item_with(report, "nodes", "op", "Transpose"), "placement"), "view");
   tenon(0, "run model.onnx -i x.npy --backend reference --explain");
   assert_contains(out, "reference runs 2 of them");
 }

@@ -24,6 +24,8 @@ Test(usage, wrong_usage_exits_with_2_and_names_the_mistake) {
       {"run", "needs MODEL.onnx"},
       {"run a.onnx b.onnx", "did not expect 'b.onnx'"},
       {"run a.onnx --fast", "no option --fast"},
+      {"run a.onnx --expl", "no option --expl: write --explain in full"},
+      {"run a.onnx --back=onednn", "no option --back: write --backend in full"},
       {"run a.onnx -z", "no option -z"},
       {"run a.onnx -i", "-i needs a value"},
       {"run a.onnx --threads many", "--threads needs a number"},

@@ -17,6 +17,8 @@ class Files:
     model = ROOT / "examples/model/shapes.onnx"
     sample = ROOT / "examples/model/sample.npy"
     toy = BUILD / "examples/plugins/toy.so"
+    unruly = BUILD / "tests/fixtures/cli_unruly.so"
+    misnamed = BUILD / "tests/fixtures/cli_misnamed.so"
     doubler = BUILD / "tests/fixtures/python_scale_2.so"
     tripler = BUILD / "tests/fixtures/python_scale_3.so"
 

@@ -26,7 +26,7 @@ def main(prefix, command):
     share = LAYERS * PRODUCTS_IN_A_LAYER
     assert report["placement"]["matmul"] == share, report["placement"]
     for node in report["nodes"]:
-        if node["placed"] == "kernel":
+        if node["placement"] == "kernel":
             is_product = node["op"] == "MatMul"
             assert (node["backend"] == "matmul") == is_product, node
             assert node["fallback"] != is_product, node

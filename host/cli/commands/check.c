@@ -8,7 +8,7 @@
 #include <tenon/check.h>
 #include <unistd.h>
 
-enum { FAILURES_SHOWN = 3, REASON_WIDTH = 100 };
+enum { FAILURES_SHOWN = 3, REASON_WIDTH = 100, PROGRESS_WIDTH = 48 };
 
 static const cli_option onnx_option = {"onnx", 0, OPTION_TEXT, "DIR",
                                        "runs the cases in this folder, in ONNX's test layout"};
@@ -16,8 +16,8 @@ static const cli_option case_option = {"case", 0, OPTION_TEXT, "NAME",
                                        "runs only these, such as Conv or onednn/Conv/7"};
 static const cli_option seed_option = {"seed", 0, OPTION_COUNT, "N",
                                        "draws other cases (default 1)"};
-static const cli_option cases_option = {"cases", 0, OPTION_COUNT, "N",
-                                        "draws this many for each kernel and pattern"};
+static const cli_option case_count_option = {"case-count", 0, OPTION_COUNT, "N",
+                                             "draws this many cases for each kernel and pattern"};
 static const cli_option timeout_option = {"timeout", 0, OPTION_COUNT, "SECONDS",
                                           "fails a case that takes longer (default 30)"};
 static const cli_option glibc_option = {"glibc", 0, OPTION_TEXT, "VERSION",
@@ -42,7 +42,7 @@ static void write_word(FILE *stream, const char *word) {
 
 static json_t *repeat_command(const cli_args *args, const char *name) {
   static const cli_option *const kept[] = {&plugin_option,  &backend_option, &flag_option,
-                                           &threads_option, &onnx_option,    &cases_option,
+                                           &threads_option, &onnx_option,    &case_count_option,
                                            &timeout_option, &glibc_option};
   char *text = NULL;
   size_t length = 0;
@@ -67,19 +67,26 @@ static json_t *repeat_command(const cli_args *args, const char *name) {
 
 static json_t *describe_case(const cli_args *args, const tn_check_report *found,
                              const tn_check_result *result) {
-  json_t *item = json_pack("{so so ss so so sf}", "name", json_text(result->name), "group",
-                           json_text(found->groups[result->group].name), "outcome",
-                           outcome_names[result->outcome], "call", json_text(result->description),
-                           "message", json_text(result->message), "seconds", result->seconds);
-  if (result->outcome == TN_CHECK_FAILED) {
-    json_object_set_new(item, "repeat", repeat_command(args, result->name));
+  return json_pack("{so so ss so so sf so}", "name", json_text(result->name), "group",
+                   json_text(found->groups[result->group].name), "outcome",
+                   outcome_names[result->outcome], "description", json_text(result->description),
+                   "message", json_text(result->message), "seconds", result->seconds, "repeat",
+                   result->outcome == TN_CHECK_FAILED ? repeat_command(args, result->name)
+                                                      : json_text(""));
+}
+
+static json_t *split_words(const char *text) {
+  json_t *words = json_array();
+  for (size_t length; (length = strcspn(text, " ")) > 0; text += length + (text[length] == ' ')) {
+    json_array_append_new(words, json_format("%.*s", (int)length, text));
   }
-  return item;
+  return words;
 }
 
 static json_t *describe_report(const cli_args *args, const tn_check_report *found) {
-  json_t *report = json_pack("{sb sI}", "ok", !found->problem, "seed",
-                             (json_int_t)args_count(args, &seed_option, 1));
+  json_t *report =
+      json_pack("{sb so sI}", "ok", !found->problem, "problem", json_text(found->problem), "seed",
+                (json_int_t)args_count(args, &seed_option, 1));
   json_t *groups = json_array();
   json_t *cases = json_array();
   for (int outcome = 0; outcome < TN_CHECK_OUTCOMES; outcome++) {
@@ -88,7 +95,7 @@ static json_t *describe_report(const cli_args *args, const tn_check_report *foun
   }
   for (const tn_check_group *g = found->groups; g < found->groups + found->group_count; g++) {
     json_t *row = json_pack("{so so so}", "group", json_text(g->name), "tolerance",
-                            json_text(g->tolerance), "types", json_text(g->types));
+                            json_text(g->tolerance), "dtypes", split_words(g->types));
     for (int outcome = 0; outcome < TN_CHECK_OUTCOMES; outcome++) {
       json_object_set_new(row, outcome_names[outcome], json_integer(g->counts[outcome]));
     }
@@ -166,7 +173,7 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
     }
   }
   print_table("Coverage", rows,
-              COLUMNS("group", "passed", "failed", "skipped", "tolerance", "types", "note"));
+              COLUMNS("group", "passed", "failed", "skipped", "tolerance", "dtypes", "note"));
   json_decref(rows);
   printf("%zu passed, %zu failed, %zu skipped\n", found->counts[TN_CHECK_PASSED],
          found->counts[TN_CHECK_FAILED], found->counts[TN_CHECK_SKIPPED]);
@@ -175,10 +182,13 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
 static void show_progress(const tn_check_result *result, size_t done, size_t total, void *data) {
   size_t *failed = data;
   *failed += result->outcome == TN_CHECK_FAILED;
-  char *name = plain_text(result->name);
+  // Cut first, so that no half of a character reaches the terminal.
+  char start[PROGRESS_WIDTH + 1];
+  snprintf(start, sizeof start, "%s", result->name);
+  char *name = plain_text(start);
   fputs("\r\033[K", stderr);
   if (done < total) {
-    fprintf(stderr, "%zu of %zu, %zu failed: %.48s", done, total, *failed, name);
+    fprintf(stderr, "%zu of %zu, %zu failed: %s", done, total, *failed, name);
   }
   free(name);
 }
@@ -186,7 +196,7 @@ static void show_progress(const tn_check_result *result, size_t done, size_t tot
 static tn_status deliver(const cli_args *args, const tn_check_report *found) {
   json_t *report = describe_report(args, found);
   const char *junit = args_last(args, &junit_option);
-  const tn_status status = junit ? write_junit(report, found->problem, junit) : TN_OK;
+  const tn_status status = junit ? write_junit(report, junit) : TN_OK;
   if (args_has(args, &json_option)) {
     report_finish(args, TN_OK, report, NULL);
   } else {
@@ -209,7 +219,7 @@ static tn_status run(const cli_args *args) {
                                     .only = args_last(args, &case_option),
                                     .glibc = args_last(args, &glibc_option),
                                     .seed = args_count(args, &seed_option, 1),
-                                    .cases = args_count(args, &cases_option, 0),
+                                    .cases = args_count(args, &case_count_option, 0),
                                     .threads = args_count(args, &threads_option, 0),
                                     .timeout = args_count(args, &timeout_option, 0),
                                     .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
@@ -227,6 +237,6 @@ const cli_command check_command = {
     .operands = "",
     .summary = "tests a backend, or what a plugin provides, against the reference",
     .options =
-        OPTIONS(CALL_OPTIONS, &onnx_option, &case_option, &seed_option, &cases_option,
+        OPTIONS(CALL_OPTIONS, &onnx_option, &case_option, &seed_option, &case_count_option,
                 &timeout_option, &glibc_option, &verbose_option, &json_option, &junit_option),
     .run = run};

@@ -89,7 +89,7 @@ static void examine_backend(const json_t *backend, json_t *problems) {
 
 // A plugin's dormant kernels usually wait for one thing, so each cause is named once.
 static void examine_kernel(const json_t *kernel, json_t *problems) {
-  const char *awaited = text_at(kernel, "dormant");
+  const char *awaited = text_at(kernel, "reason");
   const json_t *last = json_array_get(problems, json_array_size(problems) - 1);
   if (*awaited && strcmp(text_at(last, "problem"), awaited) != 0) {
     add_problem(problems, json_format("dormant kernel of %s", text_at(kernel, "plugin")), awaited,
@@ -129,17 +129,27 @@ static json_t *find_problems(const json_t *report) {
   return problems;
 }
 
+// The kernel's names, since those are the ones that a plugin's note must use.
 static json_t *cpu_features(void) {
+  static const char notable[] = " avx2 fma avx512f avx512_vnni avx512_bf16 amx_tile"
+                                " asimd asimdhp asimddp i8mm bf16 sve sve2 sme ";
   json_t *features = json_array();
-#ifdef __x86_64__
-#define NOTE_FEATURE(name)                                                                         \
-  (__builtin_cpu_supports(name) ? json_array_append_new(features, json_string(name)) : 0)
-  NOTE_FEATURE("avx2");
-  NOTE_FEATURE("fma");
-  NOTE_FEATURE("avx512f");
-  NOTE_FEATURE("avx512vnni");
-  NOTE_FEATURE("avx512bf16");
-#endif
+  FILE *file = fopen("/proc/cpuinfo", "r");
+  char line[8192];
+  bool found = false;
+  while (file && !found && fgets(line, sizeof line, file)) {
+    found = strstr(line, "flags") == line || strstr(line, "Features") == line;
+  }
+  for (char *name = found ? strtok(line, " \n") : NULL; name; name = strtok(NULL, " \n")) {
+    char word[64];
+    snprintf(word, sizeof word, " %s ", name);
+    if (strstr(notable, word)) {
+      json_array_append_new(features, json_text(name));
+    }
+  }
+  if (file) {
+    fclose(file);
+  }
   return features;
 }
 
@@ -150,9 +160,8 @@ static json_t *describe_machine(const cli_session *session) {
   confstr(_CS_GNU_LIBC_VERSION, libc, sizeof libc);
   uint32_t threads = 0;
   tn_context_get_threads(session->context, &threads);
-  return json_pack("{so so so so si si}", "tenon",
-                   json_format("%s, plugin ABI %d.%d", tn_version(), TN_ABI_MAJOR, TN_ABI_MINOR),
-                   "system",
+  return json_pack("{so so so so so si si}", "tenon", json_text(tn_version()), "abi",
+                   json_format("%d.%d", TN_ABI_MAJOR, TN_ABI_MINOR), "system",
                    json_format("%s %s %s", system.sysname, system.release, system.machine), "libc",
                    json_text(libc), "cpu_features", cpu_features(), "processors",
                    (int)sysconf(_SC_NPROCESSORS_ONLN), "threads", (int)threads);
@@ -160,7 +169,7 @@ static json_t *describe_machine(const cli_session *session) {
 
 static void print_diagnosis(const json_t *report) {
   print_members(json_object_get(report, "machine"),
-                COLUMNS("tenon", "system", "libc", "cpu_features", "processors", "threads"));
+                COLUMNS("tenon", "abi", "system", "libc", "cpu_features", "processors", "threads"));
   print_table("\nSearch path", json_object_get(report, "folders"), COLUMNS("origin", "path"));
   print_table("\nPlugins", json_object_get(report, "plugins"), COLUMNS("name", "state", "path"));
   print_table("\nBackends", json_object_get(report, "backends"),

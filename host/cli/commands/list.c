@@ -29,7 +29,7 @@ static void print_ops(const json_t *ops, const json_t *kernels) {
     json_t *kernel = json_array_get(kernels, i);
     json_t *labels = json_object_get(labels_by_op, text_at(kernel, "op"));
     json_t *label = kernel_label(kernel);
-    if (*text_at(kernel, "dormant")) {
+    if (json_is_true(json_object_get(kernel, "dormant"))) {
       json_array_append(dormant, kernel);
     } else if (!json_equal(label, json_array_get(labels, json_array_size(labels) - 1))) {
       json_array_append(labels, label);
@@ -38,7 +38,7 @@ static void print_ops(const json_t *ops, const json_t *kernels) {
   }
   print_table("\nOps", rows, COLUMNS("name", "plugin", "kernels"));
   if (json_array_size(dormant) > 0) {
-    print_table("\nDormant kernels", dormant, COLUMNS("op", "backend", "plugin", "dormant"));
+    print_table("\nDormant kernels", dormant, COLUMNS("op", "backend", "plugin", "reason"));
   }
   json_decref(dormant);
   json_decref(labels_by_op);

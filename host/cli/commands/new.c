@@ -1,4 +1,5 @@
 // tenon new: writes a plugin's project from a template.
+#include "folders.h"
 #include "report.h"
 #include "templates.h"
 
@@ -61,15 +62,6 @@ static void write_named(FILE *stream, const char *text, const char *name) {
   }
 }
 
-// A folder that cannot be made shows when the file in it is opened.
-static void make_parents(char *path) {
-  for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-    *slash = '\0';
-    (void)mkdir(path, 0777);
-    *slash = '/';
-  }
-}
-
 static tn_status write_file(const char *name, const char *relative, const char *text,
                             json_t *files) {
   char path[PATH_MAX] = "";
@@ -80,7 +72,7 @@ static tn_status write_file(const char *name, const char *relative, const char *
   fprintf(stream, "%s/", name);
   write_named(stream, relative, name);
   fclose(stream);
-  make_parents(path);
+  TN_TRY(make_folders(path));
 
   stream = fopen(path, "wx");
   if (stream) {

@@ -20,12 +20,13 @@ static json_t *node_json(const void *item) {
       [TN_PLACED_UNUSED] = "unused", [TN_PLACED_DYNAMIC] = "dynamic"};
   const tn_node_info *node = item;
   return json_pack(
-      "{so so so so so so so so sb so so}", "name", json_text(node->name), "op",
-      json_text(node->op), "placed",
+      "{so so so so so so so so sb sb so so}", "name", json_text(node->name), "op",
+      json_text(node->op), "placement",
       json_text(node->placement < COUNT(placements) ? placements[node->placement] : NULL), "region",
       node->region >= 0 ? json_integer(node->region) : json_null(), "backend",
       json_text(node->backend), "plugin", json_text(node->plugin), "kernel",
-      json_text(node->kernel), "implementation", json_text(node->implementation), "fallback",
+      json_text(node->kernel), "implementation", json_text(node->implementation), "inherited",
+      (node->flags & TN_CANDIDATE_INHERITED) != 0, "fallback",
       (node->flags & TN_CANDIDATE_FALLBACK) != 0, "outputs", json_text(node->outputs), "reason",
       json_text(node->reason));
 }
@@ -89,14 +90,14 @@ static void print_nodes(const json_t *nodes) {
   json_t *rows = json_deep_copy(nodes);
   for (size_t i = 0; i < json_array_size(rows); i++) {
     json_t *row = json_array_get(rows, i);
-    const char *placed = text_at(row, "placed");
+    const char *placed = text_at(row, "placement");
     const bool runs = strcmp(placed, "kernel") == 0 || strcmp(placed, "region") == 0;
     if (!runs || strcmp(text_at(row, "plugin"), text_at(row, "backend")) == 0) {
       json_object_set_new(row, "plugin", json_text(""));
     }
   }
   print_table("Nodes", rows,
-              COLUMNS("op", "placed", "region", "backend", "plugin", "implementation", "outputs",
+              COLUMNS("op", "placement", "region", "backend", "plugin", "implementation", "outputs",
                       "name", "reason"));
   json_decref(rows);
 }

@@ -34,7 +34,7 @@ static bool parse_tensor(PyObject *owner, PyObject *object, tn_attr *attr) {
 bool parse_attr(PyObject *owner, PyObject *tuple, tn_attr *attr) {
   PyObject *value = NULL;
   attr->size = sizeof *attr;
-  if (!PyArg_ParseTuple(tuple, "sIO", &attr->name, &attr->type, &value)) {
+  if (!PyArg_ParseTuple(tuple, "yIO", &attr->name, &attr->type, &value)) {
     return false;
   }
   switch (value == Py_None ? 0 : attr->type) {
@@ -44,7 +44,7 @@ bool parse_attr(PyObject *owner, PyObject *tuple, tn_attr *attr) {
   case TN_ATTR_FLOAT:
     return PyArg_Parse(value, "d", &attr->f);
   case TN_ATTR_STRING:
-    return PyArg_Parse(value, "s", &attr->s);
+    return PyArg_Parse(value, "y", &attr->s);
   case TN_ATTR_INTS:
   case TN_ATTR_FLOATS:
     return parse_numbers(owner, value, attr);
@@ -70,7 +70,7 @@ PyObject *attr_value(const tn_attr *attr) {
   case TN_ATTR_FLOAT:
     return PyFloat_FromDouble(attr->f);
   case TN_ATTR_STRING:
-    return text_or_none(attr->s);
+    return exact_text_or_none(attr->s);
   case TN_ATTR_INTS:
     return tuple_of_ints(attr->ints, attr->count);
   case TN_ATTR_FLOATS:

@@ -30,8 +30,10 @@ bool check(tn_status status);
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
 void free_object(PyObject *self);
 
-// values.c
+// values.c. A byte that is not UTF-8 becomes \xNN, so that the text can be printed. In exact text,
+// which has to find its way back (a path, an attribute), it becomes a surrogate.
 PyObject *text_or_none(const char *text);
+PyObject *exact_text_or_none(const char *text);
 PyObject *tuple_of_ints(const int64_t *values, int64_t count);
 PyObject *dtype_to_name(tn_dtype dtype);
 PyObject *dtypes_to_names(const tn_dtype *types);
@@ -74,6 +76,7 @@ struct letter {
 struct notice {
   uint64_t numbers[3];
   const char *texts[5];
+  bool starts_with_path;
   const tn_view *view;
 };
 // These three need no GIL. A letter comes from malloc. A notice is copied, and becomes the call
@@ -119,7 +122,7 @@ tn_tensor **parse_tensors(PyObject *owner, PyObject *tuple);
 PyObject *wrap_outputs(PyObject *given, tn_tensor **outputs);
 bool call_init(PyObject *module);
 
-// attrs.c: attributes are tuples of (name, type, value).
+// attrs.c: attributes are tuples of (name, type, value). Their text comes as bytes.
 bool parse_attr(PyObject *owner, PyObject *tuple, tn_attr *attr);
 PyObject *attr_value(const tn_attr *attr);
 

@@ -1,7 +1,7 @@
 // The runtime's queries, as tuples of dicts whose keys are the structs' field names.
 #include "core.h"
 
-enum kind { TEXT, INT32, UINT32, UINT64, REAL, DTYPES, SCHEMA };
+enum kind { TEXT, PATH, INT32, UINT32, UINT64, REAL, DTYPES, SCHEMA };
 
 struct field {
   const char *name;
@@ -14,13 +14,15 @@ struct field {
   {#name, _Generic(((type *)0)->name, const char *: TEXT, int32_t: INT32, uint32_t: UINT32,  \
                    uint64_t: UINT64, double: REAL, const tn_dtype *: DTYPES,                 \
                    const tn_op_def *: SCHEMA), offsetof(type, name)}
+#define PATH_FIELD(type) {"path", PATH, offsetof(type, path)}
 
 #define F(name) FIELD(tn_plugin_info, name)
 static const struct field plugin_fields[] = {
-    F(name), F(version), F(path), F(state), F(reason), F(generation), {0}};
+    F(name), F(version), PATH_FIELD(tn_plugin_info), F(state), F(reason), F(generation), {0}};
 #undef F
 #define F(name) FIELD(tn_folder_info, name)
-static const struct field folder_fields[] = {F(path), F(origin), F(problem), {0}};
+static const struct field folder_fields[] = {
+    PATH_FIELD(tn_folder_info), F(origin), F(problem), {0}};
 #undef F
 #define F(name) FIELD(tn_backend_info, name)
 static const struct field backend_fields[] = {
@@ -62,6 +64,8 @@ static PyObject *field_value(const void *address, enum kind kind) {
   switch (kind) {
   case TEXT:
     return text_or_none(*(const char *const *)address);
+  case PATH:
+    return exact_text_or_none(*(const char *const *)address);
   case INT32:
     return PyLong_FromLong(*(const int32_t *)address);
   case UINT32:

@@ -106,7 +106,9 @@ static void deliver_notice(struct letter *letter) {
   PyObject *listener = Py_NewRef(copy->listener); // another thread may deliver its release
   PyObject *texts = PyTuple_New(COUNT(copy->notice.texts));
   for (size_t i = 0; texts && i < COUNT(copy->notice.texts); i++) {
-    tuple_put(&texts, (Py_ssize_t)i, text_or_none(copy->notice.texts[i]));
+    const char *text = copy->notice.texts[i];
+    const bool is_path = i == 0 && copy->notice.starts_with_path;
+    tuple_put(&texts, (Py_ssize_t)i, is_path ? exact_text_or_none(text) : text_or_none(text));
   }
   PyObject *result = PyObject_CallFunction(
       listener, "NNNN",
@@ -133,6 +135,7 @@ void post_notice(PyObject *listener, const struct notice *notice) {
   }
   copy->letter.deliver = deliver_notice;
   copy->listener = listener;
+  copy->notice.starts_with_path = notice->starts_with_path;
   memcpy(copy->notice.numbers, notice->numbers, sizeof notice->numbers);
   char *end = copy->texts;
   for (size_t i = 0; i < COUNT(notice->texts); i++) {

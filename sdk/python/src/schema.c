@@ -31,8 +31,8 @@ static PyObject *describe_attrs(const tn_attr_def *defs, uint32_t count) {
   for (uint32_t i = 0; tuple && i < count; i++) {
     const tn_attr_def *def = TN_ARRAY_AT(tn_attr_def, defs, i);
     tuple_put(&tuple, i,
-              Py_BuildValue("(NIN)IN", text_or_none(def->name), def->type, describe_default(def),
-                            def->flags, text_or_none(def->choices)));
+              Py_BuildValue("(NIN)IN", exact_text_or_none(def->name), def->type,
+                            describe_default(def), def->flags, exact_text_or_none(def->choices)));
   }
   return tuple;
 }

@@ -6,10 +6,16 @@
 // A type with no name of its own is spelled by its DLPack code, bits and lanes.
 #define UNNAMED "dlpack_%u_%u_%u"
 
+static PyObject *decode(const char *text, const char *errors) {
+  return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), errors) : Py_NewRef(Py_None);
+}
+
 PyObject *text_or_none(const char *text) {
-  // A message may quote a path, which need not be UTF-8.
-  return text ? PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "surrogateescape")
-              : Py_NewRef(Py_None);
+  return decode(text, "backslashreplace");
+}
+
+PyObject *exact_text_or_none(const char *text) {
+  return decode(text, "surrogateescape");
 }
 
 void tuple_put(PyObject **tuple, Py_ssize_t index, PyObject *item) {

@@ -9,7 +9,8 @@ struct watch_object {
 
 static void report(const tn_watch_event *event) {
   post_notice(event->data, &(struct notice){.numbers = {event->outcome},
-                                            .texts = {event->path, event->plugin, event->reason}});
+                                            .texts = {event->path, event->plugin, event->reason},
+                                            .starts_with_path = true});
 }
 
 // Watch(folder, listener)

@@ -16,20 +16,21 @@ from ._errors import (
     Error,
     FileError,
     InvalidArgumentError,
+    MissingFileError,
     NotFoundError,
     OutOfMemoryError,
     PluginError,
     UnsupportedError,
 )
-from ._kernels import KernelRegistration, TensorSpec, define_op, kernel, register_kernel
+from ._kernels import KernelRegistration, TensorSpec, kernel, register_kernel, register_op
 from ._model import Model, ModelPort, NodeInfo, load_model
 from ._observe import (
     Counters,
     SpaceInfo,
     TrackerEvent,
-    add_tracker_hook,
     counters,
     memory,
+    register_hook,
     trace,
 )
 from ._op import Candidate, Op, op
@@ -74,6 +75,7 @@ __all__ = [
     "InvalidArgumentError",
     "KernelInfo",
     "KernelRegistration",
+    "MissingFileError",
     "Model",
     "ModelPort",
     "NodeInfo",
@@ -92,14 +94,12 @@ __all__ = [
     "UnsupportedError",
     "WatchEvent",
     "Watcher",
-    "add_tracker_hook",
     "as_tensor",
     "backend",
     "backends",
     "counters",
     "current_backend",
     "current_threads",
-    "define_op",
     "flags",
     "from_dlpack",
     "kernel",
@@ -111,7 +111,9 @@ __all__ = [
     "ops",
     "plugin_folders",
     "plugins",
+    "register_hook",
     "register_kernel",
+    "register_op",
     "replace_plugin",
     "rollback_plugin",
     "set_flag",

@@ -6,7 +6,7 @@ from _typeshed import FileDescriptorLike, ReadableBuffer
 from ._tensor import Tensor
 
 _Slots = tuple[Tensor | None, ...]
-_Attrs = tuple[tuple[str, int, Any], ...]
+_Attrs = tuple[tuple[bytes, int, Any], ...]
 _Rows = tuple[dict[str, Any], ...]
 _Listener = Callable[[Any, Any, Any, Any], object]
 

@@ -2,9 +2,11 @@
 
 import threading
 
+from ._text import plain
+
 
 class Error(Exception):
-    """Any failure of Tenon's. It is raised as itself when a kernel fails, or the time is wrong."""
+    """Any failure of Tenon's. It is raised as itself when none of the classes under it fits."""
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -65,7 +67,7 @@ def describe_failure(error: BaseException) -> bytes:
 
 def make_error(status: int, message: str) -> BaseException:
     """The exception for a failed call."""
-    error = _CLASSES.get(status, Error)(message)
+    error = _CLASSES.get(status, Error)(plain(message))
     name, cause = vars(_thread).pop("failure", ("", None))
     # The planner may have passed over a kernel's failure, and then this is another.
     if isinstance(cause, BaseException) and f"{name}: " in message:

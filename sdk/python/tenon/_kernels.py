@@ -63,7 +63,7 @@ def _define(name: str, *definition: Any) -> Registration:
     return registration
 
 
-def define_op(
+def register_op(
     name: str,
     inputs: Iterable[str | Port],
     outputs: Iterable[str | Port] = ("Y",),

@@ -9,6 +9,7 @@ from . import _core
 from ._errors import MissingFileError, NotFoundError
 from ._op import FALLBACK, INHERITED, Slots
 from ._tensor import Tensor, as_tensor, is_literal, literal_as, share
+from ._text import plain
 
 _PLACEMENTS = ("", "kernel", "region", "view", "folded", "unused", "dynamic")
 
@@ -24,7 +25,8 @@ class ModelPort:
 
     def __str__(self) -> str:
         sizes = ", ".join("?" if size is None else str(size) for size in self.shape or ())
-        return f"{self.name}: {self.dtype or 'any'}{'' if self.shape is None else f'[{sizes}]'}"
+        shape = "" if self.shape is None else f"[{sizes}]"
+        return plain(f"{self.name}: {self.dtype or 'any'}{shape}")
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class NodeInfo:
     implementation: str
     reason: str  # why the kernels before this one were passed by
     outputs: str
-    region: int  # shared by the nodes that are fused into one; otherwise -1
+    region: int | None  # shared by the nodes that are fused into one
     inherited: bool
     fallback: bool
 
@@ -49,6 +51,8 @@ class Model:
     """A model, from `load_model`. Any number of threads may call it at once."""
 
     __module__ = "tenon"
+    inputs: tuple[ModelPort, ...]
+    outputs: tuple[ModelPort, ...]
 
     def __init__(self, graph: _core.Graph) -> None:
         self._graph = graph
@@ -72,7 +76,7 @@ class Model:
         names = [port.name for port in self.outputs]
         out = out or {}
         if unknown := set(out) - set(names):
-            raise TypeError(f"{self!r} has no output '{min(unknown)}'")
+            raise TypeError(f"{self!r} has no output {min(unknown)!r}")
         slots = tuple(share(out[name]) if name in out else None for name in names)
         return dict(zip(names, self._graph.run(self._bind((), inputs), slots), strict=True))
 
@@ -82,6 +86,7 @@ class Model:
         for row in self._graph.explain(self._bind(inputs, named)):
             flags = row.pop("flags")
             row["placement"] = _PLACEMENTS[row["placement"]]
+            row["region"] = None if row["region"] < 0 else row["region"]
             inherited, fallback = bool(flags & INHERITED), bool(flags & FALLBACK)
             nodes.append(NodeInfo(**row, inherited=inherited, fallback=fallback))
         return nodes
@@ -98,9 +103,9 @@ class Model:
         values = [*inputs, *[None] * (len(self.inputs) - len(inputs))]
         for name, value in named.items():
             if name not in self._indices:
-                raise TypeError(f"{self!r} has no input '{name}'")
+                raise TypeError(f"{self!r} has no input {name!r}")
             if self._indices[name] < len(inputs):
-                raise TypeError(f"{self!r} got '{name}' twice")
+                raise TypeError(f"{self!r} got {name!r} twice")
             values[self._indices[name]] = value
         return tuple(map(self._convert, values, self.inputs))
 
@@ -108,7 +113,7 @@ class Model:
         if isinstance(value, Tensor) or (value is None and port.optional):
             return value
         if value is None:
-            raise TypeError(f"{self!r} lacks the input '{port.name}'")
+            raise TypeError(f"{self!r} lacks the input {port.name!r}")
         return literal_as(value, port.dtype) if is_literal(value) else as_tensor(value)
 
     def __repr__(self) -> str:

@@ -73,7 +73,7 @@ def counters() -> Counters:
     return Counters(**_core.counters())
 
 
-def add_tracker_hook(hook: Callable[[TrackerEvent], object]) -> Registration:
+def register_hook(hook: Callable[[TrackerEvent], object]) -> Registration:
     """Has a function hear of all storage, on any thread, as the call behind each event ends."""
 
     def notify(numbers: Any, texts: Any, dtype: str, shape: tuple[int, ...]) -> None:

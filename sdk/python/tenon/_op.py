@@ -11,7 +11,7 @@ from ._schema import Port, Schema, docstring, find_schema, parameter_names, port
 from ._tensor import Tensor, as_tensor, dtype_name, is_literal, literal_as, share
 
 Slots = tuple[Tensor | None, ...]
-Arguments = tuple[Slots, tuple[tuple[str, int, Any], ...], Slots]
+Arguments = tuple[Slots, tuple[tuple[bytes, int, Any], ...], Slots]
 
 CHOSEN, INHERITED, FALLBACK = 1, 2, 4  # the flags of tenon/call.h
 
@@ -108,7 +108,7 @@ class _Binder:
             elif name not in (self.out, self.outputs):
                 raise self.error(f"has no parameter '{name}'")
         if len(values) < self.fewest:
-            raise self.error(f"lacks the input '{self.schema.inputs[len(values)].name}'")
+            raise self.error(f"lacks the input {self.schema.inputs[len(values)].name!r}")
         if len(values) > len(self.schema.inputs) and not self.takes_many:
             raise self.error(f"got {len(values)} inputs")
         inputs = self.convert(values)

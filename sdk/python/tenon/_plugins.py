@@ -56,9 +56,10 @@ class KernelInfo:
     backend: str
     name: str
     plugin: str
-    types: tuple[str, ...] | None  # of its first input; None takes all
+    dtypes: tuple[str, ...] | None  # of its first input; None takes all
     priority: int
-    dormant: str  # what it is waiting for
+    dormant: bool  # its op or its backend is absent
+    reason: str  # what a dormant one is waiting for
 
 
 def _change(function: Callable[[bytes], None], argument: str | os.PathLike[str]) -> None:
@@ -116,4 +117,7 @@ def backends() -> dict[str, BackendInfo]:
 
 def kernels(backend: str | None = None) -> list[KernelInfo]:
     """All kernels, or those that a backend has or inherits."""
-    return [KernelInfo(**row) for row in _core.query("kernels", backend)]
+    rows = _core.query("kernels", backend)
+    for row in rows:
+        row.update(dtypes=row.pop("types"), dormant=bool(row["dormant"]), reason=row["dormant"])
+    return [KernelInfo(**row) for row in rows]

@@ -11,14 +11,20 @@ from typing import Any, Literal, Self
 
 from . import _core
 from ._tensor import dtype_name, tensor
+from ._text import plain
 
 AttributeType = Literal["int", "float", "string", "ints", "floats", "tensor"]
+
+
+def _to_bytes(text: str) -> bytes:
+    return str.encode(text, "utf-8", "surrogateescape")
+
 
 # In the order of their numbers, or of their bits, in tenon/abi/view.h and op.h.
 _ATTRIBUTE_TYPES: dict[AttributeType, Callable[[Any], Any]] = {
     "int": operator.index,
     "float": lambda value: value.__float__(),
-    "string": str.__str__,
+    "string": _to_bytes,
     "ints": lambda values: tuple(map(operator.index, values)),
     "floats": lambda values: tuple(value.__float__() for value in values),
     "tensor": tensor,
@@ -78,13 +84,14 @@ class Attribute:
         flags = _REQUIRED if self.required else _NO_DEFAULT if self.default is None else 0
         return self._value(self.default), flags, "|".join(self.choices or ()) or None
 
-    def _value(self, value: Any) -> tuple[str, int, Any]:
+    def _value(self, value: Any) -> tuple[bytes, int, Any]:
         """The value as the extension takes it."""
         number = list(_ATTRIBUTE_TYPES).index(self.type) + 1
         try:
-            return self.name, number, None if value is None else _ATTRIBUTE_TYPES[self.type](value)
+            given = None if value is None else _ATTRIBUTE_TYPES[self.type](value)
         except (TypeError, AttributeError):
-            raise TypeError(f"attribute '{self.name}' takes {self.type}, not {value!r}") from None
+            raise TypeError(f"attribute {self.name!r} takes {self.type}, not {value!r}") from None
+        return _to_bytes(self.name), number, given
 
     def _describe(self) -> str:
         kind = " or ".join(map(repr, self.choices)) if self.choices else self.type
@@ -173,8 +180,8 @@ def docstring(schema: Schema) -> str:
         "Attributes": schema.attributes,
         "Outputs": schema.outputs,
     }
-    lines = [f"{schema.name}{signature(schema)}", "", textwrap.fill(schema.doc, 88)]
+    lines = [f"{schema.name}{signature(schema)}", "", *textwrap.wrap(schema.doc, 88)]
     for title, parts in sections.items():
         if parts:
             lines += ["", f"{title}:", *(f"    {part.name}: {part._describe()}" for part in parts)]
-    return "\n".join(lines)
+    return "\n".join(map(plain, lines))

@@ -31,8 +31,8 @@ def plugin_folders() -> list[str]:
         found = _package_folders(entry.value)
         if not found:
             logging.getLogger("tenon").warning(
-                "the entry point '%s' in tenon.plugins must name the package that holds the "
-                "plugin's file, and '%s' is no installed package",
+                "the entry point %r in tenon.plugins must name the package that holds the "
+                "plugin's file, and %r is no installed package",
                 entry.name,
                 entry.value,
             )

@@ -89,7 +89,7 @@ def test_kernels_come_and_go_while_threads_call_them_and_the_process_forks(scrip
             thread.start()
         for _ in range(20):
             with (tenon.register_kernel("Relu", lambda x: np.maximum(x, 0)),
-                  tenon.add_tracker_hook(lambda event: tenon.counters())):
+                  tenon.register_hook(lambda event: tenon.counters())):
                 assert np.argmax(model(sample)) == 2
                 if os.fork() == 0:
                     os._exit(int(tenon.ops.Relu(np.float32([3])).item()))
@@ -148,7 +148,7 @@ def test_exit_is_clean_with_everything_alive(script, files, tmp_path, busy):
         tenon.load_plugin(sys.argv[1])
         model, sample = tenon.load_model(sys.argv[2]), np.load(sys.argv[3])
         tenon.watch(sys.argv[4], print)
-        tenon.add_tracker_hook(lambda event: None)
+        tenon.register_hook(lambda event: None)
         tenon.register_kernel("Relu", lambda x: np.maximum(x, 0))
         shared = tenon.from_dlpack(np.float32([-1, 2]))
         cycle = [np.from_dlpack(shared), memoryview(shared), shared.__dlpack__(), model(sample)]

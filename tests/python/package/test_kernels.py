@@ -14,7 +14,7 @@ X = np.array([-1, 0, 2], np.float32)
 
 
 def test_a_new_op_is_callable_at_once_and_gone_when_removed(each_backend):
-    with tenon.define_op("lab.Shift", ["X"], attributes={"by": 1.0}, doc="Adds."):
+    with tenon.register_op("lab.Shift", ["X"], attributes={"by": 1.0}, doc="Adds."):
 
         @tenon.kernel("lab.Shift")
         def shift(x, by):
@@ -29,22 +29,22 @@ def test_a_new_op_is_callable_at_once_and_gone_when_removed(each_backend):
 
 
 def test_a_redefined_op_is_followed_by_its_old_handle():
-    with tenon.define_op("lab.F", ["X"]), tenon.register_kernel("lab.F", lambda x: x):
+    with tenon.register_op("lab.F", ["X"]), tenon.register_kernel("lab.F", lambda x: x):
         handle = ops.lab.F
         assert handle(X).shape == (3,)
-    with tenon.define_op("lab.F", ["X"], ["A", "B"]), tenon.register_kernel("lab.F", np.modf):
+    with tenon.register_op("lab.F", ["X"], ["A", "B"]), tenon.register_kernel("lab.F", np.modf):
         assert len(handle(X)) == 2
 
 
 def test_defining_an_op_again_replaces_it_unless_a_plugin_owns_it():
-    tenon.define_op("lab.G", ["X"])
-    tenon.define_op("lab.G", ["X"], doc="Again.")
+    tenon.register_op("lab.G", ["X"])
+    tenon.register_op("lab.G", ["X"], doc="Again.")
     assert ops.lab.G.schema.doc == "Again."
-    with tenon.define_op("lab.G", ["A", "B"]):
+    with tenon.register_op("lab.G", ["A", "B"]):
         assert [port.name for port in ops.lab.G.schema.inputs] == ["A", "B"]
     assert not hasattr(ops, "lab")
     with pytest.raises(tenon.PluginError, match="reference"):
-        tenon.define_op("Relu", ["A", "B"])
+        tenon.register_op("Relu", ["A", "B"])
 
 
 def test_infer_sets_types_and_shapes():
@@ -53,7 +53,7 @@ def test_infer_sets_types_and_shapes():
 
     times = Attribute("times", "int", required=True)
     with (
-        tenon.define_op("lab.Signs", ["X"], attributes=[times], infer=infer),
+        tenon.register_op("lab.Signs", ["X"], attributes=[times], infer=infer),
         tenon.register_kernel("lab.Signs", lambda x, times: np.tile(x > 0, times)),
     ):
         result = ops.lab.Signs(X, times=2)
@@ -62,7 +62,7 @@ def test_infer_sets_types_and_shapes():
 
 def test_a_dynamic_op_takes_its_size_from_the_kernel():
     with (
-        tenon.define_op("lab.Positive", ["X"], dynamic=True, infer=lambda x: (x.dtype, (-1,))),
+        tenon.register_op("lab.Positive", ["X"], dynamic=True, infer=lambda x: (x.dtype, (-1,))),
         tenon.register_kernel("lab.Positive", lambda x: x[x > 0]),
     ):
         assert ops.lab.Positive(X).tolist() == [2]
@@ -72,7 +72,7 @@ def test_a_dynamic_op_takes_its_size_from_the_kernel():
 def test_a_written_input_is_updated_in_place():
     array = X.copy()
     with (
-        tenon.define_op("lab.Fill", [Port("X", written=True)], [], pure=False),
+        tenon.register_op("lab.Fill", [Port("X", written=True)], [], pure=False),
         tenon.register_kernel("lab.Fill", lambda x: x.fill(4)),
     ):
         assert ops.lab.Fill(array) is None

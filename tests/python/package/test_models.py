@@ -62,5 +62,8 @@ def test_a_bad_file_raises_what_python_would(tmp_path):
 def test_explain_and_draw_show_the_placement(model, sample, tmp_path):
     with tenon.backend("onednn"):
         assert {node.backend for node in model.explain(sample) if node.op == "Conv"} == {"onednn"}
+        nodes = model.explain(sample)
+        assert {node.region is None for node in nodes} == {True, False}
+        assert all((node.region is None) == (node.placement != "region") for node in nodes)
         model.draw(tmp_path / "plan.dot", sample)
     assert "digraph" in (tmp_path / "plan.dot").read_text()

@@ -118,7 +118,7 @@ def test_weights_cross_to_a_device_once(toy):
 
 def test_the_hook_hears_a_tensors_life(toy):
     events = []
-    with tenon.add_tracker_hook(events.append), tenon.backend(toy):
+    with tenon.register_hook(events.append), tenon.backend(toy):
         result = ops.Relu(ONE)
         storage = result.storage
         result.item()
