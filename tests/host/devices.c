@@ -236,7 +236,7 @@ Test(devices, a_trace_and_a_picture_show_kernels_transfers_and_fallbacks) {
   const char *picture = read_file(scratch_path("plan.dot"));
   assert_contains(picture, "n0 [fillcolor=\"#a6cee3\", label=\"Relu\\ntoy\\nfloat32[1]\"");
   assert_contains(picture, "n1 [fillcolor=\"#fdbf6f\", label=\"Neg\\nreference");
-  assert_contains(picture, "label=\"a \\\"b\\\"??\"");
+  assert_contains(picture, "label=\"a \\\"b\\\"\\\\x0a\\\\xff\"");
   assert_contains(picture, "n0 -> n1");
   tn_graph_release(graph);
 }

@@ -266,3 +266,51 @@ Test(graphs, a_constant_that_was_folded_through_a_nested_call_follows_that_kerne
   assert_ok(tn_unregister(runtime, wrong));
   assert_floats(run_graph(graph, NULL, 0), -1);
 }
+
+static uint32_t knows_the_revision_of_a(const tn_offer *offer, const char *op) {
+  (void)offer;
+  return strcmp(op, "test.A") == 0 ? 1 : 0;
+}
+
+static tn_status claim_each(const tn_offer *offer) {
+  for (uint32_t i = 0; i < offer->graph->node_count; i++) {
+    TN_TRY(offer->graph->nodes[i]->flags & TN_NODE_OFFERED
+               ? offer->host->claim_region(offer, &i, 1, 0)
+               : TN_OK);
+  }
+  return TN_OK;
+}
+
+#define REVISED(op_name)                                                                           \
+  TN_OP(.name = (op_name), .revision = 1, TN_INPUTS(TN_PORT(.name = "X")),                         \
+        TN_OUTPUTS(TN_PORT(.name = "Y")),                                                          \
+        TN_ATTRS(TN_ATTR(.name = "new", .type = TN_ATTR_INT, .revision = 1)))
+
+Test(graphs, a_hook_is_offered_only_the_revision_that_it_knows_of_each_op) {
+  const tn_op_def ops[] = {REVISED("test.A"), REVISED("test.B")};
+  const tn_kernel_def kernels[] = {
+      TN_KERNEL(.op = "test.A", .backend = "reference", .revision = 1, .run = answer),
+      TN_KERNEL(.op = "test.B", .backend = "reference", .revision = 1, .run = answer)};
+  const tn_claim_def hooks[] = {{.size = sizeof hooks[0], .claim = claim_each, .run = answer},
+                                {.size = sizeof hooks[0],
+                                 .claim = claim_each,
+                                 .run = answer,
+                                 .op_revision = knows_the_revision_of_a}};
+  const tn_backend_def backends[] = {TN_BACKEND(.name = "old", .claim = &hooks[0]),
+                                     TN_BACKEND(.name = "new", .claim = &hooks[1])};
+  assert_ok(LOAD_INLINE("test", TN_OPS(ops), TN_KERNELS(kernels), TN_BACKENDS(backends)));
+  graph = new_graph();
+  tn_value_id value = add_input(graph, "x");
+  assert_ok(
+      tn_graph_add_node(graph, "test.A", NULL, IDS(value), ATTRS(TN_INT("new", 1)), &value, 1));
+  assert_ok(
+      tn_graph_add_node(graph, "test.B", NULL, IDS(value), ATTRS(TN_INT("new", 1)), &value, 1));
+  add_output(graph, add_node(graph, "test.B", IDS(value)));
+  assert_ok(tn_context_set_backend(context, "old"));
+  cr_assert_str_eq(placements(graph, TENSORS(filled(1, 1))),
+                   "kernel@reference kernel@reference region@old");
+  assert_ok(tn_context_set_backend(context, "new"));
+  cr_assert_str_eq(placements(graph, TENSORS(filled(1, 1))),
+                   "region@new kernel@reference region@new");
+  assert_ok(tn_plugin_unload(runtime, "test"));
+}

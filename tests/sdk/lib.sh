@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # What the SDK's tests share. Each starts in an empty folder, with the installed Tenon on its PATH.
 set -euo pipefail
+# shellcheck source=tests/support/expect.sh
+source "$TENON_SOURCE_DIR/tests/support/expect.sh"
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 installed=$(readlink -e "$TENON_BUILD_DIR/tests/sdk/installed") # by ./prefix
@@ -12,34 +14,6 @@ cd "$(mktemp -d "$installed/test.XXXXXX")" || exit
 unset TENON_PLUGIN_PATH LD_LIBRARY_PATH CMAKE_PREFIX_PATH
 export PATH=$prefix/bin:$PATH PKG_CONFIG_PATH=$prefix/$TENON_LIBDIR/pkgconfig CMAKE_GENERATOR=Ninja
 umask 022
-
-fail() {
-  printf 'FAILED: %s\n' "$*" >&2
-  exit 1
-}
-
-# needs PROGRAM...: skips the test if one is missing.
-needs() {
-  local program
-  for program; do
-    command -v "$program" >/dev/null || { echo "Skipped: $program is missing." && exit 77; }
-  done
-}
-
-# prints PATTERN COMMAND...: it must succeed, and print a line that matches.
-prints() {
-  local output
-  output=$("${@:2}") || fail "${*:2}: $output"
-  grep -qE -- "$1" <<<"$output" || fail "no line matches '$1' in what ${*:2} printed: $output"
-}
-
-# refuses STATUS PATTERN COMMAND...: it must exit with that status, and say why.
-refuses() {
-  local output status=0
-  output=$("${@:3}" 2>&1) || status=$?
-  ((status == $1)) || fail "${*:3} exited with $status, not $1: $output"
-  grep -qE -- "$2" <<<"$output" || fail "no line matches '$2' in what ${*:3} printed: $output"
-}
 
 # build SOURCE BUILD [CMAKE_OPTION...], with warnings as errors.
 build() {

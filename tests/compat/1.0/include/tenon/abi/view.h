@@ -1,0 +1,68 @@
+// What a kernel sees of a tensor, and the attributes that come with a call.
+#ifndef TENON_ABI_VIEW_H
+#define TENON_ABI_VIEW_H
+
+#include <tenon/abi/base.h>
+
+enum {
+  TN_VIEW_DENSE = 1 << 0,    // row-major, with no gaps
+  TN_VIEW_CONSTANT = 1 << 1, // set for `infer`, `prepare` and claims: every run has these values
+  TN_VIEW_PACKED = 1 << 2    // set for a device's `copy` alone: `handle` is an imported image
+};
+
+// The host's, and read-only; only the values of an output or a TN_PORT_WRITE input may be written.
+typedef struct tn_view {
+  uint32_t size;
+  uint32_t flags;
+  tn_dtype dtype;
+  uint32_t rank;
+  const int64_t *shape;
+  const int64_t *strides; // in elements; they may be zero or negative
+  int64_t count;          // the product of the shape
+  // The first element in host memory, aligned to the element's size. Null where the values are on
+  // a device, or not known yet.
+  void *data;
+  void *handle;    // on a device: the allocation
+  uint64_t offset; // on a device: bytes from the start of the allocation to the first element
+  // Borrowed; null before a run, except for a constant. A plan reuses the memory of its
+  // intermediate values, so one that is retained keeps its type and shape, but not its values.
+  tn_tensor *tensor;
+} tn_view;
+
+enum {
+  TN_ATTR_INT = 1,
+  TN_ATTR_FLOAT = 2,
+  TN_ATTR_STRING = 3,
+  TN_ATTR_INTS = 4,
+  TN_ATTR_FLOATS = 5,
+  TN_ATTR_TENSOR = 6
+};
+
+// A named value. `type` says which field holds it. The host copies what it keeps.
+typedef struct tn_attr {
+  uint32_t size;
+  uint32_t type;
+  const char *name;
+  int64_t i;
+  double f;
+  const char *s;
+  const int64_t *ints;
+  const double *floats;
+  int64_t count;         // of `ints` or `floats`
+  const tn_view *tensor; // dense, in host memory; `dtype`, `rank`, `shape` and `data` are read
+} tn_attr;
+
+// Initialisers, for C: const tn_attr attrs[] = {TN_INT("axis", 1), TN_INTS("perm", 1, 0)};
+// clang-format off
+#define TN_INT(key, value) {.size = sizeof(tn_attr), .type = TN_ATTR_INT, .name = (key), .i = (value)}
+#define TN_FLOAT(key, value) \
+  {.size = sizeof(tn_attr), .type = TN_ATTR_FLOAT, .name = (key), .f = (value)}
+#define TN_STRING(key, value) \
+  {.size = sizeof(tn_attr), .type = TN_ATTR_STRING, .name = (key), .s = (value)}
+#define TN_INTS(key, ...) \
+  {.size = sizeof(tn_attr), .type = TN_ATTR_INTS, .name = (key), \
+   .ints = (const int64_t[]){__VA_ARGS__}, \
+   .count = sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t)}
+// clang-format on
+
+#endif

@@ -1,0 +1,53 @@
+// libtenon-onnx: ONNX models as graphs, and tensors in .npy and ONNX .pb files.
+//
+// The rules of tenon.h hold here too. The failures are:
+//   TN_UNSUPPORTED       the input is valid, but uses what Tenon leaves out: an op that no plugin
+//                        defines, strings, sequences, control flow, a training mode. The message
+//                        names all of it.
+//   TN_INVALID_ARGUMENT  the input is damaged, or of another format
+//   TN_NOT_FOUND         no such file
+//   TN_IO_ERROR          a file cannot be read or written
+#ifndef TENON_ONNX_H
+#define TENON_ONNX_H
+
+#include <tenon/graph.h>
+
+enum {
+  // Accepts ops that no plugin defines yet. They must have arrived when the graph first runs.
+  TN_ONNX_ALLOW_MISSING_OPS = 1 << 0
+};
+
+typedef struct tn_onnx_options {
+  uint32_t size;
+  uint32_t flags;
+  // The folder that holds the external data files; none outside it is read. It defaults to the
+  // model's own folder. A model in memory has no default, and so cannot use external data.
+  const char *data_folder;
+} tn_onnx_options;
+
+// Makes a graph of a model. `options` may be null. The graph's inputs are the model's required
+// ones, in their order, and then those that have an initialiser, as presets.
+// Ownership: the caller releases the graph, which has a copy of all that it needs. Threads: any.
+TN_API tn_status tn_onnx_load(tn_runtime *runtime, const char *path, const tn_onnx_options *options,
+                              tn_graph **out_graph);
+
+// The same from a model in memory.
+// Ownership: the caller releases the graph; `data` is not kept. Threads: any.
+TN_API tn_status tn_onnx_load_memory(tn_runtime *runtime, const void *data, size_t bytes,
+                                     const tn_onnx_options *options, tn_graph **out_graph);
+
+// Reads a .npy array or an ONNX TensorProto, whichever the content is, into a new dense tensor.
+// Ownership: the tensor is the open scope's, or else the caller's. Threads: the context's.
+TN_API tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_tensor **out_tensor);
+
+// The same from memory.
+// Ownership: the tensor is the open scope's, or else the caller's. `data` is not kept.
+// Threads: the context's.
+TN_API tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *data, size_t bytes,
+                                            tn_tensor **out_tensor);
+
+// Writes a .npy file. It appears whole or not at all: after a failure, what was at `path` still is.
+// Ownership: keeps nothing. Threads: any, as a reader.
+TN_API tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path);
+
+#endif

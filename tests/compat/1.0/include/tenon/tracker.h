@@ -1,0 +1,64 @@
+// What the tracker knows: memory in use, transfers, leaks, and the hook that hears of them.
+#ifndef TENON_TRACKER_H
+#define TENON_TRACKER_H
+
+#include <tenon/common.h>
+
+// Figures for one memory space. They are exact while no other thread is at work.
+typedef struct tn_space_info {
+  uint32_t size;
+  uint32_t flags;   // none yet
+  const char *name; // "host", or a device such as "acme:0"
+  uint64_t tensors; // storages that take memory here
+  uint64_t bytes;   // that they take
+  // The most that `bytes` has been. On the host it is the sum of each context's own peak.
+  uint64_t peak_bytes;
+  uint64_t reserved_bytes; // held besides: pools, scratch memory and plans' arenas
+  uint64_t transfers_in;
+  uint64_t transfers_out;
+  uint64_t bytes_in;
+  uint64_t bytes_out;
+} tn_space_info;
+
+// tn_space_info items: the host, then each device that has started.
+// Ownership: the caller releases the list. Threads: any.
+TN_API tn_status tn_list_spaces(tn_runtime *runtime, tn_list **out_list);
+
+typedef struct tn_tensor_info {
+  uint32_t size;
+  uint32_t references;
+  uint64_t storage;
+  uint64_t bytes; // of the storage
+  tn_dtype dtype;
+  uint32_t rank;
+  const int64_t *shape;
+  const char *op;      // that made it; empty if none did
+  const char *backend; // that made it; empty if none did
+  const char *text;    // all this in one line: "float32[2, 3] from MatMul on acme"
+} tn_tensor_info;
+
+// tn_tensor_info items for the tensors that are alive: once all should be released, the leaks.
+// Ownership: the caller releases the list. Threads: any, while no other makes or releases tensors.
+TN_API tn_status tn_list_tensors(tn_runtime *runtime, tn_list **out_list);
+
+typedef struct tn_counters {
+  uint32_t size;           // set by the caller
+  uint32_t flags;          // none yet
+  uint64_t tensors;        // alive now, views included
+  uint64_t attachments;    // alive now
+  uint64_t prepares;       // kernels and regions prepared so far
+  uint64_t plans;          // made so far
+  uint64_t fallbacks;      // runs that another backend than the chosen one has served
+  uint64_t backend_starts; // so far
+} tn_counters;
+
+// Fills in `counters`, as far as its `size` reaches.
+// Ownership: keeps nothing. Threads: any.
+TN_API tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters);
+
+// Adds a hook, until tn_unregister takes its id. `out_id` may be null.
+// Ownership: as in tn_register_kernel. Threads: any, as a change in plugins.h.
+TN_API tn_status tn_register_hook(tn_runtime *runtime, const tn_tracker_hook *hook,
+                                  void (*release)(void *data), uint64_t *out_id);
+
+#endif

@@ -1,0 +1,62 @@
+// Prints the schemas of a plugin's ops, one fact to a line, for comparing with a baseline.
+#include <inttypes.h>
+#include <stdio.h>
+#include <tenon/tenon.h>
+
+static const char *need(uint32_t optional) {
+  return optional ? "optional" : "required";
+}
+
+static void print_ports(const char *op, const char *side, const tn_port *ports, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++) {
+    const tn_port *port = TN_ARRAY_AT(tn_port, ports, i);
+    printf("%s %s %u %s revision %u %s flags=%u group=%u types=%s", op, side, i, port->name,
+           port->revision, need(port->flags & TN_PORT_OPTIONAL), port->flags, port->group,
+           port->types ? "" : "any");
+    for (const tn_dtype *type = port->types; type && *type; type++) {
+      printf("%s%s", type == port->types ? "" : ",", tn_dtype_name(*type));
+    }
+    putchar('\n');
+  }
+}
+
+static void print_attr(const char *op, uint32_t index, const tn_attr_def *attr) {
+  printf("%s attribute %u %s revision %u %s flags=%u type=%u choices=%s default=", op, index,
+         attr->name, attr->revision, need(!(attr->flags & TN_ATTR_REQUIRED)), attr->flags,
+         attr->type, attr->choices ? attr->choices : "any");
+  if (attr->type == TN_ATTR_INT) {
+    printf("%" PRId64, attr->i);
+  } else if (attr->type == TN_ATTR_FLOAT) {
+    printf("%.17g", attr->f);
+  } else if (attr->s) {
+    printf("\"%s\"", attr->s);
+  }
+  for (int64_t i = 0; attr->ints && i < attr->count; i++) {
+    printf("%s%" PRId64, i ? "," : "", attr->ints[i]);
+  }
+  putchar('\n');
+}
+
+int main(int argc, char **argv) {
+  const tn_runtime_options options = {.size = sizeof options,
+                                      .flags = TN_RUNTIME_NO_DISCOVERY,
+                                      .plugins = (const char *const *)argv + (argc > 0)};
+  tn_runtime *runtime = NULL;
+  tn_list *ops = NULL;
+  if (tn_runtime_create(&options, &runtime) != TN_OK || tn_list_ops(runtime, NULL, &ops) != TN_OK) {
+    (void)fprintf(stderr, "%s\n", tn_last_error());
+    return 1;
+  }
+  for (size_t i = 0; i < tn_list_count(ops); i++) {
+    const tn_op_def *op = ((const tn_op_info *)tn_list_at(ops, i))->schema;
+    printf("%s op flags=%u\n", op->name, op->flags);
+    print_ports(op->name, "input", op->inputs, op->input_count);
+    print_ports(op->name, "output", op->outputs, op->output_count);
+    for (uint32_t index = 0; index < op->attr_count; index++) {
+      print_attr(op->name, index, TN_ARRAY_AT(tn_attr_def, op->attrs, index));
+    }
+  }
+  tn_list_release(ops);
+  tn_runtime_release(runtime);
+  return 0;
+}
