@@ -98,9 +98,9 @@ def source_interface(sdk: Headers, abi: Headers) -> Iterator[str]:
 
 
 def write(path: Path, subject: str, headers: Headers, lines: Iterator[str]) -> None:
-    top = f"// {subject} of this release. Written by scripts/record-abi, and never edited.\n"
-    body = "\n".join(lines)
-    path.write_text(f'{top}// clang-format off\n#include "../assertions.h"\n\n{headers.includes}\n{body}\n')
+    top = f"// {subject} of this release, from scripts/record-abi. Never edit it.\n"
+    top += '// clang-format off\n#include "../assertions.h"\n'
+    path.write_text("\n".join([top, headers.includes, *lines, ""]))
 
 
 def main() -> None:

@@ -38,7 +38,8 @@ add_sdk_test(uninstall prefix remove)
 set_tests_properties(sdk_install PROPERTIES FIXTURES_REQUIRED "" FIXTURES_SETUP installed)
 set_tests_properties(sdk_uninstall PROPERTIES FIXTURES_REQUIRED "" FIXTURES_CLEANUP installed)
 
-foreach(name accelerator applications cases command debian examples guide headers languages)
+foreach(name accelerator applications cases command debian examples guide headers languages
+    readme)
   add_sdk_test(${name} ${name})
 endforeach()
 add_sdk_test(templates_gcc templates gcc)

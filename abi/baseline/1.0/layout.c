@@ -1,5 +1,4 @@
-// The constants, types and layouts of this release. Written by scripts/record-abi, and never
-// edited.
+// The constants, types and layouts of this release, from scripts/record-abi. Never edit it.
 // clang-format off
 #include "../assertions.h"
 

@@ -1,4 +1,4 @@
-// The SDK's names of this release. Written by scripts/record-abi, and never edited.
+// The SDK's names of this release, from scripts/record-abi. Never edit it.
 // clang-format off
 #include "../assertions.h"
 

@@ -17,6 +17,7 @@ typedef struct tn_runtime tn_runtime;
 TN_API const char *tn_version(void);
 
 // Why the calling thread's last failing call failed. The wording may change between releases.
+// Names from plugins and models are in it as they came, so escape it before a terminal shows it.
 // Ownership: the library's; valid until the thread's next call into Tenon.
 // Threads: any; each has its own.
 TN_API const char *tn_last_error(void);

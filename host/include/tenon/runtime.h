@@ -13,7 +13,7 @@ typedef struct tn_platform {
   // Both or neither. `alignment` is a power of two, at most 64.
   void *(*allocate)(void *data, size_t bytes, size_t alignment);
   void (*free)(void *data, void *memory);
-  // The default writes warnings and errors to standard error.
+  // A message is one line of plain text. The default writes warnings and errors to standard error.
   void (*log)(void *data, uint32_t level, const char *message);
   uint64_t (*now_ns)(void *data);
   // As in tn_host. The default uses OpenMP.
