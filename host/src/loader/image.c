@@ -16,7 +16,16 @@
 #define MFD_EXEC 0x10U
 #endif
 
-#define LARGEST_PLUGIN ((off_t)1 << 36)
+#define LARGEST_PLUGIN ((off_t)4 << 30)
+
+static tn_status identify(struct image *image, int descriptor) {
+  if (fstat(descriptor, &image->identity) != 0 || !S_ISREG(image->identity.st_mode)) {
+    return fail(TN_BAD_PLUGIN, "it is not a regular file");
+  }
+  return image->identity.st_size <= LARGEST_PLUGIN
+             ? TN_OK
+             : fail(TN_BAD_PLUGIN, "it is larger than the limit of 4 GiB");
+}
 
 static tn_status copy_from(struct image *image, int source) {
   char name[200];
@@ -27,7 +36,7 @@ static tn_status copy_from(struct image *image, int source) {
     image->descriptor = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
   }
   ssize_t sent = image->descriptor < 0 ? -1 : 1;
-  for (off_t offset = 0; sent > 0 && offset < LARGEST_PLUGIN;) {
+  for (off_t offset = 0; sent > 0 && offset <= LARGEST_PLUGIN;) {
     sent = sendfile(image->descriptor, source, &offset, 1 << 30);
   }
   if (sent != 0 ||
@@ -52,9 +61,7 @@ tn_status image_open(struct image *image, struct arena *arena, const char *path,
   image->descriptor = file;
   image->real_path = arena_string(arena, real_path);
   TN_TRY(arena_status(arena));
-  if (fstat(file, &image->identity) != 0 || !S_ISREG(image->identity.st_mode)) {
-    return fail(TN_BAD_PLUGIN, "it is not a regular file");
-  }
+  TN_TRY(identify(image, file));
   if (copy) {
     const tn_status status = copy_from(image, file);
     (void)close(file);
@@ -70,9 +77,7 @@ tn_status image_open_descriptor(struct image *image, struct arena *arena, int de
                      .real_path = arena_print(arena, "%s%s", strchr(path, '/') ? "" : "/", path),
                      .descriptor = -1};
   TN_TRY(arena_status(arena));
-  if (fstat(descriptor, &image->identity) != 0 || !S_ISREG(image->identity.st_mode)) {
-    return fail(TN_BAD_PLUGIN, "it is not a regular file");
-  }
+  TN_TRY(identify(image, descriptor));
   TN_TRY(copy_from(image, descriptor));
   return elf_read(image->descriptor, arena, &image->file);
 }
