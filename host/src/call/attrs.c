@@ -48,7 +48,8 @@ static tn_status read_attr(struct reading *reading, struct attrs given, uint32_t
   case TN_ATTR_INTS:
   case TN_ATTR_FLOATS:
     if (attr->count < 0 || attr->count > LONGEST_LIST) {
-      return invalid("attribute '%s' has a count that is negative or too large", attr->name);
+      return invalid("attribute '%s' has a count that is negative or over the limit of %d",
+                     attr->name, LONGEST_LIST);
     }
     reading->bytes = attr->type == TN_ATTR_INTS ? (const void *)attr->ints : attr->floats;
     reading->size *= (size_t)attr->count;

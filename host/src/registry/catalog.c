@@ -187,7 +187,10 @@ static tn_status part_at(const tn_manifest *manifest, size_t index, tn_manifest 
   if (!manifest->parts || !manifest->parts[index - 1]) {
     return TN_NOT_FOUND;
   }
-  return index <= MOST_PARTS && sized_read(part, sizeof *part, manifest->parts[index - 1])
+  if (index > MOST_PARTS) {
+    return invalid("its manifest has more than %d parts", MOST_PARTS);
+  }
+  return sized_read(part, sizeof *part, manifest->parts[index - 1])
              ? TN_OK
              : invalid("part %zu of its manifest has a wrong size", index - 1);
 }

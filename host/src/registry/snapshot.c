@@ -209,7 +209,8 @@ tn_status snapshot_require_backend(const struct snapshot *snapshot, const char *
   char *end = NULL;
   const long device = name[length] ? strtol(name + length + 1, &end, 10) : 0;
   if (end && (*end || end == name + length + 1 || device < 0 || device >= MOST_DEVICES)) {
-    return invalid("'%s' is not a backend's name, or a name and a device's number", name);
+    return invalid("'%s' is not a backend's name, or a name and a device's number below %d", name,
+                   MOST_DEVICES);
   }
   for (size_t i = 0; i < snapshot->backend_count; i++) {
     const char *known = snapshot->backends[i].backend->name->text;
