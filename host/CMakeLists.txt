@@ -25,8 +25,9 @@ add_library(tenon SHARED
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
   src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/frame.c
   src/call/prepared.c src/call/signature.c src/call/tensors.c src/call/view.c
-  src/graph/build.c src/graph/explain.c src/graph/infer.c src/graph/offer.c src/graph/pack.c
-  src/graph/place.c src/graph/planner.c src/graph/plans.c src/graph/run.c src/graph/schedule.c
+  src/graph/build.c src/graph/draw.c src/graph/explain.c src/graph/infer.c src/graph/offer.c
+  src/graph/pack.c src/graph/place.c src/graph/planner.c src/graph/plans.c src/graph/run.c
+  src/graph/schedule.c
   src/loader/elf_file.c src/loader/float_mode.c src/loader/folder.c src/loader/image.c
   src/loader/inspect.c src/loader/libraries.c src/loader/note.c src/loader/probe.c
   src/runtime/change.c src/runtime/discover.c src/runtime/fork.c src/runtime/generation.c

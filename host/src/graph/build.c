@@ -140,13 +140,17 @@ tn_status tn_graph_add_constant(tn_graph *graph, tn_tensor *tensor, tn_value_id 
   return TN_OK;
 }
 
-static void note_op(tn_graph *graph, const struct atom *op) {
+static tn_status note_op(tn_graph *graph, const struct atom *op) {
   for (size_t i = graph->ops.count; i-- > 0;) {
     if (graph->ops.items[i] == op) {
-      return;
+      return TN_OK;
     }
   }
+  if (graph->ops.count == MAX_DISTINCT_OPS) {
+    return invalid("a graph has at most %d different ops", MAX_DISTINCT_OPS);
+  }
   graph->ops.items[graph->ops.count++] = op;
+  return TN_OK;
 }
 
 tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
@@ -168,11 +172,11 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
                             .output_count = output_count,
                             .first_output = (tn_value_id)graph->values.count};
   TN_TRY(attrs_copy(&graph->arena, (struct attrs){attrs, attr_count}, &node.attrs));
+  TN_TRY(note_op(graph, atom));
   for (uint32_t i = 0; i < output_count; i++) {
     out_values[i] = add_value(graph, (int32_t)graph->nodes.count, NULL);
   }
   graph->nodes.items[graph->nodes.count++] = node;
-  note_op(graph, atom);
   return TN_OK;
 }
 

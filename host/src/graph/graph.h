@@ -7,7 +7,7 @@
 
 #include <tenon/graph.h>
 
-enum { MAX_NODES = 1 << 24, MAX_VALUES = 1 << 26 };
+enum { MAX_NODES = 1 << 22, MAX_VALUES = 1 << 24, MAX_DISTINCT_OPS = 4096 };
 
 struct graph_value {
   int32_t producer;    // a node, or -1

@@ -1,6 +1,11 @@
 // The planner's first pass: what is needed, what is written, and every shape that can be known.
 #include "graph/planner.h"
 
+// A few bytes of a model can describe a constant of any size, and a plan keeps all that it folds.
+// So it folds within a budget, which grows with the graph's own constants. The rest is left to the
+// run. Small results are free, since later shapes may depend on them.
+enum { FOLD_ALLOWANCE = 256 << 20, FOLD_GROWTH = 16, FREE_FOLD_BYTES = 4096 };
+
 // Names them all at once.
 static void report_unknown_ops(const struct planner *planner) {
   const struct snapshot *snapshot = planner->context->snapshot;
@@ -176,25 +181,48 @@ static tn_status infer_outputs(struct planner *planner, uint32_t index) {
   return TN_OK;
 }
 
+static uint64_t first_fold_budget(const struct planner *planner) {
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < planner->plan->value_count; i++) {
+    const tn_tensor *constant = planner->plan->constants[i];
+    bytes += constant ? (uint64_t)(constant->layout.high - constant->layout.low) : 0;
+  }
+  return FOLD_ALLOWANCE + FOLD_GROWTH * bytes;
+}
+
+// A view counts as dense, which its reader may make it. Outputs whose size depends on data are
+// taken to be as large as the inputs.
+static bool pay_for_folding(struct planner *planner, const struct signature *signature) {
+  const bool dynamic = signature->op_flags & TN_OP_DYNAMIC;
+  const tn_view *const *views = dynamic ? signature->input_views : signature->output_views;
+  uint64_t bytes = 0;
+  for (uint32_t i = 0; i < (dynamic ? signature->input_count : signature->output_count); i++) {
+    bytes += views[i] ? dense_bytes(views[i]) : 0;
+  }
+  bytes = bytes <= FREE_FOLD_BYTES ? 0 : bytes;
+  const bool affordable = bytes <= planner->fold_budget;
+  planner->fold_budget -= affordable ? bytes : 0;
+  return affordable;
+}
+
 static tn_status infer_node(struct planner *planner, uint32_t index, struct visit *stack) {
   const struct graph_node *node = node_at(planner, index);
   struct node_state *state = &planner->nodes[index];
   const uint32_t flags = state->schema->def.flags;
   struct traits traits;
   TN_TRY(read_inputs(planner, index, stack, &traits));
-  state->foldable = traits.foldable;
+  TN_TRY(traits.known ? infer_outputs(planner, index) : TN_OK);
+  state->foldable = traits.foldable && pay_for_folding(planner, state->signature);
   for (uint32_t i = 0; i < node->output_count; i++) {
-    planner->values[node->first_output + (int32_t)i].foldable = traits.foldable;
+    planner->values[node->first_output + (int32_t)i].foldable = state->foldable;
     planner->values[node->first_output + (int32_t)i].from_shape =
-        traits.foldable && traits.from_shape;
+        state->foldable && traits.from_shape;
   }
   // Arithmetic on shapes, and views of constants, hide nothing that a claim hook could want.
-  if (traits.foldable && (flags & TN_OP_DYNAMIC) && node->output_count != 0) {
-    TN_TRY(evaluate(planner, node->first_output, stack));
-  } else if (traits.from_shape || (flags & TN_OP_VIEW)) {
-    TN_TRY(planner_fold(planner, index));
+  if (state->foldable && (flags & TN_OP_DYNAMIC) && node->output_count != 0) {
+    return evaluate(planner, node->first_output, stack);
   }
-  return traits.known && !is_folded(planner, index) ? infer_outputs(planner, index) : TN_OK;
+  return traits.from_shape || (flags & TN_OP_VIEW) ? planner_fold(planner, index) : TN_OK;
 }
 
 static tn_status list_users(struct planner *planner) {
@@ -233,6 +261,7 @@ tn_status planner_infer(struct planner *planner) {
     TN_TRY(read_node(planner, index));
   }
   spread_writes_over_inputs(planner);
+  planner->fold_budget = first_fold_budget(planner);
   find_needed(planner);
   for (uint32_t index = 0; index < count; index++) {
     planner->nodes[index].ordered = must_keep_its_place(planner, index);

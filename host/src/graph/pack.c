@@ -3,6 +3,9 @@
 
 #define NEVER UINT32_MAX
 
+// Each bounds the work for one value, at the price of a larger arena for a graph that is very wide.
+enum { MOST_SEARCHED = 64, MOST_GAPS = 512 };
+
 struct life {
   tn_value_id root; // whose memory it uses
   uint32_t last;    // step that reads it
@@ -87,15 +90,14 @@ static void remove_gap(struct gaps *gaps, size_t at) {
 
 // Takes the smallest gap that fits, or else grows the arena.
 static uint64_t take(struct gaps *gaps, struct plan_arena *arena, uint64_t bytes) {
-  enum { MOST_SEARCHED = 64 };
-  struct gap *const end = gaps->list.items + gaps->list.count;
+  struct gap *const last = gaps->list.count ? &gaps->list.items[gaps->list.count - 1] : NULL;
   struct gap *best = NULL;
   for (size_t i = 0; i < gaps->list.count && i < MOST_SEARCHED; i++) {
     struct gap *gap = &gaps->list.items[i];
     best = gap->bytes >= bytes && (!best || gap->bytes < best->bytes) ? gap : best;
   }
-  if (!best && gaps->list.count != 0 && end[-1].offset + end[-1].bytes == arena->bytes) {
-    best = end - 1;
+  if (!best && last && last->offset + last->bytes == arena->bytes) {
+    best = last;
     best->bytes = best->bytes < bytes ? bytes : best->bytes;
     arena->bytes = best->offset + best->bytes;
   }
@@ -110,6 +112,14 @@ static uint64_t take(struct gaps *gaps, struct plan_arena *arena, uint64_t bytes
     remove_gap(gaps, (size_t)(best - gaps->list.items));
   }
   return offset;
+}
+
+static void forget_smallest(struct gaps *gaps) {
+  size_t smallest = 0;
+  for (size_t i = 1; i < gaps->list.count; i++) {
+    smallest = gaps->list.items[i].bytes < gaps->list.items[smallest].bytes ? i : smallest;
+  }
+  remove_gap(gaps, smallest);
 }
 
 static bool give(const tn_platform *platform, struct gaps *gaps, struct gap freed) {
@@ -128,6 +138,9 @@ static bool give(const tn_platform *platform, struct gaps *gaps, struct gap free
       items[left].bytes += items[left + 1].bytes;
       remove_gap(gaps, left + 1);
     }
+  }
+  if (gaps->list.count > MOST_GAPS) {
+    forget_smallest(gaps);
   }
   return true;
 }

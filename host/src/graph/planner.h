@@ -47,6 +47,8 @@ struct planner {
   struct argument *arguments; // room for any node's
   tn_tensor **tensors;        // likewise, for its inputs and outputs
 
+  uint64_t fold_budget; // bytes
+
   VECTOR(struct region) regions;
   tn_graph_view offered; // what claim hooks see
   tn_node *offered_nodes;
