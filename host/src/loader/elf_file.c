@@ -17,11 +17,20 @@
 #define THIS_MACHINE EM_PPC64
 #endif
 
-enum { MOST_ENTRIES = 4096, VERSION_INDEX = 0x7fff };
+enum {
+  MOST_SEGMENTS = 256,
+  MOST_ENTRIES = 4096, // of the dynamic section, and of each table of versions
+  MOST_LISTED_EXPORTS = 1024,
+  MOST_ENTRY_SYMBOLS = 64,
+  LONGEST_NOTE = 1 << 16,
+  LONGEST_VERSION = 64,
+  VERSION_INDEX = 0x7fff
+};
 
 struct parser {
   const unsigned char *bytes;
   size_t size;
+  size_t strings_end; // after the last NUL, so that every string before it has an end
   struct arena *arena;
   struct elf_file *file;
   Elf64_Ehdr header;
@@ -48,7 +57,7 @@ static uint32_t word_at(struct parser *parser, uint64_t offset) {
 
 static const char *string_at(struct parser *parser, uint64_t index) {
   const uint64_t offset = parser->strings + index;
-  if (offset >= parser->size || !memchr(parser->bytes + offset, 0, parser->size - offset)) {
+  if (offset >= parser->strings_end) {
     parser->damaged = true;
     return "";
   }
@@ -77,22 +86,24 @@ static uint64_t offset_of(struct parser *parser, uint64_t address) {
   return 0;
 }
 
-static void read_description(struct parser *parser, const char *text, size_t size) {
-  size_t count = 0;
-  const char **note = ARENA_NEW(parser->arena, const char *, MOST_ENTRIES / 16 + 1);
-  for (size_t at = 0; note && at < size && count < MOST_ENTRIES / 16;) {
-    const size_t length = strnlen(text + at, size - at);
-    if (length != 0) {
-      note[count++] =
-          arena_print(parser->arena, "%.*s", (int)(length < 1024 ? length : 1024), text + at);
-    }
-    at += length + 1;
+static tn_status read_description(struct parser *parser, const unsigned char *bytes, size_t size) {
+  if (size > LONGEST_NOTE) {
+    return fail(TN_BAD_PLUGIN, "its note has %zu bytes, and the limit is %d", size, LONGEST_NOTE);
   }
-  parser->file->note = note;
+  char *text = ARENA_NEW(parser->arena, char, size + 1);
+  const char **note = parser->file->note = ARENA_NEW(parser->arena, const char *, size / 2 + 2);
+  TN_TRY(arena_status(parser->arena));
+  memcpy(text, bytes, size);
+  for (size_t at = 0; at < size; at += strlen(text + at) + 1) {
+    if (text[at]) {
+      *note++ = text + at;
+    }
+  }
+  return TN_OK;
 }
 
 // The segment is known to lie in the file.
-static void read_notes(struct parser *parser, const Elf64_Phdr *segment) {
+static tn_status read_notes(struct parser *parser, const Elf64_Phdr *segment) {
   const uint64_t alignment = segment->p_align == 8 ? 8 : 4;
   const unsigned char *notes = parser->bytes + segment->p_offset;
   for (uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= segment->p_filesz && !parser->file->note;) {
@@ -100,18 +111,22 @@ static void read_notes(struct parser *parser, const Elf64_Phdr *segment) {
     memcpy(&note, notes + at, sizeof note);
     const uint64_t description = round_up(at + sizeof note + note.n_namesz, alignment);
     if (description + note.n_descsz > segment->p_filesz) {
-      return;
+      break;
     }
     if (note.n_type == TN_NOTE_TYPE && note.n_namesz == sizeof TN_NOTE_OWNER &&
         memcmp(notes + at + sizeof note, TN_NOTE_OWNER, sizeof TN_NOTE_OWNER) == 0) {
-      read_description(parser, (const char *)notes + description, note.n_descsz);
+      TN_TRY(read_description(parser, notes + description, note.n_descsz));
     }
     at = round_up(description + note.n_descsz, alignment);
   }
+  return TN_OK;
 }
 
 static tn_status read_segments(struct parser *parser) {
   const Elf64_Ehdr *header = &parser->header;
+  if (header->e_phnum > MOST_SEGMENTS) {
+    return fail(TN_BAD_PLUGIN, "it has more segments than the limit of %d", MOST_SEGMENTS);
+  }
   // The section table comes last, so it shows a cut that spares every segment.
   uint64_t end = header->e_shoff + (uint64_t)header->e_shnum * header->e_shentsize;
   for (size_t i = 0; i < header->e_phnum; i++) {
@@ -122,7 +137,7 @@ static tn_status read_segments(struct parser *parser) {
     }
     end = segment.p_filesz != 0 && segment_end > end ? segment_end : end;
     if (segment.p_type == PT_NOTE && segment_end <= parser->size) {
-      read_notes(parser, &segment);
+      TN_TRY(read_notes(parser, &segment));
     }
     parser->dynamic = segment.p_type == PT_DYNAMIC ? segment.p_offset : parser->dynamic;
   }
@@ -134,10 +149,10 @@ static tn_status read_segments(struct parser *parser) {
 
 static bool entry_at(struct parser *parser, size_t index, Elf64_Dyn *entry) {
   fetch(parser, parser->dynamic + index * sizeof *entry, entry, sizeof *entry);
-  return parser->dynamic != 0 && entry->d_tag != DT_NULL && index < MOST_ENTRIES;
+  return parser->dynamic != 0 && entry->d_tag != DT_NULL;
 }
 
-static void read_dynamic(struct parser *parser) {
+static tn_status read_dynamic(struct parser *parser) {
   const struct {
     int64_t tag;
     uint64_t *offset;
@@ -149,6 +164,10 @@ static void read_dynamic(struct parser *parser) {
   Elf64_Dyn entry;
   size_t count = 0;
   for (; entry_at(parser, count, &entry); count++) {
+    if (count == MOST_ENTRIES) {
+      return fail(TN_BAD_PLUGIN, "its dynamic section has more entries than the limit of %d",
+                  MOST_ENTRIES);
+    }
     for (size_t i = 0; i < COUNT(tables); i++) {
       if (tables[i].tag == entry.d_tag) {
         *tables[i].offset = offset_of(parser, entry.d_un.d_ptr);
@@ -156,7 +175,7 @@ static void read_dynamic(struct parser *parser) {
     }
   }
   const char **needed = file->needed = ARENA_NEW(parser->arena, const char *, count + 1);
-  for (size_t i = 0; needed && entry_at(parser, i, &entry); i++) {
+  for (size_t i = 0; needed && i < count && entry_at(parser, i, &entry); i++) {
     if (entry.d_tag == DT_NEEDED) {
       *needed++ = keep(parser, string_at(parser, entry.d_un.d_val));
     } else if (entry.d_tag == DT_SONAME) {
@@ -165,6 +184,7 @@ static void read_dynamic(struct parser *parser) {
       file->run_path = keep(parser, string_at(parser, entry.d_un.d_val));
     }
   }
+  return TN_OK;
 }
 
 // Only a hash table says how many symbols there are. GNU's does by the end of its last chain.
@@ -212,7 +232,8 @@ static void read_symbols(struct parser *parser) {
   struct elf_file *file = parser->file;
   const uint64_t count = parser->symbols ? count_symbols(parser) : 0;
   const char **exports = file->exports =
-      ARENA_NEW(parser->arena, const char *, MOST_ENTRIES / 4 + 1);
+      ARENA_NEW(parser->arena, const char *, MOST_LISTED_EXPORTS + 1);
+  size_t entries = 0;
   for (uint64_t i = 1; exports && i < count && !parser->damaged; i++) {
     Elf64_Sym symbol;
     fetch(parser, parser->symbols + i * sizeof symbol, &symbol, sizeof symbol);
@@ -222,13 +243,14 @@ static void read_symbols(struct parser *parser) {
       continue;
     }
     const char *name = string_at(parser, symbol.st_name);
-    if (exports < file->exports + MOST_ENTRIES / 4) {
+    if (exports < file->exports + MOST_LISTED_EXPORTS) {
       *exports++ = keep(parser, name);
     }
     // It may have an entry for each of several versions.
     if (strcmp(name, TN_ENTRY_SYMBOL) == 0 &&
         (!file->entry_version || strcmp(file->entry_version, TN_ENTRY_VERSION) != 0)) {
       file->entry_version = keep(parser, version_of(parser, i));
+      parser->damaged |= ++entries > MOST_ENTRY_SYMBOLS;
     }
   }
 }
@@ -245,7 +267,8 @@ static void read_glibc(struct parser *parser) {
       Elf64_Vernaux version;
       fetch(parser, next, &version, sizeof version);
       const char *name = string_at(parser, version.vna_name);
-      if (strncmp(name, prefix, sizeof prefix - 1) == 0 && strverscmp(name, newest) > 0) {
+      if (strncmp(name, prefix, sizeof prefix - 1) == 0 &&
+          strnlen(name, LONGEST_VERSION) < LONGEST_VERSION && strverscmp(name, newest) > 0) {
         newest = name;
       }
       next += version.vna_next;
@@ -269,8 +292,8 @@ static const char *machine_name(uint16_t machine) {
   return "an unknown machine";
 }
 
-tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena *arena,
-                    struct elf_file *file) {
+static tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena *arena,
+                           struct elf_file *file) {
   struct parser parser = {.bytes = bytes, .size = size, .arena = arena, .file = file};
   *file = (struct elf_file){.soname = "", .run_path = "", .glibc = ""};
   if (size != 0 && memcmp(bytes, ELFMAG, size < SELFMAG ? size : SELFMAG) != 0) {
@@ -286,12 +309,13 @@ tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena *arena
     return fail(TN_BAD_PLUGIN, "it is for another architecture: %s, 32-bit or big-endian",
                 file->machine);
   }
-  if (parser.header.e_type != ET_DYN || parser.header.e_phentsize != sizeof(Elf64_Phdr) ||
-      parser.header.e_phnum > MOST_ENTRIES / 16) {
+  if (parser.header.e_type != ET_DYN || parser.header.e_phentsize != sizeof(Elf64_Phdr)) {
     return fail(TN_BAD_PLUGIN, "it is not a shared object");
   }
   TN_TRY(read_segments(&parser));
-  read_dynamic(&parser);
+  const unsigned char *last_nul = memrchr(bytes, 0, size);
+  parser.strings_end = last_nul ? (size_t)(last_nul - bytes) + 1 : 0;
+  TN_TRY(read_dynamic(&parser));
   read_symbols(&parser);
   read_glibc(&parser);
   return parser.damaged ? fail(TN_BAD_PLUGIN, "its dynamic tables are damaged")

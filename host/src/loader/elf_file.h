@@ -16,8 +16,6 @@ struct elf_file {
 
 // TN_BAD_PLUGIN if it is no shared object, or is cut short or damaged.
 tn_status elf_read(int descriptor, struct arena *arena, struct elf_file *file);
-tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena *arena,
-                    struct elf_file *file);
 
 // The value of a key of the note, or "".
 const char *note_value(const struct elf_file *file, const char *key);
