@@ -145,7 +145,7 @@ static tn_status read_header(arena *memory, byte_source *source, npy_header *hea
   const size_t length_bytes = version[0] == 1 ? 2 : 4;
   TN_TRY(source_read(source, length_at, &length, length_bytes));
   if (length > MAX_HEADER_BYTES) {
-    return bad_header("at most 1 MiB");
+    return FAIL(TN_UNSUPPORTED, "its .npy header is longer than the limit of 1 MiB");
   }
   char *text = NEW(memory, char, length + 1);
   TN_TRY(source_read(source, length_at + length_bytes, text, length));

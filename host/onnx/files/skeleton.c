@@ -8,6 +8,7 @@
 enum {
   MAX_DEPTH = 64,
   MAX_SKELETON_BYTES = 1 << 30,
+  MAX_FIELDS = 1 << 24, // two bytes of the file can take hundreds once they are parsed
   // Tags and lengths are padded to one width, so that a length can be filled in afterwards.
   HEAD_BYTES = 5,
   // Numbers that no onnx.proto has, so that protobuf-c always hands these over as unknown fields.
@@ -34,6 +35,7 @@ typedef struct skeleton {
   uint8_t *bytes;
   size_t used;
   size_t capacity;
+  size_t fields;
 } skeleton;
 
 bool skeleton_is_values_field(uint32_t number) {
@@ -74,6 +76,10 @@ static tn_status copy_field(skeleton *copy, const wire_field *field,
   const uint64_t length = field->content.end - field->content.start;
   if (copy->used + (message ? 0 : length) > MAX_SKELETON_BYTES) {
     return FAIL(TN_UNSUPPORTED, "apart from its weights, a file may hold at most 1 GiB");
+  }
+  if (++copy->fields > MAX_FIELDS) {
+    return FAIL(TN_UNSUPPORTED, "apart from its weights, a file may hold at most %d fields",
+                MAX_FIELDS);
   }
   put_head(extend(copy, HEAD_BYTES), field->number << 3 | field->type);
   if (field->type != WIRE_BYTES) {

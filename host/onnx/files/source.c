@@ -10,7 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PIPE_STEP = 64 << 10, MAX_PIPED_BYTES = INT32_MAX };
+#define MAX_PIPED_BYTES ((size_t)2 << 30)
+
+enum { PIECE_BYTES = 256 << 10 };
 
 void source_wrap(byte_source *source, const void *data, size_t bytes) {
   source->window = data;
@@ -19,20 +21,40 @@ void source_wrap(byte_source *source, const void *data, size_t bytes) {
   source->size = bytes;
 }
 
+// A pipe's length is not known, so it is read in pieces, which are joined at its end.
+typedef struct piece {
+  struct piece *next;
+  size_t used;
+  uint8_t bytes[PIECE_BYTES];
+} piece;
+
+static void join_pieces(byte_source *source, arena *memory, const piece *first, size_t total) {
+  uint8_t *data = NEW(memory, uint8_t, total);
+  source_wrap(source, data, total);
+  for (const piece *part = first; part; part = part->next) {
+    data = mempcpy(data, part->bytes, part->used);
+  }
+}
+
 static tn_status read_pipe(byte_source *source, arena *memory) {
-  uint8_t *data = NULL;
-  size_t capacity = 0;
-  for (size_t used = 0; used <= MAX_PIPED_BYTES;) {
-    data = arena_grow(memory, data, 1, used, used + PIPE_STEP, &capacity);
-    const ssize_t got = TEMP_FAILURE_RETRY(read(source->descriptor, data + used, PIPE_STEP));
+  piece *const first = NEW(memory, piece, 1);
+  piece *last = first;
+  for (size_t total = 0; total <= MAX_PIPED_BYTES;) {
+    if (last->used == PIECE_BYTES) {
+      last->next = NEW(memory, piece, 1);
+      last = last->next;
+    }
+    const ssize_t got = TEMP_FAILURE_RETRY(
+        read(source->descriptor, last->bytes + last->used, PIECE_BYTES - last->used));
     if (got < 0) {
       return error_from_errno();
     }
     if (got == 0) {
-      source_wrap(source, data, used);
+      join_pieces(source, memory, first, total);
       return TN_OK;
     }
-    used += (size_t)got;
+    last->used += (size_t)got;
+    total += (size_t)got;
   }
   return FAIL(TN_UNSUPPORTED, "a pipe may bring at most 2 GiB; use a file");
 }
@@ -104,42 +126,4 @@ tn_status source_read(byte_source *source, uint64_t offset, void *target, size_t
   }
   memcpy(target, source->window + (offset - source->window_start), bytes);
   return TN_OK;
-}
-
-bool source_has(byte_source *source, uint64_t offset, const char *text) {
-  char found[32];
-  const size_t length = strlen(text);
-  return length <= sizeof found && offset + length <= source->size &&
-         source_read(source, offset, found, length) == TN_OK && memcmp(found, text, length) == 0;
-}
-
-const char *source_guess_format(byte_source *source) {
-  static const struct {
-    uint64_t offset;
-    const char *magic;
-    const char *name;
-  } formats[] = {
-      {0, "PK\3\4", "a ZIP archive, such as a PyTorch checkpoint or a .npz file"},
-      {0, "version https://git-lfs", "a Git LFS pointer: run 'git lfs pull'"},
-      {0, "\x93NUMPY", "a NumPy array"},
-      {0, "\x1f\x8b\x08", "compressed with gzip"},
-      {0, "\177ELF", "a program or a library"},
-      {0, "\x89PNG", "a PNG picture"},
-      {0, "\xff\xd8\xff", "a JPEG picture"},
-      {0, "\x89HDF", "an HDF5 file"},
-      {0, "GGUF", "a GGUF model"},
-      {0, "<!", "a web page"},
-      {0, "<html", "a web page"},
-      {0, "ir_version", "ONNX's text form"},
-      {4, "TFL3", "a TensorFlow Lite model"},
-      {4, "ORTM", "in ONNX Runtime's own format"},
-      {8, "{\"", "a safetensors file"},
-      {0, "{", "JSON, and only ONNX's binary form is read"},
-  };
-  for (size_t i = 0; i < COUNT(formats); i++) {
-    if (source_has(source, formats[i].offset, formats[i].magic)) {
-      return formats[i].name;
-    }
-  }
-  return source->size == 0 ? "empty" : NULL;
 }

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "files/types.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 // A tensor that is being filled.
@@ -108,61 +107,5 @@ tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *s
                      : fill_from_fields(&file->source, range, &target));
   type_normalise(dtype, data, count);
   *out_tensor = tensor;
-  return TN_OK;
-}
-
-// An index is either one row-major position, or a coordinate for each axis.
-static tn_status position_of(const int64_t *index, bool is_flat, const tn_view *dense,
-                             int64_t *out_position) {
-  int64_t position = 0;
-  for (uint32_t axis = 0; axis < (is_flat ? 1 : dense->rank); axis++) {
-    const int64_t size = is_flat ? dense->count : dense->shape[axis];
-    if (index[axis] < 0 || index[axis] >= size) {
-      return INVALID("its sparse index %" PRId64 " is out of range", index[axis]);
-    }
-    position = position * size + index[axis];
-  }
-  *out_position = position;
-  return TN_OK;
-}
-
-static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense) {
-  const tn_view *shape = tn_tensor_describe(dense);
-  const tn_view *listed = tn_tensor_describe(indices);
-  const int64_t count = tn_tensor_describe(values)->count;
-  const bool is_flat = listed->rank == 1;
-  const int64_t width = is_flat ? 1 : shape->rank;
-  if (listed->dtype != TN_INT64 || listed->count != count * width) {
-    return INVALID("its sparse indices do not match its values");
-  }
-  void *from = NULL;
-  void *index = NULL;
-  void *to = NULL;
-  TN_TRY(tn_tensor_map(values, TN_ACCESS_READ, &from));
-  TN_TRY(tn_tensor_map(indices, TN_ACCESS_READ, &index));
-  TN_TRY(tn_tensor_map(dense, TN_ACCESS_WRITE, &to));
-  const size_t size = TN_DTYPE_SIZE(shape->dtype);
-  for (int64_t i = 0; i < count; i++) {
-    int64_t position = 0;
-    TN_TRY(position_of((const int64_t *)index + i * width, is_flat, shape, &position));
-    memcpy((char *)to + position * size, (const char *)from + i * size, size);
-  }
-  return TN_OK;
-}
-
-tn_status stored_read_sparse(arena *memory, onnx_file *file, const Onnx__SparseTensorProto *stored,
-                             tn_tensor **out_tensor) {
-  if (!stored->values || !stored->indices) {
-    return INVALID("it is sparse, but lacks its values or its indices");
-  }
-  tn_tensor *values = NULL;
-  tn_tensor *indices = NULL;
-  tn_tensor *dense = NULL;
-  TN_TRY(stored_read(memory, file, stored->values, &values));
-  TN_TRY(stored_read(memory, file, stored->indices, &indices));
-  TN_TRY(tn_tensor_create(memory->context, tn_tensor_describe(values)->dtype, stored->n_dims,
-                          stored->dims, NULL, &dense));
-  TN_TRY(scatter(values, indices, dense));
-  *out_tensor = dense;
   return TN_OK;
 }

@@ -8,6 +8,7 @@
 typedef struct onnx_file {
   byte_source source;
   external_data external;
+  uint64_t sparse_bytes; // of its sparse tensors so far, made dense
 } onnx_file;
 
 // Close it even after a failure.

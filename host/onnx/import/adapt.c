@@ -255,6 +255,7 @@ tn_status adapt_nodes(model *m) {
     }
     const size_t first_helper = m->node_count;
     TN_TRY(node_blame(node, adapt_node(m, node)));
+    TN_TRY(model_check_size(m));
     for (size_t j = first_helper; j < m->node_count; j++) {
       infer_facts(m->nodes[j]);
     }

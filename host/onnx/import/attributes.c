@@ -103,7 +103,7 @@ tn_status decode_attribute(model *m, model_node *node, const char *name,
   case TYPE(UNDEFINED):
     return INVALID("its attribute '%s' has no value", name);
   default:
-    refuse(m, arena_format(m->memory, "%s in %s", unsupported_kind(type_of(proto)), node->op),
+    refuse(m, arena_format(m->memory, "%s in %.200s", unsupported_kind(type_of(proto)), node->op),
            node->name);
     return TN_OK;
   }

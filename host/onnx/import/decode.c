@@ -4,8 +4,9 @@
 enum {
   MAX_CALL_DEPTH = 64,
   // Counts the inlined nodes with their inputs, outputs and attributes, since a small file can
-  // describe any number of them.
+  // describe any number of them. Names and values count by their length.
   MAX_INLINED_ITEMS = 1 << 21,
+  BYTES_PER_ITEM = 64,
   MAX_ATTRIBUTES = 256
 };
 
@@ -13,6 +14,7 @@ typedef struct function {
   const Onnx__FunctionProto *proto;
   Onnx__AttributeProto **defaults;
   int64_t opset;
+  size_t items; // of one call, without those of the functions that it calls
 } function;
 
 typedef struct decoder {
@@ -53,6 +55,15 @@ static const char *function_key(arena *memory, const char *op, const ProtobufCMe
   return *overload ? arena_format(memory, "%s:%s", op, overload) : op;
 }
 
+static size_t count_items(const Onnx__FunctionProto *proto) {
+  size_t items = protobuf_c_message_get_packed_size(&proto->base) / BYTES_PER_ITEM +
+                 proto->n_input + proto->n_attribute + proto->base.n_unknown_fields;
+  for (size_t i = 0; i < proto->n_node; i++) {
+    items += 1 + proto->node[i]->n_input + proto->node[i]->n_output + proto->node[i]->n_attribute;
+  }
+  return items;
+}
+
 static tn_status index_function(decoder *d, const Onnx__FunctionProto *proto, int64_t opset) {
   arena *memory = d->m->memory;
   if (!proto->name) {
@@ -65,6 +76,7 @@ static tn_status index_function(decoder *d, const Onnx__FunctionProto *proto, in
   }
   function *entry = NEW(memory, function, 1);
   entry->proto = proto;
+  entry->items = count_items(proto);
   entry->opset = standard_opset(proto->opset_import, proto->n_opset_import, opset);
   *map_slot(memory, &d->functions, key) = entry;
   return skeleton_defaults(memory, proto, &entry->defaults);
@@ -136,7 +148,7 @@ static tn_status add_node(decoder *d, model_node *node) {
     output->producer = node;
   }
   model_append(d->m, node);
-  return TN_OK;
+  return model_check_size(d->m);
 }
 
 static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__NodeProto *call,
@@ -161,7 +173,7 @@ static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__Node
       *map_slot(memory, &inner->arguments, name) = (void *)argument;
     }
   }
-  return spend(d, declared.count);
+  return TN_OK;
 }
 
 static tn_status bind_values(decoder *d, const model_node *call, const Onnx__FunctionProto *callee,
@@ -185,13 +197,7 @@ static tn_status bind_values(decoder *d, const model_node *call, const Onnx__Fun
     model_replace(d->m, copy, "Identity", OF(*slot));
     TN_TRY(add_node(d, copy));
   }
-  return spend(d, callee->n_input);
-}
-
-// An inlined node gets its own copy of its op's full name.
-static size_t name_cost(const Onnx__NodeProto *proto) {
-  return proto->domain && proto->op_type ? (strlen(proto->domain) + strlen(proto->op_type)) / 64
-                                         : 0;
+  return TN_OK;
 }
 
 static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto);
@@ -202,15 +208,25 @@ static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodePro
     return FAIL(TN_UNSUPPORTED, "the function %s is recursive, or nested more than %d deep",
                 call->op, MAX_CALL_DEPTH);
   }
+  TN_TRY(spend(d, callee->items));
   scope inner = {.opset = callee->opset, .depth = outer->depth + 1};
   TN_TRY(node_blame(call, bind_arguments(d, outer, proto, callee, &inner)));
   TN_TRY(node_blame(call, bind_values(d, call, callee->proto, &inner)));
   for (size_t i = 0; i < callee->proto->n_node; i++) {
-    const Onnx__NodeProto *part = callee->proto->node[i];
-    TN_TRY(spend(d, 1 + part->n_input + part->n_output + part->n_attribute + name_cost(part)));
-    TN_TRY(decode_node(d, &inner, part));
+    TN_TRY(decode_node(d, &inner, callee->proto->node[i]));
   }
   return TN_OK;
+}
+
+// A Constant's tensor is left out: all the calls share it.
+static size_t items_in(const Onnx__AttributeProto *proto, const tn_attr *decoded) {
+  size_t bytes = proto->s.len;
+  if (decoded && decoded->tensor) {
+    const byte_range stored = skeleton_tensor_range(proto->t);
+    bytes += stored.end - stored.start;
+    bytes += (size_t)decoded->tensor->count * TN_DTYPE_SIZE(decoded->tensor->dtype);
+  }
+  return proto->n_floats + proto->n_ints + bytes / BYTES_PER_ITEM;
 }
 
 static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto *proto,
@@ -224,9 +240,10 @@ static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto 
   for (size_t i = 0; i < proto->n_attribute; i++) {
     const Onnx__AttributeProto *attribute = resolve(in, proto->attribute[i]);
     if (attribute) {
-      TN_TRY(spend(d, in->depth ? attribute->n_floats + attribute->n_ints + attribute->s.len : 0));
       TN_TRY((is_constant ? decode_constant
                           : decode_attribute)(d->m, node, proto->attribute[i]->name, attribute));
+      const tn_attr *decoded = is_constant ? NULL : &node->attrs[node->attr_count - 1];
+      TN_TRY(spend(d, in->depth ? items_in(attribute, decoded) : 0));
     }
   }
   return is_constant ? TN_OK : add_node(d, node);

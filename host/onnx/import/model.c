@@ -3,7 +3,9 @@
 
 #include "files/types.h"
 
-enum { MAX_PEEKED_ELEMENTS = 64, NEWEST_OPSET = INT32_MAX };
+#include <inttypes.h>
+
+enum { MAX_NODES = 1 << 20, MAX_PEEKED_ELEMENTS = 64, NEWEST_OPSET = INT32_MAX };
 
 model_value *model_new_value(model *m, const char *name) {
   model_value *value = NEW(m->memory, model_value, 1);
@@ -23,6 +25,11 @@ void model_append(model *m, model_node *node) {
   m->nodes = arena_grow(m->memory, m->nodes, sizeof *m->nodes, m->node_count, m->node_count + 1,
                         &m->node_capacity);
   m->nodes[m->node_count++] = node;
+}
+
+tn_status model_check_size(const model *m) {
+  return m->node_count <= MAX_NODES ? TN_OK
+                                    : FAIL(TN_UNSUPPORTED, "it has more than %d nodes", MAX_NODES);
 }
 
 static void describe(model_value *value, tn_dtype dtype, size_t rank, const int64_t *shape) {
@@ -100,25 +107,39 @@ bool value_is_constant(const model_value *value) {
   return value && value_has_data(value) && !value->is_input;
 }
 
+// Each call of a function has its own values for the function's constants, but they share a tensor.
 tn_status value_load(model *m, model_value *value) {
   if (value->tensor) {
     return TN_OK;
   }
-  return error_prefix(value->stored
-                          ? stored_read(m->memory, m->file, value->stored, &value->tensor)
-                          : stored_read_sparse(m->memory, m->file, value->sparse, &value->tensor),
-                      "tensor '%s'", value->name);
+  const Onnx__TensorProto *message = value->stored ? value->stored : value->sparse->values;
+  const uint64_t place = message ? skeleton_tensor_range(message).end : 0;
+  void **shared = map_slot(m->memory, &m->loaded, arena_format(m->memory, "%" PRIu64, place));
+  value->tensor = *shared;
+  if (value->tensor) {
+    return TN_OK;
+  }
+  const tn_status status =
+      value->stored ? stored_read(m->memory, m->file, value->stored, &value->tensor)
+                    : stored_read_sparse(m->memory, m->file, value->sparse, &value->tensor);
+  *shared = value->tensor;
+  return error_prefix(status, "tensor '%s'", value->name);
 }
 
-// A constant that cannot be read is reported later, when the graph needs it.
+// A constant that cannot be read is reported later, when the graph needs it. None is tried after
+// it, since each of its users would read it again.
 const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *out_count) {
   if (!value_is_constant(value)) {
     return NULL;
   }
   void *data = NULL;
   if (value->dtype != dtype || value->count == UNKNOWN || value->count > MAX_PEEKED_ELEMENTS ||
-      value_load(m, value) != TN_OK ||
+      m->has_unreadable_constant) {
+    return NULL;
+  }
+  if (value_load(m, value) != TN_OK ||
       tn_tensor_map(value->tensor, TN_ACCESS_READ, &data) != TN_OK) {
+    m->has_unreadable_constant = true;
     return NULL;
   }
   *out_count = value->count;

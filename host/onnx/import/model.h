@@ -68,6 +68,8 @@ typedef struct model {
   model_port *outputs;
   size_t input_count;
   size_t output_count;
+  name_map loaded; // tensors, by where their message ends in the file
+  bool has_unreadable_constant;
   name_list missing_ops;
   name_list refusals;
 } model;
@@ -80,6 +82,8 @@ model_value *model_new_value(model *m, const char *name);
 // The value of that name in a graph or a function. The first mention makes it.
 model_value *model_named_value(model *m, name_map *scope, const char *name);
 void model_append(model *m, model_node *node);
+// Fails if it has too many nodes.
+tn_status model_check_size(const model *m);
 
 // Constants: a scalar or a list of any type, and a list of int64.
 model_value *model_scalar(model *m, tn_dtype dtype, const void *data);
