@@ -49,14 +49,14 @@ static tn_status infer_quantize(const tn_call *call) {
   if (zero && zero->dtype != dtype) {
     return tn_invalid(call, "'output_dtype' is not the type of the zero point");
   }
-  return call->host->set_output(call, 0, dtype, call->inputs[0]->rank, call->inputs[0]->shape);
+  return ref_set_output_type(call, 0, dtype);
 }
 
 static tn_status infer_dequantize(const tn_call *call) {
   tn_dtype dtype = call->inputs[1]->dtype;
   TN_TRY(check_scales(call));
   TN_TRY(override_type(call, "output_dtype", reals, &dtype));
-  return call->host->set_output(call, 0, dtype, call->inputs[0]->rank, call->inputs[0]->shape);
+  return ref_set_output_type(call, 0, dtype);
 }
 
 // The scale or the zero point of each element in a run of x, as reals.
@@ -115,8 +115,7 @@ static tn_status run_linear(const tn_call *call) {
 }
 
 static tn_status infer_dynamic(const tn_call *call) {
-  const tn_shape shape = ref_shape_of(call->inputs[0]);
-  TN_TRY(ref_set_output(call, 0, TN_UINT8, &shape));
+  TN_TRY(ref_set_output_type(call, 0, TN_UINT8));
   TN_TRY(ref_set_output(call, 1, TN_FLOAT32, &(tn_shape){0}));
   return ref_set_output(call, 2, TN_UINT8, &(tn_shape){0});
 }

@@ -64,6 +64,11 @@ static inline tn_status ref_set_output(const tn_call *call, uint32_t index, tn_d
   return call->host->set_output(call, index, dtype, shape->rank, shape->sizes);
 }
 
+// An output of the first input's shape.
+static inline tn_status ref_set_output_type(const tn_call *call, uint32_t index, tn_dtype dtype) {
+  return call->host->set_output(call, index, dtype, call->inputs[0]->rank, call->inputs[0]->shape);
+}
+
 static inline char *ref_address(const tn_view *view, int64_t position) {
   return (char *)view->data + position * (int64_t)TN_DTYPE_SIZE(view->dtype);
 }

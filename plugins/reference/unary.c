@@ -124,12 +124,8 @@ NUMBER_OPS(DEFINE_NUMBER)
 
 // clang-format on
 
-static tn_status set_output_type(const tn_call *call, uint32_t index, tn_dtype dtype) {
-  return call->host->set_output(call, index, dtype, call->inputs[0]->rank, call->inputs[0]->shape);
-}
-
 static tn_status infer_is_nan(const tn_call *call) {
-  return set_output_type(call, 0, TN_BOOL);
+  return ref_set_output_type(call, 0, TN_BOOL);
 }
 
 static void map_IsNaN(const tn_call *call, ref_number *values, int64_t count) {
@@ -143,7 +139,7 @@ DEFINE_RUN(IsNaN)
 static tn_status infer_cast(const tn_call *call) {
   tn_dtype to = 0;
   TN_TRY(ref_type_attr(call, "to", ref_all, &to));
-  return set_output_type(call, 0, to);
+  return ref_set_output_type(call, 0, to);
 }
 
 static void map_Cast(const tn_call *call, ref_number *values, int64_t count) {
@@ -177,7 +173,7 @@ static tn_status infer_dropout(const tn_call *call) {
     return tn_fail(call, TN_UNSUPPORTED, "training mode is not supported");
   }
   TN_TRY(tn_set_output_like(call, 0, call->inputs[0]));
-  return set_output_type(call, 1, TN_BOOL);
+  return ref_set_output_type(call, 1, TN_BOOL);
 }
 
 static tn_status run_dropout(const tn_call *call) {
