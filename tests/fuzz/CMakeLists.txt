@@ -1,0 +1,48 @@
+# The fuzz targets. Only the `fuzz` preset links them; the others compile them, for the linter.
+if(NOT TARGET Tenon::onnx)
+  return()
+endif()
+
+set(targets elf flags npy onnx)
+add_library(fuzz_settings INTERFACE)
+target_link_libraries(fuzz_settings INTERFACE Tenon::onnx)
+target_compile_definitions(fuzz_settings INTERFACE
+  REFERENCE_PLUGIN="${TENON_PLUGIN_BUILD_DIR}/reference.so"
+  KNOBS_PLUGIN="${TENON_FIXTURE_DIR}/knobs.so")
+
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=fuzzer")
+  add_library(fuzz_sources OBJECT
+    elf.c flags.c fuzz.c mutate.c npy.c onnx.c plugin.c seed_models.c wire.c)
+  target_link_libraries(fuzz_sources PRIVATE fuzz_settings Tenon::sdk)
+  return()
+endif()
+
+# These would only be slower with the sanitizers, or, as seeds, larger.
+function(leave_plain target)
+  target_compile_options(${target} PRIVATE -fno-sanitize=all -O2)
+  target_link_options(${target} PRIVATE -fno-sanitize=all ${ARGN})
+endfunction()
+
+set(small -s -nostartfiles LINKER:-z,noseparate-code,-z,norelro,-z,max-page-size=4096)
+tenon_add_fixture(knobs plugin.c)
+leave_plain(fixture_knobs ${small} LINKER:--hash-style=gnu)
+tenon_add_fixture(knobs_old plugin.c DEFINITIONS TN_NEEDS_CPU="fpu,fp")
+leave_plain(fixture_knobs_old ${small}
+  LINKER:--hash-style=sysv,--disable-new-dtags,-soname,knobs.so)
+
+add_library(fuzz_mutator OBJECT mutate.c wire.c)
+leave_plain(fuzz_mutator)
+add_executable(seed_models seed_models.c wire.c)
+leave_plain(seed_models)
+
+add_custom_target(fuzzers)
+add_dependencies(fuzzers
+  fixture_knobs fixture_knobs_old seed_models tenon_plugin_reference tenon_probe)
+foreach(target IN LISTS targets)
+  add_executable(fuzz_${target} ${target}.c fuzz.c)
+  target_link_libraries(fuzz_${target} PRIVATE fuzz_settings)
+  target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${target})
+endforeach()
+target_link_libraries(fuzz_npy PRIVATE fuzz_mutator)
+target_link_libraries(fuzz_onnx PRIVATE fuzz_mutator)

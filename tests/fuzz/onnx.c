@@ -1,0 +1,77 @@
+// Fuzzes the ONNX importer, and the planning and running of what it loads.
+#include "fuzz.h"
+
+#include <tenon/onnx.h>
+
+enum { MOST_PORTS = 32, MOST_RUN_NODES = 64 };
+
+// Zeros, of a type and a shape that the port takes. `choice` decides what it leaves open.
+static bool make_input(tn_context *context, const tn_graph_port *port, size_t choice,
+                       tn_tensor **out_tensor) {
+  int64_t shape[TN_MAX_RANK];
+  const uint32_t rank = port->rank == TN_ANY_RANK ? choice % 5 : (uint32_t)port->rank;
+  CHECK(rank <= TN_MAX_RANK);
+  for (uint32_t axis = 0; axis < rank; axis++) {
+    const bool is_open = port->rank == TN_ANY_RANK || port->shape[axis] < 0;
+    shape[axis] = is_open ? (int64_t)(choice % 4) : port->shape[axis];
+  }
+  return SUCCEEDS(tn_tensor_create(context, port->dtype ? port->dtype : TN_FLOAT32, rank, shape,
+                                   NULL, out_tensor));
+}
+
+static void check_nodes(const tn_list *nodes) {
+  for (size_t i = 0; i < tn_list_count(nodes); i++) {
+    const tn_node_info *node = tn_list_at(nodes, i);
+    CHECK(node->placement >= TN_PLACED_KERNEL && node->placement <= TN_PLACED_DYNAMIC);
+    CHECK(*node->op && node->name && node->outputs);
+    CHECK(node->placement != TN_PLACED_KERNEL || (*node->backend && *node->plugin));
+  }
+}
+
+static void run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
+  tn_tensor *outputs[MOST_PORTS] = {NULL};
+  const uint32_t count = tn_graph_output_count(graph);
+  const bool ran =
+      SUCCEEDS(tn_graph_run(context, graph, inputs, tn_graph_input_count(graph), outputs, count));
+  for (uint32_t i = 0; i < count; i++) {
+    CHECK(ran ? outputs[i] && (tn_tensor_describe(outputs[i])->flags & TN_VIEW_DENSE)
+              : !outputs[i]);
+  }
+}
+
+static void plan(tn_context *context, tn_graph *graph, bool keeps_presets, size_t choice) {
+  tn_tensor *inputs[MOST_PORTS] = {NULL};
+  const uint32_t count = tn_graph_input_count(graph);
+  for (uint32_t i = 0; i < count; i++) {
+    const tn_graph_port *port = tn_graph_input(graph, i);
+    if (!(keeps_presets && port->preset) && !make_input(context, port, choice, &inputs[i])) {
+      return;
+    }
+  }
+  tn_list *nodes = NULL;
+  if (SUCCEEDS(tn_graph_explain(context, graph, inputs, count, &nodes))) {
+    check_nodes(nodes);
+    if (tn_list_count(nodes) <= MOST_RUN_NODES) {
+      run(context, graph, inputs);
+    }
+  }
+  tn_list_release(nodes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  tn_runtime *runtime = NULL;
+  tn_context *context = begin_input(&runtime);
+  tn_graph *graph = NULL;
+  const bool loaded = SUCCEEDS(tn_onnx_load_memory(runtime, data, size, NULL, &graph));
+  CHECK(loaded == (graph != NULL));
+  if (loaded && tn_graph_input_count(graph) <= MOST_PORTS &&
+      tn_graph_output_count(graph) <= MOST_PORTS) {
+    // Presets are folded, which takes their values to `infer` and the kernels. The second plan has
+    // shapes alone, and borrows what it can from the first.
+    plan(context, graph, true, size);
+    plan(context, graph, false, size / 2);
+  }
+  tn_graph_release(graph);
+  end_input();
+  return 0;
+}
