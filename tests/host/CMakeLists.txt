@@ -89,6 +89,7 @@ if(TARGET Tenon::onnx AND TARGET tenon_plugin_onednn)
   target_link_libraries(test_host_exhaustion PRIVATE Tenon::onnx)
   add_dependencies(test_host_exhaustion tenon_plugin_onednn)
 endif()
+add_host_test(limits limits.c)
 # The sanitizers take over locks and forks themselves.
 add_host_test(process process.c warm.c LABELS unsanitized)
 # No test can put itself under a quota, so the reader is given a file system of its own.

@@ -97,38 +97,6 @@ Test(bad_models, a_changed_byte_gives_a_graph_or_a_message) {
   cr_assert_gt(refused, 500);
 }
 
-Test(bad_models, nesting_is_bounded) {
-  enum { DEPTH = 80 };
-  add_text("input { name: 'y' type {");
-  for (int i = 0; i < DEPTH; i++) {
-    add_text(i % 2 ? "elem_type {" : "sequence_type {");
-  }
-  for (int i = 0; i < DEPTH + 2; i++) {
-    add_text("}");
-  }
-  save_model(17);
-  assert_fails(load_model(NULL), TN_UNSUPPORTED, "nested more than 64 deep");
-}
-
-static tn_status load_functions(int count, int last_callee) {
-  add_input("x", FLOAT, NULL);
-  add_nodes("y = F0 x", "domain: 'f'");
-  end_graph("y");
-  for (int i = 0; i < count; i++) {
-    const int callee = i + 1 < count ? i + 1 : last_callee;
-    add_text("functions { domain: 'f' name: 'F%d' input: 'x' output: 'y'", i);
-    add_text("node { domain: 'f' op_type: 'F%d' input: 'x' output: 't' }", callee);
-    add_text("node { domain: 'f' op_type: 'F%d' input: 't' output: 'y' } }", callee);
-  }
-  save_model(17);
-  return load_model(NULL);
-}
-
-Test(bad_models, functions_cannot_expand_without_end) {
-  assert_fails(load_functions(2, 0), TN_UNSUPPORTED, "recursive");
-  assert_fails(load_functions(40, 99), TN_UNSUPPORTED, "functions expand to more than");
-}
-
 Test(bad_models, wrong_arguments_are_a_status) {
   const tn_onnx_options options = {.size = sizeof options, .flags = 1 << 9};
   assert_fails(tn_onnx_load(runtime, EMBEDDED, &options, &graph), TN_INVALID_ARGUMENT, "flag");
