@@ -13,6 +13,7 @@ add_library(tenon_frozen_sources OBJECT
 target_include_directories(tenon_frozen_sources PRIVATE 1.0/include)
 
 add_subdirectory(future)
+add_subdirectory(surface)
 tenon_add_test(compat_linked_in linked_in.c)
 
 function(add_compat_test name script)
