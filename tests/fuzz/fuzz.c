@@ -78,7 +78,7 @@ tn_context *begin_input(tn_runtime **out_runtime) {
                                       .platform = &small_machine,
                                       .plugins = (const char *[]){REFERENCE_PLUGIN, NULL},
                                       .settings =
-                                          (const char *[]){"cpu.threads=1", "memory.pool_limit=0",
+                                          (const char *[]){"cpu.threads=1", "memory.pool_bytes=0",
                                                            "loader.private_copy=false", NULL}};
   CHECK(runtime || tn_runtime_create(&options, &runtime) == TN_OK);
   CHECK(tn_context_create(runtime, &context) == TN_OK && tn_scope_begin(context) == TN_OK);

@@ -18,7 +18,7 @@ tn_status session_open(session *s) {
     count++;
   }
   const char **settings = worker_alloc((count + 2) * sizeof *settings);
-  settings[0] = "memory.pool_limit=0";
+  settings[0] = "memory.pool_bytes=0";
   for (size_t i = 0; i < count; i++) {
     settings[i + 1] = s->options->settings[i];
   }

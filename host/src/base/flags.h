@@ -27,7 +27,7 @@
     "Try each plugin in another process first. Watched folders always do.")                        \
   X(FLAG_PROBE_TIMEOUT, "loader.probe_timeout_ms", TN_FLAG_INT, "10000", 1, 3600000,               \
     "How long the probe waits for a plugin to load.")                                              \
-  X(FLAG_POOL_LIMIT, "memory.pool_limit", TN_FLAG_INT, "134217728", 0, INT64_MAX,                  \
+  X(FLAG_POOL_BYTES, "memory.pool_bytes", TN_FLAG_INT, "134217728", 0, INT64_MAX,                  \
     "Bytes of released tensors that a new context keeps for reuse.")
 
 #define HOST_FLAG_CONSTANT(constant, ...) constant,

@@ -34,7 +34,7 @@ tn_status pool_create(tn_runtime *runtime, struct pool **out_pool) {
   if (!pool) {
     return out_of_memory();
   }
-  pool_init(pool, runtime_hold(runtime), (uint64_t)flag_host(runtime, FLAG_POOL_LIMIT));
+  pool_init(pool, runtime_hold(runtime), (uint64_t)flag_host(runtime, FLAG_POOL_BYTES));
   *out_pool = pool;
   return TN_OK;
 }

@@ -67,7 +67,7 @@ static PyObject *register_hook(PyObject *module UNUSED, PyObject *listener) {
   return PyLong_FromUnsignedLongLong(id);
 }
 
-static PyObject *registration_remove(PyObject *module UNUSED, PyObject *number) {
+static PyObject *unregister(PyObject *module UNUSED, PyObject *number) {
   unsigned long long id = 0;
   return PyArg_Parse(number, "K", &id) && WORK(tn_unregister(package.runtime, id))
              ? Py_NewRef(Py_None)
@@ -80,5 +80,5 @@ PyMethodDef runtime_functions[] = {{"trace_start", trace_start, METH_NOARGS, NUL
                                    {"describe_context", describe_context, METH_NOARGS, NULL},
                                    {"context_wait", context_wait, METH_NOARGS, NULL},
                                    {"register_hook", register_hook, METH_O, NULL},
-                                   {"registration_remove", registration_remove, METH_O, NULL},
+                                   {"unregister", unregister, METH_O, NULL},
                                    CHANGES(LIST){0}};

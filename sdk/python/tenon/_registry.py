@@ -28,7 +28,7 @@ class Registration:
         except IndexError:
             return
         try:
-            _core.registration_remove(number)
+            _core.unregister(number)
         except BaseException:
             self._numbers.append(number)
             raise
