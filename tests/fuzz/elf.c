@@ -38,7 +38,8 @@ static void check_info(const tn_file_info *info, const uint8_t *data, size_t siz
   check_texts(info->exports, data, size);
   if (!*info->problem) {
     CHECK(*info->name && !strpbrk(info->name, "/. \n"));
-    CHECK(strtoul(info->abi, NULL, 10) == TN_ABI_MAJOR);
+    // A file may be built with newer headers, and still have an entry for this host.
+    CHECK(strtoul(*info->needs_abi ? info->needs_abi : info->abi, NULL, 10) == TN_ABI_MAJOR);
     CHECK(!*info->entry_version || strcmp(info->entry_version, TN_ENTRY_VERSION) == 0);
   }
 }
