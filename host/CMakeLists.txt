@@ -46,7 +46,7 @@ target_link_libraries(tenon
 target_link_options(tenon PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/abi/libtenon.map" "LINKER:-z,nodelete")
 set_target_properties(tenon PROPERTIES
-  VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${PROJECT_SOURCE_DIR}/abi/libtenon.map)
+  VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${PROJECT_SOURCE_DIR}/abi/libtenon.map)
 install(TARGETS tenon EXPORT Tenon LIBRARY COMPONENT runtime NAMELINK_COMPONENT sdk)
 install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)
 

@@ -19,6 +19,17 @@ SDK_HEADER = re.compile(r"tenon/(plugin\.h|sdk/\w+\.h)")
 PRIVATE_STRUCTS = {"tn_pool", "tn_disk_cache"}
 RISES = "TN_ABI_MINOR"
 
+# What macros compute is compiled into plugins too.
+ABI_SAMPLES = [
+    "TN_DTYPE(3, 4, 2)",
+    "TN_DTYPE_CODE(0x7abcdef3U)",
+    "TN_DTYPE_BITS(0x7abcdef3U)",
+    "TN_DTYPE_LANES(0x7abcdef3U)",
+    "TN_DTYPE_SIZE(TN_DTYPE(0, 4, 3))",
+    "TN_DTYPE_SIZE(TN_DTYPE(2, 32, 4))",
+]
+SDK_SAMPLES = ["TN_OVERRIDE_PRIORITY"]
+
 
 class Headers:
     """The public declarations and macros of some headers."""
@@ -68,13 +79,23 @@ def is_defined(macro: str) -> str:
     return f'#ifndef {macro}\n#error "{macro} is gone"\n#endif'
 
 
+def values(headers: Headers, expressions: list[str]) -> Iterator[str]:
+    for expression, value in zip(expressions, headers.evaluate(expressions), strict=True):
+        yield f"NUMBER({expression}, {value});"
+
+
+def member(owner: str, field: Node) -> str:
+    """An array may grow, so only the type of its elements is held."""
+    element, dimensions = re.subn(r"\[\d+\]", "", type_of(field))
+    return f"MEMBER({owner}, {field['name']}{'[0]' * dimensions}, {element});"
+
+
 def binary_interface(headers: Headers) -> Iterator[str]:
     macros = {name: text.strip() for name, text in headers.macros.items() if text[:1] == " "}
-    numbers = [*headers.declared("EnumConstantDecl")]
+    numbers = [*headers.declared("EnumConstantDecl"), *ABI_SAMPLES]
     numbers += [name for name, text in macros.items() if text.isdigit() and name != RISES]
     strings = {name: text for name, text in macros.items() if text.startswith('"')}
-    for name, value in zip(numbers, headers.evaluate(numbers), strict=True):
-        yield f"NUMBER({name}, {value});"
+    yield from values(headers, numbers)
     for name, value in strings.items():
         yield f"STRING({name}, {value});"
     for name, node in (headers.declared("TypedefDecl") | headers.declared("FunctionDecl")).items():
@@ -87,13 +108,14 @@ def binary_interface(headers: Headers) -> Iterator[str]:
 
 
 def source_interface(sdk: Headers, abi: Headers) -> Iterator[str]:
+    yield from values(sdk, SDK_SAMPLES)
     for kind in "EnumConstantDecl", "TypedefDecl":
         yield from (f"NAME({n});" for n in sdk.declared(kind) if n not in abi.declared(kind))
     for name, node in sdk.declared("FunctionDecl").items():
         yield f"TYPE({name}, {type_of(node)});"
     for owner, field in sdk.fields():
         if owner not in PRIVATE_STRUCTS and owner not in abi.declared("TypedefDecl"):
-            yield f"MEMBER({owner}, {field['name']});"
+            yield member(owner, field)
     yield from (is_defined(macro) for macro in sdk.macros if macro not in abi.macros)
 
 

@@ -9,16 +9,17 @@
 
 #define TYPE(name, ...)                                                                            \
   _Static_assert(SAME_TYPE(name, __VA_ARGS__), "the type of " #name " changed")
-#define FIELD(owner, name, offset, ...)                                                            \
-  _Static_assert(offsetof(owner, name) == (offset), #owner "." #name " moved");                    \
+#define MEMBER(owner, name, ...)                                                                   \
   _Static_assert(SAME_TYPE(((owner *)0)->name, __VA_ARGS__),                                       \
                  "the type of " #owner "." #name " changed")
+#define FIELD(owner, name, offset, ...)                                                            \
+  _Static_assert(offsetof(owner, name) == (offset), #owner "." #name " moved");                    \
+  MEMBER(owner, name, __VA_ARGS__)
 #define NUMBER(name, value) _Static_assert((name) == (value), "the value of " #name " changed")
 #define STRING(name, value)                                                                        \
   _Static_assert(__builtin_strcmp(name, value) == 0, "the value of " #name " changed")
 
 // The SDK compiles into a plugin, so its layouts and capacities may change, but not its names.
 #define NAME(name) _Static_assert(sizeof(__typeof__(name) *) != 0, #name " is gone")
-#define MEMBER(owner, name) NAME(((owner *)0)->name)
 
 #endif

@@ -7,7 +7,7 @@
 enum { DEVICE_COUNT = 2 };
 
 struct plugin {
-  _Atomic uint64_t events[TN_EVENT_DISPOSE + 1];
+  _Atomic uint64_t events[TN_TRACKER_EVENT_DISPOSE + 1];
   _Atomic int64_t resident_bytes;
   toy_table table;
 };
@@ -24,9 +24,9 @@ static void notify(const tn_tracker_event *event) {
   }
   plugin->events[event->kind]++;
   if (is_ours(event->space) &&
-      (event->kind == TN_EVENT_CREATE || event->kind == TN_EVENT_TRANSFER)) {
+      (event->kind == TN_TRACKER_EVENT_CREATE || event->kind == TN_TRACKER_EVENT_TRANSFER)) {
     plugin->resident_bytes += (int64_t)event->bytes;
-  } else if (is_ours(event->space) && event->kind == TN_EVENT_DROP) {
+  } else if (is_ours(event->space) && event->kind == TN_TRACKER_EVENT_DROP) {
     plugin->resident_bytes -= (int64_t)event->bytes;
   }
 }

@@ -35,7 +35,7 @@ static tn_tensor *import(tn_context *context, tn_memory memory, tn_import tensor
 
 static void classify(tn_context *context, tn_graph *model, tn_tensor *bytes, tn_tensor *white,
                      tn_tensor *probabilities) {
-  const tn_attr to_float32 = TN_INT("to", 1);
+  const tn_attr to_float32 = TN_INT_ATTR("to", 1);
   tn_tensor *levels = NULL;
   tn_tensor *picture = NULL;
   check(tn_scope_begin(context));
@@ -46,7 +46,7 @@ static void classify(tn_context *context, tn_graph *model, tn_tensor *bytes, tn_
 }
 
 static void run_frames(tn_context *context, tn_graph *model, tn_tensor *white, pipeline *app) {
-  const tn_native queue = {sizeof queue, 0, TN_ZE_COMMAND_QUEUE, app->queue};
+  const tn_native queue = {.size = sizeof queue, .kind = TN_ZE_COMMAND_QUEUE, .handle = app->queue};
   check(tn_context_set_backend(context, "level_zero"));
   check(tn_context_set_fallback(context, 0));
   check(tn_context_bind_stream(context, "level_zero", &queue));

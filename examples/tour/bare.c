@@ -57,9 +57,14 @@ int main(int argc, char **argv) {
     return 2;
   }
   uint64_t clock = 0;
-  const tn_platform platform = {sizeof platform, 0,        &clock, allocate,
-                                release,         log_line, tick,   one_after_another,
-                                no_environment};
+  const tn_platform platform = {.size = sizeof platform,
+                                .data = &clock,
+                                .allocate = allocate,
+                                .free = release,
+                                .log = log_line,
+                                .now_ns = tick,
+                                .parallel_for = one_after_another,
+                                .get_env = no_environment};
   const tn_runtime_options options = {
       .size = sizeof options, .flags = TN_RUNTIME_NO_DISCOVERY, .platform = &platform};
   tn_runtime *runtime = NULL;

@@ -54,8 +54,8 @@ static inline void print_spaces(tn_runtime *runtime) {
   check(tn_list_spaces(runtime, &spaces));
   for (size_t i = 0; i < tn_list_count(spaces); i++) {
     const tn_space_info *space = tn_list_at(spaces, i);
-    printf("%s: %llu tensors, %llu bytes, %llu transfers in\n", space->name,
-           (unsigned long long)space->tensors, (unsigned long long)space->bytes,
+    printf("%s: %llu storages, %llu bytes, %llu transfers in\n", space->name,
+           (unsigned long long)space->storages, (unsigned long long)space->bytes,
            (unsigned long long)space->transfers_in);
   }
   tn_list_release(spaces);

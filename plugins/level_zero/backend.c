@@ -7,12 +7,12 @@
 #include "modules.h"
 #include "tracker.h"
 
-static void get_stats(const tn_level_zero_table *table, tn_level_zero_stats *stats) {
+static void get_stats(const tn_level_zero_stats_table *table, tn_level_zero_stats *stats) {
   lz_device *device = (lz_device *)table;
   const lz_account resident = lz_tracker_account(device->tracker, device->index);
   const tn_pool_stats pool = tn_pool_get_stats(&device->memory);
   const tn_level_zero_stats all = {.size = stats->size,
-                                   .resident_tensors = resident.tensors,
+                                   .resident_storages = resident.tensors,
                                    .resident_bytes = resident.bytes,
                                    .allocated_bytes = pool.used_bytes,
                                    .pooled_bytes = pool.idle_bytes,
@@ -46,7 +46,8 @@ tn_status lz_start(tn_backend_start_call *start) {
   if (!device) {
     return tn_out_of_memory(start);
   }
-  device->table = (tn_level_zero_table){sizeof device->table, 1, get_stats};
+  device->table = (tn_level_zero_stats_table){
+      .size = sizeof device->table, .version = 1, .get_stats = get_stats};
   device->host = start->host;
   device->tracker = start->plugin_state;
   device->index = start->device;
@@ -87,6 +88,7 @@ void *lz_get_native(const tn_backend_call *call, const char *kind) {
 
 const void *lz_get_table(const tn_backend_call *call, const char *name, uint32_t version) {
   const lz_device *device = call->backend_state;
-  const bool known = strcmp(name, TN_LEVEL_ZERO_TABLE) == 0 && version <= device->table.version;
+  const bool known =
+      strcmp(name, TN_LEVEL_ZERO_STATS_TABLE) == 0 && version <= device->table.version;
   return known ? &device->table : NULL;
 }

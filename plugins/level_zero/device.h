@@ -33,7 +33,7 @@ typedef struct lz_identity {
 } lz_identity;
 
 typedef struct lz_device {
-  tn_level_zero_table table; // first, so that its functions can find the rest
+  tn_level_zero_stats_table table; // first, so that its functions can find the rest
   const tn_host *host;
   struct lz_tracker *tracker;
   uint32_t index;

@@ -120,8 +120,7 @@ static tn_status read_abilities(lz_device *device, ze_device_handle_t handle, lz
 
 static tn_status settle_flag(const lz_device *device, const char *name, const char *detected,
                              int64_t *out_value) {
-  // Refused once an earlier device has read the flag, after detecting the same.
-  (void)device->host->detect_flag(device->host, name, detected);
+  TN_TRY(device->host->detect_flag(device->host, name, detected));
   return tn_flag_int(device->host, name, out_value);
 }
 

@@ -47,7 +47,8 @@ static void notify(const tn_tracker_event *event) {
     return;
   }
   const uint32_t device = (uint32_t)strtoul(event->space + strlen(prefix), NULL, 10);
-  const bool stays = event->kind != TN_EVENT_DROP && event->kind != TN_EVENT_DISPOSE;
+  const bool stays =
+      event->kind != TN_TRACKER_EVENT_DROP && event->kind != TN_TRACKER_EVENT_DISPOSE;
   lz_tracker *tracker = event->plugin_state;
   pthread_mutex_lock(&tracker->lock);
   resident **link = &tracker->buckets[event->storage % BUCKETS];

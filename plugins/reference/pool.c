@@ -47,7 +47,7 @@ static int64_t to_column_major(const tn_window *w, int64_t position) {
 static tn_status infer_pool(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   tn_window window;
-  TN_TRY(tn_pool_window(call, call, x, &window));
+  TN_TRY(tn_pooling_window(call, call, x, &window));
   tn_shape shape = ref_shape_of(x);
   memcpy(shape.sizes + 2, window.output, window.rank * sizeof *shape.sizes);
   TN_TRY(ref_set_output(call, 0, x->dtype, &shape));
@@ -94,7 +94,7 @@ static tn_status run_pool(const tn_call *call, pool_fn pool) {
   const tn_view *x = call->inputs[0];
   const tn_view *y = call->outputs[0];
   tn_window window;
-  TN_TRY(tn_pool_window(call, call, x, &window));
+  TN_TRY(tn_pooling_window(call, call, x, &window));
   const int64_t inputs = tn_view_span(x, 2, x->rank);
   const int64_t outputs = tn_view_span(y, 2, y->rank);
   for (int64_t position = 0; position < y->count; position++) {

@@ -9,7 +9,8 @@ target_link_libraries(write_schemas PRIVATE Tenon::tenon)
 
 # The scripts build these against other headers. Here they meet our warnings and the linter.
 add_library(tenon_frozen_sources OBJECT
-  1.0/application.c 1.0/plugins/device.c 1.0/plugins/fuser.c 1.0/plugins/ops.c 1.0/plugins/relu.c)
+  1.0/application.c 1.0/cases.c
+  1.0/plugins/device.c 1.0/plugins/fuser.c 1.0/plugins/ops.c 1.0/plugins/relu.c)
 target_include_directories(tenon_frozen_sources PRIVATE 1.0/include)
 
 add_subdirectory(future)

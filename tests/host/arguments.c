@@ -77,7 +77,7 @@ Test(arguments, null_for_a_context) {
   assert_ok(tn_backend_get_native(runtime, "toy", "toy_device", &device));
   driver->bind(device);
   cr_assert_eq(driver->create_queue(device, &handle), TOY_OK);
-  const tn_native queue = {sizeof queue, 0, "toy_queue", handle};
+  const tn_native queue = {.size = sizeof queue, .kind = "toy_queue", .handle = handle};
   SPOIL_EACH(tn_context_create(NEEDED(runtime), NEEDED(&second)));
   SPOIL_EACH(tn_context_set_backend(NEEDED(second), NULL));
   SPOIL_EACH(tn_context_get_backend(NEEDED(second), NEEDED(&backend)));
@@ -131,8 +131,9 @@ Test(arguments, null_for_shared_memory) {
                        NEEDED(&made)));
   SPOIL_EACH(tn_tensor_mark_written(NEEDED(made), NULL));
   SPOIL_EACH(tn_tensor_export(NEEDED(context), NEEDED(x), NULL, TN_ACCESS_READ, NEEDED(&exported)));
-  SPOIL_EACH(tn_export_release(
-      exported, &(tn_native){sizeof(tn_native), 0, NEEDED("fd"), (void *)(intptr_t)done}));
+  SPOIL_EACH(tn_export_release(exported, &(tn_native){.size = sizeof(tn_native),
+                                                      .kind = NEEDED("fd"),
+                                                      .handle = (void *)(intptr_t)done}));
   (void)close(done);
   SPOIL_EACH(tn_tensor_to_dlpack(NEEDED(context), NEEDED(made), NEEDED(&plain)));
   SPOIL_EACH(tn_tensor_from_dlpack(NEEDED(context), NEEDED(plain), NEEDED(&made)));
@@ -149,9 +150,9 @@ Test(arguments, null_for_a_call_cold_and_warm) {
   SPOIL_EACH(tn_prepared_create(NEEDED(context), NEEDED(neg), NEEDED((tn_tensor *[]){NEEDED(x)}), 1,
                                 NO_ATTRS, 1, NEEDED(&prepared)));
   for (int round = 0; round < 2; round++) {
-    SPOIL_EACH(tn_call_by_name(NEEDED(context), NEEDED("Softmax"),
-                               NEEDED((tn_tensor *[]){NEEDED(x)}), 1,
-                               NEEDED((tn_attr[]){TN_INT(NEEDED("axis"), 0)}), 1, NEEDED(&y), 1));
+    SPOIL_EACH(
+        tn_call_by_name(NEEDED(context), NEEDED("Softmax"), NEEDED((tn_tensor *[]){NEEDED(x)}), 1,
+                        NEEDED((tn_attr[]){TN_INT_ATTR(NEEDED("axis"), 0)}), 1, NEEDED(&y), 1));
     SPOIL_EACH(tn_call_by_handle(NEEDED(context), NEEDED(neg), NEEDED((tn_tensor *[]){NEEDED(x)}),
                                  1, NO_ATTRS, NEEDED(&y), 1));
     SPOIL_EACH(tn_prepared_run(NEEDED(context), NEEDED(prepared),
@@ -174,7 +175,7 @@ Test(arguments, null_for_a_graph) {
       NEEDED(&(tn_graph_port){.size = sizeof(tn_graph_port), .rank = 1, .shape = NEEDED(two)}),
       NEEDED(&in)));
   SPOIL_EACH(tn_graph_add_node(NEEDED(graph), NEEDED("Softmax"), NULL, NEEDED(&in), 1,
-                               NEEDED((tn_attr[]){TN_INT("axis", 0)}), 1, NEEDED(&out), 1));
+                               NEEDED((tn_attr[]){TN_INT_ATTR("axis", 0)}), 1, NEEDED(&out), 1));
   SPOIL_EACH(tn_graph_add_output(NEEDED(graph), NEEDED(&any), out));
   SPOIL_EACH(tn_graph_run(NEEDED(context), NEEDED(graph), NEEDED((tn_tensor *[]){NEEDED(x)}), 1,
                           NEEDED(&y), 1));
@@ -258,6 +259,7 @@ Test(arguments, what_returns_no_status_takes_null_and_any_index) {
   cr_assert_eq(tn_set_error(TN_CONFLICT, no_format, 0), TN_CONFLICT);
   cr_assert_str_eq(tn_last_error(), "conflict");
   cr_assert_str_eq(tn_version(), TENON_VERSION);
+  cr_assert_eq(tn_abi_minor(), TN_ABI_MINOR);
 }
 
 // What another runtime made.

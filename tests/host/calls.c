@@ -56,13 +56,14 @@ Test(calls, the_schema_refuses_what_does_not_fit_it) {
                "has the wrong type");
   assert_fails(try_call("Add", TENSORS(x, filled(3, 1)), NO_ATTRS), TN_INVALID_ARGUMENT,
                "Add(float32[2], float32[3])");
-  assert_fails(try_call("Softmax", TENSORS(x), ATTRS(TN_INT("axes", 0))), TN_INVALID_ARGUMENT,
+  assert_fails(try_call("Softmax", TENSORS(x), ATTRS(TN_INT_ATTR("axes", 0))), TN_INVALID_ARGUMENT,
                "did you mean 'axis'?");
-  assert_fails(try_call("Softmax", TENSORS(x), ATTRS(TN_FLOAT("axis", 0))), TN_INVALID_ARGUMENT,
-               "is an integer, not a number");
-  assert_fails(try_call("Softmax", TENSORS(x), ATTRS(TN_INT("axis", 0), TN_INT("axis", 0))),
-               TN_INVALID_ARGUMENT, "twice");
-  assert_fails(try_call("Gelu", TENSORS(x), ATTRS(TN_STRING("approximate", "tan"))),
+  assert_fails(try_call("Softmax", TENSORS(x), ATTRS(TN_FLOAT_ATTR("axis", 0))),
+               TN_INVALID_ARGUMENT, "is an integer, not a number");
+  assert_fails(
+      try_call("Softmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 0), TN_INT_ATTR("axis", 0))),
+      TN_INVALID_ARGUMENT, "twice");
+  assert_fails(try_call("Gelu", TENSORS(x), ATTRS(TN_STRING_ATTR("approximate", "tan"))),
                TN_INVALID_ARGUMENT, "is one of");
   assert_fails(try_call("Cast", TENSORS(x), NO_ATTRS), TN_INVALID_ARGUMENT, "'to' is required");
 }
@@ -71,8 +72,8 @@ Test(calls, a_warm_call_tells_attributes_and_values_apart) {
   tn_tensor *x = floats(SHAPE(2), VALUES(-1, 1));
   tn_tensor *shape = tensor_of(TN_INT64, SHAPE(2), (int64_t[]){1, 2});
   for (int round = 0; round < 2; round++) {
-    assert_floats(call_op("LeakyRelu", TENSORS(x), ATTRS(TN_FLOAT("alpha", 0.5))), -0.5F, 1);
-    assert_floats(call_op("LeakyRelu", TENSORS(x), ATTRS(TN_INT("alpha", 2))), -2, 1);
+    assert_floats(call_op("LeakyRelu", TENSORS(x), ATTRS(TN_FLOAT_ATTR("alpha", 0.5))), -0.5F, 1);
+    assert_floats(call_op("LeakyRelu", TENSORS(x), ATTRS(TN_INT_ATTR("alpha", 2))), -2, 1);
     for (int64_t rows = 1; rows <= 2; rows++) {
       assert_ok(tn_tensor_write(shape, (int64_t[]){rows, 2 / rows}, 16));
       cr_assert_eq(tn_tensor_describe(call_op("Reshape", TENSORS(x, shape), NO_ATTRS))->shape[0],

@@ -136,8 +136,8 @@ Test(choice, a_call_that_uses_a_newer_revision_passes_an_older_kernel_by) {
                                    FILL("acme.Op", "acme", two, .revision = 1)};
   assert_ok(LOAD_INLINE("acme", TN_BACKENDS(acme), TN_OPS(ops), TN_KERNELS(kernels)));
   assert_floats(call_op("acme.Op", TENSORS(filled(1, 0)), NO_ATTRS), 1);
-  assert_floats(call_op("acme.Op", TENSORS(filled(1, 0)), ATTRS(TN_INT("mode", 0))), 1);
-  assert_floats(call_op("acme.Op", TENSORS(filled(1, 0)), ATTRS(TN_INT("mode", 1))), 2);
+  assert_floats(call_op("acme.Op", TENSORS(filled(1, 0)), ATTRS(TN_INT_ATTR("mode", 0))), 1);
+  assert_floats(call_op("acme.Op", TENSORS(filled(1, 0)), ATTRS(TN_INT_ATTR("mode", 1))), 2);
 }
 
 static void count_release(void *data) {

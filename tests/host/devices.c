@@ -31,8 +31,8 @@ Test(devices, weights_cross_once_in_a_thousand_frames_and_nothing_grows) {
   const tn_space_info toy = space("toy:0");
   cr_assert(toy.transfers_in == 1001 && toy.transfers_out == 1000 &&
             counters().backend_starts == 2);
-  cr_assert(toy.tensors == 1 && toy.bytes == 16 && toy.peak_bytes == 32);
-  cr_assert(space("host").tensors == host.tensors && space("host").bytes == host.bytes);
+  cr_assert(toy.storages == 1 && toy.bytes == 16 && toy.peak_bytes == 32);
+  cr_assert(space("host").storages == host.storages && space("host").bytes == host.bytes);
 }
 
 static void mix_three_vendors(const char *first, const char *second) {
@@ -110,8 +110,8 @@ Test(devices, a_full_device_drops_spare_copies_and_then_fails_cleanly) {
 Test(devices, views_are_made_dense_without_leaving_the_device) {
   start_on_toy(NULL);
   tn_tensor *x = call_op("Relu", TENSORS(floats(SHAPE(2, 2), VALUES(1, 2, 3, 4))), NO_ATTRS);
-  tn_tensor *flat =
-      call_op("Flatten", TENSORS(call_op("Transpose", &x, 1, NO_ATTRS)), ATTRS(TN_INT("axis", 0)));
+  tn_tensor *flat = call_op("Flatten", TENSORS(call_op("Transpose", &x, 1, NO_ATTRS)),
+                            ATTRS(TN_INT_ATTR("axis", 0)));
   tn_tensor *result = call_op("Relu", &flat, 1, NO_ATTRS);
   cr_assert(space("toy:0").transfers_out == 0 && counters().fallbacks == 0);
   assert_floats(result, 1, 3, 2, 4);

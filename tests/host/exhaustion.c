@@ -66,7 +66,7 @@ static void build_graph(void) {
   STEP(tn_graph_add_constant(graph, weight, &values[1]));
   STEP(tn_graph_add_node(graph, "Neg", "folded", &values[1], 1, NO_ATTRS, &values[2], 1));
   STEP(tn_graph_add_node(graph, "Mul", NULL, IDS(values[0], values[2]), NO_ATTRS, &values[3], 1));
-  STEP(tn_graph_add_node(graph, "Transpose", NULL, &values[3], 1, ATTRS(TN_INTS("perm", 1, 0)),
+  STEP(tn_graph_add_node(graph, "Transpose", NULL, &values[3], 1, ATTRS(TN_INTS_ATTR("perm", 1, 0)),
                          &values[4], 1));
   STEP(tn_graph_add_node(graph, "hot.AddVersion", NULL, &values[4], 1, NO_ATTRS, &values[5], 1));
   STEP(tn_graph_add_output(graph, &port, values[5]));
@@ -76,8 +76,8 @@ static void run_all(float version) {
   y = NULL;
   STEP(yields(version - 8, tn_graph_run(context, graph, &x, 1, &y, 1)));
   STEP(yields(8, tn_prepared_run(context, prepared, (tn_tensor *[]){x, x}, &y)));
-  STEP(yields(44,
-              tn_call_by_name(context, "Gemm", TENSORS(x, x), ATTRS(TN_FLOAT("alpha", 2)), &y, 1)));
+  STEP(yields(44, tn_call_by_name(context, "Gemm", TENSORS(x, x), ATTRS(TN_FLOAT_ATTR("alpha", 2)),
+                                  &y, 1)));
 }
 
 static void call_plan_and_replace(void) {

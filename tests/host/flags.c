@@ -40,9 +40,11 @@ Test(flags, the_api_beats_the_environment_which_beats_detection_and_the_default)
 }
 
 static tn_status create_with(const char *setting) {
-  const tn_runtime_options options = {
-      sizeof options, TN_RUNTIME_NO_DISCOVERY, &observed_platform, STRINGS(TOY),
-      NULL,           STRINGS(setting)};
+  const tn_runtime_options options = {.size = sizeof options,
+                                      .flags = TN_RUNTIME_NO_DISCOVERY,
+                                      .platform = &observed_platform,
+                                      .plugins = STRINGS(TOY),
+                                      .settings = STRINGS(setting)};
   return tn_runtime_create(&options, &runtime);
 }
 
@@ -110,4 +112,26 @@ Test(flags, the_thread_count_stays_within_the_affinity_mask_unless_it_is_set) {
   assert_ok(tn_context_set_threads(context, 0));
   assert_ok(tn_context_get_threads(context, &threads));
   cr_assert_eq(threads, 3);
+}
+
+static void assert_namespace_refused(const char *flag) {
+  char plugin[64];
+  (void)snprintf(plugin, sizeof plugin, "%.*s", (int)strcspn(flag, "."), flag);
+  const tn_flag_def flags[] = {TN_FLAG(.name = flag, .type = TN_FLAG_STRING)};
+  assert_fails(LOAD_INLINE(plugin, TN_FLAGS(flags)), TN_BAD_PLUGIN, "the host's own namespaces");
+}
+
+Test(flags, the_hosts_namespaces_and_its_name_are_not_for_plugins) {
+  tn_list *list = NULL;
+  start_with(NULL, NULL);
+  assert_ok(tn_list_flags(runtime, &list));
+  cr_assert_gt(tn_list_count(list), 0);
+  for (size_t i = 0; i < tn_list_count(list); i++) {
+    assert_namespace_refused(((const tn_flag_info *)tn_list_at(list, i))->name);
+  }
+  tn_list_release(list);
+  assert_namespace_refused("Plugin.path");
+  assert_namespace_refused("tenon.anything");
+  const tn_backend_def backends[] = {TN_BACKEND(.name = "host")};
+  assert_fails(LOAD_INLINE("acme", TN_BACKENDS(backends)), TN_BAD_PLUGIN, "cannot be named 'host'");
 }

@@ -79,8 +79,12 @@ Test(graphs, new_outputs_share_nothing_and_supplied_ones_may_be_the_inputs) {
 Test(graphs, wrong_inputs_and_unknown_ops_are_named) {
   graph = new_graph();
   tn_value_id x = 0;
-  const tn_graph_port port = {sizeof port,      0,   "image", TN_FLOAT32, 2, (int64_t[]){-1, 2},
-                              STRINGS("batch"), NULL};
+  const tn_graph_port port = {.size = sizeof port,
+                              .name = "image",
+                              .dtype = TN_FLOAT32,
+                              .rank = 2,
+                              .shape = (int64_t[]){-1, 2},
+                              .size_names = STRINGS("batch")};
   assert_ok(tn_graph_add_input(graph, &port, &x));
   add_output(graph, add_node(graph, "acme.Two", IDS(add_node(graph, "acme.One", IDS(x)))));
   assert_fails(tn_graph_run(context, graph, TENSORS(NULL), TENSORS(NULL)), TN_INVALID_ARGUMENT,
@@ -143,7 +147,7 @@ Test(graphs, values_that_are_alive_together_never_share_the_arena) {
   }
   tn_value_id all = TN_NO_VALUE;
   assert_ok(tn_graph_add_node(graph, "Concat", NULL, values + COUNT - 20, 20,
-                              ATTRS(TN_INT("axis", 0)), &all, 1));
+                              ATTRS(TN_INT_ATTR("axis", 0)), &all, 1));
   add_output(graph, all);
   float got[20];
   assert_ok(tn_tensor_read(run_graph(graph, TENSORS(filled(1, 1))), got, sizeof got));
@@ -301,10 +305,10 @@ Test(graphs, a_hook_is_offered_only_the_revision_that_it_knows_of_each_op) {
   assert_ok(LOAD_INLINE("test", TN_OPS(ops), TN_KERNELS(kernels), TN_BACKENDS(backends)));
   graph = new_graph();
   tn_value_id value = add_input(graph, "x");
-  assert_ok(
-      tn_graph_add_node(graph, "test.A", NULL, IDS(value), ATTRS(TN_INT("new", 1)), &value, 1));
-  assert_ok(
-      tn_graph_add_node(graph, "test.B", NULL, IDS(value), ATTRS(TN_INT("new", 1)), &value, 1));
+  assert_ok(tn_graph_add_node(graph, "test.A", NULL, IDS(value), ATTRS(TN_INT_ATTR("new", 1)),
+                              &value, 1));
+  assert_ok(tn_graph_add_node(graph, "test.B", NULL, IDS(value), ATTRS(TN_INT_ATTR("new", 1)),
+                              &value, 1));
   add_output(graph, add_node(graph, "test.B", IDS(value)));
   assert_ok(tn_context_set_backend(context, "old"));
   cr_assert_str_eq(placements(graph, TENSORS(filled(1, 1))),

@@ -88,7 +88,7 @@ Test(interop, a_layout_that_does_not_fit_is_refused_and_the_memory_stays_the_cal
   assert_fails(IMPORT(&x, HOST(values, .offset = 0), SHAPED(3), .physical_shape = (int64_t[]){2}),
                TN_INVALID_ARGUMENT, "physically only 2");
   assert_fails(IMPORT(&x, HOST(values, .offset = 0), SHAPED(2),
-                      .ready = &(tn_native){sizeof(tn_native), 0, "fence", NULL}),
+                      .ready = &(tn_native){.size = sizeof(tn_native), .kind = "fence"}),
                TN_INVALID_ARGUMENT, "'fd'");
   tn_memory other = {.size = sizeof other, .kind = "dma_buf", .bytes = 16};
   assert_fails(IMPORT(&x, &other, SHAPED(2), .backend = "toy"), TN_UNSUPPORTED,
@@ -159,7 +159,9 @@ Test(interop, a_ready_descriptor_is_honoured) {
   cr_assert(ftruncate(frame_file, 4) == 0 && pipe(ends) == 0);
   float(*frame)[1] = mmap(NULL, 4, PROT_READ, MAP_SHARED, frame_file, 0);
   assert_ok(IMPORT(&x, HOST(*frame, .offset = 0), SHAPED(1),
-                   .ready = &(tn_native){sizeof(tn_native), 0, "fd", (void *)(intptr_t)ends[0]}));
+                   .ready = &(tn_native){.size = sizeof(tn_native),
+                                         .kind = "fd",
+                                         .handle = (void *)(intptr_t)ends[0]}));
   close(ends[0]);
   pthread_create(&producer, NULL, produce, NULL);
   assert_floats(relu(x), 8);
@@ -195,7 +197,7 @@ static void close_driver(const tn_memory *memory) {
 static tn_native event_after_queue(void) {
   toy_event *event = NULL;
   cr_assert_eq(toy->record(queue, &event), TOY_OK);
-  return (tn_native){sizeof(tn_native), 0, "toy_event", event};
+  return (tn_native){.size = sizeof(tn_native), .kind = "toy_event", .handle = event};
 }
 
 static float read_back(const tn_memory *memory, size_t offset) {
@@ -234,8 +236,9 @@ Test(interop, every_backend_sees_a_refilled_device_buffer_and_writes_back_to_it)
   const tn_memory memory = open_driver(4);
   tn_tensor *x = NULL;
   assert_ok(IMPORT(&x, &memory, SHAPED(1), .backend = "toy"));
-  assert_ok(tn_context_bind_stream(context, "toy",
-                                   &(tn_native){sizeof(tn_native), 0, "toy_queue", queue}));
+  assert_ok(tn_context_bind_stream(
+      context, "toy",
+      &(tn_native){.size = sizeof(tn_native), .kind = "toy_queue", .handle = queue}));
   for (int frame = 1; frame <= 3; frame++) {
     const float value = (float)frame;
     toy->write(queue, memory.handle, 0, &value, 4);
@@ -247,8 +250,9 @@ Test(interop, every_backend_sees_a_refilled_device_buffer_and_writes_back_to_it)
     cr_assert_eq(read_back(&memory, 0), -value);
     assert_ok(tn_context_set_backend(context, "toy"));
   }
-  assert_fails(tn_context_bind_stream(context, "toy:1",
-                                      &(tn_native){sizeof(tn_native), 0, "cu_stream", queue}),
+  assert_fails(tn_context_bind_stream(
+                   context, "toy:1",
+                   &(tn_native){.size = sizeof(tn_native), .kind = "cu_stream", .handle = queue}),
                TN_INVALID_ARGUMENT, "'toy_queue'");
   close_driver(&memory);
 }
@@ -438,8 +442,9 @@ Test(interop, a_devices_copy_stays_until_the_consumers_descriptor_fires) {
   cr_assert_eq(pipe(ends), 0);
   assert_ok(tn_tensor_export(context, filled(2, 1), "toy", TN_ACCESS_READ, &exported));
   pthread_create(&consumer, NULL, signal_later, NULL);
-  assert_ok(tn_export_release(exported,
-                              &(tn_native){sizeof(tn_native), 0, "fd", (void *)(intptr_t)ends[0]}));
+  assert_ok(tn_export_release(
+      exported,
+      &(tn_native){.size = sizeof(tn_native), .kind = "fd", .handle = (void *)(intptr_t)ends[0]}));
   assert_ok(tn_plugin_unload(runtime, "toy"));
   cr_assert(signalled);
   pthread_join(consumer, NULL);
@@ -455,7 +460,9 @@ Test(interop, a_tensor_that_waits_for_its_producer_holds_up_no_replacement) {
   tn_tensor *x = NULL;
   cr_assert_eq(pipe(ends), 0);
   assert_ok(IMPORT(&x, HOST(value, .offset = 0), SHAPED(1),
-                   .ready = &(tn_native){sizeof(tn_native), 0, "fd", (void *)(intptr_t)ends[0]}));
+                   .ready = &(tn_native){.size = sizeof(tn_native),
+                                         .kind = "fd",
+                                         .handle = (void *)(intptr_t)ends[0]}));
   pthread_create(&reader, NULL, read_one, x);
   usleep(30000);
   assert_ok(tn_plugin_replace(runtime, TOY));

@@ -41,7 +41,7 @@ Test(limits, a_call_has_256_attributes) {
   tn_attr attrs[257];
   tn_tensor *output = NULL;
   for (size_t i = 0; i < TN_COUNT(attrs); i++) {
-    attrs[i] = (tn_attr)TN_INT("axis", 0);
+    attrs[i] = (tn_attr)TN_INT_ATTR("axis", 0);
   }
   assert_fails(tn_call_by_name(context, "Softmax", TENSORS(filled(1, 1)), attrs, 257, &output, 1),
                TN_INVALID_ARGUMENT, "at most 256 attributes");
@@ -102,9 +102,9 @@ Test(limits, a_node_has_65536_inputs_or_outputs) {
   tn_graph *graph = new_graph();
   add_input(graph, "x");
   assert_fails(tn_graph_add_node(graph, "Sum", NULL, values, MOST_PORTS + 1, NO_ATTRS, values, 1),
-               TN_INVALID_ARGUMENT, "MAX_PORTS");
+               TN_INVALID_ARGUMENT, "at most 65536");
   assert_fails(tn_graph_add_node(graph, "Split", NULL, values, 1, NO_ATTRS, values, MOST_PORTS + 1),
-               TN_INVALID_ARGUMENT, "MAX_PORTS");
+               TN_INVALID_ARGUMENT, "at most 65536");
   tn_graph_release(graph);
 }
 

@@ -220,7 +220,7 @@ Test(loading, inspecting_reads_the_note_and_runs_nothing) {
   assert_ok(tn_plugin_inspect(FIXTURE("needs_cpu"), &list));
   const tn_file_info *info = tn_list_at(list, 0);
   cr_assert(strcmp(info->name, "hot") == 0 && strcmp(info->cpu, "avx4096") == 0 &&
-            strcmp(info->abi, "1.0") == 0);
+            strcmp(info->abi, "1." TNI_QUOTE(TN_ABI_MINOR)) == 0);
   cr_assert(strcmp(info->entry_version, "TENON_PLUGIN_1") == 0 &&
             strcmp(info->run_path, "$ORIGIN") == 0);
   cr_assert(strcmp(info->exports[0], "tn_plugin_entry") == 0 && !info->exports[1] &&

@@ -156,7 +156,7 @@ static void compare(void) {
   cr_assert_eq(space("host").transfers_in, downloads);
   for (int where = 1; where < SPACES; where++) {
     const tn_space_info info = space(spaces[where]);
-    cr_assert(info.tensors == resident[where] &&
+    cr_assert(info.storages == resident[where] &&
               info.bytes == resident[where] * WIDTH * sizeof(float));
     cr_assert_eq(info.transfers_in, uploads[where]);
   }

@@ -31,7 +31,8 @@ Test(ranges, of_a_runtime_and_a_context) {
   SPOIL_EACH(tn_context_set_threads(context, EITHER(1, UINT32_MAX)));
   SPOIL_EACH(
       tn_flag_set(runtime, "cpu.threads", EITHER(EITHER("1", "-1"), "99999999999999999999")));
-  assert_invalid(tn_context_bind_stream(context, "toy", &(tn_native){0, 0, "toy_queue", NULL}));
+  assert_invalid(
+      tn_context_bind_stream(context, "toy", &(tn_native){.size = 0, .kind = "toy_queue"}));
   assert_invalid(tn_context_set_backend(context, "toy:-1"));
   assert_invalid(tn_context_set_backend(context, "toy:99999999999999999999"));
   assert_fails(tn_context_set_backend(context, "reference:1"), TN_UNAVAILABLE, "only device 0");
@@ -59,7 +60,8 @@ Test(ranges, of_a_tensor) {
   SPOIL_EACH(tn_tensor_get_state(x, &(tn_tensor_state){.size = SIZE(tn_tensor_state)}));
   SPOIL_EACH(tn_tensor_export(context, x, NULL, EITHER(EITHER(TN_ACCESS_READ, 0), UNKNOWN_FLAG),
                               &exported));
-  assert_invalid(tn_export_release(exported, &(tn_native){sizeof(tn_native), 0, "fd", (void *)-1}));
+  assert_invalid(tn_export_release(
+      exported, &(tn_native){.size = sizeof(tn_native), .kind = "fd", .handle = (void *)-1}));
   assert_ok(tn_export_release(exported, NULL));
 }
 
@@ -81,8 +83,8 @@ Test(ranges, of_an_import) {
                    .physical_shape = (int64_t[]){EITHER(2, INT64_MAX), EITHER(3, -1)},
                    .row_rank = EITHER(1, 3)},
       &made));
-  assert_invalid(
-      tn_tensor_mark_written(made, &(tn_native){sizeof(tn_native), UNKNOWN_FLAG, "fd", NULL}));
+  assert_invalid(tn_tensor_mark_written(
+      made, &(tn_native){.size = sizeof(tn_native), .flags = UNKNOWN_FLAG, .kind = "fd"}));
 }
 
 #define COUNT_OF_ONE EITHER(EITHER(1, 0), UINT32_MAX)

@@ -186,3 +186,11 @@ Test(replacing, an_exclusive_backend_starts_again_only_once_its_old_generation_h
                TN_WRONG_STATE, "an earlier generation is still held");
   assert_ok(tn_backend_start(runtime, "alone"));
 }
+
+Test(replacing, an_op_in_use_may_gain_a_choice_but_not_lose_one) {
+  assert_ok(tn_plugin_unload(runtime, "hot"));
+  assert_ok(tn_plugin_load(runtime, FIXTURE("one_choice")));
+  assert_floats(call_op("hot.AddVersion", TENSORS(filled(1, 0)), NO_ATTRS), 1);
+  assert_ok(tn_plugin_replace(runtime, FIXTURE("two_choices")));
+  assert_fails(tn_plugin_replace(runtime, FIXTURE("one_choice")), TN_CONFLICT, "fewer choices");
+}

@@ -37,8 +37,12 @@ static tn_status prepare(tn_call *call) {
   cr_assert(!host->get_table(host, NULL, 1) && !host->get_table(host, TN_TENSOR_TABLE, UINT32_MAX));
   cr_assert(!host->get_env(host, NULL) && !host->allocate(host, UINT64_MAX));
   cr_assert(!host->get_native(NULL, "kind") && !host->get_native(call, NULL));
-  SPOIL_EACH(host->detect_flag(NEEDED(host), NEEDED("cpu.threads"), NEEDED("1")));
-  SPOIL_EACH(host->get_flag(NEEDED(host), NEEDED("cpu.threads"), NEEDED(&flag)));
+  SPOIL_EACH(host->detect_flag(NEEDED(host), NEEDED("test.level"), NEEDED("1")));
+  SPOIL_EACH(host->get_flag(NEEDED(host), NEEDED("test.level"), NEEDED(&flag)));
+  assert_fails(host->detect_flag(host, "cpu.threads", "1"), TN_NOT_FOUND, "own flags");
+  assert_ok(host->detect_flag(host, "test.level", "5"));
+  assert_ok(host->get_flag(host, "test.level", &flag));
+  cr_assert_eq(flag.i, 1, "a flag changed after it was read");
   assert_invalid(host->claim_region(NULL, (uint32_t[]){0}, 1, 0));
   assert_fails(host->set_output(call, 0, TN_FLOAT32, 1, two), TN_WRONG_STATE, "infer function");
   callbacks++;
@@ -106,7 +110,8 @@ Test(tables, wrong_arguments_give_a_status_or_do_nothing) {
                                  TN_OUTPUTS(TN_PORT(.name = "Y")))};
   const tn_kernel_def kernels[] = {TN_KERNEL(.op = "test.Try", .backend = "reference",
                                              .prepare = prepare, .run = run, .data = foreign)};
-  assert_ok(LOAD_INLINE("test", TN_OPS(ops), TN_KERNELS(kernels)));
+  const tn_flag_def flags[] = {TN_FLAG(.name = "test.level", .type = TN_FLAG_INT, .value = "0")};
+  assert_ok(LOAD_INLINE("test", TN_OPS(ops), TN_KERNELS(kernels), TN_FLAGS(flags)));
   (void)call_op("test.Try", NULL, 0, NO_ATTRS);
   cr_assert_eq(callbacks, 3);
   stop();

@@ -48,7 +48,7 @@ Test(tracker, the_peak_is_the_most_that_was_alive_at_once) {
     assert_ok(tn_scope_end(context));
   }
   const tn_space_info host = space("host");
-  cr_assert(host.peak_bytes == 1240 && host.bytes == 0 && host.tensors == 0 &&
+  cr_assert(host.peak_bytes == 1240 && host.bytes == 0 && host.storages == 0 &&
             host.reserved_bytes >= 1240);
 }
 
@@ -88,7 +88,7 @@ Test(tracker, a_hook_for_its_own_backend_keeps_true_account_and_hears_of_nothing
   const toy_table *toy = toy_driver();
   assert_ok(tn_scope_begin(context));
   (void)filled(100, 0);
-  cr_assert_eq(toy->stats(toy->plugin).events[TN_EVENT_CREATE], 0);
+  cr_assert_eq(toy->stats(toy->plugin).events[TN_TRACKER_EVENT_CREATE], 0);
   (void)call_op("Relu", TENSORS(filled(3, 1)), NO_ATTRS);
   cr_assert(toy->stats(toy->plugin).resident_bytes == 24 && space("toy:0").bytes == 24);
   assert_ok(tn_scope_end(context));

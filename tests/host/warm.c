@@ -27,7 +27,7 @@ static tn_status call_every_way(void) {
   TN_TRY(tn_call_by_name(context, "Add", TENSORS(x, x), NO_ATTRS, &y, 1));
   TN_TRY(tn_call_by_handle(context, add, TENSORS(x, x), NO_ATTRS, &made[0], 1));
   TN_TRY(tn_prepared_run(context, prepared, (tn_tensor *[]){x, x}, &y));
-  TN_TRY(tn_call_by_name(context, "Softmax", &x, 1, ATTRS(TN_INT("axis", 0)), &made[1], 1));
+  TN_TRY(tn_call_by_name(context, "Softmax", &x, 1, ATTRS(TN_INT_ATTR("axis", 0)), &made[1], 1));
   TN_TRY(tn_call_by_name(context, "Reshape", TENSORS(x, shape), NO_ATTRS, &made[2], 1));
   TN_TRY(tn_graph_run(context, graph, &x, 1, &made[3], 1));
   TN_TRY(tn_graph_run(context, graph, &x, 1, &y, 1));

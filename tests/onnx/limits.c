@@ -95,7 +95,7 @@ Test(limits, the_calls_of_a_function_share_its_constants) {
                            "  t { data_type: 1 float_data: 2 } } }"));
   tn_list *spaces = NULL;
   assert_ok(tn_list_spaces(runtime, &spaces));
-  cr_assert_eq(((const tn_space_info *)tn_list_at(spaces, 0))->tensors, 1);
+  cr_assert_eq(((const tn_space_info *)tn_list_at(spaces, 0))->storages, 1);
   tn_list_release(spaces);
   assert_floats(run_model(TENSORS(floats(SHAPE(1), VALUES(1)))), 513);
 }

@@ -88,16 +88,16 @@ NUMBER(TN_PORT_WRITE, 4);
 NUMBER(TN_PORT_SHAPE_ONLY, 8);
 NUMBER(TN_PORT_VALUE, 16);
 NUMBER(TN_PORT_DENSE, 32);
-NUMBER(TN_ATTR_REQUIRED, 1);
-NUMBER(TN_ATTR_NO_DEFAULT, 2);
+NUMBER(TN_ATTR_REQUIRED, 256);
+NUMBER(TN_ATTR_NO_DEFAULT, 512);
 NUMBER(TN_OP_IMPURE, 1);
 NUMBER(TN_OP_VIEW, 2);
 NUMBER(TN_OP_DYNAMIC, 4);
-NUMBER(TN_EVENT_CREATE, 1);
-NUMBER(TN_EVENT_TRANSFER, 2);
-NUMBER(TN_EVENT_WRITE, 3);
-NUMBER(TN_EVENT_DROP, 4);
-NUMBER(TN_EVENT_DISPOSE, 5);
+NUMBER(TN_TRACKER_EVENT_CREATE, 1);
+NUMBER(TN_TRACKER_EVENT_TRANSFER, 2);
+NUMBER(TN_TRACKER_EVENT_WRITE, 3);
+NUMBER(TN_TRACKER_EVENT_DROP, 4);
+NUMBER(TN_TRACKER_EVENT_DISPOSE, 5);
 NUMBER(TN_HOOK_ALL, 1);
 NUMBER(TN_FLAG_BOOL, 1);
 NUMBER(TN_FLAG_INT, 2);
@@ -137,12 +137,18 @@ NUMBER(TN_ACCESS_WRITE, 2);
 NUMBER(TN_TENSOR_FROZEN, 1);
 NUMBER(TN_TENSOR_READ_ONLY, 2);
 NUMBER(TN_TENSOR_IMPORTED, 4);
+NUMBER(TN_DTYPE(3, 4, 2), 132099);
+NUMBER(TN_DTYPE_CODE(0x7abcdef3U), 243);
+NUMBER(TN_DTYPE_BITS(0x7abcdef3U), 222);
+NUMBER(TN_DTYPE_LANES(0x7abcdef3U), 31420);
+NUMBER(TN_DTYPE_SIZE(TN_DTYPE(0, 4, 3)), 2);
+NUMBER(TN_DTYPE_SIZE(TN_DTYPE(2, 32, 4)), 16);
 NUMBER(TN_ABI_MAJOR, 1);
 NUMBER(TN_MAX_RANK, 16);
 NUMBER(TN_NOTE_TYPE, 1);
 STRING(TN_ENTRY_SYMBOL, "tn_plugin_entry");
 STRING(TN_ENTRY_VERSION, "TENON_PLUGIN_1");
-STRING(TN_LEVEL_ZERO_TABLE, "level_zero.stats");
+STRING(TN_LEVEL_ZERO_STATS_TABLE, "level_zero.stats");
 STRING(TN_NOTE_OWNER, "Tenon");
 STRING(TN_NOTE_SECTION, ".note.tenon");
 STRING(TN_REGISTRY_TABLE, "tenon.registry");
@@ -203,7 +209,7 @@ TYPE(tn_node_info, struct tn_node_info);
 TYPE(tn_import, struct tn_import);
 TYPE(tn_export, struct tn_export);
 TYPE(tn_level_zero_stats, struct tn_level_zero_stats);
-TYPE(tn_level_zero_table, struct tn_level_zero_table);
+TYPE(tn_level_zero_stats_table, struct tn_level_zero_stats_table);
 TYPE(tn_onnx_options, struct tn_onnx_options);
 TYPE(tn_file_info, struct tn_file_info);
 TYPE(tn_watch_event, struct tn_watch_event);
@@ -221,6 +227,7 @@ TYPE(tn_space_info, struct tn_space_info);
 TYPE(tn_tensor_info, struct tn_tensor_info);
 TYPE(tn_counters, struct tn_counters);
 TYPE(tn_version, const char *(void));
+TYPE(tn_abi_minor, uint32_t (void));
 TYPE(tn_last_error, const char *(void));
 TYPE(tn_set_error, tn_status (tn_status, const char *, ...));
 TYPE(tn_status_name, const char *(tn_status));
@@ -649,15 +656,15 @@ FIELD(tn_export, view, 16, const tn_view *);
 FIELD(tn_export, ready, 24, const tn_native *);
 FIELD(tn_level_zero_stats, size, 0, uint32_t);
 FIELD(tn_level_zero_stats, flags, 4, uint32_t);
-FIELD(tn_level_zero_stats, resident_tensors, 8, uint64_t);
+FIELD(tn_level_zero_stats, resident_storages, 8, uint64_t);
 FIELD(tn_level_zero_stats, resident_bytes, 16, uint64_t);
 FIELD(tn_level_zero_stats, allocated_bytes, 24, uint64_t);
 FIELD(tn_level_zero_stats, pooled_bytes, 32, uint64_t);
 FIELD(tn_level_zero_stats, modules_compiled, 40, uint64_t);
 FIELD(tn_level_zero_stats, modules_from_cache, 48, uint64_t);
-FIELD(tn_level_zero_table, size, 0, uint32_t);
-FIELD(tn_level_zero_table, version, 4, uint32_t);
-FIELD(tn_level_zero_table, get_stats, 8, void (*)(const struct tn_level_zero_table *, tn_level_zero_stats *));
+FIELD(tn_level_zero_stats_table, size, 0, uint32_t);
+FIELD(tn_level_zero_stats_table, version, 4, uint32_t);
+FIELD(tn_level_zero_stats_table, get_stats, 8, void (*)(const struct tn_level_zero_stats_table *, tn_level_zero_stats *));
 FIELD(tn_onnx_options, size, 0, uint32_t);
 FIELD(tn_onnx_options, flags, 4, uint32_t);
 FIELD(tn_onnx_options, data_folder, 8, const char *);
@@ -754,7 +761,7 @@ FIELD(tn_tensor_state, space, 24, const char *);
 FIELD(tn_space_info, size, 0, uint32_t);
 FIELD(tn_space_info, flags, 4, uint32_t);
 FIELD(tn_space_info, name, 8, const char *);
-FIELD(tn_space_info, tensors, 16, uint64_t);
+FIELD(tn_space_info, storages, 16, uint64_t);
 FIELD(tn_space_info, bytes, 24, uint64_t);
 FIELD(tn_space_info, peak_bytes, 32, uint64_t);
 FIELD(tn_space_info, reserved_bytes, 40, uint64_t);
@@ -807,23 +814,23 @@ FIELD(tn_counters, backend_starts, 48, uint64_t);
 #ifndef TN_DTYPE_SIZE
 #error "TN_DTYPE_SIZE is gone"
 #endif
-#ifndef TN_FLOAT
-#error "TN_FLOAT is gone"
+#ifndef TN_FLOAT_ATTR
+#error "TN_FLOAT_ATTR is gone"
 #endif
 #ifndef TN_HAS_FIELD
 #error "TN_HAS_FIELD is gone"
 #endif
-#ifndef TN_INT
-#error "TN_INT is gone"
+#ifndef TN_INTS_ATTR
+#error "TN_INTS_ATTR is gone"
 #endif
-#ifndef TN_INTS
-#error "TN_INTS is gone"
+#ifndef TN_INT_ATTR
+#error "TN_INT_ATTR is gone"
 #endif
 #ifndef TN_STATUS_LIST
 #error "TN_STATUS_LIST is gone"
 #endif
-#ifndef TN_STRING
-#error "TN_STRING is gone"
+#ifndef TN_STRING_ATTR
+#error "TN_STRING_ATTR is gone"
 #endif
 #ifndef TN_TRY
 #error "TN_TRY is gone"

@@ -19,11 +19,12 @@
 #include <tenon/sdk/sizes.h>
 #include <tenon/sdk/window.h>
 
+NUMBER(TN_OVERRIDE_PRIORITY, 100);
 NAME(TN_LOOP_OPERANDS);
 NAME(TN_WINDOW_RANK);
 NAME(TN_WINDOW_CONV);
 NAME(TN_WINDOW_CONV_TRANSPOSE);
-NAME(TN_WINDOW_POOL);
+NAME(TN_WINDOW_POOLING);
 NAME(TN_CASE_SLOTS);
 NAME(TN_MATCH_INPUTS);
 NAME(TN_MATCH_NODES);
@@ -31,7 +32,6 @@ NAME(TN_MATCH_SLOTS);
 NAME(TN_MATCH_CONSTANT);
 NAME(TN_MATCH_COMMUTES);
 NAME(TN_MATCH_OPTIONAL);
-NAME(TN_MATCH_SHARED);
 NAME(tn_shape);
 NAME(tn_loop);
 NAME(tn_run);
@@ -106,56 +106,56 @@ TYPE(tn_pool_take, tn_status (tn_pool *, uint64_t, void **));
 TYPE(tn_pool_give, void (tn_pool *, void *, uint64_t));
 TYPE(tn_pool_get_stats, tn_pool_stats (tn_pool *));
 TYPE(tn_pool_destroy, void (tn_pool *));
-MEMBER(tn_shape, rank);
-MEMBER(tn_shape, sizes);
-MEMBER(tn_loop, rank);
-MEMBER(tn_loop, operand_count);
-MEMBER(tn_loop, shape);
-MEMBER(tn_loop, strides);
-MEMBER(tn_run, position);
-MEMBER(tn_run, count);
-MEMBER(tn_run, offsets);
-MEMBER(tn_run, steps);
-MEMBER(tn_run, end);
-MEMBER(tn_run, longest);
-MEMBER(tn_window, rank);
-MEMBER(tn_window, input);
-MEMBER(tn_window, output);
-MEMBER(tn_window, kernel);
-MEMBER(tn_window, strides);
-MEMBER(tn_window, dilations);
-MEMBER(tn_window, pad_begin);
-MEMBER(tn_window, pad_end);
-MEMBER(tn_window, overhang);
-MEMBER(tn_case_tensor, dtype);
-MEMBER(tn_case_tensor, rank);
-MEMBER(tn_case_tensor, shape);
-MEMBER(tn_case_tensor, data);
-MEMBER(tn_case_tensor, bytes);
-MEMBER(tn_case, name);
-MEMBER(tn_case, op);
-MEMBER(tn_case, attrs);
-MEMBER(tn_case, inputs);
-MEMBER(tn_case, outputs);
-MEMBER(tn_bytes, data);
-MEMBER(tn_bytes, size);
-MEMBER(tn_pattern, op);
-MEMBER(tn_pattern, flags);
-MEMBER(tn_pattern, slot);
-MEMBER(tn_pattern, accept);
-MEMBER(tn_pattern, inputs);
-MEMBER(tn_match, node_count);
-MEMBER(tn_match, nodes);
-MEMBER(tn_match, values);
-MEMBER(tn_pool_source, allocate);
-MEMBER(tn_pool_source, free);
-MEMBER(tn_pool_source, data);
-MEMBER(tn_pool_source, keep_bytes);
-MEMBER(tn_pool_source, max_block);
-MEMBER(tn_pool_stats, used_bytes);
-MEMBER(tn_pool_stats, idle_bytes);
-MEMBER(tn_pool_stats, allocations);
-MEMBER(tn_pool_stats, reuses);
+MEMBER(tn_shape, rank, uint32_t);
+MEMBER(tn_shape, sizes[0], int64_t);
+MEMBER(tn_loop, rank, uint32_t);
+MEMBER(tn_loop, operand_count, uint32_t);
+MEMBER(tn_loop, shape[0], int64_t);
+MEMBER(tn_loop, strides[0][0], int64_t);
+MEMBER(tn_run, position, int64_t);
+MEMBER(tn_run, count, int64_t);
+MEMBER(tn_run, offsets[0], int64_t);
+MEMBER(tn_run, steps[0], int64_t);
+MEMBER(tn_run, end, int64_t);
+MEMBER(tn_run, longest, int64_t);
+MEMBER(tn_window, rank, uint32_t);
+MEMBER(tn_window, input[0], int64_t);
+MEMBER(tn_window, output[0], int64_t);
+MEMBER(tn_window, kernel[0], int64_t);
+MEMBER(tn_window, strides[0], int64_t);
+MEMBER(tn_window, dilations[0], int64_t);
+MEMBER(tn_window, pad_begin[0], int64_t);
+MEMBER(tn_window, pad_end[0], int64_t);
+MEMBER(tn_window, overhang[0], int64_t);
+MEMBER(tn_case_tensor, dtype, tn_dtype);
+MEMBER(tn_case_tensor, rank, uint32_t);
+MEMBER(tn_case_tensor, shape[0], int64_t);
+MEMBER(tn_case_tensor, data, const void *);
+MEMBER(tn_case_tensor, bytes, size_t);
+MEMBER(tn_case, name, const char *);
+MEMBER(tn_case, op, const char *);
+MEMBER(tn_case, attrs[0], tn_attr);
+MEMBER(tn_case, inputs[0], tn_case_tensor);
+MEMBER(tn_case, outputs[0], tn_case_tensor);
+MEMBER(tn_bytes, data, const void *);
+MEMBER(tn_bytes, size, size_t);
+MEMBER(tn_pattern, op, const char *);
+MEMBER(tn_pattern, flags, uint32_t);
+MEMBER(tn_pattern, slot, uint32_t);
+MEMBER(tn_pattern, accept, int (*)(const tn_graph_view *, int32_t));
+MEMBER(tn_pattern, inputs[0], const struct tn_pattern *);
+MEMBER(tn_match, node_count, uint32_t);
+MEMBER(tn_match, nodes[0], uint32_t);
+MEMBER(tn_match, values[0], int32_t);
+MEMBER(tn_pool_source, allocate, tn_status (*)(void *, uint64_t, void **));
+MEMBER(tn_pool_source, free, void (*)(void *, void *, uint64_t));
+MEMBER(tn_pool_source, data, void *);
+MEMBER(tn_pool_source, keep_bytes, uint64_t);
+MEMBER(tn_pool_source, max_block, uint64_t);
+MEMBER(tn_pool_stats, used_bytes, uint64_t);
+MEMBER(tn_pool_stats, idle_bytes, uint64_t);
+MEMBER(tn_pool_stats, allocations, uint64_t);
+MEMBER(tn_pool_stats, reuses, uint64_t);
 #ifndef TN_ANY
 #error "TN_ANY is gone"
 #endif
@@ -300,8 +300,8 @@ MEMBER(tn_pool_stats, reuses);
 #ifndef tn_out_of_memory
 #error "tn_out_of_memory is gone"
 #endif
-#ifndef tn_pool_window
-#error "tn_pool_window is gone"
+#ifndef tn_pooling_window
+#error "tn_pooling_window is gone"
 #endif
 #ifndef tn_reduction_axes
 #error "tn_reduction_axes is gone"

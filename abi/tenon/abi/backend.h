@@ -30,7 +30,7 @@ enum {
 typedef struct tn_backend_def {
   uint32_t size;
   uint32_t flags;
-  const char *name;
+  const char *name; // not "host", which names the host's memory
   const char *doc;
   const char *extends; // shares that backend's device and memory, and inherits its kernels
   int32_t priority;    // the highest that starts is the default; fallback goes in this order

@@ -53,10 +53,11 @@ typedef struct tn_kernel_def {
   uint32_t flags;
   const char *op;
   const char *backend;
-  const char *name;      // for messages; defaults to the op's
-  int32_t priority;      // the highest on a backend is asked first
-  uint32_t revision;     // of the op; a call that uses something newer passes this kernel by
-  const tn_dtype *types; // of the first input, ended by 0; null takes all that the schema allows
+  const char *name;  // for messages; defaults to the op's
+  int32_t priority;  // the highest on a backend is asked first
+  uint32_t revision; // of the op; a call that uses something newer passes this kernel by
+  // Of the first input, ended by 0. Null takes all that the schema allows at that revision.
+  const tn_dtype *types;
   // Optional. Returns TN_DECLINED, with a reason, to have the next kernel asked. After a failure
   // `destroy` is not called.
   tn_status (*prepare)(tn_call *call);

@@ -23,9 +23,10 @@ typedef struct tn_port {
   uint32_t revision;     // of the op, that added this port
 } tn_port;
 
+// Flags of an attribute. They share no value with its types, so that a mix-up is refused.
 enum {
-  TN_ATTR_REQUIRED = 1 << 0,
-  TN_ATTR_NO_DEFAULT = 1 << 1 // when not given, its slot in the call is null
+  TN_ATTR_REQUIRED = 1 << 8,
+  TN_ATTR_NO_DEFAULT = 1 << 9 // when not given, its slot in the call is null
 };
 
 // An attribute, with its default in the field that `type` names. Tensors and lists of floats have

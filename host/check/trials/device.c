@@ -47,7 +47,7 @@ static tn_status register_touch(session *s, const char *backend) {
 }
 
 static tn_status touch(tn_context *context, tn_tensor *tensor, void *source) {
-  const tn_attr attr = TN_INT("source", (intptr_t)source);
+  const tn_attr attr = TN_INT_ATTR("source", (intptr_t)source);
   return tn_call_by_name(context, TOUCH, &tensor, 1, &attr, 1, NULL, 0);
 }
 

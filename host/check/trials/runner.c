@@ -36,8 +36,14 @@ static tn_tensor *tensor_of(const runner *r, int value) {
 static void make_attrs(const runner *r, const case_node *node, tn_attr *attrs, tn_view *tensor) {
   for (uint32_t i = 0; i < node->attr_count; i++) {
     const case_attr *a = &node->attrs[i];
-    attrs[i] = (tn_attr){sizeof(tn_attr), a->type, a->name,  a->ints[0], a->f, a->s,
-                         a->ints,         NULL,    a->count, NULL};
+    attrs[i] = (tn_attr){.size = sizeof(tn_attr),
+                         .type = a->type,
+                         .name = a->name,
+                         .i = a->ints[0],
+                         .f = a->f,
+                         .s = a->s,
+                         .ints = a->ints,
+                         .count = a->count};
     if (a->type == TN_ATTR_TENSOR) {
       const array *values = &r->c->values[a->ints[0]].array;
       *tensor = (tn_view){.size = sizeof *tensor,

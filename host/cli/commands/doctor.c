@@ -161,7 +161,7 @@ static json_t *describe_machine(const cli_session *session) {
   uint32_t threads = 0;
   tn_context_get_threads(session->context, &threads);
   return json_pack("{so so so so so si si}", "tenon", json_text(tn_version()), "abi",
-                   json_format("%d.%d", TN_ABI_MAJOR, TN_ABI_MINOR), "system",
+                   json_format("%d.%d", TN_ABI_MAJOR, (int)tn_abi_minor()), "system",
                    json_format("%s %s %s", system.sysname, system.release, system.machine), "libc",
                    json_text(libc), "cpu_features", cpu_features(), "processors",
                    (int)sysconf(_SC_NPROCESSORS_ONLN), "threads", (int)threads);

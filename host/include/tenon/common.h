@@ -16,6 +16,11 @@ typedef struct tn_runtime tn_runtime;
 // Ownership: a static string. Threads: any.
 TN_API const char *tn_version(void);
 
+// The TN_ABI_MINOR that the library was built with. A program that sets a newer field asks this,
+// since an older library would ignore that field.
+// Ownership: keeps nothing. Threads: any.
+TN_API uint32_t tn_abi_minor(void);
+
 // Why the calling thread's last failing call failed. The wording may change between releases.
 // Names from plugins and models are in it as they came, so escape it before a terminal shows it.
 // Ownership: the library's; valid until the thread's next call into Tenon.

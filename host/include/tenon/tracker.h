@@ -7,10 +7,10 @@
 // Figures for one memory space. They are exact while no other thread is at work.
 typedef struct tn_space_info {
   uint32_t size;
-  uint32_t flags;   // none yet
-  const char *name; // "host", or a device such as "acme:0"
-  uint64_t tensors; // storages that take memory here
-  uint64_t bytes;   // that they take
+  uint32_t flags;    // none yet
+  const char *name;  // "host", or a device such as "acme:0"
+  uint64_t storages; // that take memory here
+  uint64_t bytes;    // that they take
   // The most that `bytes` has been. On the host it is the sum of each context's own peak.
   uint64_t peak_bytes;
   uint64_t reserved_bytes; // held besides: pools, scratch memory and plans' arenas

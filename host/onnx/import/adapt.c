@@ -60,7 +60,7 @@ static model_value *cast_like_first(model *m, const model_node *node, model_valu
     return value;
   }
   return with_attr(m, model_add(m, node, "Cast", OF(value)),
-                   (tn_attr)TN_INT("to", type_to_onnx(dtype)));
+                   (tn_attr)TN_INT_ATTR("to", type_to_onnx(dtype)));
 }
 
 static tn_status move_attr(model *m, model_node *node, tn_attr attr, uint32_t input) {
@@ -86,12 +86,12 @@ static void on_matrix(model *m, model_node *node, int64_t axis) {
   model_value *input = node->inputs[0];
   model_value *shape = model_add(m, node, "Shape", OF(input));
   node->inputs[0] =
-      with_attr(m, model_add(m, node, "Flatten", OF(input)), (tn_attr)TN_INT("axis", axis));
+      with_attr(m, model_add(m, node, "Flatten", OF(input)), (tn_attr)TN_INT_ATTR("axis", axis));
   model_value *result = model_add(m, node, node->op, node->inputs, node->input_count);
   result->producer->attrs = node->attrs;
   result->producer->attr_count = node->attr_count;
   model_replace(m, node, "Reshape", OF(result, shape));
-  node_set_attr(m, node, (tn_attr)TN_INT("allowzero", 1));
+  node_set_attr(m, node, (tn_attr)TN_INT_ATTR("allowzero", 1));
 }
 
 // It normalised over all the axes from `axis` on.
@@ -108,7 +108,7 @@ static tn_status adapt_softmax(model *m, model_node *node) {
 static tn_status adapt_clip(model *m, model_node *node) {
   for (uint32_t i = 1; i <= 2; i++) {
     if (!node_input(node, i) && node->inputs[0]->dtype != TN_FLOAT16) {
-      TN_TRY(move_attr(m, node, (tn_attr)TN_FLOAT("bound", i == 1 ? -FLT_MAX : FLT_MAX), i));
+      TN_TRY(move_attr(m, node, (tn_attr)TN_FLOAT_ATTR("bound", i == 1 ? -FLT_MAX : FLT_MAX), i));
     }
   }
   return TN_OK;
@@ -116,7 +116,7 @@ static tn_status adapt_clip(model *m, model_node *node) {
 
 static tn_status adapt_split(model *m, model_node *node) {
   if (!node_input(node, 1)) {
-    node_set_attr(m, node, (tn_attr)TN_INT("num_outputs", node->output_count));
+    node_set_attr(m, node, (tn_attr)TN_INT_ATTR("num_outputs", node->output_count));
   }
   return TN_OK;
 }

@@ -125,10 +125,10 @@ static bool match_shifted(model *m, const model_node *node, layer_norm *found) {
 // The op needs a scale. Planning folds this one, so backends see a constant of the usual shape.
 static model_value *unit_scale(model *m, const model_node *node, const layer_norm *found) {
   model_value *shape = with_attr(m, model_add(m, node, "Shape", OF(found->x)),
-                                 (tn_attr)TN_INT("start", -found->axis_count));
+                                 (tn_attr)TN_INT_ATTR("start", -found->axis_count));
   model_value *one =
       with_attr(m, model_add(m, node, "Cast", OF(model_scalar(m, TN_FLOAT32, &(float){1}))),
-                (tn_attr)TN_INT("to", type_to_onnx(found->dtype)));
+                (tn_attr)TN_INT_ATTR("to", type_to_onnx(found->dtype)));
   return model_add(m, node, "Expand", OF(one, shape));
 }
 
@@ -141,7 +141,7 @@ bool rewrite_layer_norm(model *m, model_node *node) {
   model_value *inputs[] = {found.x, found.scale ? found.scale : unit_scale(m, node, &found),
                            found.bias};
   rewrite_as(m, node, "LayerNormalization", inputs, found.bias ? 3 : 2);
-  node_set_attr(m, node, (tn_attr)TN_INT("axis", -found.axis_count));
-  node_set_attr(m, node, (tn_attr)TN_FLOAT("epsilon", found.epsilon));
+  node_set_attr(m, node, (tn_attr)TN_INT_ATTR("axis", -found.axis_count));
+  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("epsilon", found.epsilon));
   return true;
 }

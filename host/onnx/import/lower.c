@@ -6,7 +6,7 @@
 
 tn_status lower_cast_like(model *m, model_node *node) {
   if (node->input_count == 2 && node->inputs[1]->dtype && !node_attr(node, "to", TN_ATTR_INT)) {
-    node_set_attr(m, node, (tn_attr)TN_INT("to", type_to_onnx(node->inputs[1]->dtype)));
+    node_set_attr(m, node, (tn_attr)TN_INT_ATTR("to", type_to_onnx(node->inputs[1]->dtype)));
     node->op = "Cast";
     node->input_count = 1;
   }
@@ -17,14 +17,14 @@ tn_status lower_cast_like(model *m, model_node *node) {
 static model_value *strides_of(model *m, const model_node *node, model_value *shape,
                                model_value *length) {
   model_value *one = model_scalar(m, TN_INT64, &(int64_t){1});
-  model_value *square =
-      with_attr(m, model_add(m, node, "Concat", OF(length, length)), (tn_attr)TN_INT("axis", 0));
+  model_value *square = with_attr(m, model_add(m, node, "Concat", OF(length, length)),
+                                  (tn_attr)TN_INT_ATTR("axis", 0));
   model_value *less_one = model_add(m, node, "Sub", OF(shape, one));
   model_value *rows = model_add(m, node, "Expand", OF(less_one, square));
   model_value *above = model_add(m, node, "Trilu", OF(rows, one));
   model_value *triangle = model_add(m, node, "Add", OF(above, one));
   return with_attr(m, model_add(m, node, "ReduceProd", OF(triangle, model_ints(m, INTS(1)))),
-                   (tn_attr)TN_INT("keepdims", 0));
+                   (tn_attr)TN_INT_ATTR("keepdims", 0));
 }
 
 // One position for each tuple of indices. A tuple that is out of range gets one that is, too.
@@ -40,7 +40,7 @@ static model_value *positions_of(model *m, const model_node *node, model_value *
   model_value *offsets = model_add(m, node, "Mul", OF(index, strides));
   model_value *terms = model_add(m, node, "Where", OF(fits, offsets, total));
   return with_attr(m, model_add(m, node, "ReduceSum", OF(terms, model_ints(m, INTS(-1)))),
-                   (tn_attr)TN_INT("keepdims", 0));
+                   (tn_attr)TN_INT_ATTR("keepdims", 0));
 }
 
 // Joins the indexed axes into one, and gathers along that. Transformers' attention masks use it.
@@ -52,15 +52,15 @@ tn_status lower_gather_nd(model *m, model_node *node) {
   model_value *data = node->inputs[0];
   model_value *indices = node->inputs[1];
   model_value *depth =
-      with_attr(m, model_add(m, node, "Shape", OF(indices)), (tn_attr)TN_INT("start", -1));
+      with_attr(m, model_add(m, node, "Shape", OF(indices)), (tn_attr)TN_INT_ATTR("start", -1));
   model_value *shape = model_add(m, node, "Shape", OF(data));
   model_value *sizes = model_add(m, node, "Slice", OF(shape, model_ints(m, INTS(0)), depth));
   model_value *rest = model_add(m, node, "Slice", OF(shape, depth, model_ints(m, INTS(INT64_MAX))));
   model_value *total = model_add(m, node, "ReduceProd", OF(sizes));
   model_value *joined_shape =
-      with_attr(m, model_add(m, node, "Concat", OF(total, rest)), (tn_attr)TN_INT("axis", 0));
+      with_attr(m, model_add(m, node, "Concat", OF(total, rest)), (tn_attr)TN_INT_ATTR("axis", 0));
   model_value *joined = with_attr(m, model_add(m, node, "Reshape", OF(data, joined_shape)),
-                                  (tn_attr)TN_INT("allowzero", 1));
+                                  (tn_attr)TN_INT_ATTR("allowzero", 1));
   model_value *strides = strides_of(m, node, sizes, depth);
   model_value *positions = positions_of(m, node, indices, sizes, strides, total);
   model_replace(m, node, "Gather", OF(joined, positions));

@@ -5,8 +5,8 @@
 static void set_scales(model *m, model_node *node, model_value *scales, const char *rounding) {
   node_set_input(m, node, 2, scales);
   node->inputs[1] = NULL;
-  node_set_attr(m, node, (tn_attr)TN_STRING("coordinate_transformation_mode", "asymmetric"));
-  node_set_attr(m, node, (tn_attr)TN_STRING("nearest_mode", rounding));
+  node_set_attr(m, node, (tn_attr)TN_STRING_ATTR("coordinate_transformation_mode", "asymmetric"));
+  node_set_attr(m, node, (tn_attr)TN_STRING_ATTR("nearest_mode", rounding));
 }
 
 static tn_status check_old_form(const model_node *node) {

@@ -16,8 +16,14 @@
 
 enum { NAME_SIZE = 256 };
 
-#define HOST_FLAG_DEF(constant, name, type, value, least, most, doc)                               \
-  {sizeof(tn_flag_def), type, name, doc, value, least, most},
+#define HOST_FLAG_DEF(constant, flag, kind, preset, least, most, text)                             \
+  {.size = sizeof(tn_flag_def),                                                                    \
+   .type = (kind),                                                                                 \
+   .name = (flag),                                                                                 \
+   .doc = (text),                                                                                  \
+   .value = (preset),                                                                              \
+   .min = (least),                                                                                 \
+   .max = (most)},
 static const tn_flag_def host_flags[] = {HOST_FLAG_LIST(HOST_FLAG_DEF)};
 
 // Its strings are atoms.
@@ -74,12 +80,27 @@ static tn_status parse(const tn_flag_def *def, const char *text, int64_t *out_nu
   return TN_OK;
 }
 
+// Blind to case, as the environment's names are. TENON_PLUGIN_PATH makes `plugin` one of them, and
+// `tenon` is kept for whatever fits no other.
+static bool is_in_host_namespace(const char *name) {
+  static const char *const namespaces[] = {"call.",   "cpu.",    "graph.", "loader.",
+                                           "memory.", "plugin.", "tenon."};
+  bool found = false;
+  for (size_t i = 0; i < COUNT(namespaces); i++) {
+    found = found || strncasecmp(name, namespaces[i], strlen(namespaces[i])) == 0;
+  }
+  return found;
+}
+
 tn_status flag_check(const tn_flag_def *def) {
   int64_t number = 0;
+  if (is_in_host_namespace(def->name)) {
+    return invalid("flag '%s' is in one of the host's own namespaces", def->name);
+  }
   if (def->type < TN_FLAG_BOOL || def->type > TN_FLAG_STRING) {
     return invalid("flag '%s' has an unknown type", def->name);
   }
-  return parse(def, def->value, &number);
+  return parse(def, or_empty(def->value), &number);
 }
 
 static const tn_flag_def *find_def(struct flags *flags, const char *name) {
@@ -250,7 +271,10 @@ static tn_status assign(tn_runtime *runtime, const char *name, const char *text,
   TN_TRY(require_def(runtime->flags, name, &def));
   TN_TRY(parse(def, text, &number));
   TN_TRY(make_value(runtime, name, &value));
-  if (!detected && value->consumed) {
+  if (detected && value->consumed) {
+    return TN_OK;
+  }
+  if (value->consumed) {
     (void)parse(def, value->consumed, &used);
     if (def->type == TN_FLAG_STRING ? strcmp(text, value->consumed) != 0 : number != used) {
       return fail(TN_WRONG_STATE,

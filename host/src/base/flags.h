@@ -48,7 +48,7 @@ struct flag_declaration {
 void flags_init(tn_runtime *runtime);
 void flags_destroy(tn_runtime *runtime);
 
-// Checks a definition's type and default.
+// Checks a plugin's definition: its namespace, its type and its default.
 tn_status flag_check(const tn_flag_def *def);
 // A new generation declares its flags while the old one still does, and so inherits their values.
 void flag_declare(tn_runtime *runtime, struct flag_declaration *declaration);

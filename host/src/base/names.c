@@ -6,6 +6,10 @@ const char *tn_version(void) {
   return TENON_VERSION;
 }
 
+uint32_t tn_abi_minor(void) {
+  return TN_ABI_MINOR;
+}
+
 struct name {
   uint32_t value;
   const char *text;

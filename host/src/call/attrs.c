@@ -147,20 +147,6 @@ static tn_status find_def(const tn_op_def *op, const char *name, uint32_t *out_i
   return invalid("unknown attribute '%s'%s", name, suggestion_text(&suggestion));
 }
 
-static bool is_a_choice(const char *choices, const char *value) {
-  const size_t length = strlen(value);
-  for (const char *choice = choices;; choice++) {
-    const size_t span = strcspn(choice, "|");
-    if (span == length && strncmp(choice, value, length) == 0) {
-      return true;
-    }
-    choice += span;
-    if (!*choice) {
-      return false;
-    }
-  }
-}
-
 // Whole numbers will do for real ones.
 static const tn_attr *widen(struct arena *arena, const tn_attr *attr, uint32_t type) {
   tn_attr *wide = arena_copy(arena, attr, 1, sizeof *attr);
@@ -188,7 +174,7 @@ static tn_status conform(struct arena *arena, const tn_attr_def *def, const tn_a
   } else if (def->type != type) {
     return invalid("attribute '%s' is %s, not %s", def->name, names[def->type], names[type]);
   }
-  if (type == TN_ATTR_STRING && def->choices && !is_a_choice(def->choices, (*attr)->s)) {
+  if (type == TN_ATTR_STRING && !choices_include(def->choices, (*attr)->s, strlen((*attr)->s))) {
     return invalid("attribute '%s' is one of %s, not '%s'", def->name, def->choices, (*attr)->s);
   }
   return TN_OK;

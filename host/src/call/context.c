@@ -191,7 +191,10 @@ tn_status tn_context_bind_stream(tn_context *context, const char *backend,
 }
 
 tn_status tn_context_wait(tn_context *context) {
-  REQUIRE(context && context_is_idle(context));
+  REQUIRE(context);
+  if (!context_is_idle(context)) {
+    return fail(TN_WRONG_STATE, "a context cannot be waited for from inside a call");
+  }
   const tn_status status = workspace_wait(&context->workspace);
   reclaim_collect(context->runtime);
   return status;

@@ -157,7 +157,9 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
                             const tn_value_id *inputs, uint32_t input_count, const tn_attr *attrs,
                             uint32_t attr_count, tn_value_id *out_values, uint32_t output_count) {
   REQUIRE(graph && op && (inputs || input_count == 0) && (out_values || output_count == 0));
-  REQUIRE(input_count <= MAX_PORTS && output_count <= MAX_PORTS);
+  if (input_count > MAX_PORTS || output_count > MAX_PORTS) {
+    return invalid("a node has at most %d inputs, and as many outputs", MAX_PORTS);
+  }
   TN_TRY(begin_change(graph, output_count));
   for (uint32_t i = 0; i < input_count; i++) {
     TN_TRY(inputs[i] == TN_NO_VALUE ? TN_OK : require_value(graph, inputs[i]));

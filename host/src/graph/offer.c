@@ -78,8 +78,11 @@ static tn_status show_graph(struct planner *planner) {
         .users = state->users};
     TN_TRY(planner_show_value(planner, (tn_value_id)i));
   }
-  planner->offered =
-      (tn_graph_view){sizeof(tn_graph_view), 0, nodes, values, node_count, value_count};
+  planner->offered = (tn_graph_view){.size = sizeof(tn_graph_view),
+                                     .nodes = nodes,
+                                     .values = values,
+                                     .node_count = node_count,
+                                     .value_count = value_count};
   return TN_OK;
 }
 

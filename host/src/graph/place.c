@@ -185,9 +185,13 @@ static tn_status compile(struct planner *planner, const struct region *region, s
   for (uint32_t i = 0; i < step->output_count; i++) {
     outputs[i] = planner->values[step->outputs[i]].layout;
   }
-  const tn_region described = {sizeof described, region->node_count, &planner->offered,
-                               region->nodes,    step->inputs,       step->outputs,
-                               region->tag};
+  const tn_region described = {.size = sizeof described,
+                               .node_count = region->node_count,
+                               .graph = &planner->offered,
+                               .nodes = region->nodes,
+                               .inputs = step->inputs,
+                               .outputs = step->outputs,
+                               .tag = region->tag};
   const tn_status status = binding_create_region(planner->context, request, outputs,
                                                  region->instance, &described, &step->binding);
   if (status == TN_OK || status == TN_OUT_OF_MEMORY) {

@@ -119,6 +119,9 @@ static tn_status read_backend_parts(struct backend *backend, struct arena *arena
 
 static tn_status read_backend(struct backend *backend, struct arena *arena, struct module *module) {
   TN_TRY(check_name("a backend", backend->def.name, "_-."));
+  if (strcmp(backend->def.name, "host") == 0) {
+    return invalid("a backend cannot be named 'host', which names the host's memory");
+  }
   TN_TRY(atom_intern(module->runtime, backend->def.name, &backend->name));
   backend->module = module;
   backend->serial = next_serial(module->runtime);
@@ -142,8 +145,7 @@ static tn_status check_flag(const struct catalog *catalog, const tn_flag_def *de
     return invalid("flag '%s' must begin with '%s.' or with one of its backends' names", def->name,
                    plugin);
   }
-  return flag_check(&(tn_flag_def){sizeof *def, def->type, def->name, def->doc,
-                                   or_empty(def->value), def->min, def->max});
+  return flag_check(def);
 }
 
 static tn_status read_item(void *def, uint32_t size, const void *array, size_t index,

@@ -30,6 +30,21 @@ static inline bool types_include(const tn_dtype *types, tn_dtype dtype) {
   return !types || *types;
 }
 
+// `choices` are between bars, or null for all.
+static inline bool choices_include(const char *choices, const char *value, size_t length) {
+  for (const char *choice = choices; choice; choice++) {
+    const size_t span = strcspn(choice, "|");
+    if (span == length && strncmp(choice, value, length) == 0) {
+      return true;
+    }
+    choice += span;
+    if (!*choice) {
+      return false;
+    }
+  }
+  return true;
+}
+
 struct kernel {
   tn_kernel_def def;
   struct module *module;

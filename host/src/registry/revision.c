@@ -29,6 +29,14 @@ static tn_status compare_ports(const tn_port *old, uint32_t old_count, const tn_
   return TN_OK;
 }
 
+static bool offers_all(const char *wider, const char *choices) {
+  bool all = choices || !wider;
+  for (const char *at = choices; all && at; at = strchr(at, '|') ? strchr(at, '|') + 1 : NULL) {
+    all = choices_include(wider, at, strcspn(at, "|"));
+  }
+  return all;
+}
+
 static bool same_attr(const tn_attr_def *a, const tn_attr_def *b) {
   return strcmp(a->name, b->name) == 0 && a->type == b->type && a->flags == b->flags &&
          a->i == b->i && same_bytes(&a->f, &b->f, sizeof a->f) &&
@@ -46,8 +54,9 @@ static tn_status compare(const tn_op_def *old, const tn_op_def *new) {
   TN_TRY(compare_ports(old->outputs, old->output_count, new->outputs, new->output_count,
                        old->revision));
   for (uint32_t i = 0; i < old->attr_count; i++) {
-    if (i >= new->attr_count || !same_attr(&old->attrs[i], &new->attrs[i])) {
-      return invalid("its attribute '%s' is gone, or has another type or default",
+    if (i >= new->attr_count || !same_attr(&old->attrs[i], &new->attrs[i]) ||
+        !offers_all(new->attrs[i].choices, old->attrs[i].choices)) {
+      return invalid("its attribute '%s' is gone, or has another type or default, or fewer choices",
                      old->attrs[i].name);
     }
   }

@@ -88,8 +88,14 @@ static tn_status make_defaults(struct schema *schema, struct arena *arena) {
   const tn_attr **defaults = ARENA_NEW(arena, const tn_attr *, schema->def.attr_count);
   for (uint32_t i = 0; defaults && i < schema->def.attr_count; i++) {
     const tn_attr_def *def = &schema->def.attrs[i];
-    const tn_attr value = {sizeof value, def->type, def->name, def->i,     def->f,
-                           def->s,       def->ints, NULL,      def->count, NULL};
+    const tn_attr value = {.size = sizeof value,
+                           .type = def->type,
+                           .name = def->name,
+                           .i = def->i,
+                           .f = def->f,
+                           .s = def->s,
+                           .ints = def->ints,
+                           .count = def->count};
     defaults[i] = has_default(def) ? arena_copy(arena, &value, 1, sizeof value) : NULL;
   }
   schema->defaults = defaults;

@@ -63,8 +63,14 @@ static tn_status get_flag(const tn_host *host, const char *name, tn_attr *out_va
 }
 
 static tn_status detect_flag(const tn_host *host, const char *name, const char *value) {
-  REQUIRE(host);
-  return flag_detect(module_of(host)->runtime, name, value);
+  REQUIRE(host && name);
+  const struct catalog *catalog = &generation_of(host)->catalog;
+  for (size_t i = 0; i < catalog->flag_count; i++) {
+    if (strcmp(catalog->flags[i].def.name, name) == 0) {
+      return flag_detect(module_of(host)->runtime, name, value);
+    }
+  }
+  return fail(TN_NOT_FOUND, "'%s' is not one of the plugin's own flags", name);
 }
 
 void host_table_init(tn_host *table) {

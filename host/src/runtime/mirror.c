@@ -32,8 +32,12 @@ static void tell(const struct mirror *mirror, uint32_t outcome, const char *path
     error_save(&reason); // the callback may call Tenon in turn
   }
   if (mirror->report && require_open(mirror->runtime) == TN_OK) {
-    mirror->report(&(tn_watch_event){sizeof(tn_watch_event), outcome, path, plugin, reason.message,
-                                     mirror->data});
+    mirror->report(&(tn_watch_event){.size = sizeof(tn_watch_event),
+                                     .outcome = outcome,
+                                     .path = path,
+                                     .plugin = plugin,
+                                     .reason = reason.message,
+                                     .data = mirror->data});
   } else if (!mirror->report && outcome == TN_WATCH_EVENT_REFUSED) {
     log_message(mirror->runtime, TN_LOG_WARNING, "%s", reason.message);
   }

@@ -143,5 +143,8 @@ static tn_status unregister(const tn_host *host, uint64_t id) {
   return remove_by_id(module_of(host)->runtime, plugin_of(host), id);
 }
 
-const tn_registry_table registry_table = {sizeof registry_table, 1, register_kernel, register_op,
-                                          unregister};
+const tn_registry_table registry_table = {.size = sizeof registry_table,
+                                          .version = 1,
+                                          .register_kernel = register_kernel,
+                                          .register_op = register_op,
+                                          .unregister = unregister};

@@ -185,7 +185,7 @@ static tn_status take_back(struct loan *loan, const tn_native *done) {
   if (status == TN_OK && loan->is_home) {
     copies_return_home(&edit);
     attachments_drop(edit.storage);
-    edit_note(&edit, TN_EVENT_WRITE, space_name(space_of(loan->place)), NULL);
+    edit_note(&edit, TN_TRACKER_EVENT_WRITE, space_name(space_of(loan->place)), NULL);
     residency->loans--;
     if (!has_home(residency)) {
       buffer_release(residency->home.buffer);

@@ -50,7 +50,7 @@ static struct hook *hold_next(struct tracker *tracker, uint64_t after,
 void hooks_notify(struct storage *storage, uint32_t kind, const char *space, const char *source) {
   tn_runtime *runtime = runtime_of(storage);
   const bool met_a_device = load_acquire(&storage->tag) & (TAG_INDIRECT | TAG_STALE | TAG_COPIED);
-  const bool on_a_device = source || kind == TN_EVENT_DROP || met_a_device;
+  const bool on_a_device = source || kind == TN_TRACKER_EVENT_DROP || met_a_device;
   if (storage->id == 0 ||
       !(on_a_device ? load_relaxed(&runtime->hook_count) != 0 : host_has_listeners(runtime))) {
     return;
@@ -65,7 +65,7 @@ void hooks_notify(struct storage *storage, uint32_t kind, const char *space, con
                             .op = storage->origin.op,
                             .backend = storage->origin.backend,
                             .view = &first->layout.view,
-                            .tensor = kind == TN_EVENT_CREATE ? first : NULL};
+                            .tensor = kind == TN_TRACKER_EVENT_CREATE ? first : NULL};
   uint64_t after = 0;
   for (struct hook *hook = NULL; (hook = hold_next(runtime->tracker, after, &event));) {
     after = hook->serial;

@@ -276,7 +276,7 @@ tn_status tensor_import(struct workspace *workspace, struct space *space, const 
   if (source->flags & TN_IMPORT_FROZEN) {
     (void)tensor_freeze(tensor);
   }
-  hooks_notify(storage, TN_EVENT_CREATE, space_name(parcel.space), NULL);
+  hooks_notify(storage, TN_TRACKER_EVENT_CREATE, space_name(parcel.space), NULL);
   *out_tensor = tensor;
   return TN_OK;
 }
@@ -292,7 +292,7 @@ tn_status tn_tensor_mark_written(tn_tensor *tensor, const tn_native *ready) {
   const tn_status status = ready ? await_foreign(&edit, home.buffer, ready, true) : TN_OK;
   if (status == TN_OK) {
     copies_return_home(&edit);
-    edit_note(&edit, TN_EVENT_WRITE, space_name(space_of(home)), NULL);
+    edit_note(&edit, TN_TRACKER_EVENT_WRITE, space_name(space_of(home)), NULL);
     attachments_drop(tensor->storage);
   }
   edit_end(&edit);

@@ -147,7 +147,7 @@ static tn_status end_write(struct lease *lease) {
   struct storage *storage = tensor->storage;
   tn_status status = TN_OK;
   if (!tensor->fresh) {
-    hooks_notify(storage, TN_EVENT_WRITE, space_name(space_of(lease->place)), NULL);
+    hooks_notify(storage, TN_TRACKER_EVENT_WRITE, space_name(space_of(lease->place)), NULL);
   }
   if (tag_of(tensor) & TAG_NOT_AT_HAND) {
     struct edit edit;

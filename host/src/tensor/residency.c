@@ -116,7 +116,7 @@ void copy_add(struct edit *edit, struct place place) {
 
 void copy_drop(struct edit *edit, struct place *copy) {
   struct residency *residency = edit->residency;
-  edit_note(edit, TN_EVENT_DROP, copy->buffer->space->name, NULL);
+  edit_note(edit, TN_TRACKER_EVENT_DROP, copy->buffer->space->name, NULL);
   buffer_release(copy->buffer);
   *copy = residency->copies[--residency->copy_count];
   storage_set_tag(edit->storage, TAG_COPIED, residency->copy_count != 0);

@@ -54,7 +54,7 @@ ALWAYS_INLINE tn_tensor *new_unannounced(struct pool *pool, const struct layout 
 
 static void announce(tn_tensor *tensor, const struct space *space) {
   if (UNLIKELY(space || host_has_listeners(runtime_of(tensor->storage)))) {
-    hooks_notify(tensor->storage, TN_EVENT_CREATE, space_name(space), NULL);
+    hooks_notify(tensor->storage, TN_TRACKER_EVENT_CREATE, space_name(space), NULL);
   }
 }
 
@@ -208,7 +208,7 @@ static NOINLINE void dispose(struct storage *storage) {
   if (load_acquire(&storage->residency)) {
     residency_destroy(storage);
   }
-  hooks_notify(storage, TN_EVENT_DISPOSE, space_name(NULL), NULL);
+  hooks_notify(storage, TN_TRACKER_EVENT_DISPOSE, space_name(NULL), NULL);
   storage->base = NULL;
   pool_give(block_of(storage));
   storage_release(base);

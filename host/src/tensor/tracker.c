@@ -63,7 +63,7 @@ static void count_host_memory(struct block *block, void *data) {
   tn_space_info *info = data;
   const uint64_t charge = load_relaxed(&block->charge);
   if (charge != 0 && load_relaxed(&block->storage.refs) != 0) {
-    info->tensors++;
+    info->storages++;
     info->bytes += charge - 1;
   } else {
     info->reserved_bytes += block->capacity;
@@ -74,7 +74,7 @@ static void list_device(tn_list *list, struct space *space) {
   buffers_collect(space, false);
   tn_space_info info = space_info(list, space->name, &space->traffic);
   lock(&space->lock);
-  info.tensors = space->tensors;
+  info.storages = space->tensors;
   info.bytes = space->bytes;
   info.peak_bytes = space->peak_bytes;
   info.reserved_bytes = space->reserved_bytes;

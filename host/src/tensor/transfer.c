@@ -95,7 +95,8 @@ static void count_transfer(struct edit *edit, struct space *space, bool up, uint
   atomic_fetch_add(&to->bytes_in, bytes);
   atomic_fetch_add(&from->transfers_out, 1);
   atomic_fetch_add(&from->bytes_out, bytes);
-  edit_note(edit, TN_EVENT_TRANSFER, space_name(up ? space : NULL), space_name(up ? NULL : space));
+  edit_note(edit, TN_TRACKER_EVENT_TRANSFER, space_name(up ? space : NULL),
+            space_name(up ? NULL : space));
   if (start_ns != 0) {
     char detail[48];
     (void)snprintf(detail, sizeof detail, "%" PRIu64 " bytes", bytes);

@@ -4,7 +4,7 @@
 static tn_status plan_pool(tn_call *call, lz_op op) {
   const tn_view *x = call->inputs[0];
   tn_window window;
-  TN_TRY(tn_pool_window(call, call, x, &window));
+  TN_TRY(tn_pooling_window(call, call, x, &window));
   if (window.rank > 3) {
     return tn_decline(call, "more than 3 spatial axes");
   }

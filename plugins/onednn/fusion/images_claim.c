@@ -33,7 +33,8 @@ tn_status dnn_node_window(const tn_host *host, const tn_graph_view *graph, const
                           tn_value_view(graph, node->inputs[1]), out_window);
   }
   if (tn_node_is(node, "MaxPool|AveragePool")) {
-    return tn_window_read(host, node->attrs, node->attr_count, TN_WINDOW_POOL, x, NULL, out_window);
+    return tn_window_read(host, node->attrs, node->attr_count, TN_WINDOW_POOLING, x, NULL,
+                          out_window);
   }
   *out_window = (tn_window){.rank = 2,
                             .input = {x->shape[2], x->shape[3]},

@@ -18,7 +18,7 @@ static tn_status prepare_conv(tn_call *call) {
 static tn_status prepare_pool(tn_call *call, dnnl_alg_kind_t algorithm, const dnn_domain *domain) {
   TN_TRY(dnn_kernel_check(call));
   tn_window window;
-  TN_TRY(tn_pool_window(call, call, call->inputs[0], &window));
+  TN_TRY(tn_pooling_window(call, call, call->inputs[0], &window));
   if (window.rank > 3 || dnn_window_can_miss(&window)) {
     return tn_decline(call, "more than three spatial axes, or a window that may miss the input");
   }

@@ -115,7 +115,7 @@ tn_kernel_def kernel(const char *op, const char *backend, const tn_dtype *types 
 // to fill in the manifest's lists from static arrays.
 #define TN_CXX_PLUGIN(plugin_name, plugin_version, describe)                                       \
   TN_NOTE(plugin_name, plugin_version)                                                             \
-  static tn_manifest tni_make_manifest() {                                                          \
+  static tn_manifest tni_make_manifest() {                                                         \
     tn_manifest manifest = tenon::sized<tn_manifest>();                                            \
     manifest.name = (plugin_name);                                                                 \
     manifest.version = (plugin_version);                                                           \
@@ -126,10 +126,10 @@ tn_kernel_def kernel(const char *op, const char *backend, const tn_dtype *types 
   TN_ENTRY {                                                                                       \
     const tn_manifest *result = nullptr;                                                           \
     tenon::guard(host, [&result] {                                                                 \
-      static const tn_manifest manifest = tni_make_manifest();                                      \
+      static const tn_manifest manifest = tni_make_manifest();                                     \
       result = &manifest;                                                                          \
     });                                                                                            \
-    return tni_host_suffices(host, TN_NEEDS_ABI) ? result : nullptr;                                                                                 \
+    return tni_host_suffices(host, TN_NEEDS_ABI) ? result : nullptr;                               \
   }
 
 #endif

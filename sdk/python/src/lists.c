@@ -42,7 +42,7 @@ static const struct field flag_fields[] = {
 #undef F
 #define F(name) FIELD(tn_space_info, name)
 static const struct field space_fields[] = {
-    F(name), F(tensors), F(bytes), F(peak_bytes), F(reserved_bytes), F(transfers_in),
+    F(name), F(storages), F(bytes), F(peak_bytes), F(reserved_bytes), F(transfers_in),
     F(transfers_out), F(bytes_in), F(bytes_out), {0}};
 #undef F
 #define F(name) FIELD(tn_counters, name)

@@ -26,7 +26,7 @@ class SpaceInfo:
     """Figures for one memory space. They are exact while no other thread is at work."""
 
     name: str
-    tensors: int
+    storages: int
     bytes: int
     peak_bytes: int
     reserved_bytes: int  # held besides: pools, scratch memory and plans' arenas

@@ -30,7 +30,7 @@ _ATTRIBUTE_TYPES: dict[AttributeType, Callable[[Any], Any]] = {
     "tensor": tensor,
 }
 _PORT_FLAGS = ("optional", "variadic", "written", "shape_only", "read_by_infer")
-_REQUIRED, _NO_DEFAULT = 1, 2
+_REQUIRED, _NO_DEFAULT = 1 << 8, 1 << 9
 IMPURE, _VIEW, DYNAMIC = 1, 2, 4
 
 

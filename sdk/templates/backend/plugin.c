@@ -36,7 +36,7 @@ typedef struct traffic {
 // Hears of this backend's storage, on many threads at once. FILL IN: keep what your tools need.
 static void notify(const tn_tracker_event *event) {
   traffic *seen = event->plugin_state;
-  if (event->kind == TN_EVENT_TRANSFER) {
+  if (event->kind == TN_TRACKER_EVENT_TRANSFER) {
     seen->transfers++;
     seen->bytes += event->bytes;
   }

@@ -8,7 +8,7 @@ static const tn_case cases[] = {
      .outputs = {TN_CASE_FLOATS(TN_SIZES(2, 2), 0.2F, 1.4F, -1, 1)}},
     {.name = "scale_and_epsilon",
      .op = "@NAME@.RmsNorm",
-     .attrs = {TN_FLOAT("epsilon", 75)},
+     .attrs = {TN_FLOAT_ATTR("epsilon", 75)},
      .inputs = {TN_CASE_FLOATS(TN_SIZES(2), 1, 7), TN_CASE_FLOATS(TN_SIZES(2), 2, -1)},
      .outputs = {TN_CASE_FLOATS(TN_SIZES(2), 0.2F, -0.7F)}},
 };

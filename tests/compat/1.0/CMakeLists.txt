@@ -2,6 +2,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(frozen LANGUAGES C CXX)
 find_package(Tenon 1.0 REQUIRED COMPONENTS sdk onnx cli)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(modules REQUIRED tenon tenon-onnx tenon-sdk)
 enable_testing()
 
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
@@ -13,6 +15,8 @@ endforeach()
 foreach(name device fuser neg relu)
   tenon_check_plugin(frozen_${name})
 endforeach()
+tenon_add_plugin_cases(frozen_ops cases.c)
+tenon_check_plugin(frozen_ops --onnx ${PROJECT_BINARY_DIR}/plugins/ops.cases)
 
 add_executable(application application.c)
 target_link_libraries(application PRIVATE Tenon::tenon Tenon::onnx)

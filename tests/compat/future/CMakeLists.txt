@@ -9,11 +9,10 @@ add_custom_command(OUTPUT ${here}/libtenon.map ${copies}
   DEPENDS write-headers ${headers} ${PROJECT_SOURCE_DIR}/abi/libtenon.map)
 add_custom_target(future_headers DEPENDS ${here}/libtenon.map)
 
-# Initialisers that list every field of today's leave the new one zero, as they should.
 function(use_future_headers target)
   add_dependencies(${target} future_headers)
   target_include_directories(${target} PRIVATE ${here}/include)
-  target_compile_options(${target} PRIVATE -O0 -Wno-missing-field-initializers)
+  target_compile_options(${target} PRIVATE -O0)
 endfunction()
 
 get_target_property(sources tenon SOURCES)

@@ -32,7 +32,7 @@ static tn_status run(const char *const *plugins, tn_runtime **runtime, tn_contex
   TN_TRY(tn_context_create(*runtime, context));
   TN_TRY(tn_scope_begin(*context));
   TN_TRY(print_relu(*context, NULL, 0));
-  TN_TRY(print_relu(*context, &(tn_attr)TN_FLOAT("ceiling", 6), 1));
+  TN_TRY(print_relu(*context, &(tn_attr)TN_FLOAT_ATTR("ceiling", 6), 1));
   printf("sum %" PRIu64 "\n", tn_future_sum());
   return TN_OK;
 }

@@ -1,8 +1,10 @@
 """Prints a line for each of the built command's options, JSON members or flags."""
 
+import ctypes
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -36,11 +38,18 @@ TYPES = {
 }
 OPTION = re.compile(r"^  (?:(-\w),|   ) (--[\w-]+) (\S*)", re.MULTILINE)
 
+# Tried on each flag. More may be accepted later, but none fewer.
+SPELLINGS = ["true", "false", "on", "off", "yes", "no", "TRUE", "0", "1"]
+NUMBERS = [str(number) for number in (0, 1, 2**8, 2**12, 2**20, 2**31, 2**62)]
+# The defaults that decide what happens, rather than how fast.
+DEFAULTS = ["call.fallback", "cpu.pin", "onednn.bfloat16"]
+DEFAULTS += [f"loader.{name}" for name in ("keep_previous", "private_copy", "probe")]
 
-def tenon(*arguments):
+
+def tenon(*arguments, **variables):
     with tempfile.TemporaryDirectory() as folder:
         # The folder that is missing gives `doctor` a problem to report.
-        variables = os.environ | {"TENON_PLUGIN_PATH": f"{folder}/absent"}
+        variables = os.environ | {"TENON_PLUGIN_PATH": f"{folder}/absent"} | variables
         command = [BUILD / "bin/tenon", *arguments]
         return subprocess.check_output(command, cwd=folder, env=variables, text=True)
 
@@ -49,7 +58,14 @@ def commands():
     return re.findall(r"^  (\w+) ", tenon("--help"), re.MULTILINE)
 
 
+def exit_statuses():
+    for arguments in ["list"], ["call", "Absent"], ["list", "--absent"], ["absent"]:
+        result = subprocess.run([BUILD / "bin/tenon", *arguments], capture_output=True)
+        yield f"{' '.join(arguments)}: exits with {result.returncode}"
+
+
 def options():
+    yield from exit_statuses()
     for command in commands():
         text = tenon(command, "--help")
         operands = re.match(r"Usage: tenon \w+ (.*?) ?\[OPTION\]", text)[1]
@@ -74,7 +90,26 @@ def members(path, value):
             yield from members(f"{path}[]", item)
 
 
+def words():
+    """The values of the members that are enumerations."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "empty.so").touch()
+        shutil.copy(BUILD / "lib/tenon/plugins/reference.so", folder)
+        variables = {"TENON_CPU_THREADS": "1", "TENON_PLUGIN_PATH": folder}
+        listed = json.loads(tenon("list", "--json", "--flag", "cpu.pin=0", **variables))
+    found = {("list", "plugins", "state"): listed, ("list", "folders", "origin"): listed}
+    found |= {("list", "flags", "type"): listed, ("list", "flags", "origin"): listed}
+    found["run", "nodes", "placement"] = json.loads(tenon("run", *MODEL, "--explain", "--json"))
+    check = json.loads(tenon("check", "--backend", "reference", "--case", "Abs/0", "--json"))
+    found["check", "cases", "outcome"] = check
+    for (command, array, key), report in found.items():
+        # Whether anything is detected, or skipped, depends on the machine.
+        for word in {item[key] for item in report[array]} - {"detected", "skipped"}:
+            yield f"{command} .{array}[].{key}: may be {word}"
+
+
 def reports():
+    yield from words()
     assert {arguments[0] for arguments in REPORTS} == set(commands()), "REPORTS lacks a command"
     types = defaultdict(set)
     for arguments in REPORTS:
@@ -87,9 +122,29 @@ def reports():
         yield f"{path}: {' or '.join(sorted(names))}"
 
 
+def default_of(library, runtime, name):
+    """As the library has it: the command has its own for the probe."""
+    flags = ctypes.c_void_p()
+    assert library.tn_list_flags(runtime, ctypes.byref(flags)) == 0
+    library.tn_list_at.restype = ctypes.POINTER(ctypes.c_char_p)
+    for index in range(library.tn_list_count(flags)):
+        # A tn_flag_info, whose strings begin after its size and its type.
+        found, _, value = library.tn_list_at(flags, ctypes.c_size_t(index))[1:4]
+        if found.decode() == name:
+            return value.decode()
+    return None
+
+
 def flags():
+    library, runtime = ctypes.CDLL(BUILD / "lib/libtenon.so.1"), ctypes.c_void_p()
+    assert library.tn_runtime_create(None, ctypes.byref(runtime)) == 0
+    for name in DEFAULTS:
+        yield f"{name}: defaults to {default_of(library, runtime, name)}"
     for flag in json.loads(tenon("list", "--json"))["flags"]:
         yield f"{flag['name']}: {flag['type']}, {flag['variable']}"
+        for value in {"bool": SPELLINGS, "int": NUMBERS}.get(flag["type"], []):
+            if library.tn_flag_set(runtime, flag["name"].encode(), value.encode()) == 0:
+                yield f"{flag['name']}: accepts {value}"
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ Test(device, the_hook_accounts_for_what_is_resident_on_each_device) {
   tn_tensor *x = noise(TN_FLOAT32, 10);
   tn_tensor *y = negated(x);
   assert_ok(tn_tensor_prefetch(context, y, "level_zero:1"));
-  cr_assert_eq(gpu_stats("level_zero").resident_tensors, 2);
+  cr_assert_eq(gpu_stats("level_zero").resident_storages, 2);
   cr_assert_eq(gpu_stats("level_zero").resident_bytes, 80);
   cr_assert_eq(gpu_stats("level_zero:1").resident_bytes, 40);
 
@@ -109,7 +109,7 @@ Test(device, the_hook_accounts_for_what_is_resident_on_each_device) {
   cr_assert_eq(gpu_stats("level_zero").resident_bytes, 80);
 
   assert_ok(tn_scope_end(context));
-  cr_assert_eq(gpu_stats("level_zero").resident_tensors, 0);
+  cr_assert_eq(gpu_stats("level_zero").resident_storages, 0);
   cr_assert_eq(gpu_stats("level_zero:1").resident_bytes, 0);
 }
 

@@ -31,9 +31,10 @@ void stop_gpu(void) {
 }
 
 tn_level_zero_stats gpu_stats(const char *backend) {
-  const tn_level_zero_table *table = NULL;
+  const tn_level_zero_stats_table *table = NULL;
   tn_level_zero_stats stats = {.size = sizeof stats};
-  assert_ok(tn_backend_get_table(runtime, backend, TN_LEVEL_ZERO_TABLE, 1, (const void **)&table));
+  assert_ok(
+      tn_backend_get_table(runtime, backend, TN_LEVEL_ZERO_STATS_TABLE, 1, (const void **)&table));
   table->get_stats(table, &stats);
   return stats;
 }

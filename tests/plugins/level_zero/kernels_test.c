@@ -39,9 +39,9 @@ Test(kernels, unary_ops) {
             "Dropout", "IsNaN") {
       assert_agrees(*op, TENSORS(x), NO_ATTRS);
     }
-    assert_agrees("Gelu", TENSORS(x), ATTRS(TN_STRING("approximate", "tanh")));
-    assert_agrees("LeakyRelu", TENSORS(x), ATTRS(TN_FLOAT("alpha", 0.25)));
-    assert_agrees("HardSigmoid", TENSORS(x), ATTRS(TN_FLOAT("alpha", 0.5)));
+    assert_agrees("Gelu", TENSORS(x), ATTRS(TN_STRING_ATTR("approximate", "tanh")));
+    assert_agrees("LeakyRelu", TENSORS(x), ATTRS(TN_FLOAT_ATTR("alpha", 0.25)));
+    assert_agrees("HardSigmoid", TENSORS(x), ATTRS(TN_FLOAT_ATTR("alpha", 0.5)));
     assert_agrees("Clip", TENSORS(x, ranged(*type, -1, 0, 0, NULL)), NO_ATTRS);
     assert_agrees("Clip", TENSORS(x, NULL, ranged(*type, 0, 1, 0, NULL)), NO_ATTRS);
   }
@@ -67,7 +67,7 @@ Test(kernels, broadcasting_ops) {
       assert_agrees(*op, TENSORS(a, b), NO_ATTRS);
     }
     assert_agrees("Pow", TENSORS(ranged(*type, 0.5, 2, SHAPE(21)), b), NO_ATTRS);
-    assert_agrees("Mod", TENSORS(a, b), ATTRS(TN_INT("fmod", 1)));
+    assert_agrees("Mod", TENSORS(a, b), ATTRS(TN_INT_ATTR("fmod", 1)));
     assert_agrees("Max", TENSORS(b, b, a), NO_ATTRS);
     assert_agrees("Mean", TENSORS(a), NO_ATTRS);
   }
@@ -83,7 +83,7 @@ Test(kernels, integer_and_boolean_ops) {
     EACH_OP("Add", "Sub", "Mul", "Div", "Mod", "Min", "Max", "Equal", "Less", "GreaterOrEqual") {
       assert_agrees(*op, TENSORS(a, b), NO_ATTRS);
     }
-    assert_agrees("Mod", TENSORS(a, b), ATTRS(TN_INT("fmod", 1)));
+    assert_agrees("Mod", TENSORS(a, b), ATTRS(TN_INT_ATTR("fmod", 1)));
     assert_agrees("Abs", TENSORS(a), NO_ATTRS);
     assert_agrees("Sign", TENSORS(a), NO_ATTRS);
   }
@@ -101,7 +101,7 @@ Test(kernels, casts) {
   EACH(type, sources, TN_COUNT(sources)) {
     tn_tensor *x = transposed(ranged(*type, 0, 100, SHAPE(3, 7)));
     for (uint32_t i = 0; i < TN_COUNT(onnx_types); i++) {
-      assert_agrees("Cast", TENSORS(x), ATTRS(TN_INT("to", onnx_types[i])));
+      assert_agrees("Cast", TENSORS(x), ATTRS(TN_INT_ATTR("to", onnx_types[i])));
     }
   }
 }
@@ -110,16 +110,16 @@ Test(kernels, data_movement) {
   EACH(type, of_each_size, TN_COUNT(of_each_size)) {
     tn_tensor *x = ranged(*type, 0, 100, SHAPE(3, 5, 19));
     assert_agrees("Concat", TENSORS(x, noise(*type, 3, 0, 19), reversed(noise(*type, 3, 1, 19), 0)),
-                  ATTRS(TN_INT("axis", 1)));
+                  ATTRS(TN_INT_ATTR("axis", 1)));
     assert_agrees("Where", TENSORS(noise(TN_BOOL, 5, 1), x, noise(*type, 19)), NO_ATTRS);
     assert_agrees("Gather", TENSORS(x, ranged(TN_INT32, -5, 5, SHAPE(2, 3))),
-                  ATTRS(TN_INT("axis", 1)));
+                  ATTRS(TN_INT_ATTR("axis", 1)));
     assert_agrees("Gather", TENSORS(reversed(transposed(x), 1), int64s(18, 0)), NO_ATTRS);
     assert_agrees("Tile", TENSORS(x, int64s(2, 1, 2)), NO_ATTRS);
     assert_agrees("Pad", TENSORS(x, int64s(1, -1, 0, 0, 2, -3), noise(*type, 1)), NO_ATTRS);
     for (const char *const *mode = STRINGS("constant", "edge", "reflect", "wrap"); *mode; mode++) {
       assert_agrees("Pad", TENSORS(x, int64s(7, 1, 0, 2), NULL, int64s(0, -1)),
-                    ATTRS(TN_STRING("mode", *mode)));
+                    ATTRS(TN_STRING_ATTR("mode", *mode)));
     }
   }
 }
@@ -136,8 +136,8 @@ Test(kernels, matrix_products) {
     assert_agrees("MatMul", TENSORS(noise(*type, 7), noise(*type, 2, 7, 3)), NO_ATTRS);
     assert_agrees("MatMul", TENSORS(noise(*type, 2, 0), noise(*type, 0, 3)), NO_ATTRS);
     assert_agrees("Gemm", TENSORS(noise(*type, 9, 5), noise(*type, 6, 9), noise(*type, 5, 1)),
-                  ATTRS(TN_INT("transA", 1), TN_INT("transB", 1), TN_FLOAT("alpha", 0.5),
-                        TN_FLOAT("beta", -2)));
+                  ATTRS(TN_INT_ATTR("transA", 1), TN_INT_ATTR("transB", 1),
+                        TN_FLOAT_ATTR("alpha", 0.5), TN_FLOAT_ATTR("beta", -2)));
   }
   // Enough tiles for the largest work-group.
   assert_agrees("MatMul", TENSORS(noise(TN_FLOAT32, 2, 65, 17), noise(TN_FLOAT32, 2, 17, 66)),
@@ -148,13 +148,14 @@ Test(kernels, convolutions) {
   EACH_FLOAT(type) {
     tn_tensor *x = noise(*type, 2, 4, 9, 8);
     assert_agrees("Conv", TENSORS(x, noise(*type, 5, 4, 3, 3), noise(*type, 5)),
-                  ATTRS(TN_INTS("pads", 1, 0, 2, 1)));
+                  ATTRS(TN_INTS_ATTR("pads", 1, 0, 2, 1)));
     assert_agrees("Conv", TENSORS(x, noise(*type, 6, 2, 2, 3), noise(*type, 6)),
-                  ATTRS(TN_INT("group", 2), TN_INTS("strides", 2, 1), TN_INTS("dilations", 1, 2)));
+                  ATTRS(TN_INT_ATTR("group", 2), TN_INTS_ATTR("strides", 2, 1),
+                        TN_INTS_ATTR("dilations", 1, 2)));
     assert_agrees("Conv", TENSORS(reversed(transposed(x), 1), transposed(noise(*type, 2, 2, 9, 3))),
-                  ATTRS(TN_STRING("auto_pad", "SAME_LOWER")));
+                  ATTRS(TN_STRING_ATTR("auto_pad", "SAME_LOWER")));
     assert_agrees("Conv", TENSORS(reversed(noise(*type, 1, 3, 20), 2), noise(*type, 3, 1, 5)),
-                  ATTRS(TN_INT("group", 3)));
+                  ATTRS(TN_INT_ATTR("group", 3)));
   }
 }
 
@@ -162,14 +163,15 @@ Test(kernels, pools) {
   EACH_FLOAT(type) {
     EACH_OP("MaxPool", "AveragePool") {
       assert_agrees(*op, TENSORS(noise(*type, 2, 3, 9, 8)),
-                    ATTRS(TN_INTS("kernel_shape", 3, 2), TN_INTS("pads", 1, 1, 1, 0),
-                          TN_INTS("strides", 2, 3), TN_INTS("dilations", 1, 2)));
+                    ATTRS(TN_INTS_ATTR("kernel_shape", 3, 2), TN_INTS_ATTR("pads", 1, 1, 1, 0),
+                          TN_INTS_ATTR("strides", 2, 3), TN_INTS_ATTR("dilations", 1, 2)));
       assert_agrees(*op, TENSORS(noise(*type, 1, 2, 4, 5, 6)),
-                    ATTRS(TN_INTS("kernel_shape", 2, 3, 2)));
+                    ATTRS(TN_INTS_ATTR("kernel_shape", 2, 3, 2)));
     }
     assert_agrees("AveragePool", TENSORS(noise(*type, 1, 2, 8)),
-                  ATTRS(TN_INTS("kernel_shape", 4), TN_INTS("pads", 1, 1), TN_INTS("strides", 4),
-                        TN_INT("ceil_mode", 1), TN_INT("count_include_pad", 1)));
+                  ATTRS(TN_INTS_ATTR("kernel_shape", 4), TN_INTS_ATTR("pads", 1, 1),
+                        TN_INTS_ATTR("strides", 4), TN_INT_ATTR("ceil_mode", 1),
+                        TN_INT_ATTR("count_include_pad", 1)));
     EACH_OP("GlobalMaxPool", "GlobalAveragePool") {
       assert_agrees(*op, TENSORS(noise(*type, 2, 5, 7, 7)), NO_ATTRS);
     }
@@ -181,14 +183,14 @@ Test(kernels, reductions) {
     tn_tensor *x = ranged(*type, 0.8, 1.2, SHAPE(3, 37, 5));
     EACH_OP("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceL2") {
       assert_agrees(*op, TENSORS(x, int64s(1)), NO_ATTRS);
-      assert_agrees(*op, TENSORS(reversed(x, 0), int64s(0, 2)), ATTRS(TN_INT("keepdims", 0)));
+      assert_agrees(*op, TENSORS(reversed(x, 0), int64s(0, 2)), ATTRS(TN_INT_ATTR("keepdims", 0)));
       assert_agrees(*op, TENSORS(noise(*type, 2, 0), int64s(1)), NO_ATTRS);
     }
     assert_agrees("ReduceL2", TENSORS(ranged(*type, 0, 1, SHAPE(2, 16500)), int64s(1)), NO_ATTRS);
     assert_agrees("ReduceMean", TENSORS(ranged(*type, 0, 1, SHAPE(16500))), NO_ATTRS);
     tn_tensor *ties = call_op("Round", TENSORS(noise(*type, 5, 70)), NO_ATTRS);
-    assert_agrees("ArgMax", TENSORS(ties), ATTRS(TN_INT("axis", 1)));
-    assert_agrees("ArgMin", TENSORS(ties), ATTRS(TN_INT("select_last_index", 1)));
+    assert_agrees("ArgMax", TENSORS(ties), ATTRS(TN_INT_ATTR("axis", 1)));
+    assert_agrees("ArgMin", TENSORS(ties), ATTRS(TN_INT_ATTR("select_last_index", 1)));
   }
 }
 
@@ -197,10 +199,10 @@ Test(kernels, softmax_and_normalizations) {
     tn_tensor *x = noise(*type, 3, 5, 41);
     EACH_OP("Softmax", "LogSoftmax") {
       assert_agrees(*op, TENSORS(ranged(*type, 900, 910, SHAPE(2, 1100))), NO_ATTRS);
-      assert_agrees(*op, TENSORS(transposed(x)), ATTRS(TN_INT("axis", 1)));
+      assert_agrees(*op, TENSORS(transposed(x)), ATTRS(TN_INT_ATTR("axis", 1)));
     }
     assert_agrees_on(3, "LayerNormalization", TENSORS(x, noise(*type, 41), noise(*type, 5, 1)),
-                     ATTRS(TN_INT("axis", 1)));
+                     ATTRS(TN_INT_ATTR("axis", 1)));
     assert_agrees("LayerNormalization",
                   TENSORS(ranged(*type, 1000, 1002, SHAPE(3, 41)), noise(*type, 41)), NO_ATTRS);
     assert_agrees("InstanceNormalization", TENSORS(x, noise(*type, 5), noise(*type, 5)), NO_ATTRS);
@@ -209,6 +211,6 @@ Test(kernels, softmax_and_normalizations) {
     assert_agrees("BatchNormalization",
                   TENSORS(noise(*type, 3, 5, 41), noise(*type, 5), noise(*type, 5), noise(*type, 5),
                           ranged(*type, 0.5, 2, SHAPE(5))),
-                  ATTRS(TN_FLOAT("epsilon", 0.125)));
+                  ATTRS(TN_FLOAT_ATTR("epsilon", 0.125)));
   }
 }

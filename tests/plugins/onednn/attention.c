@@ -6,7 +6,7 @@ TestSuite(attention, .init = start_onednn, .fini = stop_onednn);
 enum { BATCH = 2, HEADS = 3, QUERIES = 29, KEYS = 70, DEPTH = 20 };
 
 static tn_value_id swap_heads(tn_value_id x) {
-  return node("Transpose", IDS(x), ATTRS(TN_INTS("perm", 0, 2, 1, 3)));
+  return node("Transpose", IDS(x), ATTRS(TN_INTS_ATTR("perm", 0, 2, 1, 3)));
 }
 
 static tn_value_id tokens(int64_t count) {
@@ -14,7 +14,7 @@ static tn_value_id tokens(int64_t count) {
 }
 
 static tn_value_id keys(void) {
-  return node("Transpose", IDS(tokens(KEYS)), ATTRS(TN_INTS("perm", 0, 2, 3, 1)));
+  return node("Transpose", IDS(tokens(KEYS)), ATTRS(TN_INTS_ATTR("perm", 0, 2, 3, 1)));
 }
 
 static tn_value_id apply(const char *op, tn_value_id a, tn_value_id b) {
@@ -46,7 +46,7 @@ Test(attention, plain_matrices_need_no_heads_or_scale) {
 Test(attention, pytorchs_scaled_dot_product_gives_a_masked_row_no_weights) {
   tn_value_id k = swap_heads(tokens(KEYS));
   k = apply("Reshape", k, integers(SHAPE(-1, KEYS, DEPTH)));
-  k = node("Transpose", IDS(k), ATTRS(TN_INTS("perm", 0, 2, 1)));
+  k = node("Transpose", IDS(k), ATTRS(TN_INTS_ATTR("perm", 0, 2, 1)));
   k = apply("Reshape", k, integers(SHAPE(BATCH, HEADS, DEPTH, KEYS)));
   const tn_value_id q = apply("Mul", scalar(0.5F), swap_heads(tokens(QUERIES)));
   const tn_value_id scores = apply("MatMul", q, apply("Mul", k, scalar(0.7F)));
@@ -59,7 +59,7 @@ Test(attention, pytorchs_scaled_dot_product_gives_a_masked_row_no_weights) {
 
 Test(attention, lookalikes_are_left_alone) {
   tn_value_id scores = apply("MatMul", swap_heads(tokens(QUERIES)), keys());
-  const tn_value_id by_columns = node("Softmax", IDS(scores), ATTRS(TN_INT("axis", 2)));
+  const tn_value_id by_columns = node("Softmax", IDS(scores), ATTRS(TN_INT_ATTR("axis", 2)));
   output(apply("MatMul", by_columns, swap_heads(tokens(KEYS))));
   assert_graph("attention", 0);
 
@@ -77,7 +77,8 @@ Test(attention, lookalikes_are_left_alone) {
 Test(attention, one_value_may_be_the_queries_the_keys_and_the_values) {
   const tn_value_id x = swap_heads(tokens(QUERIES));
   const tn_value_id scaled = apply("Mul", x, scalar(0.5F));
-  const tn_value_id turned = node("Transpose", IDS(scaled), ATTRS(TN_INTS("perm", 0, 1, 3, 2)));
+  const tn_value_id turned =
+      node("Transpose", IDS(scaled), ATTRS(TN_INTS_ATTR("perm", 0, 1, 3, 2)));
   output(apply("MatMul", softmax(apply("MatMul", scaled, turned)), x));
   assert_graph("attention", 4); // what is read twice stays outside
 }

@@ -48,7 +48,7 @@ Test(dense, weights_may_be_transposed_by_a_node_or_an_attribute) {
   const tn_value_id x = input(noise(SHAPE(9, 37)));
   const tn_value_id w = constant(noise(SHAPE(70, 37)));
   const tn_value_id y =
-      node("Gemm", IDS(x, w, input(noise(SHAPE(70)))), ATTRS(TN_INT("transB", 1)));
+      node("Gemm", IDS(x, w, input(noise(SHAPE(70)))), ATTRS(TN_INT_ATTR("transB", 1)));
   output(node("Clip", IDS(y, scalar(-1), scalar(2)), NO_ATTRS));
   output(node("MatMul", IDS(x, node("Transpose", IDS(w), NO_ATTRS)), NO_ATTRS));
   assert_graph("gemm", 3);
@@ -85,7 +85,7 @@ Test(dense, nan_survives_the_activation) {
 Test(dense, square_weights_may_be_read_both_ways_and_as_the_residual) {
   const tn_value_id x = input(noise(SHAPE(20, 20)));
   const tn_value_id w = constant(noise(SHAPE(20, 20)));
-  output(node("Gemm", IDS(x, w), ATTRS(TN_INT("transB", 1))));
+  output(node("Gemm", IDS(x, w), ATTRS(TN_INT_ATTR("transB", 1))));
   output(node("Add", IDS(node("MatMul", IDS(x, w), NO_ATTRS), w), NO_ATTRS));
   assert_graph("gemm", 3);
 }

@@ -6,8 +6,9 @@ TestSuite(images, .init = start_onednn, .fini = stop_onednn);
 static tn_value_id conv(tn_value_id x, int64_t from, int64_t to, int64_t size, int64_t stride) {
   const tn_value_id w = constant(noise_between(-0.2F, 0.2F, SHAPE(to, from, size, size)));
   const int64_t pad = size / 2;
-  return node("Conv", IDS(x, w, constant(noise(SHAPE(to)))),
-              ATTRS(TN_INTS("pads", pad, pad, pad, pad), TN_INTS("strides", stride, stride)));
+  return node(
+      "Conv", IDS(x, w, constant(noise(SHAPE(to)))),
+      ATTRS(TN_INTS_ATTR("pads", pad, pad, pad, pad), TN_INTS_ATTR("strides", stride, stride)));
 }
 
 static tn_value_id norm(tn_value_id x, int64_t channels) {
@@ -23,9 +24,9 @@ static tn_value_id unary(const char *op, tn_value_id x) {
 
 Test(images, a_residual_network_is_one_region) {
   tn_value_id x = unary("Relu", norm(conv(input(noise(SHAPE(2, 3, 45, 50))), 3, 16, 7, 2), 16));
-  x = node(
-      "MaxPool", IDS(x),
-      ATTRS(TN_INTS("kernel_shape", 3, 3), TN_INTS("strides", 2, 2), TN_INTS("pads", 1, 1, 1, 1)));
+  x = node("MaxPool", IDS(x),
+           ATTRS(TN_INTS_ATTR("kernel_shape", 3, 3), TN_INTS_ATTR("strides", 2, 2),
+                 TN_INTS_ATTR("pads", 1, 1, 1, 1)));
   const tn_value_id branch = conv(unary("Relu", conv(x, 16, 24, 3, 1)), 24, 70, 3, 2);
   x = unary("Relu", node("Add", IDS(branch, conv(x, 16, 70, 1, 2)), NO_ATTRS));
   output(unary("GlobalAveragePool", x));
@@ -47,7 +48,7 @@ Test(images, winograd_is_right_for_both_tiles_and_ragged_edges) {
 Test(images, winograd_takes_uneven_pads) {
   const tn_value_id x = input(noise(SHAPE(1, 17, 14, 12)));
   output(node("Conv", IDS(x, constant(noise(SHAPE(67, 17, 3, 3)))),
-              ATTRS(TN_INTS("pads", 0, 4, 2, 0))));
+              ATTRS(TN_INTS_ATTR("pads", 0, 4, 2, 0))));
   assert_graph("winograd", 1);
 }
 
@@ -63,17 +64,17 @@ Test(images, direct_convolution_takes_deep_windows_and_uneven_geometry) {
 
   const tn_value_id x = input(noise(SHAPE(2, 5, 17, 9)));
   output(node("Conv", IDS(x, constant(noise(SHAPE(7, 5, 2, 4)))),
-              ATTRS(TN_INTS("pads", 3, 0, 1, 2), TN_INTS("strides", 3, 2))));
+              ATTRS(TN_INTS_ATTR("pads", 3, 0, 1, 2), TN_INTS_ATTR("strides", 3, 2))));
   assert_graph("direct", 1);
 }
 
 Test(images, grouped_and_dilated_convolutions_run_on_onednn) {
   tn_value_id x = input(noise(SHAPE(2, 24, 9, 9)));
   x = node("Conv", IDS(x, constant(noise(SHAPE(24, 1, 3, 3))), constant(noise(SHAPE(24)))),
-           ATTRS(TN_INT("group", 24), TN_INTS("pads", 1, 1, 1, 1)));
+           ATTRS(TN_INT_ATTR("group", 24), TN_INTS_ATTR("pads", 1, 1, 1, 1)));
   x = node("Clip", IDS(norm(x, 24), scalar(0), scalar(6)), NO_ATTRS);
   output(node("Conv", IDS(x, constant(noise(SHAPE(10, 24, 3, 3)))),
-              ATTRS(TN_INTS("dilations", 2, 2))));
+              ATTRS(TN_INTS_ATTR("dilations", 2, 2))));
   assert_graph(ON_ONEDNN, 4);
 }
 
@@ -92,11 +93,11 @@ Test(images, gates_and_broadcasts_work_channels_last) {
 Test(images, poolings_honour_pads_ceil_mode_and_nan) {
   const tn_value_id x = conv(input(with_value(noise(SHAPE(2, 2, 10, 9)), 33, NAN)), 2, 83, 1, 1);
 #define WINDOW                                                                                     \
-  TN_INTS("kernel_shape", 3, 3), TN_INTS("strides", 2, 2), TN_INTS("pads", 1, 1, 1, 0),            \
-      TN_INT("ceil_mode", 1)
+  TN_INTS_ATTR("kernel_shape", 3, 3), TN_INTS_ATTR("strides", 2, 2),                               \
+      TN_INTS_ATTR("pads", 1, 1, 1, 0), TN_INT_ATTR("ceil_mode", 1)
   output(node("MaxPool", IDS(x), ATTRS(WINDOW)));
   output(node("AveragePool", IDS(x), ATTRS(WINDOW)));
-  output(node("AveragePool", IDS(x), ATTRS(WINDOW, TN_INT("count_include_pad", 1))));
+  output(node("AveragePool", IDS(x), ATTRS(WINDOW, TN_INT_ATTR("count_include_pad", 1))));
   output(unary("GlobalMaxPool", x));
   assert_graph("direct", 5);
 }
@@ -113,8 +114,8 @@ Test(images, one_set_of_filters_serves_every_kind_of_convolution) {
   const tn_value_id large = input(noise(SHAPE(1, 16, 16, 16)));
   output(node("Conv", IDS(large, w), NO_ATTRS));
   output(node("Conv", IDS(input(noise(SHAPE(1, 16, 8, 8))), w), NO_ATTRS));
-  output(node("Conv", IDS(large, w), ATTRS(TN_INTS("strides", 2, 2))));
-  output(node("Conv", IDS(large, w), ATTRS(TN_INTS("dilations", 2, 2))));
-  output(node("Conv", IDS(input(noise(SHAPE(1, 32, 9, 9))), w), ATTRS(TN_INT("group", 2))));
+  output(node("Conv", IDS(large, w), ATTRS(TN_INTS_ATTR("strides", 2, 2))));
+  output(node("Conv", IDS(large, w), ATTRS(TN_INTS_ATTR("dilations", 2, 2))));
+  output(node("Conv", IDS(input(noise(SHAPE(1, 32, 9, 9))), w), ATTRS(TN_INT_ATTR("group", 2))));
   assert_graph("winograd", 2);
 }

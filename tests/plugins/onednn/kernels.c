@@ -29,7 +29,7 @@ Test(kernels, activations_keep_nan_and_infinities) {
        *op; op++) {
     assert_call("activation", *op, TENSORS(x), NO_ATTRS);
   }
-  assert_call("activation", "Gelu", TENSORS(x), ATTRS(TN_STRING("approximate", "tanh")));
+  assert_call("activation", "Gelu", TENSORS(x), ATTRS(TN_STRING_ATTR("approximate", "tanh")));
   assert_call("activation", "Clip", TENSORS(x, NULL, noise(0, NULL)), NO_ATTRS);
 }
 
@@ -56,10 +56,10 @@ Test(kernels, gemm_transposes_scales_and_adds) {
   tn_tensor *square = frozen(noise(SHAPE(40, 40)));
   assert_call(ON_ONEDNN, "Gemm", TENSORS(noise(SHAPE(21, 40)), square, noise(SHAPE(40))), NO_ATTRS);
   assert_call(ON_ONEDNN, "Gemm", TENSORS(noise(SHAPE(40, 21)), square, noise(SHAPE(21, 1))),
-              ATTRS(TN_INT("transA", 1), TN_INT("transB", 1), TN_FLOAT("alpha", 0.5),
-                    TN_FLOAT("beta", -2)));
+              ATTRS(TN_INT_ATTR("transA", 1), TN_INT_ATTR("transB", 1), TN_FLOAT_ATTR("alpha", 0.5),
+                    TN_FLOAT_ATTR("beta", -2)));
   assert_call("gemm", "Gemm", TENSORS(noise(SHAPE(2, 3, 4)), noise(SHAPE(5, 4)), noise(SHAPE(5))),
-              ATTRS(TN_INT("transB", 1)));
+              ATTRS(TN_INT_ATTR("transB", 1)));
 }
 
 Test(kernels, integer_products_are_exact_for_all_types_and_zero_points) {
@@ -82,11 +82,11 @@ Test(kernels, integer_products_are_exact_for_all_types_and_zero_points) {
 Test(kernels, convolutions_take_groups_dilations_and_any_rank) {
   tn_tensor *x = noise(SHAPE(2, 6, 11, 9));
   assert_call(ON_ONEDNN, "Conv", TENSORS(x, frozen(noise(SHAPE(20, 6, 3, 3))), noise(SHAPE(20))),
-              ATTRS(TN_INTS("pads", 1, 0, 2, 1), TN_INTS("strides", 2, 1)));
+              ATTRS(TN_INTS_ATTR("pads", 1, 0, 2, 1), TN_INTS_ATTR("strides", 2, 1)));
   assert_call(ON_ONEDNN, "Conv", TENSORS(x, noise(SHAPE(6, 1, 3, 2))),
-              ATTRS(TN_INT("group", 6), TN_INTS("dilations", 2, 3)));
+              ATTRS(TN_INT_ATTR("group", 6), TN_INTS_ATTR("dilations", 2, 3)));
   assert_call(ON_ONEDNN, "Conv", TENSORS(noise(SHAPE(1, 3, 30)), noise(SHAPE(4, 3, 5))),
-              ATTRS(TN_STRING("auto_pad", "SAME_LOWER")));
+              ATTRS(TN_STRING_ATTR("auto_pad", "SAME_LOWER")));
   assert_call(ON_ONEDNN, "Conv", TENSORS(noise(SHAPE(1, 2, 4, 5, 6)), noise(SHAPE(3, 2, 2, 2, 2))),
               NO_ATTRS);
 }
@@ -96,8 +96,8 @@ Test(kernels, poolings_honour_pads_ceil_mode_and_nan) {
   for (uint32_t i = 0; i < TN_COUNT(inputs); i++) {
     for (const char *const *op = STRINGS("MaxPool", "AveragePool"); *op; op++) {
       assert_call(ON_ONEDNN, *op, TENSORS(inputs[i]),
-                  ATTRS(TN_INTS("kernel_shape", 3, 3), TN_INTS("strides", 2, 2),
-                        TN_INTS("pads", 1, 1, 1, 0), TN_INT("ceil_mode", 1)));
+                  ATTRS(TN_INTS_ATTR("kernel_shape", 3, 3), TN_INTS_ATTR("strides", 2, 2),
+                        TN_INTS_ATTR("pads", 1, 1, 1, 0), TN_INT_ATTR("ceil_mode", 1)));
     }
     assert_call(ON_ONEDNN, "GlobalMaxPool", TENSORS(inputs[i]), NO_ATTRS);
     assert_call(ON_ONEDNN, "GlobalAveragePool", TENSORS(inputs[i]), NO_ATTRS);
@@ -109,7 +109,7 @@ Test(kernels, reductions_take_any_axes) {
        op++) {
     assert_call(ON_ONEDNN, *op, TENSORS(noise(SHAPE(3, 4, 5, 6)), axes(SHAPE(0, -2))), NO_ATTRS);
     assert_call(ON_ONEDNN, *op, TENSORS(with_specials(noise(SHAPE(5, 37))), axes(SHAPE(1))),
-                ATTRS(TN_INT("keepdims", 0)));
+                ATTRS(TN_INT_ATTR("keepdims", 0)));
   }
 }
 
@@ -118,11 +118,11 @@ Test(kernels, softmax_takes_any_axis_and_masked_rows) {
   tn_tensor *special = with_specials(noise(SHAPE(4, 7, 37)));
   assert_call("softmax", "Softmax", TENSORS(x), NO_ATTRS);
   assert_call("softmax", "Softmax", TENSORS(special), NO_ATTRS);
-  assert_call(ON_ONEDNN, "Softmax", TENSORS(x), ATTRS(TN_INT("axis", 1)));
+  assert_call(ON_ONEDNN, "Softmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 1)));
   assert_call("softmax", "LogSoftmax", TENSORS(x), NO_ATTRS);
   assert_call("softmax", "LogSoftmax", TENSORS(special), NO_ATTRS);
-  assert_call("softmax", "LogSoftmax", TENSORS(x), ATTRS(TN_INT("axis", 1)));
-  assert_call("softmax", "LogSoftmax", TENSORS(special), ATTRS(TN_INT("axis", 0)));
+  assert_call("softmax", "LogSoftmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 1)));
+  assert_call("softmax", "LogSoftmax", TENSORS(special), ATTRS(TN_INT_ATTR("axis", 0)));
   assert_call("softmax", "LogSoftmax", TENSORS(noise_between(1e6F, 1e6F + 9, SHAPE(3, 32))),
               NO_ATTRS);
 }
@@ -130,7 +130,7 @@ Test(kernels, softmax_takes_any_axis_and_masked_rows) {
 Test(kernels, log_softmax_of_a_certain_class_is_exactly_zero) {
   tn_tensor *x = tensor_of(TN_FLOAT32, SHAPE(2, 2), (const float[]){0, -200, -1000, 1000});
   tn_tensor *rows = call_op("LogSoftmax", TENSORS(x), NO_ATTRS);
-  tn_tensor *columns = call_op("LogSoftmax", TENSORS(x), ATTRS(TN_INT("axis", 0)));
+  tn_tensor *columns = call_op("LogSoftmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 0)));
   float got[4];
   cr_assert_eq(tn_tensor_read(rows, got, sizeof got), TN_OK);
   cr_assert(got[0] == 0 && got[1] == -200 && got[2] == -2000 && got[3] == 0);
@@ -149,7 +149,8 @@ Test(kernels, normalisations_match) {
               NO_ATTRS);
   assert_call(ON_ONEDNN, "BatchNormalization",
               TENSORS(x, noise(SHAPE(8)), noise(SHAPE(8)), noise(SHAPE(8)), channels), NO_ATTRS);
-  assert_call(ON_ONEDNN, "LRN", TENSORS(x), ATTRS(TN_INT("size", 5), TN_FLOAT("alpha", 0.1)));
+  assert_call(ON_ONEDNN, "LRN", TENSORS(x),
+              ATTRS(TN_INT_ATTR("size", 5), TN_FLOAT_ATTR("alpha", 0.1)));
 }
 
 Test(kernels, a_sum_of_nothing_is_zero) {

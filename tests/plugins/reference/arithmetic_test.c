@@ -12,7 +12,7 @@ static tn_tensor *binary(const char *op, tn_tensor *a, tn_tensor *b) {
 }
 
 static tn_tensor *cast(tn_tensor *x, tn_dtype to) {
-  return call_op("Cast", TENSORS(x), ATTRS(TN_INT("to", tn_dtype_to_onnx(to))));
+  return call_op("Cast", TENSORS(x), ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(to))));
 }
 
 Test(arithmetic, there_are_99_documented_ops_and_all_but_the_views_have_a_kernel) {
@@ -102,7 +102,8 @@ Test(arithmetic, integer_division_by_zero_is_an_error) {
 
 Test(arithmetic, a_remainder_takes_the_sign_that_fmod_chooses) {
   assert_vector(binary("Mod", I64(-7, 7), I64(3, -3)), 2, -2);
-  assert_vector(call_op("Mod", TENSORS(I64(-7, 7), I64(3, -3)), ATTRS(TN_INT("fmod", 1))), -1, 1);
+  assert_vector(call_op("Mod", TENSORS(I64(-7, 7), I64(3, -3)), ATTRS(TN_INT_ATTR("fmod", 1))), -1,
+                1);
   assert_vector(binary("Mod", F32(-7, 1, -1), F32(3, INFINITY, INFINITY)), 2, 1, INFINITY);
 }
 
@@ -123,9 +124,11 @@ Test(arithmetic, reducing_nothing_gives_the_identity) {
 
 Test(arithmetic, reductions_take_negative_axes_but_not_wrong_ones) {
   tn_tensor *x = counting(SHAPE(2, 2, 2));
-  assert_vector(call_op("ReduceSum", TENSORS(x, I64(-1, 0)), ATTRS(TN_INT("keepdims", 0))), 10, 18);
-  assert_vector(call_op("ReduceL2", TENSORS(F32(-3, 4)), ATTRS(TN_INT("noop_with_empty_axes", 1))),
-                3, 4);
+  assert_vector(call_op("ReduceSum", TENSORS(x, I64(-1, 0)), ATTRS(TN_INT_ATTR("keepdims", 0))), 10,
+                18);
+  assert_vector(
+      call_op("ReduceL2", TENSORS(F32(-3, 4)), ATTRS(TN_INT_ATTR("noop_with_empty_axes", 1))), 3,
+      4);
   assert_refused("given twice", "ReduceSum", TENSORS(x, I64(2, -1)), NO_ATTRS);
   assert_refused("out of range", "ReduceSum", TENSORS(x, I64(INT64_MIN)), NO_ATTRS);
 }
@@ -157,7 +160,7 @@ Test(arithmetic, quantising_rounds_to_even_and_saturates) {
 Test(arithmetic, each_block_has_its_own_scale) {
   tn_tensor *x = typed(TN_INT8, SHAPE(2, 3), NUMBERS(1, 2, 3, 4, 5, 6));
   assert_is(call_op("DequantizeLinear", TENSORS(x, counting(SHAPE(2, 2))),
-                    ATTRS(TN_INT("block_size", 2))),
+                    ATTRS(TN_INT_ATTR("block_size", 2))),
             SHAPE(2, 3), NUMBERS(0, 0, 3, 8, 10, 18));
 }
 
@@ -168,6 +171,6 @@ Test(arithmetic, training_modes_are_refused_by_name) {
                                NO_ATTRS, &y, 1),
                TN_UNSUPPORTED, "training mode");
   assert_fails(tn_call_by_name(context, "BatchNormalization", TENSORS(x, x, x, x, x),
-                               ATTRS(TN_INT("training_mode", 1)), &y, 1),
+                               ATTRS(TN_INT_ATTR("training_mode", 1)), &y, 1),
                TN_UNSUPPORTED, "training mode");
 }

@@ -13,7 +13,7 @@ Test(layers, matmul_takes_vectors_and_broadcasts_batches) {
 
 Test(layers, a_product_over_nothing_is_its_bias) {
   assert_is(call_op("Gemm", TENSORS(counting(SHAPE(1, 0)), counting(SHAPE(0, 2)), F32(1, 2)),
-                    ATTRS(TN_FLOAT("beta", 3))),
+                    ATTRS(TN_FLOAT_ATTR("beta", 3))),
             SHAPE(1, 2), NUMBERS(3, 6));
   assert_is(call_op("Conv", TENSORS(counting(SHAPE(1, 0, 2)), counting(SHAPE(1, 0, 1)), F32(7)),
                     NO_ATTRS),
@@ -22,7 +22,7 @@ Test(layers, a_product_over_nothing_is_its_bias) {
 
 Test(layers, gemm_ignores_c_when_beta_is_zero_and_takes_a_of_any_rank) {
   assert_is(call_op("Gemm", TENSORS(counting(SHAPE(2, 2, 1)), counting(SHAPE(2, 1)), F32(NAN)),
-                    ATTRS(TN_FLOAT("beta", 0), TN_INT("transA", 1))),
+                    ATTRS(TN_FLOAT_ATTR("beta", 0), TN_INT_ATTR("transA", 1))),
             SHAPE(2, 1, 1), NUMBERS(1, 3));
 }
 
@@ -37,58 +37,59 @@ Test(layers, zero_points_apply_to_rows_and_columns) {
 Test(layers, same_padding_puts_the_odd_element_where_it_is_asked_to) {
   tn_tensor *x = floats(SHAPE(1, 1, 3), VALUES(1, 2, 3));
   tn_tensor *w = floats(SHAPE(1, 1, 2), VALUES(10, 1));
-  assert_floats(call_op("Conv", TENSORS(x, w), ATTRS(TN_STRING("auto_pad", "SAME_UPPER"))), 12, 23,
-                30);
-  assert_floats(call_op("Conv", TENSORS(x, w), ATTRS(TN_STRING("auto_pad", "SAME_LOWER"))), 1, 12,
-                23);
+  assert_floats(call_op("Conv", TENSORS(x, w), ATTRS(TN_STRING_ATTR("auto_pad", "SAME_UPPER"))), 12,
+                23, 30);
+  assert_floats(call_op("Conv", TENSORS(x, w), ATTRS(TN_STRING_ATTR("auto_pad", "SAME_LOWER"))), 1,
+                12, 23);
 }
 
 Test(layers, conv_transpose_keeps_its_groups_apart) {
   tn_tensor *x = floats(SHAPE(1, 2, 2), VALUES(1, 2, 3, 4));
   tn_tensor *w = floats(SHAPE(2, 1, 2), VALUES(1, 10, 100, 1000));
-  assert_floats(
-      call_op("ConvTranspose", TENSORS(x, w),
-              ATTRS(TN_INT("group", 2), TN_INTS("strides", 2), TN_INTS("output_padding", 1))),
-      1, 10, 2, 20, 0, 300, 3000, 400, 4000, 0);
+  assert_floats(call_op("ConvTranspose", TENSORS(x, w),
+                        ATTRS(TN_INT_ATTR("group", 2), TN_INTS_ATTR("strides", 2),
+                              TN_INTS_ATTR("output_padding", 1))),
+                1, 10, 2, 20, 0, 300, 3000, 400, 4000, 0);
 }
 
 Test(layers, wrong_geometry_is_refused_with_its_cause) {
   tn_tensor *x = counting(SHAPE(1, 2, 3));
   tn_tensor *w = counting(SHAPE(2, 2, 2));
-  assert_refused("'strides' has the value 0", "Conv", TENSORS(x, w), ATTRS(TN_INTS("strides", 0)));
+  assert_refused("'strides' has the value 0", "Conv", TENSORS(x, w),
+                 ATTRS(TN_INTS_ATTR("strides", 0)));
   assert_refused("'pads' has the value", "Conv", TENSORS(x, w),
-                 ATTRS(TN_INTS("pads", INT64_MAX, 1)));
-  assert_refused("does not fit", "Conv", TENSORS(x, w), ATTRS(TN_INTS("dilations", 3)));
-  assert_refused("'group' is 0", "Conv", TENSORS(x, w), ATTRS(TN_INT("group", 0)));
-  assert_refused("W is for 2", "Conv", TENSORS(x, w), ATTRS(TN_INT("group", 2)));
+                 ATTRS(TN_INTS_ATTR("pads", INT64_MAX, 1)));
+  assert_refused("does not fit", "Conv", TENSORS(x, w), ATTRS(TN_INTS_ATTR("dilations", 3)));
+  assert_refused("'group' is 0", "Conv", TENSORS(x, w), ATTRS(TN_INT_ATTR("group", 0)));
+  assert_refused("W is for 2", "Conv", TENSORS(x, w), ATTRS(TN_INT_ATTR("group", 2)));
   assert_refused("'B' must have the shape [2]", "Conv", TENSORS(x, w, F32(1)), NO_ATTRS);
 }
 
 Test(layers, ceil_mode_drops_a_window_that_starts_in_the_end_padding) {
   assert_floats(call_op("MaxPool", TENSORS(floats(SHAPE(1, 1, 3), VALUES(-3, -2, -1))),
-                        ATTRS(TN_INTS("kernel_shape", 2), TN_INTS("strides", 2),
-                              TN_INTS("pads", 1, 1), TN_INT("ceil_mode", 1))),
+                        ATTRS(TN_INTS_ATTR("kernel_shape", 2), TN_INTS_ATTR("strides", 2),
+                              TN_INTS_ATTR("pads", 1, 1), TN_INT_ATTR("ceil_mode", 1))),
                 -3, -1);
 }
 
 Test(layers, an_average_counts_padding_but_not_the_overhang) {
-  assert_floats(
-      call_op("AveragePool", TENSORS(floats(SHAPE(1, 1, 3), VALUES(3, 6, 8))),
-              ATTRS(TN_INTS("kernel_shape", 3), TN_INTS("strides", 2), TN_INTS("pads", 1, 0),
-                    TN_INT("ceil_mode", 1), TN_INT("count_include_pad", 1))),
-      3, 7);
+  assert_floats(call_op("AveragePool", TENSORS(floats(SHAPE(1, 1, 3), VALUES(3, 6, 8))),
+                        ATTRS(TN_INTS_ATTR("kernel_shape", 3), TN_INTS_ATTR("strides", 2),
+                              TN_INTS_ATTR("pads", 1, 0), TN_INT_ATTR("ceil_mode", 1),
+                              TN_INT_ATTR("count_include_pad", 1))),
+                3, 7);
 }
 
 Test(layers, a_huge_window_costs_only_what_it_covers) {
-  assert_floats(
-      call_op("MaxPool", TENSORS(counting(SHAPE(1, 1, 2))),
-              ATTRS(TN_INTS("kernel_shape", INT32_MAX), TN_STRING("auto_pad", "SAME_UPPER"))),
-      1, 1);
+  assert_floats(call_op("MaxPool", TENSORS(counting(SHAPE(1, 1, 2))),
+                        ATTRS(TN_INTS_ATTR("kernel_shape", INT32_MAX),
+                              TN_STRING_ATTR("auto_pad", "SAME_UPPER"))),
+                1, 1);
 }
 
 Test(layers, layer_normalization_is_accurate_far_from_zero) {
   assert_vector(call_op("LayerNormalization", TENSORS(F32(1e7, 1e7 + 2), F32(3)),
-                        ATTRS(TN_FLOAT("epsilon", 0))),
+                        ATTRS(TN_FLOAT_ATTR("epsilon", 0))),
                 -3, 3);
 }
 
@@ -105,8 +106,8 @@ Test(layers, resize_sizes_its_output_as_float32_does) {
 
 Test(layers, align_corners_keeps_both_ends_when_the_scale_is_inexact) {
   assert_vector(call_op("Resize", TENSORS(F32(1, 2, 3, 4), NULL, F32(0.6)),
-                        ATTRS(TN_STRING("mode", "linear"),
-                              TN_STRING("coordinate_transformation_mode", "align_corners"))),
+                        ATTRS(TN_STRING_ATTR("mode", "linear"),
+                              TN_STRING_ATTR("coordinate_transformation_mode", "align_corners"))),
                 1, 4);
 }
 

@@ -35,7 +35,7 @@ Test(movement, slices_clamp_extreme_bounds_and_steps) {
 Test(movement, an_uneven_split_shortens_the_last_part) {
   tn_tensor *parts[2] = {NULL};
   assert_ok(tn_call_by_name(context, "Split", TENSORS(counting(SHAPE(3))),
-                            ATTRS(TN_INT("num_outputs", 2)), parts, 2));
+                            ATTRS(TN_INT_ATTR("num_outputs", 2)), parts, 2));
   assert_vector(parts[0], 0, 1);
   assert_vector(parts[1], 2);
   assert_refused("add up to 3", "Split", TENSORS(counting(SHAPE(3)), I64(2)), NO_ATTRS);
@@ -44,9 +44,9 @@ Test(movement, an_uneven_split_shortens_the_last_part) {
 Test(movement, reshape_reads_zero_and_minus_one) {
   assert_is(call_op("Reshape", TENSORS(counting(SHAPE(2, 1, 1)), I64(0, -1)), NO_ATTRS),
             SHAPE(2, 1), NUMBERS(0, 1));
-  assert_is(
-      call_op("Reshape", TENSORS(counting(SHAPE(2, 0)), I64(0, 5)), ATTRS(TN_INT("allowzero", 1))),
-      SHAPE(0, 5), NOTHING);
+  assert_is(call_op("Reshape", TENSORS(counting(SHAPE(2, 0)), I64(0, 5)),
+                    ATTRS(TN_INT_ATTR("allowzero", 1))),
+            SHAPE(0, 5), NOTHING);
   assert_refused("more than one -1", "Reshape", TENSORS(F32(1), I64(-1, -1)), NO_ATTRS);
   assert_refused("cannot reshape 0", "Reshape", TENSORS(counting(SHAPE(0)), I64(0, -1)), NO_ATTRS);
 }
@@ -75,28 +75,28 @@ Test(movement, an_index_out_of_range_is_an_error) {
 Test(movement, a_scattered_mean_counts_the_data_once_and_rounds_down) {
   tn_tensor *indices = typed(TN_INT32, SHAPE(2, 1), NUMBERS(0, 0));
   assert_vector(call_op("ScatterND", TENSORS(I64(-1, 5), indices, I64(-2, -4)),
-                        ATTRS(TN_STRING("reduction", "mean"))),
+                        ATTRS(TN_STRING_ATTR("reduction", "mean"))),
                 -3, 5);
 }
 
 Test(movement, padding_may_be_longer_than_the_axis_or_negative) {
   tn_tensor *x = F32(1, 2, 3);
-  assert_vector(call_op("Pad", TENSORS(x, I64(5, 0)), ATTRS(TN_STRING("mode", "reflect"))), 2, 1, 2,
-                3, 2, 1, 2, 3);
-  assert_vector(call_op("Pad", TENSORS(x, I64(4, 1)), ATTRS(TN_STRING("mode", "wrap"))), 3, 1, 2, 3,
-                1, 2, 3, 1);
-  assert_vector(call_op("Pad", TENSORS(x, I64(-1, 2)), ATTRS(TN_STRING("mode", "edge"))), 2, 3, 3,
-                3);
+  assert_vector(call_op("Pad", TENSORS(x, I64(5, 0)), ATTRS(TN_STRING_ATTR("mode", "reflect"))), 2,
+                1, 2, 3, 2, 1, 2, 3);
+  assert_vector(call_op("Pad", TENSORS(x, I64(4, 1)), ATTRS(TN_STRING_ATTR("mode", "wrap"))), 3, 1,
+                2, 3, 1, 2, 3, 1);
+  assert_vector(call_op("Pad", TENSORS(x, I64(-1, 2)), ATTRS(TN_STRING_ATTR("mode", "edge"))), 2, 3,
+                3, 3);
   assert_vector(call_op("Pad", TENSORS(counting(SHAPE(0)), I64(1, 1), F32(9)), NO_ATTRS), 9, 9);
   assert_refused("no elements to pad with", "Pad", TENSORS(counting(SHAPE(0)), I64(1, 1)),
-                 ATTRS(TN_STRING("mode", "edge")));
+                 ATTRS(TN_STRING_ATTR("mode", "edge")));
 }
 
 Test(movement, trilu_takes_any_diagonal) {
   tn_tensor *x = floats(SHAPE(2, 2), VALUES(1, 2, 3, 4));
   assert_floats(call_op("Trilu", TENSORS(x, I64(INT64_MAX)), NO_ATTRS), 0, 0, 0, 0);
   assert_floats(call_op("Trilu", TENSORS(x, I64(INT64_MIN)), NO_ATTRS), 1, 2, 3, 4);
-  assert_floats(call_op("Trilu", TENSORS(x, I64(-1)), ATTRS(TN_INT("upper", 0))), 0, 0, 3, 0);
+  assert_floats(call_op("Trilu", TENSORS(x, I64(-1)), ATTRS(TN_INT_ATTR("upper", 0))), 0, 0, 3, 0);
 }
 
 Test(movement, range_spans_all_of_int64_and_refuses_what_never_ends) {
@@ -109,9 +109,9 @@ Test(movement, range_spans_all_of_int64_and_refuses_what_never_ends) {
 }
 
 Test(movement, concat_passes_over_empty_parts) {
-  assert_vector(
-      call_op("Concat", TENSORS(F32(1), counting(SHAPE(0)), F32(2)), ATTRS(TN_INT("axis", -1))), 1,
-      2);
+  assert_vector(call_op("Concat", TENSORS(F32(1), counting(SHAPE(0)), F32(2)),
+                        ATTRS(TN_INT_ATTR("axis", -1))),
+                1, 2);
 }
 
 Test(movement, non_zero_counts_nan_but_not_negative_zero) {

@@ -54,7 +54,11 @@ static inline const tn_attr *tn_find_attr(const tn_attr *const *attrs, uint32_t 
 }
 
 static inline const tn_attr *tn_attr_or_zero(const tn_attr *attr) {
-  static const tn_attr zero = {sizeof(tn_attr), 0, "", 0, 0, "", NULL, NULL, 0, NULL};
+  // C++11 cannot name the fields. Those left out are zero.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+  static const tn_attr zero = {sizeof(tn_attr), 0, "", 0, 0, ""};
+#pragma GCC diagnostic pop
   return attr ? attr : &zero;
 }
 

@@ -20,8 +20,7 @@ enum { TN_MATCH_INPUTS = 4, TN_MATCH_NODES = 24, TN_MATCH_SLOTS = 16 };
 enum {
   TN_MATCH_CONSTANT = 1 << 0, // the value is constant, or will be by `prepare`
   TN_MATCH_COMMUTES = 1 << 1, // the node's first two inputs may come in either order
-  TN_MATCH_OPTIONAL = 1 << 2, // the node may be missing: its first input then stands in its place
-  TN_MATCH_SHARED = 1 << 3    // the value may also be read outside the match
+  TN_MATCH_OPTIONAL = 1 << 2  // the node may be missing: its first input then stands in its place
 };
 
 // Describes a value and, if it has an `op`, the node that makes it.
@@ -57,10 +56,9 @@ typedef struct tni_match_goal {
 typedef struct tni_match_search {
   const tn_graph_view *graph;
   uint32_t root;
-  const tn_region *region;        // the nodes must be in it, or without one, offered
-  uint32_t inner_slots;           // a bit for each slot that a pattern with an op has filled
-  tn_match match;                 // its nodes in the order of finding
-  uint8_t shared[TN_MATCH_NODES]; // for each of them
+  const tn_region *region; // the nodes must be in it, or without one, offered
+  uint32_t inner_slots;    // a bit for each slot that a pattern with an op has filled
+  tn_match match;          // its nodes in the order of finding
 } tni_match_search;
 
 static inline int tni_match_has(const tn_match *match, uint32_t node) {
@@ -101,8 +99,7 @@ static inline int tni_match_is_closed(const tni_match_search *search) {
   }
   for (uint32_t i = 0; i < search->match.node_count; i++) {
     const uint32_t node = search->match.nodes[i];
-    if (node != search->root && !search->shared[i] &&
-        !tni_match_hides(search, search->graph->nodes[node])) {
+    if (node != search->root && !tni_match_hides(search, search->graph->nodes[node])) {
       return 0;
     }
   }
@@ -136,7 +133,6 @@ static inline int tni_match_producer(tni_match_search *search, const tni_match_g
     if (count == TN_MATCH_NODES) {
       return 0;
     }
-    search->shared[count] = (pattern->flags & TN_MATCH_SHARED) != 0;
     match->nodes[match->node_count++] = index;
   }
   if (tni_match_inputs(search, goal, node, 0) ||
@@ -223,7 +219,7 @@ static inline int tni_match_run(const tn_graph_view *graph, uint32_t node,
 }
 
 // For `claim`: whether the pattern describes the first output of `node`. All the matched nodes are
-// offered, and only that last one is read from outside, unless the pattern says TN_MATCH_SHARED.
+// offered, and only that last one is read from outside.
 static inline int tn_match_node(const tn_graph_view *graph, uint32_t node,
                                 const tn_pattern *pattern, tn_match *out_match) {
   return tni_match_run(graph, node, pattern, NULL, out_match);

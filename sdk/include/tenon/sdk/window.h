@@ -24,7 +24,7 @@ typedef struct tn_window {
   int64_t overhang[TN_WINDOW_RANK];
 } tn_window;
 
-enum { TN_WINDOW_CONV, TN_WINDOW_CONV_TRANSPOSE, TN_WINDOW_POOL };
+enum { TN_WINDOW_CONV, TN_WINDOW_CONV_TRANSPOSE, TN_WINDOW_POOLING };
 
 typedef struct tni_window_source {
   const tn_host *host;
@@ -194,8 +194,8 @@ static inline tn_status tn_window_read(const tn_host *host, const tn_attr *const
 #define tn_conv_transpose_window(args, owner, x, w, out_window)                                    \
   tn_window_read((args)->host, (owner)->attrs, (owner)->attr_count, TN_WINDOW_CONV_TRANSPOSE, x,   \
                  w, out_window)
-#define tn_pool_window(args, owner, x, out_window)                                                 \
-  tn_window_read((args)->host, (owner)->attrs, (owner)->attr_count, TN_WINDOW_POOL, x, NULL,       \
+#define tn_pooling_window(args, owner, x, out_window)                                              \
+  tn_window_read((args)->host, (owner)->attrs, (owner)->attr_count, TN_WINDOW_POOLING, x, NULL,    \
                  out_window)
 
 #endif

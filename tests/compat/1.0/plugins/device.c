@@ -5,7 +5,7 @@
 
 // What the application reads, as the table "slate.counts".
 typedef struct counts {
-  atomic_long transfers, entered;
+  atomic_long transfers, copies, imports, entered;
 } counts;
 
 static tn_status allocate(const tn_backend_call *call, uint64_t bytes, void **out_handle) {
@@ -27,6 +27,21 @@ static tn_status upload(const tn_backend_call *call, void *handle, uint64_t offs
 static tn_status download(const tn_backend_call *call, void *target, void *handle, uint64_t offset,
                           uint64_t bytes) {
   return upload(call, target, 0, (char *)handle + offset, bytes);
+}
+
+static float *address_of(const tn_view *view) {
+  return (float *)((char *)view->handle + view->offset);
+}
+
+static tn_status copy(const tn_backend_call *call, const tn_view *target, const tn_view *source) {
+  if (source->rank != 1 || source->dtype != TN_FLOAT32) {
+    return tn_decline(call, "it is not a vector of floats");
+  }
+  for (int64_t i = 0; i < source->count; i++) {
+    address_of(target)[i * target->strides[0]] = address_of(source)[i * source->strides[0]];
+  }
+  ((counts *)call->plugin_state)->copies++;
+  return TN_OK;
 }
 
 static tn_status create_stream(const tn_backend_call *call, const tn_native *native,
@@ -59,9 +74,14 @@ static void destroy_event(const tn_backend_call *call, void *event) {
 
 static tn_status import_memory(const tn_backend_call *call, const tn_memory *memory, tn_dtype dtype,
                                void **out_handle) {
-  (void)call, (void)dtype;
+  (void)dtype;
+  ((counts *)call->plugin_state)->imports++;
   *out_handle = memory->handle;
   return TN_OK;
+}
+
+static void release_import(const tn_backend_call *call, void *handle) {
+  ((counts *)call->plugin_state)->imports -= handle != NULL;
 }
 
 static tn_status export_memory(const tn_backend_call *call, void *handle, tn_memory *memory) {
@@ -94,6 +114,7 @@ static const tn_device_def device = {.size = sizeof device,
                                      .free = free_memory,
                                      .upload = upload,
                                      .download = download,
+                                     .copy = copy,
                                      .create_stream = create_stream,
                                      .destroy_stream = destroy_stream,
                                      .record_event = record_event,
@@ -104,13 +125,10 @@ static const tn_device_def device = {.size = sizeof device,
                                      .formats = formats,
                                      .format_count = TN_COUNT(formats),
                                      .import_memory = import_memory,
+                                     .release_import = release_import,
                                      .export_memory = export_memory,
                                      .import_event = import_event,
                                      .export_event = export_event};
-
-static float *address_of(const tn_view *view) {
-  return (float *)((char *)view->handle + view->offset);
-}
 
 static tn_status magnitude(const tn_call *call) {
   const float *x = address_of(call->inputs[0]);
@@ -148,7 +166,7 @@ static const void *get_table(const tn_backend_call *call, const char *name, uint
 }
 
 static void notify(const tn_tracker_event *event) {
-  ((counts *)event->plugin_state)->transfers += event->kind == TN_EVENT_TRANSFER;
+  ((counts *)event->plugin_state)->transfers += event->kind == TN_TRACKER_EVENT_TRANSFER;
 }
 
 static tn_status start(tn_plugin_call *call) {

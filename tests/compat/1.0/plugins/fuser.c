@@ -9,6 +9,10 @@ static const tn_pattern *const sum = TN_MATCH("Add", TN_FROM(TN_ANY(A), TN_ANY(B
 static tn_status claim(const tn_offer *offer) {
   const tn_pattern *const pattern = TN_MATCH("Relu", TN_FROM(sum));
   for (uint32_t node = offer->graph->node_count; node-- > 0;) {
+    const tn_node *seen = offer->graph->nodes[node];
+    if (tn_node_is(seen, "frozen.Scale") && !(seen->flags & TN_NODE_OFFERED)) {
+      return tn_fail(offer, TN_FAILED, "a revision that the hook knows was not offered");
+    }
     tn_match match;
     if (tn_match_node(offer->graph, node, pattern, &match)) {
       TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, TAG));
@@ -39,11 +43,17 @@ static tn_status run(const tn_call *call) {
   return TN_OK;
 }
 
+static uint32_t op_revision(const tn_offer *offer, const char *op) {
+  (void)offer;
+  return strcmp(op, "frozen.Scale") == 0;
+}
+
 static const tn_claim_def hook = {.size = sizeof hook,
                                   .flags = TN_KERNEL_STRIDED,
                                   .claim = claim,
                                   .prepare = prepare,
-                                  .run = run};
+                                  .run = run,
+                                  .op_revision = op_revision};
 static const tn_backend_def backends[] = {
     TN_BACKEND(.name = "fuser", .extends = "reference", .priority = -2000, .claim = &hook)};
 

@@ -6,6 +6,8 @@ namespace {
 class Neg {
 public:
   explicit Neg(const tn_call &call) : count_(call.inputs[0]->count) {
+    tn_attr fallback = tenon::sized<tn_attr>();
+    tenon::check(call.host, call.host->get_flag(call.host, "call.fallback", &fallback));
     if (count_ == 7) {
       throw tenon::declined("seven is unlucky");
     }
@@ -23,10 +25,19 @@ private:
   int64_t count_;
 };
 
+tn_status start(tn_plugin_call *call) {
+  return tenon::guard(call->host, [call] {
+    if (call->host->abi_major != 1) {
+      throw tenon::error(TN_UNSUPPORTED, "the host is of another age");
+    }
+  });
+}
+
 void describe(tn_manifest &manifest) {
   static const tn_dtype types[] = {TN_FLOAT32, 0};
   static const tn_kernel_def kernels[] = {
       tenon::kernel<Neg>("Neg", "reference", types, TN_OVERRIDE_PRIORITY)};
+  manifest.start = start;
   manifest.kernels = kernels;
   manifest.kernel_count = TN_COUNT(kernels);
 }

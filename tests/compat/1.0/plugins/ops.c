@@ -82,6 +82,16 @@ static tn_status increment(const tn_call *call) {
   return status;
 }
 
+// An op of ONNX's that the standard set of 1.0 lacks. A release that adds it must let this one
+// load.
+static tn_status softsign(const tn_call *call) {
+  for (int64_t i = 0; i < call->outputs[0]->count; i++) {
+    const float x = tn_in(call, 0, float)[i];
+    tn_out(call, 0, float)[i] = x / (1 + __builtin_fabsf(x));
+  }
+  return TN_OK;
+}
+
 static tn_status learn(const tn_call *call) {
   const tn_kernel_def kernel =
       TN_KERNEL(.op = "frozen.Increment", .backend = "reference", .run = increment);
@@ -92,9 +102,11 @@ static tn_status learn(const tn_call *call) {
 #define RESULT TN_OUTPUTS(TN_PORT(.name = "Y"))
 
 static const tn_op_def ops[] = {
-    TN_OP(.name = "frozen.Scale", TN_INPUTS(VECTOR, TN_PORT(.name = "W", .group = 'T')), RESULT,
+    TN_OP(.name = "Softsign", TN_INPUTS(VECTOR), RESULT),
+    TN_OP(.name = "frozen.Scale", .revision = 1,
+          TN_INPUTS(VECTOR, TN_PORT(.name = "W", .group = 'T')), RESULT,
           TN_ATTRS(TN_ATTR(.name = "mode", .type = TN_ATTR_STRING, .s = "a", .choices = "a|b"),
-                   TN_ATTR(.name = "factor", .type = TN_ATTR_FLOAT, .f = 1))),
+                   TN_ATTR(.name = "factor", .type = TN_ATTR_FLOAT, .f = 1, .revision = 1))),
     TN_OP(.name = "frozen.Backwards", .flags = TN_OP_VIEW, .infer = infer_backwards,
           TN_INPUTS(TN_PORT(.name = "X", .flags = TN_PORT_DENSE)), RESULT),
     TN_OP(.name = "frozen.Positives", .flags = TN_OP_DYNAMIC, .infer = infer_positives,
@@ -103,7 +115,9 @@ static const tn_op_def ops[] = {
     TN_OP(.name = "frozen.Learn", .flags = TN_OP_IMPURE)};
 
 static const tn_kernel_def kernels[] = {
-    TN_KERNEL(.op = "frozen.Scale", .backend = "reference", .prepare = pack, .run = scale),
+    TN_KERNEL(.op = "Softsign", .backend = "reference", .run = softsign),
+    TN_KERNEL(.op = "frozen.Scale", .revision = 1, .backend = "reference", .prepare = pack,
+              .run = scale),
     TN_KERNEL(.op = "frozen.Positives", .backend = "reference", .run = positives),
     TN_KERNEL(.op = "frozen.Learn", .backend = "reference", .run = learn)};
 static const tn_manifest kernel_part = TN_PART(TN_KERNELS(kernels));

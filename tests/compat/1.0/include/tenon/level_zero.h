@@ -25,9 +25,9 @@
 
 // Figures for one device.
 typedef struct tn_level_zero_stats {
-  uint32_t size;             // set by the caller
-  uint32_t flags;            // none yet
-  uint64_t resident_tensors; // storages that have a copy on the device, imported ones included
+  uint32_t size;              // set by the caller
+  uint32_t flags;             // none yet
+  uint64_t resident_storages; // storages that have a copy on the device, imported ones included
   uint64_t resident_bytes;
   uint64_t allocated_bytes; // in use: tensors, arenas and scratch memory
   uint64_t pooled_bytes;    // kept for reuse
@@ -35,14 +35,14 @@ typedef struct tn_level_zero_stats {
   uint64_t modules_from_cache;
 } tn_level_zero_stats;
 
-#define TN_LEVEL_ZERO_TABLE "level_zero.stats"
+#define TN_LEVEL_ZERO_STATS_TABLE "level_zero.stats"
 
 // From tn_backend_get_table. Version 1. Any thread may call it. `get_stats` fills in the caller's
 // struct, as far as its `size` reaches.
-typedef struct tn_level_zero_table {
+typedef struct tn_level_zero_stats_table {
   uint32_t size;
   uint32_t version;
-  void (*get_stats)(const struct tn_level_zero_table *table, tn_level_zero_stats *stats);
-} tn_level_zero_table;
+  void (*get_stats)(const struct tn_level_zero_stats_table *table, tn_level_zero_stats *stats);
+} tn_level_zero_stats_table;
 
 #endif

@@ -19,7 +19,9 @@ TN_API tn_status tn_plugin_load(tn_runtime *runtime, const char *path);
 TN_API tn_status tn_plugin_load_descriptor(tn_runtime *runtime, int descriptor, const char *path);
 
 // Registers a plugin that is linked into the program.
-// Ownership: its code and its manifest must last until its `stop` has returned.
+// Ownership: its code and its manifest must last until its `stop` has returned and it can no longer
+// be rolled back to, which is at the latest when the runtime and all that came from it are
+// released.
 // Threads: any; see above.
 TN_API tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry);
 

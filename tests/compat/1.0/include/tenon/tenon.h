@@ -2,7 +2,8 @@
 //
 // A function that returns a status leaves its `out_` parameters alone when it fails, and
 // tn_last_error then says why. A null or out-of-range argument, or an object of another runtime,
-// gives TN_INVALID_ARGUMENT. Every release accepts null.
+// gives TN_INVALID_ARGUMENT; a name or an id that the runtime does not have, TN_NOT_FOUND. The
+// functions that release something accept null.
 //
 // Each function states who owns what, and which threads may call it. Arguments are borrowed for the
 // call, unless it says more. "The context's" thread is the one that is using the context: one at a

@@ -6,7 +6,8 @@
 #include <tenon/abi/op.h>
 
 // Each load of a plugin has a table of its own, valid until its `stop` returns. Any thread may
-// call these; those that take a call or an offer, only the thread that received it.
+// call these; those that take a call or an offer, only the thread that received it. Pass them
+// the very table that the host gave, never a copy.
 struct tn_host {
   uint32_t size;
   uint16_t abi_major;
@@ -35,7 +36,8 @@ struct tn_host {
   // Reads a flag into `i` (a boolean or an integer) or `s`. From then on it cannot be changed.
   // Set `out_value->size` first. The string is valid as long as this table.
   tn_status (*get_flag)(const tn_host *host, const char *name, tn_attr *out_value);
-  // Reports what the plugin detected. The application and the environment take precedence.
+  // Reports what the plugin detected, for a flag of its own. The application and the environment
+  // take precedence, and so does a value that has been read.
   tn_status (*detect_flag)(const tn_host *host, const char *name, const char *value);
 
   // For `infer`. An index that the caller did not ask for is ignored.

@@ -22,6 +22,7 @@
 
 enum { TN_FLAG_BOOL = 1, TN_FLAG_INT = 2, TN_FLAG_STRING = 3 };
 
+// The host's namespaces are refused: call, cpu, graph, loader, memory, plugin and tenon.
 typedef struct tn_flag_def {
   uint32_t size;
   uint32_t type;

@@ -5,11 +5,11 @@
 #include <tenon/abi/view.h>
 
 enum {
-  TN_EVENT_CREATE = 1,   // a storage was made, or imported, in `space`
-  TN_EVENT_TRANSFER = 2, // it was copied from `source` to `space`
-  TN_EVENT_WRITE = 3,    // it was changed in `space`; a new output's first values do not count
-  TN_EVENT_DROP = 4,     // its copy on the device `space` went: stale, evicted or disposed of
-  TN_EVENT_DISPOSE = 5   // its last reference went
+  TN_TRACKER_EVENT_CREATE = 1,   // a storage was made, or imported, in `space`
+  TN_TRACKER_EVENT_TRANSFER = 2, // it was copied from `source` to `space`
+  TN_TRACKER_EVENT_WRITE = 3, // it was changed in `space`; a new output's first values do not count
+  TN_TRACKER_EVENT_DROP = 4,  // its copy on the device `space` went: stale, evicted or disposed of
+  TN_TRACKER_EVENT_DISPOSE = 5 // its last reference went
 };
 
 // The argument of `notify`, valid until that returns.

@@ -52,14 +52,15 @@ typedef struct tn_attr {
   const tn_view *tensor; // dense, in host memory; `dtype`, `rank`, `shape` and `data` are read
 } tn_attr;
 
-// Initialisers, for C: const tn_attr attrs[] = {TN_INT("axis", 1), TN_INTS("perm", 1, 0)};
+// Initialisers, for C: const tn_attr attrs[] = {TN_INT_ATTR("axis", 1), TN_INTS_ATTR("perm", 1,
+// 0)};
 // clang-format off
-#define TN_INT(key, value) {.size = sizeof(tn_attr), .type = TN_ATTR_INT, .name = (key), .i = (value)}
-#define TN_FLOAT(key, value) \
+#define TN_INT_ATTR(key, value) {.size = sizeof(tn_attr), .type = TN_ATTR_INT, .name = (key), .i = (value)}
+#define TN_FLOAT_ATTR(key, value) \
   {.size = sizeof(tn_attr), .type = TN_ATTR_FLOAT, .name = (key), .f = (value)}
-#define TN_STRING(key, value) \
+#define TN_STRING_ATTR(key, value) \
   {.size = sizeof(tn_attr), .type = TN_ATTR_STRING, .name = (key), .s = (value)}
-#define TN_INTS(key, ...) \
+#define TN_INTS_ATTR(key, ...) \
   {.size = sizeof(tn_attr), .type = TN_ATTR_INTS, .name = (key), \
    .ints = (const int64_t[]){__VA_ARGS__}, \
    .count = sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t)}
