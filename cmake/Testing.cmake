@@ -9,6 +9,14 @@ add_custom_target(threaded_tests)
 set(TENON_LATE_FAILURES
   "Assertion Failed" "during its setup or teardown" "ERROR: LeakSanitizer" "WARNING: ThreadSanitizer")
 
+# tenon_watch_threads(TARGET LABEL...): has the `tsan` preset build a suite, if it has that label.
+function(tenon_watch_threads target)
+  if("threads" IN_LIST ARGN AND CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/thread_sanitizer.c)
+    add_dependencies(threaded_tests ${target})
+  endif()
+endfunction()
+
 # tenon_add_test(NAME SOURCE... [LIBRARIES ...] [LABELS ...]): a Criterion suite, as the target
 # test_NAME. It can include "support/...", and finds its files through the macros defined here.
 function(tenon_add_test name)
@@ -18,12 +26,7 @@ function(tenon_add_test name)
   add_test(NAME ${name} COMMAND test_${name} --jobs 1)
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600
     FAIL_REGULAR_EXPRESSION "${TENON_LATE_FAILURES}")
-  if(CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
-    target_sources(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/thread_sanitizer.c)
-  endif()
-  if("threads" IN_LIST test_LABELS)
-    add_dependencies(threaded_tests test_${name})
-  endif()
+  tenon_watch_threads(test_${name} ${test_LABELS})
 endfunction()
 
 # tenon_add_script_test(NAME COMMAND... [LABELS ...]): any other test. It gets TENON_SOURCE_DIR and

@@ -46,9 +46,10 @@ static tn_status check_value(const cli_option *option, const char *value) {
 }
 
 // getopt_long takes any unique prefix, which a later release's new option could make ambiguous.
+// `name` is null for a word that is no long option.
 static tn_status check_spelling(const cli_args *args, const char *word, const char *name) {
   const size_t length = strcspn(word, "=");
-  if (length == strlen("--") + strlen(name)) {
+  if (!name || length == strlen("--") + strlen(name)) {
     return TN_OK;
   }
   return tn_set_error(TN_INVALID_ARGUMENT, "%s has no option %.*s: write --%s in full",
@@ -111,7 +112,7 @@ tn_status args_parse(const cli_command *command, int argc, char **argv, cli_args
     if (code == -1) {
       break;
     }
-    TN_TRY(found < 0 ? TN_OK : check_spelling(args, word, names[found].name));
+    TN_TRY(check_spelling(args, word, found < 0 ? NULL : names[found].name));
     TN_TRY(take(args, code, argv));
   }
   while (optind < argc) {

@@ -52,6 +52,7 @@ function(tenon_add_driver_suite name)
   add_executable(test_${name} ${test_UNPARSED_ARGUMENTS})
   target_link_libraries(test_${name} PRIVATE level_zero_application ${test_LIBRARIES})
   tenon_add_driver_test(${name} $<TARGET_FILE:test_${name}> --jobs 1 LABELS ${test_LABELS})
+  tenon_watch_threads(test_${name} ${test_LABELS})
 endfunction()
 
 tenon_add_spirv(${CMAKE_CURRENT_BINARY_DIR}/twice ${CMAKE_CURRENT_SOURCE_DIR}/twice.cl)

@@ -7,8 +7,12 @@ add_library(level_zero_test_support STATIC gpu.c)
 target_link_libraries(level_zero_test_support PUBLIC level_zero_application)
 add_dependencies(level_zero_test_support tenon_plugin_level_zero tenon_plugin_reference)
 
-foreach(suite cache device faults fusion interop kernels)
+foreach(suite cache fusion interop kernels)
   tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support)
+endforeach()
+foreach(suite device faults)
+  tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support
+    LABELS threads)
 endforeach()
 
 if(TARGET tenon_cli)

@@ -6,7 +6,7 @@ endif()
 
 tenon_add_test(onednn attention.c compare.c dense.c images.c kernels.c)
 # Apart, since it links oneDNN itself, and so cannot test a plugin that was built for another.
-tenon_add_test(onednn_backend backend.c compare.c LIBRARIES ${TENON_DNNL_LIBRARY})
+tenon_add_test(onednn_backend backend.c compare.c LIBRARIES ${TENON_DNNL_LIBRARY} LABELS threads)
 target_include_directories(test_onednn_backend SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
 add_dependencies(test_onednn tenon_plugin_onednn tenon_plugin_reference)
 add_dependencies(test_onednn_backend tenon_plugin_onednn tenon_plugin_reference)
