@@ -8,7 +8,8 @@
 #define MODEL SOURCE_DIR "/examples/model/shapes.onnx"
 #define SAMPLE SOURCE_DIR "/examples/model/sample.npy"
 #define OPTIONS                                                                                    \
-  (&(tn_onnx_options){.size = EITHER(EITHER(sizeof(tn_onnx_options), 0), UINT32_MAX),              \
+  (&(tn_onnx_options){.size =                                                                      \
+                          EITHER(EITHER(EITHER(sizeof(tn_onnx_options), 0), UINT32_MAX), 4104),    \
                       .flags = EITHER(0, 1 << 30)})
 
 static size_t size_of(const char *path) {

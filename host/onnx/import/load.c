@@ -57,8 +57,9 @@ static tn_status import_model(arena *memory, void *data) {
 }
 
 static tn_status read_options(const tn_onnx_options *given, load_job *job) {
+  enum { LARGEST_STRUCT = 4096 }; // as <tenon/abi.h> says
   tn_onnx_options options = {0};
-  if (given && (given->size == 0 || given->size % 8 != 0)) {
+  if (given && (given->size == 0 || given->size % 8 != 0 || given->size > LARGEST_STRUCT)) {
     return INVALID("the options do not state their size");
   }
   if (given) {
