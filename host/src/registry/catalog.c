@@ -2,6 +2,7 @@
 #include "registry/catalog.h"
 
 #include "base/sized.h"
+#include "tensor/tracker.h"
 
 enum { LONGEST_NAME = 128, MOST_ITEMS = 1 << 20, MOST_PARTS = 1024 };
 
@@ -119,8 +120,9 @@ static tn_status read_backend_parts(struct backend *backend, struct arena *arena
 
 static tn_status read_backend(struct backend *backend, struct arena *arena, struct module *module) {
   TN_TRY(check_name("a backend", backend->def.name, "_-."));
-  if (strcmp(backend->def.name, "host") == 0) {
-    return invalid("a backend cannot be named 'host', which names the host's memory");
+  if (strcmp(backend->def.name, space_name(NULL)) == 0) {
+    return invalid("a backend cannot be named '%s', which names the host's memory",
+                   backend->def.name);
   }
   TN_TRY(atom_intern(module->runtime, backend->def.name, &backend->name));
   backend->module = module;
