@@ -126,6 +126,30 @@ Test(devices, fallback_across_spaces_is_warned_of_once_for_each_op) {
             counters().fallbacks == 3);
 }
 
+// The backends whose kernels for Relu would be asked, in their order.
+static const char *order_of_choice(const char *backend) {
+  static char order[64];
+  tn_list *list = NULL;
+  assert_ok(tn_context_set_backend(context, backend));
+  assert_ok(tn_call_explain(context, "Relu", TENSORS(filled(1, 1)), NO_ATTRS, 1, &list));
+  for (size_t i = 0, used = 0; i < tn_list_count(list); i++) {
+    const tn_candidate_info *candidate = tn_list_at(list, i);
+    used += (size_t)snprintf(order + used, sizeof order - used, "%s ", candidate->backend);
+  }
+  tn_list_release(list);
+  return order;
+}
+
+Test(devices, fallback_leaves_host_memory_only_as_a_last_resort) {
+  static const tn_backend_def backends[] = {TN_BACKEND(.name = "cpu")};
+  start_observed(STRINGS(BUNDLED("reference"), TOY, FIXTURE("rival")), NULL);
+  assert_ok(LOAD_INLINE("cpu", TN_BACKENDS(backends)));
+  cr_assert_str_eq(state_of(on("cpu", "Relu", TENSORS(filled(1, 1)))).space, "host");
+  assert_floats(on("cpu", "toy.RequireFinite", TENSORS(filled(1, 3))), 3);
+  cr_assert_str_eq(order_of_choice("cpu"), "reference rival toy ");
+  cr_assert_str_eq(order_of_choice("toy"), "toy rival reference ");
+}
+
 Test(devices, a_scope_that_ends_under_queued_work_makes_the_free_wait) {
   start_on_toy(STRINGS("toy.delay_us=20000"));
   assert_ok(tn_scope_begin(context));

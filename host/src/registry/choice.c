@@ -50,12 +50,31 @@ static bool is_in_chain(const struct backend_slot *chain, const struct backend_s
   return chain != NULL;
 }
 
+static bool has_turn(const struct choice *choice, const struct backend_slot *backend) {
+  if (choice->level) {
+    return backend == choice->level;
+  }
+  return backend && !is_in_chain(choice->target, backend) &&
+         choice->leaves_host == (backend->has_device && !choice->target->has_device);
+}
+
+static bool next_turn(struct choice *choice) {
+  if (choice->level) {
+    choice->level = choice->level->parent;
+  } else if (!choice->leaves_host) {
+    choice->leaves_host = true;
+  } else {
+    return false;
+  }
+  choice->next = 0;
+  return true;
+}
+
 bool choice_next(struct choice *choice, struct candidate *candidate) {
-  for (;;) {
+  do {
     while (choice->next < choice->op->kernel_count) {
       const struct listed_kernel *listed = &choice->op->kernels[choice->next++];
-      if (choice->level ? listed->backend == choice->level
-                        : listed->backend && !is_in_chain(choice->target, listed->backend)) {
+      if (has_turn(choice, listed->backend)) {
         *candidate = (struct candidate){listed->kernel, listed->backend,
                                         !choice->level                    ? TN_CANDIDATE_FALLBACK
                                         : choice->level != choice->target ? TN_CANDIDATE_INHERITED
@@ -63,12 +82,8 @@ bool choice_next(struct choice *choice, struct candidate *candidate) {
         return true;
       }
     }
-    if (!choice->level) {
-      return false;
-    }
-    choice->level = choice->level->parent;
-    choice->next = 0;
-  }
+  } while (next_turn(choice));
+  return false;
 }
 
 bool kernel_takes_type(const struct kernel *kernel, tn_dtype dtype) {

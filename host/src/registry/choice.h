@@ -26,11 +26,13 @@ struct candidate {
   uint32_t flags; // TN_CANDIDATE_INHERITED or TN_CANDIDATE_FALLBACK
 };
 
-// Walks the target's kernels, then those that it inherits, then the other backends'.
+// Walks the target's kernels, then those that it inherits, then the other backends'. Whoever chose
+// a CPU backend does not want its gaps to start a device and cost two copies, so devices come last.
 struct choice {
   const struct op_slot *op;
   const struct backend_slot *target;
   const struct backend_slot *level; // null once it has come to the other backends
+  bool leaves_host;                 // and then to the devices, from a target in host memory
   size_t next;
 };
 
