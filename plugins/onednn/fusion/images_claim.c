@@ -87,7 +87,7 @@ static int can_run(const tn_offer *offer, const tn_node *node) {
     return 1;
   }
   tn_window window;
-  if (dnn_node_window(offer->host, graph, node, &window) != TN_OK) {
+  if (dnn_node_window(offer->host, graph, node, &window) != TN_OK || dnn_window_is_vast(&window)) {
     return 0;
   }
   return tn_node_is(node, "Conv")

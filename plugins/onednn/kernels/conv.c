@@ -19,9 +19,7 @@ static tn_status prepare_pool(tn_call *call, dnnl_alg_kind_t algorithm, const dn
   TN_TRY(dnn_kernel_check(call));
   tn_window window;
   TN_TRY(tn_pooling_window(call, call, call->inputs[0], &window));
-  if (window.rank > 3 || dnn_window_can_miss(&window)) {
-    return tn_decline(call, "more than three spatial axes, or a window that may miss the input");
-  }
+  TN_TRY(dnn_window_check(call, &window));
   for (uint32_t axis = 0; axis < window.rank; axis++) {
     if (algorithm == dnnl_pooling_avg_include_padding && window.overhang[axis] > 0) {
       return tn_decline(call, "oneDNN would count what ceil_mode adds to the pads");

@@ -34,6 +34,31 @@ int dnn_window_can_miss(const tn_window *window) {
   return 0;
 }
 
+int dnn_window_is_vast(const tn_window *window) {
+  enum { MOST_TIMES_THE_INPUT = 16 };
+  for (uint32_t axis = 0; axis < window->rank; axis++) {
+    const int64_t beyond = window->pad_begin[axis] + window->pad_end[axis] + window->strides[axis];
+    if (beyond / MOST_TIMES_THE_INPUT > window->input[axis] ||
+        beyond > INT32_MAX - window->input[axis]) {
+      return 1;
+    }
+  }
+  return 0;
+}
+
+tn_status dnn_window_check(const tn_call *call, const tn_window *window) {
+  if (window->rank > 3) {
+    return tn_decline(call, "more than three spatial axes");
+  }
+  if (dnn_window_can_miss(window)) {
+    return tn_decline(call, "a window may miss the input");
+  }
+  if (dnn_window_is_vast(window)) {
+    return tn_decline(call, "pads or strides far larger than the input");
+  }
+  return TN_OK;
+}
+
 static dnn_operand image_operand(const tn_view *view, int channels_last) {
   dnn_operand operand = {.layout = dnn_layout_of(view), .any_layout = !channels_last};
   if (channels_last) {
@@ -54,12 +79,7 @@ static dnn_layout filter_layout(const tn_view *w, int64_t groups) {
 
 tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands,
                           const tn_window *window, dnn_primitive **out_primitive) {
-  if (window->rank > 3) {
-    return tn_decline(call, "more than three spatial axes");
-  }
-  if (dnn_window_can_miss(window)) {
-    return tn_decline(call, "a window may miss the input");
-  }
+  TN_TRY(dnn_window_check(call, window));
   const tn_view *w = operands->w;
   dnn_spec spec = {.kind = DNN_KIND_CONV, .window = window};
   spec.operands[DNN_X] = image_operand(operands->x, operands->channels_last);

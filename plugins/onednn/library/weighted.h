@@ -23,4 +23,11 @@ tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands
 // Whether some window lies wholly in the pads, or skips the input with its dilation.
 int dnn_window_can_miss(const tn_window *window);
 
+// Whether its pads or strides dwarf the input. Such windows are for `reference`, which touches only
+// the input: oneDNN visits the pads and counts in 32 bits, and the direct code stores the pads.
+int dnn_window_is_vast(const tn_window *window);
+
+// Declines a window that oneDNN's convolutions and poolings cannot take.
+tn_status dnn_window_check(const tn_call *call, const tn_window *window);
+
 #endif

@@ -68,6 +68,14 @@ Test(images, direct_convolution_takes_deep_windows_and_uneven_geometry) {
   assert_graph("direct", 1);
 }
 
+Test(images, vast_pads_stay_out_of_a_region_and_take_no_memory) {
+  const tn_value_id x = conv(input(noise(SHAPE(1, 3, 4, 4))), 3, 5, 1, 1);
+  output(node("Conv", IDS(x, constant(noise(SHAPE(2, 5, 2, 2)))),
+              ATTRS(TN_INTS_ATTR("pads", 0, 0, 1 << 30, 1 << 30),
+                    TN_INTS_ATTR("strides", 1 << 29, 1 << 29))));
+  assert_graph("direct", 1);
+}
+
 Test(images, grouped_and_dilated_convolutions_run_on_onednn) {
   tn_value_id x = input(noise(SHAPE(2, 24, 9, 9)));
   x = node("Conv", IDS(x, constant(noise(SHAPE(24, 1, 3, 3))), constant(noise(SHAPE(24)))),

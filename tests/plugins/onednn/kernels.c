@@ -104,6 +104,23 @@ Test(kernels, poolings_honour_pads_ceil_mode_and_nan) {
   }
 }
 
+#define SAME(size)                                                                                 \
+  ATTRS(TN_INTS_ATTR("kernel_shape", size), TN_STRING_ATTR("auto_pad", "SAME_UPPER"))
+
+Test(kernels, vast_pads_and_strides_are_left_to_reference) {
+  tn_tensor *x = floats(SHAPE(1, 1, 2), VALUES(3, 5));
+  assert_call(ON_ONEDNN, "MaxPool", TENSORS(x), SAME(13));
+  assert_ok(tn_context_set_fallback(context, 0));
+  assert_fails(tn_call_by_name(context, "MaxPool", TENSORS(x), SAME(1000), TENSORS(NULL)),
+               TN_UNSUPPORTED, "far larger than the input");
+  assert_fails(tn_call_by_name(context, "Conv", TENSORS(x, x),
+                               ATTRS(TN_INTS_ATTR("strides", INT32_MAX)), TENSORS(NULL)),
+               TN_UNSUPPORTED, "far larger than the input");
+  assert_ok(tn_context_set_fallback(context, 1));
+  assert_floats(call_op("MaxPool", TENSORS(x), SAME(INT32_MAX)), 5, 5);
+  assert_floats(call_op("Conv", TENSORS(x, x), ATTRS(TN_INTS_ATTR("strides", INT32_MAX))), 34);
+}
+
 Test(kernels, reductions_take_any_axes) {
   for (const char *const *op = STRINGS("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"); *op;
        op++) {
