@@ -8,6 +8,10 @@
 // Tensors are the allocations that are aligned to a cache line. Their size bounds a kernel's time.
 enum { CACHE_LINE = 64, LARGEST_TENSOR = 130 << 10, MOST_MEMORY = 32 << 20 };
 
+#ifndef BACKEND_PLUGIN
+#define BACKEND_PLUGIN NULL
+#endif
+
 static size_t memory_in_use;
 static tn_runtime *runtime;
 static tn_context *context;
@@ -73,13 +77,13 @@ const tn_platform small_machine = {.size = sizeof small_machine,
 
 tn_context *begin_input(tn_runtime **out_runtime) {
   // The sanitizer could not see a pooled tensor's use after its release, nor name a copy's code.
-  const tn_runtime_options options = {.size = sizeof options,
-                                      .flags = TN_RUNTIME_NO_DISCOVERY,
-                                      .platform = &small_machine,
-                                      .plugins = (const char *[]){REFERENCE_PLUGIN, NULL},
-                                      .settings =
-                                          (const char *[]){"cpu.threads=1", "memory.pool_bytes=0",
-                                                           "loader.private_copy=false", NULL}};
+  const tn_runtime_options options = {
+      .size = sizeof options,
+      .flags = TN_RUNTIME_NO_DISCOVERY,
+      .platform = &small_machine,
+      .plugins = (const char *[]){REFERENCE_PLUGIN, BACKEND_PLUGIN, NULL},
+      .settings = (const char *[]){"cpu.threads=1", "memory.pool_bytes=0",
+                                   "loader.private_copy=false", NULL}};
   CHECK(runtime || tn_runtime_create(&options, &runtime) == TN_OK);
   CHECK(tn_context_create(runtime, &context) == TN_OK && tn_scope_begin(context) == TN_OK);
   *out_runtime = runtime;

@@ -21,7 +21,8 @@ bool has_succeeded(tn_status status);
 // It has one thread and little memory, so that an input which asks for much is refused quickly.
 extern const tn_platform small_machine;
 
-// Opens a scope in the process's one context, which has the reference plugin.
+// Opens a scope in the process's one context, which has the reference plugin, and BACKEND_PLUGIN if
+// the build defines that.
 tn_context *begin_input(tn_runtime **out_runtime);
 // Ends that scope, after which no tensor may be left.
 void end_input(void);

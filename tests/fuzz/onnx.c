@@ -28,14 +28,27 @@ static void check_nodes(const tn_list *nodes) {
   }
 }
 
-static void run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
+static tn_status run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
   tn_tensor *outputs[MOST_PORTS] = {NULL};
   const uint32_t count = tn_graph_output_count(graph);
-  const bool ran =
-      SUCCEEDS(tn_graph_run(context, graph, inputs, tn_graph_input_count(graph), outputs, count));
+  forget_error();
+  const tn_status status =
+      tn_graph_run(context, graph, inputs, tn_graph_input_count(graph), outputs, count);
+  const bool ran = has_succeeded(status);
   for (uint32_t i = 0; i < count; i++) {
     CHECK(ran ? outputs[i] && (tn_tensor_describe(outputs[i])->flags & TN_VIEW_DENSE)
               : !outputs[i]);
+  }
+  return status;
+}
+
+// What a backend cannot do it must decline, so only memory may fail a run that `reference` makes.
+static void run_or_be_refused(tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
+  const tn_status status = run(context, graph, inputs);
+  if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
+    CHECK(tn_context_set_backend(context, "reference") == TN_OK);
+    CHECK(run(context, graph, inputs) != TN_OK);
+    CHECK(tn_context_set_backend(context, NULL) == TN_OK);
   }
 }
 
@@ -52,7 +65,7 @@ static void plan(tn_context *context, tn_graph *graph, bool keeps_presets, size_
   if (SUCCEEDS(tn_graph_explain(context, graph, inputs, count, &nodes))) {
     check_nodes(nodes);
     if (tn_list_count(nodes) <= MOST_RUN_NODES) {
-      run(context, graph, inputs);
+      run_or_be_refused(context, graph, inputs);
     }
   }
   tn_list_release(nodes);
@@ -62,7 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   tn_runtime *runtime = NULL;
   tn_context *context = begin_input(&runtime);
   tn_graph *graph = NULL;
-  const bool loaded = SUCCEEDS(tn_onnx_load_memory(runtime, data, size, NULL, &graph));
+  const tn_onnx_options options = {.size = sizeof options, .data_folder = "data"};
+  const bool loaded = SUCCEEDS(tn_onnx_load_memory(runtime, data, size, &options, &graph));
   CHECK(loaded == (graph != NULL));
   if (loaded && tn_graph_input_count(graph) <= MOST_PORTS &&
       tn_graph_output_count(graph) <= MOST_PORTS) {
