@@ -169,6 +169,20 @@ static void replace_beneath_four_workers(void) {
   join_workers(workers, 4);
 }
 
+// The context that prepares and plans keeps a few blocks in its pool. Which one did so last is up
+// to the scheduler, so a new context does it all again, and goes.
+static long settled_allocations(void) {
+  tn_context *last = NULL;
+  tn_tensor *y = NULL;
+  assert_ok(tn_plugin_replace(runtime, FIXTURE("hot_1")));
+  assert_ok(tn_context_create(runtime, &last));
+  assert_ok(tn_prepared_run(last, prepared, &shared, &y));
+  assert_ok(tn_graph_run(last, graph, &shared, 1, &y, 1));
+  tn_tensor_release(y);
+  tn_context_release(last);
+  return live_allocations;
+}
+
 Test(threads, four_never_fail_or_mix_versions_through_a_thousand_replacements) {
   start_observed(STRINGS(BUNDLED("reference"), FIXTURE("hot_1")), NULL);
   shared = filled(4, 0);
@@ -180,19 +194,11 @@ Test(threads, four_never_fail_or_mix_versions_through_a_thousand_replacements) {
   assert_floats(call_op("hot.AddVersion", &shared, 1, NO_ATTRS), 1, 1, 1, 1);
   const size_t descriptors = count_descriptors();
   const size_t mappings = count_copies_mapped();
-  tn_context *other = NULL;
-  assert_ok(tn_context_create(runtime, &other));
   long live[2];
   for (int half = 0; half < 2; half++) {
     replace_beneath_four_workers();
-    // So that both counts are taken with the same things prepared.
-    tn_tensor *y = NULL;
-    assert_ok(tn_prepared_run(other, prepared, &shared, &y));
-    assert_ok(tn_graph_run(other, graph, &shared, 1, &y, 1));
-    tn_tensor_release(y);
-    live[half] = live_allocations;
+    live[half] = settled_allocations();
   }
-  tn_context_release(other);
   cr_assert_eq(live[1], live[0]);
   cr_assert_eq(count_descriptors(), descriptors + 1, "only the copy for rollback may be added");
   cr_assert_eq(count_copies_mapped(), mappings);
