@@ -10,6 +10,9 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 add_library(tenon_dlpack INTERFACE)
 target_include_directories(tenon_dlpack SYSTEM INTERFACE dlpack ${TENON_DLPACK_DIR})
 
+add_library(tenon_common INTERFACE)
+target_include_directories(tenon_common INTERFACE common)
+
 add_library(tenon SHARED
   src/base/arena.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
   src/base/names.c src/base/parallel.c src/base/plain.c src/base/platform.c src/base/quota.c
@@ -41,7 +44,7 @@ target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_libraries(tenon
   PUBLIC tenon_abi
-  PRIVATE tenon_dlpack PkgConfig::hwloc OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE tenon_common tenon_dlpack PkgConfig::hwloc OpenMP::OpenMP_C Threads::Threads ${CMAKE_DL_LIBS})
 # It cannot be unmapped: OpenMP's threads and the fork handlers outlive any dlclose.
 target_link_options(tenon PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/abi/libtenon.map" "LINKER:-z,nodelete")

@@ -20,7 +20,7 @@ add_executable(tenon_cli
 include(Templates.cmake)
 tenon_embed_templates(tenon_cli ${PROJECT_SOURCE_DIR}/sdk/templates)
 target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_cli PRIVATE Tenon::check Tenon::onnx PkgConfig::jansson m)
+target_link_libraries(tenon_cli PRIVATE tenon_common Tenon::check Tenon::onnx PkgConfig::jansson m)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon EXPORT_NAME cli)
 add_executable(Tenon::cli ALIAS tenon_cli)
 install(TARGETS tenon_cli EXPORT Tenon COMPONENT cli)

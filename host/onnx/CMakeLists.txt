@@ -30,7 +30,7 @@ target_include_directories(tenon_onnx
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tenon_onnx SYSTEM PRIVATE ${generated})
-target_link_libraries(tenon_onnx PUBLIC Tenon::tenon PRIVATE PkgConfig::protobuf_c m)
+target_link_libraries(tenon_onnx PUBLIC Tenon::tenon PRIVATE tenon_common PkgConfig::protobuf_c m)
 
 set(version_script ${PROJECT_SOURCE_DIR}/abi/libtenon-onnx.map)
 target_link_options(tenon_onnx PRIVATE LINKER:--version-script=${version_script})

@@ -3,6 +3,7 @@
 #include "report.h"
 #include "session.h"
 
+#include <cpuinfo.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -134,21 +135,14 @@ static json_t *cpu_features(void) {
   static const char notable[] = " avx2 fma avx512f avx512_vnni avx512_bf16 amx_tile"
                                 " asimd asimdhp asimddp i8mm bf16 sve sve2 sme ";
   json_t *features = json_array();
-  FILE *file = fopen("/proc/cpuinfo", "r");
-  char line[8192];
-  bool found = false;
-  while (file && !found && fgets(line, sizeof line, file)) {
-    found = strstr(line, "flags") == line || strstr(line, "Features") == line;
-  }
-  for (char *name = found ? strtok(line, " \n") : NULL; name; name = strtok(NULL, " \n")) {
+  char line[CPUINFO_LINE_SIZE];
+  cpuinfo_read_features(line);
+  for (char *name = strtok(line, " "); name; name = strtok(NULL, " ")) {
     char word[64];
     snprintf(word, sizeof word, " %s ", name);
     if (strstr(notable, word)) {
       json_array_append_new(features, json_text(name));
     }
-  }
-  if (file) {
-    fclose(file);
   }
   return features;
 }

@@ -1,6 +1,7 @@
 // Loads a model: the public functions, and the order of the passes.
 #include "import/passes.h"
 
+#include <sized.h>
 #include <tenon/onnx.h>
 
 typedef struct load_job {
@@ -57,13 +58,9 @@ static tn_status import_model(arena *memory, void *data) {
 }
 
 static tn_status read_options(const tn_onnx_options *given, load_job *job) {
-  enum { LARGEST_STRUCT = 4096 }; // as <tenon/abi.h> says
   tn_onnx_options options = {0};
-  if (given && (given->size == 0 || given->size % 8 != 0 || given->size > LARGEST_STRUCT)) {
+  if (given && !sized_read(&options, sizeof options, given)) {
     return INVALID("the options do not state their size");
-  }
-  if (given) {
-    memcpy(&options, given, given->size < sizeof options ? given->size : sizeof options);
   }
   if (options.flags & ~(uint32_t)TN_ONNX_ALLOW_MISSING_OPS) {
     return INVALID("the options have an unknown flag");

@@ -3,8 +3,8 @@
 
 #include "base/atom.h"
 #include "base/list.h"
-#include "base/sized.h"
 #include "base/text.h"
+#include <sized.h>
 
 #include <ctype.h>
 #include <errno.h>

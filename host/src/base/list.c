@@ -1,7 +1,7 @@
 // The lists that queries return.
 #include "base/list.h"
 
-#include "base/sized.h"
+#include <sized.h>
 
 tn_status list_create(const tn_platform *platform, tn_list **out_list) {
   tn_list *list = memory_new(platform, 1, sizeof *list);

@@ -3,7 +3,7 @@
 
 #include "base/parallel.h"
 #include "base/plain.h"
-#include "base/sized.h"
+#include <sized.h>
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 // The attributes of a call: copied, compared, and resolved against a schema.
 #include "call/attrs.h"
 
-#include "base/sized.h"
 #include "base/text.h"
 #include "tensor/layout.h"
+#include <sized.h>
 
 enum { MOST_ATTRS = 256 };
 

@@ -2,10 +2,10 @@
 #include "call/context.h"
 
 #include "base/cpu.h"
-#include "base/sized.h"
 #include "base/trace.h"
 #include "call/cache.h"
 #include "call/frame.h"
+#include <sized.h>
 
 #include <tenon/context.h>
 

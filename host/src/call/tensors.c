@@ -1,7 +1,7 @@
 // The functions that make or move tensors through a context.
-#include "base/sized.h"
 #include "call/context.h"
 #include "tensor/foreign.h"
+#include <sized.h>
 
 #include <tenon/tensor.h>
 

@@ -1,6 +1,6 @@
 // Builds a graph.
-#include "base/sized.h"
 #include "graph/plan.h"
+#include <sized.h>
 
 tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
   REQUIRE(runtime && out_graph);

@@ -2,7 +2,7 @@
 #include "loader/elf_file.h"
 #include "registry/catalog.h"
 
-#include <stdio.h>
+#include <cpuinfo.h>
 #include <stdlib.h>
 
 static bool parse_version(const char *text, unsigned long *major, unsigned long *minor) {
@@ -34,20 +34,6 @@ static tn_status check_abi(const struct elf_file *file) {
   return TN_OK;
 }
 
-// The kernel's list, which leaves out what it has not enabled. Empty if it cannot be read.
-static void read_cpu_features(char *line, int size) {
-  FILE *file = fopen("/proc/cpuinfo", "re");
-  bool found = false;
-  while (file && !found && fgets(line, size, file)) {
-    found = strncmp(line, "flags", strlen("flags")) == 0 ||
-            strncmp(line, "Features", strlen("Features")) == 0;
-  }
-  if (file) {
-    (void)fclose(file);
-  }
-  line[found ? strcspn(line, "\n") : 0] = '\0';
-}
-
 static bool has_word(const char *words, const char *word, size_t length) {
   for (const char *at = words; *at; at += strspn(at, " \t")) {
     const size_t span = strcspn(at, " \t");
@@ -60,10 +46,10 @@ static bool has_word(const char *words, const char *word, size_t length) {
 }
 
 static tn_status check_cpu(const char *needed) {
-  char features[8192];
+  char features[CPUINFO_LINE_SIZE];
   needed += strspn(needed, " ,");
   if (*needed) {
-    read_cpu_features(features, sizeof features);
+    cpuinfo_read_features(features);
   }
   for (; *needed; needed += strspn(needed, " ,")) {
     const size_t length = strcspn(needed, " ,");

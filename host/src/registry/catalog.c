@@ -1,8 +1,8 @@
 // Checks and copies a manifest's backends, kernels and flags.
 #include "registry/catalog.h"
 
-#include "base/sized.h"
 #include "tensor/tracker.h"
+#include <sized.h>
 
 enum { LONGEST_NAME = 128, MOST_ITEMS = 1 << 20, MOST_PARTS = 1024 };
 

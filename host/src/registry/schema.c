@@ -1,6 +1,6 @@
 // Checks and copies op schemas.
-#include "base/sized.h"
 #include "registry/catalog.h"
+#include <sized.h>
 
 enum {
   MOST_FIELDS = 256,

@@ -1,9 +1,9 @@
 // The life of a generation: made, started, retired, and unmapped when nothing holds it.
 #include "runtime/generation.h"
 
-#include "base/sized.h"
 #include "call/binding.h"
 #include "tensor/attachment.h"
+#include <sized.h>
 
 static tn_plugin_call plugin_call(const struct generation *generation) {
   return (tn_plugin_call){.size = sizeof(tn_plugin_call),

@@ -1,9 +1,9 @@
 // Makes and releases runtimes.
-#include "base/sized.h"
 #include "base/trace.h"
 #include "call/binding.h"
 #include "runtime/fork.h"
 #include "runtime/install.h"
+#include <sized.h>
 
 #include <tenon/plugins.h>
 

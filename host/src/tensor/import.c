@@ -1,8 +1,8 @@
 // Wraps memory that Tenon did not allocate.
-#include "base/sized.h"
 #include "base/text.h"
 #include "tensor/attachment.h"
 #include "tensor/foreign.h"
+#include <sized.h>
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #include "tensor/tracker.h"
 
 #include "base/list.h"
-#include "base/sized.h"
 #include "base/text.h"
 #include "device/buffer.h"
+#include <sized.h>
 
 #include <tenon/tracker.h>
 

@@ -1,6 +1,6 @@
 // Reads, writes and freezes a tensor's values from the host, with or without a context.
-#include "base/sized.h"
 #include "tensor/tensor.h"
+#include <sized.h>
 
 #include <inttypes.h>
 #include <tenon/tensor.h>

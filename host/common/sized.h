@@ -1,8 +1,10 @@
 // Reads and writes the structs that start with their own size, whichever side is the newer.
-#ifndef BASE_SIZED_H
-#define BASE_SIZED_H
+#ifndef COMMON_SIZED_H
+#define COMMON_SIZED_H
 
-#include "base/util.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
 static inline uint32_t sized_size(const void *object) {
   uint32_t size = 0;
