@@ -7,11 +7,10 @@ tenon_add_fixture(python_scale_2 scale.c DEFINITIONS FACTOR=2)
 tenon_add_fixture(python_scale_3 scale.c DEFINITIONS FACTOR=3)
 
 function(add_python_test part)
-  tenon_add_script_test(python_${part} ${CMAKE_CURRENT_SOURCE_DIR}/run ${part}
-    LABELS unsanitized ${ARGN})
+  tenon_add_script_test(python_${part} ${CMAKE_CURRENT_SOURCE_DIR}/run ${part} LABELS ${ARGN})
   set_tests_properties(python_${part} PROPERTIES RESOURCE_LOCK python_environment)
 endfunction()
 
 add_python_test(package)
-add_python_test(peers slow)
-add_python_test(wheels slow)
+add_python_test(peers slow unsanitized)
+add_python_test(wheels slow unsanitized)
