@@ -224,7 +224,8 @@ void *opencl_translate(const void *spirv, size_t size, size_t *out_size);
 void *opencl_build(const void *spirv, size_t spirv_size, const void *bitcode, size_t bitcode_size,
                    char **out_source);
 void opencl_release_program(void *program);
-ze_result_t opencl_create_kernel(void *program, kernel *created);
+ze_result_t opencl_create_kernel(void *program, const void *spirv, size_t spirv_size,
+                                 kernel *created);
 void opencl_release_kernel(kernel *released);
 void opencl_run(const kernel *launch, const size_t *groups);
 

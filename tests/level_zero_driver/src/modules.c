@@ -147,7 +147,8 @@ static ze_result_t kernel_create(ze_module_handle_t handle, const ze_kernel_desc
   created->device = of->device;
   created->source = of->source;
   (void)snprintf(created->name, sizeof created->name, "%s", desc->pKernelName);
-  const ze_result_t result = opencl_create_kernel(of->program, created);
+  const ze_result_t result =
+      opencl_create_kernel(of->program, of->binary + 1, of->binary->spirv_size, created);
   if (result == ZE_RESULT_SUCCESS) {
     *out_kernel = (ze_kernel_handle_t)created;
   } else {

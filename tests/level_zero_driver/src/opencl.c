@@ -1,7 +1,8 @@
 // Runs kernels on the CPU through OpenCL: on PoCL, or on Oclgrind when the process is under that.
 #include "driver.h"
 
-#define CL_TARGET_OPENCL_VERSION 120
+#define CL_TARGET_OPENCL_VERSION 210
+#define CL_USE_DEPRECATED_OPENCL_1_2_APIS // Oclgrind has no newer ones
 #include <CL/cl.h>
 #include <glob.h>
 #include <spawn.h>
@@ -122,19 +123,33 @@ static cl_program program_from_source(const void *spirv, size_t size, char **out
   return program;
 }
 
+// PoCL took SPIR bitcode at first. Later versions take SPIR-V instead.
+static bool takes_bitcode(void) {
+  char extensions[4096] = "";
+  check(clGetDeviceInfo(processor, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL),
+        "list its extensions");
+  const char *found = strstr(extensions, "cl_khr_spir");
+  return found && found[strlen("cl_khr_spir")] != 'v';
+}
+
 void *opencl_build(const void *spirv, size_t spirv_size, const void *bitcode, size_t bitcode_size,
                    char **out_source) {
   if (!context) {
     start();
   }
   cl_int status = CL_SUCCESS;
-  cl_program program =
-      simulated ? program_from_source(spirv, spirv_size, out_source, &status)
-                : clCreateProgramWithBinary(context, 1, &processor, &bitcode_size,
-                                            (const unsigned char **)&bitcode, NULL, &status);
+  cl_program program = NULL;
+  const char *options = "-cl-std=CL1.2 -cl-kernel-arg-info";
+  if (simulated) {
+    program = program_from_source(spirv, spirv_size, out_source, &status);
+  } else if (takes_bitcode()) {
+    program = clCreateProgramWithBinary(context, 1, &processor, &bitcode_size,
+                                        (const unsigned char **)&bitcode, NULL, &status);
+    options = "-x spir -spir-std=1.2 -cl-kernel-arg-info";
+  } else {
+    program = clCreateProgramWithIL(context, spirv, spirv_size, &status);
+  }
   check(status, "take a module");
-  const char *options =
-      simulated ? "-cl-std=CL1.2 -cl-kernel-arg-info" : "-x spir -spir-std=1.2 -cl-kernel-arg-info";
   if (clBuildProgram(program, 1, &processor, options, NULL, NULL) != CL_SUCCESS) {
     static char log[65536];
     (void)clGetProgramBuildInfo(program, processor, CL_PROGRAM_BUILD_LOG, sizeof log, log, NULL);
@@ -147,21 +162,36 @@ void opencl_release_program(void *program) {
   clReleaseProgram(program);
 }
 
-static argument_kind kind_of(cl_kernel compiled, cl_uint index) {
+// The translator leaves each kernel's qualifiers in the SPIR-V, with a comma after each argument's.
+// OpenCL cannot be asked, since PoCL drops them when it does the translating.
+static const char *find_qualifiers(const void *spirv, size_t size, const char *name) {
+  char title[256];
+  const int length = snprintf(title, sizeof title, "kernel_arg_type_qual.%s.", name);
+  const char *found = memmem(spirv, size, title, strlen(title));
+  return found ? found + length : "";
+}
+
+// Moves on to the next argument's.
+static bool take_const(const char **qualifiers) {
+  const size_t length = strcspn(*qualifiers, ",");
+  const bool is_const = memmem(*qualifiers, length, "const", strlen("const")) != NULL;
+  *qualifiers += length + ((*qualifiers)[length] == ',');
+  return is_const;
+}
+
+static argument_kind kind_of(cl_kernel compiled, cl_uint index, bool is_const) {
   cl_kernel_arg_address_qualifier space = 0;
-  cl_kernel_arg_type_qualifier type = 0;
   check(clGetKernelArgInfo(compiled, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space, &space,
-                           NULL) |
-            clGetKernelArgInfo(compiled, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof type, &type,
-                               NULL),
+                           NULL),
         "describe an argument");
   if (space == CL_KERNEL_ARG_ADDRESS_PRIVATE || space == CL_KERNEL_ARG_ADDRESS_LOCAL) {
     return space == CL_KERNEL_ARG_ADDRESS_LOCAL ? LOCAL : BY_VALUE;
   }
-  return type & CL_KERNEL_ARG_TYPE_CONST ? READS : WRITES;
+  return is_const ? READS : WRITES;
 }
 
-ze_result_t opencl_create_kernel(void *program, kernel *created) {
+ze_result_t opencl_create_kernel(void *program, const void *spirv, size_t spirv_size,
+                                 kernel *created) {
   cl_kernel compiled = clCreateKernel(program, created->name, NULL);
   if (!compiled) {
     return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
@@ -175,8 +205,9 @@ ze_result_t opencl_create_kernel(void *program, kernel *created) {
   if (count > MAX_ARGUMENTS || local_size > LOCAL_MEMORY) {
     fault("%s has too many arguments, or too much local memory", created->name);
   }
+  const char *qualifiers = find_qualifiers(spirv, spirv_size, created->name);
   for (cl_uint i = 0; i < count; i++) {
-    created->arguments[i].kind = kind_of(compiled, i);
+    created->arguments[i].kind = kind_of(compiled, i, take_const(&qualifiers));
   }
   created->argument_count = count;
   created->compiled = compiled;
