@@ -14,12 +14,15 @@
 static void explain_known_fault(session *s, const char *name) {
   static const char fractional[] = "its data divides by a fractional output length, where the "
                                    "operator's text has the length of the resized tensor";
+  static const char overhung[] = "its data divides by taps that lie beyond the pads, which ONNX "
+                                 "1.18 corrected";
   static const char misshapen[] = "its data does not have the shape that its model declares";
   static const struct {
     const char *name, *symptom, *cause;
     bool (*conclude)(session *s, const char *format, ...);
   } faults[] = {{"test_resize_downsample_scales_linear_align_corners", "is 4,", fractional, fail},
                 {"test_resize_downsample_scales_cubic_align_corners", "is 2.5,", fractional, fail},
+                {"test_averagepool_3d_dilations_large", "should be 0.084661596", overhung, fail},
                 {"test_castlike_BFLOAT16_to_FLOAT", "'like' has the wrong shape", misshapen, skip},
                 {"test_castlike_FLOAT_to_BFLOAT16", "'like' has the wrong shape", misshapen, skip}};
   for (uint32_t i = 0; i < COUNT(faults); i++) {
