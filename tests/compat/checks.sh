@@ -26,9 +26,11 @@ check_headers() {
   struct_rules "$1" | "${compile[@]}" -Werror=padded -xc -
 }
 
-# Prints NAME@NODE for each symbol that a description has.
+# Prints NAME@NODE for each symbol that a description defines. Newer versions of abidw also list
+# those that it uses.
 symbols_of() {
-  sed -n "s/.*<elf-symbol name='\([^']*\)'\( version='\([^']*\)'\)\?.*/\1@\3/p" "$1" | sort
+  grep -F "is-defined='yes'" "$1" |
+    sed -n "s/.*<elf-symbol name='\([^']*\)'\( version='\([^']*\)'\)\?.*/\1@\3/p" | sort
 }
 
 # check_library NAME FILE
