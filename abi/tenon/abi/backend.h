@@ -33,7 +33,7 @@ typedef struct tn_backend_def {
   const char *name; // not "host", which names the host's memory
   const char *doc;
   const char *extends; // shares that backend's device and memory, and inherits its kernels
-  int32_t priority;    // the highest that starts is the default; fallback goes in this order
+  int32_t priority;    // the highest that starts is the default; fallback prefers it too
   uint32_t padding;
   // For a backend of lower precision: the error that a conformance check should allow, as a
   // fraction of the largest output value. 0 asks for the standard tolerances.

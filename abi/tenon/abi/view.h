@@ -52,8 +52,8 @@ typedef struct tn_attr {
   const tn_view *tensor; // dense, in host memory; `dtype`, `rank`, `shape` and `data` are read
 } tn_attr;
 
-// Initialisers, for C: const tn_attr attrs[] = {TN_INT_ATTR("axis", 1), TN_INTS_ATTR("perm", 1,
-// 0)};
+// Initialisers, for C:
+//   const tn_attr attrs[] = {TN_INT_ATTR("axis", 1), TN_INTS_ATTR("perm", 1, 0)};
 // clang-format off
 #define TN_INT_ATTR(key, value) {.size = sizeof(tn_attr), .type = TN_ATTR_INT, .name = (key), .i = (value)}
 #define TN_FLOAT_ATTR(key, value) \
