@@ -1,10 +1,12 @@
 // A backend whose one kernel, LeakyRelu, makes the mistake that the build names in MISTAKE.
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <tenon/plugin.h>
 #include <unistd.h>
 
 enum {
   sound,
+  fills_mallocs_cache,
   writes_past_the_end,
   writes_before_the_start,
   overruns_scratch,
@@ -82,6 +84,22 @@ static float leaky(float x, float alpha) {
   return rough ? y * 1.001F : y;
 }
 
+// No mistake, since it keeps nothing. But glibc counts the freed blocks in a thread's cache as in
+// use, up to seven of each small size, and each run leaves one more there.
+static void free_more_blocks(void) {
+  enum { SIZES = 48, MOST = 7 };
+  static atomic_size_t runs;
+  const size_t number = runs++;
+  const size_t count = 1 + number / SIZES % MOST;
+  void *volatile blocks[MOST];
+  for (size_t i = 0; i < count; i++) {
+    blocks[i] = malloc(264 + number % SIZES * 16);
+  }
+  for (size_t i = 0; i < count; i++) {
+    free(blocks[i]);
+  }
+}
+
 static void misbehave(const tn_call *call, float *y, int64_t count) {
   if (MAKES(writes_past_the_end) || MAKES(writes_before_the_start)) {
     y[MAKES(writes_past_the_end) ? count : -1] = 1;
@@ -93,6 +111,8 @@ static void misbehave(const tn_call *call, float *y, int64_t count) {
     static void *volatile latest;
     latest = malloc(100);
     (void)latest;
+  } else if (MAKES(fills_mallocs_cache)) {
+    free_more_blocks();
   } else if (MAKES(crashes) && count == 1) {
     __builtin_trap();
   } else if (MAKES(exits) && count == 1) {

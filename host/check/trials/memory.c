@@ -86,7 +86,23 @@ bool memory_is_damaged(watched_memory *memory, text *out_damage) {
   return out_damage->chars[0] != '\0';
 }
 
+// glibc counts the freed blocks in a thread's cache as in use, so a cache that fills slowly looks
+// like a leak. A full one weighs the same in every reading.
+static void fill_mallocs_cache(void) {
+  enum { SMALLEST = 24, LARGEST = 1032, STEP = 16, ENOUGH = 32 };
+  void *volatile blocks[ENOUGH];
+  for (size_t bytes = SMALLEST; bytes <= LARGEST; bytes += STEP) {
+    for (size_t i = 0; i < ENOUGH; i++) {
+      blocks[i] = malloc(bytes);
+    }
+    for (size_t i = 0; i < ENOUGH; i++) {
+      free(blocks[i]);
+    }
+  }
+}
+
 memory_use memory_in_use(watched_memory *memory) {
+  fill_mallocs_cache();
   const struct mallinfo2 heap = mallinfo2();
   pthread_mutex_lock(&memory->lock);
   const memory_use use = {(int64_t)memory->bytes, (int64_t)(heap.uordblks + heap.hblkhd)};
