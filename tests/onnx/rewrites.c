@@ -59,6 +59,18 @@ Test(rewrites, a_step_that_others_read_is_kept) {
   assert_near(run_model(TENSORS(sample())), -0.5F, 0.5F, 0.5F, 1.5F);
 }
 
+Test(rewrites, the_middle_axis_after_a_gemm_of_a_stack_is_not_taken_for_the_last) {
+  add_floats("identity", "2, 2", "1, 0, 0, 1");
+  add_floats("two", "", "2");
+  add_floats("epsilon", "", "3");
+  add_ints("axes", "1", "1");
+  add_input("stack", FLOAT, "1 2 2");
+  add_nodes("x = Gemm stack identity; " CENTRE SPREAD "y = Div d s", "");
+  make_model(29);
+  assert_near(run_model(TENSORS(floats(SHAPE(1, 2, 2), VALUES(-1, 0, 1, 2)))), -0.5F, -0.5F, 0.5F,
+              0.5F);
+}
+
 Test(rewrites, lookalikes_of_layer_normalization_are_left_alone) {
   static const char *const lookalikes[] = {
       "m = ReduceMean x rows; d = Sub x m; " SPREAD "y = Div d s",

@@ -60,9 +60,11 @@ static void gemm(test_case *c) {
   const bool turn_a = one_in(c, 3);
   const bool turn_b = one_in(c, 2);
   const shape batch = one_in(c, 8) ? SHAPE(2) : SCALAR;
-  const int a = add_input(c, with_matrix(batch, turn_a ? k : m, turn_a ? m : k), ANY);
+  const bool is_vector = one_in(c, 12); // which transA leaves alone
+  const shape left = with_matrix(batch, turn_a ? k : m, turn_a ? m : k);
+  const int a = add_input(c, is_vector ? SHAPE(k) : left, ANY);
   const int b = add_weights(c, c->dtype, turn_b ? SHAPE(n, k) : SHAPE(k, n), ANY);
-  const shape bias = one_in(c, 2) ? SHAPE(n) : draw_narrower(c, SHAPE(m, n));
+  const shape bias = is_vector || one_in(c, 2) ? SHAPE(n) : draw_narrower(c, SHAPE(m, n));
   NODE(c, c->op, a, b, one_in(c, 4) ? ABSENT : add_weights(c, c->dtype, bias, ANY));
   set_int(c, "transA", turn_a);
   set_int(c, "transB", turn_b);

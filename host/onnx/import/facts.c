@@ -79,6 +79,11 @@ static int64_t matrix(const model_node *node) {
   return 2;
 }
 
+// Before opset 29, Gemm took only matrices.
+static int64_t multiplied(const model_node *node) {
+  return same(node) == UNKNOWN && node->opset < 29 ? 2 : same(node);
+}
+
 typedef struct rule {
   const char *ops; // each between spaces
   type_rule type;
@@ -99,7 +104,8 @@ static const rule rules[] = {
     {" Where ", SECOND, broadcast},
     {" Cast ", CAST, same},
     {" MatMul ", FIRST, product},
-    {" Gemm Flatten ", FIRST, matrix},
+    {" Gemm ", FIRST, multiplied},
+    {" Flatten ", FIRST, matrix},
     {" Reshape ", FIRST, reshaped},
     {" Squeeze ", FIRST, squeezed},
     {" Unsqueeze ", FIRST, unsqueezed},
