@@ -35,11 +35,13 @@ int dnn_window_can_miss(const tn_window *window) {
 }
 
 int dnn_window_is_vast(const tn_window *window) {
-  enum { MOST_TIMES_THE_INPUT = 16 };
+  enum { MOST_TIMES_THE_INPUT = 64 };
+  double times = 1;
   for (uint32_t axis = 0; axis < window->rank; axis++) {
-    const int64_t beyond = window->pad_begin[axis] + window->pad_end[axis] + window->strides[axis];
-    if (beyond / MOST_TIMES_THE_INPUT > window->input[axis] ||
-        beyond > INT32_MAX - window->input[axis]) {
+    const int64_t reach = window->pad_begin[axis] + window->input[axis] + window->pad_end[axis] +
+                          window->strides[axis] - 1;
+    times *= (double)reach / (double)tn_max(window->input[axis], 1);
+    if (reach > INT32_MAX || times > MOST_TIMES_THE_INPUT) {
       return 1;
     }
   }

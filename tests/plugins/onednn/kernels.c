@@ -104,8 +104,8 @@ Test(kernels, poolings_honour_pads_ceil_mode_and_nan) {
   }
 }
 
-#define SAME(size)                                                                                 \
-  ATTRS(TN_INTS_ATTR("kernel_shape", size), TN_STRING_ATTR("auto_pad", "SAME_UPPER"))
+#define SAME(...)                                                                                  \
+  ATTRS(TN_INTS_ATTR("kernel_shape", __VA_ARGS__), TN_STRING_ATTR("auto_pad", "SAME_UPPER"))
 
 Test(kernels, vast_pads_and_strides_are_left_to_reference) {
   tn_tensor *x = floats(SHAPE(1, 1, 2), VALUES(3, 5));
@@ -115,6 +115,9 @@ Test(kernels, vast_pads_and_strides_are_left_to_reference) {
                TN_UNSUPPORTED, "far larger than the input");
   assert_fails(tn_call_by_name(context, "Conv", TENSORS(x, x),
                                ATTRS(TN_INTS_ATTR("strides", INT32_MAX)), TENSORS(NULL)),
+               TN_UNSUPPORTED, "far larger than the input");
+  assert_fails(tn_call_by_name(context, "MaxPool", TENSORS(noise(SHAPE(1, 1, 2, 2, 2))),
+                               SAME(13, 13, 13), TENSORS(NULL)),
                TN_UNSUPPORTED, "far larger than the input");
   assert_ok(tn_context_set_fallback(context, 1));
   assert_floats(call_op("MaxPool", TENSORS(x), SAME(INT32_MAX)), 5, 5);
