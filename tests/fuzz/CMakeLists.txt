@@ -6,6 +6,7 @@ endif()
 add_library(fuzz_settings INTERFACE)
 target_link_libraries(fuzz_settings INTERFACE Tenon::onnx)
 target_compile_definitions(fuzz_settings INTERFACE
+  DATA_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/data"
   REFERENCE_PLUGIN="${TENON_PLUGIN_BUILD_DIR}/reference.so"
   KNOBS_PLUGIN="${TENON_FIXTURE_DIR}/knobs.so")
 
@@ -15,6 +16,9 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=fuzzer")
   target_link_libraries(fuzz_sources PRIVATE fuzz_settings Tenon::sdk)
   return()
 endif()
+
+string(REPEAT "????" 16 weights)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/data/weights ${weights})
 
 # These would only be slower with the sanitizers, or, as seeds, larger.
 function(leave_plain target)
@@ -50,4 +54,5 @@ add_fuzzer(npy npy.c fuzz_mutator)
 add_fuzzer(onnx onnx.c fuzz_mutator)
 add_fuzzer(onednn onnx.c fuzz_mutator)
 add_dependencies(fuzz_onednn tenon_plugin_onednn)
-target_compile_definitions(fuzz_onednn PRIVATE BACKEND_PLUGIN="$<TARGET_FILE:tenon_plugin_onednn>")
+target_compile_definitions(fuzz_onednn PRIVATE
+  BACKEND="onednn" BACKEND_PLUGIN="$<TARGET_FILE:tenon_plugin_onednn>")

@@ -8,10 +8,6 @@
 // Tensors are the allocations that are aligned to a cache line. Their size bounds a kernel's time.
 enum { CACHE_LINE = 64, LARGEST_TENSOR = 130 << 10, MOST_MEMORY = 32 << 20 };
 
-#ifndef BACKEND_PLUGIN
-#define BACKEND_PLUGIN NULL
-#endif
-
 static size_t memory_in_use;
 static tn_runtime *runtime;
 static tn_context *context;

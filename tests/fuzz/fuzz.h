@@ -7,6 +7,12 @@
 #include <string.h>
 #include <tenon/tenon.h>
 
+// The build may name another backend for models to run on.
+#ifndef BACKEND
+#define BACKEND "reference"
+#define BACKEND_PLUGIN NULL
+#endif
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 // A property that no input may break.
@@ -21,8 +27,7 @@ bool has_succeeded(tn_status status);
 // It has one thread and little memory, so that an input which asks for much is refused quickly.
 extern const tn_platform small_machine;
 
-// Opens a scope in the process's one context, which has the reference plugin, and BACKEND_PLUGIN if
-// the build defines that.
+// Opens a scope in the process's one context, which has the reference plugin and the backend's.
 tn_context *begin_input(tn_runtime **out_runtime);
 // Ends that scope, after which no tensor may be left.
 void end_input(void);

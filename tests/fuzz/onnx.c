@@ -42,14 +42,18 @@ static tn_status run(tn_context *context, tn_graph *graph, tn_tensor *const *inp
   return status;
 }
 
-// What a backend cannot do it must decline, so only memory may fail a run that `reference` makes.
-static void run_or_be_refused(tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
-  const tn_status status = run(context, graph, inputs);
-  if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
-    CHECK(tn_context_set_backend(context, "reference") == TN_OK);
-    CHECK(run(context, graph, inputs) != TN_OK);
-    CHECK(tn_context_set_backend(context, NULL) == TN_OK);
+static tn_status plan_and_run(tn_context *context, const char *backend, tn_graph *graph,
+                              tn_tensor *const *inputs) {
+  tn_list *nodes = NULL;
+  CHECK(tn_context_set_backend(context, backend) == TN_OK);
+  forget_error();
+  tn_status status = tn_graph_explain(context, graph, inputs, tn_graph_input_count(graph), &nodes);
+  if (has_succeeded(status)) {
+    check_nodes(nodes);
+    status = tn_list_count(nodes) <= MOST_RUN_NODES ? run(context, graph, inputs) : TN_OK;
   }
+  tn_list_release(nodes);
+  return status;
 }
 
 static void plan(tn_context *context, tn_graph *graph, bool keeps_presets, size_t choice) {
@@ -61,21 +65,18 @@ static void plan(tn_context *context, tn_graph *graph, bool keeps_presets, size_
       return;
     }
   }
-  tn_list *nodes = NULL;
-  if (SUCCEEDS(tn_graph_explain(context, graph, inputs, count, &nodes))) {
-    check_nodes(nodes);
-    if (tn_list_count(nodes) <= MOST_RUN_NODES) {
-      run_or_be_refused(context, graph, inputs);
-    }
+  // What a backend cannot do it must decline, so only memory may fail what `reference` can do.
+  const tn_status status = plan_and_run(context, BACKEND, graph, inputs);
+  if (status != TN_OK && status != TN_OUT_OF_MEMORY && strcmp(BACKEND, "reference") != 0) {
+    CHECK(plan_and_run(context, "reference", graph, inputs) != TN_OK);
   }
-  tn_list_release(nodes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   tn_runtime *runtime = NULL;
   tn_context *context = begin_input(&runtime);
   tn_graph *graph = NULL;
-  const tn_onnx_options options = {.size = sizeof options, .data_folder = "data"};
+  const tn_onnx_options options = {.size = sizeof options, .data_folder = DATA_FOLDER};
   const bool loaded = SUCCEEDS(tn_onnx_load_memory(runtime, data, size, &options, &graph));
   CHECK(loaded == (graph != NULL));
   if (loaded && tn_graph_input_count(graph) <= MOST_PORTS &&
