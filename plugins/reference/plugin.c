@@ -11,8 +11,10 @@ static const tn_manifest *const parts[] = {
     &ref_reduce, &ref_reshape, &ref_resize,    &ref_slice,  &ref_unary,  NULL};
 
 static const tn_backend_def backends[] = {
-    TN_BACKEND(.name = "reference", .priority = -1000,
-               .doc = "Plain C kernels for every standard op: the oracle, and the last fallback"),
+    TN_BACKEND(
+            .name = "reference", .priority = -1000,
+            .doc =
+                "Plain C kernels for every standard op: the oracle, and the CPU's last fallback"),
 };
 
 TN_PLUGIN("reference", TENON_VERSION, TN_BACKENDS(backends), .parts = parts)

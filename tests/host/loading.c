@@ -91,7 +91,7 @@ Test(loading, the_note_refuses_what_this_host_cannot_run_before_any_of_it_runs) 
   assert_fails(tn_plugin_load(runtime, FIXTURE("needs_cpu")), TN_BAD_PLUGIN,
                "it needs avx4096, which this CPU lacks");
   assert_fails(tn_plugin_load(runtime, FIXTURE("needs_abi")), TN_BAD_PLUGIN,
-               "it needs ABI 1.99, and this host has 1.0");
+               "it needs ABI 1.99, and this host has 1." TNI_QUOTE(TN_ABI_MINOR));
   cr_assert_null(getenv("HOT_CONSTRUCTOR_RAN"));
 }
 

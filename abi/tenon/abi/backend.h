@@ -33,7 +33,9 @@ typedef struct tn_backend_def {
   const char *name; // not "host", which names the host's memory
   const char *doc;
   const char *extends; // shares that backend's device and memory, and inherits its kernels
-  int32_t priority;    // the highest that starts is the default; fallback prefers it too
+  // The highest that starts is the default. Fallback goes in this order too, except that from a
+  // backend in host memory the devices come last.
+  int32_t priority;
   uint32_t padding;
   // For a backend of lower precision: the error that a conformance check should allow, as a
   // fraction of the largest output value. 0 asks for the standard tolerances.

@@ -53,10 +53,13 @@ typedef struct tn_kernel_def {
   uint32_t flags;
   const char *op;
   const char *backend;
-  const char *name;  // for messages; defaults to the op's
-  int32_t priority;  // the highest on a backend is asked first
-  uint32_t revision; // of the op; a call that uses something newer passes this kernel by
-  // Of the first input, ended by 0. Null takes all that the schema allows at that revision.
+  const char *name; // for messages; defaults to the op's
+  int32_t priority; // the highest on a backend is asked first
+  // Of the op. A call that uses something newer passes this kernel by. While the op itself is older
+  // the kernel lies dormant, so list it once for each revision that it is to serve.
+  uint32_t revision;
+  // Of the first input, ended by 0. Null takes all that the schema allows, so name them if the op's
+  // maker might add more. A standard op gains types only with a new revision.
   const tn_dtype *types;
   // Optional. Returns TN_DECLINED, with a reason, to have the next kernel asked. After a failure
   // `destroy` is not called.

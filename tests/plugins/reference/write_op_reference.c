@@ -22,6 +22,7 @@ static const char preface[] =
     "check.\n"
     "- Inputs with the same letter in brackets have the same type. An output has the type of the\n"
     "  first such input, unless the op says otherwise.\n"
+    "- An integer attribute that is a switch, such as `keepdims`, is on for any value but 0.\n"
     "- The values of a *host* input decide a shape, so a kernel always gets them in host memory.\n"
     "- A *view* op shares its input's storage and needs no kernel.\n"
     "- The reference computes in 64 bits and rounds once. Where ONNX does not say what NaN does to "

@@ -131,7 +131,8 @@ static tn_status start(tn_plugin_call *call) {
   int64_t offset = 0;
   TN_TRY(call->host->detect_flag(call->host, "frozen_ops.quiet", "false"));
   TN_TRY(tn_flag_int(call->host, "frozen_ops.offset", &offset));
-  tn_log(call->host, TN_LOG_INFO, "ABI %d.%d", call->host->abi_major, call->host->abi_minor);
+  tn_log(call->host, TN_LOG_INFO, "frozen_ops meets ABI %d.%d", call->host->abi_major,
+         call->host->abi_minor);
   call->plugin_state = tn_calloc(call->host, 1, sizeof offset);
   if (!call->plugin_state) {
     return tn_out_of_memory(call);
