@@ -22,4 +22,16 @@ static inline void cpuinfo_read_features(char line[static CPUINFO_LINE_SIZE]) {
   line[found ? strcspn(line, "\n") : 0] = '\0';
 }
 
+// Whether a list of that form has the first `length` bytes of `name` as a whole word.
+static inline bool cpuinfo_has_feature(const char *list, const char *name, size_t length) {
+  for (const char *at = list; *at; at += strspn(at, " \t")) {
+    const size_t span = strcspn(at, " \t");
+    if (span == length && strncmp(at, name, length) == 0) {
+      return true;
+    }
+    at += span;
+  }
+  return false;
+}
+
 #endif

@@ -132,15 +132,13 @@ static json_t *find_problems(const json_t *report) {
 
 // The kernel's names, since those are the ones that a plugin's note must use.
 static json_t *cpu_features(void) {
-  static const char notable[] = " avx2 fma avx512f avx512_vnni avx512_bf16 amx_tile"
-                                " asimd asimdhp asimddp i8mm bf16 sve sve2 sme ";
+  static const char notable[] = "avx2 fma avx512f avx512_vnni avx512_bf16 amx_tile"
+                                " asimd asimdhp asimddp i8mm bf16 sve sve2 sme";
   json_t *features = json_array();
   char line[CPUINFO_LINE_SIZE];
   cpuinfo_read_features(line);
   for (char *name = strtok(line, " "); name; name = strtok(NULL, " ")) {
-    char word[64];
-    snprintf(word, sizeof word, " %s ", name);
-    if (strstr(notable, word)) {
+    if (cpuinfo_has_feature(notable, name, strlen(name))) {
       json_array_append_new(features, json_text(name));
     }
   }

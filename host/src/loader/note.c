@@ -34,17 +34,6 @@ static tn_status check_abi(const struct elf_file *file) {
   return TN_OK;
 }
 
-static bool has_word(const char *words, const char *word, size_t length) {
-  for (const char *at = words; *at; at += strspn(at, " \t")) {
-    const size_t span = strcspn(at, " \t");
-    if (span == length && strncmp(at, word, length) == 0) {
-      return true;
-    }
-    at += span;
-  }
-  return false;
-}
-
 static tn_status check_cpu(const char *needed) {
   char features[CPUINFO_LINE_SIZE];
   needed += strspn(needed, " ,");
@@ -53,7 +42,7 @@ static tn_status check_cpu(const char *needed) {
   }
   for (; *needed; needed += strspn(needed, " ,")) {
     const size_t length = strcspn(needed, " ,");
-    if (!has_word(features, needed, length)) {
+    if (!cpuinfo_has_feature(features, needed, length)) {
       return fail(TN_BAD_PLUGIN, "it needs %.*s, which this CPU lacks", (int)length, needed);
     }
     needed += length;
