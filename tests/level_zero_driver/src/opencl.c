@@ -166,8 +166,9 @@ void opencl_release_program(void *program) {
 // OpenCL cannot be asked, since PoCL drops them when it does the translating.
 static const char *find_qualifiers(const void *spirv, size_t size, const char *name) {
   char title[256];
-  const int length = snprintf(title, sizeof title, "kernel_arg_type_qual.%s.", name);
-  const char *found = memmem(spirv, size, title, strlen(title));
+  (void)snprintf(title, sizeof title, "kernel_arg_type_qual.%s.", name);
+  const size_t length = strlen(title);
+  const char *found = memmem(spirv, size, title, length);
   return found ? found + length : "";
 }
 
