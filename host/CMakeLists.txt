@@ -31,7 +31,7 @@ add_library(tenon SHARED
   src/graph/build.c src/graph/draw.c src/graph/explain.c src/graph/infer.c src/graph/offer.c
   src/graph/pack.c src/graph/place.c src/graph/planner.c src/graph/plans.c src/graph/run.c
   src/graph/schedule.c
-  src/loader/elf_file.c src/loader/float_mode.c src/loader/folder.c src/loader/image.c
+  src/loader/elf_file.c src/loader/folder.c src/loader/image.c
   src/loader/inspect.c src/loader/libraries.c src/loader/note.c src/loader/probe.c
   src/runtime/change.c src/runtime/discover.c src/runtime/fork.c src/runtime/generation.c
   src/runtime/host_table.c src/runtime/install.c src/runtime/mirror.c src/runtime/records.c

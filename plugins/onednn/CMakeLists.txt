@@ -19,24 +19,26 @@ endif()
 
 tenon_add_bundled_plugin(onednn onednn
   backend.c elementwise.c plugin.c slabs.c weights.c
-  compute/attention.c compute/direct.c compute/gemm.c compute/pack.c compute/passes.c
-  compute/winograd.c
+  compute/attention.c compute/direct.c compute/gemm.c compute/im2col.c compute/pack.c
+  compute/passes.c compute/pool.c compute/sum.c compute/winograd.c
   fusion/attention.c fusion/claim.c fusion/dense.c fusion/images.c fusion/images_claim.c
   fusion/images_compile.c fusion/images_conv.c fusion/nodes.c
   kernels/activation.c kernels/binary.c kernels/conv.c kernels/integer.c kernels/kernel.c
-  kernels/matmul.c kernels/normalize.c kernels/reduce.c kernels/unary.c
-  library/compat.c library/primitive.c library/stage.c library/weighted.c)
+  kernels/lrn.c kernels/matmul.c kernels/normalize.c kernels/reduce.c kernels/unary.c
+  library/compat.c library/operand.c library/primitive.c library/slices.c library/stage.c
+  library/team.c library/weighted.c)
 target_include_directories(tenon_plugin_onednn PRIVATE .)
 target_include_directories(tenon_plugin_onednn SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
 target_link_libraries(tenon_plugin_onednn PRIVATE ${TENON_DNNL_LIBRARY} Threads::Threads m)
-# Its loops over bytes are left to the compiler.
-set_source_files_properties(kernels/integer.c PROPERTIES COMPILE_OPTIONS -ftree-vectorize)
+# Their loops over bytes and doubles are left to the compiler.
+set_source_files_properties(kernels/integer.c library/slices.c vector/sums.c
+  PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-funswitch-loops>")
 
 # The vector code is compiled once for each instruction set, and the backend chooses when it starts.
 function(add_vector_code isa)
   add_library(tenon_onednn_${isa} OBJECT
-    vector/copy.c vector/elementwise.c vector/multiply.c vector/rows.c vector/table.c
-    vector/winograd.c)
+    vector/copy.c vector/elementwise.c vector/multiply.c vector/rows.c vector/sums.c
+    vector/table.c vector/winograd.c)
   target_include_directories(tenon_onednn_${isa} PRIVATE .)
   target_compile_options(tenon_onednn_${isa} PRIVATE -fno-math-errno ${ARGN})
   target_link_libraries(tenon_plugin_onednn PRIVATE tenon_onednn_${isa})

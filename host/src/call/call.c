@@ -60,7 +60,7 @@ ALWAYS_INLINE tn_status call(tn_context *context, const struct atom *op, const c
                              tn_tensor **outputs, uint32_t output_count) {
   tn_status status = FAST_MISS;
   if (LIKELY(context && (op || name) && inputs && outputs && input_count <= FAST_INPUTS &&
-             context_is_idle(context))) {
+             context_may_go_fast(context))) {
     status = input_count == 2 && output_count == 1
                  ? call_fast(context, op, name, inputs, 2, attrs, outputs, 1)
                  : call_fast(context, op, name, inputs, input_count, attrs, outputs, output_count);

@@ -31,6 +31,7 @@ tn_status context_begin(tn_context *context) {
   if (context_is_idle(context)) {
     TN_TRY(require_open(context->runtime));
     context_enter(context);
+    context->float_mode = float_mode_enter();
     return TN_OK;
   }
   if (load_relaxed(&context->reader.thread) != this_thread()) {
@@ -50,6 +51,7 @@ tn_status context_end(tn_context *context, tn_status status) {
   if (context->nesting != 0) {
     frame_resume(context->suspended[--context->nesting]);
   } else {
+    float_mode_leave(context->float_mode);
     context_leave(context);
   }
   return status;

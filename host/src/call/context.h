@@ -2,6 +2,7 @@
 #ifndef CALL_CONTEXT_H
 #define CALL_CONTEXT_H
 
+#include "base/float_mode.h"
 #include "registry/choice.h"
 #include "tensor/tensor.h"
 
@@ -49,6 +50,7 @@ struct tn_context {
   bool observed;
   uint32_t nesting;
   uint32_t nested_calls; // so far
+  uint32_t float_mode;   // the caller's, during a call on the general path
   struct workspace workspace;
 
   const struct snapshot *snapshot; // during a call
@@ -74,6 +76,11 @@ void context_leave_with_chores(tn_context *context);
 
 static inline bool context_is_idle(const tn_context *context) {
   return load_relaxed(&context->reader.thread) == 0;
+}
+
+// The general path takes a call that is beneath a kernel, or must change the floating-point mode.
+ALWAYS_INLINE bool context_may_go_fast(const tn_context *context) {
+  return context_is_idle(context) && float_mode_is_default();
 }
 
 // For the fast path, on an idle context.

@@ -142,7 +142,7 @@ static NOINLINE tn_status run_any_count(tn_context *context, tn_prepared *prepar
 tn_status tn_prepared_run(tn_context *context, tn_prepared *prepared, tn_tensor *const *inputs,
                           tn_tensor **outputs) {
   if (UNLIKELY(!context || !prepared || !inputs || !outputs ||
-               prepared->runtime != context->runtime || !context_is_idle(context))) {
+               prepared->runtime != context->runtime || !context_may_go_fast(context))) {
     return run_generally(context, prepared, inputs, outputs);
   }
   return LIKELY(prepared->input_count == 2 && prepared->output_count == 1)

@@ -1,6 +1,7 @@
 // Copies a plugin's file into memory, and maps that copy.
 #include "loader/image.h"
 
+#include "base/float_mode.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -152,7 +153,7 @@ static tn_status map(struct image *image, struct arena *arena) {
 
 tn_status image_map(struct image *image, tn_runtime *runtime) {
   struct arena arena = arena_make(&runtime->platform);
-  const uint64_t mode = float_mode_get();
+  const uint32_t mode = float_mode_get();
   const tn_status status = map(image, &arena);
   arena_free(&arena);
   if (float_mode_get() != mode) {

@@ -53,8 +53,4 @@ tn_status libraries_open(const struct image *image, struct arena *arena, int dep
 // Maps it with those, and with `mode` for dlopen.
 tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int depth);
 
-// The floating-point mode, which a plugin's constructors may change.
-uint64_t float_mode_get(void);
-void float_mode_set(uint64_t mode);
-
 #endif

@@ -1,4 +1,5 @@
 // The table of functions that each plugin is given.
+#include "base/float_mode.h"
 #include "call/frame.h"
 #include "graph/offer.h"
 #include "runtime/generation.h"
@@ -48,10 +49,23 @@ static const char *environment(const tn_host *host, const char *name) {
   return name ? get_env(module_of(host)->runtime, name) : NULL;
 }
 
+struct task {
+  void (*run)(void *data, uint32_t worker);
+  void *data;
+};
+
+static void run_task(void *data, uint32_t worker) {
+  const struct task *task = data;
+  const uint32_t mode = float_mode_enter();
+  task->run(task->data, worker);
+  float_mode_leave(mode);
+}
+
 static void parallel_for(const tn_host *host, uint32_t workers, void (*task)(void *, uint32_t),
                          void *data) {
   if (task && workers > 1) {
-    platform_of(host)->parallel_for(platform_of(host)->data, workers, task, data);
+    platform_of(host)->parallel_for(platform_of(host)->data, workers, run_task,
+                                    &(struct task){task, data});
   } else if (task && workers == 1) {
     task(data, 0);
   }

@@ -79,16 +79,22 @@ static dnn_lookahead packed_slice(const dnn_vector *vector, const dnn_gemm *gemm
                          rows_of(gemm, slices, at), width};
 }
 
+// Completes a block's factors.
+static void set_slice(const dnn_vector *vector, const dnn_gemm *gemm, const slicing *slices,
+                      cursor at, dnn_block *block) {
+  block->a = gemm->a + at.slice / slices->per_segment * gemm->segment_stride +
+             at.slice % slices->per_segment * slices->depth;
+  block->segments = slices->segments;
+  block->segment_stride = gemm->segment_stride;
+  block->depth = rows_of(gemm, slices, at) / slices->segments;
+  block->columns = tn_min(vector->panel, gemm->columns - at.column);
+}
+
 static void multiply_rows(const dnn_vector *vector, const dnn_gemm *gemm, const slicing *slices,
                           cursor at, int64_t row, dnn_block block) {
   const int64_t corner = row * gemm->c_stride + at.column;
   const dnn_finish finish = dnn_finish_at(&gemm->finish, at.column, corner);
-  block.a = gemm->a + at.slice / slices->per_segment * gemm->segment_stride +
-            at.slice % slices->per_segment * slices->depth;
-  block.segments = slices->segments;
-  block.segment_stride = gemm->segment_stride;
-  block.depth = rows_of(gemm, slices, at) / slices->segments;
-  block.columns = tn_min(vector->panel, gemm->columns - at.column);
+  set_slice(vector, gemm, slices, at, &block);
   block.c = gemm->c + corner;
   block.c_stride = gemm->c_stride;
   block.accumulate = at.slice > 0;
@@ -96,10 +102,52 @@ static void multiply_rows(const dnn_vector *vector, const dnn_gemm *gemm, const 
   vector->multiply(&block);
 }
 
+// A slice is one float32 sum, and adding up the slices in C is another.
+static int is_too_deep(const slicing *slices) {
+  return slices->segments * slices->depth + slices->count > DNN_MOST_TERMS;
+}
+
+// A stint of rows by one panel, with the slices added up in double precision.
+static void multiply_deep_stint(const dnn_vector *vector, const dnn_gemm *gemm,
+                                const slicing *slices, int64_t row, int64_t rows, int64_t column) {
+  int64_t offsets[STINT_ROWS];
+  float sums[STINT_ROWS * DNN_WIDEST_PANEL];
+  double totals[STINT_ROWS * DNN_WIDEST_PANEL] = {0};
+  const int64_t columns = tn_min(vector->panel, gemm->columns - column);
+  find_rows(gemm, row, rows, offsets);
+  dnn_block block = {.row_offsets = offsets, .rows = rows, .c = sums, .c_stride = columns};
+  for (cursor at = {column, 0}; at.slice < slices->count; at.slice++) {
+    block.b = packed_slice(vector, gemm, slices, at).data;
+    set_slice(vector, gemm, slices, at, &block);
+    vector->multiply(&block);
+    vector->add_rows(totals, sums, 1, 0, rows * columns);
+  }
+  for (int64_t i = 0; i < rows; i++) {
+    const int64_t corner = (row + i) * gemm->c_stride + column;
+    const dnn_finish finish = dnn_finish_at(&gemm->finish, column, corner);
+    dnn_narrow(sums, totals + i * columns, 1, columns);
+    vector->finish(&finish, gemm->c + corner, sums, columns);
+  }
+}
+
+static void multiply_deep_band(const dnn_vector *vector, const dnn_gemm *gemm,
+                               const slicing *slices, const band *part) {
+  for (int64_t column = part->first_column; column < part->end_column; column += vector->panel) {
+    for (int64_t done = 0; done < part->rows; done += STINT_ROWS) {
+      multiply_deep_stint(vector, gemm, slices, part->row + done,
+                          tn_min(STINT_ROWS, part->rows - done), column);
+    }
+  }
+}
+
 static void multiply_band(const dnn_vector *vector, const dnn_gemm *gemm, const band *part) {
+  const slicing slices = slice_depth(gemm, part->rows);
+  if (is_too_deep(&slices)) {
+    multiply_deep_band(vector, gemm, &slices, part);
+    return;
+  }
   int64_t offsets[BAND_ROWS];
   find_rows(gemm, part->row, part->rows, offsets);
-  const slicing slices = slice_depth(gemm, part->rows);
   cursor at = {part->first_column, 0};
   dnn_lookahead slice = packed_slice(vector, gemm, &slices, at);
   while (at.column < part->end_column) {
@@ -206,7 +254,10 @@ static int64_t count_bands(const dnn_gemm *gemm, int64_t panels, int64_t workers
 }
 
 int dnn_gemm_can_skip_packing(int64_t rows, const dnn_matrix *b) {
-  return rows >= MANY_ROWS && b->column_stride == 1 && b->rows * b->columns >= LARGE_MATRIX;
+  // Only the packed form has code for a sum that is too deep, whichever size its slices have.
+  const int is_shallow = b->rows <= (int64_t)SHALLOW * (DNN_MOST_TERMS - SHALLOW);
+  return rows >= MANY_ROWS && b->column_stride == 1 && b->rows * b->columns >= LARGE_MATRIX &&
+         is_shallow;
 }
 
 uint64_t dnn_gemm_scratch(const tn_call *call) {

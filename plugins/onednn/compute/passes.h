@@ -5,7 +5,6 @@
 #include "backend.h"
 
 #include <tenon/sdk/broadcast.h>
-#include <tenon/sdk/window.h>
 
 // y may be x.
 void dnn_activate(const tn_call *call, const dnn_activation *activation, float *y, const float *x,
@@ -21,11 +20,5 @@ void dnn_combine(const tn_call *call, dnn_operator op, const tn_loop *loop, floa
 // and back.
 void dnn_transpose(const tn_call *call, float *y, const float *x, int64_t count, int64_t rows,
                    int64_t columns);
-
-typedef enum dnn_pooling { DNN_POOL_MAX, DNN_POOL_AVERAGE, DNN_POOL_AVERAGE_WITH_PADS } dnn_pooling;
-
-// Of two-dimensional channels-last images, without dilation. No window may lie wholly in the pads.
-void dnn_pool(const tn_call *call, dnn_pooling kind, const tn_window *window, float *y,
-              const float *x, int64_t images, int64_t channels);
 
 #endif

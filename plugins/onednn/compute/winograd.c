@@ -1,8 +1,7 @@
 // Winograd's 3x3 convolution: tiles are transformed into planes, each plane is multiplied by its
 // own matrix of weights, and the sums are transformed back.
 #include "compute/conv.h"
-
-#include <math.h>
+#include "compute/im2col.h"
 
 enum { CHUNK_CHANNELS = 16, TAPS = 9, FEWEST_CHANNELS = 16, FEWEST_TILES = 9 };
 enum { SMALL_WEIGHTS = 1 << 20, SMALL_BATCH = 24, LARGE_BATCH = 66 };
@@ -160,39 +159,31 @@ static void multiply_planes(void *data, int64_t begin, int64_t end, uint32_t wor
   }
 }
 
-static float sum_window(const winograd_job *job, int64_t image, int64_t top, int64_t left,
-                        int64_t filter) {
-  const int64_t *input = job->conv->window.input;
-  const int64_t channels = job->conv->in_channels;
-  double sum = 0;
-  for (int64_t tap = 0; tap < TAPS; tap++) {
-    const int64_t y = top + tap / 3;
-    const int64_t x = left + tap % 3;
-    if (y < 0 || y >= input[0] || x < 0 || x >= input[1]) {
-      continue;
-    }
-    const float *pixel = job->data->x + ((image * input[0] + y) * input[1] + x) * channels;
-    const float *weights = job->data->weights + filter * channels * TAPS + tap;
-    for (int64_t channel = 0; channel < channels && !isnan(sum); channel++) {
-      sum += (double)pixel[channel] * weights[channel * TAPS];
-    }
-  }
-  return (float)sum;
-}
-
-// Computes a tile by the definition, so that a NaN or an infinity reaches only where it should.
+// Computes a tile by the definition, so that an extreme value reaches only where it should.
 static void repair_tile(const winograd_job *job, const dnn_winograd_tile *tile, int64_t image) {
-  const int64_t *pads = job->conv->window.pad_begin;
+  const dnn_conv *conv = job->conv;
+  const int64_t *input = conv->window.input;
+  const int64_t start = image * tile->height * tile->width * tile->channels;
+  int64_t pixels[DNN_IM2COL_PIXELS];
+  int64_t count = 0;
   for (int64_t y = tile->top; y < tn_min(tile->top + tile->size, tile->height); y++) {
     for (int64_t x = tile->left; x < tn_min(tile->left + tile->size, tile->width); x++) {
-      const int64_t at = ((image * tile->height + y) * tile->width + x) * tile->channels;
-      float *pixel = job->data->y + at;
-      for (int64_t filter = 0; filter < tile->channels; filter++) {
-        pixel[filter] = sum_window(job, image, y - pads[0], x - pads[1], filter);
-      }
-      const dnn_finish finish = dnn_finish_at(&job->data->finish, 0, at);
-      job->vector->finish(&finish, pixel, pixel, tile->channels);
+      pixels[count++] = y * tile->width + x;
     }
+  }
+  const dnn_im2col plain = {.window = &conv->window,
+                            .channels = conv->in_channels,
+                            .filters = conv->out_channels,
+                            .weights = job->data->weights,
+                            .x = job->data->x + image * input[0] * input[1] * conv->in_channels,
+                            .x_steps = {.channel = 1, .pixel = conv->in_channels},
+                            .y = job->data->y + start,
+                            .y_steps = {.channel = 1, .pixel = conv->out_channels}};
+  dnn_im2col_pixels(job->vector, &plain, pixels, count);
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t at = start + pixels[i] * tile->channels;
+    const dnn_finish finish = dnn_finish_at(&job->data->finish, 0, at);
+    job->vector->finish(&finish, job->data->y + at, job->data->y + at, tile->channels);
   }
 }
 

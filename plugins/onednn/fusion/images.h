@@ -5,6 +5,7 @@
 
 #include "compute/conv.h"
 #include "compute/passes.h"
+#include "compute/pool.h"
 #include "fusion/fusion.h"
 #include "library/primitive.h"
 

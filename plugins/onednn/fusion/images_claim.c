@@ -90,9 +90,11 @@ static int can_run(const tn_offer *offer, const tn_node *node) {
   if (dnn_node_window(offer->host, graph, node, &window) != TN_OK || dnn_window_is_vast(&window)) {
     return 0;
   }
-  return tn_node_is(node, "Conv")
-             ? dnn_is_plain_conv(node, &window) || !dnn_window_can_miss(&window)
-             : !is_dilated(&window) && !dnn_window_can_miss(&window);
+  if (!tn_node_is(node, "Conv")) {
+    return !is_dilated(&window) && !dnn_window_can_miss(&window);
+  }
+  return dnn_is_plain_conv(node, &window) ||
+         !(dnn_window_can_miss(&window) || dnn_window_is_long(&window));
 }
 
 static uint32_t bits_of(const search *found, const int32_t *values, uint32_t count) {

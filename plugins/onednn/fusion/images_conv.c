@@ -60,7 +60,8 @@ static tn_status convolve_on_onednn(const tn_call *call, const tn_node *node,
 // On vectors, bfloat16 at most doubles the speed, which is less than the larger Winograd tile
 // gives, and less than it loses on a first layer's few channels.
 static int gains_from_bfloat16(const dnn_backend *backend, const dnn_conv *conv) {
-  return backend->bfloat16 && !dnn_window_can_miss(&conv->window) &&
+  return dnn_conv_takes_bfloat16(backend, conv->in_channels, &conv->window) &&
+         !dnn_window_can_miss(&conv->window) && !dnn_window_is_long(&conv->window) &&
          (backend->processor.has_matrix_unit || (conv->tile_size < 4 && conv->in_channels >= 16));
 }
 

@@ -10,6 +10,7 @@ extern const tn_manifest dnn_activation_part;
 extern const tn_manifest dnn_binary_part;
 extern const tn_manifest dnn_conv_part;
 extern const tn_manifest dnn_integer_part;
+extern const tn_manifest dnn_lrn_part;
 extern const tn_manifest dnn_matmul_part;
 extern const tn_manifest dnn_normalize_part;
 extern const tn_manifest dnn_reduce_part;

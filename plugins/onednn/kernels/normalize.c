@@ -1,5 +1,5 @@
-// The normalisations and Softmax. Those that work on adjacent elements use the vector code, which
-// needs no primitive for each new length; the others, but for LogSoftmax, use oneDNN.
+// The normalisations and Softmax. All but BatchNormalization use the vector code, which needs no
+// primitive for each new length, and whose long sums stay accurate.
 #include "kernels/kernel.h"
 #include "sizes.h"
 
@@ -105,6 +105,7 @@ typedef struct columns_state {
   int64_t rows;
   int64_t columns;
   int64_t strips; // of one matrix, each a vector wide
+  int logarithmic;
 } columns_state;
 
 static tn_status prepare_column_softmax(tn_call *call) {
@@ -113,12 +114,13 @@ static tn_status prepare_column_softmax(tn_call *call) {
   const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), x->rank);
   const int64_t columns = tn_view_span(x, axis + 1, x->rank);
   const columns_state state = {x->shape[axis], columns,
-                               tn_divide_up(columns, dnn_vector_of(call)->lanes)};
+                               tn_divide_up(columns, dnn_vector_of(call)->lanes),
+                               strcmp(call->op, "LogSoftmax") == 0};
   call->implementation = dnn_own_name(call, "softmax");
   return dnn_keep_state(call, &state, sizeof state, NULL);
 }
 
-static void log_softmax_strips(void *data, int64_t begin, int64_t end, uint32_t worker) {
+static void softmax_strips(void *data, int64_t begin, int64_t end, uint32_t worker) {
   (void)worker;
   const tn_call *call = data;
   const columns_state *state = call->state;
@@ -126,63 +128,39 @@ static void log_softmax_strips(void *data, int64_t begin, int64_t end, uint32_t 
   for (int64_t strip = begin; strip < end; strip++) {
     const int64_t column = strip % state->strips * vector->lanes;
     const int64_t at = strip / state->strips * state->rows * state->columns + column;
-    vector->log_softmax_down(tn_out(call, 0, float) + at, tn_in(call, 0, float) + at, state->rows,
-                             state->columns, state->columns - column);
+    vector->softmax_down(tn_out(call, 0, float) + at, tn_in(call, 0, float) + at, state->rows,
+                         state->columns, state->columns - column, state->logarithmic);
   }
 }
 
-static tn_status run_column_log_softmax(const tn_call *call) {
+static tn_status run_column_softmax(const tn_call *call) {
   const columns_state *state = call->state;
   const int64_t matrices = call->inputs[0]->count / (state->rows * state->columns);
   tn_parallel_for(call, matrices * state->strips,
-                  DNN_ELEMENT_GRAIN / (state->rows * dnn_vector_of(call)->lanes),
-                  log_softmax_strips, (void *)call);
+                  DNN_ELEMENT_GRAIN / (state->rows * dnn_vector_of(call)->lanes), softmax_strips,
+                  (void *)call);
   return TN_OK;
-}
-
-// X and Y as what lies before an axis, the axis, and what lies after it.
-static tn_status spec_around(const tn_call *call, uint32_t axis, dnn_spec *spec) {
-  TN_TRY(dnn_kernel_check(call));
-  const tn_view *x = call->inputs[0];
-  if (axis >= x->rank) {
-    return tn_decline(call, "no axis of channels");
-  }
-  spec->operands[DNN_X].layout = spec->operands[DNN_Y].layout =
-      dnn_floats(tn_view_span(x, 0, axis), x->shape[axis], 1, tn_view_span(x, axis + 1, x->rank));
-  return TN_OK;
-}
-
-static tn_status prepare_softmax(tn_call *call) {
-  dnn_spec spec = {.kind = DNN_KIND_SOFTMAX, .algorithm = dnnl_softmax_accurate, .size = 1};
-  TN_TRY(spec_around(call, tn_axis(tn_attr_int(call, "axis"), call->inputs[0]->rank), &spec));
-  return dnn_kernel_prepare(call, &spec, DNN_FINITE);
 }
 
 static tn_status prepare_batch_norm(tn_call *call) {
   TN_TRY(check_parameters(call));
-  dnn_spec spec = {.kind = DNN_KIND_BATCH_NORM, .offset = (float)tn_attr_float(call, "epsilon")};
-  TN_TRY(spec_around(call, 1, &spec));
+  TN_TRY(dnn_kernel_check(call));
+  const tn_view *x = call->inputs[0];
+  if (x->rank < 2) {
+    return tn_decline(call, "no axis of channels");
+  }
+  dnn_spec spec = {.kind = DNN_KIND_BATCH_NORM, .epsilon = (float)tn_attr_float(call, "epsilon")};
+  spec.operands[DNN_X].layout = spec.operands[DNN_Y].layout =
+      dnn_floats(x->shape[0], x->shape[1], 1, tn_view_span(x, 2, x->rank));
   for (int i = DNN_W; i <= DNN_VARIANCE; i++) {
-    spec.operands[i].layout = dnn_floats(call->inputs[0]->shape[1]);
+    spec.operands[i].layout = dnn_floats(x->shape[1]);
   }
   return dnn_kernel_prepare(call, &spec, NULL);
 }
 
-static tn_status prepare_lrn(tn_call *call) {
-  dnn_spec spec = {.kind = DNN_KIND_LRN,
-                   .algorithm = dnnl_lrn_across_channels,
-                   .alpha = (float)tn_attr_float(call, "alpha"),
-                   .beta = (float)tn_attr_float(call, "beta"),
-                   .offset = (float)tn_attr_float(call, "bias"),
-                   .size = tn_attr_int(call, "size")};
-  if (spec.size % 2 == 0) {
-    return tn_decline(call, "oneDNN places a window of even size differently");
-  }
-  TN_TRY(spec_around(call, 1, &spec));
-  // Its vector code keeps a running sum of squares, which one huge value would spoil.
-  return dnn_kernel_prepare(call, &spec, &(const dnn_domain){-1e4F, 1e4F});
-}
-
+#define COLUMNS(op_name)                                                                           \
+  DNN_KERNEL(op_name, .prepare = prepare_column_softmax, .run = run_column_softmax,                \
+             .destroy = tn_free_state, .priority = -1)
 #define ROWS(op_name, kernel_name, function, body)                                                 \
   DNN_KERNEL(op_name, .prepare = (function), .run = run_rows, .destroy = tn_free_state,            \
              .data = (void *)&(const tn_range_fn){body}, .name = (kernel_name))
@@ -191,13 +169,10 @@ static const tn_kernel_def kernels[] = {
     ROWS("LayerNormalization", NULL, prepare_layer_norm, normalize_rows),
     ROWS("InstanceNormalization", NULL, prepare_instance_norm, normalize_rows),
     ROWS("Softmax", "Softmax of rows", prepare_row_softmax, softmax_rows),
-    DNN_PRIMITIVE_KERNEL("Softmax", .prepare = prepare_softmax, .priority = -1),
-    // Never on oneDNN, whose logarithm of 1 is above 0: that makes a probability above 1.
     ROWS("LogSoftmax", "LogSoftmax of rows", prepare_row_softmax, log_softmax_rows),
-    DNN_KERNEL("LogSoftmax", .prepare = prepare_column_softmax, .run = run_column_log_softmax,
-               .destroy = tn_free_state, .priority = -1),
+    COLUMNS("Softmax"),
+    COLUMNS("LogSoftmax"),
     DNN_PRIMITIVE_KERNEL("BatchNormalization", .prepare = prepare_batch_norm),
-    DNN_PRIMITIVE_KERNEL("LRN", .prepare = prepare_lrn),
 };
 
 const tn_manifest dnn_normalize_part = TN_PART(TN_KERNELS(kernels));

@@ -88,23 +88,16 @@ dnnl_status_t dnn_primitive_desc_create(dnnl_primitive_desc_t *out_desc, dnnl_en
         more.gaps, window->pad_begin, more.pad_end, attr);
   case DNN_KIND_BATCH_NORM:
     return dnnl_batch_normalization_forward_primitive_desc_create(out_desc, engine, INFERENCE, x, y,
-                                                                  spec->offset, NORM_FLAGS, attr);
-  case DNN_KIND_LRN:
-    return dnnl_lrn_forward_primitive_desc_create(out_desc, engine, INFERENCE, spec->algorithm, x,
-                                                  y, spec->size, spec->alpha, spec->beta,
-                                                  spec->offset, attr);
-  case DNN_KIND_SOFTMAX:
-    return dnnl_softmax_forward_primitive_desc_create(out_desc, engine, INFERENCE, spec->algorithm,
-                                                      x, y, (int)spec->size, attr);
+                                                                  spec->epsilon, NORM_FLAGS, attr);
   case DNN_KIND_ELTWISE:
     return dnnl_eltwise_forward_primitive_desc_create(out_desc, engine, INFERENCE, spec->algorithm,
-                                                      x, y, spec->alpha, spec->beta, attr);
+                                                      x, y, 0, 0, attr);
   case DNN_KIND_BINARY:
     return dnnl_binary_primitive_desc_create(out_desc, engine, spec->algorithm, x, descs[DNN_W], y,
                                              attr);
   default:
-    return dnnl_reduction_primitive_desc_create(out_desc, engine, spec->algorithm, x, y,
-                                                spec->alpha, 0, attr);
+    return dnnl_reduction_primitive_desc_create(out_desc, engine, spec->algorithm, x, y, 0, 0,
+                                                attr);
   }
 }
 
@@ -143,8 +136,6 @@ typedef union op_desc {
   dnnl_convolution_desc_t conv;
   dnnl_pooling_v2_desc_t pool;
   dnnl_batch_normalization_desc_t batch_norm;
-  dnnl_lrn_desc_t lrn;
-  dnnl_softmax_v2_desc_t softmax;
   dnnl_eltwise_desc_t eltwise;
   dnnl_binary_desc_t binary;
   dnnl_reduction_desc_t reduction;
@@ -167,21 +158,14 @@ static dnnl_status_t describe_op(op_desc *op, const dnn_spec *spec, dnn_desc *co
                                              window->strides, window->kernel, more.gaps,
                                              window->pad_begin, more.pad_end);
   case DNN_KIND_BATCH_NORM:
-    return dnnl_batch_normalization_forward_desc_init(&op->batch_norm, INFERENCE, x, spec->offset,
+    return dnnl_batch_normalization_forward_desc_init(&op->batch_norm, INFERENCE, x, spec->epsilon,
                                                       NORM_FLAGS);
-  case DNN_KIND_LRN:
-    return dnnl_lrn_forward_desc_init(&op->lrn, INFERENCE, spec->algorithm, x, spec->size,
-                                      spec->alpha, spec->beta, spec->offset);
-  case DNN_KIND_SOFTMAX:
-    return dnnl_softmax_v2_forward_desc_init(&op->softmax, INFERENCE, spec->algorithm, x, y,
-                                             (int)spec->size);
   case DNN_KIND_ELTWISE:
-    return dnnl_eltwise_forward_desc_init(&op->eltwise, INFERENCE, spec->algorithm, x, spec->alpha,
-                                          spec->beta);
+    return dnnl_eltwise_forward_desc_init(&op->eltwise, INFERENCE, spec->algorithm, x, 0, 0);
   case DNN_KIND_BINARY:
     return dnnl_binary_desc_init(&op->binary, spec->algorithm, x, descs[DNN_W], y);
   default:
-    return dnnl_reduction_desc_init(&op->reduction, spec->algorithm, x, y, spec->alpha, 0);
+    return dnnl_reduction_desc_init(&op->reduction, spec->algorithm, x, y, 0, 0);
   }
 }
 

@@ -17,7 +17,10 @@ typedef struct dnn_operand {
   // The primitive may work on a copy: in this type, if it is set, and in a layout of its choice.
   dnnl_data_type_t inner_type;
   int any_layout;
-  const tn_view *constant; // optional: then that copy is made once
+  const tn_view *constant; // optional, for `prepare`: then that copy is made once
+  // If `layout` is that of a slice: the whole is so many blocks of the spec's `depth` steps.
+  int64_t blocks;
+  int64_t step_bytes;
 } dnn_operand;
 
 typedef enum dnn_kind {
@@ -25,8 +28,6 @@ typedef enum dnn_kind {
   DNN_KIND_CONV,
   DNN_KIND_POOL,
   DNN_KIND_BATCH_NORM,
-  DNN_KIND_LRN,
-  DNN_KIND_SOFTMAX,
   DNN_KIND_ELTWISE,
   DNN_KIND_BINARY,
   DNN_KIND_REDUCTION
@@ -40,10 +41,11 @@ typedef struct dnn_spec {
   dnnl_alg_kind_t algorithm;
   dnn_operand operands[DNN_OPERANDS];
   const tn_window *window; // of a convolution or a pooling
-  float alpha;
-  float beta;
-  float offset; // a batch normalisation's epsilon, or LRN's bias
-  int64_t size; // LRN's size, or a softmax's axis
+  float epsilon;           // of a batch normalisation
+  const char *only_code;   // optional: an implementation whose name lacks this is declined
+  // Of a product or a convolution that is cut into slices (slices.h); otherwise 0.
+  int64_t depth;
+  int64_t slice_depth;
 } dnn_spec;
 
 // Row-major. Rank 0 becomes 1.

@@ -1,4 +1,4 @@
-// Single calls into oneDNN: its statuses, its thread count, and one of its own primitives.
+// Single calls into oneDNN: its statuses, and one of its own primitives.
 #ifndef ONEDNN_LIBRARY_STAGE_H
 #define ONEDNN_LIBRARY_STAGE_H
 
@@ -16,13 +16,22 @@ typedef struct dnn_argument {
   const void *data;
 } dnn_argument;
 
-// Sets the calling thread's OpenMP thread count, and returns what it was.
-int dnn_swap_threads(int count);
+// The working memory of a run.
+typedef struct dnn_scratch {
+  void *copies;     // of operands
+  void *scratchpad; // for the stage in hand
+} dnn_scratch;
+
 // For `prepare`: declines what oneDNN does not implement.
 tn_status dnn_check(const tn_call *call, dnnl_status_t status);
 
-// Takes over the descriptor.
-tn_status dnn_stage_create(const tn_call *call, dnnl_primitive_desc_t desc, dnn_stage *step);
+// `descs` has one for each operand, null for an absent one.
+tn_status dnn_stage_create(const tn_call *call, const dnn_spec *spec, dnn_desc *const *descs,
+                           dnn_stage *step);
+tn_status dnn_stage_create_reorder(const tn_call *call, const dnn_desc *from, const dnn_desc *to,
+                                   dnn_stage *step);
+// In bytes; 0 for a stage that was never made.
+uint64_t dnn_stage_scratchpad(const dnn_stage *step);
 const_dnnl_primitive_desc_t dnn_stage_desc(const dnn_stage *step);
 // `arguments` must have room for one more.
 tn_status dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,

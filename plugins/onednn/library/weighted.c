@@ -1,25 +1,116 @@
 // Describes products and convolutions to oneDNN.
 #include "library/weighted.h"
 
+#include "library/slices.h"
 #include "weights.h"
+
+// The most terms that oneDNN may add in one go.
+enum {
+  // Much of its code makes one float32 sum of them all. This is a little over DNN_MOST_TERMS, so
+  // that the common 3x3 window on 128 channels stays whole.
+  FLOAT32_TERMS = 1280,
+  // Its `brg` code for two matrices adds up blocks of at most 1,024. From 20,000 on, version 3.13
+  // also shares the depth among threads, and then gets a stack of matrices wrong.
+  BLOCKED_TERMS = 16384,
+  // Rounding the operands has lost more than such a sum does.
+  BFLOAT16_TERMS = 16384,
+  // Products of bytes, on their way through float32 in some of its versions: 512 * 255 * 128 <
+  // 2^24.
+  INTEGER_TERMS = 512
+};
+
+// A row of an AMX tile. On a depth that ends inside a tile, and on weights in a layout that it did
+// not choose, oneDNN's AMX code has given wrong values. Every processor is spared those, so that
+// what is tested on one holds on all.
+enum { TILE_BYTES = 64 };
+
+static dnn_depth depth_of(const dnn_spec *spec) {
+  const dnn_layout *x = &spec->operands[DNN_X].layout;
+  const dnn_layout *w = &spec->operands[DNN_W].layout;
+  dnn_depth depth = {
+      .x_axis = x->rank - 1, .w_axis = w->rank - 2, .most = FLOAT32_TERMS, .tile = 1};
+  if (spec->operands[DNN_X].inner_type == dnnl_bf16) {
+    depth.most = BFLOAT16_TERMS;
+    depth.tile = TILE_BYTES / 2;
+  } else if (x->type == dnnl_u8) {
+    depth.most = INTEGER_TERMS;
+    depth.tile = TILE_BYTES;
+  }
+  if (spec->kind == DNN_KIND_CONV) {
+    depth = (dnn_depth){.x_axis = 1,
+                        .w_axis = w->rank - x->rank + 1,
+                        .most = (int64_t)((double)depth.most / dnn_window_taps(spec->window)),
+                        .tile = 1};
+  }
+  depth.size = w->sizes[depth.w_axis];
+  return depth;
+}
+
+static tn_status create_in_slices(const tn_call *call, dnn_spec spec,
+                                  dnn_primitive **out_primitive) {
+  const dnn_depth depth = depth_of(&spec);
+  dnn_cut_into_slices(&spec, &depth);
+  spec.operands[DNN_W].any_layout |= depth.tile > 1;
+  return dnn_primitive_create(call, &spec, out_primitive);
+}
+
+// Padding a convolution's few channels to a tile would cost more than bfloat16 saves.
+int dnn_conv_takes_bfloat16(const dnn_backend *backend, int64_t channels, const tn_window *window) {
+  const int is_whole_tiles = channels % (TILE_BYTES / 2) == 0 &&
+                             (double)channels * dnn_window_taps(window) <= BFLOAT16_TERMS;
+  return backend->bfloat16 && (is_whole_tiles || !backend->processor.has_matrix_unit);
+}
+
+static int takes_bfloat16(const dnn_backend *backend, const dnn_spec *spec) {
+  if (spec->kind == DNN_KIND_CONV) {
+    return dnn_conv_takes_bfloat16(backend, depth_of(spec).size, spec->window);
+  }
+  return backend->bfloat16 && spec->operands[DNN_X].layout.type == dnnl_f32;
+}
+
+// Whether it is a float32 product of two matrices that needs slices only on other code than `brg`.
+static int may_stay_whole(const dnn_spec *spec) {
+  const dnn_layout *y = &spec->operands[DNN_Y].layout;
+  const int64_t depth = depth_of(spec).size;
+  return spec->kind == DNN_KIND_MATMUL && y->type == dnnl_f32 && y->sizes[y->rank - 2] > 1 &&
+         y->sizes[y->rank - 1] > 1 && depth > FLOAT32_TERMS && depth <= BLOCKED_TERMS;
+}
 
 tn_status dnn_weighted_create(const tn_call *call, dnn_spec *spec, const tn_view *weights,
                               dnn_primitive **out_primitive) {
-  dnn_operand *x = &spec->operands[DNN_X];
-  dnn_operand *w = &spec->operands[DNN_W];
   if (dnn_is_constant(weights)) {
-    w->constant = weights;
-    w->any_layout = 1;
+    spec->operands[DNN_W].constant = weights;
+    spec->operands[DNN_W].any_layout = 1;
   }
-  if (dnn_backend_of(call)->bfloat16 && x->layout.type == dnnl_f32) {
-    x->inner_type = w->inner_type = dnnl_bf16;
-    const tn_status status = dnn_primitive_create(call, spec, out_primitive);
+  if (takes_bfloat16(dnn_backend_of(call), spec)) {
+    dnn_spec rounded = *spec;
+    rounded.operands[DNN_X].inner_type = rounded.operands[DNN_W].inner_type = dnnl_bf16;
+    const tn_status status = create_in_slices(call, rounded, out_primitive);
     if (status != TN_DECLINED) {
       return status;
     }
-    x->inner_type = w->inner_type = dnnl_data_type_undef;
   }
-  return dnn_primitive_create(call, spec, out_primitive);
+  if (may_stay_whole(spec)) {
+    dnn_spec whole = *spec;
+    whole.only_code = "brg";
+    const tn_status status = dnn_primitive_create(call, &whole, out_primitive);
+    if (status != TN_DECLINED) {
+      return status;
+    }
+  }
+  return create_in_slices(call, *spec, out_primitive);
+}
+
+double dnn_window_taps(const tn_window *window) {
+  double taps = 1;
+  for (uint32_t axis = 0; axis < window->rank; axis++) {
+    taps *= (double)window->kernel[axis];
+  }
+  return taps;
+}
+
+int dnn_window_is_long(const tn_window *window) {
+  return dnn_window_taps(window) > FLOAT32_TERMS;
 }
 
 int dnn_window_can_miss(const tn_window *window) {
@@ -82,6 +173,9 @@ static dnn_layout filter_layout(const tn_view *w, int64_t groups) {
 tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands,
                           const tn_window *window, dnn_primitive **out_primitive) {
   TN_TRY(dnn_window_check(call, window));
+  if (dnn_window_is_long(window)) {
+    return tn_decline(call, "more taps than oneDNN adds accurately");
+  }
   const tn_view *w = operands->w;
   dnn_spec spec = {.kind = DNN_KIND_CONV, .window = window};
   spec.operands[DNN_X] = image_operand(operands->x, operands->channels_last);

@@ -20,6 +20,13 @@ typedef struct dnn_conv_operands {
 tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands,
                           const tn_window *window, dnn_primitive **out_primitive);
 
+// Whether a convolution with that many channels in a group is rounded to bfloat16.
+int dnn_conv_takes_bfloat16(const dnn_backend *backend, int64_t channels, const tn_window *window);
+
+double dnn_window_taps(const tn_window *window);
+// Whether it has too many taps for oneDNN's sums, even on one channel.
+int dnn_window_is_long(const tn_window *window);
+
 // Whether some window lies wholly in the pads, or skips the input with its dilation.
 int dnn_window_can_miss(const tn_window *window);
 

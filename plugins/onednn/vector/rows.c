@@ -2,6 +2,31 @@
 #include "vector/curves.h"
 
 #include <math.h>
+#include <stddef.h>
+
+// A lane adds this many terms in float32, and the sums of such runs are added in double precision.
+enum { RUN = 128 };
+
+INLINE int64_t end_of_run(int64_t start, int64_t step, int64_t end) {
+  return end - start > RUN * step ? start + RUN * step : end;
+}
+
+// The sum of e^(x - most), over whole vectors. The powers go to y, unless that is null.
+INLINE double sum_powers(float *y, const float *x, vec most, int64_t count) {
+  double total = 0;
+  for (int64_t i = 0; i < count;) {
+    vec sum = vec_set(0);
+    for (const int64_t end = end_of_run(i, LANES, count); i < end; i += LANES) {
+      const vec power = exp_of_negative(vec_load(x + i) - most);
+      if (y) {
+        vec_store(y + i, power);
+      }
+      sum += power;
+    }
+    total += vec_sum(sum);
+  }
+  return total;
+}
 
 float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int64_t count) {
   const int64_t whole = count - count % LANES;
@@ -20,17 +45,12 @@ float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int
     most = vec_max(most, z);
   }
   most = vec_set(vec_largest(most));
-  vec sum = vec_set(0);
-  for (int64_t i = 0; i < whole; i += LANES) {
-    const vec power = exp_of_negative(vec_load(y + i) - most);
-    vec_store(y + i, power);
-    sum += power;
-  }
+  double sum = sum_powers(y, y, most, whole);
   if (left) {
     last = exp_of_negative(last - most);
-    sum += last;
+    sum += vec_sum(last);
   }
-  const float total = vec_sum(sum);
+  const float total = (float)sum;
   const vec factor = vec_set(1 / total);
   for (int64_t i = 0; i < whole; i += LANES) {
     vec_store(y + i, vec_load(y + i) * factor);
@@ -51,38 +71,62 @@ void ISA(log_softmax)(float *y, const float *x, int64_t count) {
     most = vec_max(most, vec_load(x + i));
   }
   most = vec_set(vec_largest(most));
-  vec sum = exp_of_negative(last - most);
-  for (int64_t i = 0; i < whole; i += LANES) {
-    sum += exp_of_negative(vec_load(x + i) - most);
-  }
-  const vec logarithm = vec_set(logf(vec_sum(sum)));
+  const double sum = sum_powers(NULL, x, most, whole) + vec_sum(exp_of_negative(last - most));
+  const vec logarithm = vec_set(logf((float)sum));
   for (int64_t i = 0; i < count; i += LANES) {
     vec_write(y + i, (vec_read(x + i, count - i) - most) - logarithm, count - i);
   }
 }
 
-void ISA(log_softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left) {
+// The sum of e^(x - most) down each lane. The powers go to y, unless that is null.
+INLINE vec sum_powers_down(float *y, const float *x, vec most, int64_t end, int64_t stride,
+                           int64_t left) {
+  double totals[LANES] = {0};
+  for (int64_t at = 0; at < end;) {
+    vec sum = vec_set(0);
+    for (const int64_t run_end = end_of_run(at, stride, end); at < run_end; at += stride) {
+      const vec power = exp_of_negative(vec_read(x + at, left) - most);
+      if (y) {
+        vec_write(y + at, power, left);
+      }
+      sum += power;
+    }
+    for (int lane = 0; lane < LANES; lane++) {
+      totals[lane] += sum[lane];
+    }
+  }
+  vec result = vec_set(0);
+  for (int lane = 0; lane < LANES; lane++) {
+    result[lane] = (float)totals[lane];
+  }
+  return result;
+}
+
+void ISA(softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left,
+                       int logarithmic) {
   const int64_t end = rows * stride;
   vec most = vec_set(-INFINITY);
   for (int64_t at = 0; at < end; at += stride) {
     most = vec_max(most, vec_read(x + at, left));
   }
-  vec sum = vec_set(0);
-  for (int64_t at = 0; at < end; at += stride) {
-    sum += exp_of_negative(vec_read(x + at, left) - most);
+  if (!logarithmic) {
+    const vec factor = vec_set(1) / sum_powers_down(y, x, most, end, stride, left);
+    for (int64_t at = 0; at < end; at += stride) {
+      vec_write(y + at, vec_read(y + at, left) * factor, left);
+    }
+    return;
   }
-  float logarithms[LANES];
-  vec_store(logarithms, sum);
-  for (int i = 0; i < LANES; i++) {
-    logarithms[i] = logf(logarithms[i]);
+  vec logarithm = sum_powers_down(NULL, x, most, end, stride, left);
+  for (int lane = 0; lane < LANES; lane++) {
+    logarithm[lane] = logf(logarithm[lane]);
   }
   for (int64_t at = 0; at < end; at += stride) {
-    vec_write(y + at, (vec_read(x + at, left) - most) - vec_load(logarithms), left);
+    vec_write(y + at, (vec_read(x + at, left) - most) - logarithm, left);
   }
 }
 
 // The sum of x - center, or of its square.
-INLINE float sum_around(const float *x, int64_t count, float center, int squared) {
+INLINE float sum_run_around(const float *x, int64_t count, float center, int squared) {
   vec sums[4] = {vec_set(0), vec_set(0), vec_set(0), vec_set(0)};
   int64_t i = 0;
   for (; i + 4 * LANES <= count; i += 4 * LANES) {
@@ -100,15 +144,45 @@ INLINE float sum_around(const float *x, int64_t count, float center, int squared
   return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
+INLINE double mean_around(const float *x, int64_t count, float center, int squared) {
+  double total = 0;
+  for (int64_t i = 0; i < count; i += 4 * LANES * RUN) {
+    total += sum_run_around(x + i, end_of_run(i, 4 * LANES, count) - i, center, squared);
+  }
+  return total / (double)count;
+}
+
+// For a row whose squares leave float32's range.
+static void normalize_in_double(float *y, const float *x, const float *scale, const float *bias,
+                                int64_t step, float epsilon, int64_t count) {
+  const double mean = ISA(sum)(x, count) / (double)count;
+  double squares = 0;
+  for (int64_t i = 0; i < count; i++) {
+    squares += (x[i] - mean) * (x[i] - mean);
+  }
+  const double factor = 1 / sqrt(squares / (double)count + epsilon);
+  for (int64_t i = 0; i < count; i++) {
+    y[i] = (float)((x[i] - mean) * factor * scale[i * step] + (bias ? bias[i * step] : 0));
+  }
+}
+
 void ISA(normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count) {
   // Summing around the first element keeps the mean of a level row exact.
-  const float mean = x[0] + sum_around(x, count, x[0], 0) / (float)count;
-  const float variance = sum_around(x, count, mean, 1) / (float)count;
-  const vec factor = vec_set(1 / sqrtf(variance + epsilon));
+  const double mean = x[0] + mean_around(x, count, x[0], 0);
+  // What rounding the mean loses matters where it is far larger than the spread.
+  const float center = (float)mean;
+  const float rest = (float)(mean - center);
+  const float variance = (float)mean_around(x, count, center, 1) - rest * rest + epsilon;
+  if (!(variance > 1e-30F && variance < 1e30F)) {
+    normalize_in_double(y, x, scale, bias, step, epsilon, count);
+    return;
+  }
+  const vec factor = vec_set(1 / sqrtf(variance));
+  const vec correction = vec_set(-rest) * factor;
   for (int64_t i = 0; i < count; i += LANES) {
     const int64_t left = count - i;
-    const vec normal = (vec_read(x + i, left) - vec_set(mean)) * factor;
+    const vec normal = vec_fma(vec_read(x + i, left) - vec_set(center), factor, correction);
     const vec shift = bias ? vec_read_steps(bias, step, i, left) : vec_set(0);
     vec_write(y + i, vec_fma(normal, vec_read_steps(scale, step, i, left), shift), left);
   }

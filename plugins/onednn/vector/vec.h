@@ -52,11 +52,15 @@ void ISA(combine)(dnn_operator op, float *y, const float *a, int64_t a_step, con
                   int64_t b_step, int64_t count);
 float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
 void ISA(log_softmax)(float *y, const float *x, int64_t count);
-void ISA(log_softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left);
+void ISA(softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left,
+                       int logarithmic);
 void ISA(normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count);
 int ISA(within)(const float *x, int64_t count, float low, float high);
 void ISA(pool)(float *y, const dnn_pool_window *window);
+double ISA(sum)(const float *x, int64_t count);
+void ISA(add_rows)(double *totals, const float *x, int64_t rows, int64_t stride, int64_t columns);
+void ISA(local_response)(float *y, const float *x, const dnn_neighbours *neighbours, int64_t count);
 void ISA(winograd_weights)(int size, float *planes, int64_t plane_stride, const float *taps,
                            int64_t count);
 void ISA(winograd_input)(const dnn_winograd_tile *tile, float *planes, const float *image);

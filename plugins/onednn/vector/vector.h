@@ -7,6 +7,11 @@
 #include <stdint.h>
 
 enum { DNN_TILE_ROWS = 6, DNN_WIDEST_PANEL = 64 };
+enum { DNN_STRIP = 256 }; // sums that are kept in double precision at a time, on the stack
+
+// Equal terms all round the same way, and a float32 sum of n of them can be off by n * 2e-8. So
+// beyond about this many, a sum is made of shorter ones that are added in double precision.
+enum { DNN_MOST_TERMS = 900 };
 
 typedef enum dnn_curve {
   DNN_IDENTITY,
@@ -42,6 +47,13 @@ static inline dnn_finish dnn_finish_at(const dnn_finish *finish, int64_t column,
   part.bias = part.bias ? part.bias + column : part.bias;
   part.residual = part.residual ? part.residual + offset : part.residual;
   return part;
+}
+
+// Divides sums that were kept in double precision, and rounds them.
+static inline void dnn_narrow(float *y, const double *totals, double divisor, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    y[i] = (float)(totals[i] / divisor);
+  }
 }
 
 // Rows as wide as a panel, to be fetched into the cache during a product.
@@ -80,6 +92,16 @@ typedef struct dnn_pool_window {
   float divisor; // of an average; 0 asks for the maximum
 } dnn_pool_window;
 
+// The channels around one, for LRN: y = x / (bias + alpha * the sum of their squares) ^ beta.
+typedef struct dnn_neighbours {
+  const float *first;
+  int64_t count;
+  int64_t stride;
+  double alpha;
+  double beta;
+  double bias;
+} dnn_neighbours;
+
 // One tile of a channels-last image, for Winograd's F(size x size, 3 x 3), with size 2 or 4. Its
 // transform is (size + 2)^2 runs of `channels` elements, `plane_stride` apart.
 typedef struct dnn_winograd_tile {
@@ -113,18 +135,27 @@ typedef struct dnn_vector {
   float (*softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
   void (*log_softmax)(float *y, const float *x, int64_t count);
   // Of each of a matrix's first `left` columns, or of one vector of them if that is fewer.
-  void (*log_softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left);
+  void (*softmax_down)(float *y, const float *x, int64_t rows, int64_t stride, int64_t left,
+                       int logarithmic);
   void (*normalize)(float *y, const float *x, const float *scale, const float *bias, int64_t step,
                     float epsilon, int64_t count);
   // Whether all lie between the two, which no NaN does.
   int (*within)(const float *x, int64_t count, float low, float high);
+  // An average has at most DNN_MOST_TERMS.
   void (*pool)(float *y, const dnn_pool_window *window);
+
+  double (*sum)(const float *x, int64_t count);
+  // Adds each row to `totals`.
+  void (*add_rows)(double *totals, const float *x, int64_t rows, int64_t stride, int64_t columns);
+  // Of at most DNN_STRIP elements. y may not be x.
+  void (*local_response)(float *y, const float *x, const dnn_neighbours *neighbours, int64_t count);
 
   // From nine rows of `count` weights, a multiple of `lanes`, to one row in each plane.
   void (*winograd_weights)(int size, float *planes, int64_t plane_stride, const float *taps,
                            int64_t count);
   void (*winograd_input)(const dnn_winograd_tile *tile, float *planes, const float *image);
-  // Returns 0 if a sum was not finite. The tile is then wrong: the transforms spread such values.
+  // Returns 0 if a sum was not finite, or dwarfed some pixel. The tile is then wrong: the
+  // transforms spread such a value, or its rounding error, over all of it.
   int (*winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
                          const dnn_finish *finish);
 } dnn_vector;

@@ -9,6 +9,10 @@
 
 enum { MOST = 6 }; // points in a side of a transformed tile
 
+// Each pixel of a tile is off by a rounding error of the tile's largest sum. That stays within the
+// conformance kit's tolerance of a pixel that is at most this many times smaller.
+#define WIDEST_RANGE 24
+
 INLINE vec scaled_sum(float factor, vec x, vec y) {
   return vec_fma(vec_set(factor), x, y);
 }
@@ -140,43 +144,71 @@ void ISA(winograd_input)(const dnn_winograd_tile *tile, float *planes, const flo
   }
 }
 
-// Returns zeros if all the sums are finite.
-INLINE vec transform_output(int size, const dnn_winograd_tile tile, float *image,
-                            const float *planes, const dnn_finish *finish, int64_t channel,
-                            int64_t left) {
+// The sizes of a tile's sums, each the largest over the channels so far.
+typedef struct sizes {
+  vec zeros; // unless one was not finite
+  vec planes;
+  vec pixels[4 * 4];
+} sizes;
+
+INLINE void transform_output(int size, const dnn_winograd_tile tile, float *image,
+                             const float *planes, const dnn_finish *finish, int64_t channel,
+                             int64_t left, sizes *seen) {
   const int64_t side = size + 2;
   vec half[MOST * MOST];
   vec line[MOST];
-  vec total = vec_set(0);
+  vec peak = vec_set(0);
   for (int64_t column = 0; column < side; column++) {
     UNROLLED for (int64_t row = 0; row < side; row++) {
       line[row] = vec_read(planes + (row * side + column) * tile.plane_stride + channel, left);
     }
+    // A pixel that reaches the far points reaches the near ones too.
+    peak = vec_max(peak, vec_max(magnitude(line[0]), magnitude(line[side - 1])));
+    peak = vec_max(peak, vec_max(magnitude(line[1]), magnitude(line[2])));
     gather_sums(size, half + column, side, line);
   }
+  vec total = vec_set(0);
   for (int64_t row = 0; row < size && tile.top + row < tile.height; row++) {
     gather_sums(size, line, 1, half + row * side);
     UNROLLED for (int64_t column = 0; column < size; column++) {
       const int64_t pixel = (tile.top + row) * tile.width + tile.left + column;
       const int64_t at = pixel * tile.channels + channel;
       if (tile.left + column < tile.width) {
+        vec *largest = &seen->pixels[row * size + column];
+        *largest = vec_max(*largest, magnitude(line[column]));
         total += line[column];
         vec_write(image + at, finish_linear(finish, line[column], channel, at, left), left);
       }
     }
   }
-  return total * vec_set(0);
+  seen->planes = vec_max(seen->planes, peak);
+  seen->zeros += total * vec_set(0);
+}
+
+INLINE int is_accurate(int size, const dnn_winograd_tile tile, const sizes *seen) {
+  const vec least = vec_set(vec_largest(seen->planes) * (1.0F / WIDEST_RANGE));
+  int accurate = vec_sum(seen->zeros) == 0;
+  for (int64_t row = 0; row < size && tile.top + row < tile.height; row++) {
+    for (int64_t column = 0; column < size && tile.left + column < tile.width; column++) {
+      accurate &= vec_any_at_least(seen->pixels[row * size + column], least);
+    }
+  }
+  return accurate;
 }
 
 INLINE int transform_outputs(int size, const dnn_winograd_tile tile, float *image,
                              const float *planes, const dnn_finish finish) {
-  vec zeros = vec_set(0);
+  sizes seen;
+  seen.zeros = seen.planes = vec_set(0);
+  UNROLLED for (int i = 0; i < size * size; i++) {
+    seen.pixels[i] = vec_set(0);
+  }
   int64_t channel = 0;
   for (; channel + LANES <= tile.channels; channel += LANES) {
-    zeros += transform_output(size, tile, image, planes, &finish, channel, LANES);
+    transform_output(size, tile, image, planes, &finish, channel, LANES, &seen);
   }
   if (channel < tile.channels) {
-    zeros += transform_output(size, tile, image, planes, &finish, channel, tile.channels - channel);
+    transform_output(size, tile, image, planes, &finish, channel, tile.channels - channel, &seen);
   }
   const int64_t columns = tile.width - tile.left < size ? tile.width - tile.left : size;
   for (int64_t y = tile.top; has_long_curve(&finish) && y < tile.top + size && y < tile.height;
@@ -184,7 +216,7 @@ INLINE int transform_outputs(int size, const dnn_winograd_tile tile, float *imag
     float *run = image + (y * tile.width + tile.left) * tile.channels;
     ISA(activate)(&finish.activation, run, run, columns * tile.channels);
   }
-  return vec_sum(zeros) == 0;
+  return is_accurate(size, tile, &seen);
 }
 
 int ISA(winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,

@@ -11,6 +11,21 @@ target_include_directories(test_onednn_backend SYSTEM PRIVATE ${TENON_DNNL_INCLU
 add_dependencies(test_onednn tenon_plugin_onednn tenon_plugin_reference)
 add_dependencies(test_onednn_backend tenon_plugin_onednn tenon_plugin_reference)
 
+add_executable(test_onednn_exact accuracy.c compare.c differential.c environment.c exact.c)
+target_link_libraries(test_onednn_exact PRIVATE tenon_test_support)
+add_dependencies(test_onednn_exact tenon_plugin_onednn tenon_plugin_reference)
+set(exact $<TARGET_FILE:test_onednn_exact>)
+if(CMAKE_C_FLAGS MATCHES "-fsanitize") # too slow to repeat on each instruction set
+  tenon_add_script_test(onednn_differential env OMP_WAIT_POLICY=passive ${exact} --jobs 2)
+else()
+  tenon_add_script_test(onednn_differential ${CMAKE_CURRENT_SOURCE_DIR}/differential)
+endif()
+set_tests_properties(onednn_differential PROPERTIES FAIL_REGULAR_EXPRESSION "${TENON_LATE_FAILURES}")
+foreach(setting OMP_THREAD_LIMIT=1 OMP_THREAD_LIMIT=2 OMP_DYNAMIC=true OMP_MAX_ACTIVE_LEVELS=0)
+  tenon_add_script_test(onednn_${setting}
+    env ${setting} ${exact} --filter environment/products_are_exact)
+endforeach()
+
 # The same on the other two sets of vector code that x86 has.
 if(TARGET tenon_onednn_avx2)
   foreach(isa AVX2 SSE41)

@@ -11,8 +11,8 @@ extern void omp_set_num_threads(int count) __attribute__((weak));
 TestSuite(backend, .init = start_onednn, .fini = stop_onednn);
 
 static void build_layers(int64_t images) {
-  const tn_value_id x = input(noise(SHAPE(images, 16, 8, 8)));
-  tn_value_id y = node("Conv", IDS(x, constant(noise(SHAPE(32, 16, 3, 3)))), NO_ATTRS);
+  const tn_value_id x = input(noise(SHAPE(images, 32, 8, 8)));
+  tn_value_id y = node("Conv", IDS(x, constant(noise(SHAPE(32, 32, 3, 3)))), NO_ATTRS);
   y = node("Flatten", IDS(node("Relu", IDS(y), NO_ATTRS)), NO_ATTRS);
   const tn_value_id w = node("Transpose", IDS(constant(noise(SHAPE(40, 1152)))), NO_ATTRS);
   output(node("MatMul", IDS(y, w), NO_ATTRS));
@@ -51,7 +51,7 @@ Test(backend, plans_for_other_shapes_and_threads_share_packed_weights) {
   run_graph("onednn", 0);
   const uint64_t attachments = counters().attachments;
   cr_assert_geq(attachments, 2);
-  graph_inputs[0] = noise(SHAPE(8, 16, 8, 8));
+  graph_inputs[0] = noise(SHAPE(8, 32, 8, 8));
   assert_ok(tn_context_set_threads(context, 3));
   run_graph("onednn", 0);
   cr_assert_eq(counters().attachments, attachments);

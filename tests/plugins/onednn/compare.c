@@ -23,8 +23,13 @@ void stop_onednn(void) {
   stop();
 }
 
-static uint32_t next_random(void) {
-  static uint64_t state = 1;
+static uint64_t state = 1;
+
+void seed_random(uint64_t seed) {
+  state = seed;
+}
+
+uint32_t next_random(void) {
   state = state * 6364136223846793005U + 1442695040888963407U;
   return (uint32_t)(state >> 40);
 }

@@ -11,6 +11,10 @@ void start_onednn(void);
 void start_onednn_with(const char *const *settings);
 void stop_onednn(void);
 
+// Of 24 bits. The tensors below draw from it too.
+void seed_random(uint64_t seed);
+uint32_t next_random(void);
+
 // Seeded values between -1 and 1, or between the two bounds.
 tn_tensor *noise(uint32_t rank, const int64_t *shape);
 tn_tensor *noise_between(float low, float high, uint32_t rank, const int64_t *shape);

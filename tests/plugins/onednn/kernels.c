@@ -100,7 +100,7 @@ Test(kernels, poolings_honour_pads_ceil_mode_and_nan) {
                         TN_INTS_ATTR("pads", 1, 1, 1, 0), TN_INT_ATTR("ceil_mode", 1)));
     }
     assert_call(ON_ONEDNN, "GlobalMaxPool", TENSORS(inputs[i]), NO_ATTRS);
-    assert_call(ON_ONEDNN, "GlobalAveragePool", TENSORS(inputs[i]), NO_ATTRS);
+    assert_call("sum", "GlobalAveragePool", TENSORS(inputs[i]), NO_ATTRS);
   }
 }
 
@@ -127,8 +127,9 @@ Test(kernels, vast_pads_and_strides_are_left_to_reference) {
 Test(kernels, reductions_take_any_axes) {
   for (const char *const *op = STRINGS("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"); *op;
        op++) {
-    assert_call(ON_ONEDNN, *op, TENSORS(noise(SHAPE(3, 4, 5, 6)), axes(SHAPE(0, -2))), NO_ATTRS);
-    assert_call(ON_ONEDNN, *op, TENSORS(with_specials(noise(SHAPE(5, 37))), axes(SHAPE(1))),
+    const char *code = strstr("ReduceSum ReduceMean", *op) ? "sum" : ON_ONEDNN;
+    assert_call(code, *op, TENSORS(noise(SHAPE(3, 4, 5, 6)), axes(SHAPE(0, -2))), NO_ATTRS);
+    assert_call(code, *op, TENSORS(with_specials(noise(SHAPE(5, 37))), axes(SHAPE(1))),
                 ATTRS(TN_INT_ATTR("keepdims", 0)));
   }
 }
@@ -138,7 +139,8 @@ Test(kernels, softmax_takes_any_axis_and_masked_rows) {
   tn_tensor *special = with_specials(noise(SHAPE(4, 7, 37)));
   assert_call("softmax", "Softmax", TENSORS(x), NO_ATTRS);
   assert_call("softmax", "Softmax", TENSORS(special), NO_ATTRS);
-  assert_call(ON_ONEDNN, "Softmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 1)));
+  assert_call("softmax", "Softmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 1)));
+  assert_call("softmax", "Softmax", TENSORS(special), ATTRS(TN_INT_ATTR("axis", 0)));
   assert_call("softmax", "LogSoftmax", TENSORS(x), NO_ATTRS);
   assert_call("softmax", "LogSoftmax", TENSORS(special), NO_ATTRS);
   assert_call("softmax", "LogSoftmax", TENSORS(x), ATTRS(TN_INT_ATTR("axis", 1)));
@@ -169,8 +171,7 @@ Test(kernels, normalisations_match) {
               NO_ATTRS);
   assert_call(ON_ONEDNN, "BatchNormalization",
               TENSORS(x, noise(SHAPE(8)), noise(SHAPE(8)), noise(SHAPE(8)), channels), NO_ATTRS);
-  assert_call(ON_ONEDNN, "LRN", TENSORS(x),
-              ATTRS(TN_INT_ATTR("size", 5), TN_FLOAT_ATTR("alpha", 0.1)));
+  assert_call("lrn", "LRN", TENSORS(x), ATTRS(TN_INT_ATTR("size", 5), TN_FLOAT_ATTR("alpha", 0.1)));
 }
 
 Test(kernels, a_sum_of_nothing_is_zero) {

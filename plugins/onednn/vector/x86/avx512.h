@@ -37,6 +37,10 @@ INLINE vec vec_if_nan(vec a, vec yes, vec no) {
   return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q), no, yes);
 }
 
+INLINE int vec_any_at_least(vec a, vec b) {
+  return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ) != 0;
+}
+
 // a0 b0 a1 b1 ...
 INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
   const __m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

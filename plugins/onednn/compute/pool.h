@@ -1,0 +1,19 @@
+// Poolings of float32 images, on the call's threads. No window may lie wholly in the pads.
+#ifndef ONEDNN_COMPUTE_POOL_H
+#define ONEDNN_COMPUTE_POOL_H
+
+#include "backend.h"
+
+#include <tenon/sdk/window.h>
+
+typedef enum dnn_pooling { DNN_POOL_MAX, DNN_POOL_AVERAGE, DNN_POOL_AVERAGE_WITH_PADS } dnn_pooling;
+
+// Of two-dimensional channels-last images, without dilation.
+void dnn_pool(const tn_call *call, dnn_pooling kind, const tn_window *window, float *y,
+              const float *x, int64_t images, int64_t channels);
+
+// An average of row-major planes, with any window, in double precision.
+void dnn_average_planes(const tn_call *call, dnn_pooling kind, const tn_window *window, float *y,
+                        const float *x, int64_t planes);
+
+#endif
