@@ -81,3 +81,12 @@ INLINE real larger(real a, real b) {
 INLINE real smaller(real a, real b) {
   return a < b || isnan(a) ? a : b;
 }
+
+// Kahan's summation: `lost` keeps what the total has lost to rounding, for the next term. Without
+// it, a long sum of like terms drifts.
+INLINE void add_term(float *total, float *lost, float term) {
+  const float corrected = term + *lost;
+  const float next = *total + corrected;
+  *lost = isfinite(next) ? corrected - (next - *total) : 0;
+  *total = next;
+}

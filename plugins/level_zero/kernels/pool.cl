@@ -34,13 +34,18 @@ kernel void pool(lz_pool_params p, global const stored *image, global stored *re
   const reach y = find_reach(p.y, &plane);
   const reach z = find_reach(p.z, &plane);
   float total = p.op == LZ_MAX ? -INFINITY : 0;
+  float lost = 0;
   for (int c = 0; c < z.taps; c++) {
     const int sheet = (int)plane * p.z.input + z.first + c * p.z.dilation;
     for (int b = 0; b < y.taps; b++) {
       const int line = sheet * p.y.input + y.first + b * p.y.dilation;
       for (int a = 0; a < x.taps; a++) {
         const float value = load(image, line * p.x.input + x.first + a * p.x.dilation);
-        total = p.op == LZ_MAX ? larger(total, value) : total + value;
+        if (p.op == LZ_MAX) {
+          total = larger(total, value);
+        } else {
+          add_term(&total, &lost, value);
+        }
       }
     }
   }

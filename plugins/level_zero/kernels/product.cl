@@ -11,6 +11,15 @@
 
 // The padding spreads a column of a tile over the banks of local memory.
 enum { PITCH = LZ_TILE_SIDE + 4, TILE = LZ_TILE_DEPTH * PITCH };
+enum { RUN = 16 * LZ_TILE_DEPTH }; // terms that are added plainly, before they join the total
+
+// Moves a sum into the total, and leaves in it what that lost to rounding.
+INLINE void carry(volatile float4 *total, float4 *sum) {
+  const float4 before = *total;
+  const float4 next = before + *sum;
+  *sum = select((float4)0, *sum - (next - before), isfinite(next));
+  *total = next;
+}
 
 // Which (side, depth) of a tile an index names. The axis that is dense in memory varies fastest.
 INLINE uint2 tile_position(uint index, uint side_bits, bool depth_is_dense) {
@@ -76,6 +85,8 @@ INLINE void multiply(const lz_product_params *p, OPERANDS, local float4 *tile_a,
   const uint own_row = get_local_id(0) >> p->column_bits;
 
   float4 sum0 = 0, sum1 = 0, sum2 = 0, sum3 = 0;
+  // Seldom touched, so they are kept out of the registers.
+  volatile float4 totals[LZ_BLOCK] = {0};
   for (uint depth = 0; depth < p->depth; depth += LZ_TILE_DEPTH) {
     load_a(p, a, first.x, top, depth, (local float *)tile_a);
     load_b(p, b, first.y, left, depth, (local float *)tile_b, is_image);
@@ -90,7 +101,17 @@ INLINE void multiply(const lz_product_params *p, OPERANDS, local float4 *tile_a,
       sum3 += from_a.w * from_b;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    if (depth % RUN == RUN - LZ_TILE_DEPTH) {
+      carry(&totals[0], &sum0);
+      carry(&totals[1], &sum1);
+      carry(&totals[2], &sum2);
+      carry(&totals[3], &sum3);
+    }
   }
+  sum0 += totals[0];
+  sum1 += totals[1];
+  sum2 += totals[2];
+  sum3 += totals[3];
 
   // The sums move through one register in turn: that keeps a single copy of the activations' code,
   // without the indexing that would put the sums in memory.

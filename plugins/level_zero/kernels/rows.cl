@@ -63,11 +63,17 @@ kernel void reduce(lz_rows_params p, global const stored *x, global const float 
   local float shared[LZ_MAX_GROUP];
   const team own = find_team(&p);
   const uint part = own.row & ((1U << p.part_bits) - 1);
+  const bool adds = p.op != LZ_MAX && p.op != LZ_MIN && p.op != LZ_MUL;
   float total = neutral(p.op);
+  float lost = 0;
   for (uint i = part * own.lanes + own.lane; i < own.length; i += own.lanes << p.part_bits) {
     const int at = element(&p, own, i).x;
     const float value = earlier ? earlier[at] : load(x, at);
-    total = join(p.op, total, p.op == LZ_L2 && !earlier ? value * value : value);
+    if (adds) {
+      add_term(&total, &lost, p.op == LZ_L2 && !earlier ? value * value : value);
+    } else {
+      total = join(p.op, total, value);
+    }
   }
   total = join_team(p.op, total, own, shared);
   if (own.leads && partial) {
@@ -121,8 +127,9 @@ kernel void softmax(lz_rows_params p, global const stored *x, global stored *y) 
   }
   peak = join_team(LZ_MAX, peak, own, shared);
   float sum = 0;
+  float lost = 0;
   ALONG_ROW(i, own) {
-    sum += exp(load(x, element(&p, own, i).x) - peak);
+    add_term(&sum, &lost, exp(load(x, element(&p, own, i).x) - peak));
   }
   sum = join_team(LZ_ADD, sum, own, shared);
   const float log_sum = log(sum);
@@ -143,16 +150,18 @@ kernel void standardize(lz_rows_params p, global const stored *x, global const s
   const team own = find_team(&p);
   const float length = p.along.count;
   float sum = 0;
+  float lost = 0;
   ALONG_ROW(i, own) {
-    sum += load(x, element(&p, own, i).x);
+    add_term(&sum, &lost, load(x, element(&p, own, i).x));
   }
   const float mean = join_team(LZ_ADD, sum, own, shared) / length;
   float error = 0;
   float squares = 0;
+  lost = 0;
   ALONG_ROW(i, own) {
     const float centred = load(x, element(&p, own, i).x) - mean;
     error += centred;
-    squares += centred * centred;
+    add_term(&squares, &lost, centred * centred);
   }
   error = join_team(LZ_ADD, error, own, shared) / length;
   squares = join_team(LZ_ADD, squares, own, shared) / length;

@@ -181,3 +181,16 @@ Test(device, contexts_on_several_threads_share_a_kernel_and_a_pending_tensor) {
     cr_expect_eq(totals[i], 100.0F * (float)i + ROUNDS);
   }
 }
+
+// Here, and not among the kernels' tests, since the simulator would take too long.
+Test(device, long_sums_of_like_terms_do_not_drift) {
+  start_gpu();
+  tn_tensor *image = ranged(TN_FLOAT32, 0.7, 0.7, SHAPE(1, 1, 512, 512));
+  assert_agrees("AveragePool", TENSORS(image), ATTRS(TN_INTS_ATTR("kernel_shape", 512, 512)));
+  assert_agrees("Conv", TENSORS(image, image), NO_ATTRS);
+  tn_tensor *columns = ranged(TN_FLOAT32, 0.7, 0.7, SHAPE(100000, 64));
+  assert_agrees("ReduceMean", TENSORS(columns, int64s(0)), NO_ATTRS);
+  assert_agrees("MatMul", TENSORS(ranged(TN_FLOAT32, 1, 1, SHAPE(100000)), columns), NO_ATTRS);
+  assert_agrees("Softmax", TENSORS(ranged(TN_FLOAT32, 0, 1e-6, SHAPE(100000, 64))),
+                ATTRS(TN_INT_ATTR("axis", 0)));
+}
