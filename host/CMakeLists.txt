@@ -20,9 +20,10 @@ add_library(tenon SHARED
   src/device/buffer.c src/device/fence.c src/device/instance.c src/device/space.c
   src/device/stream.c
   src/tensor/attachment.c src/tensor/evict.c src/tensor/export.c src/tensor/hooks.c
-  src/tensor/import.c src/tensor/layout.c src/tensor/lease.c src/tensor/pool.c
-  src/tensor/residency.c src/tensor/scope.c src/tensor/strided.c src/tensor/tensor.c
-  src/tensor/tracker.c src/tensor/transfer.c src/tensor/values.c src/tensor/workspace.c
+  src/tensor/import.c src/tensor/layout.c src/tensor/lease.c src/tensor/overlap.c
+  src/tensor/pool.c src/tensor/residency.c src/tensor/scope.c src/tensor/strided.c
+  src/tensor/tensor.c src/tensor/tracker.c src/tensor/transfer.c src/tensor/values.c
+  src/tensor/workspace.c
   src/registry/backends.c src/registry/catalog.c src/registry/choice.c src/registry/query.c
   src/registry/revision.c src/registry/schema.c src/registry/snapshot.c
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c

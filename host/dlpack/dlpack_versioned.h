@@ -7,6 +7,7 @@
 // Headers before DLPack 1.0 lack the versioned form. This is its layout in the specification.
 #ifndef DLPACK_MAJOR_VERSION
 #define DLPACK_FLAG_BITMASK_READ_ONLY 1U
+#define DLPACK_FLAG_BITMASK_IS_COPIED 2U
 struct DLManagedTensorVersioned {
   struct {
     uint32_t major, minor;

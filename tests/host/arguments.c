@@ -108,6 +108,7 @@ Test(arguments, null_for_a_tensor) {
   SPOIL_EACH(tn_tensor_wait(NEEDED(x)));
   SPOIL_EACH(
       tn_tensor_get_state(NEEDED(x), NEEDED(&(tn_tensor_state){.size = sizeof(tn_tensor_state)})));
+  SPOIL_EACH(tn_tensor_make_read_only(NEEDED(x)));
   SPOIL_EACH(tn_tensor_freeze(NEEDED(x)));
 }
 

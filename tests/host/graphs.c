@@ -106,12 +106,16 @@ static tn_status increment(const tn_call *call) {
   return TN_OK;
 }
 
-Test(graphs, writing_nodes_keep_their_order_and_are_never_folded_or_dropped) {
+static void load_increment(void) {
   const tn_op_def ops[] = {
       TN_OP(.name = "acme.Increment", TN_INPUTS(TN_PORT(.name = "X", .flags = TN_PORT_WRITE)))};
   const tn_kernel_def kernels[] = {
       TN_KERNEL(.op = "acme.Increment", .backend = "reference", .run = increment)};
   assert_ok(LOAD_INLINE("acme", TN_OPS(ops), TN_KERNELS(kernels)));
+}
+
+Test(graphs, writing_nodes_keep_their_order_and_are_never_folded_or_dropped) {
+  load_increment();
   graph = new_graph();
   const tn_value_id x = add_input(graph, "x");
   const tn_value_id counter = add_node(graph, "Neg", IDS(add_constant(graph, filled(2, -10))));
@@ -126,6 +130,25 @@ Test(graphs, writing_nodes_keep_their_order_and_are_never_folded_or_dropped) {
   assert_floats(run_graph(graph, &ends, 1), 21, 31);
   assert_floats(run_graph(graph, &ends, 1), 31, 41);
   assert_floats(whole, 3, 0, 4);
+}
+
+Test(graphs, a_write_that_would_not_reach_the_input_is_refused) {
+  load_increment();
+  graph = new_graph();
+  const tn_value_id turned = add_node(graph, "Transpose", IDS(add_input(graph, "x")));
+  const tn_value_id flat = add_node(graph, "Flatten", IDS(turned));
+  assert_ok(tn_graph_add_node(graph, "acme.Increment", NULL, IDS(flat), NO_ATTRS, NULL, 0));
+  add_output(graph, turned);
+  tn_tensor *row = floats(SHAPE(1, 2), VALUES(1, 2));
+  run_graph(graph, &row, 1);
+  assert_floats(row, 2, 3);
+  assert_fails(tn_graph_run(context, graph, TENSORS(floats(SHAPE(2, 2), NULL)), TENSORS(NULL)),
+               TN_INVALID_ARGUMENT, "the input would not get");
+  tn_tensor *repeated = NULL;
+  assert_ok(tn_tensor_view(context, row, SHAPE(1, 2), (int64_t[]){0, 0}, 0, &repeated));
+  assert_fails(tn_graph_run(context, graph, &repeated, 1, TENSORS(NULL)), TN_INVALID_ARGUMENT,
+               "input 'x': the tensor cannot be written: it overlaps itself");
+  assert_floats(row, 2, 3);
 }
 
 // Many values alive at once, of many sizes, so that any overlap in the arena shows in the sum.

@@ -257,6 +257,40 @@ Test(interop, every_backend_sees_a_refilled_device_buffer_and_writes_back_to_it)
   close_driver(&memory);
 }
 
+// The toy has no kernel for Neg.
+Test(interop, a_fallback_has_written_a_device_buffer_once_the_context_has_been_waited_for) {
+  stop();
+  start_on_toy(STRINGS("toy.delay_us=20000"));
+  // Gaps make the write-back two commands, so that a read on another queue would overtake it.
+  tn_memory memory = open_driver(12);
+  memory.row_pitch = 8;
+  tn_tensor *y = NULL;
+  assert_ok(IMPORT(&y, &memory, SHAPED(2, 1), .backend = "toy"));
+  assert_ok(
+      tn_call_by_name(context, "Neg", TENSORS(floats(SHAPE(2, 1), VALUES(1, 2))), NO_ATTRS, &y, 1));
+  assert_ok(tn_context_wait(context));
+  cr_assert_eq(read_back(&memory, 8), -2);
+  assert_ok(tn_tensor_write(y, VALUES(3, 4), 8));
+  cr_assert_eq(read_back(&memory, 8), 4);
+  close_driver(&memory);
+}
+
+Test(interop, a_fallback_is_ordered_with_the_applications_work_on_a_bound_queue) {
+  stop();
+  start_on_toy(STRINGS("toy.delay_us=20000"));
+  const tn_memory memory = open_driver(4);
+  const tn_native own = {.size = sizeof own, .kind = "toy_queue", .handle = queue};
+  tn_tensor *x = NULL;
+  assert_ok(tn_context_bind_stream(context, "toy", &own));
+  assert_ok(IMPORT(&x, &memory, SHAPED(1), .backend = "toy"));
+  for (int value = 1; value <= 3; value++) {
+    toy->write(queue, memory.handle, 0, VALUES((float)value), 4);
+  }
+  assert_ok(tn_call_by_name(context, "Neg", &x, 1, NO_ATTRS, &x, 1));
+  cr_assert_eq(read_back(&memory, 0), -3);
+  close_driver(&memory);
+}
+
 static void free_adopted(void *memory) {
   toy->bind(device);
   toy->free(device, memory);

@@ -26,7 +26,7 @@ struct tn_host {
   void *(*allocate)(const tn_host *host, uint64_t bytes);
   void (*free)(const tn_host *host, void *memory);
   uint64_t (*now_ns)(const tn_host *host); // monotonic
-  // Null if it is not set. Copy the value to keep it.
+  // Null if it is not set. The value is valid as long as this table.
   const char *(*get_env)(const tn_host *host, const char *name);
   // Runs `task` once for each worker below `workers`, and returns when all are done. They may run
   // one after another, so they must not wait for each other.

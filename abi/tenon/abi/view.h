@@ -24,8 +24,8 @@ typedef struct tn_view {
   void *data;
   void *handle;    // on a device: the allocation
   uint64_t offset; // on a device: bytes from the start of the allocation to the first element
-  // Borrowed; null before a run, except for a constant. A plan reuses the memory of its
-  // intermediate values, so one that is retained keeps its type and shape, but not its values.
+  // Borrowed; null before a run, except for a constant. A plan's intermediate value that is
+  // retained keeps its values, and with them the memory that it shares with that run's others.
   tn_tensor *tensor;
 } tn_view;
 

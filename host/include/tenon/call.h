@@ -2,7 +2,8 @@
 //
 // An absent optional input is null, and trailing ones may be left out. A null slot in `outputs`
 // receives a new tensor, which is the open scope's, or else the caller's. Any other slot is a
-// tensor of the right type and shape to write into. No call takes over a reference.
+// tensor of the right type and shape to write into, which does not overlap itself. No call takes
+// over a reference.
 //
 // When a call fails, the null slots are still null, and the others hold whatever the kernel wrote
 // before it failed. A view op's new output shares its input's storage. On a device, a call returns

@@ -78,7 +78,7 @@ TN_API tn_status tn_export_release(tn_export *exported, const tn_native *done);
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
-// Wraps a DLPack tensor in host memory.
+// Wraps a DLPack tensor in host memory, which may be pinned or managed by CUDA or ROCm.
 // Ownership: as in tn_tensor_import, with the deleter as `release`. Threads: the context's.
 TN_API tn_status tn_tensor_from_dlpack(tn_context *context, struct DLManagedTensor *source,
                                        tn_tensor **out_tensor);

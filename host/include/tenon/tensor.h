@@ -36,7 +36,7 @@ TN_API const tn_view *tn_tensor_describe(const tn_tensor *tensor);
 // Ownership: keeps nothing. Threads: any, as a reader.
 TN_API tn_status tn_tensor_read(tn_tensor *tensor, void *target, size_t bytes);
 
-// Copies the values in, in the same form.
+// Copies the values in, in the same form. A view that overlaps itself is refused.
 // Ownership: keeps nothing. Threads: any, as the writer.
 TN_API tn_status tn_tensor_write(tn_tensor *tensor, const void *source, size_t bytes);
 
@@ -51,6 +51,11 @@ TN_API tn_status tn_tensor_map(tn_tensor *tensor, uint32_t access, void **out_da
 // Makes the storage constant for good, so that backends may pack it and plans may fold it.
 // Ownership: keeps nothing. Threads: any, while no other writes it.
 TN_API tn_status tn_tensor_freeze(tn_tensor *tensor);
+
+// Has Tenon refuse every write to the storage, for good. Unlike freezing, it promises nothing of
+// the values, so the owner of imported memory may still refill it. Since 1.1.
+// Ownership: keeps nothing. Threads: any, while no other writes it.
+TN_API tn_status tn_tensor_make_read_only(tn_tensor *tensor);
 
 // Copies the storage to a backend's memory (null for the host's) now, rather than on first need.
 // Ownership: the storage keeps the copy. Threads: the context's, as a reader.

@@ -7,8 +7,13 @@
 
 enum { SUPPORTED_MAJOR = 1, PADDED_SUB_BYTE_FLAG = 1 << 2 };
 
+// Memory that a GPU's driver has pinned, or migrates on demand, is the host's to use as well.
+static bool is_host_memory(DLDeviceType type) {
+  return type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost || type == kDLCUDAManaged;
+}
+
 static tn_status check_dlpack(const DLTensor *source) {
-  if (source->device.device_type != kDLCPU && source->device.device_type != kDLCUDAHost) {
+  if (!is_host_memory(source->device.device_type)) {
     return fail(TN_UNSUPPORTED,
                 "a DLPack tensor must be in host memory, not on a device of type %d; import a "
                 "device's memory through its backend",
@@ -121,7 +126,7 @@ static tn_status export(tn_context *context, tn_tensor *tensor, struct parcel **
   }
   const tn_view *view = parcel->exported->view;
   *target =
-      (DLTensor){.data = view->data,
+      (DLTensor){.data = view->count != 0 ? view->data : NULL,
                  .device = {kDLCPU, 0},
                  .ndim = (int)view->rank,
                  .dtype = {(uint8_t)TN_DTYPE_CODE(view->dtype), (uint8_t)TN_DTYPE_BITS(view->dtype),

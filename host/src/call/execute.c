@@ -5,7 +5,21 @@
 #include "base/trace.h"
 #include "call/fast.h"
 
-static tn_status take_input(struct execution *execution, uint32_t index, tn_tensor *tensor) {
+// A kernel that writes one input while it reads the same memory as another would read its own
+// results.
+static bool is_overwritten(const struct signature *signature, tn_tensor *const *inputs,
+                           const tn_tensor *tensor) {
+  for (uint32_t i = 0; signature->has_effects && i < signature->given_count; i++) {
+    const struct operand *other = &signature->inputs[i];
+    if (other->present && (other->port & TN_PORT_WRITE) && tensors_overlap(inputs[i], tensor)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static tn_status take_input(struct execution *execution, tn_tensor *const *inputs, uint32_t index) {
+  tn_tensor *tensor = inputs[index];
   struct workspace *workspace = &execution->context->workspace;
   const struct operand *operand = &execution->binding->signature.inputs[index];
   struct slot *slot = &execution->inputs[index];
@@ -18,7 +32,7 @@ static tn_status take_input(struct execution *execution, uint32_t index, tn_tens
     return TN_OK;
   }
   if (writes) {
-    const tn_status status = require_writable(tensor);
+    const tn_status status = require_assignable(tensor);
     TN_TRY(status == TN_OK ? TN_OK : fail_within(status, "input %u", index));
     slot->given = tensor;
   }
@@ -26,6 +40,9 @@ static tn_status take_input(struct execution *execution, uint32_t index, tn_tens
     tensor = operand->seen.view.tensor; // it lasts as long as the constant
   } else if (operand->densify) {
     TN_TRY(tensor_new_dense(workspace, execution->stream, tensor, &slot->own));
+    tensor = slot->own;
+  } else if (!writes && is_overwritten(&execution->binding->signature, inputs, tensor)) {
+    TN_TRY(tensor_new_twin(workspace, execution->stream, tensor, &slot->own));
     tensor = slot->own;
   }
   return lease_take(&slot->lease, workspace, execution->stream, tensor,
@@ -161,7 +178,7 @@ static tn_status run_kernel(struct execution *execution, tn_tensor *const *input
   const struct signature *signature = &execution->binding->signature;
   const bool dynamic = signature->op_flags & TN_OP_DYNAMIC;
   for (uint32_t i = 0; i < signature->given_count; i++) {
-    TN_TRY(signature->inputs[i].present ? take_input(execution, i, inputs[i]) : TN_OK);
+    TN_TRY(signature->inputs[i].present ? take_input(execution, inputs, i) : TN_OK);
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     execution->views[signature->input_count + i] = signature->output_views[i];

@@ -4,7 +4,7 @@
 tn_status check_supplied(const tn_context *context, const tn_tensor *supplied,
                          const tn_view *wanted, uint32_t index) {
   tn_status status = require_tensor_of(context->runtime, supplied);
-  status = status != TN_OK ? status : require_writable(supplied);
+  status = status != TN_OK ? status : require_assignable(supplied);
   if (status == TN_OK && wanted && !same_type_and_shape(&supplied->layout.view, wanted)) {
     struct text text;
     text_clear(&text);

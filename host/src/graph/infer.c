@@ -27,6 +27,19 @@ static void report_unknown_ops(const struct planner *planner) {
   }
 }
 
+static void note_write(struct planner *planner, tn_value_id value) {
+  const struct graph_value *values = planner->graph->values.items;
+  const tn_value_id root = planner->values[value].root;
+  planner->values[root].written = true;
+  if (values[root].producer >= 0) {
+    return;
+  }
+  while (value != root && !planner->plan->writes_through[value]) {
+    planner->plan->writes_through[value] = true;
+    value = node_at(planner, (uint32_t)values[value].producer)->inputs[0];
+  }
+}
+
 static tn_status read_node(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   struct schema *schema = snapshot_op(planner->context->snapshot, node->op)->schema;
@@ -43,7 +56,7 @@ static tn_status read_node(struct planner *planner, uint32_t index) {
   }
   for (uint32_t i = 0; i < node->input_count; i++) {
     if (node->inputs[i] >= 0 && (port_flags(planner, index, i) & TN_PORT_WRITE)) {
-      planner->values[planner->values[node->inputs[i]].root].written = true;
+      note_write(planner, node->inputs[i]);
     }
   }
   for (uint32_t i = 0;

@@ -73,9 +73,9 @@ static tn_status list_finished(const struct planner *planner, struct life *lives
   for (uint32_t i = 0; i < ports; i++) {
     const tn_value_id value =
         i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
-    // Constants are the plan's, and inputs the run's.
+    // Constants are the plan's, and inputs the run's. What has a place in an arena is vacated.
     if (value >= 0 && lives[value].last == at && !planner->plan->constants[value] &&
-        planner->graph->values.items[value].producer >= 0) {
+        lives[value].bytes == 0 && planner->graph->values.items[value].producer >= 0) {
       lives[value].last = NEVER;
       step->finished[step->finished_count++] = value;
     }
@@ -186,22 +186,38 @@ static tn_status place_outputs(struct packer *packer, struct step *step) {
   return TN_OK;
 }
 
+static tn_status vacate(struct packer *packer, uint32_t at) {
+  struct plan *plan = packer->planner->plan;
+  struct step *step = &plan->steps[at];
+  const struct life *lives = packer->lives;
+  size_t count = 0;
+  for (tn_value_id value = packer->first_to_free[at]; value >= 0;
+       value = lives[value].next_to_free) {
+    count++;
+  }
+  step->vacated = ARENA_NEW(&plan->arena, tn_value_id, count);
+  TN_TRY(arena_status(&plan->arena));
+  for (tn_value_id value = packer->first_to_free[at]; value >= 0;
+       value = lives[value].next_to_free) {
+    const struct life *life = &lives[value];
+    step->vacated[step->vacated_count++] = value;
+    if (life->arena < packer->arenas.count &&
+        !give(&plan->runtime->platform, &packer->arenas.items[life->arena],
+              (struct gap){life->offset, life->bytes})) {
+      return out_of_memory();
+    }
+  }
+  return TN_OK;
+}
+
 static tn_status pack(struct packer *packer) {
   struct plan *plan = packer->planner->plan;
   memset(packer->first_to_free, 0xff, plan->step_count * sizeof *packer->first_to_free);
   find_lives(packer->planner, packer->lives);
   for (uint32_t at = 0; at < plan->step_count; at++) {
-    TN_TRY(list_finished(packer->planner, packer->lives, at));
     TN_TRY(place_outputs(packer, &plan->steps[at]));
-    for (tn_value_id value = packer->first_to_free[at]; value >= 0;) {
-      const struct life *life = &packer->lives[value];
-      if (life->arena < packer->arenas.count &&
-          !give(&plan->runtime->platform, &packer->arenas.items[life->arena],
-                (struct gap){life->offset, life->bytes})) {
-        return out_of_memory();
-      }
-      value = life->next_to_free;
-    }
+    TN_TRY(list_finished(packer->planner, packer->lives, at));
+    TN_TRY(vacate(packer, at));
   }
   return TN_OK;
 }

@@ -14,7 +14,9 @@ struct step {
   uint64_t *offsets;       // and where; null if none does
   const tn_value_id *inputs, *outputs;
   tn_value_id *finished; // the values that nothing needs after it
-  uint32_t input_count, output_count, finished_count;
+  // Values in an arena whose memory is reused after it. They are not among those above.
+  tn_value_id *vacated;
+  uint32_t input_count, output_count, finished_count, vacated_count;
 };
 
 // What became of a node. Each holds its binding; the nodes of a region share one.
@@ -50,6 +52,7 @@ struct plan {
   tn_tensor **constants;  // by value; it holds those that are not null
   const tn_view **shapes; // by value, for explanations; null if not known
   bool *direct;           // by value: a kernel writes it, so it can write the caller's tensor
+  bool *writes_through;   // by value: a view by way of which some node writes an input
   struct step *steps;
   uint32_t step_count, most_ports;
   VECTOR(struct plan_arena) arenas;

@@ -38,6 +38,7 @@ static tn_status allocate(struct planner *planner) {
   plan->constants = ARENA_NEW(&plan->arena, tn_tensor *, graph->values.count);
   plan->shapes = ARENA_NEW(&plan->arena, const tn_view *, graph->values.count);
   plan->direct = ARENA_NEW(&plan->arena, bool, graph->values.count);
+  plan->writes_through = ARENA_NEW(&plan->arena, bool, graph->values.count);
   planner->nodes = ARENA_NEW(scratch, struct node_state, graph->nodes.count);
   planner->values = ARENA_NEW(scratch, struct value_state, graph->values.count);
   planner->arguments = ARENA_NEW(scratch, struct argument, most);

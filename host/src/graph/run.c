@@ -39,6 +39,11 @@ static tn_status take_inputs(struct run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor **value = &run->values[run->graph->inputs.items[i].value];
     tn_tensor *input = run->inputs[i];
+    const tn_status status =
+        input && run->plan->written_inputs[i] ? require_assignable(input) : TN_OK;
+    if (status != TN_OK) {
+      return fail_within(status, "input '%s'", run->graph->inputs.items[i].port.name);
+    }
     if (input && is_dense(&input->layout.view)) {
       *value = tensor_retain(input);
     } else if (input) {
@@ -105,6 +110,28 @@ static void drop_value(struct run *run, tn_value_id value) {
   }
 }
 
+static bool is_held_once(const tn_tensor *tensor) {
+  return load_acquire(&tensor->refs) == 1 && load_acquire(&tensor->storage->refs) == 1;
+}
+
+// If a kernel or a hook has kept the value, it keeps the arena too, and the run goes on without.
+static void vacate(struct run *run, tn_value_id value) {
+  if (!is_held_once(run->values[value])) {
+    run->has_arenas = false;
+  }
+  drop_value(run, value);
+}
+
+// A view op may have had to copy its input first, and a write to that copy would be lost.
+static tn_status check_write_path(const struct run *run, const struct step *step, uint32_t index) {
+  const tn_tensor *view = run->values[step->outputs[index]];
+  if (run->plan->writes_through[step->outputs[index]] && view->storage != run->ports[0]->storage) {
+    return invalid("it has to copy a strided view of an input, so the input would not get what a "
+                   "later node writes to the result");
+  }
+  return TN_OK;
+}
+
 static tn_status run_step(struct run *run, const struct step *step) {
   tn_tensor **outputs = run->ports + step->input_count;
   for (uint32_t i = 0; i < step->input_count; i++) {
@@ -120,15 +147,20 @@ static tn_status run_step(struct run *run, const struct step *step) {
     run->values[step->outputs[i]] = outputs[i];
     outputs[i]->fresh = false;
   }
+  for (uint32_t i = 0; i < step->output_count; i++) {
+    TN_TRY(check_write_path(run, step, i));
+  }
   for (uint32_t i = 0; i < step->finished_count; i++) {
     drop_value(run, step->finished[i]);
+  }
+  for (uint32_t i = 0; i < step->vacated_count; i++) {
+    vacate(run, step->vacated[i]);
   }
   return TN_OK;
 }
 
 static bool is_private(const tn_tensor *tensor) {
-  return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) &&
-         load_acquire(&tensor->refs) == 1 && load_acquire(&tensor->storage->refs) == 1;
+  return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) && is_held_once(tensor);
 }
 
 // An input that the graph updates in place was copied if it had strides, and must be copied back.

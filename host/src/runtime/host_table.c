@@ -46,7 +46,10 @@ static uint64_t now(const tn_host *host) {
 }
 
 static const char *environment(const tn_host *host, const char *name) {
-  return name ? get_env(module_of(host)->runtime, name) : NULL;
+  tn_runtime *runtime = module_of(host)->runtime;
+  const char *value = name ? get_env(runtime, name) : NULL;
+  const char *kept = NULL; // a copy, which no later change of the environment reaches
+  return value && atom_intern_text(runtime, value, &kept) == TN_OK ? kept : value;
 }
 
 struct task {

@@ -72,6 +72,7 @@ static tn_status take_on_device(struct edit *edit, struct lease *lease) {
     edit_end(edit); // making room locks other storages
     const tn_status status = allocate_or_evict(space, storage->bytes, BUFFER_TENSOR, &made);
     edit_begin(edit, storage);
+    edit->workspace = lease->workspace;
     TN_TRY(status);
     place = existing_place(edit, space);
     place = place.buffer ? place : (struct place){made, 0};
@@ -101,6 +102,7 @@ static tn_status take(struct lease *lease, struct workspace *workspace) {
   TN_TRY(residency_ensure(storage, &residency));
   struct edit edit;
   edit_begin(&edit, storage);
+  edit.workspace = workspace;
   tn_status status = pending_wait(&edit);
   status = status != TN_OK ? status : visit(&edit, lease, workspace);
   if (status == TN_OK) {
@@ -112,7 +114,8 @@ static tn_status take(struct lease *lease, struct workspace *workspace) {
 
 tn_status lease_take(struct lease *lease, struct workspace *workspace, struct stream *stream,
                      tn_tensor *tensor, enum access access) {
-  *lease = (struct lease){.view = tensor->layout.view, .stream = stream, .access = access};
+  *lease = (struct lease){
+      .view = tensor->layout.view, .workspace = workspace, .stream = stream, .access = access};
   tn_status status = access == ACCESS_READ ? TN_OK : require_writable(tensor);
   if (status == TN_OK && (stream || (tag_of(tensor) & TAG_NOT_AT_HAND))) {
     status = take(lease, workspace);
@@ -152,6 +155,7 @@ static tn_status end_write(struct lease *lease) {
   if (tag_of(tensor) & TAG_NOT_AT_HAND) {
     struct edit edit;
     edit_begin(&edit, storage);
+    edit.workspace = lease->workspace;
     status = has_home(edit.residency) ? write_home(&edit, lease->stream) : TN_OK;
     edit_end(&edit);
   }

@@ -16,6 +16,7 @@ enum access {
 struct lease {
   tn_view view; // with its address, or its handle and offset
   struct place place;
+  struct workspace *workspace; // null without a context
   struct stream *stream;
   enum access access;
   bool opened;
@@ -36,6 +37,14 @@ tn_status lease_end(struct lease *lease, struct fence *fence);
 tn_status storage_visit(struct storage *storage, struct workspace *workspace);
 
 tn_status require_writable(const tn_tensor *tensor);
+// Refuses a view in which two elements are the same memory, since one would overwrite the other.
+tn_status require_distinct_elements(const tn_tensor *tensor);
+
+// For a tensor that is to take a value for each element.
+static inline tn_status require_assignable(const tn_tensor *tensor) {
+  TN_TRY(require_writable(tensor));
+  return require_distinct_elements(tensor);
+}
 
 // The address of a tensor's first element, with the current values in host memory.
 tn_status tensor_host_data(struct workspace *workspace, tn_tensor *tensor, void **out_data);

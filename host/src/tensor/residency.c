@@ -74,6 +74,7 @@ void residency_destroy(struct storage *storage) {
 void edit_begin(struct edit *edit, struct storage *storage) {
   edit->storage = storage;
   edit->residency = load_acquire(&storage->residency);
+  edit->workspace = NULL;
   edit->landing = NULL;
   edit->count = 0;
   lock(&edit->residency->lock);

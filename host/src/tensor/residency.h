@@ -60,7 +60,8 @@ void residency_destroy(struct storage *storage);
 struct edit {
   struct storage *storage;
   struct residency *residency;
-  char *landing; // where a download goes, if not to the storage's own host memory
+  struct workspace *workspace; // optional: of the context whose call this is
+  char *landing;               // where a download goes, if not to the storage's own host memory
   uint32_t count;
   struct {
     uint32_t kind;

@@ -171,6 +171,26 @@ tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, t
   return TN_OK;
 }
 
+tn_status tensor_new_twin(struct workspace *workspace, struct stream *stream, tn_tensor *source,
+                          tn_tensor **out_tensor) {
+  const struct layout *layout = &source->layout;
+  const int64_t count = (layout->high - layout->low) / (int64_t)TN_DTYPE_SIZE(layout->view.dtype);
+  struct layout reach;
+  int64_t dims[2];
+  layout_init_dense(&reach, dims,
+                    &(tn_view){.dtype = layout->view.dtype, .rank = 1, .shape = &count});
+  tn_tensor *all = NULL;
+  tn_tensor *copy = NULL;
+  TN_TRY(tensor_new_view(workspace->pool, source, &reach, layout->low, &all));
+  tn_status status = tensor_new_dense(workspace, stream, all, &copy);
+  if (status == TN_OK) {
+    status = tensor_new_view(workspace->pool, copy, layout, -layout->low, out_tensor);
+  }
+  tensor_release(copy);
+  tensor_release(all);
+  return status;
+}
+
 static void release_attached(const tn_host *host, void *tensor) {
   (void)host;
   tensor_release(tensor);

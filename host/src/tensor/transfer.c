@@ -104,21 +104,39 @@ static void count_transfer(struct edit *edit, struct space *space, bool up, uint
   }
 }
 
-// A download has ended when this returns; the others are queued.
+// The owner of shared memory orders its own work on it against the context's stream, by binding
+// that or by waiting for the context. So a transfer to or from such memory goes there too.
+static tn_status find_own_stream(const struct edit *edit, struct space *space,
+                                 struct stream **inout_stream) {
+  if (*inout_stream && (*inout_stream)->space == space) {
+    return TN_OK;
+  }
+  *inout_stream = NULL;
+  const bool is_shared = space_of(edit->residency->home) == space;
+  if (!is_shared || !edit->workspace || atomic_load(&space->instance->retired)) {
+    return TN_OK;
+  }
+  return workspace_stream(edit->workspace, space, inout_stream);
+}
+
+// A download has ended when this returns, and so has work on shared memory that no context would
+// wait for. The rest is queued.
 static tn_status move(struct edit *edit, enum motion motion, struct place place,
                       struct stream *own) {
   struct space *space = place.buffer->space;
   const uint64_t start_ns = tracing(space->runtime) ? now_ns(space->runtime) : 0;
-  struct stream *stream = own && own->space == space ? own : NULL;
+  TN_TRY(find_own_stream(edit, space, &own));
+  struct stream *stream = own;
   TN_TRY(stream ? TN_OK : stream_take(space, ANYONE, NULL, &stream));
   struct fence *fence = NULL;
   tn_status status = queue(edit, motion, place, stream, &fence);
-  if (fence && motion == DOWNLOAD) {
+  const bool is_unwatched = !own && space_of(edit->residency->home) == space;
+  if (fence && (motion == DOWNLOAD || is_unwatched)) {
     fence_block(fence);
     status = status != TN_OK ? status : fence_status(fence);
   }
   fence_release(fence);
-  if (stream != own) {
+  if (!own) {
     stream_give(stream);
   }
   if (status == TN_OK && motion <= DOWNLOAD) {

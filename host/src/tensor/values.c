@@ -51,6 +51,7 @@ tn_status tn_tensor_read(tn_tensor *tensor, void *target, size_t bytes) {
 
 tn_status tn_tensor_write(tn_tensor *tensor, const void *source, size_t bytes) {
   REQUIRE(tensor && (source || bytes == 0));
+  TN_TRY(require_assignable(tensor));
   return collected(tensor, exchange(NULL, tensor, (void *)source, bytes, ACCESS_OVERWRITE));
 }
 
@@ -91,30 +92,51 @@ static void set_frozen(struct storage *storage) {
   }
 }
 
-tn_status tensor_freeze(tn_tensor *tensor) {
+static void forbid_writes(struct storage *storage, struct residency *residency, bool freezes) {
+  if (!freezes) {
+    storage_set_tag(storage, TAG_READ_ONLY, true);
+    return;
+  }
+  if (residency) {
+    residency->unreported = false;
+  }
+  set_frozen(storage);
+}
+
+static tn_status seal(tn_tensor *tensor, bool freezes) {
   REQUIRE(tensor);
   struct storage *storage = tensor->storage;
+  const char *wanted = freezes ? "frozen" : "made read-only";
   if (storage->base) {
-    return fail(TN_WRONG_STATE, "a plan's intermediate value cannot be frozen");
+    return fail(TN_WRONG_STATE, "a plan's intermediate value cannot be %s", wanted);
   }
   if (!load_acquire(&storage->residency)) {
-    set_frozen(storage);
+    forbid_writes(storage, NULL, freezes);
     return TN_OK;
   }
   struct edit edit;
   edit_begin(&edit, storage);
   const bool lent = edit.residency->loans != 0;
   if (!lent) {
-    edit.residency->unreported = false;
-    set_frozen(storage);
+    forbid_writes(storage, edit.residency, freezes);
   }
   edit_end(&edit);
-  return lent ? fail(TN_WRONG_STATE, "the tensor cannot be frozen while it is exported for writing")
-              : TN_OK;
+  if (lent) {
+    return fail(TN_WRONG_STATE, "the tensor cannot be %s while it is exported for writing", wanted);
+  }
+  return TN_OK;
+}
+
+tn_status tensor_freeze(tn_tensor *tensor) {
+  return seal(tensor, true);
 }
 
 tn_status tn_tensor_freeze(tn_tensor *tensor) {
-  return tensor_freeze(tensor);
+  return seal(tensor, true);
+}
+
+tn_status tn_tensor_make_read_only(tn_tensor *tensor) {
+  return seal(tensor, false);
 }
 
 tn_status tn_tensor_wait(tn_tensor *tensor) {
