@@ -43,7 +43,9 @@ static PyObject *share_directly(PyObject *argument) {
   if (is_tensor(argument)) {
     return Py_NewRef(argument);
   }
-  PyObject *tensor = PyObject_CheckBuffer(argument) ? import_buffer(argument) : NULL;
+  // A class written in Python may mean more than its buffer says, as a masked array does.
+  const bool is_plain = !(PyType_GetFlags(Py_TYPE(argument)) & Py_TPFLAGS_HEAPTYPE);
+  PyObject *tensor = is_plain && PyObject_CheckBuffer(argument) ? import_buffer(argument) : NULL;
   if (!tensor && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception)) {
     PyErr_Clear();
   }

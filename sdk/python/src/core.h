@@ -95,13 +95,16 @@ bool mailbox_init(PyObject *module);
 struct tensor_object {
   PyObject base;
   tn_tensor *tensor;
+  bool was_frozen; // `freeze` was called, whether or not that made it constant
 };
 static inline tn_tensor *tensor_of(PyObject *object) {
   return ((struct tensor_object *)object)->tensor;
 }
 bool is_tensor(PyObject *object);
-// Takes over the reference, even if it fails.
+// These take over the reference, even if they fail. The type's objects are a tensor_object.
 PyObject *wrap_tensor(tn_tensor *tensor);
+PyObject *wrap_tensor_as(PyTypeObject *type, tn_tensor *tensor);
+void free_tensor_object(PyObject *self);
 PyObject *copy_view(const tn_view *view);
 bool tensor_init(PyObject *module);
 
@@ -112,9 +115,12 @@ PyObject *import_view(const tn_view *view, bool writable);
 extern PyMethodDef import_functions[];
 
 // export.c
-int export_buffer(PyObject *self, Py_buffer *buffer, int flags);
-void end_buffer(PyObject *self, Py_buffer *buffer);
-PyObject *export_dlpack(PyObject *self, PyObject *versioned);
+// A memoryview. A Tensor has no buffer protocol itself: torch.asarray would prefer that to DLPack,
+// and drop the shape.
+PyObject *export_buffer(PyObject *self, PyObject *none);
+// Its arguments are whether the capsule is versioned, and whether the tensor is a copy made for it.
+PyObject *export_dlpack(PyObject *self, PyObject *args);
+bool export_init(PyObject *module);
 
 // call.c: the tensors of a call, from a tuple of Tensors and Nones.
 tn_tensor **parse_tensors(PyObject *owner, PyObject *tuple);

@@ -16,33 +16,11 @@ static const char *format_of(tn_dtype dtype) {
   return NULL;
 }
 
+static PyTypeObject *buffer_type;
+
 static bool refuse(const char *reason) {
   PyErr_SetString(PyExc_BufferError, reason);
   return false;
-}
-
-static bool has(int flags, int request) {
-  return (flags & request) == request;
-}
-
-// Leaves out what the consumer did not ask for, if the layout allows that.
-static bool meet_request(Py_buffer *buffer, int flags) {
-  const bool wants_rows = !has(flags, PyBUF_STRIDES) || has(flags, PyBUF_C_CONTIGUOUS);
-  if ((wants_rows && !PyBuffer_IsContiguous(buffer, 'C')) ||
-      (has(flags, PyBUF_F_CONTIGUOUS) && !PyBuffer_IsContiguous(buffer, 'F')) ||
-      (has(flags, PyBUF_ANY_CONTIGUOUS) && !PyBuffer_IsContiguous(buffer, 'A'))) {
-    return refuse("the tensor is not contiguous");
-  }
-  if (has(flags, PyBUF_WRITABLE) && buffer->readonly) {
-    return refuse("the tensor is read-only");
-  }
-  buffer->format = has(flags, PyBUF_FORMAT) ? buffer->format : NULL;
-  buffer->strides = has(flags, PyBUF_STRIDES) ? buffer->strides : NULL;
-  if (!has(flags, PyBUF_ND)) {
-    buffer->ndim = 1;
-    buffer->shape = NULL;
-  }
-  return true;
 }
 
 static tn_status lend(tn_context *context, tn_tensor *tensor, tn_export **out_export) {
@@ -55,7 +33,7 @@ static tn_status lend(tn_context *context, tn_tensor *tensor, tn_export **out_ex
                                 out_export);
 }
 
-static bool fill_buffer(tn_tensor *tensor, struct lent_buffer *lent, Py_buffer *buffer, int flags) {
+static bool fill_buffer(tn_tensor *tensor, struct lent_buffer *lent, Py_buffer *buffer) {
   const tn_view *view = tn_tensor_describe(tensor);
   const Py_ssize_t element = (Py_ssize_t)TN_DTYPE_SIZE(view->dtype);
   *buffer = (Py_buffer){.len = view->count * element,
@@ -79,17 +57,32 @@ static bool fill_buffer(tn_tensor *tensor, struct lent_buffer *lent, Py_buffer *
   }
   buffer->buf = view->data;
   buffer->readonly = !(lent->exported->access & TN_ACCESS_WRITE);
-  return meet_request(buffer, flags);
+  return true;
 }
 
-int export_buffer(PyObject *self, Py_buffer *buffer, int flags) {
-  struct lent_buffer *lent = calloc(1, sizeof *lent);
+// Ending a loan waits for any thread that is waiting for the tensor's values, so it needs the GIL
+// released: the values may be coming from Python.
+static void end_buffer(PyObject *self UNUSED, Py_buffer *buffer) {
+  struct lent_buffer *lent = buffer->internal;
+  work_begin();
+  (void)tn_export_release(lent->exported, NULL);
+  (void)work_end(TN_OK);
+  free(lent);
+}
+
+// It serves memoryview, which then meets the narrower requests.
+static int get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
   buffer->obj = NULL;
+  if (flags != PyBUF_FULL_RO) {
+    refuse("take a memoryview of this object");
+    return -1;
+  }
+  struct lent_buffer *lent = calloc(1, sizeof *lent);
   if (!lent) {
     PyErr_NoMemory();
     return -1;
   }
-  if (!fill_buffer(tensor_of(self), lent, buffer, flags)) {
+  if (!fill_buffer(tensor_of(self), lent, buffer)) {
     end_buffer(self, buffer);
     return -1;
   }
@@ -97,14 +90,25 @@ int export_buffer(PyObject *self, Py_buffer *buffer, int flags) {
   return 0;
 }
 
-// Ending a loan waits for any thread that is waiting for the tensor's values, so it needs the GIL
-// released: the values may be coming from Python.
-void end_buffer(PyObject *self UNUSED, Py_buffer *buffer) {
-  struct lent_buffer *lent = buffer->internal;
-  work_begin();
-  (void)tn_export_release(lent->exported, NULL);
-  (void)work_end(TN_OK);
-  free(lent);
+PyObject *export_buffer(PyObject *self, PyObject *none UNUSED) {
+  tn_tensor_retain(tensor_of(self));
+  PyObject *exporter = wrap_tensor_as(buffer_type, tensor_of(self));
+  PyObject *view = exporter ? PyMemoryView_FromObject(exporter) : NULL;
+  Py_XDECREF(exporter);
+  return view;
+}
+
+bool export_init(PyObject *module) {
+  static PyType_Slot slots[] = {{Py_tp_dealloc, free_tensor_object},
+                                {Py_bf_getbuffer, get_buffer},
+                                {Py_bf_releasebuffer, end_buffer},
+                                {0}};
+  static PyType_Spec spec = {.name = "tenon._core.Exporter",
+                             .basicsize = sizeof(struct tensor_object),
+                             .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                             .slots = slots};
+  buffer_type = add_type(module, &spec);
+  return buffer_type != NULL;
 }
 
 // A consumer may call a deleter with the GIL or without, so it gets one that only posts the real
@@ -146,7 +150,7 @@ static void destroy_capsule(PyObject *capsule) {
   }
 }
 
-static PyObject *make_capsule(struct lent_capsule *lent) {
+static PyObject *make_capsule(struct lent_capsule *lent, uint64_t flags) {
   if (lent->real_plain) {
     lent->plain = (struct DLManagedTensor){lent->real_plain->dl_tensor, lent, delete_plain};
     return PyCapsule_New(&lent->plain, PLAIN_CAPSULE, destroy_capsule);
@@ -155,12 +159,18 @@ static PyObject *make_capsule(struct lent_capsule *lent) {
     return PyErr_NoMemory();
   }
   lent->versioned = *lent->real_versioned;
+  lent->versioned.flags |= flags;
   lent->versioned.manager_ctx = lent;
   lent->versioned.deleter = delete_versioned;
   return PyCapsule_New(&lent->versioned, VERSIONED_CAPSULE, destroy_capsule);
 }
 
-PyObject *export_dlpack(PyObject *self, PyObject *versioned) {
+PyObject *export_dlpack(PyObject *self, PyObject *args) {
+  int versioned = 0;
+  int copied = 0;
+  if (!PyArg_ParseTuple(args, "pp", &versioned, &copied)) {
+    return NULL;
+  }
   struct lent_capsule *lent = calloc(1, sizeof *lent);
   if (!lent) {
     return PyErr_NoMemory();
@@ -169,10 +179,11 @@ PyObject *export_dlpack(PyObject *self, PyObject *versioned) {
   tn_tensor *tensor = tensor_of(self);
   tn_context *context = current_context();
   const bool exported =
-      context && WORK(versioned == Py_True
-                          ? tn_tensor_to_dlpack_versioned(context, tensor, &lent->real_versioned)
-                          : tn_tensor_to_dlpack(context, tensor, &lent->real_plain));
-  PyObject *capsule = exported ? make_capsule(lent) : NULL;
+      context &&
+      WORK(versioned ? tn_tensor_to_dlpack_versioned(context, tensor, &lent->real_versioned)
+                     : tn_tensor_to_dlpack(context, tensor, &lent->real_plain));
+  PyObject *capsule =
+      exported ? make_capsule(lent, copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0) : NULL;
   if (!capsule) {
     post(&lent->letter);
   }

@@ -146,9 +146,16 @@ static bool take_capsule(struct loan *loan, PyObject *capsule) {
   return PyCapsule_SetName(capsule, "used_" VERSIONED_CAPSULE) == 0;
 }
 
+// The tensor, and whether its producer says that it is a copy.
 static PyObject *from_capsule(PyObject *module UNUSED, PyObject *capsule) {
   struct loan *loan = new_loan();
-  return loan ? finish(loan, take_capsule(loan, capsule)) : NULL;
+  if (!loan) {
+    return NULL;
+  }
+  const bool taken = take_capsule(loan, capsule);
+  PyObject *copied = loan->managed.flags & DLPACK_FLAG_BITMASK_IS_COPIED ? Py_True : Py_False;
+  PyObject *tensor = finish(loan, taken);
+  return tensor ? Py_BuildValue("NO", tensor, copied) : NULL;
 }
 
 static PyObject *from_buffer(PyObject *module UNUSED, PyObject *source) {

@@ -14,8 +14,8 @@ static void release(tn_tensor *tensor) {
   mailbox_deliver();
 }
 
-PyObject *wrap_tensor(tn_tensor *tensor) {
-  PyObject *object = PyType_GenericAlloc((PyTypeObject *)package.tensor_class, 0);
+PyObject *wrap_tensor_as(PyTypeObject *type, tn_tensor *tensor) {
+  PyObject *object = PyType_GenericAlloc(type, 0);
   if (!object) {
     release(tensor);
     return NULL;
@@ -24,7 +24,11 @@ PyObject *wrap_tensor(tn_tensor *tensor) {
   return object;
 }
 
-static void dealloc(PyObject *self) {
+PyObject *wrap_tensor(tn_tensor *tensor) {
+  return wrap_tensor_as((PyTypeObject *)package.tensor_class, tensor);
+}
+
+void free_tensor_object(PyObject *self) {
   tn_tensor *tensor = tensor_of(self);
   free_object(self);
   release(tensor);
@@ -70,9 +74,22 @@ static PyObject *to_bytes(PyObject *self, PyObject *none UNUSED) {
   return bytes;
 }
 
+// Nothing in Python can stop the owner of shared memory from writing it, through any of its
+// aliases. So that is never taken for a constant, and each call sees what it holds.
+static tn_status freeze_unless_shared(tn_tensor *tensor) {
+  tn_tensor_state state = {.size = sizeof state};
+  TN_TRY(tn_tensor_get_state(tensor, &state));
+  return state.flags & TN_TENSOR_IMPORTED ? tn_tensor_make_read_only(tensor)
+                                          : tn_tensor_freeze(tensor);
+}
+
 static PyObject *freeze(PyObject *self, PyObject *none UNUSED) {
   mailbox_deliver(); // loans that have ended must not count
-  return WORK(tn_tensor_freeze(tensor_of(self))) ? Py_NewRef(self) : NULL;
+  if (!WORK(freeze_unless_shared(tensor_of(self)))) {
+    return NULL;
+  }
+  ((struct tensor_object *)self)->was_frozen = true;
+  return Py_NewRef(self);
 }
 
 static PyObject *wait_for(PyObject *self, PyObject *none UNUSED) {
@@ -96,9 +113,11 @@ static PyObject *ready_when(PyObject *self, PyObject *file) {
 
 static PyObject *get_state(PyObject *self, PyObject *none UNUSED) {
   tn_tensor_state state = {.size = sizeof state};
-  return WORK(tn_tensor_get_state(tensor_of(self), &state))
-             ? Py_BuildValue("IKs", state.flags, (unsigned long long)state.storage, state.space)
-             : NULL;
+  if (!WORK(tn_tensor_get_state(tensor_of(self), &state))) {
+    return NULL;
+  }
+  state.flags |= ((struct tensor_object *)self)->was_frozen ? TN_TENSOR_FROZEN : 0;
+  return Py_BuildValue("IKs", state.flags, (unsigned long long)state.storage, state.space);
 }
 
 static PyObject *get_shape(PyObject *self, void *data UNUSED) {
@@ -122,8 +141,8 @@ static PyObject *get_nbytes(PyObject *self, void *data UNUSED) {
 static PyMethodDef methods[] = {
     {"tobytes", to_bytes, METH_NOARGS, "tobytes($self, /)\n--\n\nThe values, dense and row-major."},
     {"freeze", freeze, METH_NOARGS,
-     "freeze($self, /)\n--\n\nMakes it constant for good, so that backends may pack it and keep "
-     "it. Returns it."},
+     "freeze($self, /)\n--\n\nMakes it read-only for good, and returns it. Unless its memory is "
+     "another library's, backends then pack it and keep it."},
     {"wait", wait_for, METH_NOARGS,
      "wait($self, /)\n--\n\nWaits for the device work on it, and raises its failure. Returns it."},
     {"prefetch", prefetch, METH_O,
@@ -132,7 +151,8 @@ static PyMethodDef methods[] = {
      "ready_when($self, file, /)\n--\n\nSays that the owner of its shared memory is writing until "
      "the descriptor or file becomes readable. Every use waits for that. Returns it."},
     {"_state", get_state, METH_NOARGS, NULL},
-    {"_dlpack", export_dlpack, METH_O, NULL},
+    {"_buffer", export_buffer, METH_NOARGS, NULL},
+    {"_dlpack", export_dlpack, METH_VARARGS, NULL},
     {0}};
 
 static PyGetSetDef properties[] = {
@@ -144,14 +164,15 @@ static PyGetSetDef properties[] = {
 
 bool tensor_init(PyObject *module) {
   static PyMethodDef functions[] = {{"create", create, METH_VARARGS, NULL}, {0}};
-  static PyType_Slot slots[] = {{Py_tp_dealloc, dealloc},          {Py_tp_methods, methods},
-                                {Py_tp_getset, properties},        {Py_bf_getbuffer, export_buffer},
-                                {Py_bf_releasebuffer, end_buffer}, {0}};
+  static PyType_Slot slots[] = {{Py_tp_dealloc, free_tensor_object},
+                                {Py_tp_methods, methods},
+                                {Py_tp_getset, properties},
+                                {0}};
   static PyType_Spec spec = {.name = "tenon._core.TensorBase",
                              .basicsize = sizeof(struct tensor_object),
                              .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE |
                                       Py_TPFLAGS_DISALLOW_INSTANTIATION,
                              .slots = slots};
   base_type = add_type(module, &spec);
-  return base_type && PyModule_AddFunctions(module, functions) == 0;
+  return base_type && export_init(module) && PyModule_AddFunctions(module, functions) == 0;
 }

@@ -20,6 +20,7 @@ from ._errors import (
     NotFoundError,
     OutOfMemoryError,
     PluginError,
+    SharingError,
     UnsupportedError,
 )
 from ._kernels import KernelRegistration, TensorSpec, kernel, register_kernel, register_op
@@ -87,6 +88,7 @@ __all__ = [
     "Port",
     "Registration",
     "Schema",
+    "SharingError",
     "SpaceInfo",
     "Tensor",
     "TensorSpec",

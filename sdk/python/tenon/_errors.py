@@ -21,6 +21,10 @@ class UnsupportedError(Error, NotImplementedError):
     """The request is valid, but nothing here can serve it."""
 
 
+class SharingError(UnsupportedError, BufferError):
+    """Memory cannot be shared as it was asked for."""
+
+
 class PluginError(Error):
     """A plugin or a registration was refused."""
 

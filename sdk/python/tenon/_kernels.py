@@ -12,7 +12,7 @@ from ._plugins import backends, kernels
 from ._registry import Registration
 from ._schema import DYNAMIC, IMPURE, Attribute, AttributeType, Port, Schema, find_schema
 from ._settings import current_backend
-from ._tensor import Tensor, as_tensor, dtype_name
+from ._tensor import Tensor, as_tensor, borrow, dtype_name
 
 _TYPES_OF_DEFAULTS: dict[type, AttributeType] = {
     bool: "int",
@@ -115,7 +115,7 @@ def _input(value: Any) -> Any:
 def _output(index: int, value: Any, dtype: str, shape: tuple[int, ...]) -> Tensor:
     if value is None:
         raise TypeError(f"the kernel returned None for output {index}")
-    result = as_tensor(value)
+    result = borrow(value)[0]
     sizes = zip(shape, result.shape, strict=False)
     if result.ndim != len(shape) or any(want not in (-1, got) for want, got in sizes):
         raise ValueError(f"output {index} must have the shape {shape}, not {result.shape}")
@@ -170,8 +170,8 @@ def register_kernel(
     """Makes a function the kernel of an op, by default on the current backend and before its own.
 
     It gets a read-only NumPy array for each input (None for an absent one, a Tensor for bfloat16)
-    and every attribute by name, and returns an array, or a tuple of them. Its inputs mean something
-    only while it runs. `dtypes` are the types of the first input that it takes.
+    and every attribute by name, and returns an array, or a tuple of them. `dtypes` are the types of
+    the first input that it takes.
     """
     if not callable(function):
         raise TypeError(f"a kernel must be callable, and {function!r} is not")

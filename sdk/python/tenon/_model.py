@@ -3,15 +3,19 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
-from . import _core
+from . import _core, _foreign
 from ._errors import MissingFileError, NotFoundError
 from ._op import FALLBACK, INHERITED, Slots
-from ._tensor import Tensor, as_tensor, is_literal, literal_as, share
+from ._tensor import Tensor, as_tensor, borrow, is_literal, literal_as
 from ._text import plain
 
 _PLACEMENTS = ("", "kernel", "region", "view", "folded", "unused", "dynamic")
+
+# An argument that had to be copied, the copy, and its values before the run.
+_Copies = list[tuple[Any, Tensor, bytes]]
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Model:
 
         It returns a Tensor, or if the model has several outputs a tuple of them.
         """
-        results = self._graph.run(self._bind(inputs, named), self._new_outputs)
+        results = self._run(inputs, named, self._new_outputs)
         return results[0] if len(results) == 1 else results
 
     def run(
@@ -77,13 +81,13 @@ class Model:
         out = out or {}
         if unknown := set(out) - set(names):
             raise TypeError(f"{self!r} has no output {min(unknown)!r}")
-        slots = tuple(share(out[name]) if name in out else None for name in names)
-        return dict(zip(names, self._graph.run(self._bind((), inputs), slots), strict=True))
+        slots = tuple(as_tensor(out[name], copy=False) if name in out else None for name in names)
+        return dict(zip(names, self._run((), inputs, slots), strict=True))
 
     def explain(self, /, *inputs: Any, **named: Any) -> list[NodeInfo]:
         """Plans it for these inputs, and says where each node runs."""
         nodes = []
-        for row in self._graph.explain(self._bind(inputs, named)):
+        for row in self._graph.explain(self._bind(inputs, named, [])):
             flags = row.pop("flags")
             row["placement"] = _PLACEMENTS[row["placement"]]
             row["region"] = None if row["region"] < 0 else row["region"]
@@ -93,11 +97,21 @@ class Model:
 
     def draw(self, path: str | os.PathLike[str], /, *inputs: Any, **named: Any) -> None:
         """Writes the plan for these inputs as a Graphviz picture."""
-        self._graph.draw(self._bind(inputs, named), os.fsencode(path))
+        self._graph.draw(self._bind(inputs, named, []), os.fsencode(path))
 
-    def _bind(self, inputs: tuple[Any, ...], named: Mapping[str, Any]) -> Slots:
+    def _run(
+        self, inputs: tuple[Any, ...], named: Mapping[str, Any], outputs: Slots
+    ) -> tuple[Tensor, ...]:
+        copies: _Copies = []
+        results = self._graph.run(self._bind(inputs, named, copies), outputs)
+        for argument, copy, before in copies:
+            if copy.tobytes() != before:  # an op has written that input
+                _foreign.write_back(argument, copy)
+        return results
+
+    def _bind(self, inputs: tuple[Any, ...], named: Mapping[str, Any], copies: _Copies) -> Slots:
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            return self._bind((), {**inputs[0], **named})
+            return self._bind((), {**inputs[0], **named}, copies)
         if len(inputs) > len(self.inputs):
             raise TypeError(f"{self!r} got {len(inputs)} inputs")
         values = [*inputs, *[None] * (len(self.inputs) - len(inputs))]
@@ -107,14 +121,19 @@ class Model:
             if self._indices[name] < len(inputs):
                 raise TypeError(f"{self!r} got {name!r} twice")
             values[self._indices[name]] = value
-        return tuple(map(self._convert, values, self.inputs))
+        return tuple(map(self._convert, values, self.inputs, repeat(copies)))
 
-    def _convert(self, value: Any, port: ModelPort) -> Tensor | None:
+    def _convert(self, value: Any, port: ModelPort, copies: _Copies) -> Tensor | None:
         if isinstance(value, Tensor) or (value is None and port.optional):
             return value
         if value is None:
             raise TypeError(f"{self!r} lacks the input {port.name!r}")
-        return literal_as(value, port.dtype) if is_literal(value) else as_tensor(value)
+        result, copied = (
+            (literal_as(value, port.dtype), True) if is_literal(value) else borrow(value)
+        )
+        if copied:
+            copies.append((value, result, result.tobytes()))
+        return result
 
     def __repr__(self) -> str:
         required = ", ".join(str(port) for port in self.inputs if not port.optional)

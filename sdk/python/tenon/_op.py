@@ -5,10 +5,10 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from . import _core, _registry
+from . import _core, _foreign, _registry
 from ._errors import InvalidArgumentError, UnsupportedError
 from ._schema import Port, Schema, docstring, find_schema, parameter_names, port_at, signature
-from ._tensor import Tensor, as_tensor, dtype_name, is_literal, literal_as, share
+from ._tensor import Tensor, as_tensor, borrow, dtype_name, is_literal, literal_as, share
 
 Slots = tuple[Tensor | None, ...]
 Arguments = tuple[Slots, tuple[tuple[bytes, int, Any], ...], Slots]
@@ -123,7 +123,9 @@ class _Binder:
             if is_literal(value) and not port.written:
                 literals.append((index, port))
             elif value is not None:
-                tensors[index] = given = share(value) if port.written else as_tensor(value)
+                tensors[index] = given = share(value) if port.written else borrow(value)[0]
+                if self.schema.view and index == 0:  # the result goes on sharing it
+                    _foreign.pin(value)
                 groups.setdefault(port.group, given.dtype)
         # Fractions go first, so that Add(1, 0.5) is no addition of integers.
         if len(literals) > 1:
@@ -140,7 +142,7 @@ class _Binder:
             given = out if isinstance(out, tuple | list) else [out]
             if count not in (None, len(given)):
                 raise self.error(f"got {len(given)} tensors for {count} outputs")
-            return tuple(None if each is None else share(each) for each in given)
+            return tuple(None if each is None else as_tensor(each, copy=False) for each in given)
         if count is None and self.yields_many:
             count = keywords.get("num_outputs")
             if self.schema.name == "Split" and len(inputs) > 1 and inputs[1] is not None:

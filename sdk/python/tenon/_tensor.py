@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
-from ._errors import InvalidArgumentError, UnsupportedError
+from . import _core, _foreign
+from ._errors import InvalidArgumentError, SharingError, UnsupportedError
+from ._foreign import CPU
 
-_CPU = (1, 0)  # as DLPack names it
 _FROZEN, _READ_ONLY = 1, 2
 
 
@@ -34,7 +34,7 @@ class Tensor(_core.TensorBase):
 
     @property
     def frozen(self) -> bool:
-        """Whether `freeze` has made it constant."""
+        """Whether `freeze` was called on it, or has made its storage constant."""
         return bool(self._state()[0] & _FROZEN)
 
     @property
@@ -56,7 +56,7 @@ class Tensor(_core.TensorBase):
         """An array over the same memory."""
         if not _numpy_has(self.dtype):
             raise UnsupportedError(f"NumPy has no {self.dtype}: Cast it, or use torch.from_dlpack")
-        return np.asarray(memoryview(self))
+        return np.asarray(self._buffer())
 
     def tolist(self) -> Any:
         """The values, as nested lists."""
@@ -67,8 +67,7 @@ class Tensor(_core.TensorBase):
         return _read(self).item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        # NumPy comes here when the buffer protocol has failed, and so learns why.
-        return np.array(self.numpy(), dtype, copy=copy)
+        return np.array(self.numpy(), dtype) if copy else _converted(self.numpy(), dtype, copy)
 
     def __dlpack__(
         self,
@@ -79,16 +78,22 @@ class Tensor(_core.TensorBase):
         copy: bool | None = None,
     ) -> Any:
         """Lends out the values in host memory, having waited for any device."""
-        if stream not in (None, -1) or (dl_device is not None and tuple(dl_device) != _CPU):
-            raise BufferError("a tensor is exported in host memory, which has no streams")
-        source = _copy(self) if copy else self
-        try:
-            return source._dlpack(max_version is not None and max_version[0] >= 1)
-        except UnsupportedError as error:
-            raise BufferError(str(error)) from None
+        if stream not in (None, -1) or (dl_device is not None and tuple(dl_device) != CPU):
+            raise SharingError("a tensor is exported in host memory, which has no streams")
+        versioned = max_version is not None and max_version[0] >= 1
+        if copy:
+            return _copy(self)._dlpack(versioned, True)
+        # PyTorch writes to memory that is marked read-only, and cannot take a negative stride.
+        if self.readonly and (copy is False or not versioned):
+            raise SharingError("a read-only tensor is exported only as a copy; or use numpy()")
+        if self.readonly or (copy is None and min(self.strides, default=0) < 0):
+            # Read-only, where that can be said, since a write would not reach this tensor.
+            twin = _copy(self)
+            return (twin.freeze() if versioned else twin)._dlpack(versioned, True)
+        return self._dlpack(versioned, False)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _CPU
+        return CPU
 
     def __len__(self) -> int:
         if not self.shape:
@@ -120,6 +125,13 @@ class Tensor(_core.TensorBase):
         if self.readonly:
             parts.append("frozen=True" if self.frozen else "readonly=True")
         return f"Tensor({', '.join(parts)})"
+
+
+def _converted(array: NDArray[Any], dtype: Any, copy: bool | None) -> NDArray[Any]:
+    result = np.asarray(array, dtype)
+    if copy is False and result is not array:
+        raise ValueError(f"{array.dtype} cannot become {result.dtype} without a copy")
+    return result
 
 
 def _numpy_has(dtype: str) -> bool:
@@ -154,6 +166,7 @@ def dtype_name(dtype: Any) -> str:
 
 
 def _from_values(values: Any, dtype: str | None) -> Tensor:
+    _foreign.refuse_masks(values)
     array = np.asarray(values, np.float32 if dtype == "bfloat16" else dtype)
     if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
         raise UnsupportedError(f"a tensor cannot hold elements of the type {array.dtype}")
@@ -166,33 +179,47 @@ def _from_values(values: Any, dtype: str | None) -> Tensor:
     return _core.create(dtype, array.shape, rounded.tobytes())
 
 
-def from_dlpack(source: Any) -> Tensor:
-    """A tensor over the memory of an object with `__dlpack__`, or of a capsule. It never copies."""
-    if not hasattr(source, "__dlpack__"):
-        return _core.from_capsule(source)
-    try:
-        capsule = source.__dlpack__(max_version=(1, 0))
-    except TypeError:  # a producer from before DLPack 1.0
-        capsule = source.__dlpack__()
-    return _core.from_capsule(capsule)
+def from_dlpack(source: Any, *, device: str | None = None, copy: bool | None = None) -> Tensor:
+    """A tensor over the memory of an object with `__dlpack__`, or of a capsule.
+
+    It copies only what cannot be shared. With `copy=False` it raises rather than copy, and with
+    `copy=True` it always copies. `device="cpu"` has the producer bring a device's memory over.
+    """
+    if device not in (None, "cpu"):
+        raise SharingError(f"a tensor is imported in host memory, not on {device!r}")
+    if isinstance(source, Tensor):
+        return _copy(source) if copy else source
+    result, copied = _foreign.take_dlpack(source, may_copy=copy is not False, fetch=bool(device))
+    if copy and not copied:
+        return _copy(result)
+    if not copied:
+        _foreign.pin(source)
+    return result
 
 
 def share(source: Any) -> Tensor:
-    """A tensor over the memory of a buffer or a DLPack object. It never copies."""
+    """A tensor over the memory of a buffer or a DLPack object, for one call. It never copies."""
+    return _share(source, may_copy=False)[0]
+
+
+def _share(source: Any, *, may_copy: bool) -> tuple[Tensor, bool]:
+    """The tensor, and whether its producer made a copy for it."""
     if isinstance(source, Tensor):
-        return source
-    if not isinstance(source, np.ndarray) and hasattr(source, "__dlpack__"):
-        return from_dlpack(source)
-    return _core.from_buffer(source)
+        return source, False
+    if _foreign.speaks_dlpack(source):
+        return _foreign.take_dlpack(source, may_copy=may_copy)
+    _foreign.refuse_masks(source)
+    return _core.from_buffer(source), False
 
 
-def _try_sharing(source: Any) -> Tensor | None:
-    if hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray):
-        return share(source)  # its refusal is the one to show: it needs gradients, say
+def borrow(data: Any, dtype: str | None = None) -> tuple[Tensor, bool]:
+    """A tensor of `data` for one call, and whether it is a copy. Only a copy gets `dtype`."""
+    if _foreign.speaks_dlpack(data):
+        return _share(data, may_copy=True)  # its refusal is the one to show: it needs gradients
     try:
-        return share(source)
+        return _share(data, may_copy=True)
     except (TypeError, ValueError, BufferError, UnsupportedError):
-        return None
+        return _from_values(data, dtype), True
 
 
 def as_tensor(data: Any, dtype: Any = None, *, copy: bool | None = None) -> Tensor:
@@ -201,12 +228,16 @@ def as_tensor(data: Any, dtype: Any = None, *, copy: bool | None = None) -> Tens
     With `copy=False` it raises rather than copy, and with `copy=True` it always copies.
     """
     name = None if dtype is None else dtype_name(dtype)
-    shared = share(data) if copy is False else _try_sharing(data)
-    if shared is not None and name in (None, shared.dtype):
-        return _copy(shared) if copy else shared
-    if shared is not None and copy is False:
-        raise InvalidArgumentError(f"{shared.dtype} cannot become {name} without a copy")
-    return _from_values(data if shared is None else _read(shared), name)
+    result, copied = (share(data), False) if copy is False else borrow(data, name)
+    if name not in (None, result.dtype):
+        if copy is False:
+            raise InvalidArgumentError(f"{result.dtype} cannot become {name} without a copy")
+        return _from_values(_read(result), name)
+    if copy and not copied:
+        return _copy(result)
+    if not copied:
+        _foreign.pin(data)
+    return result
 
 
 def tensor(data: Any, dtype: Any = None) -> Tensor:
@@ -223,6 +254,7 @@ def is_literal(value: object) -> bool:
 
 def literal_as(value: Any, dtype: str | None) -> Tensor:
     """Python numbers as a tensor of that type. One that it cannot hold is an error."""
+    _foreign.refuse_masks(value)
     array = np.asarray(value)
     if dtype and array.size and not dtype.startswith("dlpack_") and not _fits(array, dtype):
         raise InvalidArgumentError(f"{dtype} cannot hold {np.array2string(array)}")

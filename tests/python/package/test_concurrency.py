@@ -151,7 +151,7 @@ def test_exit_is_clean_with_everything_alive(script, files, tmp_path, busy):
         tenon.register_hook(lambda event: None)
         tenon.register_kernel("Relu", lambda x: np.maximum(x, 0))
         shared = tenon.from_dlpack(np.float32([-1, 2]))
-        cycle = [np.from_dlpack(shared), memoryview(shared), shared.__dlpack__(), model(sample)]
+        cycle = [np.from_dlpack(shared), shared.numpy(), shared.__dlpack__(), model(sample)]
         cycle.append(cycle)
         with tenon.backend("toy"):
             queued = tenon.ops.Add(shared, shared)

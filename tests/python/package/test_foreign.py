@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import hashlib
 import io
 import itertools
 import os
@@ -20,6 +19,9 @@ FLOAT32 = 0x12002
 NAME = b"dltensor"
 new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
+)
+capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
 
@@ -67,9 +69,114 @@ def test_any_dlpack_layout_is_read_and_a_null_deleter_accepted(each_backend, lay
     tenon.synchronize()
 
 
-def test_dlpack_on_a_device_is_refused():
-    with pytest.raises(tenon.UnsupportedError, match="host memory"):
+@pytest.mark.parametrize("error", [tenon.UnsupportedError, BufferError])
+def test_dlpack_on_a_device_is_refused(error):
+    with pytest.raises(error, match="host memory"):
         tenon.from_dlpack(Producer((1,), device=2))
+    with pytest.raises(error, match="host memory"):
+        tenon.from_dlpack(np.ones(1), device="cuda")
+    with pytest.raises(error, match="host memory"):
+        tenon.tensor([1]).__dlpack__(dl_device=(2, 0))
+
+
+@pytest.mark.parametrize("device", [3, 11, 13], ids=["CUDA pinned", "ROCm pinned", "CUDA managed"])
+def test_pinned_and_managed_memory_is_the_hosts(device):
+    producer = Producer((2,), device=device)
+    assert tenon.from_dlpack(producer).tolist() == [0, 1]
+
+
+class Copier:
+    """Has its values on a device, and so can only hand over a copy."""
+
+    def __dlpack__(self, *, max_version, dl_device=None, copy=None):
+        self.asked_for = dl_device
+        return tenon.tensor([1.0]).__dlpack__(max_version=max_version, copy=True)
+
+
+def test_a_producers_copy_is_never_taken_for_its_memory():
+    producer = Copier()
+    assert tenon.from_dlpack(producer, device="cpu").tolist() == [1]
+    assert producer.asked_for == (1, 0)
+    with pytest.raises(BufferError, match="only hand over a copy"):
+        tenon.from_dlpack(producer, copy=False)
+    with pytest.raises(BufferError, match="only hand over a copy"):
+        ops.Neg([1.0], out=producer)
+
+
+@pytest.mark.parametrize(("copy", "seen"), [(None, 2), (False, 2), (True, 1)])
+def test_from_dlpack_copies_when_it_is_told_to(copy, seen):
+    array = np.ones(1)
+    result = tenon.from_dlpack(array, copy=copy)
+    array[0] = 2
+    assert result.item() == seen
+
+
+def exported(tensor, **request):
+    """The flags and the DLTensor of a versioned capsule, and the capsule, which keeps them."""
+    capsule = tensor.__dlpack__(max_version=(1, 0), **request)
+    address = capsule_pointer(capsule, b"dltensor_versioned")
+    return c_uint64.from_address(address + 24).value, Managed.from_address(address + 32), capsule
+
+
+def test_an_export_says_whether_it_is_a_copy():
+    read_only, copied = 1, 2
+    assert exported(tenon.tensor([1.0]))[0] == 0
+    assert exported(tenon.tensor([1.0]), copy=True)[0] == copied
+    assert exported(tenon.tensor([1.0]).freeze())[0] == read_only | copied
+    with pytest.raises(BufferError, match="only as a copy"):
+        exported(tenon.tensor([1.0]).freeze(), copy=False)
+
+
+def test_an_empty_tensor_is_exported_with_no_address():
+    empty = tenon.tensor(np.ones((0, 3)))
+    _, described, _capsule = exported(empty)
+    assert described.data is None and np.from_dlpack(empty).shape == (0, 3)
+
+
+def test_negative_strides_are_exported_only_to_a_consumer_that_forbids_a_copy():
+    backwards = tenon.as_tensor(np.arange(3)[::-1])
+    for request, stride in ({}, 1), ({"copy": False}, -1):
+        _, described, _capsule = exported(backwards, **request)
+        assert described.strides[0] == stride
+    assert np.from_dlpack(backwards).tolist() == [2, 1, 0]
+
+
+@pytest.mark.parametrize("use", [ops.Neg, tenon.as_tensor, tenon.tensor, tenon.from_dlpack])
+def test_a_mask_is_refused(use):
+    with pytest.raises(tenon.InvalidArgumentError, match="no mask"):
+        use(np.ma.array([1.0, 2.0], mask=[False, True]))
+    assert abs(use(np.ma.array([1.0])).item()) == 1
+
+
+def test_a_mask_is_refused_inside_a_list():
+    with pytest.raises(tenon.InvalidArgumentError, match="no mask"):
+        tenon.tensor([[1.0], np.ma.array([2.0], mask=[True])])
+
+
+def test_the_owners_write_to_frozen_memory_is_seen_through_any_alias(each_backend):
+    weights = np.ones((64, 300), np.float32)
+    alias = weights[:]
+    frozen = tenon.as_tensor(weights).freeze()
+    for target, expected in (weights, 128), (alias, 256):
+        ops.MatMul(np.ones((2, 64), np.float32), frozen).wait()
+        target *= 2
+        assert (ops.MatMul(np.ones((2, 64), np.float32), frozen).numpy() == expected).all()
+    with pytest.raises(tenon.InvalidArgumentError, match="read-only"):
+        ops.Neg(weights, out=frozen)
+
+
+def test_a_frozen_tensor_of_its_own_crosses_to_a_device_once(toy):
+    frozen = tenon.tensor(np.ones(4, np.float32)).freeze()
+    with tenon.backend(toy):
+        ops.Relu(frozen).wait()
+        before = tenon.memory()["toy:0"].transfers_in
+        ops.Relu(frozen).wait()
+    assert tenon.memory()["toy:0"].transfers_in == before
+
+
+def test_an_output_that_overlaps_itself_is_refused(each_backend):
+    with pytest.raises(tenon.InvalidArgumentError, match="overlaps itself"):
+        ops.Relu([1.0, 2.0], out=ops.Expand(tenon.tensor([0.0]), [2]))
 
 
 def test_a_capsule_is_used_once():
@@ -92,7 +199,7 @@ def test_read_only_memory_is_never_written_and_stays_read_only(each_backend, sha
     with pytest.raises(BufferError):
         shared.__dlpack__()  # the old form cannot say "read-only"
     with pytest.raises(TypeError):
-        io.BytesIO(bytes(8)).readinto(shared)
+        io.BytesIO(bytes(8)).readinto(shared.numpy())
     assert np.from_dlpack(shared, copy=True).tolist() == [1, 1]
 
 
@@ -144,7 +251,7 @@ def test_an_arrays_memory_lives_until_its_last_user_goes(order, share, export):
     assert owner() is None
 
 
-@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack, memoryview])
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack, lambda t: t.numpy().data])
 def test_a_tensors_memory_lives_until_its_last_user_goes(export):
     gc.collect()
     before = tenon.memory()["host"].bytes
@@ -162,10 +269,3 @@ def test_an_unused_capsule_lets_go():
     del array
     gc.collect()
     assert owner() is None
-
-
-def test_a_consumer_of_plain_bytes_is_refused_a_strided_tensor():
-    array = np.arange(4).reshape(2, 2)
-    assert hashlib.sha256(tenon.as_tensor(array)).digest() == hashlib.sha256(array).digest()
-    with pytest.raises(BufferError, match="not contiguous"):
-        hashlib.sha256(tenon.as_tensor(array.T))

@@ -67,3 +67,50 @@ def test_explain_and_draw_show_the_placement(model, sample, tmp_path):
         assert all((node.region is None) == (node.placement != "region") for node in nodes)
         model.draw(tmp_path / "plan.dot", sample)
     assert "digraph" in (tmp_path / "plan.dot").read_text()
+
+
+def chain_of(*ops):
+    """The bytes of a model that takes `v0` through those ops."""
+
+    def field(number, content):
+        data = content.encode() if isinstance(content, str) else content
+        assert len(data) < 1 << 14
+        return bytes([number << 3 | 2, len(data) & 127 | 128, len(data) >> 7]) + data
+
+    graph = field(11, field(1, "v0")) + field(12, field(1, f"v{len(ops)}"))
+    for index, op in enumerate(ops):
+        domain, _, name = op.rpartition(".")
+        ports = field(1, f"v{index}") + field(2, f"v{index + 1}")
+        graph += field(1, ports + field(4, name) + field(7, domain))
+    return field(7, graph) + field(8, b"\x10\x11") + field(8, field(1, "lab") + b"\x10\x01")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: np.zeros(2),
+        lambda: np.zeros(4)[::-2],
+        lambda: np.zeros(2, ">f8"),
+        lambda: np.zeros(17, np.uint8)[1:].view(np.float64),
+        lambda: [0.0, 0.0],
+    ],
+    ids=["dense", "strided", "byte-swapped", "unaligned", "list"],
+)
+def test_the_caller_sees_what_a_model_writes_to_its_input(make):
+    argument = make()
+    with (
+        tenon.register_op("lab.Count", [tenon.Port("X", written=True)]),
+        tenon.register_kernel("lab.Count", lambda x: np.add(x, 1, out=x)),
+    ):
+        counter = tenon.load_model(chain_of("Identity", "lab.Count"))
+        assert [counter(argument).tolist() for _ in range(2)] == [[1, 1], [2, 2]]
+    assert list(argument) == [2, 2]
+
+
+def test_an_input_that_a_kernel_keeps_holds_the_values_that_it_saw(each_backend):
+    kept = []
+    with tenon.register_kernel("Sin", lambda x: kept.append(x) or x + 1):
+        chain = tenon.load_model(chain_of("Relu", *["Sin", "Relu"] * 4))
+        for start in 0, 10:
+            assert chain(np.full(3, start, np.float32)).tolist() == [start + 4] * 3
+    assert [each[0] for each in kept] == [0, 1, 2, 3, 10, 11, 12, 13]

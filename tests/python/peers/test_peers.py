@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tenon
 import torch
@@ -94,3 +95,65 @@ def test_the_verifying_example_passes_a_right_kernel(files):
 def test_the_verifying_example_catches_a_wrong_kernel(files):
     done = example(files, "verify_kernel.py", files.doubler)
     assert done.returncode == 1 and "FAIL  Tanh on reference" in done.stdout, done.stderr
+
+
+def test_torch_asarray_keeps_the_shape_the_type_and_the_memory():
+    original = tenon.tensor([[1, 2, 3], [4, 5, 6]])
+    shared = torch.asarray(original)
+    assert shared.tolist() == original.tolist() and shared.dtype == torch.int64
+    shared[0, 0] = 9
+    assert original.tolist()[0][0] == 9
+
+
+@pytest.mark.parametrize(
+    "share", [tenon.as_tensor, tenon.from_dlpack, tenon.ops.Identity], ids=lambda f: f.__name__
+)
+def test_torch_cannot_take_shared_memory_away(share):
+    original = torch.full((1 << 20,), 5.0)
+    shared = share(original)
+    with pytest.raises(RuntimeError, match="not resizable"):
+        original.untyped_storage().resize_(0)
+    original.set_(torch.zeros(1))
+    assert (shared.numpy() == 5).all()
+
+
+def test_an_argument_of_a_finished_call_can_be_resized():
+    original = torch.ones(4)
+    tenon.ops.Neg(original)
+    assert original.resize_(1 << 20).numel() == 1 << 20
+
+
+def lazily_negated():
+    return torch.tensor([1 + 2j, 3 - 4j]).conj().imag
+
+
+def unaligned():
+    result = torch.frombuffer(bytearray(9), dtype=torch.float32, offset=1)
+    return result.copy_(torch.tensor([-2.0, 4.0]))
+
+
+@pytest.mark.parametrize("make", [lazily_negated, unaligned])
+def test_what_cannot_be_shared_is_copied_unless_it_is_to_be_written(make):
+    for take in tenon.as_tensor, tenon.from_dlpack, tenon.ops.Identity:
+        assert take(make()).tolist() == [-2, 4]
+    with pytest.raises(tenon.Error):
+        tenon.ops.Neg(torch.ones(2), out=make())
+
+
+def test_torch_may_write_to_what_it_takes_of_a_read_only_mapping(tmp_path):
+    np.save(tmp_path / "weights.npy", np.ones(4))
+    mapped = tenon.as_tensor(np.load(tmp_path / "weights.npy", mmap_mode="r"))
+    for take in torch.from_dlpack, torch.asarray:
+        assert take(mapped).mul_(2).tolist() == [2] * 4 and mapped.tolist() == [1] * 4
+
+
+def test_torch_takes_a_reversed_tensor():
+    assert torch.from_dlpack(tenon.as_tensor(np.arange(3)[::-1])).tolist() == [2, 1, 0]
+
+
+def test_torchs_write_to_frozen_weights_is_seen():
+    weights = torch.ones(64, 300)
+    frozen = tenon.as_tensor(weights).freeze()
+    tenon.ops.MatMul(torch.ones(2, 64), frozen)
+    weights *= 2
+    assert (tenon.ops.MatMul(torch.ones(2, 64), frozen).numpy() == 128).all()
