@@ -4,9 +4,7 @@
 typedef struct resized_axis {
   int64_t input;
   int64_t output;
-  // The scale is their ratio. Keeping both lets a position that is exactly a half stay exact.
-  double scale_up;
-  double scale_down;
+  double scale;
   int64_t listed; // its place in `roi`, `scales` and `sizes`, or -1
 } resized_axis;
 
@@ -31,7 +29,7 @@ static tn_status read_axes(const tn_call *call, resizing *r) {
   const tn_attr *axes = tn_attr_or_zero(tn_attr_of(call, "axes"));
   *r = (resizing){.call = call, .rank = x->rank, .listed = axes->count ? axes->count : x->rank};
   for (uint32_t axis = 0; axis < x->rank; axis++) {
-    r->axes[axis] = (resized_axis){x->shape[axis], x->shape[axis], 1, 1, -1};
+    r->axes[axis] = (resized_axis){x->shape[axis], x->shape[axis], 1, -1};
   }
   uint32_t mask = 0;
   for (int64_t i = 0; i < r->listed; i++) {
@@ -42,12 +40,11 @@ static tn_status read_axes(const tn_call *call, resizing *r) {
   return TN_OK;
 }
 
-static tn_status set_scale(const tn_call *call, resized_axis *axis, double up, double down,
-                           double output) {
+static tn_status set_scale(const tn_call *call, resized_axis *axis, double scale, double output) {
   if (!(output >= 0 && output < 0x1p62)) {
     return tn_invalid(call, "the output's size overflows");
   }
-  *axis = (resized_axis){axis->input, (int64_t)output, up, down, axis->listed};
+  *axis = (resized_axis){axis->input, (int64_t)output, scale, axis->listed};
   return TN_OK;
 }
 
@@ -62,7 +59,7 @@ static tn_status apply_scales(resizing *r, const float *scales) {
     }
     // Rounded as float32, so that 0.7 of 10 is 7.
     const double size = (double)axis->input * scale;
-    TN_TRY(set_scale(r->call, axis, scale, 1, floor(size < 0x1p24 ? (float)size : size)));
+    TN_TRY(set_scale(r->call, axis, scale, floor(size < 0x1p24 ? (float)size : size)));
   }
   return TN_OK;
 }
@@ -80,7 +77,7 @@ static tn_status apply_sizes(resizing *r, const int64_t *sizes) {
     if (size < 0 || (input == 0 && size > 0)) {
       return tn_invalid(r->call, "an axis of %.0f cannot be resized to %.0f", input, size);
     }
-    TN_TRY(set_scale(r->call, axis, size, input, size));
+    TN_TRY(set_scale(r->call, axis, input > 0 ? size / input : 1, size));
     if (down == 0 || (input > 0 && (size / input < up / down) == not_larger)) {
       up = size;
       down = input;
@@ -91,7 +88,7 @@ static tn_status apply_sizes(resizing *r, const int64_t *sizes) {
   }
   for (resized_axis *axis = r->axes; axis < r->axes + r->rank; axis++) {
     if (axis->listed >= 0) {
-      TN_TRY(set_scale(r->call, axis, up, down, floor((double)axis->input * up / down + 0.5)));
+      TN_TRY(set_scale(r->call, axis, up / down, floor((double)axis->input * up / down + 0.5)));
     }
   }
   return TN_OK;
@@ -123,17 +120,27 @@ static tn_status infer_resize(const tn_call *call) {
   return ref_set_output(call, 0, call->inputs[0]->dtype, &shape);
 }
 
+// ONNX does not say in which precision a position is computed. Where it falls on the boundary of two
+// pixels, that decides the nearest one, and PyTorch, ONNX Runtime and OpenVINO all use float32.
+static double rounded(const tn_call *call, double x) {
+  return tn_attr_is(call, "mode", "nearest") ? (float)x : x;
+}
+
+static double unscaled(const tn_call *call, const resized_axis *axis, double x) {
+  return rounded(call, x / rounded(call, axis->scale));
+}
+
 // Where an output lies in the input. NaN if it is outside the region of interest.
 static double source_of(const resizing *r, const resized_axis *axis, int64_t output) {
   const tn_call *call = r->call;
   const double x = (double)output;
   const double last = (double)axis->input - 1;
   const double fraction = axis->output > 1 ? x / (double)(axis->output - 1) : 0.5;
-  const double centred = (x + 0.5) * axis->scale_down / axis->scale_up - 0.5;
+  const double centred = unscaled(call, axis, x + 0.5) - 0.5;
   if (transforms(call, "tf_crop_and_resize") && given(call, 1)) {
     const double start = ref_get_real(call->inputs[1], axis->listed);
     const double end = ref_get_real(call->inputs[1], r->listed + axis->listed);
-    const double source = start * last + fraction * (end - start) * last;
+    const double source = rounded(call, start * last + fraction * (end - start) * last);
     return source >= 0 && source <= last ? source : NAN;
   }
   if (transforms(call, "tf_crop_and_resize")) {
@@ -143,11 +150,10 @@ static double source_of(const resizing *r, const resized_axis *axis, int64_t out
     return axis->output > 1 ? x * last / (double)(axis->output - 1) : 0;
   }
   if (transforms(call, "asymmetric")) {
-    return x * axis->scale_down / axis->scale_up;
+    return unscaled(call, axis, x);
   }
   if (transforms(call, "half_pixel_symmetric")) {
-    const double covered = (double)axis->output * axis->scale_down / axis->scale_up;
-    return centred + ((double)axis->input - covered) / 2;
+    return centred + ((double)axis->input - unscaled(call, axis, (double)axis->output)) / 2;
   }
   if (transforms(call, "tf_half_pixel_for_nn")) {
     return centred + 0.5;
@@ -155,12 +161,14 @@ static double source_of(const resizing *r, const resized_axis *axis, int64_t out
   return transforms(call, "pytorch_half_pixel") && axis->output == 1 ? 0 : centred;
 }
 
-static double nearest(const tn_call *call, double x) {
+static double nearest(const tn_call *call, double position) {
+  const double x = rounded(call, position);
+  const double half = 0.5 + 1e-6; // a tie stays one though float32 misses it, as in ONNX Runtime
   if (tn_attr_is(call, "nearest_mode", "round_prefer_floor")) {
-    return ceil(x - 0.5);
+    return ceil(x - half);
   }
   if (tn_attr_is(call, "nearest_mode", "round_prefer_ceil")) {
-    return floor(x + 0.5);
+    return floor(x + half);
   }
   return tn_attr_is(call, "nearest_mode", "floor") ? floor(x) : ceil(x);
 }
@@ -203,7 +211,7 @@ static void update(const pass *p, action what, int64_t output, int64_t input, re
 static void interpolate(const pass *p, int64_t output, double x) {
   const tn_call *call = p->resize->call;
   const bool cubic = tn_attr_is(call, "mode", "cubic");
-  const double scale = p->axis->scale_up / p->axis->scale_down;
+  const double scale = p->axis->scale;
   const double squeeze = tn_attr_int(call, "antialias") && scale < 1 ? scale : 1;
   const double reach = (cubic ? 2 : 1) / squeeze;
   double total = 0;
@@ -238,8 +246,11 @@ static void resize_axis(const pass *p, tn_dtype working) {
 }
 
 static bool changes(const tn_call *call, const resized_axis *axis) {
+  // Nearest sampling to the same shape is a copy elsewhere, even if a scale is a little above 1.
+  const bool is_copy =
+      tn_attr_is(call, "mode", "nearest") && tn_same_shape(call->inputs[0], call->outputs[0]);
   return axis->listed >= 0 &&
-         (axis->scale_up != axis->scale_down || transforms(call, "tf_crop_and_resize"));
+         ((axis->scale != 1 && !is_copy) || transforms(call, "tf_crop_and_resize"));
 }
 
 // The axes that shrink go first, so no step is larger than both the input and the output.

@@ -111,6 +111,21 @@ Test(layers, align_corners_keeps_both_ends_when_the_scale_is_inexact) {
                 1, 4);
 }
 
+static tn_tensor *nearest(int64_t length, tn_tensor *scale, tn_tensor *size, const char *transform,
+                          const char *rounding) {
+  return call_op("Resize", TENSORS(counting(SHAPE(length)), NULL, scale, size),
+                 ATTRS(TN_STRING_ATTR("coordinate_transformation_mode", transform),
+                       TN_STRING_ATTR("nearest_mode", rounding)));
+}
+
+Test(layers, nearest_resize_takes_the_pixels_that_pytorch_does) {
+  assert_vector(nearest(12, F32(1.0F / 3), NULL, "asymmetric", "floor"), 0, 3, 6, 9);
+  assert_vector(nearest(10, F32(0.8), NULL, "asymmetric", "floor"), 0, 1, 2, 3, 5, 6, 7, 8);
+  assert_vector(nearest(4, F32(1.1), NULL, "asymmetric", "floor"), 0, 1, 2, 3);
+  // Its output 4 is a tie between 14 and 15.
+  assert_vector(nearest(20, NULL, I64(6), "half_pixel", "round_prefer_ceil"), 1, 5, 8, 11, 15, 18);
+}
+
 Test(layers, nearest_resize_keeps_large_integers) {
   cr_assert_eq(int64_at(call_op("Resize", TENSORS(I64(INT64_MAX - 1), NULL, F32(2)), NO_ATTRS), 1),
                INT64_MAX - 1);
