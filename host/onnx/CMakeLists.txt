@@ -24,7 +24,8 @@ add_library(tenon_onnx SHARED
   files/source.c files/sparse.c files/stored.c files/tensor_file.c files/types.c files/wire.c
   import/adapt.c import/attributes.c import/decode.c import/emit.c import/facts.c import/gelu.c
   import/layer_norm.c import/load.c import/lower.c import/match.c import/model.c import/order.c
-  import/ports.c import/refusals.c import/resize.c import/schemas.c)
+  import/ports.c import/quirks.c import/refusals.c import/resize.c import/schemas.c
+  import/versions.c import/writes.c)
 add_library(Tenon::onnx ALIAS tenon_onnx)
 target_include_directories(tenon_onnx
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -216,7 +216,7 @@ static tn_status infer_mod(const tn_call *call) {
 
 static tn_status infer_prelu(const tn_call *call) {
   if (!tn_broadcasts_to(call->inputs[1], call->inputs[0]->rank, call->inputs[0]->shape)) {
-    return tn_invalid(call, "'slope' does not broadcast to the shape of X");
+    TN_TRY(ref_need_revision(call, 1));
   }
   return infer_same(call);
 }
@@ -259,8 +259,9 @@ static const tn_op_def ops[] = {
                                      TN_INT64)),
                     OTHER("Y", ref_numbers, 0)),
           TN_OUTPUTS(OUT("Z"))),
-    TN_OP(.name = "PRelu", .infer = infer_prelu,
-          .doc = "slope * X below zero, else X. The slope broadcasts to the shape of X.",
+    TN_OP(.name = "PRelu", .infer = infer_prelu, .revision = 1,
+          .doc = "slope * X below zero, else X. The slope broadcasts to the shape of X, and from "
+                 "revision 1 X to that of the slope too.",
           TN_INPUTS(IN("X", ref_wide), IN("slope", ref_wide)), TN_OUTPUTS(OUT("Y"))),
     TN_OP(.name = "Where", .infer = infer_where,
           .doc = "X where the condition holds, else Y. All three broadcast.",
@@ -283,7 +284,7 @@ static const tn_kernel_def kernels[] = {
     FOLD("Min", ref_minimum),
     FOLD("Max", ref_maximum),
     FOLD("Sum", ref_add),
-    FOLD("PRelu", prelu),
+    KERNEL("PRelu", .revision = 1, .run = run_fold, .data = (void *)prelu),
     KERNEL("Div", .run = run_div),
     KERNEL("Mod", .run = run_mod),
     KERNEL("Mean", .run = run_mean),

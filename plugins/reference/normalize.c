@@ -69,29 +69,47 @@ static tn_status run_by_channel(const tn_call *call) {
   return TN_OK;
 }
 
+// A weight may widen a normalised axis of size 1, as it does where the op is spelled out. Repeating
+// the values along such an axis changes neither their mean nor their variance.
+static tn_status widen_rows(const tn_call *call, uint32_t index, uint32_t first, tn_shape *shape) {
+  const tn_view *weight = tn_input(call, index);
+  if (!weight) {
+    return TN_OK;
+  }
+  for (uint32_t back = 1; back <= weight->rank && back <= shape->rank - first; back++) {
+    int64_t *size = &shape->sizes[shape->rank - back];
+    if (*size == 1 && weight->shape[weight->rank - back] != 1) {
+      *size = weight->shape[weight->rank - back];
+      TN_TRY(ref_need_revision(call, 1));
+    }
+  }
+  if (!tn_broadcasts_to(weight, shape->rank, shape->sizes)) {
+    return tn_invalid(call, "%s does not broadcast to the shape of X", index == 1 ? "Scale" : "B");
+  }
+  return TN_OK;
+}
+
 static tn_status infer_layer(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   uint32_t first = 0;
   tn_dtype stash = 0;
   TN_TRY(tn_check_axis(call, tn_attr_int(call, "axis"), x->rank, &first));
   TN_TRY(ref_type_attr(call, "stash_type", ref_floats, &stash));
-  for (uint32_t i = 1; i < 3; i++) {
-    if (tn_input(call, i) && !tn_broadcasts_to(call->inputs[i], x->rank, x->shape)) {
-      return tn_invalid(call, "%s does not broadcast to the shape of X", i == 1 ? "Scale" : "B");
-    }
-  }
+  tn_shape shape = ref_shape_of(x);
+  TN_TRY(widen_rows(call, 1, first, &shape));
+  TN_TRY(widen_rows(call, 2, first, &shape));
   tn_shape rows = ref_shape_of(x);
   for (uint32_t axis = first; axis < x->rank; axis++) {
     rows.sizes[axis] = 1;
   }
-  TN_TRY(tn_set_output_like(call, 0, x));
+  TN_TRY(ref_set_output(call, 0, x->dtype, &shape));
   TN_TRY(ref_set_output(call, 1, stash, &rows));
   return ref_set_output(call, 2, stash, &rows);
 }
 
 static int64_t layer_length(const tn_call *call) {
-  const tn_view *x = call->inputs[0];
-  return x->count > 0 ? tn_view_span(x, tn_axis(tn_attr_int(call, "axis"), x->rank), x->rank) : 0;
+  const tn_view *y = call->outputs[0];
+  return y->count > 0 ? tn_view_span(y, tn_axis(tn_attr_int(call, "axis"), y->rank), y->rank) : 0;
 }
 
 static tn_status prepare_layer(tn_call *call) {
@@ -99,25 +117,25 @@ static tn_status prepare_layer(tn_call *call) {
 }
 
 static tn_status run_layer(const tn_call *call) {
-  const tn_view *x = call->inputs[0];
-  const int64_t rows = tn_view_span(x, 0, tn_axis(tn_attr_int(call, "axis"), x->rank));
+  const tn_view *y = call->outputs[0];
+  const int64_t rows = tn_view_span(y, 0, tn_axis(tn_attr_int(call, "axis"), y->rank));
   const int64_t length = layer_length(call);
   ref_number *values = call->scratch;
   ref_number *operand = values + length;
   for (int64_t row = 0; row < rows; row++) {
-    ref_load(x, row * length, 1, length, values);
+    ref_load_broadcast(call->inputs[0], y, row * length, length, values);
     const moments m = moments_of(call, values, length);
-    ref_load_broadcast(call->inputs[1], x, row * length, length, operand);
+    ref_load_broadcast(call->inputs[1], y, row * length, length, operand);
     for (int64_t k = 0; k < length; k++) {
       values[k].f = (values[k].f - m.mean) * m.inverse_deviation * operand[k].f;
     }
     if (tn_input(call, 2)) {
-      ref_load_broadcast(call->inputs[2], x, row * length, length, operand);
+      ref_load_broadcast(call->inputs[2], y, row * length, length, operand);
       for (int64_t k = 0; k < length; k++) {
         values[k].f += operand[k].f;
       }
     }
-    ref_store(call->outputs[0], row * length, 1, length, values);
+    ref_store(y, row * length, 1, length, values);
     for (uint32_t i = 1; i < 3; i++) {
       if (tn_output(call, i)) {
         ref_put_real(call->outputs[i], row, i == 1 ? m.mean : m.inverse_deviation);
@@ -175,9 +193,10 @@ static const tn_op_def ops[] = {
                  "variance, then applies the channel's scale and B.",
           TN_INPUTS(IN("input", ref_floats), IN("scale", ref_floats), IN("B", ref_floats)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(FLOAT("epsilon", 1e-5))),
-    TN_OP(.name = "LayerNormalization", .infer = infer_layer,
+    TN_OP(.name = "LayerNormalization", .infer = infer_layer, .revision = 1,
           .doc = "Normalises over the axes from `axis` on, then applies Scale and B, which "
-                 "broadcast to X. The statistics have the type whose ONNX number is `stash_type`.",
+                 "broadcast to X. From revision 1 they may widen a normalised axis of size 1. The "
+                 "statistics have the type whose ONNX number is `stash_type`.",
           TN_INPUTS(IN("X", ref_floats), IN("Scale", ref_floats),
                     PORT("B", ref_floats, 'T', TN_PORT_OPTIONAL)),
           TN_OUTPUTS(OUT("Y"), OTHER("Mean", NULL, TN_PORT_OPTIONAL),
@@ -194,7 +213,7 @@ static const tn_op_def ops[] = {
 static const tn_kernel_def kernels[] = {
     KERNEL("BatchNormalization", .prepare = prepare_by_channel, .run = run_by_channel),
     KERNEL("InstanceNormalization", .prepare = prepare_by_channel, .run = run_by_channel),
-    KERNEL("LayerNormalization", .prepare = prepare_layer, .run = run_layer),
+    KERNEL("LayerNormalization", .revision = 1, .prepare = prepare_layer, .run = run_layer),
     KERNEL("LRN", .prepare = prepare_lrn, .run = run_lrn),
 };
 // clang-format on

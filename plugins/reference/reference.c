@@ -45,6 +45,13 @@ tn_status ref_check_vector(const tn_call *call, uint32_t input, const char *name
   return TN_OK;
 }
 
+tn_status ref_need_revision(const tn_call *call, uint32_t revision) {
+  if (!TN_HAS_FIELD(tn_host, call->host, need_revision)) {
+    return tn_fail(call, TN_UNSUPPORTED, "these shapes need a host of ABI 1.1");
+  }
+  return call->host->need_revision(call, revision);
+}
+
 tn_status ref_check_min_rank(const tn_call *call, uint32_t input, const char *name, uint32_t rank) {
   const tn_view *view = tn_input(call, input);
   if (view && view->rank < rank) {

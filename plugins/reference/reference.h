@@ -38,6 +38,9 @@ extern const tn_dtype ref_indices[], ref_bytes[], ref_bool[], ref_int64[], ref_f
 tn_status ref_type_attr(const tn_call *call, const char *name, const tn_dtype *allowed,
                         tn_dtype *out_dtype);
 
+// For `infer`: only kernels of that revision of the op, or a later one, may get this call.
+tn_status ref_need_revision(const tn_call *call, uint32_t revision);
+
 // Each passes an absent input.
 tn_status ref_check_scalar(const tn_call *call, uint32_t input, const char *name);
 tn_status ref_check_vector(const tn_call *call, uint32_t input, const char *name, int64_t count);

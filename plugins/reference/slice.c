@@ -41,17 +41,24 @@ static void slice_axis(part *p, uint32_t axis, int64_t start, int64_t end, int64
   narrow(p, axis, start, tn_divide_up(distance, pace), step);
 }
 
+// Exporters write an empty list for one that is left out.
+static const tn_view *optional_list(const tn_call *call, uint32_t index) {
+  const tn_view *list = tn_input(call, index);
+  return list && list->count > 0 ? list : NULL;
+}
+
 static tn_status infer_slice(const tn_call *call) {
   static const char *const names[] = {"starts", "ends", "axes", "steps"};
   const int64_t count = call->inputs[1]->count;
   for (uint32_t i = 0; i < TN_COUNT(names); i++) {
-    TN_TRY(ref_check_vector(call, i + 1, names[i], count));
+    const bool is_left_out = i >= 2 && !optional_list(call, i + 1);
+    TN_TRY(ref_check_vector(call, i + 1, names[i], is_left_out ? 0 : count));
   }
   part p = whole(call->inputs[0]);
   uint32_t mask = 0;
   for (int64_t i = 0; i < count; i++) {
-    const int64_t named = tn_input(call, 3) ? tn_index_at(call->inputs[3], i) : i;
-    const int64_t step = tn_input(call, 4) ? tn_index_at(call->inputs[4], i) : 1;
+    const int64_t named = optional_list(call, 3) ? tn_index_at(call->inputs[3], i) : i;
+    const int64_t step = optional_list(call, 4) ? tn_index_at(call->inputs[4], i) : 1;
     uint32_t axis = 0;
     TN_TRY(tn_add_axis(call, named, p.shape.rank, &mask, &axis));
     if (step == 0) {
@@ -64,18 +71,18 @@ static tn_status infer_slice(const tn_call *call) {
 
 static tn_status check_parts(const tn_call *call, int64_t size) {
   const tn_attr *stated = tn_attr_of(call, "num_outputs");
-  if (stated && tn_input(call, 1)) {
+  if (stated && optional_list(call, 1)) {
     return tn_invalid(call, "'split' and 'num_outputs' cannot both be given");
   }
   if (stated && stated->i != call->output_count) {
     return tn_invalid(call, "'num_outputs' is %lld, but the call has %u outputs",
                       (long long)stated->i, call->output_count);
   }
-  if (!stated && !tn_input(call, 1) && size % call->output_count != 0) {
+  if (!stated && !optional_list(call, 1) && size % call->output_count != 0) {
     return tn_invalid(call, "an axis of %lld does not split into %u equal parts", (long long)size,
                       call->output_count);
   }
-  return ref_check_vector(call, 1, "split", call->output_count);
+  return ref_check_vector(call, 1, "split", optional_list(call, 1) ? call->output_count : 0);
 }
 
 static tn_status infer_split(const tn_call *call) {
@@ -87,8 +94,9 @@ static tn_status infer_split(const tn_call *call) {
   int64_t start = 0;
   for (uint32_t i = 0; i < call->output_count; i++) {
     const int64_t left = size - start;
-    const int64_t count = tn_input(call, 1) ? tn_index_at(call->inputs[1], i)
-                                            : tn_min(left, tn_divide_up(size, call->output_count));
+    const int64_t count = optional_list(call, 1)
+                              ? tn_index_at(call->inputs[1], i)
+                              : tn_min(left, tn_divide_up(size, call->output_count));
     if (count < 0 || count > left || (i + 1 == call->output_count && count != left)) {
       return tn_invalid(call, "'split' must be sizes that add up to %lld", (long long)size);
     }

@@ -19,6 +19,7 @@ static tn_status infer(const tn_call *call) {
   const tn_view *view = NULL;
   SPOIL_EACH(
       host->set_output(NEEDED(call), 0, EITHER(TN_FLOAT32, 0), EITHER(1, UINT32_MAX), NEEDED(two)));
+  assert_invalid(host->need_revision(NULL, 0));
   assert_invalid(host->set_view(NULL, 0, 1, two, NULL, 0));
   assert_fails(host->set_view(call, 0, 1, two, NULL, 0), TN_WRONG_STATE, "view op");
   assert_fails(host->allocate_output(call, 0, two, &view), TN_WRONG_STATE, "run function");
@@ -29,6 +30,7 @@ static tn_status infer(const tn_call *call) {
 static tn_status prepare(tn_call *call) {
   const tn_host *host = call->host;
   tn_attr flag = {.size = sizeof flag};
+  assert_fails(host->need_revision(call, 0), TN_WRONG_STATE, "infer function");
   host->skip_input(NULL, 0);
   host->skip_input(call, UINT32_MAX);
   host->log(host, TN_LOG_DEBUG, NULL);

@@ -36,6 +36,24 @@ SPELLINGS = [
     ((9,), "s = Constant <value = float[4] {1, 1, 1.5, 2}> () y = Upsample (x, s)"),
     ((10,), "s = Constant <value = float[4] {1, 1, 1.5, 0.7}> () y = Resize (x, s)"),
     ((10,), 's = Constant <value = float[4] {1, 1, 2, 0.6}> () y = Resize <mode="linear"> (x, s)'),
+    ((7, 17), "y = ReduceMax <axes: ints = []> (x)"),
+    ((7, 17), "y = ReduceMean <axes = [1, -3, 1]> (x)"),
+    ((7, 12), "u = Unsqueeze <axes = [0]> (x) y = Squeeze <axes = [0, 0]> (u)"),
+    ((7, 18), "y = Relu <__note = 1> (x)"),
+    ((7, 18), 'y = Conv <auto_pad = ""> (x, x)'),
+    *(
+        (
+            (7, 18),
+            f'y = {op} <kernel_shape = [3, 2], pads = [0, 1, 2, 1], auto_pad = "{padding}"> (x)',
+        )
+        for op in ("MaxPool", "AveragePool")
+        for padding in ("SAME_UPPER", "SAME_LOWER", "VALID")
+    ),
+    (
+        (12, 18),
+        "r = Constant <value = float {0}> () t = Constant <value = bool {1}> () "
+        "y = Dropout (x, r, t)",
+    ),
     ((11, 13), "i = Constant <value = int64[2, 3] {1, -1, 2, 0, 1, -4}> () y = GatherND (x, i)"),
 ]
 

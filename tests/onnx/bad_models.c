@@ -25,7 +25,8 @@ Test(bad_models, everything_out_of_scope_is_named_at_once) {
   add_text("input { name: 'many' type { sequence_type { } } }");
   add_nodes("a = If x", ATTRIBUTE(then_branch, "type: GRAPH g { }"));
   add_nodes("b = Cast x", A_INT(to, 22));
-  add_nodes("c = Dropout x _ x; d = BatchNormalization x x x x x", A_INT(training_mode, 1));
+  add_text("initializer { name: 'yes' data_type: 9 int32_data: 1 }");
+  add_nodes("c = Dropout x _ yes; d = BatchNormalization x x x x x", A_INT(training_mode, 1));
   assert_fails(load_nodes("y = Relu x", ""), TN_UNSUPPORTED, "If");
   for (const char *const *part =
            STRINGS("string (at 'words')", "float8e4m3fn", "type number 99", "sequences",

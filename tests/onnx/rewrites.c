@@ -10,7 +10,7 @@ static tn_tensor *sample(void) {
   return floats(SHAPE(2, 2), VALUES(-1, 1, 0, 2));
 }
 
-static const char *ops_after(const char *nodes) {
+static void make_with(const char *nodes, const char *shape) {
   static const char *const numbers[][2] = {{"half", "0.5"},
                                            {"one", "1"},
                                            {"two", "2"},
@@ -28,9 +28,13 @@ static const char *ops_after(const char *nodes) {
   add_floats("by_row", "2, 1", "2, 4");
   add_ints("axes", "1", "-1");
   add_ints("rows", "1", "0");
-  add_input("x", FLOAT, "n 2");
+  add_input("x", FLOAT, shape);
   add_nodes(nodes, "");
   make_model(18);
+}
+
+static const char *ops_after(const char *nodes) {
+  make_with(nodes, "n 2");
   return ops_of_model(TENSORS(sample()));
 }
 
@@ -51,6 +55,31 @@ Test(rewrites, a_scale_over_other_axes_stays_outside) {
   cr_assert_str_eq(ops_after(CENTRE SPREAD "n = Div d s; y = Mul n by_row"),
                    "LayerNormalization Mul");
   assert_near(run_model(TENSORS(sample())), -1, 1, -2, 2);
+}
+
+Test(rewrites, a_scale_or_a_bias_may_widen_the_result) {
+  make_with(CENTRE SPREAD "n = Div d s; g = Mul n scale; y = Add g bias", NULL);
+  tn_tensor *result = run_model(TENSORS(floats(SHAPE(2, 1), VALUES(3, 4))));
+  assert_shape(result, 2, 2);
+  assert_near(result, 10, 20, 10, 20);
+}
+
+static tn_status clear(const tn_call *call) {
+  memset(call->inputs[0]->data, 0, (size_t)call->inputs[0]->count * sizeof(float));
+  return TN_OK;
+}
+
+Test(rewrites, no_read_moves_across_a_write) {
+  const tn_op_def op =
+      TN_OP(.name = "Clear", TN_INPUTS(TN_PORT(.name = "x", .flags = TN_PORT_WRITE)));
+  const tn_kernel_def kernel = TN_KERNEL(.op = "Clear", .backend = "reference", .run = clear);
+  assert_ok(tn_register_op(runtime, &op, NULL, NULL));
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+  make_with(CENTRE "_ = Clear x; " SPREAD "y = Div d s", "n 2");
+  assert_near(run_model(TENSORS(sample())), -0.5F, 0.5F, -0.5F, 0.5F);
+  make_with("h = Mul x half; r = Div x root2; _ = Clear x; e = Erf r; g = Add e one; y = Mul h g",
+            "n 2");
+  assert_near(run_model(TENSORS(sample())), -0.158655F, 0.841345F, 0, 1.9545F);
 }
 
 Test(rewrites, a_step_that_others_read_is_kept) {

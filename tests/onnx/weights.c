@@ -68,31 +68,60 @@ Test(weights, values_that_do_not_fit_the_shape_are_refused) {
 }
 
 static void save_sparse(const char *indices) {
-  add_text("sparse_initializer { dims: [2, 2] indices { data_type: 7 %s }", indices);
+  add_text("sparse_initializer { dims: [2, 2] indices { %s }", indices);
   add_text("values { name: 'y' data_type: 1 dims: 2 float_data: [5, 6] } }");
   save_model(13);
 }
 
 Test(weights, sparse_ones_become_dense) {
-  save_sparse("dims: [2, 2] int64_data: [0, 1, 1, 0]");
+  save_sparse("data_type: 7 dims: [2, 2] int64_data: [0, 1, 1, 0]");
   assert_ok(load_model(NULL));
   assert_floats(run_model(NULL, 0), 0, 5, 6, 0);
-  save_sparse("dims: 2 int64_data: [0, 3]");
+  save_sparse("data_type: 7 dims: 2 int64_data: [0, 3]");
   assert_ok(load_model(NULL));
   assert_floats(run_model(NULL, 0), 5, 0, 0, 6);
-  save_sparse("dims: 2 int64_data: [0, 4]");
+  save_sparse("data_type: 3 dims: 2 int32_data: [1, 3]");
+  assert_ok(load_model(NULL));
+  assert_floats(run_model(NULL, 0), 0, 5, 0, 6);
+  save_sparse("data_type: 7 dims: 2 int64_data: [0, 4]");
   assert_fails(load_model(NULL), TN_INVALID_ARGUMENT, "sparse index 4 is out of range");
 }
 
 // A model in the folder m, whose output is two floats of external data.
-static tn_status load_external(const char *location, const char *offset) {
-  add_text("initializer { name: 'y' data_type: 1 dims: 2 data_location: EXTERNAL");
+static tn_status load_with_entries(const char *location, const char *offset, const char *more) {
+  add_text("initializer { name: 'y' data_type: 1 dims: 2 data_location: EXTERNAL %s", more);
   add_text("external_data { key: 'location' value: '%s' }", location);
   add_text("external_data { key: 'offset' value: '%s' } }", offset);
   save_model(13);
   cr_assert_eq(shell("mkdir -p m/sub && mv model.onnx m/"), 0);
   write_file("m/sub/data", VALUES(1, 2, 3), 3 * sizeof(float));
   return tn_onnx_load(runtime, "m/model.onnx", NULL, &graph);
+}
+
+static tn_status load_external(const char *location, const char *offset) {
+  return load_with_entries(location, offset, "");
+}
+
+#define ENTRY(key, value) "external_data { key: '" key "' value: '" value "' }"
+
+Test(weights, an_entry_of_external_data_is_stated_once) {
+  assert_fails(load_with_entries("sub/data", "0", ENTRY("offset", "4")), TN_INVALID_ARGUMENT,
+               "offset twice");
+  assert_fails(load_with_entries("sub/data", "0", ENTRY("location", "b")), TN_INVALID_ARGUMENT,
+               "location twice");
+}
+
+Test(weights, a_length_of_zero_leaves_it_to_the_shape) {
+  assert_fails(load_with_entries("sub/data", "4", ENTRY("length", "4")), TN_INVALID_ARGUMENT,
+               "its length is 4");
+  assert_ok(load_with_entries("sub/data", "4", ENTRY("length", "0")));
+  assert_floats(run_model(NULL, 0), 2, 3);
+}
+
+Test(weights, a_git_lfs_pointer_is_no_external_data) {
+  cr_assert_eq(shell("mkdir m && echo version https://git-lfs.github.com/spec/v1 >m/pointer"), 0);
+  assert_fails(load_external("pointer", "0"), TN_INVALID_ARGUMENT, "Git LFS pointer");
+  assert_fails(load_external("pointer", "4000"), TN_INVALID_ARGUMENT, "Git LFS pointer");
 }
 
 Test(weights, external_data_is_read_while_loading) {
@@ -126,6 +155,46 @@ Test(weights, a_model_and_its_data_may_be_links_into_a_download_cache) {
                0);
   assert_ok(tn_onnx_load(runtime, "m/model.onnx", NULL, &graph));
   assert_floats(run_model(NULL, 0), 1, 2);
+}
+
+// Puts the model and its data at those paths, and loads them through links.
+static tn_status load_linked(const char *model, const char *data) {
+  assert_fails(load_external("data", "0"), TN_NOT_FOUND, "");
+  cr_assert_eq(shell("link() { install -D $1 $2 && ln -sf ../$2 $3; } && "
+                     "link m/model.onnx %s m/model.onnx && link m/sub/data %s m/data",
+                     model, data),
+               0);
+  const tn_status status = tn_onnx_load(runtime, "m/model.onnx", NULL, &graph);
+  if (status == TN_OK) {
+    assert_floats(run_model(NULL, 0), 1, 2);
+    tn_graph_release(graph);
+    graph = NULL;
+  }
+  cr_assert_eq(shell("rm -r m"), 0);
+  return status;
+}
+
+Test(weights, links_may_lead_to_any_blobs_of_one_cache) {
+  assert_ok(load_linked("hub/models--a--b/blobs/1", "hub/blobs/2f/2"));
+  assert_ok(load_linked("hub/blobs/1f/1", "hub/blobs/2f/2"));
+  assert_ok(load_linked("hub/models--a--b/blobs/1", "hub/models--a--c/blobs/2"));
+  static const char *const outside[][2] = {
+      {"hub/models--a--b/blobs/1", "other/blobs/2f/2"},
+      {"hub/models--a--b/blobs/1", "hub/token"},
+      {"hub/models--a--b/blobs/1", "hub/models--a--b/refs/main"},
+      {"hub/models/1", "hub/blobs/2f/2"},
+      {"home/one/blobs/1", "home/two/blobs/2"},
+  };
+  for (size_t i = 0; i < TN_COUNT(outside); i++) {
+    assert_fails(load_linked(outside[i][0], outside[i][1]), TN_INVALID_ARGUMENT, "leads outside");
+  }
+}
+
+Test(weights, only_a_model_that_is_a_link_may_reach_the_rest_of_its_cache) {
+  assert_ok(load_linked("hub/blobs/1f/1", "hub/blobs/2f/2"));
+  cr_assert_eq(shell("ln -s ../2f/2 hub/blobs/1f/data"), 0);
+  assert_fails(tn_onnx_load(runtime, "hub/blobs/1f/1", NULL, &graph), TN_INVALID_ARGUMENT,
+               "leads outside");
 }
 
 Test(weights, a_model_in_memory_needs_a_folder_for_external_data) {

@@ -59,6 +59,9 @@ struct tn_host {
                             uint64_t tag);
   // The native object of that kind of the call's backend, or null. Borrowed from the backend.
   void *(*get_native)(const tn_call *call, const char *kind);
+  // Since ABI 1.1. For `infer`: the call's shapes or values are among those that the op has taken
+  // only since that revision, so older kernels and claim hooks are passed by.
+  tn_status (*need_revision)(const tn_call *call, uint32_t revision);
 };
 
 #define TN_TENSOR_TABLE "tenon.tensors"

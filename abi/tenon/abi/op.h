@@ -67,7 +67,7 @@ typedef struct tn_op_def {
   uint32_t input_count;
   uint32_t output_count;
   uint32_t attr_count;
-  uint32_t revision; // starts at 0, and rises when an optional port or attribute is appended
+  uint32_t revision; // starts at 0, and rises when the op takes calls that it used to refuse
   // Checks what the ports cannot express, and sets each of the call's outputs. If null, every
   // output has the first input's type and shape. Re-entrant.
   tn_status (*infer)(const tn_call *call);

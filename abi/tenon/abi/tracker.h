@@ -26,7 +26,7 @@ typedef struct tn_tracker_event {
   const char *op;      // that made the storage; null if none did
   const char *backend; // that made the storage; null if none did
   const tn_view *view; // type and shape of the tensor that the storage was made for
-  tn_tensor *tensor;   // on create: that tensor, which the hook may retain; see tn_view
+  tn_tensor *tensor;   // on create: that tensor, which the hook may retain
 } tn_tracker_event;
 
 enum {

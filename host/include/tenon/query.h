@@ -100,6 +100,7 @@ typedef struct tn_flag_info {
   const char *value;
   const char *origin;   // "api", "environment", "detected" or "default"
   const char *variable; // its name in the environment
+  int64_t number;       // since 1.1: the value of an integer, or of a boolean as 0 or 1
 } tn_flag_info;
 
 // tn_flag_info items: the host's flags, then those of the plugins.

@@ -8,19 +8,30 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static const char *entry(const Onnx__TensorProto *tensor, const char *key) {
+// Gives null if the tensor does not state it. Readers disagree on which of two entries counts.
+static tn_status read_entry(const Onnx__TensorProto *tensor, const char *key,
+                            const char **out_value) {
+  const Onnx__StringStringEntryProto *found = NULL;
   for (size_t i = 0; i < tensor->n_external_data; i++) {
-    if (tensor->external_data[i]->key && strcmp(tensor->external_data[i]->key, key) == 0) {
-      return tensor->external_data[i]->value;
+    const Onnx__StringStringEntryProto *entry = tensor->external_data[i];
+    if (!entry->key || strcmp(entry->key, key) != 0) {
+      continue;
     }
+    if (found) {
+      return INVALID("its external data states its %s twice", key);
+    }
+    found = entry;
   }
-  return NULL;
+  *out_value = found ? found->value : NULL;
+  return TN_OK;
 }
 
 // Leaves `number` alone if the tensor does not state it.
 static tn_status read_number(const Onnx__TensorProto *tensor, const char *key, uint64_t *number) {
-  const char *text = entry(tensor, key);
+  const char *text = NULL;
+  TN_TRY(read_entry(tensor, key, &text));
   if (!text) {
     return TN_OK;
   }
@@ -46,12 +57,46 @@ static bool is_within(const char *real_path, const char *folder) {
   return length == 1 || (strncmp(real_path, real_folder, length) == 0 && real_path[length] == '/');
 }
 
-// Download caches keep a model and its data as two links into one folder of blobs.
-static bool is_beside_linked_owner(arena *memory, const external_data *external,
-                                   const char *real_path) {
+// Cuts the last name off an absolute path, and returns it.
+static const char *pop_name(char *path) {
+  char *slash = strrchr(path, '/');
+  if (!slash) {
+    return "";
+  }
+  *slash = '\0';
+  return slash + 1;
+}
+
+// The Hugging Face cache that holds a blob, or null. A blob is CACHE/models--NAME/blobs/HASH, or
+// one that repositories share, CACHE/blobs/PREFIX/HASH.
+static const char *cache_of(arena *memory, const char *real_path) {
+  char *root = strcpy(NEW(memory, char, strlen(real_path) + 1), real_path);
+  pop_name(root);
+  if (strcmp(pop_name(root), "blobs") != 0 && strcmp(pop_name(root), "blobs") != 0) {
+    return NULL;
+  }
+  const char *repository = strrchr(root, '/');
+  if (repository && strstr(repository, "s--")) { // models--, datasets-- or spaces--
+    pop_name(root);
+  }
+  return root;
+}
+
+// Download caches keep a model and its data as links to blobs.
+static bool is_with_linked_owner(arena *memory, const external_data *external,
+                                 const char *real_path) {
+  struct stat owner;
   char real_owner[PATH_MAX];
-  return !external->folder && realpath(external->owner, real_owner) &&
-         is_within(real_path, folder_of(memory, real_owner));
+  if (external->folder || lstat(external->owner, &owner) != 0 || !S_ISLNK(owner.st_mode) ||
+      !realpath(external->owner, real_owner)) {
+    return false;
+  }
+  if (is_within(real_path, folder_of(memory, real_owner))) {
+    return true;
+  }
+  const char *cache = cache_of(memory, real_path);
+  const char *owners_cache = cache_of(memory, real_owner);
+  return cache && owners_cache && strcmp(cache, owners_cache) == 0;
 }
 
 static bool climbs(arena *memory, const char *location) {
@@ -66,17 +111,24 @@ static tn_status open_location(arena *memory, external_data *external, const cha
   if (climbs(memory, location)) {
     return INVALID("its path may not be absolute or lead outside the model's folder");
   }
+  const char *path = arena_format(memory, "%s/%s", folder, location);
   char real_path[PATH_MAX];
-  if (!realpath(arena_format(memory, "%s/%s", folder, location), real_path)) {
+  if (!realpath(path, real_path)) {
     return error_from_errno();
   }
-  if (!is_within(real_path, folder) && !is_beside_linked_owner(memory, external, real_path)) {
+  if (!is_within(real_path, folder) && !is_with_linked_owner(memory, external, real_path)) {
     return INVALID("it is a link that leads outside the model's folder");
   }
   source_close(&external->file);
   external->location = NULL;
   TN_TRY(source_open(&external->file, real_path, NULL));
+  if (source_has(&external->file, 0, LFS_POINTER_START)) {
+    return INVALID("it is " LFS_POINTER_ADVICE);
+  }
   external->location = location;
+  if (external->on_file) {
+    external->on_file(external->on_file_data, path);
+  }
   return TN_OK;
 }
 
@@ -86,10 +138,10 @@ static tn_status find_in(arena *memory, external_data *external, const char *loc
     TN_TRY(open_location(memory, external, location));
   }
   uint64_t offset = 0;
-  uint64_t length = bytes;
+  uint64_t length = 0; // says that the shape decides
   TN_TRY(read_number(tensor, "offset", &offset));
   TN_TRY(read_number(tensor, "length", &length));
-  if (length != bytes) {
+  if (length != 0 && length != bytes) {
     return INVALID("its length is %" PRIu64 ", but the shape needs %zu bytes", length, bytes);
   }
   if (offset > external->file.size || bytes > external->file.size - offset) {
@@ -103,7 +155,8 @@ static tn_status find_in(arena *memory, external_data *external, const char *loc
 
 tn_status external_find(arena *memory, external_data *external, const Onnx__TensorProto *tensor,
                         size_t bytes, uint64_t *out_offset) {
-  const char *location = entry(tensor, "location");
+  const char *location = NULL;
+  TN_TRY(read_entry(tensor, "location", &location));
   if (!location || !*location) {
     return INVALID("its external data has no location");
   }

@@ -9,7 +9,9 @@ typedef struct external_data {
   const char *owner;  // the path of the file that refers to the data
   const char *folder; // replaces the owner's folder
   const char *location;
-  byte_source file; // the last one opened, which `location` names
+  byte_source file;                              // the last one opened, which `location` names
+  void (*on_file)(void *data, const char *path); // or null
+  void *on_file_data;
 } external_data;
 
 // Opens `file` if need be, and checks that it has the tensor's `bytes` from the offset on.

@@ -19,7 +19,7 @@ const char *source_guess_format(byte_source *source) {
     const char *name;
   } formats[] = {
       {0, "PK\3\4", "a ZIP archive, such as a PyTorch checkpoint or a .npz file"},
-      {0, "version https://git-lfs", "a Git LFS pointer: run 'git lfs pull'"},
+      {0, LFS_POINTER_START, LFS_POINTER_ADVICE},
       {0, "\x93NUMPY", "a NumPy array"},
       {0, "\x1f\x8b\x08", "compressed with gzip"},
       {0, "\177ELF", "a program or a library"},

@@ -3,8 +3,7 @@
 #include "files/npy.h"
 #include "files/types.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <draft.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -14,7 +13,7 @@
 #include <tenon/onnx.h>
 #include <unistd.h>
 
-enum { PREFIX_BYTES = 10, ALIGNMENT = 64, MAX_HEADER = 512, MAX_DRAFTS = 1000 };
+enum { PREFIX_BYTES = 10, ALIGNMENT = 64, MAX_HEADER = 512 };
 
 // Version 1.0, which has room for any shape of ours. Returns the length.
 static size_t format_header(const tn_view *view, char text[MAX_HEADER]) {
@@ -69,23 +68,6 @@ static tn_status write_array(int descriptor, tn_tensor *tensor) {
   return fdatasync(descriptor) == 0 ? TN_OK : error_from_errno();
 }
 
-// Makes a new file beside `path`. mkstemp would ignore the umask.
-static int create_draft(const char *path, char out_draft[PATH_MAX]) {
-  const char *slash = strrchr(path, '/');
-  const int folder = slash ? (int)(slash - path + 1) : 0;
-  for (int i = 0; i < MAX_DRAFTS; i++) {
-    if (snprintf(out_draft, PATH_MAX, "%.*s.tenon-%d-%d", folder, path, getpid(), i) >= PATH_MAX) {
-      errno = ENAMETOOLONG;
-      return -1;
-    }
-    const int descriptor = open(out_draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor >= 0 || errno != EEXIST) {
-      return descriptor;
-    }
-  }
-  return -1;
-}
-
 static tn_status write_file(tn_tensor *tensor, const char *path) {
   const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
   if (!type_to_npy(dtype)) {
@@ -96,7 +78,7 @@ static tn_status write_file(tn_tensor *tensor, const char *path) {
     return FAIL(TN_IO_ERROR, "it exists, and is not a regular file");
   }
   char draft[PATH_MAX];
-  const int descriptor = create_draft(path, draft);
+  const int descriptor = draft_open(path, draft);
   if (descriptor < 0) {
     return error_from_errno();
   }
@@ -104,11 +86,8 @@ static tn_status write_file(tn_tensor *tensor, const char *path) {
   if (close(descriptor) != 0 && status == TN_OK) {
     status = error_from_errno();
   }
-  if (status == TN_OK && rename(draft, path) != 0) {
+  if (!draft_finish(draft, path, status == TN_OK) && status == TN_OK) {
     status = error_from_errno();
-  }
-  if (status != TN_OK) {
-    unlink(draft);
   }
   return status;
 }

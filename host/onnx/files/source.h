@@ -29,6 +29,9 @@ void source_close(byte_source *source);
 
 tn_status source_read(byte_source *source, uint64_t offset, void *target, size_t bytes);
 
+#define LFS_POINTER_START "version https://git-lfs"
+#define LFS_POINTER_ADVICE "a Git LFS pointer: run 'git lfs pull'"
+
 bool source_has(byte_source *source, uint64_t offset, const char *text);
 
 // What a file of another well-known format is, such as "a ZIP archive"; else null.

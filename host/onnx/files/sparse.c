@@ -9,16 +9,32 @@
 // Unlike any other, a sparse tensor may claim a size that the file does not have.
 #define MAX_SPARSE_BYTES (UINT64_C(4) << 30)
 
+// ONNX asks for int64, and ONNX Runtime writes the narrowest signed type that fits.
+static int64_t index_at(const tn_view *indices, int64_t i) {
+  switch (indices->dtype) {
+  case TN_INT8:
+    return ((const int8_t *)indices->data)[i];
+  case TN_INT16:
+    return ((const int16_t *)indices->data)[i];
+  case TN_INT32:
+    return ((const int32_t *)indices->data)[i];
+  default:
+    return ((const int64_t *)indices->data)[i];
+  }
+}
+
 // An index is either one row-major position, or a coordinate for each axis.
-static tn_status position_of(const int64_t *index, bool is_flat, const tn_view *dense,
+static tn_status position_of(const tn_view *indices, int64_t first, const tn_view *dense,
                              int64_t *out_position) {
+  const bool is_flat = indices->rank == 1;
   int64_t position = 0;
   for (uint32_t axis = 0; axis < (is_flat ? 1 : dense->rank); axis++) {
     const int64_t size = is_flat ? dense->count : dense->shape[axis];
-    if (index[axis] < 0 || index[axis] >= size) {
-      return INVALID("its sparse index %" PRId64 " is out of range", index[axis]);
+    const int64_t index = index_at(indices, first + axis);
+    if (index < 0 || index >= size) {
+      return INVALID("its sparse index %" PRId64 " is out of range", index);
     }
-    position = position * size + index[axis];
+    position = position * size + index;
   }
   *out_position = position;
   return TN_OK;
@@ -26,23 +42,21 @@ static tn_status position_of(const int64_t *index, bool is_flat, const tn_view *
 
 static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense) {
   const tn_view *shape = tn_tensor_describe(dense);
-  const tn_view *listed = tn_tensor_describe(indices);
+  tn_view listed = *tn_tensor_describe(indices);
   const int64_t count = tn_tensor_describe(values)->count;
-  const bool is_flat = listed->rank == 1;
-  const int64_t width = is_flat ? 1 : shape->rank;
-  if (listed->dtype != TN_INT64 || listed->count != count * width) {
+  const int64_t width = listed.rank == 1 ? 1 : shape->rank;
+  if (TN_DTYPE_CODE(listed.dtype) != TN_CODE_INT || listed.count != count * width) {
     return INVALID("its sparse indices do not match its values");
   }
   void *from = NULL;
-  void *index = NULL;
   void *to = NULL;
   TN_TRY(tn_tensor_map(values, TN_ACCESS_READ, &from));
-  TN_TRY(tn_tensor_map(indices, TN_ACCESS_READ, &index));
+  TN_TRY(tn_tensor_map(indices, TN_ACCESS_READ, &listed.data));
   TN_TRY(tn_tensor_map(dense, TN_ACCESS_WRITE, &to));
   const size_t size = TN_DTYPE_SIZE(shape->dtype);
   for (int64_t i = 0; i < count; i++) {
     int64_t position = 0;
-    TN_TRY(position_of((const int64_t *)index + i * width, is_flat, shape, &position));
+    TN_TRY(position_of(&listed, i * width, shape, &position));
     memcpy((char *)to + position * size, (const char *)from + i * size, size);
   }
   return TN_OK;

@@ -64,7 +64,7 @@ static model_value *cast_like_first(model *m, const model_node *node, model_valu
 }
 
 static tn_status move_attr(model *m, model_node *node, tn_attr attr, uint32_t input) {
-  if (!attr.type || (attr.type == TN_ATTR_INTS && attr.count == 0 && !node_is(node, "Pad"))) {
+  if (!attr.type) {
     return TN_OK;
   }
   if (node_input(node, input)) {
@@ -98,9 +98,15 @@ static void on_matrix(model *m, model_node *node, int64_t axis) {
 static tn_status adapt_softmax(model *m, model_node *node) {
   const tn_attr given = node_take_attr(node, "axis", TN_ATTR_INT);
   const int64_t axis = given.type ? given.i : 1;
-  if (axis != -1 && (axis < 0 || axis != node->inputs[0]->rank - 1)) {
-    on_matrix(m, node, axis);
+  const int64_t rank = node->inputs[0]->rank;
+  if (axis == -1 || (axis >= 0 && axis == rank - 1)) {
+    return TN_OK;
   }
+  if (axis >= rank) { // Flatten takes the rank itself as an axis; Split into one part does not
+    node->inputs[0] = with_attr(m, model_add(m, node, "Split", OF(node->inputs[0])),
+                                (tn_attr)TN_INT_ATTR("axis", axis));
+  }
+  on_matrix(m, node, axis);
   return TN_OK;
 }
 
@@ -130,13 +136,22 @@ static tn_status drop_unused_outputs(model *m, model_node *node) {
   return TN_OK;
 }
 
+// Whether constants say that it drops values. Otherwise the op's schema judges each run's.
+static bool always_drops(model *m, const model_node *node) {
+  int64_t count = 0;
+  const uint8_t *training = value_peek(m, node_input(node, 2), TN_BOOL, &count);
+  if (!training || count != 1 || !*training) {
+    return false;
+  }
+  const float *ratio = value_peek(m, node_input(node, 1), TN_FLOAT32, &count);
+  return !node_input(node, 1) || (ratio && count == 1 && *ratio != 0);
+}
+
 static tn_status adapt_dropout(model *m, model_node *node) {
   if (node->opset < 12) {
     node_take_attr(node, "ratio", TN_ATTR_FLOAT); // has no effect on inference
   }
-  int64_t count = 0;
-  const uint8_t *training = value_peek(m, node_input(node, 2), TN_BOOL, &count);
-  if (node_input(node, 2) && !(training && count == 1 && !*training)) {
+  if (always_drops(m, node)) {
     refuse(m, "the training mode of Dropout", node->name);
   }
   if (node->opset < 10 && node->output_count == 2) { // the mask had the input's type
@@ -193,10 +208,13 @@ static const struct {
   int64_t before;
   tn_status (*adapt)(model *m, model_node *node);
 } adapters[] = {
+    {"AveragePool", EVERY_OPSET, adapt_pooling},
     {"BatchNormalization", EVERY_OPSET, adapt_batch_norm},
     {"CastLike", EVERY_OPSET, lower_cast_like},
     {"Cast", EVERY_OPSET, check_target_type},
     {"Clip", 11, adapt_clip},
+    {"Conv", EVERY_OPSET, drop_empty_auto_pad},
+    {"ConvTranspose", EVERY_OPSET, drop_empty_auto_pad},
     {"DequantizeLinear", EVERY_OPSET, check_target_type},
     {"Dropout", EVERY_OPSET, drop_unused_outputs},
     {"Dropout", EVERY_OPSET, adapt_dropout},
@@ -205,11 +223,19 @@ static const struct {
     {"LayerNormalization", EVERY_OPSET, drop_unused_outputs},
     {"LogSoftmax", 13, adapt_softmax},
     {"MaxPool", EVERY_OPSET, drop_unused_outputs},
+    {"MaxPool", EVERY_OPSET, adapt_pooling},
     {"QuantizeLinear", EVERY_OPSET, check_target_type},
+    {"ReduceL2", EVERY_OPSET, drop_repeated_axes},
+    {"ReduceMax", EVERY_OPSET, drop_repeated_axes},
+    {"ReduceMean", EVERY_OPSET, drop_repeated_axes},
+    {"ReduceMin", EVERY_OPSET, drop_repeated_axes},
+    {"ReduceProd", EVERY_OPSET, drop_repeated_axes},
+    {"ReduceSum", EVERY_OPSET, drop_repeated_axes},
     {"Resize", 11, adapt_resize_10},
     {"Resize", EVERY_OPSET, adapt_resize},
     {"Softmax", 13, adapt_softmax},
     {"Split", 18, adapt_split},
+    {"Squeeze", EVERY_OPSET, drop_repeated_axes},
     {"Upsample", EVERY_OPSET, adapt_upsample},
 };
 

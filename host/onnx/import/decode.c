@@ -32,22 +32,21 @@ typedef struct scope {
   int depth;
 } scope;
 
-static bool is_standard(const char *domain) {
-  return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
+// ONNX leaves names that begin so to tools, for notes that have no effect.
+static bool is_annotation(const Onnx__AttributeProto *proto) {
+  return strncmp(proto->name, "__", 2) == 0;
 }
 
-static int64_t standard_opset(Onnx__OperatorSetIdProto *const *imports, size_t count,
-                              int64_t otherwise) {
-  for (size_t i = 0; i < count; i++) {
-    if (is_standard(imports[i]->domain)) {
-      return imports[i]->version;
-    }
+static size_t count_attributes(const Onnx__NodeProto *proto) {
+  size_t count = 0;
+  for (size_t i = 0; i < proto->n_attribute; i++) {
+    count += !is_annotation(proto->attribute[i]);
   }
-  return otherwise;
+  return count;
 }
 
 static const char *full_name(arena *memory, const char *domain, const char *name) {
-  return is_standard(domain) ? name : arena_format(memory, "%s.%s", domain, name);
+  return domain_is_standard(domain) ? name : arena_format(memory, "%s.%s", domain, name);
 }
 
 static const char *function_key(arena *memory, const char *op, const ProtobufCMessage *message) {
@@ -165,7 +164,7 @@ static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__Node
   }
   for (size_t i = 0; i < call->n_attribute; i++) {
     const char *name = call->attribute[i]->name;
-    if (!map_get(&declared, name)) {
+    if (!map_get(&declared, name) && !is_annotation(call->attribute[i])) {
       return INVALID("it has the unknown attribute '%s'", name);
     }
     const Onnx__AttributeProto *argument = resolve(outer, call->attribute[i]);
@@ -232,14 +231,14 @@ static size_t items_in(const Onnx__AttributeProto *proto, const tn_attr *decoded
 static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto *proto,
                              model_node *node) {
   const bool is_constant = node_is(node, "Constant");
-  if (is_constant && (proto->n_attribute != 1 || node->input_count != 0 ||
+  if (is_constant && (count_attributes(proto) != 1 || node->input_count != 0 ||
                       node->output_count != 1 || node->outputs[0]->is_input)) {
     return INVALID("it must have one attribute, no input, and one output of its own");
   }
   node->attrs = NEW(d->m->memory, tn_attr, proto->n_attribute);
   for (size_t i = 0; i < proto->n_attribute; i++) {
     const Onnx__AttributeProto *attribute = resolve(in, proto->attribute[i]);
-    if (attribute) {
+    if (attribute && !is_annotation(proto->attribute[i])) {
       TN_TRY((is_constant ? decode_constant
                           : decode_attribute)(d->m, node, proto->attribute[i]->name, attribute));
       const tn_attr *decoded = is_constant ? NULL : &node->attrs[node->attr_count - 1];
@@ -257,7 +256,7 @@ static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto
     return INVALID("the node '%s' has no op", node->name);
   }
   node->op = full_name(memory, proto->domain, proto->op_type);
-  node->opset = is_standard(proto->domain) ? in->opset : INT64_MAX;
+  node->opset = domain_is_standard(proto->domain) ? in->opset : INT64_MAX;
   decode_values(d, in, proto, node);
   TN_TRY(node_blame(node, check_attributes(in, proto)));
   const function *callee = map_get(&d->functions, function_key(memory, node->op, &proto->base));

@@ -100,7 +100,7 @@ static bool rewrite_with_gate(model *m, model_node *node, const model_value *gat
     model_value *x = forms[i / 2].match(m, add->inputs[i % 2]);
     double one = 0;
     if (x && match_number(m, add->inputs[1 - i % 2], x, &one) && one == 1 &&
-        is_product(m, node->outputs[0], 0.5, x, 1, gate)) {
+        is_product(m, node->outputs[0], 0.5, x, 1, gate) && is_unwritten_until(x, node)) {
       rewrite_as(m, node, "Gelu", OF(x));
       node_set_attr(m, node, (tn_attr)TN_STRING_ATTR("approximate", forms[i / 2].approximate));
       return true;

@@ -138,6 +138,9 @@ bool rewrite_layer_norm(model *m, model_node *node) {
       !match_normalised(m, node, &found)) {
     return false;
   }
+  if (!is_unwritten_until(found.x, node)) {
+    return false;
+  }
   model_value *inputs[] = {found.x, found.scale ? found.scale : unit_scale(m, node, &found),
                            found.bias};
   rewrite_as(m, node, "LayerNormalization", inputs, found.bias ? 3 : 2);

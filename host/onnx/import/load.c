@@ -30,6 +30,7 @@ static tn_status parse_model(arena *memory, byte_source *source,
 
 // From the end, so that each rewrite meets the longest form of its op first.
 static void rewrite_decomposed_ops(model *m) {
+  count_writes(m);
   for (size_t i = m->node_count; i-- > 0;) {
     if (!m->nodes[i]->is_dead && !rewrite_layer_norm(m, m->nodes[i])) {
       rewrite_gelu(m, m->nodes[i]);
@@ -42,16 +43,18 @@ static tn_status import_model(arena *memory, void *data) {
   const Onnx__ModelProto *proto = NULL;
   TN_TRY(onnx_file_open(memory, &job->file));
   TN_TRY(parse_model(memory, &job->file.source, &proto));
+  TN_TRY(check_versions(job->runtime, proto));
 
   model m = {.memory = memory, .file = &job->file};
+  TN_TRY(tn_list_ops(job->runtime, NULL, &job->ops));
+  index_schemas(&m, job->ops);
   TN_TRY(decode_model(&m, proto));
   TN_TRY(order_nodes(&m));
   TN_TRY(adapt_nodes(&m));
   TN_TRY(order_nodes(&m));
   rewrite_decomposed_ops(&m);
   TN_TRY(order_nodes(&m));
-  TN_TRY(tn_list_ops(job->runtime, NULL, &job->ops));
-  TN_TRY(check_schemas(&m, job->ops, job->flags & TN_ONNX_ALLOW_MISSING_OPS));
+  TN_TRY(check_schemas(&m, job->flags & TN_ONNX_ALLOW_MISSING_OPS));
 
   TN_TRY(tn_graph_create(job->runtime, &job->graph));
   return emit_graph(&m, job->graph);
@@ -67,6 +70,8 @@ static tn_status read_options(const tn_onnx_options *given, load_job *job) {
   }
   job->flags = options.flags;
   job->file.external.folder = options.data_folder;
+  job->file.external.on_file = options.on_data_file;
+  job->file.external.on_file_data = options.data;
   return TN_OK;
 }
 

@@ -51,6 +51,10 @@ tn_status lower_gather_nd(model *m, model_node *node) {
   }
   model_value *data = node->inputs[0];
   model_value *indices = node->inputs[1];
+  if (indices->dtype == TN_INT32 || !indices->dtype) {
+    indices = with_attr(m, model_add(m, node, "Cast", OF(indices)),
+                        (tn_attr)TN_INT_ATTR("to", type_to_onnx(TN_INT64)));
+  }
   model_value *depth =
       with_attr(m, model_add(m, node, "Shape", OF(indices)), (tn_attr)TN_INT_ATTR("start", -1));
   model_value *shape = model_add(m, node, "Shape", OF(data));

@@ -39,7 +39,8 @@ struct model_node {
   uint32_t input_count;
   uint32_t output_count;
   uint32_t attr_count;
-  bool is_dead; // a rewrite has replaced it
+  size_t writes_so_far; // nodes up to this one that may write an input in place
+  bool is_dead;         // a rewrite has replaced it
   // For sorting.
   enum { UNVISITED, VISITING, VISITED } visit;
   uint32_t next_input;
@@ -68,7 +69,8 @@ typedef struct model {
   model_port *outputs;
   size_t input_count;
   size_t output_count;
-  name_map loaded; // tensors, by where their message ends in the file
+  name_map schemas; // of the runtime's ops, by name
+  name_map loaded;  // tensors, by where their message ends in the file
   bool has_unreadable_constant;
   name_list missing_ops;
   name_list refusals;

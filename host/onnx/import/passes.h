@@ -4,6 +4,12 @@
 
 #include "import/model.h"
 
+// versions.c: refuses a format or an opset that is newer than the importer, unless a flag allows
+// it.
+tn_status check_versions(tn_runtime *runtime, const Onnx__ModelProto *proto);
+bool domain_is_standard(const char *domain);
+int64_t standard_opset(Onnx__OperatorSetIdProto *const *imports, size_t count, int64_t otherwise);
+
 // decode.c: makes the nodes and values, and inlines the model's functions.
 tn_status decode_model(model *m, const Onnx__ModelProto *proto);
 // ports.c: the graph's initialisers, inputs and outputs.
@@ -22,12 +28,20 @@ tn_status order_nodes(model *m);
 tn_status adapt_nodes(model *m);
 // facts.c: what a node in its newest form tells of its outputs.
 void infer_facts(const model_node *node);
-// resize.c and lower.c: adapters that adapt.c lists.
+// quirks.c, resize.c and lower.c: adapters that adapt.c lists.
+tn_status drop_empty_auto_pad(model *m, model_node *node);
+tn_status adapt_pooling(model *m, model_node *node);
+tn_status drop_repeated_axes(model *m, model_node *node);
 tn_status adapt_upsample(model *m, model_node *node);
 tn_status adapt_resize_10(model *m, model_node *node);
 tn_status adapt_resize(model *m, model_node *node);
 tn_status lower_cast_like(model *m, model_node *node);
 tn_status lower_gather_nd(model *m, model_node *node);
+
+// writes.c: numbers the sorted nodes that may write in place. Then the second says whether none
+// lies between a value's definition and a node.
+void count_writes(model *m);
+bool is_unwritten_until(const model_value *value, const model_node *node);
 
 // layer_norm.c and gelu.c: if `node` ends the op's decomposed form, they make it that op.
 bool rewrite_layer_norm(model *m, model_node *node);
@@ -40,8 +54,10 @@ void refuse_unless_supported(model *m, int64_t onnx_type, const char *where);
 void refuse_op(model *m, const char *op);
 tn_status report_refusals(model *m);
 
-// schemas.c: reports the refusals, then any attribute that its op lacks. `ops` is from tn_list_ops.
-tn_status check_schemas(model *m, const tn_list *ops, bool allow_missing);
+// schemas.c: fills in the model's `schemas`. `ops` is from tn_list_ops, and outlives the model.
+void index_schemas(model *m, const tn_list *ops);
+// schemas.c: reports the refusals, then any attribute that its op lacks.
+tn_status check_schemas(model *m, bool allow_missing);
 
 // emit.c: adds everything to an empty graph.
 tn_status emit_graph(model *m, tn_graph *graph);

@@ -21,20 +21,22 @@ static tn_status check_attributes(const model_node *node, const tn_op_def *schem
   return TN_OK;
 }
 
-tn_status check_schemas(model *m, const tn_list *ops, bool allow_missing) {
-  name_map schemas = {0};
+void index_schemas(model *m, const tn_list *ops) {
   for (size_t i = 0; i < tn_list_count(ops); i++) {
     const tn_op_info *op = tn_list_at(ops, i);
-    *map_slot(m->memory, &schemas, op->schema->name) = (void *)op->schema;
+    *map_slot(m->memory, &m->schemas, op->schema->name) = (void *)op->schema;
   }
+}
+
+tn_status check_schemas(model *m, bool allow_missing) {
   for (size_t i = 0; !allow_missing && i < m->node_count; i++) {
-    if (!map_get(&schemas, m->nodes[i]->op)) {
+    if (!map_get(&m->schemas, m->nodes[i]->op)) {
       refuse_op(m, m->nodes[i]->op);
     }
   }
   TN_TRY(report_refusals(m));
   for (size_t i = 0; i < m->node_count; i++) {
-    TN_TRY(check_attributes(m->nodes[i], map_get(&schemas, m->nodes[i]->op)));
+    TN_TRY(check_attributes(m->nodes[i], map_get(&m->schemas, m->nodes[i]->op)));
   }
   return TN_OK;
 }

@@ -306,13 +306,16 @@ tn_status tn_flag_set(tn_runtime *runtime, const char *name, const char *value) 
 static void list_flag(tn_runtime *runtime, tn_list *list, const tn_flag_def *def) {
   struct reading reading;
   read_flag(runtime, def, &reading);
+  int64_t number = 0;
+  (void)parse(def, reading.text, &number); // a wrong value was refused when it was given
   list_add(list, &(tn_flag_info){.size = sizeof(tn_flag_info),
                                  .type = def->type,
                                  .name = list_string(list, def->name),
                                  .doc = list_string(list, def->doc),
                                  .value = list_string(list, reading.text),
                                  .origin = reading.origin,
-                                 .variable = list_string(list, reading.variable)});
+                                 .variable = list_string(list, reading.variable),
+                                 .number = number});
 }
 
 tn_status tn_list_flags(tn_runtime *runtime, tn_list **out_list) {

@@ -15,6 +15,8 @@
     "Pin the thread that makes a context, and its workers, each to a core.")                       \
   X(FLAG_THREADS, "cpu.threads", TN_FLAG_INT, "0", 0, 4096,                                        \
     "Threads of a new context. 0 is one for each physical core that the process may use.")         \
+  X(FLAG_NEWER_ONNX, "graph.allow_newer_onnx", TN_FLAG_BOOL, "false", 0, 0,                        \
+    "Read a model of a newer ONNX than the importer knows as if it were of the newest known.")     \
   X(FLAG_PLAN_CACHE, "graph.cache_size", TN_FLAG_INT, "64", 1, 4096,                               \
     "How many plans, each for one backend and set of shapes, a new graph keeps.")                  \
   X(FLAG_CLAIM, "graph.claim", TN_FLAG_BOOL, "true", 0, 0,                                         \

@@ -233,6 +233,16 @@ tn_status host_set_view(const tn_call *call, uint32_t index, uint32_t rank, cons
   return inside ? TN_OK : invalid("the view reaches outside its input");
 }
 
+tn_status host_need_revision(const tn_call *call, uint32_t revision) {
+  REQUIRE(call);
+  struct signature *signature = inferring(call);
+  if (!signature) {
+    return fail(TN_WRONG_STATE, "need_revision is for an op's infer function");
+  }
+  signature->revision = revision > signature->revision ? revision : signature->revision;
+  return TN_OK;
+}
+
 static tn_status infer(struct signature *signature, tn_context *context,
                        const struct schema *schema, uint32_t threads) {
   const tn_op_def *op = &schema->def;

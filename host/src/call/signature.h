@@ -89,5 +89,6 @@ tn_status host_set_output(const tn_call *call, uint32_t index, tn_dtype dtype, u
                           const int64_t *shape);
 tn_status host_set_view(const tn_call *call, uint32_t index, uint32_t rank, const int64_t *shape,
                         const int64_t *strides, int64_t offset);
+tn_status host_need_revision(const tn_call *call, uint32_t revision);
 
 #endif

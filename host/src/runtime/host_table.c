@@ -110,5 +110,6 @@ void host_table_init(tn_host *table) {
                      .skip_input = host_skip_input,
                      .allocate_output = host_allocate_output,
                      .claim_region = host_claim_region,
-                     .get_native = host_get_native};
+                     .get_native = host_get_native,
+                     .need_revision = host_need_revision};
 }

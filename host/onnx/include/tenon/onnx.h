@@ -23,6 +23,9 @@ typedef struct tn_onnx_options {
   // The folder that holds the external data files; none outside it is read. It defaults to the
   // model's own folder. A model in memory has no default, and so cannot use external data.
   const char *data_folder;
+  // Since 1.1, optional. Hears the path of each external data file that is read, once or more.
+  void (*on_data_file)(void *data, const char *path);
+  void *data;
 } tn_onnx_options;
 
 // Makes a graph of a model. `options` may be null. The graph's inputs are the model's required
@@ -47,6 +50,7 @@ TN_API tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *dat
                                             tn_tensor **out_tensor);
 
 // Writes a .npy file. It appears whole or not at all: after a failure, what was at `path` still is.
+// A file that it replaces hands on its permissions.
 // Ownership: keeps nothing. Threads: any, as a reader.
 TN_API tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path);
 
