@@ -7,8 +7,8 @@ if(NOT jansson_FOUND OR NOT TARGET Tenon::onnx)
 endif()
 
 add_executable(tenon_cli
-  main.c allocate.c arguments.c folders.c inventory.c junit.c model.c outputs.c report.c session.c
-  text.c
+  main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
+  report.c session.c signals.c text.c used_files.c
   commands/bench.c
   commands/call.c
   commands/check.c

@@ -1,4 +1,4 @@
-// Makes the folders for the files that the command writes.
+// Makes and removes the folders for the files that the command writes.
 #ifndef CLI_FOLDERS_H
 #define CLI_FOLDERS_H
 
@@ -6,5 +6,8 @@
 
 // Makes those that lead to a file. On failure, `path` is cut short after the one that failed.
 tn_status make_folders(char *path);
+
+// With all that is in it, as far as it can. No link is followed.
+void remove_folder(const char *path);
 
 #endif

@@ -1,7 +1,9 @@
 // Writes the JSON report of `check` as one JUnit test suite.
 #include "junit.h"
 
-#include <errno.h>
+#include "signals.h"
+
+#include <draft.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,7 +50,7 @@ static void write_case(FILE *stream, const json_t *item) {
   fputs("</testcase>\n", stream);
 }
 
-static void write_suite(FILE *stream, const json_t *report) {
+static void write_suite(FILE *stream, const void *report) {
   const char *problem = text_at(report, "problem");
   const json_t *cases = json_object_get(report, "cases");
   const json_int_t failed = json_integer_value(json_object_get(report, "failed"));
@@ -72,13 +74,9 @@ static void write_suite(FILE *stream, const json_t *report) {
 }
 
 tn_status write_junit(const json_t *report, const char *path) {
-  FILE *stream = fopen(path, "w");
-  if (stream) {
-    write_suite(stream, report);
-    const bool damaged = ferror(stream);
-    if (fclose(stream) == 0 && !damaged) {
-      return TN_OK;
-    }
-  }
-  return tn_set_error(TN_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
+  signals_defer();
+  const bool is_written = draft_write_text(path, write_suite, report);
+  signals_resume();
+  return is_written ? TN_OK
+                    : tn_set_error(TN_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
 }

@@ -75,7 +75,7 @@ static tn_status bind_by_name(cli_model *model, const char *argument) {
     return tn_set_error(TN_INVALID_ARGUMENT, "the input '%s' is given twice",
                         tn_graph_input(model->graph, index)->name);
   }
-  return tn_onnx_read_tensor(model->session->context, file, &model->inputs[index]);
+  return session_read_tensor(model->session, file, &model->inputs[index]);
 }
 
 static tn_status bind_by_position(cli_model *model, const char *argument) {
@@ -90,7 +90,7 @@ static tn_status bind_by_position(cli_model *model, const char *argument) {
   }
   for (uint32_t i = 0; i < model->input_count; i++) {
     if (!model->inputs[i]) {
-      return tn_onnx_read_tensor(model->session->context, argument, &model->inputs[i]);
+      return session_read_tensor(model->session, argument, &model->inputs[i]);
     }
   }
   return fail_with_inputs(model, json_format("%s is one input too many", argument));
@@ -118,11 +118,19 @@ tn_status model_require_inputs(const cli_model *model) {
   return TN_OK;
 }
 
+static void note_data_file(void *files, const char *path) {
+  used_files_add(files, "the model's external data", path);
+}
+
 tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *model)) {
   cli_model model = {.session = session};
   TN_TRY(session_start_backend(session));
+  const char *path = session->args->operands[0];
+  const tn_onnx_options options = {
+      .size = sizeof options, .on_data_file = note_data_file, .data = session->files};
+  used_files_add(session->files, "the model", path);
   const double start = now_ms();
-  TN_TRY(tn_onnx_load(session->runtime, session->args->operands[0], NULL, &model.graph));
+  TN_TRY(tn_onnx_load(session->runtime, path, &options, &model.graph));
   model.load_ms = now_ms() - start;
   model.input_count = tn_graph_input_count(model.graph);
   model.output_count = tn_graph_output_count(model.graph);

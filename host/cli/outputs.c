@@ -1,14 +1,13 @@
 // The outputs of `call` and `run`: saved to a folder, and summed up in the report.
 #include "outputs.h"
 
-#include "folders.h"
+#include "output_folder.h"
 #include "report.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tenon/onnx.h>
 
 enum { MAX_SHOWN_VALUES = 16 };
 
@@ -61,19 +60,7 @@ static tn_status add_first_values(tn_tensor *tensor, json_t *values) {
   return TN_OK;
 }
 
-static tn_status save(const char *folder, size_t index, tn_tensor *tensor, json_t *summary) {
-  char *path = allocate(strlen(folder) + sizeof "./output_18446744073709551615.npy", 1);
-  const bool has_slash = *folder && folder[strlen(folder) - 1] == '/';
-  sprintf(path, "%s%soutput_%zu.npy", *folder ? folder : ".", has_slash ? "" : "/", index);
-  tn_status status = make_folders(path);
-  status = status == TN_OK ? tn_onnx_write_npy(tensor, path) : status;
-  json_object_set_new(summary, "file", json_text(path));
-  free(path);
-  return status;
-}
-
-tn_status deliver_output(const cli_args *args, const char *name, tn_tensor *tensor,
-                         json_t *outputs) {
+tn_status describe_output(const char *name, tn_tensor *tensor, json_t *outputs) {
   const tn_view *view = tn_tensor_describe(tensor);
   json_t *shape = json_array();
   for (uint32_t i = 0; i < view->rank; i++) {
@@ -84,9 +71,25 @@ tn_status deliver_output(const cli_args *args, const char *name, tn_tensor *tens
                               tn_dtype_name(view->dtype), "shape", shape, "count",
                               (json_int_t)view->count, "first_values", values, "file", "");
   json_array_append_new(outputs, summary);
-  TN_TRY(add_first_values(tensor, values));
-  const char *folder = args_last(args, &output_option);
-  return folder ? save(folder, json_array_size(outputs) - 1, tensor, summary) : TN_OK;
+  return add_first_values(tensor, values);
+}
+
+tn_status check_output_folder(const cli_session *session) {
+  const char *folder = args_last(session->args, &output_option);
+  return folder ? output_folder_check(folder, session->files) : TN_OK;
+}
+
+tn_status save_outputs(const cli_session *session, tn_tensor *const *tensors, json_t *outputs) {
+  const char *folder = args_last(session->args, &output_option);
+  if (!folder) {
+    return TN_OK;
+  }
+  for (size_t i = 0; i < json_array_size(outputs); i++) {
+    char *path = output_folder_path(folder, i);
+    json_object_set_new(json_array_get(outputs, i), "file", json_text(path));
+    free(path);
+  }
+  return output_folder_save(folder, tensors, json_array_size(outputs));
 }
 
 void print_outputs(const json_t *outputs) {

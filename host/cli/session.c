@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/onnx.h>
 
 #define PROBE_FLAG "loader.probe"
 #define PROBE_VARIABLE "TENON_LOADER_PROBE"
@@ -60,7 +61,8 @@ static tn_status open_session(cli_session *session) {
 }
 
 tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session *session)) {
-  cli_session session = {.args = args};
+  used_files files = {0};
+  cli_session session = {.args = args, .files = &files};
   tn_status status = open_session(&session);
   status = status == TN_OK ? work(&session) : status;
   if (status != TN_OK) {
@@ -68,6 +70,7 @@ tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session 
   }
   tn_context_release(session.context);
   tn_runtime_release(session.runtime);
+  used_files_release(&files);
   return status;
 }
 
@@ -95,7 +98,19 @@ static tn_status require_plugins(const json_t *report) {
   return TN_NOT_FOUND;
 }
 
+static tn_status note_plugin_files(const cli_session *session) {
+  tn_list *plugins = NULL;
+  TN_TRY(tn_list_plugins(session->runtime, &plugins));
+  for (size_t i = 0; i < tn_list_count(plugins); i++) {
+    const tn_plugin_info *plugin = tn_list_at(plugins, i);
+    used_files_add(session->files, "a plugin", plugin->path);
+  }
+  tn_list_release(plugins);
+  return TN_OK;
+}
+
 tn_status session_start_backend(const cli_session *session) {
+  TN_TRY(note_plugin_files(session));
   json_t *report = json_object();
   tn_status status = add_plugins(session->runtime, report);
   status = status == TN_OK ? require_plugins(report) : status;
@@ -104,4 +119,10 @@ tn_status session_start_backend(const cli_session *session) {
   TN_TRY(tn_context_set_backend(session->context, args_last(session->args, &backend_option)));
   const char *backend = NULL;
   return tn_context_get_backend(session->context, &backend);
+}
+
+tn_status session_read_tensor(const cli_session *session, const char *path,
+                              tn_tensor **out_tensor) {
+  used_files_add(session->files, "an input", path);
+  return tn_onnx_read_tensor(session->context, path, out_tensor);
 }

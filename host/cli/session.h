@@ -2,7 +2,7 @@
 #ifndef CLI_SESSION_H
 #define CLI_SESSION_H
 
-#include "command.h"
+#include "used_files.h"
 
 extern const cli_option backend_option;
 extern const cli_option plugin_option;
@@ -18,6 +18,7 @@ typedef struct cli_session {
   const cli_args *args;
   tn_runtime *runtime;
   tn_context *context; // with an open scope, so its tensors need no release
+  used_files *files;
 } cli_session;
 
 // The user's flags, and the probe unless the user has a view on it. The caller frees the array.
@@ -28,5 +29,8 @@ tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session 
 
 // Chooses and starts the backend, and fails if there is no plugin at all, saying where it looked.
 tn_status session_start_backend(const cli_session *session);
+
+// Reads a .npy or .pb file, and notes it as in use.
+tn_status session_read_tensor(const cli_session *session, const char *path, tn_tensor **out_tensor);
 
 #endif

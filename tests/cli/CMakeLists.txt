@@ -11,9 +11,13 @@ tenon_add_fixture(cli_odd odd_plugin.c)
 tenon_add_fixture(cli_crashing odd_plugin.c DEFINITIONS CRASH_ON_LOAD)
 tenon_add_fixture(cli_unruly unruly_plugin.c)
 tenon_add_fixture(cli_misnamed unruly_plugin.c DEFINITIONS MISNAMED)
-tenon_add_test(cli bad_input.c call.c installation.c plain_text.c run.c usage.c
+add_library(fixture_cli_terminating MODULE terminating.c)
+set_target_properties(fixture_cli_terminating PROPERTIES
+  PREFIX "" OUTPUT_NAME cli_terminating LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR})
+tenon_add_test(cli bad_input.c call.c files.c installation.c plain_text.c run.c usage.c
   LIBRARIES tenon_test_command)
-add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing fixture_cli_unruly fixture_cli_misnamed)
+add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing fixture_cli_unruly fixture_cli_misnamed
+  fixture_cli_terminating)
 
 tenon_add_script_test(examples_run ${PROJECT_SOURCE_DIR}/examples/run)
 set_tests_properties(examples_run PROPERTIES

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <tenon/onnx.h>
 
 static const cli_option attr_option = {"attr", 'a', OPTION_PAIR, "NAME=VALUE",
                                        "sets an attribute: 2, 0.5, text, a list 1,2, or a file"};
@@ -64,9 +63,9 @@ static tn_status parse_numeric(const char *text, tn_attr *attr) {
   return TN_OK;
 }
 
-static tn_status parse_tensor(tn_context *context, const char *path, tn_attr *attr) {
+static tn_status parse_tensor(const cli_session *session, const char *path, tn_attr *attr) {
   tn_tensor *tensor = NULL;
-  TN_TRY(tn_onnx_read_tensor(context, path, &tensor));
+  TN_TRY(session_read_tensor(session, path, &tensor));
   tn_view *view = allocate(1, sizeof *view);
   *view = *tn_tensor_describe(tensor);
   attr->tensor = view;
@@ -88,7 +87,7 @@ static tn_status parse_attr(const op_call *call, const char *pair, tn_attr *attr
     attr->s = value;
     return TN_OK;
   }
-  return attr->type == TN_ATTR_TENSOR ? parse_tensor(call->session->context, value, attr)
+  return attr->type == TN_ATTR_TENSOR ? parse_tensor(call->session, value, attr)
                                       : parse_numeric(value, attr);
 }
 
@@ -114,7 +113,7 @@ static tn_status read_arguments(op_call *call) {
   call->inputs = allocate(call->input_count + 2, sizeof *call->inputs);
   for (uint32_t i = 0; i < call->input_count; i++) {
     const char *path = args->operands[i + 1];
-    TN_TRY(*path ? tn_onnx_read_tensor(call->session->context, path, &call->inputs[i]) : TN_OK);
+    TN_TRY(*path ? session_read_tensor(call->session, path, &call->inputs[i]) : TN_OK);
   }
   const char *const *pairs = args_all(args, &attr_option);
   while (pairs[call->attr_count]) {
@@ -152,14 +151,15 @@ static tn_status deliver(const op_call *call, json_t *outputs) {
   for (uint32_t i = 0; i < call->output_count; i++) {
     const tn_port *port = TN_ARRAY_AT(tn_port, schema->outputs,
                                       i < schema->output_count ? i : schema->output_count - 1);
-    TN_TRY(deliver_output(call->session->args, port->name, call->outputs[i], outputs));
+    TN_TRY(describe_output(port->name, call->outputs[i], outputs));
   }
-  return TN_OK;
+  return save_outputs(call->session, call->outputs, outputs);
 }
 
 static tn_status make_call(op_call *call, json_t *report) {
   tn_context *context = call->session->context;
   TN_TRY(read_arguments(call));
+  TN_TRY(check_output_folder(call->session));
   TN_TRY(tn_call_by_name(context, call->schema->name, call->inputs, call->input_count, call->attrs,
                          call->attr_count, call->outputs, call->output_count));
   TN_TRY(tn_context_wait(context));

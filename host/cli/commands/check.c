@@ -3,6 +3,8 @@
 #include "report.h"
 #include "session.h"
 
+#include <limits.h>
+#include <shell.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/check.h>
@@ -30,14 +32,9 @@ static const cli_option verbose_option = {"verbose", 'v', OPTION_SWITCH, NULL,
 static const char *const outcome_names[] = {"passed", "failed", "skipped"};
 
 static void write_word(FILE *stream, const char *word) {
-  static const char safe[] =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./";
-  const char *quote = word[0] && !word[strspn(word, safe)] ? "" : "'";
-  fprintf(stream, " %s", quote);
-  for (; *word; word++) {
-    fputs(*word == '\'' ? "'\\''" : (char[]){*word, 0}, stream);
-  }
-  fputs(quote, stream);
+  char *quoted = allocate(SHELL_QUOTED_BYTES(strlen(word)), 1);
+  fprintf(stream, " %s", shell_quote(quoted, word));
+  free(quoted);
 }
 
 static json_t *repeat_command(const cli_args *args, const char *name) {
@@ -193,6 +190,41 @@ static void show_progress(const tn_check_result *result, size_t done, size_t tot
   free(name);
 }
 
+static bool ends_with(const char *text, const char *end) {
+  return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+// The kit finds most of its files by itself, in other processes. This says which it may take.
+static const char *role_in_check(const char *path, const char *cases) {
+  char file[PATH_MAX];
+  char folder[PATH_MAX];
+  if (!realpath(path, file)) {
+    return NULL;
+  }
+  if (ends_with(path, ".so") || ends_with(file, ".so")) {
+    return "a plugin";
+  }
+  const bool is_among_cases = cases && realpath(cases, folder) &&
+                              strncmp(file, folder, strlen(folder)) == 0 &&
+                              file[strlen(folder)] == '/';
+  return is_among_cases && !ends_with(file, ".xml") ? "a file of a case" : NULL;
+}
+
+static tn_status check_junit_path(const cli_args *args) {
+  used_files files = {0};
+  for (const char *const *path = args_all(args, &plugin_option); *path; path++) {
+    used_files_add(&files, "a plugin", *path);
+  }
+  const char *junit = args_last(args, &junit_option);
+  const char *role = junit ? role_in_check(junit, args_last(args, &onnx_option)) : NULL;
+  if (role) {
+    used_files_add(&files, role, junit);
+  }
+  const tn_status status = used_files_add_output(&files, args, &junit_option);
+  used_files_release(&files);
+  return status;
+}
+
 static tn_status deliver(const cli_args *args, const tn_check_report *found) {
   json_t *report = describe_report(args, found);
   const char *junit = args_last(args, &junit_option);
@@ -210,6 +242,7 @@ static tn_status deliver(const cli_args *args, const tn_check_report *found) {
 }
 
 static tn_status run(const cli_args *args) {
+  TN_TRY(check_junit_path(args));
   const char **settings = session_settings(args);
   size_t failed = 0;
   const tn_check_options options = {.backend = args_last(args, &backend_option),

@@ -5,7 +5,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,7 @@
 #define NAME_MARK "@NAME@"
 #define IDENTIFIER_MARK "@IDENTIFIER@" // the name, with '_' for '-'
 
-enum { MAX_NAME = 48, OPEN_FOLDERS = 8 };
+enum { MAX_NAME = 48 };
 
 static const cli_option kind_option = {"kind", 0, OPTION_CHOICE, "kernel|ops|backend",
                                        "what the plugin provides (default kernel)"};
@@ -97,11 +96,6 @@ static tn_status write_files(const char *name, const char *kind, json_t *files) 
   return TN_OK;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-  (void)status, (void)type, (void)walk;
-  return remove(path);
-}
-
 static void print_project(const json_t *report) {
   const json_t *files = json_object_get(report, "files");
   for (size_t i = 0; i < json_array_size(files); i++) {
@@ -122,7 +116,7 @@ static tn_status run(const cli_args *args) {
   json_t *report = json_pack("{ss ss s[]}", "name", name, "kind", kind, "files");
   const tn_status status = write_files(name, kind, json_object_get(report, "files"));
   if (status != TN_OK) {
-    (void)nftw(name, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    remove_folder(name);
   }
   return report_finish(args, status, report, print_project);
 }

@@ -3,6 +3,7 @@
 #include "model.h"
 #include "outputs.h"
 #include "report.h"
+#include "signals.h"
 
 #include <string.h>
 
@@ -57,32 +58,55 @@ static tn_status explain(const cli_model *model, json_t *report) {
   } else {
     tn_list_release(nodes);
   }
-  const char *picture = args_last(session->args, &draw_option);
-  return picture ? tn_graph_draw(session->context, model->graph, model->inputs, model->input_count,
-                                 picture)
-                 : TN_OK;
+  return TN_OK;
+}
+
+static tn_status draw(const cli_model *model, const char *path) {
+  signals_defer();
+  const tn_status status =
+      tn_graph_draw(model->session->context, model->graph, model->inputs, model->input_count, path);
+  signals_resume();
+  return status;
+}
+
+static tn_status run_traced(cli_model *model, const char *path) {
+  TN_TRY(tn_trace_start(model->session->runtime));
+  TN_TRY(model_run(model));
+  signals_defer();
+  const tn_status status = tn_trace_stop(model->session->runtime, path);
+  signals_resume();
+  return status;
+}
+
+static tn_status check_destinations(const cli_session *session) {
+  TN_TRY(used_files_add_output(session->files, session->args, &draw_option));
+  TN_TRY(used_files_add_output(session->files, session->args, &trace_option));
+  return check_output_folder(session);
 }
 
 static tn_status run_once(cli_model *model, json_t *report) {
   const cli_session *session = model->session;
   const char *trace = args_last(session->args, &trace_option);
+  const char *picture = args_last(session->args, &draw_option);
   const char *backend = NULL;
   TN_TRY(model_require_inputs(model));
+  TN_TRY(check_destinations(session));
   TN_TRY(tn_context_get_backend(session->context, &backend));
   json_object_set_new(report, "backend", json_text(backend));
   TN_TRY(explain(model, report));
-  TN_TRY(trace ? tn_trace_start(session->runtime) : TN_OK);
-  TN_TRY(model_run(model));
-  TN_TRY(trace ? tn_trace_stop(session->runtime, trace) : TN_OK);
+  if (picture) {
+    TN_TRY(draw(model, picture));
+  }
+  TN_TRY(trace ? run_traced(model, trace) : model_run(model));
 
   json_t *outputs = json_array();
   json_object_set_new(report, "outputs", outputs);
   for (uint32_t i = 0; i < model->output_count; i++) {
-    TN_TRY(deliver_output(session->args, tn_graph_output(model->graph, i)->name, model->outputs[i],
-                          outputs));
+    TN_TRY(describe_output(tn_graph_output(model->graph, i)->name, model->outputs[i], outputs));
   }
   // Reading the outputs has waited for the device. This reports a failure that none of them shows.
-  return tn_context_wait(session->context);
+  TN_TRY(tn_context_wait(session->context));
+  return save_outputs(session, model->outputs, outputs);
 }
 
 // A plugin is named only where it says more than the backend does, as for an overridden kernel.

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <shell.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -46,8 +47,9 @@ static tn_status check_mode(const char *path, bool *out_is_folder) {
   const bool exists = stat(path, &status) == 0;
   *out_is_folder = exists && S_ISDIR(status.st_mode);
   if (exists && (status.st_mode & S_IWOTH)) {
-    return fail(TN_BAD_PLUGIN, "everyone may write to %s; to cure that, run: chmod o-w %s", path,
-                path);
+    char quoted[SHELL_QUOTED_BYTES(PATH_MAX)];
+    return fail(TN_BAD_PLUGIN, "everyone may write to %s; to cure that, run: chmod o-w %s%s", path,
+                path[0] == '-' ? "./" : "", shell_quote(quoted, path));
   }
   return TN_OK;
 }
