@@ -42,7 +42,8 @@ endforeach()
 
 # The manual and the examples that it links to, for those who have no copy of the source.
 set(doc_dir ${CMAKE_INSTALL_DATAROOTDIR}/doc/tenon)
-install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${doc_dir} COMPONENT runtime)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+  DESTINATION ${doc_dir} COMPONENT runtime)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples
   DESTINATION ${doc_dir} COMPONENT sdk
   PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE
