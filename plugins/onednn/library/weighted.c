@@ -6,14 +6,12 @@
 
 // The most terms that oneDNN may add in one go.
 enum {
-  // Much of its code makes one float32 sum of them all. This is a little over DNN_MOST_TERMS, so
-  // that the common 3x3 window on 128 channels stays whole.
+  // Much of its code makes one float32 sum of them all, of bfloat16 operands too. This is a little
+  // over DNN_MOST_TERMS, so that the common 3x3 window on 128 channels stays whole.
   FLOAT32_TERMS = 1280,
   // Its `brg` code for two matrices adds up blocks of at most 1,024. From 20,000 on, version 3.13
   // also shares the depth among threads, and then gets a stack of matrices wrong.
   BLOCKED_TERMS = 16384,
-  // Rounding the operands has lost more than such a sum does.
-  BFLOAT16_TERMS = 16384,
   // Products of bytes, on their way through float32 in some of its versions: 512 * 255 * 128 <
   // 2^24.
   INTEGER_TERMS = 512
@@ -22,27 +20,34 @@ enum {
 // A row of an AMX tile. On a depth that ends inside a tile, and on weights in a layout that it did
 // not choose, oneDNN's AMX code has given wrong values. Every processor is spared those, so that
 // what is tested on one holds on all.
-enum { TILE_BYTES = 64 };
+enum { TILE_BYTES = 64, BFLOAT16_TILE = TILE_BYTES / 2 };
+
+static int has_whole_tiles(int64_t channels, const tn_window *window) {
+  return channels % BFLOAT16_TILE == 0 && BFLOAT16_TILE * dnn_window_taps(window) <= FLOAT32_TERMS;
+}
 
 static dnn_depth depth_of(const dnn_spec *spec) {
   const dnn_layout *x = &spec->operands[DNN_X].layout;
   const dnn_layout *w = &spec->operands[DNN_W].layout;
-  dnn_depth depth = {
-      .x_axis = x->rank - 1, .w_axis = w->rank - 2, .most = FLOAT32_TERMS, .tile = 1};
-  if (spec->operands[DNN_X].inner_type == dnnl_bf16) {
-    depth.most = BFLOAT16_TERMS;
-    depth.tile = TILE_BYTES / 2;
-  } else if (x->type == dnnl_u8) {
+  const int is_bfloat16 = spec->operands[DNN_X].inner_type == dnnl_bf16;
+  if (spec->kind == DNN_KIND_CONV) {
+    const int w_axis = w->rank - x->rank + 1;
+    const int is_tiled = is_bfloat16 && has_whole_tiles(w->sizes[w_axis], spec->window);
+    return (dnn_depth){.x_axis = 1,
+                       .w_axis = w_axis,
+                       .size = w->sizes[w_axis],
+                       .most = (int64_t)(FLOAT32_TERMS / dnn_window_taps(spec->window)),
+                       .tile = is_tiled ? BFLOAT16_TILE : 1};
+  }
+  dnn_depth depth = {.x_axis = x->rank - 1,
+                     .w_axis = w->rank - 2,
+                     .size = w->sizes[w->rank - 2],
+                     .most = FLOAT32_TERMS,
+                     .tile = is_bfloat16 ? BFLOAT16_TILE : 1};
+  if (x->type == dnnl_u8) {
     depth.most = INTEGER_TERMS;
     depth.tile = TILE_BYTES;
   }
-  if (spec->kind == DNN_KIND_CONV) {
-    depth = (dnn_depth){.x_axis = 1,
-                        .w_axis = w->rank - x->rank + 1,
-                        .most = (int64_t)((double)depth.most / dnn_window_taps(spec->window)),
-                        .tile = 1};
-  }
-  depth.size = w->sizes[depth.w_axis];
   return depth;
 }
 
@@ -56,9 +61,8 @@ static tn_status create_in_slices(const tn_call *call, dnn_spec spec,
 
 // Padding a convolution's few channels to a tile would cost more than bfloat16 saves.
 int dnn_conv_takes_bfloat16(const dnn_backend *backend, int64_t channels, const tn_window *window) {
-  const int is_whole_tiles = channels % (TILE_BYTES / 2) == 0 &&
-                             (double)channels * dnn_window_taps(window) <= BFLOAT16_TERMS;
-  return backend->bfloat16 && (is_whole_tiles || !backend->processor.has_matrix_unit);
+  return backend->bfloat16 &&
+         (has_whole_tiles(channels, window) || !backend->processor.has_matrix_unit);
 }
 
 static int takes_bfloat16(const dnn_backend *backend, const dnn_spec *spec) {
@@ -68,12 +72,27 @@ static int takes_bfloat16(const dnn_backend *backend, const dnn_spec *spec) {
   return backend->bfloat16 && spec->operands[DNN_X].layout.type == dnnl_f32;
 }
 
-// Whether it is a float32 product of two matrices that needs slices only on other code than `brg`.
+// Whether it is a real product of two matrices that needs slices only on other code than `brg`.
 static int may_stay_whole(const dnn_spec *spec) {
   const dnn_layout *y = &spec->operands[DNN_Y].layout;
-  const int64_t depth = depth_of(spec).size;
+  const dnn_depth depth = depth_of(spec);
   return spec->kind == DNN_KIND_MATMUL && y->type == dnnl_f32 && y->sizes[y->rank - 2] > 1 &&
-         y->sizes[y->rank - 1] > 1 && depth > FLOAT32_TERMS && depth <= BLOCKED_TERMS;
+         y->sizes[y->rank - 1] > 1 && depth.size > FLOAT32_TERMS && depth.size <= BLOCKED_TERMS &&
+         depth.size % depth.tile == 0;
+}
+
+static tn_status create_whole_or_in_slices(const tn_call *call, const dnn_spec *spec,
+                                           dnn_primitive **out_primitive) {
+  if (may_stay_whole(spec)) {
+    dnn_spec whole = *spec;
+    whole.only_code = "brg";
+    whole.operands[DNN_W].any_layout |= depth_of(spec).tile > 1;
+    const tn_status status = dnn_primitive_create(call, &whole, out_primitive);
+    if (status != TN_DECLINED) {
+      return status;
+    }
+  }
+  return create_in_slices(call, *spec, out_primitive);
 }
 
 tn_status dnn_weighted_create(const tn_call *call, dnn_spec *spec, const tn_view *weights,
@@ -85,20 +104,12 @@ tn_status dnn_weighted_create(const tn_call *call, dnn_spec *spec, const tn_view
   if (takes_bfloat16(dnn_backend_of(call), spec)) {
     dnn_spec rounded = *spec;
     rounded.operands[DNN_X].inner_type = rounded.operands[DNN_W].inner_type = dnnl_bf16;
-    const tn_status status = create_in_slices(call, rounded, out_primitive);
+    const tn_status status = create_whole_or_in_slices(call, &rounded, out_primitive);
     if (status != TN_DECLINED) {
       return status;
     }
   }
-  if (may_stay_whole(spec)) {
-    dnn_spec whole = *spec;
-    whole.only_code = "brg";
-    const tn_status status = dnn_primitive_create(call, &whole, out_primitive);
-    if (status != TN_DECLINED) {
-      return status;
-    }
-  }
-  return create_in_slices(call, *spec, out_primitive);
+  return create_whole_or_in_slices(call, spec, out_primitive);
 }
 
 double dnn_window_taps(const tn_window *window) {

@@ -54,9 +54,9 @@ INLINE vec vec_if_nan(vec a, vec yes, vec no) {
   return vec_blend(((vec_mask)a & 0x7fffffff) > 0x7f800000, yes, no);
 }
 
-INLINE int vec_any_at_least(vec a, vec b) {
+INLINE int vec_count_at_least(vec a, vec b) {
   const vec_mask mask = a >= b;
-  return (mask[0] | mask[1] | mask[2] | mask[3]) != 0;
+  return -(mask[0] + mask[1] + mask[2] + mask[3]);
 }
 
 INLINE vec vec_min(vec a, vec b) {

@@ -185,12 +185,17 @@ INLINE void transform_output(int size, const dnn_winograd_tile tile, float *imag
   seen->zeros += total * vec_set(0);
 }
 
+// Each pixel must stand out against the tile's largest sum in some channel. One loud channel would
+// satisfy that for all, so the pixel must also stand out lane by lane, in more than a few.
 INLINE int is_accurate(int size, const dnn_winograd_tile tile, const sizes *seen) {
-  const vec least = vec_set(vec_largest(seen->planes) * (1.0F / WIDEST_RANGE));
+  const vec least_by_lane = seen->planes * vec_set(1.0F / WIDEST_RANGE);
+  const vec least = vec_set(vec_largest(least_by_lane));
   int accurate = vec_sum(seen->zeros) == 0;
   for (int64_t row = 0; row < size && tile.top + row < tile.height; row++) {
     for (int64_t column = 0; column < size && tile.left + column < tile.width; column++) {
-      accurate &= vec_any_at_least(seen->pixels[row * size + column], least);
+      const vec pixel = seen->pixels[row * size + column];
+      accurate &= vec_count_at_least(pixel, least) > 0;
+      accurate &= vec_count_at_least(pixel, least_by_lane) > LANES / 4;
     }
   }
   return accurate;

@@ -1,6 +1,9 @@
 // Single cases that have gone wrong: ragged tiles, long sums, and values of very different sizes.
 #include "plugins/onednn/exact.h"
 
+#include <criterion/redirect.h>
+#include <stdlib.h>
+
 TestSuite(accuracy, .init = start_onednn, .fini = stop_onednn);
 
 static tn_tensor *axes(uint32_t count, const int64_t *values) {
@@ -110,12 +113,15 @@ Test(accuracy, one_large_channel_leaves_the_rest_of_an_lrn_alone) {
 }
 
 // The bounds hide the pixels that the value belongs to, so the others set the tolerance.
-static void check_outlier(int64_t size, int64_t position, float value, tn_tensor *weights) {
-  tn_tensor *x = with_value(noise(SHAPE(1, 16, size, size)), position, value);
+static void check_clipped_conv(tn_tensor *x, tn_tensor *weights) {
   const tn_value_id y =
       node("Conv", IDS(input(x), constant(weights)), ATTRS(TN_INTS_ATTR("pads", 1, 1, 1, 1)));
   output(node("Clip", IDS(y, scalar(-3), scalar(3)), NO_ATTRS));
   assert_graph("winograd", 2);
+}
+
+static void check_outlier(int64_t size, int64_t position, float value, tn_tensor *weights) {
+  check_clipped_conv(with_value(noise(SHAPE(1, 16, size, size)), position, value), weights);
 }
 
 Test(accuracy, a_large_value_in_a_winograd_tile_costs_its_neighbours_nothing) {
@@ -133,4 +139,36 @@ Test(accuracy, a_large_value_in_a_winograd_tile_costs_its_neighbours_nothing) {
       check_outlier(6, position, value, mixing);
     }
   }
+}
+
+Test(accuracy, a_loud_channel_does_not_hide_an_outlier_in_a_winograd_tile) {
+  enum { CHANNELS = 16, SIDE = 12, PIXELS = SIDE * SIDE, TAPS = 9 };
+  tn_tensor *weights = noise_between(0.1F, 0.3F, SHAPE(CHANNELS, CHANNELS, 3, 3));
+  for (int64_t filter = 1; filter < CHANNELS; filter++) {
+    for (int64_t tap = 0; tap < TAPS; tap++) {
+      with_value(weights, filter * CHANNELS * TAPS + tap, 0); // only filter 0 reads channel 0
+    }
+  }
+  for (int exponent = 3; exponent <= 7; exponent += 2) {
+    const float loud = powf(10, (float)exponent);
+    tn_tensor *x = noise(SHAPE(1, CHANNELS, SIDE, SIDE));
+    for (int64_t pixel = 0; pixel < PIXELS; pixel++) {
+      with_value(x, pixel, loud);
+    }
+    check_clipped_conv(with_value(x, 3 * PIXELS + 5 * SIDE + 5, loud), weights);
+  }
+}
+
+// The rows above can fail only where there is AMX. This shows anywhere what oneDNN is given.
+Test(accuracy, onednn_gets_whole_tiles_of_bytes, .init = cr_redirect_stdout) {
+  stop_onednn();
+  setenv("ONEDNN_VERBOSE", "1", 1);
+  start_onednn();
+  call_op("MatMulInteger",
+          TENSORS(random_bytes(TN_UINT8, SHAPE(41, 125)), random_bytes(TN_INT8, SHAPE(125, 64))),
+          NO_ATTRS);
+  fclose(stdout);
+  static char log[1 << 16];
+  cr_assert_gt(fread(log, 1, sizeof log - 1, cr_get_redirected_stdout()), 0);
+  cr_assert_not_null(strstr(log, "x128:128x64"), "%s", log);
 }

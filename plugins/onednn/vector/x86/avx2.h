@@ -53,8 +53,8 @@ INLINE vec vec_if_nan(vec a, vec yes, vec no) {
   return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
 }
 
-INLINE int vec_any_at_least(vec a, vec b) {
-  return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ)) != 0;
+INLINE int vec_count_at_least(vec a, vec b) {
+  return __builtin_popcount((unsigned)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ)));
 }
 
 // a0 b0 a1 b1 ...

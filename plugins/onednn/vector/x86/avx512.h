@@ -37,8 +37,8 @@ INLINE vec vec_if_nan(vec a, vec yes, vec no) {
   return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, a, _CMP_UNORD_Q), no, yes);
 }
 
-INLINE int vec_any_at_least(vec a, vec b) {
-  return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ) != 0;
+INLINE int vec_count_at_least(vec a, vec b) {
+  return __builtin_popcount(_mm512_cmp_ps_mask(a, b, _CMP_GE_OQ));
 }
 
 // a0 b0 a1 b1 ...
