@@ -120,8 +120,8 @@ static tn_status infer_resize(const tn_call *call) {
   return ref_set_output(call, 0, call->inputs[0]->dtype, &shape);
 }
 
-// ONNX does not say in which precision a position is computed. Where it falls on the boundary of two
-// pixels, that decides the nearest one, and PyTorch, ONNX Runtime and OpenVINO all use float32.
+// ONNX does not say in which precision a position is computed. Where it falls on the boundary of
+// two pixels, that decides the nearest one, and PyTorch, ONNX Runtime and OpenVINO all use float32.
 static double rounded(const tn_call *call, double x) {
   return tn_attr_is(call, "mode", "nearest") ? (float)x : x;
 }
@@ -153,7 +153,10 @@ static double source_of(const resizing *r, const resized_axis *axis, int64_t out
     return unscaled(call, axis, x);
   }
   if (transforms(call, "half_pixel_symmetric")) {
-    return centred + ((double)axis->input - unscaled(call, axis, (double)axis->output)) / 2;
+    const double scale = rounded(call, axis->scale);
+    const double wanted = rounded(call, scale * (double)axis->input);
+    const double lost = rounded(call, 1 - rounded(call, (double)axis->output / wanted));
+    return rounded(call, (double)axis->input / 2 * lost) + (x + 0.5) / scale - 0.5;
   }
   if (transforms(call, "tf_half_pixel_for_nn")) {
     return centred + 0.5;
@@ -246,9 +249,10 @@ static void resize_axis(const pass *p, tn_dtype working) {
 }
 
 static bool changes(const tn_call *call, const resized_axis *axis) {
-  // Nearest sampling to the same shape is a copy elsewhere, even if a scale is a little above 1.
+  // Sampling to the same shape is a copy in PyTorch and in ONNX Runtime, even if a scale is a
+  // little above 1. They differ on cubic sampling, which follows ONNX's text.
   const bool is_copy =
-      tn_attr_is(call, "mode", "nearest") && tn_same_shape(call->inputs[0], call->outputs[0]);
+      !tn_attr_is(call, "mode", "cubic") && tn_same_shape(call->inputs[0], call->outputs[0]);
   return axis->listed >= 0 &&
          ((axis->scale != 1 && !is_copy) || transforms(call, "tf_crop_and_resize"));
 }

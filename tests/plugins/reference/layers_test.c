@@ -126,6 +126,12 @@ Test(layers, nearest_resize_takes_the_pixels_that_pytorch_does) {
   assert_vector(nearest(20, NULL, I64(6), "half_pixel", "round_prefer_ceil"), 1, 5, 8, 11, 15, 18);
 }
 
+Test(layers, linear_resize_to_the_same_shape_is_a_copy_as_in_pytorch) {
+  assert_vector(call_op("Resize", TENSORS(F32(1, 2, 4, 8), NULL, F32(1.05)),
+                        ATTRS(TN_STRING_ATTR("mode", "linear"))),
+                1, 2, 4, 8);
+}
+
 Test(layers, nearest_resize_keeps_large_integers) {
   cr_assert_eq(int64_at(call_op("Resize", TENSORS(I64(INT64_MAX - 1), NULL, F32(2)), NO_ATTRS), 1),
                INT64_MAX - 1);
