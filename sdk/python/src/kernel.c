@@ -21,6 +21,14 @@ static PyObject *describe_views(const tn_view *const *views, uint32_t count) {
   return tuple;
 }
 
+static PyObject *read_only_copy(const tn_view *view) {
+  PyObject *copy = copy_view(view);
+  if (copy && !check(tn_tensor_make_read_only(tensor_of(copy)))) {
+    Py_CLEAR(copy);
+  }
+  return copy;
+}
+
 // A Tensor, or only (dtype, shape) if the op does not read the values.
 static PyObject *input_value(const tn_call *call, uint32_t index) {
   const tn_view *view = call->inputs[index];
@@ -37,7 +45,12 @@ static PyObject *input_value(const tn_call *call, uint32_t index) {
   const int writable =
       number ? PySequence_Contains(PyTuple_GetItem(call->data, WRITTEN), number) : -1;
   Py_XDECREF(number);
-  return writable < 0 ? NULL : import_view(view, writable);
+  if (writable < 0) {
+    return NULL;
+  }
+  // The kernel may keep the array, so it shares only what it is to write, or what never changes.
+  return writable || (view->flags & TN_VIEW_CONSTANT) ? import_view(view, writable)
+                                                      : read_only_copy(view);
 }
 
 static PyObject *attr_values(const tn_call *call) {

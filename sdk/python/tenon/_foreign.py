@@ -1,5 +1,6 @@
 """What other libraries' arrays mean beyond the memory that they offer."""
 
+import ctypes
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,19 @@ def _capsule_of(source: Any, **request: Any) -> Any:
         return source.__dlpack__()
 
 
+def _refuse_short_storage(source: Any) -> None:
+    """PyTorch lets a storage shrink beneath a tensor, and a failed resize keeps the new shape."""
+    if source.layout != sys.modules["torch"].strided or source.numel() == 0:
+        return
+    steps = zip(source.shape, source.stride(), strict=True)
+    last = source.storage_offset() + sum((size - 1) * stride for size, stride in steps)
+    needed, present = (last + 1) * source.element_size(), source.untyped_storage().nbytes()
+    if needed > present:
+        raise InvalidArgumentError(
+            f"the PyTorch tensor reaches over {needed} bytes, but its storage has {present}"
+        )
+
+
 def _import(capsule: Any) -> tuple["Tensor", bool]:
     try:
         return _core.from_capsule(capsule)
@@ -56,6 +70,7 @@ def take_dlpack(source: Any, *, may_copy: bool, fetch: bool = False) -> tuple["T
         return _import(source)
     refuse_masks(source)
     if _is_torch(source) and not source.requires_grad:
+        _refuse_short_storage(source)
         if source.is_neg():  # DLPack would lose the sign that PyTorch has yet to apply
             if not may_copy:
                 raise SharingError("a lazily negated tensor cannot be shared; resolve_neg() it")
@@ -86,9 +101,17 @@ def write_back(target: Any, values: "Tensor") -> None:
 def pin(source: Any) -> None:
     """Keeps memory where it is, for a tensor that outlives the call in hand.
 
-    PyTorch frees a tensor's memory as it resizes it, whoever else uses it. It refuses to once NumPy
-    has seen that memory.
+    PyTorch frees a tensor's memory as it resizes it or moves it to shared memory, whoever else uses
+    it. So the storage's memory passes to another owner, which lives as long as the storage does.
     """
-    if _is_torch(source) and (storage := source.untyped_storage()).resizable():
-        torch = sys.modules["torch"]
+    if not _is_torch(source) or not (storage := source.untyped_storage()).resizable():
+        return
+    torch = sys.modules["torch"]
+    if not hasattr(storage, "_swap_data_ptr_") or storage.nbytes() == 0 or storage.is_shared():
+        # The next best thing: PyTorch refuses to resize memory that NumPy has seen.
         torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()
+        return
+    memory: Any = (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr())
+    memory.owner = torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
+    storage._swap_data_ptr_(memory.owner)
+    vars(storage).setdefault("_tenon_owners", []).append(memory.owner)

@@ -124,7 +124,8 @@ class _Binder:
                 literals.append((index, port))
             elif value is not None:
                 tensors[index] = given = share(value) if port.written else borrow(value)[0]
-                if self.schema.view and index == 0:  # the result goes on sharing it
+                # A view's result goes on sharing it, and a kernel may keep what it writes.
+                if port.written or (self.schema.view and index == 0):
                     _foreign.pin(value)
                 groups.setdefault(port.group, given.dtype)
         # Fractions go first, so that Add(1, 0.5) is no addition of integers.

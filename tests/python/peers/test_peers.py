@@ -4,6 +4,7 @@ import itertools
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,47 @@ def test_torch_cannot_take_shared_memory_away(share):
         original.untyped_storage().resize_(0)
     original.set_(torch.zeros(1))
     assert (shared.numpy() == 5).all()
+
+
+def test_a_failed_resize_leaves_a_tensor_that_is_refused():
+    original = torch.full((4,), 5.0)
+    shared = tenon.as_tensor(original)
+    with pytest.raises(RuntimeError, match="not resizable"):
+        original.resize_(1 << 26)
+    assert shared.tolist() == [5] * 4
+    with pytest.raises(tenon.InvalidArgumentError, match="its storage has 16"):
+        tenon.ops.ReduceMax(original)
+
+
+@pytest.mark.parametrize("size", [64, 1 << 24])
+def test_memory_stays_when_torch_moves_a_tensor_to_shared_memory(size):
+    original = torch.full((size,), 5.0)
+    shared = tenon.as_tensor(original)
+    original[0] = 6
+    assert original.share_memory_().is_shared() and original[0] == 6
+    del original
+    others = [torch.full((64,), 7.0) for _ in range(50)]
+    assert tenon.ops.ReduceMax(shared).item() == 6 and others
+
+
+def test_sharing_leaks_none_of_torchs_memory():
+    original = torch.ones(4)
+    shared = tenon.as_tensor(original)
+    (owner,) = map(weakref.ref, original.untyped_storage()._tenon_owners)
+    del original
+    assert owner() is not None
+    del shared
+    tenon.synchronize()
+    assert owner() is None
+
+
+def test_an_input_that_a_kernel_keeps_outlives_a_write_and_a_resize():
+    kept = []
+    original = torch.full((1 << 20,), 5.0)
+    with tenon.register_kernel("Sin", lambda x: kept.append(x) or x):
+        tenon.ops.Sin(original)
+    original.add_(1).resize_(1 << 22)
+    assert (kept[0] == 5).all()
 
 
 def test_an_argument_of_a_finished_call_can_be_resized():
