@@ -71,6 +71,26 @@ Test(sharing, an_op_that_writes_one_input_reads_the_others_as_they_were) {
   assert_floats(x, 8, 8, 8, 8);
 }
 
+Test(sharing, a_graph_never_parts_an_input_that_it_writes_from_another_of_the_same_memory) {
+  load_add_into();
+  tn_graph *graph = new_graph();
+  const tn_value_id x = add_input(graph, "x");
+  const tn_value_id y = add_input(graph, "y");
+  assert_ok(tn_graph_add_node(graph, "acme.AddInto", NULL, IDS(x, y), NO_ATTRS, NULL, 0));
+  add_output(graph, add_node(graph, "Relu", IDS(y)));
+  tn_tensor *whole = floats(SHAPE(4), VALUES(1, 2, 3, 4));
+  tn_tensor *even = view_of(whole, 0, SHAPE(2), STRIDES(2));
+  tn_tensor *result = NULL;
+  assert_fails(tn_graph_run(context, graph, TENSORS(even, even), &result, 1), TN_INVALID_ARGUMENT,
+               "shares memory with input 'y'");
+  assert_fails(
+      tn_graph_run(context, graph, TENSORS(view_of(whole, 1, SHAPE(2), NULL), even), &result, 1),
+      TN_INVALID_ARGUMENT, "shares memory with input 'y'");
+  assert_floats(run_graph(graph, TENSORS(even, view_of(whole, 1, SHAPE(2), STRIDES(2)))), 2, 4);
+  assert_floats(run_graph(graph, TENSORS(whole, whole)), 6, 4, 14, 8);
+  tn_graph_release(graph);
+}
+
 static tn_tensor *kept[16];
 static uint32_t kept_count;
 

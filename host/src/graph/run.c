@@ -35,12 +35,32 @@ static tn_status reserve_arenas(struct run *run) {
   return TN_OK;
 }
 
+// A strided input runs as a dense copy, which would part it from an input of the same memory.
+static tn_status check_written_input(const struct run *run, uint32_t index) {
+  const tn_tensor *input = run->inputs[index];
+  TN_TRY(require_assignable(input));
+  for (uint32_t i = 0; i < run->input_count; i++) {
+    const tn_tensor *other = run->inputs[i];
+    if (i == index || !other || (is_dense(&input->layout.view) && is_dense(&other->layout.view))) {
+      continue;
+    }
+    bool shared = false;
+    TN_TRY(tensors_share_elements(input, other, &shared));
+    if (shared) {
+      return invalid("the graph writes it, and it shares memory with input '%s', so both must be "
+                     "dense",
+                     run->graph->inputs.items[i].port.name);
+    }
+  }
+  return TN_OK;
+}
+
 static tn_status take_inputs(struct run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor **value = &run->values[run->graph->inputs.items[i].value];
     tn_tensor *input = run->inputs[i];
     const tn_status status =
-        input && run->plan->written_inputs[i] ? require_assignable(input) : TN_OK;
+        input && run->plan->written_inputs[i] ? check_written_input(run, i) : TN_OK;
     if (status != TN_OK) {
       return fail_within(status, "input '%s'", run->graph->inputs.items[i].port.name);
     }

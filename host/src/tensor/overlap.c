@@ -1,5 +1,5 @@
-// Finds whether two elements of a view are the same memory.
-#include "tensor/lease.h"
+// Finds whether elements of one view, or of two, are the same memory.
+#include "tensor/tensor.h"
 
 #include <stdlib.h>
 
@@ -73,4 +73,55 @@ tn_status require_distinct_elements(const tn_tensor *tensor) {
   return overlaps ? invalid("the tensor cannot be written: it overlaps itself, as a broadcast view "
                             "does; write into a dense copy")
                   : TN_OK;
+}
+
+// A bit for each byte of the addresses that two tensors both reach.
+struct byte_marks {
+  uintptr_t begin, end;
+  uint8_t *bits;
+};
+
+// Tests the bytes of each element, from an axis on, or else marks them. True if it met a mark.
+static bool visit_bytes(const tn_view *view, uint32_t axis, uintptr_t at, struct byte_marks *marks,
+                        bool tests) {
+  const uintptr_t size = TN_DTYPE_SIZE(view->dtype);
+  if (axis < view->rank) {
+    for (int64_t i = 0; i < view->shape[axis]; i++) {
+      if (visit_bytes(view, axis + 1, at + (uintptr_t)(i * view->strides[axis]) * size, marks,
+                      tests)) {
+        return true;
+      }
+    }
+    return false;
+  }
+  for (uintptr_t byte = at; byte < at + size; byte++) {
+    if (byte < marks->begin || byte >= marks->end) {
+      continue;
+    }
+    const uintptr_t bit = byte - marks->begin;
+    if (!tests) {
+      marks->bits[bit / 8] |= 1U << bit % 8;
+    } else if (marks->bits[bit / 8] >> bit % 8 & 1) {
+      return true;
+    }
+  }
+  return false;
+}
+
+tn_status tensors_share_elements(const tn_tensor *a, const tn_tensor *b, bool *out_shared) {
+  *out_shared = false;
+  if (!tensors_overlap(a, b)) {
+    return TN_OK;
+  }
+  const tn_platform *platform = &runtime_of(a->storage)->platform;
+  struct byte_marks marks = {.begin = a->begin > b->begin ? a->begin : b->begin,
+                             .end = a->end < b->end ? a->end : b->end};
+  marks.bits = memory_new(platform, (marks.end - marks.begin) / 8 + 1, 1);
+  if (!marks.bits) {
+    return out_of_memory();
+  }
+  (void)visit_bytes(&a->layout.view, 0, a->begin - (uintptr_t)a->layout.low, &marks, false);
+  *out_shared = visit_bytes(&b->layout.view, 0, b->begin - (uintptr_t)b->layout.low, &marks, true);
+  memory_free(platform, marks.bits);
+  return TN_OK;
 }

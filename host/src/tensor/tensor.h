@@ -45,6 +45,9 @@ static inline bool tensors_overlap(const tn_tensor *a, const tn_tensor *b) {
          (a->storage == b->storage || (a->layout.view.data && b->layout.view.data));
 }
 
+// Exactly, where tensors_overlap only compares ranges. It visits every element of both.
+tn_status tensors_share_elements(const tn_tensor *a, const tn_tensor *b, bool *out_shared);
+
 static inline tn_status require_tensor_of(const tn_runtime *runtime, const tn_tensor *tensor) {
   return runtime_of(tensor->storage) == runtime ? TN_OK
                                                 : invalid("the tensor belongs to another runtime");
