@@ -118,16 +118,11 @@ tn_status model_require_inputs(const cli_model *model) {
   return TN_OK;
 }
 
-static void note_data_file(void *files, const char *path) {
-  used_files_add(files, "the model's external data", path);
-}
-
 tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *model)) {
   cli_model model = {.session = session};
   TN_TRY(session_start_backend(session));
   const char *path = session->args->operands[0];
-  const tn_onnx_options options = {
-      .size = sizeof options, .on_data_file = note_data_file, .data = session->files};
+  const tn_onnx_options options = session_onnx_options(session);
   used_files_add(session->files, "the model", path);
   const double start = now_ms();
   TN_TRY(tn_onnx_load(session->runtime, path, &options, &model.graph));

@@ -21,6 +21,7 @@ typedef struct staging {
   char *root;
   char *new_outputs;
   char *old_outputs;
+  bool holds_only_copy; // of old outputs, which could not be put back
 } staging;
 
 static char *join(const char *folder, const char *name) {
@@ -133,7 +134,7 @@ static tn_status move_outputs(const char *from, const char *to) {
   return status;
 }
 
-static tn_status exchange_outputs(const staging *stage) {
+static tn_status exchange_outputs(staging *stage) {
   tn_status status = move_outputs(stage->folder, stage->old_outputs);
   if (status == TN_OK) {
     status = move_outputs(stage->new_outputs, stage->folder);
@@ -142,12 +143,12 @@ static tn_status exchange_outputs(const staging *stage) {
     }
   }
   if (status != TN_OK) {
-    (void)move_outputs(stage->old_outputs, stage->folder);
+    stage->holds_only_copy = move_outputs(stage->old_outputs, stage->folder) != TN_OK;
   }
   return status;
 }
 
-static tn_status stage_and_exchange(const staging *stage, tn_tensor *const *tensors, size_t count) {
+static tn_status stage_and_exchange(staging *stage, tn_tensor *const *tensors, size_t count) {
   TN_TRY(make_folders(stage->new_outputs));
   TN_TRY(make_folders(stage->old_outputs));
   for (size_t i = 0; i < count; i++) {
@@ -168,7 +169,9 @@ static tn_status save_through_staging(char *folder, tn_tensor *const *tensors, s
   stage.new_outputs = join(stage.root, "new/");
   stage.old_outputs = join(stage.root, "old/");
   const tn_status status = stage_and_exchange(&stage, tensors, count);
-  remove_folder(stage.root);
+  if (!stage.holds_only_copy) {
+    remove_folder(stage.root);
+  }
   free(stage.old_outputs);
   free(stage.new_outputs);
   free(stage.root);
@@ -186,8 +189,10 @@ static void remove_abandoned_staging(DIR *listing, const char *folder) {
   }
 }
 
-static tn_status save_in_turn(char *folder, tn_tensor *const *tensors, size_t count) {
+static tn_status save_in_turn(char *folder, const used_files *files, tn_tensor *const *tensors,
+                              size_t count) {
   TN_TRY(make_folders(folder));
+  TN_TRY(output_folder_check(folder, files)); // only now does "new/.." lead anywhere
   DIR *listing = opendir(folder);
   if (!listing) {
     return cannot_write(folder);
@@ -202,9 +207,10 @@ static tn_status save_in_turn(char *folder, tn_tensor *const *tensors, size_t co
   return status;
 }
 
-tn_status output_folder_save(const char *folder, tn_tensor *const *tensors, size_t count) {
+tn_status output_folder_save(const char *folder, const used_files *files, tn_tensor *const *tensors,
+                             size_t count) {
   char *with_slash = join(folder, "");
-  const tn_status status = save_in_turn(with_slash, tensors, count);
+  const tn_status status = save_in_turn(with_slash, files, tensors, count);
   free(with_slash);
   return status;
 }

@@ -11,6 +11,7 @@ char *output_folder_path(const char *folder, size_t index);
 tn_status output_folder_check(const char *folder, const used_files *files);
 
 // Replaces the outputs of an earlier run. After a failure or a signal, those are as they were.
-tn_status output_folder_save(const char *folder, tn_tensor *const *tensors, size_t count);
+tn_status output_folder_save(const char *folder, const used_files *files, tn_tensor *const *tensors,
+                             size_t count);
 
 #endif

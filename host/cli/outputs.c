@@ -89,7 +89,7 @@ tn_status save_outputs(const cli_session *session, tn_tensor *const *tensors, js
     json_object_set_new(json_array_get(outputs, i), "file", json_text(path));
     free(path);
   }
-  return output_folder_save(folder, tensors, json_array_size(outputs));
+  return output_folder_save(folder, session->files, tensors, json_array_size(outputs));
 }
 
 void print_outputs(const json_t *outputs) {

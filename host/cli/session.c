@@ -121,8 +121,18 @@ tn_status session_start_backend(const cli_session *session) {
   return tn_context_get_backend(session->context, &backend);
 }
 
+static void note_data_file(void *files, const char *path) {
+  used_files_add(files, "external data", path);
+}
+
+tn_onnx_options session_onnx_options(const cli_session *session) {
+  return (tn_onnx_options){
+      .size = sizeof(tn_onnx_options), .on_data_file = note_data_file, .data = session->files};
+}
+
 tn_status session_read_tensor(const cli_session *session, const char *path,
                               tn_tensor **out_tensor) {
   used_files_add(session->files, "an input", path);
-  return tn_onnx_read_tensor(session->context, path, out_tensor);
+  const tn_onnx_options options = session_onnx_options(session);
+  return tn_onnx_read_tensor_with(session->context, path, &options, out_tensor);
 }

@@ -4,6 +4,8 @@
 
 #include "used_files.h"
 
+#include <tenon/onnx.h>
+
 extern const cli_option backend_option;
 extern const cli_option plugin_option;
 extern const cli_option flag_option;
@@ -32,5 +34,8 @@ tn_status session_start_backend(const cli_session *session);
 
 // Reads a .npy or .pb file, and notes it as in use.
 tn_status session_read_tensor(const cli_session *session, const char *path, tn_tensor **out_tensor);
+
+// Options under which external data counts among the files that the command uses.
+tn_onnx_options session_onnx_options(const cli_session *session);
 
 #endif

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void used_files_add(used_files *files, const char *role, const char *path) {
   used_file *file = allocate(sizeof *file + strlen(path) + 1, 1);
@@ -45,6 +46,21 @@ const char *name_in_folder(const char *path, const char *folder) {
   return is_same_inode(folder_of(path, buffer), folder) ? name_of(path) : NULL;
 }
 
+// Where writing would create a file, through any links to what does not exist yet.
+static const char *follow_links(const char *path, char out_path[PATH_MAX]) {
+  enum { MOST_LINKS = 40 };
+  snprintf(out_path, PATH_MAX, "%s", path);
+  for (int i = 0; i < MOST_LINKS; i++) {
+    char target[PATH_MAX] = "";
+    if (readlink(out_path, target, sizeof target - 1) < 0) {
+      break;
+    }
+    const size_t folder = *target == '/' ? 0 : (size_t)(name_of(out_path) - out_path);
+    snprintf(out_path + folder, PATH_MAX - folder, "%s", target);
+  }
+  return out_path;
+}
+
 // A terminal, a pipe or /dev/null loses nothing, however often it is named.
 static bool would_overwrite(const char *output, const char *path) {
   struct stat status;
@@ -60,6 +76,10 @@ tn_status used_files_add_output(used_files *files, const cli_args *args, const c
   const char *output = args_last(args, option);
   if (!output) {
     return TN_OK;
+  }
+  char target[PATH_MAX];
+  if (access(output, F_OK) != 0) {
+    output = follow_links(output, target);
   }
   for (const used_file *file = files->first; file; file = file->next) {
     if (would_overwrite(output, file->path)) {

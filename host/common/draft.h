@@ -87,14 +87,8 @@ static inline bool draft_fill(FILE *stream, void (*write)(FILE *stream, const vo
   return fclose(stream) == 0 && is_written;
 }
 
-// Writes a text file. A pipe, a device or a link is written through: a rename would replace it.
-static inline bool draft_write_text(const char *path, void (*write)(FILE *stream, const void *data),
-                                    const void *data) {
-  struct stat old;
-  if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode)) {
-    FILE *stream = fopen(path, "we");
-    return stream && draft_fill(stream, write, data);
-  }
+static inline bool draft_replace(const char *path, void (*write)(FILE *stream, const void *data),
+                                 const void *data) {
   char draft[PATH_MAX];
   const int descriptor = draft_open(path, draft);
   if (descriptor < 0) {
@@ -105,6 +99,24 @@ static inline bool draft_write_text(const char *path, void (*write)(FILE *stream
     (void)close(descriptor);
   }
   return draft_finish(draft, path, stream && draft_fill(stream, write, data));
+}
+
+// Writes a text file. What a rename cannot or must not replace is written through: a pipe, a
+// device, a link, a mount point, and a file in a folder that is closed to us.
+static inline bool draft_write_text(const char *path, void (*write)(FILE *stream, const void *data),
+                                    const void *data) {
+  struct stat old;
+  const bool exists = lstat(path, &old) == 0;
+  if (!exists || S_ISREG(old.st_mode)) {
+    if (draft_replace(path, write, data)) {
+      return true;
+    }
+    if (!exists || (errno != EACCES && errno != EPERM && errno != EROFS && errno != EBUSY)) {
+      return false;
+    }
+  }
+  FILE *stream = fopen(path, "we");
+  return stream && draft_fill(stream, write, data);
 }
 
 #endif

@@ -10,10 +10,13 @@ static void start(void) {
   add_input("x", FLOAT, NULL);
   add_text("initializer { name: 'w' data_type: 1 data_location: EXTERNAL");
   add_text("external_data { key: 'location' value: 'weights' } }");
+  add_text("initializer { name: 'idle' data_type: 1 data_location: EXTERNAL");
+  add_text("external_data { key: 'location' value: 'unused' } }");
   add_nodes("y = ReduceSum w; z = Add x w", "");
   end_graph("y z");
   save_model(14);
   write_file("weights", VALUES(10), sizeof(float));
+  write_file("unused", VALUES(20), sizeof(float));
   save_npy("x.npy", floats(SHAPE(2), VALUES(1, 2)));
 }
 
@@ -37,7 +40,11 @@ Test(files, a_picture_or_a_trace_never_replaces_what_the_run_uses) {
   cr_assert_eq(shell("cp '" FIXTURE("cli_odd") "' p.so && ln -s model.onnx link && ln x.npy same "
                                                "&& cksum model.onnx x.npy weights p.so >before"),
                0);
+  cr_assert_eq(shell("ln -s both dangling"), 0);
   static const char *const cases[][2] = {
+      {"--draw unused", "external data"},
+      {"--draw both --trace dangling", "another result"},
+      {"--draw dangling --trace both", "another result"},
       {"--draw model.onnx", "the model"},
       {"--trace link", "the model"},
       {"--trace ./x.npy", "an input"},
@@ -63,6 +70,18 @@ Test(files, outputs_never_replace_an_input) {
   tenon_fails("run model.onnx -i out/output_5.npy -o out/", "an input");
   tenon_fails("call Neg link -o out", "an input");
   cr_assert_str_eq(listing("out"), "output_5.npy\n");
+  tenon_fails("call Neg link -o out/new/..", "an input");
+  cr_assert_str_eq(listing("out"), "new output_5.npy\n");
+}
+
+Test(files, the_external_data_of_an_input_is_never_replaced) {
+  // A float32 TensorProto whose `location` is "d", and whose `data_location` is EXTERNAL.
+  static const char tensor[] = "\x10\x01\x6a\x0d\x0a\x08location\x12\x01"
+                               "d\x70\x01";
+  write_file("x.pb", tensor, sizeof tensor - 1);
+  write_file("d", VALUES(1), sizeof(float));
+  tenon_fails("run model.onnx -i x.pb --draw d", "external data");
+  tenon(0, "run model.onnx -i x.pb");
 }
 
 Test(files, the_outputs_of_an_earlier_run_go_and_other_files_stay) {

@@ -28,6 +28,7 @@ Test(onnx_arguments, give_a_status, .init = start_reference, .fini = stop) {
                                  NEEDED(&graph)));
   tn_graph_release(graph);
   SPOIL_EACH(tn_onnx_read_tensor(NEEDED(context), NEEDED(SAMPLE), NEEDED(&tensor)));
+  SPOIL_EACH(tn_onnx_read_tensor_with(NEEDED(context), NEEDED(SAMPLE), OPTIONS, NEEDED(&tensor)));
   SPOIL_EACH(tn_onnx_read_tensor_memory(NEEDED(context), NEEDED(read_file(SAMPLE)),
                                         EITHER(EITHER(size_of(SAMPLE), 0), SIZE_MAX),
                                         NEEDED(&tensor)));

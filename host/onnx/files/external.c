@@ -103,11 +103,17 @@ static bool climbs(arena *memory, const char *location) {
   return location[0] == '/' || strstr(arena_format(memory, "/%s/", location), "/../");
 }
 
+// Null if there is none.
+static const char *data_folder(arena *memory, const external_data *external) {
+  return external->folder || !external->owner ? external->folder
+                                              : folder_of(memory, external->owner);
+}
+
 static tn_status open_location(arena *memory, external_data *external, const char *location) {
-  if (!external->folder && !external->owner) {
+  const char *folder = data_folder(memory, external);
+  if (!folder) {
     return INVALID("it comes from memory, and the options name no data_folder");
   }
-  const char *folder = external->folder ? external->folder : folder_of(memory, external->owner);
   if (climbs(memory, location)) {
     return INVALID("its path may not be absolute or lead outside the model's folder");
   }
@@ -126,9 +132,6 @@ static tn_status open_location(arena *memory, external_data *external, const cha
     return INVALID("it is " LFS_POINTER_ADVICE);
   }
   external->location = location;
-  if (external->on_file) {
-    external->on_file(external->on_file_data, path);
-  }
   return TN_OK;
 }
 
@@ -162,4 +165,44 @@ tn_status external_find(arena *memory, external_data *external, const Onnx__Tens
   }
   return error_prefix(find_in(memory, external, location, tensor, bytes, out_offset),
                       "external data '%s'", location);
+}
+
+static void report_file(arena *memory, const external_data *external,
+                        const Onnx__TensorProto *tensor) {
+  const char *folder = data_folder(memory, external);
+  for (size_t i = 0; i < tensor->n_external_data; i++) {
+    const Onnx__StringStringEntryProto *entry = tensor->external_data[i];
+    if (folder && entry->key && entry->value && strcmp(entry->key, "location") == 0) {
+      external->on_file(external->on_file_data,
+                        arena_format(memory, "%s/%s", folder, entry->value));
+    }
+  }
+}
+
+// The skeleton bounds the depth. No tensor lies in a oneof, whose members share their place.
+void external_report_files(arena *memory, const external_data *external,
+                           const ProtobufCMessage *message) {
+  if (!external->on_file || !message) {
+    return;
+  }
+  if (message->descriptor == &onnx__tensor_proto__descriptor) {
+    report_file(memory, external, (const Onnx__TensorProto *)message);
+    return;
+  }
+  for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+    const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+    if (field->type != PROTOBUF_C_TYPE_MESSAGE || (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)) {
+      continue;
+    }
+    const void *member = (const char *)message + field->offset;
+    const ProtobufCMessage *const *children = member;
+    size_t count = 1;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+      children = *(const ProtobufCMessage *const *const *)member;
+      count = *(const size_t *)((const char *)message + field->quantifier_offset);
+    }
+    for (size_t child = 0; child < count; child++) {
+      external_report_files(memory, external, children[child]);
+    }
+  }
 }

@@ -18,4 +18,8 @@ typedef struct external_data {
 tn_status external_find(arena *memory, external_data *external, const Onnx__TensorProto *tensor,
                         size_t bytes, uint64_t *out_offset);
 
+// Tells `on_file` of each file that a tensor anywhere in the message names, used or not.
+void external_report_files(arena *memory, const external_data *external,
+                           const ProtobufCMessage *message);
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "files/types.h"
 
+#include <sized.h>
 #include <string.h>
 
 // A tensor that is being filled.
@@ -13,6 +14,22 @@ typedef struct filling {
   size_t done;
   uint8_t *data;
 } filling;
+
+tn_status onnx_file_set_options(onnx_file *file, const tn_onnx_options *given,
+                                uint32_t *out_flags) {
+  tn_onnx_options options = {0};
+  if (given && !sized_read(&options, sizeof options, given)) {
+    return INVALID("the options do not state their size");
+  }
+  if (options.flags & ~(uint32_t)TN_ONNX_ALLOW_MISSING_OPS) {
+    return INVALID("the options have an unknown flag");
+  }
+  *out_flags = options.flags;
+  file->external.folder = options.data_folder;
+  file->external.on_file = options.on_data_file;
+  file->external.on_file_data = options.data;
+  return TN_OK;
+}
 
 tn_status onnx_file_open(arena *memory, onnx_file *file) {
   return file->external.owner ? source_open(&file->source, file->external.owner, memory) : TN_OK;

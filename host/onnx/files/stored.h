@@ -4,6 +4,8 @@
 
 #include "files/external.h"
 
+#include <tenon/onnx.h>
+
 // What is being read: the file at `external.owner`, or else what `source` wraps.
 typedef struct onnx_file {
   byte_source source;
@@ -11,6 +13,8 @@ typedef struct onnx_file {
   uint64_t sparse_bytes; // of its sparse tensors so far, made dense
 } onnx_file;
 
+// `given` may be null.
+tn_status onnx_file_set_options(onnx_file *file, const tn_onnx_options *given, uint32_t *out_flags);
 // Close it even after a failure.
 tn_status onnx_file_open(arena *memory, onnx_file *file);
 void onnx_file_close(onnx_file *file);

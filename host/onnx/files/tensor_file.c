@@ -18,6 +18,7 @@ static tn_status read_message(arena *memory, tensor_job *job) {
       skeleton_parse(memory, &job->file.source, &onnx__tensor_proto__descriptor, &message);
   const Onnx__TensorProto *stored = message;
   if (status == TN_OK && stored->data_type > 0) {
+    external_report_files(memory, &job->file.external, &stored->base);
     return stored_read(memory, &job->file, stored, &job->result);
   }
   const char *format = source_guess_format(&job->file.source);
@@ -47,10 +48,17 @@ static tn_status run_job(tn_context *context, tensor_job *job, const char *name,
 }
 
 tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_tensor **out_tensor) {
+  return tn_onnx_read_tensor_with(context, path, NULL, out_tensor);
+}
+
+tn_status tn_onnx_read_tensor_with(tn_context *context, const char *path,
+                                   const tn_onnx_options *options, tn_tensor **out_tensor) {
   if (!context || !path || !out_tensor) {
     return INVALID("tn_onnx_read_tensor needs a context, a path and a place for the tensor");
   }
   tensor_job job = {.file.external.owner = path};
+  uint32_t flags = 0;
+  TN_TRY(onnx_file_set_options(&job.file, options, &flags));
   return run_job(context, &job, path, out_tensor);
 }
 

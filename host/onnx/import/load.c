@@ -1,7 +1,6 @@
 // Loads a model: the public functions, and the order of the passes.
 #include "import/passes.h"
 
-#include <sized.h>
 #include <tenon/onnx.h>
 
 typedef struct load_job {
@@ -43,6 +42,7 @@ static tn_status import_model(arena *memory, void *data) {
   const Onnx__ModelProto *proto = NULL;
   TN_TRY(onnx_file_open(memory, &job->file));
   TN_TRY(parse_model(memory, &job->file.source, &proto));
+  external_report_files(memory, &job->file.external, &proto->base);
   TN_TRY(check_versions(job->runtime, proto));
 
   model m = {.memory = memory, .file = &job->file};
@@ -60,24 +60,9 @@ static tn_status import_model(arena *memory, void *data) {
   return emit_graph(&m, job->graph);
 }
 
-static tn_status read_options(const tn_onnx_options *given, load_job *job) {
-  tn_onnx_options options = {0};
-  if (given && !sized_read(&options, sizeof options, given)) {
-    return INVALID("the options do not state their size");
-  }
-  if (options.flags & ~(uint32_t)TN_ONNX_ALLOW_MISSING_OPS) {
-    return INVALID("the options have an unknown flag");
-  }
-  job->flags = options.flags;
-  job->file.external.folder = options.data_folder;
-  job->file.external.on_file = options.on_data_file;
-  job->file.external.on_file_data = options.data;
-  return TN_OK;
-}
-
 static tn_status run_job(load_job *job, const tn_onnx_options *options, tn_graph **out_graph) {
   tn_context *context = NULL;
-  TN_TRY(read_options(options, job));
+  TN_TRY(onnx_file_set_options(&job->file, options, &job->flags));
   TN_TRY(tn_context_create(job->runtime, &context));
   const tn_status status = arena_run(context, import_model, job);
   onnx_file_close(&job->file);

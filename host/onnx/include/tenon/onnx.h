@@ -23,7 +23,7 @@ typedef struct tn_onnx_options {
   // The folder that holds the external data files; none outside it is read. It defaults to the
   // model's own folder. A model in memory has no default, and so cannot use external data.
   const char *data_folder;
-  // Since 1.1, optional. Hears the path of each external data file that is read, once or more.
+  // Since 1.1, optional. Hears the path of each external data file that is named, once or more.
   void (*on_data_file)(void *data, const char *path);
   void *data;
 } tn_onnx_options;
@@ -43,7 +43,12 @@ TN_API tn_status tn_onnx_load_memory(tn_runtime *runtime, const void *data, size
 // Ownership: the tensor is the open scope's, or else the caller's. Threads: the context's.
 TN_API tn_status tn_onnx_read_tensor(tn_context *context, const char *path, tn_tensor **out_tensor);
 
-// The same from memory.
+// The same with options, which may be null, for a TensorProto with external data. Since 1.1.
+// Ownership: the tensor is the open scope's, or else the caller's. Threads: the context's.
+TN_API tn_status tn_onnx_read_tensor_with(tn_context *context, const char *path,
+                                          const tn_onnx_options *options, tn_tensor **out_tensor);
+
+// As tn_onnx_read_tensor, from memory.
 // Ownership: the tensor is the open scope's, or else the caller's. `data` is not kept.
 // Threads: the context's.
 TN_API tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *data, size_t bytes,
