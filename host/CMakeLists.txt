@@ -10,12 +10,14 @@ find_package(OpenMP REQUIRED COMPONENTS C)
 add_library(tenon_dlpack INTERFACE)
 target_include_directories(tenon_dlpack SYSTEM INTERFACE dlpack ${TENON_DLPACK_DIR})
 
-add_library(tenon_common INTERFACE)
-target_include_directories(tenon_common INTERFACE common)
+# What libtenon and its clients share. Each links a hidden copy.
+add_library(tenon_common STATIC common/arena.c common/fail.c common/plain.c)
+target_include_directories(tenon_common PUBLIC common PRIVATE include)
+target_link_libraries(tenon_common PRIVATE tenon_abi)
 
 add_library(tenon SHARED
-  src/base/arena.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
-  src/base/names.c src/base/parallel.c src/base/plain.c src/base/platform.c src/base/quota.c
+  src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c src/base/list.c
+  src/base/names.c src/base/parallel.c src/base/platform.c src/base/quota.c
   src/base/reclaim.c src/base/report.c src/base/text.c src/base/trace.c
   src/device/buffer.c src/device/fence.c src/device/instance.c src/device/space.c
   src/device/stream.c

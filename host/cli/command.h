@@ -4,11 +4,10 @@
 
 #include "allocate.h"
 
+#include <macros.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <tenon/tenon.h>
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef enum option_kind {
   OPTION_SWITCH,

@@ -3,33 +3,21 @@
 
 #include "allocate.h"
 
-#include <characters.h>
+#include <plain.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/tenon.h>
 
-enum { MAX_GROWTH = 4 }; // bytes that replace one
-
-static char *clean(const char *text, bool for_terminal) {
-  char *copy = allocate(strlen(text) + 1, MAX_GROWTH);
-  for (char *end = copy; *text;) {
-    uint32_t code = 0;
-    const size_t length = character_decode(text, &code);
-    if (length > 0 && !(for_terminal && character_is_control(code))) {
-      end = mempcpy(end, text, length);
-      text += length;
-    } else {
-      const uint8_t byte = (uint8_t)*text++;
-      end += for_terminal ? sprintf(end, "\\x%02x", byte) : sprintf(end, "\xef\xbf\xbd");
-    }
-  }
+static char *new_plain_copy(const char *text, enum plain_style style) {
+  const size_t length = strlen(text) + 1;
+  char *copy = allocate(length, PLAIN_GROWTH);
+  plain_copy(copy, length * PLAIN_GROWTH, text, style);
   return copy;
 }
 
 char *plain_text(const char *text) {
-  return clean(text, true);
+  return new_plain_copy(text, PLAIN_ESCAPED);
 }
 
 static char *format_text(const char *format, va_list arguments) {
@@ -57,7 +45,7 @@ void print_error(void) {
 }
 
 json_t *json_text(const char *text) {
-  char *valid = clean(text ? text : "", false);
+  char *valid = new_plain_copy(text ? text : "", PLAIN_VALID_UTF8);
   json_t *string = json_string(valid);
   free(valid);
   return string;

@@ -1,4 +1,4 @@
-# libtenon-onnx. Its folders, lowest first: base/ (memory and errors), files/ (bytes into tensors
+# libtenon-onnx. Its folders, lowest first: base/ (a hash table, and errno), files/ (bytes into tensors
 # and messages), import/ (a model into a graph).
 
 pkg_check_modules(protobuf_c IMPORTED_TARGET libprotobuf-c)
@@ -19,9 +19,10 @@ add_custom_command(
 
 add_library(tenon_onnx SHARED
   ${generated}/onnx.pb-c.c
-  base/arena.c base/error.c base/map.c
-  files/external.c files/formats.c files/npy_read.c files/npy_write.c files/skeleton.c
-  files/source.c files/sparse.c files/stored.c files/tensor_file.c files/types.c files/wire.c
+  base/map.c base/system_error.c
+  files/external.c files/formats.c files/npy_read.c files/npy_write.c files/reader.c
+  files/skeleton.c files/source.c files/sparse.c files/stored.c files/tensor_file.c
+  files/types.c files/wire.c
   import/adapt.c import/attributes.c import/decode.c import/emit.c import/facts.c import/gelu.c
   import/layer_norm.c import/load.c import/lower.c import/match.c import/model.c import/order.c
   import/ports.c import/quirks.c import/refusals.c import/resize.c import/schemas.c

@@ -54,6 +54,15 @@ Test(arguments, null_for_a_runtime_and_its_backends) {
                                      NEEDED(&(tn_counters){.size = sizeof(tn_counters)})));
 }
 
+Test(arguments, a_context_leads_to_the_platform_and_null_to_null) {
+  cr_assert_eq(tn_context_runtime(context), runtime);
+  const tn_platform *platform = tn_runtime_platform(runtime);
+  cr_assert_eq(platform->allocate, observed_platform.allocate);
+  cr_assert_not_null(platform->now_ns);
+  cr_assert_null(tn_context_runtime(NULL));
+  cr_assert_null(tn_runtime_platform(NULL));
+}
+
 Test(arguments, null_for_a_query) {
   EACH_OF_QUERY(tn_list_plugins(NEEDED(runtime), NEEDED(&list)));
   EACH_OF_QUERY(tn_list_folders(NEEDED(runtime), NEEDED(&list)));

@@ -12,6 +12,11 @@ TN_API tn_status tn_context_create(tn_runtime *runtime, tn_context **out_context
 // Ownership: ends the caller's. Threads: the context's, outside any call of it.
 TN_API void tn_context_release(tn_context *context);
 
+// The runtime that it was made from; null for null. Since 1.1.
+// Ownership: borrowed. Once the runtime is released, only tn_runtime_platform takes it. Threads:
+// any.
+TN_API tn_runtime *tn_context_runtime(const tn_context *context);
+
 // Chooses the backend ("name" or "name:N") and starts it. With null, the default, the context
 // follows the backend of highest priority that starts.
 // Ownership: copies the name. Threads: the context's.

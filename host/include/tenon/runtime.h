@@ -46,6 +46,11 @@ TN_API tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime
 // Ownership: ends the caller's. Threads: any, once no other will pass the runtime to a function.
 TN_API void tn_runtime_release(tn_runtime *runtime);
 
+// The runtime's platform, with the defaults filled in; null for null. A library that is built on
+// Tenon allocates and logs through it, so that the application's choices hold there too. Since 1.1.
+// Ownership: borrowed, as long as the runtime or anything that came from it. Threads: any.
+TN_API const tn_platform *tn_runtime_platform(const tn_runtime *runtime);
+
 // Sets a flag. Fails for an unknown name, a wrong value, or a flag that is already consumed.
 // Ownership: copies the strings. Threads: any.
 TN_API tn_status tn_flag_set(tn_runtime *runtime, const char *name, const char *value);

@@ -26,29 +26,36 @@ static map_entry *place_of(const name_map *map, const char *key) {
   }
 }
 
-static void grow(arena *memory, name_map *map) {
+static tn_status grow(struct arena *arena, name_map *map) {
   const name_map old = *map;
-  map->capacity = old.capacity ? 2 * old.capacity : 16;
-  map->entries = NEW(memory, map_entry, map->capacity);
+  const size_t capacity = old.capacity ? 2 * old.capacity : 16;
+  map_entry *entries = ARENA_NEW(arena, map_entry, capacity);
+  if (!entries) {
+    return out_of_memory();
+  }
+  map->entries = entries;
+  map->capacity = capacity;
   for (size_t i = 0; i < old.capacity; i++) {
     if (old.entries[i].key) {
       *place_of(map, old.entries[i].key) = old.entries[i];
     }
   }
+  return TN_OK;
 }
 
 void *map_get(const name_map *map, const char *key) {
   return map->capacity ? place_of(map, key)->item : NULL;
 }
 
-void **map_slot(arena *memory, name_map *map, const char *key) {
+tn_status map_put(struct arena *arena, name_map *map, const char *key, const void *item) {
   if (2 * map->count >= map->capacity) {
-    grow(memory, map);
+    TN_TRY(grow(arena, map));
   }
   map_entry *entry = place_of(map, key);
   if (!entry->key) {
     entry->key = key;
     map->count++;
   }
-  return &entry->item;
+  entry->item = (void *)item;
+  return TN_OK;
 }

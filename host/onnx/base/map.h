@@ -2,8 +2,9 @@
 #ifndef ONNX_BASE_MAP_H
 #define ONNX_BASE_MAP_H
 
-#include "base/arena.h"
+#include <arena.h>
 
+// Open addressing. The capacity is 0 or a power of two, and at least half of it is free.
 typedef struct name_map {
   struct map_entry *entries;
   size_t count;
@@ -13,8 +14,7 @@ typedef struct name_map {
 // Null if the key is absent.
 void *map_get(const name_map *map, const char *key);
 
-// The key's slot, which is null if the key is new, and valid until the next insertion. The key is
-// not copied.
-void **map_slot(arena *memory, name_map *map, const char *key);
+// Adds the key, which is not copied, or replaces its item.
+tn_status map_put(struct arena *arena, name_map *map, const char *key, const void *item);
 
 #endif

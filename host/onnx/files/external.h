@@ -15,11 +15,11 @@ typedef struct external_data {
 } external_data;
 
 // Opens `file` if need be, and checks that it has the tensor's `bytes` from the offset on.
-tn_status external_find(arena *memory, external_data *external, const Onnx__TensorProto *tensor,
-                        size_t bytes, uint64_t *out_offset);
+tn_status external_find(struct arena *arena, external_data *external,
+                        const Onnx__TensorProto *tensor, size_t bytes, uint64_t *out_offset);
 
 // Tells `on_file` of each file that a tensor anywhere in the message names, used or not.
-void external_report_files(arena *memory, const external_data *external,
+void external_report_files(struct arena *arena, const external_data *external,
                            const ProtobufCMessage *message);
 
 #endif

@@ -1,8 +1,6 @@
 // Recognises a file by its first bytes.
 #include "files/source.h"
 
-#include "base/error.h"
-
 #include <string.h>
 
 bool source_has(byte_source *source, uint64_t offset, const char *text) {

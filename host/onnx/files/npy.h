@@ -2,11 +2,11 @@
 #ifndef ONNX_FILES_NPY_H
 #define ONNX_FILES_NPY_H
 
-#include "files/source.h"
+#include "files/reader.h"
 
 #define NPY_MAGIC "\x93NUMPY"
 
-// The tensor belongs to the arena's scope.
-tn_status npy_read(arena *memory, byte_source *source, tn_tensor **out_tensor);
+// The tensor belongs to the reader's scope.
+tn_status npy_read(onnx_reader *reader, tn_tensor **out_tensor);
 
 #endif

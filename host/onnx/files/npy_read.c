@@ -1,5 +1,4 @@
 // Reads .npy files of every version, memory order and byte order.
-#include "base/error.h"
 #include "files/npy.h"
 #include "files/types.h"
 
@@ -21,7 +20,7 @@ typedef struct npy_header {
 } npy_header;
 
 static tn_status bad_header(const char *expected) {
-  return INVALID("its .npy header is damaged: expected %s", expected);
+  return invalid("its .npy header is damaged: expected %s", expected);
 }
 
 // Skips white space, and then the token if it is next.
@@ -57,7 +56,7 @@ static const char *kind_name(char kind) {
 
 static tn_status parse_type(const char **text, npy_header *header) {
   if (accept(text, "[")) {
-    return FAIL(TN_UNSUPPORTED, "structured arrays are not supported");
+    return fail(TN_UNSUPPORTED, "structured arrays are not supported");
   }
   char word[MAX_WORD];
   if (!accept_string(text, word)) {
@@ -67,7 +66,7 @@ static tn_status parse_type(const char **text, npy_header *header) {
   header->is_big_endian = word[0] == '>';
   header->dtype = type_from_npy(strcmp(code, "?") == 0 ? "b1" : code);
   if (!header->dtype) {
-    return FAIL(TN_UNSUPPORTED, "%s of NumPy's type '%s' are not supported", kind_name(code[0]),
+    return fail(TN_UNSUPPORTED, "%s of NumPy's type '%s' are not supported", kind_name(code[0]),
                 word);
   }
   return TN_OK;
@@ -84,7 +83,7 @@ static tn_status parse_shape(const char **text, npy_header *header) {
   }
   for (header->rank = 0; !accept(text, ")"); header->rank++) {
     if (header->rank == TN_MAX_RANK) {
-      return FAIL(TN_UNSUPPORTED, "it has more axes than the limit of %d", TN_MAX_RANK);
+      return fail(TN_UNSUPPORTED, "it has more axes than the limit of %d", TN_MAX_RANK);
     }
     if (!isdigit((unsigned char)**text)) {
       return bad_header("a size");
@@ -93,7 +92,7 @@ static tn_status parse_shape(const char **text, npy_header *header) {
     errno = 0;
     header->shape[header->rank] = strtoll(*text, &end, 10);
     if (errno != 0) {
-      return INVALID("its size overflows");
+      return invalid("its size overflows");
     }
     *text = end;
     accept(text, "L"); // as Python 2 wrote it
@@ -133,21 +132,22 @@ static tn_status parse_dictionary(const char *text, npy_header *header) {
   return seen == (1U << COUNT(entries)) - 1 ? TN_OK : bad_header(keys);
 }
 
-static tn_status read_header(arena *memory, byte_source *source, npy_header *header) {
+static tn_status read_header(struct arena *arena, byte_source *source, npy_header *header) {
   uint8_t version[2] = {0};
   const size_t version_at = strlen(NPY_MAGIC);
   TN_TRY(source_read(source, version_at, version, sizeof version));
   if (version[0] < 1 || version[0] > 3) {
-    return FAIL(TN_UNSUPPORTED, ".npy version %d.%d is not supported", version[0], version[1]);
+    return fail(TN_UNSUPPORTED, ".npy version %d.%d is not supported", version[0], version[1]);
   }
   uint32_t length = 0;
   const size_t length_at = version_at + sizeof version;
   const size_t length_bytes = version[0] == 1 ? 2 : 4;
   TN_TRY(source_read(source, length_at, &length, length_bytes));
   if (length > MAX_HEADER_BYTES) {
-    return FAIL(TN_UNSUPPORTED, "its .npy header is longer than the limit of 1 MiB");
+    return fail(TN_UNSUPPORTED, "its .npy header is longer than the limit of 1 MiB");
   }
-  char *text = NEW(memory, char, length + 1);
+  char *text = ARENA_NEW(arena, char, length + 1);
+  TN_TRY(arena_status(arena));
   TN_TRY(source_read(source, length_at + length_bytes, text, length));
   header->end = length_at + length_bytes + length;
   return parse_dictionary(text, header);
@@ -163,14 +163,14 @@ static void swap_bytes(uint8_t *data, size_t count, size_t size) {
   }
 }
 
-static tn_status new_array(arena *memory, const npy_header *header, tn_tensor **out_tensor,
+static tn_status new_array(onnx_reader *reader, const npy_header *header, tn_tensor **out_tensor,
                            void **out_data) {
-  TN_TRY(tn_tensor_create(memory->context, header->dtype, header->rank, header->shape, NULL,
+  TN_TRY(tn_tensor_create(reader->context, header->dtype, header->rank, header->shape, NULL,
                           out_tensor));
   return tn_tensor_map(*out_tensor, TN_ACCESS_WRITE, out_data);
 }
 
-static tn_status to_row_major(arena *memory, const npy_header *header, size_t bytes,
+static tn_status to_row_major(onnx_reader *reader, const npy_header *header, size_t bytes,
                               tn_tensor **tensor) {
   int64_t strides[TN_MAX_RANK] = {1};
   for (uint32_t i = 1; i < header->rank; i++) {
@@ -178,28 +178,29 @@ static tn_status to_row_major(arena *memory, const npy_header *header, size_t by
   }
   tn_tensor *view = NULL;
   void *data = NULL;
-  TN_TRY(tn_tensor_view(memory->context, *tensor, header->rank, header->shape, strides, 0, &view));
-  TN_TRY(new_array(memory, header, tensor, &data));
+  TN_TRY(tn_tensor_view(reader->context, *tensor, header->rank, header->shape, strides, 0, &view));
+  TN_TRY(new_array(reader, header, tensor, &data));
   return tn_tensor_read(view, data, bytes);
 }
 
-tn_status npy_read(arena *memory, byte_source *source, tn_tensor **out_tensor) {
+tn_status npy_read(onnx_reader *reader, tn_tensor **out_tensor) {
   npy_header header = {0};
   size_t count = 0;
-  TN_TRY(read_header(memory, source, &header));
+  byte_source *source = &reader->source;
+  TN_TRY(read_header(&reader->arena, source, &header));
   TN_TRY(type_count_elements(header.dtype, header.rank, header.shape, &count));
   const size_t bytes = count * TN_DTYPE_SIZE(header.dtype);
   const uint64_t stored = source->size - header.end;
   if (stored != bytes) {
-    return INVALID("the file is %s: its shape needs %zu bytes of values, and it has %" PRIu64,
+    return invalid("the file is %s: its shape needs %zu bytes of values, and it has %" PRIu64,
                    stored < bytes ? "cut short" : "longer than one array", bytes, stored);
   }
   void *data = NULL;
-  TN_TRY(new_array(memory, &header, out_tensor, &data));
+  TN_TRY(new_array(reader, &header, out_tensor, &data));
   TN_TRY(source_read(source, header.end, data, bytes));
   if (header.is_big_endian) {
     swap_bytes(data, count, TN_DTYPE_SIZE(header.dtype));
   }
   type_normalise(header.dtype, data, count);
-  return header.is_fortran && count > 1 ? to_row_major(memory, &header, bytes, out_tensor) : TN_OK;
+  return header.is_fortran && count > 1 ? to_row_major(reader, &header, bytes, out_tensor) : TN_OK;
 }

@@ -1,5 +1,5 @@
 // Writes .npy files, whole or not at all.
-#include "base/error.h"
+#include "base/system_error.h"
 #include "files/npy.h"
 #include "files/types.h"
 
@@ -53,7 +53,7 @@ static tn_status write_values(int descriptor, tn_tensor *tensor) {
   }
   data = malloc(bytes);
   if (!data) {
-    return FAIL(TN_OUT_OF_MEMORY, "out of memory");
+    return fail(TN_OUT_OF_MEMORY, "out of memory");
   }
   tn_status status = tn_tensor_read(tensor, data, bytes);
   status = status == TN_OK ? write_all(descriptor, data, bytes) : status;
@@ -71,11 +71,11 @@ static tn_status write_array(int descriptor, tn_tensor *tensor) {
 static tn_status write_file(tn_tensor *tensor, const char *path) {
   const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
   if (!type_to_npy(dtype)) {
-    return FAIL(TN_UNSUPPORTED, "NumPy has no type for %s", tn_dtype_name(dtype));
+    return fail(TN_UNSUPPORTED, "NumPy has no type for %s", tn_dtype_name(dtype));
   }
   struct stat about;
   if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) {
-    return FAIL(TN_IO_ERROR, "it exists, and is not a regular file");
+    return fail(TN_IO_ERROR, "it exists, and is not a regular file");
   }
   char draft[PATH_MAX];
   const int descriptor = draft_open(path, draft);
@@ -94,7 +94,7 @@ static tn_status write_file(tn_tensor *tensor, const char *path) {
 
 tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path) {
   if (!tensor || !path) {
-    return INVALID("tn_onnx_write_npy needs a tensor and a path");
+    return invalid("tn_onnx_write_npy needs a tensor and a path");
   }
-  return error_prefix(write_file(tensor, path), "cannot write %s", path);
+  return prefix_failure(write_file(tensor, path), "cannot write %s", path);
 }

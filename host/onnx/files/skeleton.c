@@ -1,8 +1,6 @@
 // Parses an ONNX message, but leaves the values of its tensors in the source.
 #include "files/skeleton.h"
 
-#include "base/error.h"
-
 #include <string.h>
 
 enum {
@@ -30,7 +28,7 @@ static const newer_field newer_fields[] = {
 };
 
 typedef struct skeleton {
-  arena *memory;
+  struct arena *arena;
   byte_source *source;
   uint8_t *bytes;
   size_t used;
@@ -55,17 +53,32 @@ static bool is_needed(const ProtobufCMessageDescriptor *parent,
   return parent != &onnx__tensor_proto__descriptor || !skeleton_is_values_field(field->id);
 }
 
-static uint8_t *extend(skeleton *copy, size_t bytes) {
+// Makes room for more bytes, at `used`.
+static tn_status reserve(skeleton *copy, size_t bytes) {
   copy->bytes =
-      arena_grow(copy->memory, copy->bytes, 1, copy->used, copy->used + bytes, &copy->capacity);
-  copy->used += bytes;
-  return copy->bytes + copy->used - bytes;
+      arena_grow(copy->arena, copy->bytes, 1, copy->used, copy->used + bytes, &copy->capacity);
+  return copy->bytes ? TN_OK : out_of_memory();
 }
 
 static void put_head(uint8_t *target, uint64_t number) {
   for (int i = 0; i < HEAD_BYTES; i++) {
     target[i] = (uint8_t)((number >> 7 * i & 0x7f) | (i + 1 < HEAD_BYTES ? 0x80 : 0));
   }
+}
+
+static tn_status append_head(skeleton *copy, uint64_t number) {
+  TN_TRY(reserve(copy, HEAD_BYTES));
+  put_head(copy->bytes + copy->used, number);
+  copy->used += HEAD_BYTES;
+  return TN_OK;
+}
+
+static tn_status append_content(skeleton *copy, byte_range content) {
+  const size_t length = content.end - content.start;
+  TN_TRY(reserve(copy, length));
+  TN_TRY(source_read(copy->source, content.start, copy->bytes + copy->used, length));
+  copy->used += length;
+  return TN_OK;
 }
 
 static tn_status copy_message(skeleton *copy, byte_range rest,
@@ -75,27 +88,33 @@ static tn_status copy_field(skeleton *copy, const wire_field *field,
                             const ProtobufCMessageDescriptor *message, int depth) {
   const uint64_t length = field->content.end - field->content.start;
   if (copy->used + (message ? 0 : length) > MAX_SKELETON_BYTES) {
-    return FAIL(TN_UNSUPPORTED, "apart from its weights, a file may hold at most 1 GiB");
+    return fail(TN_UNSUPPORTED, "apart from its weights, a file may hold at most 1 GiB");
   }
   if (++copy->fields > MAX_FIELDS) {
-    return FAIL(TN_UNSUPPORTED, "apart from its weights, a file may hold at most %d fields",
+    return fail(TN_UNSUPPORTED, "apart from its weights, a file may hold at most %d fields",
                 MAX_FIELDS);
   }
-  put_head(extend(copy, HEAD_BYTES), field->number << 3 | field->type);
+  TN_TRY(append_head(copy, field->number << 3 | field->type));
   if (field->type != WIRE_BYTES) {
-    return source_read(copy->source, field->content.start, extend(copy, length), length);
+    return append_content(copy, field->content);
   }
-  extend(copy, HEAD_BYTES);
+  TN_TRY(append_head(copy, 0)); // the length, which is filled in below
   const size_t start = copy->used;
-  TN_TRY(message ? copy_message(copy, field->content, message, depth + 1)
-                 : source_read(copy->source, field->content.start, extend(copy, length), length));
+  if (message) {
+    TN_TRY(copy_message(copy, field->content, message, depth + 1));
+  } else {
+    TN_TRY(append_content(copy, field->content));
+  }
   put_head(copy->bytes + start - HEAD_BYTES, copy->used - start);
   return TN_OK;
 }
 
 static const newer_field *find_newer(const ProtobufCMessageDescriptor *parent,
                                      const wire_field *field) {
-  for (size_t i = 0; i < COUNT(newer_fields) && field->type == WIRE_BYTES; i++) {
+  if (field->type != WIRE_BYTES) {
+    return NULL;
+  }
+  for (size_t i = 0; i < COUNT(newer_fields); i++) {
     if (newer_fields[i].parent == parent && newer_fields[i].number == field->number) {
       return &newer_fields[i];
     }
@@ -104,19 +123,22 @@ static const newer_field *find_newer(const ProtobufCMessageDescriptor *parent,
 }
 
 // A tensor's `raw_data` becomes the range that the tensor came from.
-static void put_range(skeleton *copy, byte_range range) {
-  put_head(extend(copy, HEAD_BYTES), FIELD_RAW << 3 | WIRE_BYTES);
-  put_head(extend(copy, HEAD_BYTES), sizeof range);
-  memcpy(extend(copy, sizeof range), &range, sizeof range);
+static tn_status append_range(skeleton *copy, byte_range range) {
+  TN_TRY(append_head(copy, FIELD_RAW << 3 | WIRE_BYTES));
+  TN_TRY(append_head(copy, sizeof range));
+  TN_TRY(reserve(copy, sizeof range));
+  memcpy(copy->bytes + copy->used, &range, sizeof range);
+  copy->used += sizeof range;
+  return TN_OK;
 }
 
 static tn_status copy_message(skeleton *copy, byte_range rest,
                               const ProtobufCMessageDescriptor *descriptor, int depth) {
   if (depth > MAX_DEPTH) {
-    return FAIL(TN_UNSUPPORTED, "its messages are nested more than %d deep", MAX_DEPTH);
+    return fail(TN_UNSUPPORTED, "its messages are nested more than %d deep", MAX_DEPTH);
   }
   if (descriptor == &onnx__tensor_proto__descriptor) {
-    put_range(copy, rest);
+    TN_TRY(append_range(copy, rest));
   }
   uint64_t seen = 0;
   while (rest.start < rest.end) {
@@ -137,40 +159,42 @@ static tn_status copy_message(skeleton *copy, byte_range rest,
     const uint64_t bit = UINT64_C(1) << (known - descriptor->fields) % 64;
     // No writer repeats a single message, and protobuf-c takes quadratic time to merge them.
     if (is_message && known->label != PROTOBUF_C_LABEL_REPEATED && (seen & bit)) {
-      return INVALID("the file is damaged, or not in ONNX's format: a %s has two of '%s'",
+      return invalid("the file is damaged, or not in ONNX's format: a %s has two of '%s'",
                      descriptor->short_name, known->name);
     }
     seen |= bit;
-    TN_TRY(copy_field(copy, &field, is_message ? known->descriptor : NULL, depth));
+    const ProtobufCMessageDescriptor *message = is_message ? known->descriptor : NULL;
+    TN_TRY(copy_field(copy, &field, message, depth));
   }
   return TN_OK;
 }
 
-static void *allocate(void *memory, size_t bytes) {
-  return arena_allocate(memory, bytes, 1);
+static void *allocate(void *arena, size_t bytes) {
+  return arena_new(arena, bytes, 1);
 }
 
-static void keep(void *memory, void *pointer) {
-  (void)memory;
+static void keep(void *arena, void *pointer) {
+  (void)arena;
   (void)pointer;
 }
 
-static tn_status unpack(arena *memory, const ProtobufCMessageDescriptor *descriptor,
+static tn_status unpack(struct arena *arena, const ProtobufCMessageDescriptor *descriptor,
                         const uint8_t *bytes, size_t length, void **out_message) {
-  ProtobufCAllocator allocator = {allocate, keep, memory};
+  ProtobufCAllocator allocator = {allocate, keep, arena};
   *out_message = protobuf_c_message_unpack(descriptor, &allocator, length, bytes);
+  TN_TRY(arena_status(arena));
   if (!*out_message) {
-    return INVALID("the file is damaged, or is not an ONNX %s", descriptor->short_name);
+    return invalid("the file is damaged, or is not an ONNX %s", descriptor->short_name);
   }
   return TN_OK;
 }
 
-tn_status skeleton_parse(arena *memory, byte_source *source,
+tn_status skeleton_parse(struct arena *arena, byte_source *source,
                          const ProtobufCMessageDescriptor *descriptor, void **out_message) {
-  skeleton copy = {.memory = memory, .source = source};
-  extend(&copy, 0);
+  skeleton copy = {.arena = arena, .source = source};
+  TN_TRY(reserve(&copy, 0));
   TN_TRY(copy_message(&copy, (byte_range){0, source->size}, descriptor, 0));
-  return unpack(memory, descriptor, copy.bytes, copy.used, out_message);
+  return unpack(arena, descriptor, copy.bytes, copy.used, out_message);
 }
 
 byte_range skeleton_tensor_range(const Onnx__TensorProto *tensor) {
@@ -179,27 +203,28 @@ byte_range skeleton_tensor_range(const Onnx__TensorProto *tensor) {
   return range;
 }
 
-const char *skeleton_overload(arena *memory, const ProtobufCMessage *message) {
+const char *skeleton_overload(struct arena *arena, const ProtobufCMessage *message) {
   for (unsigned i = 0; i < message->n_unknown_fields; i++) {
     const ProtobufCMessageUnknownField *field = &message->unknown_fields[i];
     if (field->tag == OWN_OVERLOAD) {
-      return arena_format(memory, "%.*s", (int)(field->len - HEAD_BYTES),
+      return arena_format(arena, "%.*s", (int)(field->len - HEAD_BYTES),
                           (const char *)field->data + HEAD_BYTES);
     }
   }
   return "";
 }
 
-tn_status skeleton_defaults(arena *memory, const Onnx__FunctionProto *function,
+tn_status skeleton_defaults(struct arena *arena, const Onnx__FunctionProto *function,
                             Onnx__AttributeProto ***out_defaults) {
   Onnx__AttributeProto **next =
-      NEW(memory, Onnx__AttributeProto *, function->base.n_unknown_fields + 1);
+      ARENA_NEW(arena, Onnx__AttributeProto *, function->base.n_unknown_fields + 1);
+  TN_TRY(arena_status(arena));
   *out_defaults = next;
   for (unsigned i = 0; i < function->base.n_unknown_fields; i++) {
     const ProtobufCMessageUnknownField *field = &function->base.unknown_fields[i];
     if (field->tag == OWN_DEFAULT) {
       void *attribute = NULL;
-      TN_TRY(unpack(memory, &onnx__attribute_proto__descriptor, field->data + HEAD_BYTES,
+      TN_TRY(unpack(arena, &onnx__attribute_proto__descriptor, field->data + HEAD_BYTES,
                     field->len - HEAD_BYTES, &attribute));
       *next++ = attribute;
     }

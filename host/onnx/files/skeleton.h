@@ -21,8 +21,8 @@ enum {
 };
 bool skeleton_is_values_field(uint32_t number);
 
-// The result lives in `memory`.
-tn_status skeleton_parse(arena *memory, byte_source *source,
+// The result lives in `arena`.
+tn_status skeleton_parse(struct arena *arena, byte_source *source,
                          const ProtobufCMessageDescriptor *descriptor, void **out_message);
 
 // Where a parsed tensor's whole message is in the source.
@@ -30,8 +30,8 @@ byte_range skeleton_tensor_range(const Onnx__TensorProto *tensor);
 
 // Fields that the installed onnx.proto may be too old to know. The overload is that of a NodeProto
 // or a FunctionProto, or empty. The defaults of a function's attributes are ended by null.
-const char *skeleton_overload(arena *memory, const ProtobufCMessage *message);
-tn_status skeleton_defaults(arena *memory, const Onnx__FunctionProto *function,
+const char *skeleton_overload(struct arena *arena, const ProtobufCMessage *message);
+tn_status skeleton_defaults(struct arena *arena, const Onnx__FunctionProto *function,
                             Onnx__AttributeProto ***out_defaults);
 
 #endif

@@ -1,7 +1,7 @@
 // The bytes of a file or of the caller's memory, read at any offset.
 #include "files/source.h"
 
-#include "base/error.h"
+#include "base/system_error.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,20 +28,25 @@ typedef struct piece {
   uint8_t bytes[PIECE_BYTES];
 } piece;
 
-static void join_pieces(byte_source *source, arena *memory, const piece *first, size_t total) {
-  uint8_t *data = NEW(memory, uint8_t, total);
+static tn_status join_pieces(byte_source *source, struct arena *arena, const piece *first,
+                             size_t total) {
+  uint8_t *data = ARENA_NEW(arena, uint8_t, total);
+  TN_TRY(arena_status(arena));
   source_wrap(source, data, total);
   for (const piece *part = first; part; part = part->next) {
     data = mempcpy(data, part->bytes, part->used);
   }
+  return TN_OK;
 }
 
-static tn_status read_pipe(byte_source *source, arena *memory) {
-  piece *const first = NEW(memory, piece, 1);
+static tn_status read_pipe(byte_source *source, struct arena *arena) {
+  piece *const first = ARENA_NEW(arena, piece, 1);
+  TN_TRY(arena_status(arena));
   piece *last = first;
   for (size_t total = 0; total <= MAX_PIPED_BYTES;) {
     if (last->used == PIECE_BYTES) {
-      last->next = NEW(memory, piece, 1);
+      last->next = ARENA_NEW(arena, piece, 1);
+      TN_TRY(arena_status(arena));
       last = last->next;
     }
     const ssize_t got = TEMP_FAILURE_RETRY(
@@ -50,28 +55,27 @@ static tn_status read_pipe(byte_source *source, arena *memory) {
       return error_from_errno();
     }
     if (got == 0) {
-      join_pieces(source, memory, first, total);
-      return TN_OK;
+      return join_pieces(source, arena, first, total);
     }
     last->used += (size_t)got;
     total += (size_t)got;
   }
-  return FAIL(TN_UNSUPPORTED, "a pipe may bring at most 2 GiB; use a file");
+  return fail(TN_UNSUPPORTED, "a pipe may bring at most 2 GiB; use a file");
 }
 
-tn_status source_open(byte_source *source, const char *path, arena *memory) {
+tn_status source_open(byte_source *source, const char *path, struct arena *arena) {
   source_wrap(source, NULL, 0);
-  source->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (memory ? 0 : O_NONBLOCK));
+  source->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (arena ? 0 : O_NONBLOCK));
   source->is_open = source->descriptor >= 0;
   struct stat about;
   if (!source->is_open || fstat(source->descriptor, &about) != 0) {
     return error_from_errno();
   }
-  if (S_ISFIFO(about.st_mode) && memory) {
-    return read_pipe(source, memory);
+  if (S_ISFIFO(about.st_mode) && arena) {
+    return read_pipe(source, arena);
   }
   if (!S_ISREG(about.st_mode)) {
-    return INVALID("it is %s", S_ISDIR(about.st_mode) ? "a folder" : "not a regular file");
+    return invalid("it is %s", S_ISDIR(about.st_mode) ? "a folder" : "not a regular file");
   }
   source->size = (uint64_t)about.st_size;
   return TN_OK;
@@ -93,7 +97,7 @@ static tn_status read_file(const byte_source *source, uint64_t offset, uint8_t *
       return error_from_errno();
     }
     if (got == 0) {
-      return FAIL(TN_IO_ERROR, "the file shrank while it was being read");
+      return fail(TN_IO_ERROR, "the file shrank while it was being read");
     }
     done += (size_t)got;
   }
@@ -113,7 +117,7 @@ static tn_status move_window(byte_source *source, uint64_t offset) {
 
 tn_status source_read(byte_source *source, uint64_t offset, void *target, size_t bytes) {
   if (offset > source->size || bytes > source->size - offset) {
-    return INVALID("the file is cut short: it ends at byte %" PRIu64, source->size);
+    return invalid("the file is cut short: it ends at byte %" PRIu64, source->size);
   }
   if (bytes == 0) {
     return TN_OK;

@@ -4,9 +4,10 @@
 #ifndef ONNX_FILES_SOURCE_H
 #define ONNX_FILES_SOURCE_H
 
-#include "base/arena.h"
+#include <arena.h>
 
 #include <stdbool.h>
+#include <tenon/tenon.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are read as they are stored");
 
@@ -21,9 +22,9 @@ typedef struct byte_source {
   uint8_t buffer[8192];
 } byte_source;
 
-// Opens a file into a zeroed or closed source. A pipe is read to its end, into `memory`; without
+// Opens a file into a zeroed or closed source. A pipe is read to its end, into `arena`; without
 // that, only a regular file is taken. Close the source even after a failure.
-tn_status source_open(byte_source *source, const char *path, arena *memory);
+tn_status source_open(byte_source *source, const char *path, struct arena *arena);
 void source_wrap(byte_source *source, const void *data, size_t bytes);
 void source_close(byte_source *source);
 

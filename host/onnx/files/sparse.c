@@ -1,5 +1,4 @@
 // Reads a sparse tensor into a dense one.
-#include "base/error.h"
 #include "files/stored.h"
 #include "files/types.h"
 
@@ -28,11 +27,12 @@ static tn_status position_of(const tn_view *indices, int64_t first, const tn_vie
                              int64_t *out_position) {
   const bool is_flat = indices->rank == 1;
   int64_t position = 0;
-  for (uint32_t axis = 0; axis < (is_flat ? 1 : dense->rank); axis++) {
+  const uint32_t rank = is_flat ? 1 : dense->rank;
+  for (uint32_t axis = 0; axis < rank; axis++) {
     const int64_t size = is_flat ? dense->count : dense->shape[axis];
     const int64_t index = index_at(indices, first + axis);
     if (index < 0 || index >= size) {
-      return INVALID("its sparse index %" PRId64 " is out of range", index);
+      return invalid("its sparse index %" PRId64 " is out of range", index);
     }
     position = position * size + index;
   }
@@ -46,7 +46,7 @@ static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense
   const int64_t count = tn_tensor_describe(values)->count;
   const int64_t width = listed.rank == 1 ? 1 : shape->rank;
   if (TN_DTYPE_CODE(listed.dtype) != TN_CODE_INT || listed.count != count * width) {
-    return INVALID("its sparse indices do not match its values");
+    return invalid("its sparse indices do not match its values");
   }
   void *from = NULL;
   void *to = NULL;
@@ -62,30 +62,30 @@ static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense
   return TN_OK;
 }
 
-static tn_status count_sparse_bytes(onnx_file *file, const Onnx__SparseTensorProto *stored,
+static tn_status count_sparse_bytes(onnx_reader *reader, const Onnx__SparseTensorProto *stored,
                                     tn_dtype dtype) {
   size_t count = 0;
   TN_TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &count));
-  file->sparse_bytes += count * TN_DTYPE_SIZE(dtype);
-  if (file->sparse_bytes > MAX_SPARSE_BYTES) {
-    return FAIL(TN_UNSUPPORTED, "a model's sparse tensors may take at most 4 GiB when dense");
+  reader->sparse_bytes += count * TN_DTYPE_SIZE(dtype);
+  if (reader->sparse_bytes > MAX_SPARSE_BYTES) {
+    return fail(TN_UNSUPPORTED, "a model's sparse tensors may take at most 4 GiB when dense");
   }
   return TN_OK;
 }
 
-tn_status stored_read_sparse(arena *memory, onnx_file *file, const Onnx__SparseTensorProto *stored,
+tn_status stored_read_sparse(onnx_reader *reader, const Onnx__SparseTensorProto *stored,
                              tn_tensor **out_tensor) {
   if (!stored->values || !stored->indices) {
-    return INVALID("it is sparse, but lacks its values or its indices");
+    return invalid("it is sparse, but lacks its values or its indices");
   }
   tn_tensor *values = NULL;
   tn_tensor *indices = NULL;
   tn_tensor *dense = NULL;
-  TN_TRY(stored_read(memory, file, stored->values, &values));
-  TN_TRY(stored_read(memory, file, stored->indices, &indices));
+  TN_TRY(stored_read(reader, stored->values, &values));
+  TN_TRY(stored_read(reader, stored->indices, &indices));
   const tn_dtype dtype = tn_tensor_describe(values)->dtype;
-  TN_TRY(count_sparse_bytes(file, stored, dtype));
-  TN_TRY(tn_tensor_create(memory->context, dtype, stored->n_dims, stored->dims, NULL, &dense));
+  TN_TRY(count_sparse_bytes(reader, stored, dtype));
+  TN_TRY(tn_tensor_create(reader->context, dtype, stored->n_dims, stored->dims, NULL, &dense));
   TN_TRY(scatter(values, indices, dense));
   *out_tensor = dense;
   return TN_OK;

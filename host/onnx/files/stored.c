@@ -1,10 +1,8 @@
 // Reads the values of a parsed TensorProto straight into a new tensor.
 #include "files/stored.h"
 
-#include "base/error.h"
 #include "files/types.h"
 
-#include <sized.h>
 #include <string.h>
 
 // A tensor that is being filled.
@@ -15,33 +13,8 @@ typedef struct filling {
   uint8_t *data;
 } filling;
 
-tn_status onnx_file_set_options(onnx_file *file, const tn_onnx_options *given,
-                                uint32_t *out_flags) {
-  tn_onnx_options options = {0};
-  if (given && !sized_read(&options, sizeof options, given)) {
-    return INVALID("the options do not state their size");
-  }
-  if (options.flags & ~(uint32_t)TN_ONNX_ALLOW_MISSING_OPS) {
-    return INVALID("the options have an unknown flag");
-  }
-  *out_flags = options.flags;
-  file->external.folder = options.data_folder;
-  file->external.on_file = options.on_data_file;
-  file->external.on_file_data = options.data;
-  return TN_OK;
-}
-
-tn_status onnx_file_open(arena *memory, onnx_file *file) {
-  return file->external.owner ? source_open(&file->source, file->external.owner, memory) : TN_OK;
-}
-
-void onnx_file_close(onnx_file *file) {
-  source_close(&file->source);
-  source_close(&file->external.file);
-}
-
 static tn_status wrong_amount(const filling *target, const char *how) {
-  return INVALID("it holds %s values than the %zu that its shape needs", how,
+  return invalid("it holds %s values than the %zu that its shape needs", how,
                  target->bytes / TN_DTYPE_SIZE(target->type->dtype));
 }
 
@@ -81,25 +54,30 @@ static tn_status fill_from_fields(byte_source *source, byte_range rest, filling 
       continue;
     }
     if (field.number != FIELD_RAW && field.number != target->type->field) {
-      return INVALID("its values are in a field that is not for %s",
+      return invalid("its values are in a field that is not for %s",
                      tn_dtype_name(target->type->dtype));
     }
     const bool is_fixed =
         field.number == FIELD_RAW || field.number == FIELD_FLOATS || field.number == FIELD_DOUBLES;
-    TN_TRY((is_fixed ? append_bytes : append_varints)(source, field.content, target));
+    if (is_fixed) {
+      TN_TRY(append_bytes(source, field.content, target));
+    } else {
+      TN_TRY(append_varints(source, field.content, target));
+    }
   }
   return target->done == target->bytes ? TN_OK : wrong_amount(target, "fewer");
 }
 
-tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *stored,
+tn_status stored_read(onnx_reader *reader, const Onnx__TensorProto *stored,
                       tn_tensor **out_tensor) {
   filling target = {.type = type_from_onnx(stored->data_type)};
   const tn_dtype dtype = target.type->dtype;
   if (!dtype) {
-    return FAIL(TN_UNSUPPORTED, "%s is not supported", type_describe(memory, stored->data_type));
+    return fail(TN_UNSUPPORTED, "%s is not supported",
+                type_describe(&reader->arena, stored->data_type));
   }
   if (stored->segment) {
-    return FAIL(TN_UNSUPPORTED, "a tensor that is stored in segments is not supported");
+    return fail(TN_UNSUPPORTED, "a tensor that is stored in segments is not supported");
   }
   size_t count = 0;
   TN_TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &count));
@@ -110,18 +88,21 @@ tn_status stored_read(arena *memory, onnx_file *file, const Onnx__TensorProto *s
   const bool is_external = stored->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL;
   uint64_t offset = 0;
   if (is_external) {
-    TN_TRY(external_find(memory, &file->external, stored, target.bytes, &offset));
+    TN_TRY(external_find(&reader->arena, &reader->external, stored, target.bytes, &offset));
   } else if (count > range.end - range.start) {
     return wrong_amount(&target, "fewer");
   }
 
   tn_tensor *tensor = NULL;
   void *data = NULL;
-  TN_TRY(tn_tensor_create(memory->context, dtype, stored->n_dims, stored->dims, NULL, &tensor));
+  TN_TRY(tn_tensor_create(reader->context, dtype, stored->n_dims, stored->dims, NULL, &tensor));
   TN_TRY(tn_tensor_map(tensor, TN_ACCESS_WRITE, &data));
   target.data = data;
-  TN_TRY(is_external ? source_read(&file->external.file, offset, data, target.bytes)
-                     : fill_from_fields(&file->source, range, &target));
+  if (is_external) {
+    TN_TRY(source_read(&reader->external.file, offset, data, target.bytes));
+  } else {
+    TN_TRY(fill_from_fields(&reader->source, range, &target));
+  }
   type_normalise(dtype, data, count);
   *out_tensor = tensor;
   return TN_OK;

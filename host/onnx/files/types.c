@@ -1,7 +1,6 @@
 // Element types, as ONNX numbers them and as NumPy spells them.
 #include "files/types.h"
 
-#include "base/error.h"
 #include "files/skeleton.h"
 
 #include <inttypes.h>
@@ -43,10 +42,10 @@ const element_type *type_from_onnx(int64_t number) {
   return &types[(uint64_t)number < COUNT(types) ? number : 0];
 }
 
-const char *type_describe(arena *memory, int64_t number) {
+const char *type_describe(struct arena *arena, int64_t number) {
   const char *name = type_from_onnx(number)->name;
-  return name ? arena_format(memory, "the element type %s", name)
-              : arena_format(memory, "the element type number %" PRId64, number);
+  return name ? arena_format(arena, "the element type %s", name)
+              : arena_format(arena, "the element type number %" PRId64, number);
 }
 
 int64_t type_to_onnx(tn_dtype dtype) {
@@ -74,16 +73,16 @@ const char *type_to_npy(tn_dtype dtype) {
 tn_status type_count_elements(tn_dtype dtype, size_t rank, const int64_t *shape,
                               size_t *out_count) {
   if (rank > TN_MAX_RANK) {
-    return FAIL(TN_UNSUPPORTED, "it has %zu axes, and the limit is %d", rank, TN_MAX_RANK);
+    return fail(TN_UNSUPPORTED, "it has %zu axes, and the limit is %d", rank, TN_MAX_RANK);
   }
   int64_t bytes = (int64_t)TN_DTYPE_SIZE(dtype);
   size_t count = 1;
   for (size_t i = 0; i < rank; i++) {
     if (shape[i] < 0) {
-      return INVALID("its axis %zu has the negative size %" PRId64, i, shape[i]);
+      return invalid("its axis %zu has the negative size %" PRId64, i, shape[i]);
     }
     if (shape[i] > 0 && __builtin_mul_overflow(bytes, shape[i], &bytes)) {
-      return INVALID("its size overflows");
+      return invalid("its size overflows");
     }
     count *= (size_t)shape[i];
   }
@@ -92,8 +91,11 @@ tn_status type_count_elements(tn_dtype dtype, size_t rank, const int64_t *shape,
 }
 
 void type_normalise(tn_dtype dtype, void *values, size_t count) {
+  if (dtype != TN_BOOL) {
+    return;
+  }
   uint8_t *bytes = values;
-  for (size_t i = 0; dtype == TN_BOOL && i < count; i++) {
+  for (size_t i = 0; i < count; i++) {
     bytes[i] = bytes[i] != 0;
   }
 }

@@ -2,7 +2,7 @@
 #ifndef ONNX_FILES_TYPES_H
 #define ONNX_FILES_TYPES_H
 
-#include "base/arena.h"
+#include <arena.h>
 
 typedef struct element_type {
   const char *name; // only of one that Tenon lacks
@@ -14,7 +14,7 @@ typedef struct element_type {
 // Never null: a number that is not known gives a type that Tenon lacks.
 const element_type *type_from_onnx(int64_t number);
 // Its name in messages.
-const char *type_describe(arena *memory, int64_t number);
+const char *type_describe(struct arena *arena, int64_t number);
 
 // These give 0 or null if there is no such type.
 int64_t type_to_onnx(tn_dtype dtype);

@@ -1,21 +1,19 @@
 // Steps through the fields of a Protocol Buffers message without reading their contents.
 #include "files/wire.h"
 
-#include "base/error.h"
-
 #include <inttypes.h>
 
 enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
 
 static tn_status damaged(const byte_range *rest) {
-  return INVALID("the file is damaged, or not in ONNX's format (at byte %" PRIu64 ")", rest->start);
+  return invalid("the file is damaged, or not in ONNX's format (at byte %" PRIu64 ")", rest->start);
 }
 
 static tn_status overrun(const byte_source *source, const byte_range *rest) {
   if (rest->end != source->size) {
     return damaged(rest);
   }
-  return INVALID("the file is cut short, or not in ONNX's format: it ends inside a field, after "
+  return invalid("the file is cut short, or not in ONNX's format: it ends inside a field, after "
                  "%" PRIu64 " bytes",
                  source->size);
 }

@@ -46,17 +46,20 @@ static const struct {
 };
 
 static bool is_too_old(const model_node *node) {
-  for (size_t i = 0; node->opset < OLDEST_OPSET && i < COUNT(older_definitions); i++) {
+  if (node->opset >= OLDEST_OPSET) {
+    return false;
+  }
+  for (size_t i = 0; i < COUNT(older_definitions); i++) {
     if (node_is(node, older_definitions[i].op)) {
       return node->opset < older_definitions[i].since;
     }
   }
-  return node->opset < OLDEST_OPSET;
+  return true;
 }
 
 static model_value *cast_like_first(model *m, const model_node *node, model_value *value) {
   const tn_dtype dtype = node->inputs[0]->dtype ? node->inputs[0]->dtype : TN_FLOAT32;
-  if (value->dtype == dtype) {
+  if (!value || value->dtype == dtype) {
     return value;
   }
   return with_attr(m, model_add(m, node, "Cast", OF(value)),
@@ -68,7 +71,7 @@ static tn_status move_attr(model *m, model_node *node, tn_attr attr, uint32_t in
     return TN_OK;
   }
   if (node_input(node, input)) {
-    return INVALID("it has '%s' both as an attribute and as an input", attr.name);
+    return invalid("it has '%s' both as an attribute and as an input", attr.name);
   }
   model_value *value = NULL;
   if (attr.type == TN_ATTR_FLOAT) {
@@ -78,20 +81,22 @@ static tn_status move_attr(model *m, model_node *node, tn_attr attr, uint32_t in
                                      : model_ints(m, attr.ints, attr.count);
   }
   node_set_input(m, node, input, value);
-  return TN_OK;
+  return model_status(m);
 }
 
 // Makes the node work on its input as a matrix, and gives the result the input's shape.
-static void on_matrix(model *m, model_node *node, int64_t axis) {
+static tn_status on_matrix(model *m, model_node *node, int64_t axis) {
   model_value *input = node->inputs[0];
   model_value *shape = model_add(m, node, "Shape", OF(input));
   node->inputs[0] =
       with_attr(m, model_add(m, node, "Flatten", OF(input)), (tn_attr)TN_INT_ATTR("axis", axis));
   model_value *result = model_add(m, node, node->op, node->inputs, node->input_count);
+  TN_TRY(model_status(m));
   result->producer->attrs = node->attrs;
   result->producer->attr_count = node->attr_count;
   model_replace(m, node, "Reshape", OF(result, shape));
   node_set_attr(m, node, (tn_attr)TN_INT_ATTR("allowzero", 1));
+  return TN_OK;
 }
 
 // It normalised over all the axes from `axis` on.
@@ -106,15 +111,15 @@ static tn_status adapt_softmax(model *m, model_node *node) {
     node->inputs[0] = with_attr(m, model_add(m, node, "Split", OF(node->inputs[0])),
                                 (tn_attr)TN_INT_ATTR("axis", axis));
   }
-  on_matrix(m, node, axis);
-  return TN_OK;
+  return on_matrix(m, node, axis);
 }
 
 // Its bounds defaulted to the largest finite floats, so it clipped infinities.
 static tn_status adapt_clip(model *m, model_node *node) {
   for (uint32_t i = 1; i <= 2; i++) {
     if (!node_input(node, i) && node->inputs[0]->dtype != TN_FLOAT16) {
-      TN_TRY(move_attr(m, node, (tn_attr)TN_FLOAT_ATTR("bound", i == 1 ? -FLT_MAX : FLT_MAX), i));
+      const double bound = i == 1 ? -FLT_MAX : FLT_MAX;
+      TN_TRY(move_attr(m, node, (tn_attr)TN_FLOAT_ATTR("bound", bound), i));
     }
   }
   return TN_OK;
@@ -157,6 +162,7 @@ static tn_status adapt_dropout(model *m, model_node *node) {
   if (node->opset < 10 && node->output_count == 2) { // the mask had the input's type
     model_value *mask = model_new_value(m, "");
     model_value *cast = cast_like_first(m, node, mask);
+    TN_TRY(model_status(m));
     mask->producer = node;
     cast->producer->outputs[0] = node->outputs[1];
     node->outputs[1]->producer = cast->producer;
@@ -178,7 +184,7 @@ static tn_status adapt_batch_norm(model *m, model_node *node) {
     for (uint32_t i = 1; i < node->input_count; i++) {
       node->inputs[i] = model_add(m, node, "Reshape", OF(node->inputs[i], model_ints(m, INTS(-1))));
     }
-    on_matrix(m, node, 1);
+    return on_matrix(m, node, 1);
   }
   return TN_OK;
 }
@@ -241,7 +247,7 @@ static const struct {
 
 static tn_status adapt_node(model *m, model_node *node) {
   if (is_too_old(node)) {
-    refuse(m, arena_format(m->memory, "%s as opset %" PRId64 " defines it", node->op, node->opset),
+    refuse(m, arena_format(m->arena, "%s as opset %" PRId64 " defines it", node->op, node->opset),
            node->name);
     return TN_OK;
   }
@@ -258,6 +264,7 @@ static tn_status adapt_node(model *m, model_node *node) {
     const bool applies = adapters[i].before == EVERY_OPSET || node->opset < adapters[i].before;
     if (applies && node_is(node, adapters[i].op)) {
       TN_TRY(adapters[i].adapt(m, node));
+      TN_TRY(arena_status(m->arena));
     }
   }
   return TN_OK;
@@ -281,7 +288,7 @@ tn_status adapt_nodes(model *m) {
     }
     const size_t first_helper = m->node_count;
     TN_TRY(node_blame(node, adapt_node(m, node)));
-    TN_TRY(model_check_size(m));
+    TN_TRY(model_status(m));
     for (size_t j = first_helper; j < m->node_count; j++) {
       infer_facts(m->nodes[j]);
     }

@@ -41,16 +41,16 @@ static const char *unsupported_kind(int type) {
 static tn_status decode_tensor(model *m, const model_node *node, const Onnx__TensorProto *stored,
                                tn_attr *attr) {
   if (!stored) {
-    return INVALID("its attribute '%s' lacks its tensor", attr->name);
+    return invalid("its attribute '%s' lacks its tensor", attr->name);
   }
   refuse_unless_supported(m, stored->data_type, node->name);
   if (!type_from_onnx(stored->data_type)->dtype) {
     return TN_OK;
   }
   tn_tensor *tensor = NULL;
-  TN_TRY(
-      error_prefix(stored_read(m->memory, m->file, stored, &tensor), "attribute '%s'", attr->name));
-  tn_view *view = NEW(m->memory, tn_view, 1);
+  TN_TRY(prefix_failure(stored_read(m->reader, stored, &tensor), "attribute '%s'", attr->name));
+  tn_view *view = ARENA_NEW(m->arena, tn_view, 1);
+  TN_TRY(arena_status(m->arena));
   *view = *tn_tensor_describe(tensor);
   attr->type = TN_ATTR_TENSOR;
   attr->tensor = view;
@@ -59,18 +59,23 @@ static tn_status decode_tensor(model *m, const model_node *node, const Onnx__Ten
 
 static tn_status decode_string(model *m, ProtobufCBinaryData text, tn_attr *attr) {
   attr->type = TN_ATTR_STRING;
-  attr->s = arena_format(m->memory, "%.*s", (int)text.len, text.len ? (char *)text.data : "");
+  attr->s = arena_format(m->arena, "%.*s", (int)text.len, text.len ? (char *)text.data : "");
+  TN_TRY(arena_status(m->arena));
   return strlen(attr->s) == text.len
              ? TN_OK
-             : FAIL(TN_UNSUPPORTED, "its attribute '%s' holds a NUL byte", attr->name);
+             : fail(TN_UNSUPPORTED, "its attribute '%s' holds a NUL byte", attr->name);
 }
 
-static const double *widen(model *m, const float *floats, size_t count) {
-  double *doubles = NEW(m->memory, double, count);
+static tn_status decode_floats(model *m, const float *floats, size_t count, tn_attr *attr) {
+  double *doubles = ARENA_NEW(m->arena, double, count);
+  TN_TRY(arena_status(m->arena));
   for (size_t i = 0; i < count; i++) {
     doubles[i] = floats[i];
   }
-  return doubles;
+  attr->type = TN_ATTR_FLOATS;
+  attr->floats = doubles;
+  attr->count = (int64_t)count;
+  return TN_OK;
 }
 
 tn_status decode_attribute(model *m, model_node *node, const char *name,
@@ -92,18 +97,15 @@ tn_status decode_attribute(model *m, model_node *node, const char *name,
     attr->count = (int64_t)proto->n_ints;
     return TN_OK;
   case TYPE(FLOATS):
-    attr->type = TN_ATTR_FLOATS;
-    attr->floats = widen(m, proto->floats, proto->n_floats);
-    attr->count = (int64_t)proto->n_floats;
-    return TN_OK;
+    return decode_floats(m, proto->floats, proto->n_floats, attr);
   case TYPE(STRING):
     return decode_string(m, proto->s, attr);
   case TYPE(TENSOR):
     return decode_tensor(m, node, proto->t, attr);
   case TYPE(UNDEFINED):
-    return INVALID("its attribute '%s' has no value", name);
+    return invalid("its attribute '%s' has no value", name);
   default:
-    refuse(m, arena_format(m->memory, "%s in %.200s", unsupported_kind(type_of(proto)), node->op),
+    refuse(m, arena_format(m->arena, "%s in %.200s", unsupported_kind(type_of(proto)), node->op),
            node->name);
     return TN_OK;
   }
@@ -130,6 +132,9 @@ static const model_value *constant_data(model *m, const model_node *node, const 
     return model_ints(m, NULL, 0);
   }
   model_value *data = model_new_value(m, "");
+  if (!data) {
+    return NULL;
+  }
   data->stored = strcmp(name, "value") == 0 ? proto->t : NULL;
   data->sparse = strcmp(name, "sparse_value") == 0 ? proto->sparse_tensor : NULL;
   return value_has_data(data) ? data : NULL;
@@ -138,8 +143,9 @@ static const model_value *constant_data(model *m, const model_node *node, const 
 tn_status decode_constant(model *m, model_node *node, const char *name,
                           const Onnx__AttributeProto *proto) {
   const model_value *data = constant_data(m, node, name, proto);
+  TN_TRY(arena_status(m->arena));
   if (!data) {
-    return INVALID("it has the unknown attribute '%s', or one of the wrong type", name);
+    return invalid("it has the unknown attribute '%s', or one of the wrong type", name);
   }
   return value_define(node->outputs[0], data);
 }

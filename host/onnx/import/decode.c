@@ -45,13 +45,14 @@ static size_t count_attributes(const Onnx__NodeProto *proto) {
   return count;
 }
 
-static const char *full_name(arena *memory, const char *domain, const char *name) {
-  return domain_is_standard(domain) ? name : arena_format(memory, "%s.%s", domain, name);
+static const char *full_name(struct arena *arena, const char *domain, const char *name) {
+  return domain_is_standard(domain) ? name : arena_format(arena, "%s.%s", domain, name);
 }
 
-static const char *function_key(arena *memory, const char *op, const ProtobufCMessage *message) {
-  const char *overload = skeleton_overload(memory, message);
-  return *overload ? arena_format(memory, "%s:%s", op, overload) : op;
+static const char *function_key(struct arena *arena, const char *op,
+                                const ProtobufCMessage *message) {
+  const char *overload = skeleton_overload(arena, message);
+  return *overload ? arena_format(arena, "%s:%s", op, overload) : op;
 }
 
 static size_t count_items(const Onnx__FunctionProto *proto) {
@@ -64,27 +65,27 @@ static size_t count_items(const Onnx__FunctionProto *proto) {
 }
 
 static tn_status index_function(decoder *d, const Onnx__FunctionProto *proto, int64_t opset) {
-  arena *memory = d->m->memory;
+  struct arena *arena = d->m->arena;
   if (!proto->name) {
-    return INVALID("one of its functions has no name");
+    return invalid("one of its functions has no name");
   }
-  const char *key =
-      function_key(memory, full_name(memory, proto->domain, proto->name), &proto->base);
+  const char *key = function_key(arena, full_name(arena, proto->domain, proto->name), &proto->base);
+  function *entry = ARENA_NEW(arena, function, 1);
+  TN_TRY(arena_status(arena));
   if (map_get(&d->functions, key)) {
-    return INVALID("the function %s is defined twice", key);
+    return invalid("the function %s is defined twice", key);
   }
-  function *entry = NEW(memory, function, 1);
   entry->proto = proto;
   entry->items = count_items(proto);
   entry->opset = standard_opset(proto->opset_import, proto->n_opset_import, opset);
-  *map_slot(memory, &d->functions, key) = entry;
-  return skeleton_defaults(memory, proto, &entry->defaults);
+  TN_TRY(map_put(arena, &d->functions, key, entry));
+  return skeleton_defaults(arena, proto, &entry->defaults);
 }
 
 static tn_status spend(decoder *d, size_t items) {
   d->inlined_items += items;
   if (d->inlined_items > MAX_INLINED_ITEMS) {
-    return FAIL(TN_UNSUPPORTED, "its functions expand to more than %d nodes, values and attributes",
+    return fail(TN_UNSUPPORTED, "its functions expand to more than %d nodes, values and attributes",
                 MAX_INLINED_ITEMS);
   }
   return TN_OK;
@@ -98,28 +99,32 @@ static const Onnx__AttributeProto *resolve(const scope *in, const Onnx__Attribut
 
 static tn_status check_attributes(const scope *in, const Onnx__NodeProto *proto) {
   if (proto->n_attribute > MAX_ATTRIBUTES) {
-    return FAIL(TN_UNSUPPORTED, "it has more than %d attributes", MAX_ATTRIBUTES);
+    return fail(TN_UNSUPPORTED, "it has more than %d attributes", MAX_ATTRIBUTES);
   }
   for (size_t i = 0; i < proto->n_attribute; i++) {
     const char *name = proto->attribute[i]->name;
     if (!name) {
-      return INVALID("one of its attributes has no name");
+      return invalid("one of its attributes has no name");
     }
     if (in->depth == 0 && !resolve(in, proto->attribute[i])) {
-      return INVALID("its attribute '%s' refers to a function's, outside any function", name);
+      return invalid("its attribute '%s' refers to a function's, outside any function", name);
     }
     for (size_t j = 0; j < i; j++) {
       if (strcmp(proto->attribute[j]->name, name) == 0) {
-        return INVALID("it has the attribute '%s' twice", name);
+        return invalid("it has the attribute '%s' twice", name);
       }
     }
   }
   return TN_OK;
 }
 
-static void decode_values(decoder *d, scope *in, const Onnx__NodeProto *proto, model_node *node) {
+// Absent inputs and unnamed outputs at the end do not count.
+static tn_status decode_values(decoder *d, scope *in, const Onnx__NodeProto *proto,
+                               model_node *node) {
   model *m = d->m;
-  node->inputs = NEW(m->memory, model_value *, proto->n_input);
+  node->inputs = ARENA_NEW(m->arena, model_value *, proto->n_input);
+  node->outputs = ARENA_NEW(m->arena, model_value *, proto->n_output);
+  TN_TRY(arena_status(m->arena));
   for (size_t i = 0; i < proto->n_input; i++) {
     const char *name = proto->input[i];
     model_value *value = *name ? model_named_value(m, &in->values, name) : &d->absent;
@@ -128,7 +133,6 @@ static void decode_values(decoder *d, scope *in, const Onnx__NodeProto *proto, m
       node->input_count = (uint32_t)i + 1;
     }
   }
-  node->outputs = NEW(m->memory, model_value *, proto->n_output);
   for (size_t i = 0; i < proto->n_output; i++) {
     const char *name = proto->output[i];
     node->outputs[i] = *name ? model_named_value(m, &in->values, name) : model_new_value(m, "");
@@ -136,40 +140,41 @@ static void decode_values(decoder *d, scope *in, const Onnx__NodeProto *proto, m
       node->output_count = (uint32_t)i + 1;
     }
   }
+  return arena_status(m->arena);
 }
 
 static tn_status add_node(decoder *d, model_node *node) {
   for (uint32_t i = 0; i < node->output_count; i++) {
     model_value *output = node->outputs[i];
     if (output->producer || output->is_input || value_has_data(output) || output == &d->absent) {
-      return INVALID("the value '%s' is defined twice", output->name);
+      return invalid("the value '%s' is defined twice", output->name);
     }
     output->producer = node;
   }
   model_append(d->m, node);
-  return model_check_size(d->m);
+  return model_status(d->m);
 }
 
 static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__NodeProto *call,
                                 const function *callee, scope *inner) {
-  arena *memory = d->m->memory;
+  struct arena *arena = d->m->arena;
   name_map declared = {0};
   for (size_t i = 0; i < callee->proto->n_attribute; i++) {
-    *map_slot(memory, &declared, callee->proto->attribute[i]) = d;
+    TN_TRY(map_put(arena, &declared, callee->proto->attribute[i], d));
   }
   for (Onnx__AttributeProto **preset = callee->defaults; *preset; preset++) {
     const char *name = (*preset)->name ? (*preset)->name : "";
-    *map_slot(memory, &declared, name) = d;
-    *map_slot(memory, &inner->arguments, name) = *preset;
+    TN_TRY(map_put(arena, &declared, name, d));
+    TN_TRY(map_put(arena, &inner->arguments, name, *preset));
   }
   for (size_t i = 0; i < call->n_attribute; i++) {
     const char *name = call->attribute[i]->name;
     if (!map_get(&declared, name) && !is_annotation(call->attribute[i])) {
-      return INVALID("it has the unknown attribute '%s'", name);
+      return invalid("it has the unknown attribute '%s'", name);
     }
     const Onnx__AttributeProto *argument = resolve(outer, call->attribute[i]);
     if (argument) {
-      *map_slot(memory, &inner->arguments, name) = (void *)argument;
+      TN_TRY(map_put(arena, &inner->arguments, name, argument));
     }
   }
   return TN_OK;
@@ -178,22 +183,26 @@ static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__Node
 static tn_status bind_values(decoder *d, const model_node *call, const Onnx__FunctionProto *callee,
                              scope *inner) {
   if (call->input_count > callee->n_input || call->output_count > callee->n_output) {
-    return INVALID("it has more inputs or outputs than its function");
+    return invalid("it has more inputs or outputs than its function");
   }
   for (uint32_t i = 0; i < callee->n_input; i++) {
     model_value *argument = node_input(call, i);
-    *map_slot(d->m->memory, &inner->values, callee->input[i]) = argument ? argument : &d->absent;
+    if (!argument) {
+      argument = &d->absent;
+    }
+    TN_TRY(map_put(d->m->arena, &inner->values, callee->input[i], argument));
   }
   for (uint32_t i = 0; i < call->output_count; i++) {
-    void **slot = map_slot(d->m->memory, &inner->values, callee->output[i]);
-    if (!*slot) {
-      *slot = call->outputs[i];
+    model_value *bound = map_get(&inner->values, callee->output[i]);
+    if (!bound) {
+      TN_TRY(map_put(d->m->arena, &inner->values, callee->output[i], call->outputs[i]));
       continue;
     }
     // The function returns one of its inputs, or one value twice.
-    model_node *copy = NEW(d->m->memory, model_node, 1);
+    model_node *copy = ARENA_NEW(d->m->arena, model_node, 1);
+    TN_TRY(arena_status(d->m->arena));
     *copy = (model_node){.name = call->name, .outputs = &call->outputs[i], .output_count = 1};
-    model_replace(d->m, copy, "Identity", OF(*slot));
+    model_replace(d->m, copy, "Identity", OF(bound));
     TN_TRY(add_node(d, copy));
   }
   return TN_OK;
@@ -204,7 +213,7 @@ static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto
 static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodeProto *proto,
                              const model_node *call, const function *callee) {
   if (outer->depth == MAX_CALL_DEPTH) {
-    return FAIL(TN_UNSUPPORTED, "the function %s is recursive, or nested more than %d deep",
+    return fail(TN_UNSUPPORTED, "the function %s is recursive, or nested more than %d deep",
                 call->op, MAX_CALL_DEPTH);
   }
   TN_TRY(spend(d, callee->items));
@@ -233,44 +242,62 @@ static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto 
   const bool is_constant = node_is(node, "Constant");
   if (is_constant && (count_attributes(proto) != 1 || node->input_count != 0 ||
                       node->output_count != 1 || node->outputs[0]->is_input)) {
-    return INVALID("it must have one attribute, no input, and one output of its own");
+    return invalid("it must have one attribute, no input, and one output of its own");
   }
-  node->attrs = NEW(d->m->memory, tn_attr, proto->n_attribute);
+  node->attrs = ARENA_NEW(d->m->arena, tn_attr, proto->n_attribute);
+  TN_TRY(arena_status(d->m->arena));
   for (size_t i = 0; i < proto->n_attribute; i++) {
+    const char *name = proto->attribute[i]->name;
     const Onnx__AttributeProto *attribute = resolve(in, proto->attribute[i]);
-    if (attribute && !is_annotation(proto->attribute[i])) {
-      TN_TRY((is_constant ? decode_constant
-                          : decode_attribute)(d->m, node, proto->attribute[i]->name, attribute));
-      const tn_attr *decoded = is_constant ? NULL : &node->attrs[node->attr_count - 1];
-      TN_TRY(spend(d, in->depth ? items_in(attribute, decoded) : 0));
+    if (!attribute || is_annotation(proto->attribute[i])) {
+      continue;
+    }
+    const tn_attr *decoded = NULL;
+    if (is_constant) {
+      TN_TRY(decode_constant(d->m, node, name, attribute));
+    } else {
+      TN_TRY(decode_attribute(d->m, node, name, attribute));
+      decoded = &node->attrs[node->attr_count - 1];
+    }
+    if (in->depth != 0) {
+      TN_TRY(spend(d, items_in(attribute, decoded)));
     }
   }
   return is_constant ? TN_OK : add_node(d, node);
 }
 
-static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto) {
-  arena *memory = d->m->memory;
-  model_node *node = NEW(memory, model_node, 1);
-  node->name = proto->name && *proto->name ? proto->name : proto->n_output ? proto->output[0] : "";
-  if (!proto->op_type || !*proto->op_type) {
-    return INVALID("the node '%s' has no op", node->name);
+static const char *name_of(const Onnx__NodeProto *proto) {
+  if (proto->name && *proto->name) {
+    return proto->name;
   }
-  node->op = full_name(memory, proto->domain, proto->op_type);
+  return proto->n_output ? proto->output[0] : "";
+}
+
+static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto) {
+  struct arena *arena = d->m->arena;
+  model_node *node = ARENA_NEW(arena, model_node, 1);
+  TN_TRY(arena_status(arena));
+  node->name = name_of(proto);
+  if (!proto->op_type || !*proto->op_type) {
+    return invalid("the node '%s' has no op", node->name);
+  }
+  node->op = full_name(arena, proto->domain, proto->op_type);
   node->opset = domain_is_standard(proto->domain) ? in->opset : INT64_MAX;
-  decode_values(d, in, proto, node);
+  TN_TRY(decode_values(d, in, proto, node));
   TN_TRY(node_blame(node, check_attributes(in, proto)));
-  const function *callee = map_get(&d->functions, function_key(memory, node->op, &proto->base));
+  const function *callee = map_get(&d->functions, function_key(arena, node->op, &proto->base));
   return callee ? inline_call(d, in, proto, node, callee)
                 : node_blame(node, decode_call(d, in, proto, node));
 }
 
 tn_status decode_model(model *m, const Onnx__ModelProto *proto) {
-  decoder *d = NEW(m->memory, decoder, 1);
+  decoder *d = ARENA_NEW(m->arena, decoder, 1);
+  TN_TRY(arena_status(m->arena));
   *d = (decoder){.m = m, .absent.name = "an absent input"};
   // Before version 3 of the format, there was one opset and no need to name it.
   const bool is_ancient = proto->ir_version > 0 && proto->ir_version < 3;
   if (proto->n_opset_import == 0 && !is_ancient) {
-    return INVALID("it names no opset, so the file may be cut short");
+    return invalid("it names no opset, so the file may be cut short");
   }
   scope graph = {.opset = standard_opset(proto->opset_import, proto->n_opset_import, is_ancient)};
   for (size_t i = 0; i < proto->n_functions; i++) {

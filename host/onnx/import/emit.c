@@ -26,8 +26,9 @@ static tn_status emit_inputs(model *m, tn_graph *graph, bool with_presets) {
 }
 
 static tn_status emit_node(model *m, tn_graph *graph, const model_node *node) {
-  tn_value_id *inputs = NEW(m->memory, tn_value_id, node->input_count);
-  tn_value_id *outputs = NEW(m->memory, tn_value_id, node->output_count);
+  tn_value_id *inputs = ARENA_NEW(m->arena, tn_value_id, node->input_count);
+  tn_value_id *outputs = ARENA_NEW(m->arena, tn_value_id, node->output_count);
+  TN_TRY(arena_status(m->arena));
   for (uint32_t i = 0; i < node->input_count; i++) {
     TN_TRY(id_of(m, graph, node->inputs[i], &inputs[i]));
   }

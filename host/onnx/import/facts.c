@@ -177,7 +177,9 @@ void infer_facts(const model_node *node) {
   const tn_dtype dtype = type_by(found->type, node);
   const int64_t count = rank == 0 ? 1 : count_of(node);
   // The later outputs of other ops are indices, masks or statistics.
-  for (uint32_t i = 0; i < node->output_count && (i == 0 || node_is(node, "Split")); i++) {
+  const bool only_first = node->output_count > 1 && !node_is(node, "Split");
+  const uint32_t described = only_first ? 1 : node->output_count;
+  for (uint32_t i = 0; i < described; i++) {
     node->outputs[i]->dtype = dtype;
     node->outputs[i]->rank = rank >= 0 && rank <= TN_MAX_RANK ? rank : UNKNOWN;
     node->outputs[i]->count = count;

@@ -61,10 +61,17 @@ static bool is_product(model *m, model_value *value, double number, const model_
          found.gate_power == (gate != NULL) && is_close(found.number, number, found.dtype);
 }
 
+static bool is_mul_or_div(const model_node *node) {
+  return match_node(node, "Mul", 2) || match_node(node, "Div", 2);
+}
+
 // The x of a value that is number * x, or null.
 static model_value *unscaled(model *m, model_value *value, double number) {
   const model_node *node = value->producer;
-  for (int i = 0; (match_node(node, "Mul", 2) || match_node(node, "Div", 2)) && i < 2; i++) {
+  if (!is_mul_or_div(node)) {
+    return NULL;
+  }
+  for (int i = 0; i < 2; i++) {
     if (node->inputs[i]->producer || node->inputs[i]->is_input) {
       return is_product(m, value, number, node->inputs[i], 1, NULL) ? node->inputs[i] : NULL;
     }
@@ -81,7 +88,10 @@ static model_value *match_tanh(model *m, const model_value *value) {
   const model_node *node = match_op(value, "Tanh", 1);
   const model_node *add =
       node ? match_op(unscaled(m, node->inputs[0], sqrt(M_2_PI)), "Add", 2) : NULL;
-  for (int i = 0; add && i < 2; i++) {
+  if (!add) {
+    return NULL;
+  }
+  for (int i = 0; i < 2; i++) {
     if (is_product(m, add->inputs[1 - i], 0.044715, add->inputs[i], 3, NULL)) {
       return add->inputs[i];
     }
@@ -96,7 +106,10 @@ static bool rewrite_with_gate(model *m, model_node *node, const model_value *gat
     const char *approximate;
   } forms[] = {{match_erf, "none"}, {match_tanh, "tanh"}};
   const model_node *add = match_op(gate, "Add", 2);
-  for (size_t i = 0; add && i < 2 * COUNT(forms); i++) {
+  if (!add) {
+    return false;
+  }
+  for (size_t i = 0; i < 2 * COUNT(forms); i++) {
     model_value *x = forms[i / 2].match(m, add->inputs[i % 2]);
     double one = 0;
     if (x && match_number(m, add->inputs[1 - i % 2], x, &one) && one == 1 &&
@@ -110,7 +123,10 @@ static bool rewrite_with_gate(model *m, model_node *node, const model_value *gat
 }
 
 bool rewrite_gelu(model *m, model_node *node) {
-  for (int i = 0; (match_node(node, "Mul", 2) || match_node(node, "Div", 2)) && i < 2; i++) {
+  if (!is_mul_or_div(node)) {
+    return false;
+  }
+  for (int i = 0; i < 2; i++) {
     const model_node *inner = match_op(node->inputs[i], "Mul", 2);
     if (rewrite_with_gate(m, node, node->inputs[i]) ||
         (inner && (rewrite_with_gate(m, node, inner->inputs[0]) ||

@@ -69,7 +69,10 @@ static bool match_variance(model *m, const model_value *value, layer_norm *found
 static bool match_deviation(model *m, const model_value *value, layer_norm *found) {
   const model_node *root = match_op(value, "Sqrt", 1);
   const model_node *add = root ? match_op(root->inputs[0], "Add", 2) : NULL;
-  for (int i = 0; add && i < 2; i++) {
+  if (!add) {
+    return false;
+  }
+  for (int i = 0; i < 2; i++) {
     if (match_number(m, add->inputs[i], found->x, &found->epsilon) &&
         match_variance(m, add->inputs[1 - i], found)) {
       found->dtype = add->inputs[i]->dtype;
@@ -84,7 +87,10 @@ static bool match_normalised(model *m, const model_node *node, layer_norm *found
   if (match_node(node, "Div", 2)) {
     return match_centred(m, node->inputs[0], found) && match_deviation(m, node->inputs[1], found);
   }
-  for (int i = 0; match_node(node, "Mul", 2) && i < 2; i++) {
+  if (!match_node(node, "Mul", 2)) {
+    return false;
+  }
+  for (int i = 0; i < 2; i++) {
     const model_node *inverse = match_op(node->inputs[i], "Reciprocal", 1);
     if (inverse) {
       return match_centred(m, node->inputs[1 - i], found) &&
@@ -99,7 +105,10 @@ typedef bool (*matcher)(model *m, const model_node *node, layer_norm *found);
 // Matches `op` of what `inner` matches and of a weight over the normalised axes, which it returns.
 static model_value *match_weighted(model *m, const model_node *node, const char *op, matcher inner,
                                    layer_norm *found) {
-  for (int i = 0; match_node(node, op, 2) && i < 2; i++) {
+  if (!match_node(node, op, 2)) {
+    return NULL;
+  }
+  for (int i = 0; i < 2; i++) {
     model_value *weight = node->inputs[i];
     const model_value *other = node->inputs[1 - i];
     if (value_has_data(weight) && other->uses == 1 && inner(m, other->producer, found) &&

@@ -23,9 +23,10 @@ const model_node *match_op(const model_value *value, const char *op, uint32_t in
 static double from_half(uint16_t bits) {
   const int exponent = bits >> 10 & 0x1f;
   const int fraction = bits & 0x3ff;
-  const double size = exponent == 0x1f ? NAN
-                      : exponent == 0  ? ldexp(fraction, -24)
-                                       : ldexp(fraction + 0x400, exponent - 25);
+  if (exponent == 0x1f) {
+    return NAN;
+  }
+  const double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(fraction + 0x400, exponent - 25);
   return bits >> 15 ? -size : size;
 }
 
@@ -59,6 +60,9 @@ static void drop_use(model_value *value) {
 
 void rewrite_as(model *m, model_node *node, const char *op, model_value *const *inputs,
                 size_t input_count) {
+  if (m->arena->failed) { // some input may be missing
+    return;
+  }
   for (size_t i = 0; i < input_count; i++) {
     inputs[i]->uses++;
   }

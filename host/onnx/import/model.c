@@ -8,28 +8,35 @@
 enum { MAX_NODES = 1 << 20, MAX_PEEKED_ELEMENTS = 64, NEWEST_OPSET = INT32_MAX };
 
 model_value *model_new_value(model *m, const char *name) {
-  model_value *value = NEW(m->memory, model_value, 1);
-  *value = (model_value){.name = name, .id = TN_NO_VALUE, .rank = UNKNOWN, .count = UNKNOWN};
+  model_value *value = ARENA_NEW(m->arena, model_value, 1);
+  if (value) {
+    *value = (model_value){.name = name, .id = TN_NO_VALUE, .rank = UNKNOWN, .count = UNKNOWN};
+  }
   return value;
 }
 
 model_value *model_named_value(model *m, name_map *scope, const char *name) {
-  void **slot = map_slot(m->memory, scope, name);
-  if (!*slot) {
-    *slot = model_new_value(m, name);
+  model_value *value = map_get(scope, name);
+  if (value) {
+    return value;
   }
-  return *slot;
+  value = model_new_value(m, name);
+  return value && map_put(m->arena, scope, name, value) == TN_OK ? value : NULL;
 }
 
 void model_append(model *m, model_node *node) {
-  m->nodes = arena_grow(m->memory, m->nodes, sizeof *m->nodes, m->node_count, m->node_count + 1,
-                        &m->node_capacity);
-  m->nodes[m->node_count++] = node;
+  model_node **nodes = arena_grow(m->arena, m->nodes, sizeof *m->nodes, m->node_count,
+                                  m->node_count + 1, &m->node_capacity);
+  if (nodes) {
+    m->nodes = nodes;
+    m->nodes[m->node_count++] = node;
+  }
 }
 
-tn_status model_check_size(const model *m) {
+tn_status model_status(const model *m) {
+  TN_TRY(arena_status(m->arena));
   return m->node_count <= MAX_NODES ? TN_OK
-                                    : FAIL(TN_UNSUPPORTED, "it has more than %d nodes", MAX_NODES);
+                                    : fail(TN_UNSUPPORTED, "it has more than %d nodes", MAX_NODES);
 }
 
 static void describe(model_value *value, tn_dtype dtype, size_t rank, const int64_t *shape) {
@@ -43,7 +50,7 @@ static void describe(model_value *value, tn_dtype dtype, size_t rank, const int6
 
 tn_status value_define(model_value *value, const model_value *data) {
   if (value->producer || value_has_data(value)) {
-    return INVALID("the value '%s' is defined twice", value->name);
+    return invalid("the value '%s' is defined twice", value->name);
   }
   value->stored = data->stored;
   value->sparse = data->sparse;
@@ -58,18 +65,27 @@ tn_status value_define(model_value *value, const model_value *data) {
   return TN_OK;
 }
 
-static model_value *model_constant(model *m, tn_tensor *tensor) {
+// The shape is valid, so only memory can be lacking.
+static model_value *model_constant(model *m, tn_dtype dtype, uint32_t rank, const int64_t *shape,
+                                   const void *data) {
+  tn_tensor *tensor = NULL;
+  if (tn_tensor_create(m->reader->context, dtype, rank, shape, data, &tensor) != TN_OK) {
+    m->arena->failed = true;
+    return NULL;
+  }
   model_value *value = model_new_value(m, "");
-  value_define(value, &(model_value){.tensor = tensor});
+  if (value) {
+    (void)value_define(value, &(model_value){.tensor = tensor});
+  }
   return value;
 }
 
 model_value *model_scalar(model *m, tn_dtype dtype, const void *data) {
-  return model_constant(m, arena_tensor(m->memory, dtype, 0, NULL, data));
+  return model_constant(m, dtype, 0, NULL, data);
 }
 
 model_value *model_list(model *m, tn_dtype dtype, const void *data, size_t count) {
-  return model_constant(m, arena_tensor(m->memory, dtype, 1, &(int64_t){(int64_t)count}, data));
+  return model_constant(m, dtype, 1, &(int64_t){(int64_t)count}, data);
 }
 
 model_value *model_ints(model *m, const int64_t *ints, size_t count) {
@@ -78,25 +94,31 @@ model_value *model_ints(model *m, const int64_t *ints, size_t count) {
 
 void model_replace(model *m, model_node *node, const char *op, model_value *const *inputs,
                    size_t input_count) {
+  model_value **copy = arena_copy(m->arena, inputs, input_count, sizeof *inputs);
+  if (!copy) {
+    return;
+  }
   node->op = op;
   node->opset = NEWEST_OPSET;
-  node->inputs =
-      memcpy(NEW(m->memory, model_value *, input_count), inputs, input_count * sizeof *inputs);
+  node->inputs = copy;
   node->input_count = (uint32_t)input_count;
   node->attr_count = 0;
 }
 
 model_value *model_add(model *m, const model_node *parent, const char *op,
                        model_value *const *inputs, size_t input_count) {
-  model_node *node = NEW(m->memory, model_node, 1);
+  model_node *node = ARENA_NEW(m->arena, model_node, 1);
+  model_value **outputs = ARENA_NEW(m->arena, model_value *, 1);
+  model_value *output = model_new_value(m, "");
+  if (!node || !outputs || !output) {
+    return NULL;
+  }
+  *node = (model_node){.name = parent->name, .outputs = outputs, .output_count = 1};
+  outputs[0] = output;
+  output->producer = node;
   model_replace(m, node, op, inputs, input_count);
-  node->name = parent->name;
-  node->outputs = NEW(m->memory, model_value *, 1);
-  node->output_count = 1;
-  node->outputs[0] = model_new_value(m, "");
-  node->outputs[0]->producer = node;
   model_append(m, node);
-  return node->outputs[0];
+  return m->arena->failed ? NULL : output;
 }
 
 bool value_has_data(const model_value *value) {
@@ -114,16 +136,17 @@ tn_status value_load(model *m, model_value *value) {
   }
   const Onnx__TensorProto *message = value->stored ? value->stored : value->sparse->values;
   const uint64_t place = message ? skeleton_tensor_range(message).end : 0;
-  void **shared = map_slot(m->memory, &m->loaded, arena_format(m->memory, "%" PRIu64, place));
-  value->tensor = *shared;
+  const char *key = arena_format(m->arena, "%" PRIu64, place);
+  TN_TRY(arena_status(m->arena));
+  value->tensor = map_get(&m->loaded, key);
   if (value->tensor) {
     return TN_OK;
   }
-  const tn_status status =
-      value->stored ? stored_read(m->memory, m->file, value->stored, &value->tensor)
-                    : stored_read_sparse(m->memory, m->file, value->sparse, &value->tensor);
-  *shared = value->tensor;
-  return error_prefix(status, "tensor '%s'", value->name);
+  const tn_status status = value->stored
+                               ? stored_read(m->reader, value->stored, &value->tensor)
+                               : stored_read_sparse(m->reader, value->sparse, &value->tensor);
+  TN_TRY(prefix_failure(status, "tensor '%s'", value->name));
+  return map_put(m->arena, &m->loaded, key, value->tensor);
 }
 
 // A constant that cannot be read is reported later, when the graph needs it. None is tried after
@@ -137,9 +160,13 @@ const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *ou
       m->has_unreadable_constant) {
     return NULL;
   }
-  if (value_load(m, value) != TN_OK ||
-      tn_tensor_map(value->tensor, TN_ACCESS_READ, &data) != TN_OK) {
+  tn_status status = value_load(m, value);
+  if (status == TN_OK) {
+    status = tn_tensor_map(value->tensor, TN_ACCESS_READ, &data);
+  }
+  if (status != TN_OK) {
     m->has_unreadable_constant = true;
+    m->arena->failed |= status == TN_OUT_OF_MEMORY; // a later try might succeed, and hide it
     return NULL;
   }
   *out_count = value->count;
@@ -148,15 +175,19 @@ const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *ou
 
 void node_set_input(model *m, model_node *node, uint32_t index, model_value *value) {
   if (index >= node->input_count) {
-    node->inputs = arena_grow(m->memory, node->inputs, sizeof *node->inputs, node->input_count,
-                              index + 1, &(size_t){0});
+    model_value **inputs = arena_grow(m->arena, node->inputs, sizeof *node->inputs,
+                                      node->input_count, index + 1, &(size_t){0});
+    if (!inputs) {
+      return;
+    }
+    node->inputs = inputs;
     node->input_count = index + 1;
   }
   node->inputs[index] = value;
 }
 
 tn_status node_blame(const model_node *node, tn_status status) {
-  return error_prefix(status, "%s node '%s'", node->op, node->name);
+  return prefix_failure(status, "%s node '%s'", node->op, node->name);
 }
 
 const tn_attr *node_attr(const model_node *node, const char *name, uint32_t type) {
@@ -185,12 +216,17 @@ tn_attr node_take_attr(model_node *node, const char *name, uint32_t type) {
 
 void node_set_attr(model *m, model_node *node, tn_attr attr) {
   node_take_attr(node, attr.name, attr.type);
-  node->attrs = arena_grow(m->memory, node->attrs, sizeof attr, node->attr_count,
-                           node->attr_count + 1, &(size_t){0});
-  node->attrs[node->attr_count++] = attr;
+  tn_attr *attrs = arena_grow(m->arena, node->attrs, sizeof attr, node->attr_count,
+                              node->attr_count + 1, &(size_t){0});
+  if (attrs) {
+    node->attrs = attrs;
+    node->attrs[node->attr_count++] = attr;
+  }
 }
 
 model_value *with_attr(model *m, model_value *value, tn_attr attr) {
-  node_set_attr(m, value->producer, attr);
+  if (value) {
+    node_set_attr(m, value->producer, attr);
+  }
   return value;
 }

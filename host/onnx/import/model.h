@@ -2,7 +2,6 @@
 #ifndef ONNX_IMPORT_MODEL_H
 #define ONNX_IMPORT_MODEL_H
 
-#include "base/error.h"
 #include "base/map.h"
 #include "files/stored.h"
 
@@ -59,9 +58,18 @@ typedef struct name_list {
   size_t capacity;
 } name_list;
 
+// A model between the file and the graph. It all lives in the reader's arena and scope.
+//
+// A value is defined once: by a producer, by its data, or as an input. After order_nodes, `nodes`
+// has only live nodes, each after the producers of its inputs, and every `uses` is right. A pass
+// that adds or kills nodes is followed by order_nodes again.
+//
+// The functions that build values can be chained like expressions. When memory runs out they give
+// null or change nothing, they accept such a null in turn, and model_status fails from then on. So
+// a pass calls model_status after it has edited a node, before it relies on the result.
 typedef struct model {
-  arena *memory;
-  onnx_file *file;
+  struct arena *arena;
+  onnx_reader *reader;
   model_node **nodes;
   size_t node_count;
   size_t node_capacity;
@@ -84,8 +92,8 @@ model_value *model_new_value(model *m, const char *name);
 // The value of that name in a graph or a function. The first mention makes it.
 model_value *model_named_value(model *m, name_map *scope, const char *name);
 void model_append(model *m, model_node *node);
-// Fails if it has too many nodes.
-tn_status model_check_size(const model *m);
+// Fails if memory has run out, or if it has too many nodes.
+tn_status model_status(const model *m);
 
 // Constants: a scalar or a list of any type, and a list of int64.
 model_value *model_scalar(model *m, tn_dtype dtype, const void *data);
@@ -106,7 +114,7 @@ bool value_has_data(const model_value *value);
 bool value_is_constant(const model_value *value);
 // Reads the values of one that has data into its `tensor`.
 tn_status value_load(model *m, model_value *value);
-// The values of a small constant of that type, or null.
+// The values of a small constant of that type, or else null, with the count left alone.
 const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *out_count);
 
 static inline bool node_is(const model_node *node, const char *op) {

@@ -5,7 +5,7 @@ static tn_status check_defined(const model_value *value) {
   if (value->producer || value->is_input || value_has_data(value)) {
     return TN_OK;
   }
-  return INVALID("nothing defines the value '%s'", value->name);
+  return invalid("nothing defines the value '%s'", value->name);
 }
 
 // Depth first. The stack is a chain through the nodes, so that no graph is too deep.
@@ -27,7 +27,7 @@ static tn_status place(model *m, model_node *node) {
     input->uses++;
     model_node *producer = input->producer;
     if (producer && producer->visit == VISITING) {
-      return node_blame(node, INVALID("its input '%s' depends on its output", input->name));
+      return node_blame(node, invalid("its input '%s' depends on its output", input->name));
     }
     if (producer && producer->visit == UNVISITED) {
       producer->visit = VISITING;
@@ -48,7 +48,8 @@ tn_status order_nodes(model *m) {
       unsorted[i]->outputs[j]->uses = 0;
     }
   }
-  m->nodes = NEW(m->memory, model_node *, count);
+  m->nodes = ARENA_NEW(m->arena, model_node *, count);
+  TN_TRY(arena_status(m->arena));
   m->node_capacity = count;
   m->node_count = 0;
   for (size_t i = 0; i < count; i++) {

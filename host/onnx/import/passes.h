@@ -55,7 +55,7 @@ void refuse_op(model *m, const char *op);
 tn_status report_refusals(model *m);
 
 // schemas.c: fills in the model's `schemas`. `ops` is from tn_list_ops, and outlives the model.
-void index_schemas(model *m, const tn_list *ops);
+tn_status index_schemas(model *m, const tn_list *ops);
 // schemas.c: reports the refusals, then any attribute that its op lacks.
 tn_status check_schemas(model *m, bool allow_missing);
 

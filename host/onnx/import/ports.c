@@ -15,13 +15,14 @@ static const char *kind_of(const Onnx__TypeProto *type) {
   }
 }
 
-static void decode_shape(model *m, const Onnx__TensorShapeProto *proto, tn_graph_port *port) {
+static tn_status decode_shape(model *m, const Onnx__TensorShapeProto *proto, tn_graph_port *port) {
   if (proto->n_dim > TN_MAX_RANK) {
-    refuse(m, arena_format(m->memory, "more than %d axes", TN_MAX_RANK), port->name);
-    return;
+    refuse(m, arena_format(m->arena, "more than %d axes", TN_MAX_RANK), port->name);
+    return TN_OK;
   }
-  int64_t *shape = NEW(m->memory, int64_t, proto->n_dim);
-  const char **names = NEW(m->memory, const char *, proto->n_dim);
+  int64_t *shape = ARENA_NEW(m->arena, int64_t, proto->n_dim);
+  const char **names = ARENA_NEW(m->arena, const char *, proto->n_dim);
+  TN_TRY(arena_status(m->arena));
   for (size_t i = 0; i < proto->n_dim; i++) {
     const Onnx__TensorShapeProto__Dimension *size = proto->dim[i];
     const bool is_number = size->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE;
@@ -33,14 +34,16 @@ static void decode_shape(model *m, const Onnx__TensorShapeProto *proto, tn_graph
   port->rank = (int32_t)proto->n_dim;
   port->shape = shape;
   port->size_names = names;
+  return TN_OK;
 }
 
 static tn_status decode_port(model *m, name_map *scope, const Onnx__ValueInfoProto *proto,
                              model_port *out_port) {
   if (!proto->name || !*proto->name) {
-    return INVALID("one of its inputs or outputs has no name");
+    return invalid("one of its inputs or outputs has no name");
   }
   out_port->value = model_named_value(m, scope, proto->name);
+  TN_TRY(arena_status(m->arena));
   tn_graph_port *port = &out_port->port;
   *port = (tn_graph_port){.size = sizeof *port, .name = proto->name, .rank = TN_ANY_RANK};
   if (!proto->type || proto->type->value_case == ONNX__TYPE_PROTO__VALUE__NOT_SET) {
@@ -55,25 +58,23 @@ static tn_status decode_port(model *m, name_map *scope, const Onnx__ValueInfoPro
     refuse_unless_supported(m, tensor->elem_type, port->name);
     port->dtype = type_from_onnx(tensor->elem_type)->dtype;
   }
-  if (tensor->shape) {
-    decode_shape(m, tensor->shape, port);
-  }
-  return TN_OK;
+  return tensor->shape ? decode_shape(m, tensor->shape, port) : TN_OK;
 }
 
 static tn_status decode_initialiser(model *m, name_map *scope, const Onnx__TensorProto *named,
                                     const model_value *data) {
   if (!named || !named->name) {
-    return INVALID("one of its initialisers has no name");
+    return invalid("one of its initialisers has no name");
   }
-  return value_define(model_named_value(m, scope, named->name), data);
+  model_value *value = model_named_value(m, scope, named->name);
+  return value ? value_define(value, data) : out_of_memory();
 }
 
 // What is known of an input is what it declares, since a run may replace its preset.
 static tn_status declare_input(const model_port *input) {
   model_value *value = input->value;
   if (value->is_input) {
-    return INVALID("it has two inputs named '%s'", value->name);
+    return invalid("it has two inputs named '%s'", value->name);
   }
   value->is_input = true;
   value->dtype = input->port.dtype;
@@ -91,16 +92,18 @@ tn_status decode_ports(model *m, name_map *scope, const Onnx__GraphProto *graph)
     const Onnx__SparseTensorProto *sparse = graph->sparse_initializer[i];
     TN_TRY(decode_initialiser(m, scope, sparse->values, &(model_value){.sparse = sparse}));
   }
-  m->inputs = NEW(m->memory, model_port, graph->n_input);
+  m->inputs = ARENA_NEW(m->arena, model_port, graph->n_input);
+  TN_TRY(arena_status(m->arena));
   m->input_count = graph->n_input;
   for (size_t i = 0; i < graph->n_input; i++) {
     TN_TRY(decode_port(m, scope, graph->input[i], &m->inputs[i]));
     TN_TRY(declare_input(&m->inputs[i]));
   }
-  m->outputs = NEW(m->memory, model_port, graph->n_output);
+  m->outputs = ARENA_NEW(m->arena, model_port, graph->n_output);
+  TN_TRY(arena_status(m->arena));
   m->output_count = graph->n_output;
   for (size_t i = 0; i < graph->n_output; i++) {
     TN_TRY(decode_port(m, scope, graph->output[i], &m->outputs[i]));
   }
-  return graph->n_output > 0 ? TN_OK : INVALID("it has no outputs");
+  return graph->n_output > 0 ? TN_OK : invalid("it has no outputs");
 }

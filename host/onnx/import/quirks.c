@@ -37,7 +37,8 @@ tn_status drop_repeated_axes(model *m, model_node *node) {
     return TN_OK;
   }
   const int64_t rank = node->inputs[0]->rank;
-  int64_t *distinct = NEW(m->memory, int64_t, count);
+  int64_t *distinct = ARENA_NEW(m->arena, int64_t, count);
+  TN_TRY(model_status(m));
   size_t kept = 0;
   for (int64_t i = 0; i < count; i++) {
     const int64_t axis = axes[i] < 0 && axes[i] >= -rank ? axes[i] + rank : axes[i];

@@ -13,24 +13,28 @@ static bool has_attribute(const tn_op_def *schema, const char *name) {
 }
 
 static tn_status check_attributes(const model_node *node, const tn_op_def *schema) {
-  for (uint32_t i = 0; schema && i < node->attr_count; i++) {
+  if (!schema) {
+    return TN_OK;
+  }
+  for (uint32_t i = 0; i < node->attr_count; i++) {
     if (!has_attribute(schema, node->attrs[i].name)) {
-      return node_blame(node, INVALID("it has the unknown attribute '%s'", node->attrs[i].name));
+      return node_blame(node, invalid("it has the unknown attribute '%s'", node->attrs[i].name));
     }
   }
   return TN_OK;
 }
 
-void index_schemas(model *m, const tn_list *ops) {
+tn_status index_schemas(model *m, const tn_list *ops) {
   for (size_t i = 0; i < tn_list_count(ops); i++) {
     const tn_op_info *op = tn_list_at(ops, i);
-    *map_slot(m->memory, &m->schemas, op->schema->name) = (void *)op->schema;
+    TN_TRY(map_put(m->arena, &m->schemas, op->schema->name, op->schema));
   }
+  return TN_OK;
 }
 
 tn_status check_schemas(model *m, bool allow_missing) {
-  for (size_t i = 0; !allow_missing && i < m->node_count; i++) {
-    if (!map_get(&m->schemas, m->nodes[i]->op)) {
+  for (size_t i = 0; i < m->node_count; i++) {
+    if (!allow_missing && !map_get(&m->schemas, m->nodes[i]->op)) {
       refuse_op(m, m->nodes[i]->op);
     }
   }

@@ -55,7 +55,7 @@ static tn_status check_version(tn_runtime *runtime, const char *what, int64_t ve
   if (is_allowed) {
     return TN_OK;
   }
-  return FAIL(TN_UNSUPPORTED,
+  return fail(TN_UNSUPPORTED,
               "its %s is %" PRId64 ", and the newest that Tenon knows is %d, so its meaning may "
               "differ; to read it as %d, set the flag " ALLOWING_FLAG "=true",
               what, version, newest, newest);

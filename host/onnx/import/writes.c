@@ -3,12 +3,15 @@
 
 // An op that no plugin defines yet may turn out to write.
 static bool may_write(const tn_op_def *schema) {
-  for (uint32_t i = 0; schema && i < schema->input_count; i++) {
+  if (!schema) {
+    return true;
+  }
+  for (uint32_t i = 0; i < schema->input_count; i++) {
     if (TN_ARRAY_AT(tn_port, schema->inputs, i)->flags & TN_PORT_WRITE) {
       return true;
     }
   }
-  return !schema;
+  return false;
 }
 
 void count_writes(model *m) {

@@ -2,7 +2,7 @@
 #ifndef BASE_ATOM_H
 #define BASE_ATOM_H
 
-#include "base/arena.h"
+#include "base/platform.h"
 
 struct atom {
   struct atom *next;

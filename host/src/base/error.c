@@ -6,45 +6,31 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local struct {
-  bool unread;
-  char message[ERROR_SIZE];
-} last;
+// `unread` tells a message that a failing callback has just set from an old one.
+static _Thread_local struct saved_error last;
 
 static void store(const char *message) {
   memcpy(last.message, message, strlen(message) + 1);
   last.unread = true;
 }
 
-// An argument may be the old message, so the new one is made apart.
-#define FORMAT_INTO(buffer, format)                                                                \
-  char buffer[ERROR_SIZE];                                                                         \
-  va_list arguments;                                                                               \
-  va_start(arguments, format);                                                                     \
-  (void)vsnprintf(buffer, sizeof(buffer), format, arguments);                                      \
-  va_end(arguments)
-
-void error_set(const char *format, ...) {
-  FORMAT_INTO(message, format);
-  store(message);
-}
-
-void error_prefix(const char *format, ...) {
-  FORMAT_INTO(prefix, format);
-  error_set("%s: %s", prefix, last.message);
-}
-
 tn_status tn_set_error(tn_status status, const char *format, ...) {
   if (!format) {
-    return fail(status, "%s", tn_status_name(status));
+    store(tn_status_name(status));
+    return status;
   }
-  FORMAT_INTO(message, format);
-  return fail(status, "%s", message);
+  char message[ERROR_SIZE]; // made apart, since an argument may be the old message
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  store(message);
+  return status;
 }
 
 void error_adopt(tn_status status) {
   if (!last.unread) {
-    error_set("%s", tn_status_name(status));
+    store(tn_status_name(status));
   }
 }
 

@@ -2,22 +2,8 @@
 #ifndef BASE_ERROR_H
 #define BASE_ERROR_H
 
+#include <fail.h>
 #include <stdbool.h>
-#include <tenon/common.h>
-
-enum { ERROR_SIZE = 4096 };
-
-#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
-
-void error_set(const char *format, ...) PRINTF(1);
-// Puts "<text>: " before the message.
-void error_prefix(const char *format, ...) PRINTF(1);
-
-// Macros, so that the compiler and the analyser see which status comes back.
-#define fail(status, ...) (error_set(__VA_ARGS__), (tn_status)(status))
-#define fail_within(status, ...) (error_prefix(__VA_ARGS__), (tn_status)(status))
-#define invalid(...) fail(TN_INVALID_ARGUMENT, __VA_ARGS__)
-#define out_of_memory() fail(TN_OUT_OF_MEMORY, "out of memory")
 
 // Checks an argument of a public function.
 #define REQUIRE(condition)                                                                         \

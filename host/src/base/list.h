@@ -2,7 +2,7 @@
 #ifndef BASE_LIST_H
 #define BASE_LIST_H
 
-#include "base/arena.h"
+#include "base/platform.h"
 
 struct tn_list {
   tn_platform platform; // its own, since it may outlive the runtime

@@ -2,7 +2,7 @@
 #include "base/platform.h"
 
 #include "base/parallel.h"
-#include "base/plain.h"
+#include <plain.h>
 #include <sized.h>
 
 #include <stdarg.h>
@@ -121,6 +121,6 @@ void log_message(tn_runtime *runtime, uint32_t level, const char *format, ...) {
   va_end(arguments);
   // Names come from files and plugins, and logs end up on terminals.
   char plain[ERROR_SIZE];
-  plain_copy(plain, sizeof plain, message);
+  plain_copy(plain, sizeof plain, message, PLAIN_ESCAPED);
   runtime->platform.log(runtime->platform.data, level, plain);
 }

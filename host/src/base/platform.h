@@ -4,6 +4,8 @@
 
 #include "base/core.h"
 
+#include <arena.h>
+
 // Fills in the defaults for what `given`, which may be null, leaves out.
 tn_status platform_init(tn_platform *platform, const tn_platform *given);
 bool platform_has_default_allocator(const tn_platform *platform);

@@ -1,7 +1,7 @@
 // Writes a report file wholly or not at all.
 #include "base/report.h"
 
-#include "base/plain.h"
+#include <plain.h>
 
 #include <draft.h>
 
@@ -18,7 +18,7 @@ tn_status report_write(const char *path, void (*write)(FILE *file, const void *d
 
 static void write_quoted(FILE *file, const char *text, const char *ampersand) {
   char plain[LONGEST_TEXT];
-  plain_copy(plain, sizeof plain, text);
+  plain_copy(plain, sizeof plain, text, PLAIN_ESCAPED);
   for (const char *c = plain; *c; c++) {
     if (*c == '"' || *c == '\\') {
       (void)fputc('\\', file);

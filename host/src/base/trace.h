@@ -2,7 +2,7 @@
 #ifndef BASE_TRACE_H
 #define BASE_TRACE_H
 
-#include "base/arena.h"
+#include "base/platform.h"
 
 struct trace_event {
   const char *category, *name;

@@ -108,6 +108,10 @@ void tn_context_release(tn_context *context) {
   error_restore(&error);
 }
 
+tn_runtime *tn_context_runtime(const tn_context *context) {
+  return context ? context->runtime : NULL;
+}
+
 static tn_status choose_backend(tn_context *context, const char *backend) {
   struct target target;
   struct atom *name = NULL;

@@ -13,7 +13,7 @@ tn_status check_supplied(const tn_context *context, const tn_tensor *supplied,
     text_add_view(&text, &supplied->layout.view);
     return invalid("output %u is %s", index, text.data);
   }
-  return status == TN_OK ? TN_OK : fail_within(status, "output %u", index);
+  return prefix_failure(status, "output %u", index);
 }
 
 static tn_status stream_for_copy(tn_context *context, struct space *space, tn_tensor *source,

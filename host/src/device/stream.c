@@ -273,7 +273,8 @@ tn_status stream_report(struct stream *stream) {
   lock(&stream->space->lock);
   const tn_status status = stream->status;
   if (status != TN_OK) {
-    error_set("work queued on %s failed: %s", stream->space->name, stream->failure);
+    (void)tn_set_error(TN_FAILED, "work queued on %s failed: %s", stream->space->name,
+                       stream->failure);
   }
   stream->status = TN_OK;
   unlock(&stream->space->lock);

@@ -23,7 +23,7 @@ static void report_unknown_ops(const struct planner *planner) {
   if (count == 1) {
     (void)snapshot_require_op(snapshot, unknown->text, &none);
   } else {
-    error_set("%zu unknown ops: %s", count, names.data);
+    (void)tn_set_error(TN_FAILED, "%zu unknown ops: %s", count, names.data);
   }
 }
 

@@ -66,7 +66,7 @@ static const char *string_at(struct parser *parser, uint64_t index) {
 
 // Names are cut short, so that a damaged table cannot multiply one long string.
 static const char *keep(struct parser *parser, const char *text) {
-  return arena_print(parser->arena, "%.*s", ERROR_SIZE / 2, text);
+  return arena_format(parser->arena, "%.*s", ERROR_SIZE / 2, text);
 }
 
 static Elf64_Phdr segment_at(struct parser *parser, size_t index) {

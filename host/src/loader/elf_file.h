@@ -2,7 +2,7 @@
 #ifndef LOADER_ELF_FILE_H
 #define LOADER_ELF_FILE_H
 
-#include "base/arena.h"
+#include "base/platform.h"
 
 // All of it lies in the arena. No string is null, and each list ends with null.
 struct elf_file {

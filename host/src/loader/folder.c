@@ -29,7 +29,7 @@ tn_status folder_list(const char *folder, struct arena *arena, const char ***out
   for (const struct dirent *entry = NULL; room && (entry = readdir(directory));) {
     if (is_plugin_name(entry->d_name)) {
       room =
-          vector_push(arena->platform, &paths, arena_print(arena, "%s/%s", folder, entry->d_name));
+          vector_push(arena->platform, &paths, arena_format(arena, "%s/%s", folder, entry->d_name));
     }
   }
   (void)closedir(directory);

@@ -2,7 +2,7 @@
 #ifndef LOADER_FOLDER_H
 #define LOADER_FOLDER_H
 
-#include "base/arena.h"
+#include "base/platform.h"
 
 // "NAME.so", and not hidden: installers write hidden files first, and rename them.
 bool is_plugin_name(const char *name);

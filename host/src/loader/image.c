@@ -75,7 +75,7 @@ tn_status image_open_descriptor(struct image *image, struct arena *arena, int de
                                 const char *path) {
   *image =
       (struct image){.path = arena_string(arena, path),
-                     .real_path = arena_print(arena, "%s%s", strchr(path, '/') ? "" : "/", path),
+                     .real_path = arena_format(arena, "%s%s", strchr(path, '/') ? "" : "/", path),
                      .descriptor = -1};
   TN_TRY(arena_status(arena));
   TN_TRY(identify(image, descriptor));

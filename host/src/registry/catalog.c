@@ -128,7 +128,7 @@ static tn_status read_backend(struct backend *backend, struct arena *arena, stru
   backend->module = module;
   backend->serial = next_serial(module->runtime);
   const tn_status status = read_backend_parts(backend, arena);
-  return status == TN_OK ? TN_OK : fail_within(status, "backend '%s'", backend->def.name);
+  return prefix_failure(status, "backend '%s'", backend->def.name);
 }
 
 static bool is_in_namespace(const char *flag, const char *owner) {

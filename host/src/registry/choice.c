@@ -40,7 +40,7 @@ tn_status target_resolve(const struct snapshot *snapshot, const char *name, stru
   uint32_t device = 0;
   TN_TRY(snapshot_require_backend(snapshot, name, &target->slot, &device));
   const tn_status status = backend_start(target->slot, device, &target->instance);
-  return status == TN_OK ? TN_OK : fail_within(status, "backend '%s' is unavailable", name);
+  return prefix_failure(status, "backend '%s' is unavailable", name);
 }
 
 static bool is_in_chain(const struct backend_slot *chain, const struct backend_slot *slot) {

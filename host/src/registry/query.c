@@ -126,10 +126,10 @@ tn_status tn_list_ops(tn_runtime *runtime, const char *name, tn_list **out_list)
 static void list_kernel(tn_list *list, const struct op_slot *op, const struct kernel *kernel,
                         bool has_backend) {
   const tn_kernel_def *def = &kernel->def;
-  const char *dormant = !op->schema ? arena_print(&list->arena, "op '%s'", def->op)
+  const char *dormant = !op->schema ? arena_format(&list->arena, "op '%s'", def->op)
                         : is_ahead(kernel, op->schema)
-                            ? arena_print(&list->arena, "revision %u of its op", def->revision)
-                        : !has_backend ? arena_print(&list->arena, "backend '%s'", def->backend)
+                            ? arena_format(&list->arena, "revision %u of its op", def->revision)
+                        : !has_backend ? arena_format(&list->arena, "backend '%s'", def->backend)
                                        : "";
   list_add(list, &(tn_kernel_info){.size = sizeof(tn_kernel_info),
                                    .flags = def->flags,

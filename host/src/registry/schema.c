@@ -133,5 +133,5 @@ tn_status schema_read(struct schema *schema, struct arena *arena, struct module 
   tn_status status = deepen(arena, &schema->def);
   status = status != TN_OK ? status : check_traits(schema);
   status = status != TN_OK ? status : make_defaults(schema, arena);
-  return status == TN_OK ? TN_OK : fail_within(status, "op '%s'", def->name);
+  return prefix_failure(status, "op '%s'", def->name);
 }

@@ -34,7 +34,7 @@ static bool was_searched(const struct plugins *plugins, const char *path) {
 
 static tn_status search(tn_runtime *runtime, const char *path, size_t length, const char *origin) {
   struct plugins *plugins = runtime->plugins;
-  struct folder folder = {arena_print(&plugins->arena, "%.*s", (int)length, path), origin, ""};
+  struct folder folder = {arena_format(&plugins->arena, "%.*s", (int)length, path), origin, ""};
   TN_TRY(arena_status(&plugins->arena));
   // An empty entry does not stand for the working directory, as it does in PATH.
   if (length == 0 || was_searched(plugins, folder.path)) {

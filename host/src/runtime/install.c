@@ -152,7 +152,7 @@ static tn_status restart(const struct snapshot *preview, const struct instance *
                 "backend '%s' has started, and cannot run twice at once; unload it first", name);
   }
   const tn_status status = backend_start(slot, instance->device, &started);
-  return status == TN_OK ? TN_OK : fail_within(status, "its backend '%s' did not start", name);
+  return prefix_failure(status, "its backend '%s' did not start", name);
 }
 
 // Starts the successor of each running backend, so that one which cannot start replaces nothing.

@@ -102,6 +102,10 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_
   return TN_OK;
 }
 
+const tn_platform *tn_runtime_platform(const tn_runtime *runtime) {
+  return runtime ? &runtime->platform : NULL;
+}
+
 void tn_runtime_release(tn_runtime *runtime) {
   if (!runtime) {
     return;

@@ -138,7 +138,7 @@ static NOINLINE struct block *new_block(struct pool *pool, uint64_t bytes) {
     block = memory_aligned(&runtime->platform, sizeof *block + capacity);
   }
   if (!block) {
-    error_set("out of memory for %" PRIu64 " bytes", bytes);
+    (void)tn_set_error(TN_FAILED, "out of memory for %" PRIu64 " bytes", bytes);
     return NULL;
   }
   memset(block, 0, sizeof *block);

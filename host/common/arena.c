@@ -1,8 +1,9 @@
 // Memory for many small things that are freed together.
-#include "base/arena.h"
+#include <arena.h>
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { ALIGNMENT = 16, SMALLEST_CHUNK = 1024, LARGEST_CHUNK = 1 << 20 };
 
@@ -16,16 +17,33 @@ void arena_free(struct arena *arena) {
   *arena = arena_make(arena->platform);
   while (chunk) {
     struct arena_chunk *next = chunk->next;
-    memory_free(&platform, chunk);
+    platform.free(platform.data, chunk);
     chunk = next;
   }
 }
 
+// AddressSanitizer guards whole allocations, so there each piece gets a chunk of its own.
+#ifdef __SANITIZE_ADDRESS__
+enum { SHARES_CHUNKS = false };
+#else
+enum { SHARES_CHUNKS = true };
+#endif
+
+static size_t next_chunk_size(const struct arena *arena) {
+  if (!SHARES_CHUNKS) {
+    return 0;
+  }
+  if (arena->total < SMALLEST_CHUNK) {
+    return SMALLEST_CHUNK;
+  }
+  return arena->total < LARGEST_CHUNK ? arena->total : LARGEST_CHUNK;
+}
+
 static bool add_chunk(struct arena *arena, size_t bytes) {
-  size_t size = arena->total < SMALLEST_CHUNK ? SMALLEST_CHUNK : arena->total;
-  size = size > LARGEST_CHUNK ? LARGEST_CHUNK : size;
-  size = size < bytes ? bytes : size;
-  struct arena_chunk *chunk = memory_new(arena->platform, 1, sizeof *chunk + size);
+  const size_t usual = next_chunk_size(arena);
+  const size_t size = bytes > usual ? bytes : usual;
+  struct arena_chunk *chunk =
+      arena->platform->allocate(arena->platform->data, sizeof *chunk + size, ALIGNMENT);
   if (!chunk) {
     return false;
   }
@@ -40,7 +58,7 @@ static bool add_chunk(struct arena *arena, size_t bytes) {
 void *arena_new(struct arena *arena, size_t count, size_t size) {
   size_t bytes = 0;
   const bool too_large = __builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2;
-  bytes = round_up(bytes, ALIGNMENT);
+  bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
   const bool fits = arena->next && bytes <= (size_t)(arena->end - arena->next);
   if (too_large || (!fits && !add_chunk(arena, bytes))) {
     arena->failed = true;
@@ -48,7 +66,7 @@ void *arena_new(struct arena *arena, size_t count, size_t size) {
   }
   void *memory = arena->next;
   arena->next += bytes;
-  return memory;
+  return memset(memory, 0, bytes);
 }
 
 void *arena_copy(struct arena *arena, const void *data, size_t count, size_t size) {
@@ -56,17 +74,38 @@ void *arena_copy(struct arena *arena, const void *data, size_t count, size_t siz
   return copy && count != 0 ? memcpy(copy, data, count * size) : copy;
 }
 
-const char *arena_string(struct arena *arena, const char *text) {
-  return text && *text ? or_empty(arena_copy(arena, text, strlen(text) + 1, 1)) : "";
+void *arena_grow(struct arena *arena, void *items, size_t size, size_t used, size_t needed,
+                 size_t *capacity) {
+  if (items && needed <= *capacity) {
+    return items;
+  }
+  const size_t wanted = needed > 2 * *capacity ? needed : 2 * *capacity;
+  void *larger = arena_new(arena, wanted, size);
+  if (!larger) {
+    return NULL;
+  }
+  *capacity = wanted;
+  return items ? memcpy(larger, items, used * size) : larger;
 }
 
-const char *arena_print(struct arena *arena, const char *format, ...) {
-  char text[ERROR_SIZE];
+const char *arena_string(struct arena *arena, const char *text) {
+  const char *copy = text && *text ? arena_copy(arena, text, strlen(text) + 1, 1) : NULL;
+  return copy ? copy : "";
+}
+
+const char *arena_format(struct arena *arena, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  (void)vsnprintf(text, sizeof text, format, arguments);
+  const int length = vsnprintf(NULL, 0, format, arguments);
   va_end(arguments);
-  return arena_string(arena, text);
+  char *text = length < 0 ? NULL : arena_new(arena, (size_t)length + 1, 1);
+  if (!text) {
+    return "";
+  }
+  va_start(arguments, format);
+  (void)vsnprintf(text, (size_t)length + 1, format, arguments);
+  va_end(arguments);
+  return text;
 }
 
 const tn_dtype *arena_types(struct arena *arena, const tn_dtype *types) {
