@@ -6,6 +6,7 @@ option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENON_BUILD_BACKENDS "Build the bundled plugins besides reference" ON)
 option(TENON_BUILD_PYTHON "Build the Python package" ${TENON_BUILD_TESTS})
+option(TENON_ASSERTIONS "Check internal invariants, and abort if one is broken" OFF)
 option(TENON_WERROR "Treat warnings as errors" OFF)
 option(TENON_REQUIRE_ALL "Fail, rather than drop a component, when a dependency is missing" OFF)
 

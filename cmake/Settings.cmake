@@ -10,6 +10,8 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
+# A library never aborts, so no build type brings assertions: only the option does.
+add_compile_options($<IF:$<BOOL:${TENON_ASSERTIONS}>,-UNDEBUG,-DNDEBUG>)
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${TENON_WERROR}>:-Werror>)
 
 include(GNUInstallDirs)

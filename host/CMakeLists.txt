@@ -29,15 +29,17 @@ add_library(tenon SHARED
   src/registry/backends.c src/registry/catalog.c src/registry/choice.c src/registry/query.c
   src/registry/revision.c src/registry/schema.c src/registry/snapshot.c
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
-  src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/frame.c
-  src/call/prepared.c src/call/signature.c src/call/tensors.c src/call/view.c
-  src/graph/build.c src/graph/draw.c src/graph/explain.c src/graph/infer.c src/graph/offer.c
-  src/graph/pack.c src/graph/place.c src/graph/planner.c src/graph/plans.c src/graph/run.c
+  src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/fit.c
+  src/call/frame.c src/call/prepared.c src/call/signature.c src/call/tensors.c
+  src/call/view.c
+  src/graph/bind.c src/graph/build.c src/graph/draw.c src/graph/effects.c src/graph/explain.c
+  src/graph/fold.c src/graph/infer.c src/graph/liveness.c src/graph/offer.c src/graph/pack.c
+  src/graph/planner.c src/graph/plans.c src/graph/region.c src/graph/resolve.c src/graph/run.c
   src/graph/schedule.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c
   src/loader/inspect.c src/loader/libraries.c src/loader/note.c src/loader/probe.c
-  src/runtime/change.c src/runtime/discover.c src/runtime/fork.c src/runtime/generation.c
-  src/runtime/host_table.c src/runtime/install.c src/runtime/mirror.c src/runtime/records.c
+  src/runtime/change.c src/runtime/discover.c src/runtime/folder_sync.c src/runtime/fork.c
+  src/runtime/generation.c src/runtime/host_table.c src/runtime/install.c src/runtime/records.c
   src/runtime/register.c src/runtime/runtime.c src/runtime/watch.c)
 add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon

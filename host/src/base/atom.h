@@ -4,6 +4,8 @@
 
 #include "base/platform.h"
 
+// An interned name. A runtime has one atom for each text, and never frees or moves it, so two names
+// are equal exactly if their addresses are. The handle of an op (tn_op) is the atom of its name.
 struct atom {
   struct atom *next;
   uint64_t hash; // hash_string's

@@ -7,6 +7,11 @@
 
 #include <tenon/runtime.h>
 
+// The shell of a runtime. It is made once, with every layer's state, and those pointers never
+// change.
+//
+// tn_runtime_release only marks it released and unloads the plugins. The shell itself is counted,
+// and goes with the last context, graph or tensor that came from it.
 struct tn_runtime {
   // Warm calls read this cache line, so it holds nothing that is often written.
   _Atomic uint64_t epoch;

@@ -223,7 +223,9 @@ tn_status flags_verify(tn_runtime *runtime, bool complete) {
   }
   RING_EACH(struct flag_value, value, &runtime->flags->values) {
     const tn_flag_def *def = NULL;
-    TN_TRY(complete && value->set ? require_def(runtime->flags, value->name, &def) : TN_OK);
+    if (complete && value->set) {
+      TN_TRY(require_def(runtime->flags, value->name, &def));
+    }
   }
   return TN_OK;
 }

@@ -22,7 +22,9 @@ void list_add(tn_list *list, const void *item) {
 }
 
 tn_status list_finish(tn_list *list, tn_status status, tn_list **out_list) {
-  status = status != TN_OK ? status : arena_status(&list->arena);
+  if (status == TN_OK) {
+    status = arena_status(&list->arena);
+  }
   if (status != TN_OK) {
     tn_list_release(list);
     return status;

@@ -1,4 +1,4 @@
-// Epochs, readers, and the queue of things to finish.
+// Epochs, readers, and the queue of things to destroy.
 #include "base/reclaim.h"
 
 #include <linux/membarrier.h>
@@ -82,6 +82,7 @@ bool reclaim_inside_call(tn_runtime *runtime) {
 
 // The epoch of the oldest call in flight. Needs the lock.
 static uint64_t oldest_epoch(struct reclaim *reclaim) {
+  assert(is_locked(&reclaim->lock));
   uint64_t oldest = UINT64_MAX;
   RING_EACH(struct reader, reader, &reclaim->readers) {
     if (atomic_load(&reader->thread) != 0) {
@@ -101,6 +102,7 @@ uint64_t reclaim_advance(tn_runtime *runtime) {
 }
 
 void reclaim_synchronize(tn_runtime *runtime) {
+  assert(!reclaim_inside_call(runtime)); // it would wait for itself
   const uint64_t epoch = reclaim_advance(runtime);
   for (;;) {
     lock(&runtime->reclaim->lock);
@@ -113,22 +115,23 @@ void reclaim_synchronize(tn_runtime *runtime) {
   }
 }
 
-void reclaim_later(tn_runtime *runtime, struct held *held) {
+void reclaim_later(tn_runtime *runtime, struct deferred_ref *ref) {
   struct reclaim *reclaim = runtime->reclaim;
-  held->epoch = reclaim_advance(runtime);
+  ref->epoch = reclaim_advance(runtime);
   lock(&reclaim->lock);
-  held->next = load_relaxed(&reclaim->waiting);
-  store_relaxed(&reclaim->waiting, held);
+  ref->next = load_relaxed(&reclaim->waiting);
+  store_relaxed(&reclaim->waiting, ref);
   unlock(&reclaim->lock);
 }
 
-void held_release(tn_runtime *runtime, struct held *held) {
-  if (atomic_fetch_sub(&held->refs, 1) == 1) {
-    _Atomic(struct held *) *garbage = &runtime->reclaim->garbage;
-    struct held *head = load_relaxed(garbage);
+void deferred_release(tn_runtime *runtime, struct deferred_ref *ref) {
+  assert(atomic_load(&ref->refs) != 0);
+  if (atomic_fetch_sub(&ref->refs, 1) == 1) {
+    _Atomic(struct deferred_ref *) *garbage = &runtime->reclaim->garbage;
+    struct deferred_ref *head = load_relaxed(garbage);
     do {
-      held->next = head;
-    } while (!atomic_compare_exchange_weak(garbage, &head, held));
+      ref->next = head;
+    } while (!atomic_compare_exchange_weak(garbage, &head, ref));
   }
 }
 
@@ -136,14 +139,14 @@ static void release_due(tn_runtime *runtime) {
   struct reclaim *reclaim = runtime->reclaim;
   lock(&reclaim->lock);
   const uint64_t oldest = oldest_epoch(reclaim);
-  struct held *kept = NULL;
-  for (struct held *held = load_relaxed(&reclaim->waiting), *next = NULL; held; held = next) {
-    next = held->next;
-    if (held->epoch <= oldest) {
-      held_release(runtime, held);
+  struct deferred_ref *kept = NULL;
+  for (struct deferred_ref *ref = load_relaxed(&reclaim->waiting), *next = NULL; ref; ref = next) {
+    next = ref->next;
+    if (ref->epoch <= oldest) {
+      deferred_release(runtime, ref);
     } else {
-      held->next = kept;
-      kept = held;
+      ref->next = kept;
+      kept = ref;
     }
   }
   store_relaxed(&reclaim->waiting, kept);
@@ -155,10 +158,12 @@ static NOINLINE void collect(tn_runtime *runtime) {
   error_save(&error);
   runtime_hold(runtime);
   release_due(runtime);
-  for (struct held *held = NULL; (held = atomic_exchange(&runtime->reclaim->garbage, NULL));) {
-    for (struct held *next = NULL; held; held = next) {
-      next = held->next;
-      held->finish(held);
+  for (struct deferred_ref *ref = NULL;
+       (ref = atomic_exchange(&runtime->reclaim->garbage, NULL));) {
+    for (struct deferred_ref *next = NULL; ref; ref = next) {
+      next = ref->next;
+      assert(atomic_load(&ref->refs) == 0);
+      ref->destroy(ref);
     }
   }
   runtime_drop(runtime);

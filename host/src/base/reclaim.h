@@ -1,14 +1,17 @@
-// Frees things that calls may be using, at no cost to the calls.
+// Frees things that calls may be using, at no cost to the calls. This is epoch-based reclamation,
+// as in RCU.
 //
 // A reader marks itself while it is inside a call, and notes the epoch that it began in. To free
 // something, unpublish it, advance the epoch, and wait until each reader is outside or has caught
-// up. What is counted instead (`struct held`) is only queued by its last release, and is finished
-// later by a thread that is not beneath plugin code.
+// up.
 #ifndef BASE_RECLAIM_H
 #define BASE_RECLAIM_H
 
 #include "base/core.h"
 
+// A thread's mark that it may be using what is published. Each context has one, which only the
+// thread inside the call writes. While `thread` is not 0, nothing that was still published in
+// `epoch` is freed.
 struct reader {
   _Atomic uintptr_t thread; // 0 outside a call
   uint64_t expected;        // the epoch that needs no refresh; 0 if each entry needs a fence
@@ -17,18 +20,24 @@ struct reader {
   struct link link;
 };
 
-struct held {
+// A reference count whose last release only queues the object. reclaim_collect destroys it later,
+// on a thread that is outside any call. So a reference may be dropped anywhere: under a lock, or
+// beneath the very plugin code that destroying it would unmap.
+//
+// Once the count is 0 it never rises again. A walk that may meet such an object uses
+// retain_if_alive.
+struct deferred_ref {
   atomic_uint refs;
-  void (*finish)(struct held *held);
-  struct held *next;
-  uint64_t epoch; // while it waits for readers
+  void (*destroy)(struct deferred_ref *ref);
+  struct deferred_ref *next; // in `waiting` or in `garbage`
+  uint64_t epoch;            // that readers must have reached, while it is in `waiting`
 };
 
 struct reclaim {
   pthread_mutex_t lock;
   struct link readers;
-  _Atomic(struct held *) waiting; // written under the lock
-  _Atomic(struct held *) garbage;
+  _Atomic(struct deferred_ref *) waiting; // from reclaim_later; written under the lock
+  _Atomic(struct deferred_ref *) garbage; // with no reference left
   uint64_t past_fallbacks;
   bool has_membarrier;
 };
@@ -73,19 +82,20 @@ uint64_t reclaim_advance(tn_runtime *runtime);
 // Waits for the calls in flight. Not from inside one.
 void reclaim_synchronize(tn_runtime *runtime);
 // Drops a reference once the calls now in flight have ended.
-void reclaim_later(tn_runtime *runtime, struct held *held);
-// Finishes what is due, unless this thread is inside a call. Keeps the thread's error message.
+void reclaim_later(tn_runtime *runtime, struct deferred_ref *ref);
+// Destroys what is due, unless this thread is inside a call. Keeps the thread's error message.
 void reclaim_collect(tn_runtime *runtime);
 
-static inline void held_init(struct held *held, void (*finish)(struct held *)) {
-  atomic_init(&held->refs, 1);
-  held->finish = finish;
+static inline void deferred_init(struct deferred_ref *ref, void (*destroy)(struct deferred_ref *)) {
+  atomic_init(&ref->refs, 1);
+  ref->destroy = destroy;
 }
 
-static inline void held_retain(struct held *held) {
-  atomic_fetch_add(&held->refs, 1);
+static inline void deferred_retain(struct deferred_ref *ref) {
+  assert(atomic_load(&ref->refs) != 0);
+  atomic_fetch_add(&ref->refs, 1);
 }
 
-void held_release(tn_runtime *runtime, struct held *held);
+void deferred_release(tn_runtime *runtime, struct deferred_ref *ref);
 
 #endif

@@ -51,7 +51,9 @@ void text_add_view(struct text *text, const tn_view *view) {
 
 void text_add_types(struct text *text, const tn_dtype *types) {
   for (size_t i = 0; types[i] != 0; i++) {
-    text_add(text, "%s", i == 0 ? "" : types[i + 1] != 0 ? ", " : " or ");
+    if (i != 0) {
+      text_add(text, "%s", types[i + 1] != 0 ? ", " : " or ");
+    }
     add_dtype(text, types[i]);
   }
 }

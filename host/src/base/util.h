@@ -80,6 +80,15 @@ static inline void unlock(pthread_mutex_t *mutex) {
   (void)pthread_mutex_unlock(mutex);
 }
 
+// For assertions. It cannot tell which thread holds the lock, and is not for recursive ones.
+static inline bool is_locked(pthread_mutex_t *mutex) {
+  if (pthread_mutex_trylock(mutex) != 0) {
+    return true;
+  }
+  unlock(mutex);
+  return false;
+}
+
 static inline void lock_init(pthread_mutex_t *mutex) {
   *mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }

@@ -98,7 +98,10 @@ tn_status attrs_copy(struct arena *arena, struct attrs given, struct attrs *copy
     return invalid("a call has at most %d attributes", MOST_ATTRS);
   }
   tn_attr *items = ARENA_NEW(arena, tn_attr, given.count);
-  for (uint32_t i = 0; items && i < given.count; i++) {
+  if (!items) {
+    return out_of_memory();
+  }
+  for (uint32_t i = 0; i < given.count; i++) {
     struct reading reading;
     TN_TRY(read_attr(&reading, given, i));
     items[i] = copy_attr(arena, &reading);

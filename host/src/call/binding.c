@@ -1,15 +1,17 @@
 // The life of a binding: its kernel's state, from `prepare` to `destroy`.
 #include "call/binding.h"
 
+#include "call/fast.h"
+
 void bindings_init(tn_runtime *runtime) {
   lock_init(&runtime->bindings->lock);
   ring_init(&runtime->bindings->all);
 }
 
 static void destroy_state(struct binding *binding) {
-  struct instance *instance = binding->instance;
-  if (binding->destroy && !(binding->space && binding->space->lost)) {
-    struct frame frame = binding->frame;
+  struct instance *instance = binding->kernel.instance;
+  if (binding->kernel.destroy && !(binding->space && binding->space->lost)) {
+    struct frame frame = binding->kernel.frame;
     frame.phase = PHASE_DESTROY;
     frame.call.frame = &frame;
     frame.call.inputs = frame.call.outputs = NULL;
@@ -18,19 +20,19 @@ static void destroy_state(struct binding *binding) {
       space_drain(binding->space);
     }
     instance_enter(instance);
-    binding->destroy(&frame.call);
+    binding->kernel.destroy(&frame.call);
     instance_leave(instance);
   }
   instance_release(instance);
-  module_drop(binding->module, HOLD_PREPARED);
+  module_drop(binding->kernel.module, HOLD_PREPARED);
 }
 
-static void finish(struct held *held) {
-  struct binding *binding = CONTAINER_OF(held, struct binding, held);
+static void destroy_queued(struct deferred_ref *ref) {
+  struct binding *binding = CONTAINER_OF(ref, struct binding, ref);
   tn_runtime *runtime = binding->runtime;
   lock(&runtime->bindings->lock);
-  const bool has_state = !ring_empty(&binding->link);
-  ring_remove(&binding->link);
+  const bool has_state = !ring_empty(&binding->kernel.link);
+  ring_remove(&binding->kernel.link);
   unlock(&runtime->bindings->lock);
   if (has_state) {
     destroy_state(binding);
@@ -43,16 +45,19 @@ void bindings_drop_retired(tn_runtime *runtime) {
   struct link retired;
   ring_init(&retired);
   lock(&runtime->bindings->lock);
-  RING_EACH(struct binding, binding, &runtime->bindings->all) {
-    if ((atomic_load(&binding->module->retired) || atomic_load(&binding->instance->retired)) &&
-        retain_if_alive(&binding->held.refs)) {
-      ring_remove(&binding->link);
-      ring_append(&retired, &binding->link);
+  RING_EACH(struct binding_kernel, kernel, &runtime->bindings->all) {
+    struct binding *binding = CONTAINER_OF(kernel, struct binding, kernel);
+    const bool is_retired =
+        atomic_load(&kernel->module->retired) || atomic_load(&kernel->instance->retired);
+    if (is_retired && retain_if_alive(&binding->ref.refs)) {
+      ring_remove(&kernel->link);
+      ring_append(&retired, &kernel->link);
     }
   }
   unlock(&runtime->bindings->lock);
-  RING_EACH(struct binding, binding, &retired) {
-    ring_remove(&binding->link);
+  RING_EACH(struct binding_kernel, kernel, &retired) {
+    struct binding *binding = CONTAINER_OF(kernel, struct binding, kernel);
+    ring_remove(&kernel->link);
     destroy_state(binding);
     binding_release(binding);
   }
@@ -60,6 +65,7 @@ void bindings_drop_retired(tn_runtime *runtime) {
 
 tn_status binding_new(tn_context *context, const struct setting *setting,
                       struct binding **out_binding) {
+  assert(context_is_ours(context));
   struct arena arena = arena_make(&context->runtime->platform);
   arena.total = 2 * sizeof(struct binding); // so that most need one allocation
   struct binding *binding = ARENA_NEW(&arena, struct binding, 1);
@@ -69,10 +75,10 @@ tn_status binding_new(tn_context *context, const struct setting *setting,
   binding->arena = arena;
   binding->runtime = runtime_hold(context->runtime);
   binding->setting = *setting;
-  binding->implementation = binding->passed_over = "";
+  binding->choice.implementation = binding->choice.rejections = "";
   atomic_init(&binding->version, context->snapshot->version);
-  held_init(&binding->held, finish);
-  ring_init(&binding->link);
+  deferred_init(&binding->ref, destroy_queued);
+  ring_init(&binding->kernel.link);
   *out_binding = binding;
   return TN_OK;
 }
@@ -90,42 +96,23 @@ static bool has_nothing_to_do(const struct signature *signature) {
   return empty;
 }
 
-static void open_gates(struct binding *binding) {
-  const struct signature *signature = &binding->signature;
-  binding->fast = !binding->space && !binding->instance->guarded &&
-                  !(signature->op_flags & TN_OP_DYNAMIC) && signature->input_count <= FAST_INPUTS &&
-                  signature->output_count <= FAST_OUTPUTS;
-  binding->exact = true;
-  for (uint32_t i = 0; binding->fast && i < signature->input_count; i++) {
-    const struct operand *operand = &signature->inputs[i];
-    const bool compares_value =
-        (operand->port & TN_PORT_VALUE) && (!operand->constant || !is_dense(&operand->layout.view));
-    binding->gates[i] = (struct gate){operand->layout.key, operand->identity};
-    binding->fast = !operand->densify && !compares_value && !(operand->port & TN_PORT_WRITE);
-    binding->exact = binding->exact && !operand->constant && !(operand->layout.key & KEY_INEXACT);
-  }
-  for (uint32_t i = 0; i < signature->output_count; i++) {
-    binding->exact = binding->exact && !(signature->outputs[i].layout.key & KEY_INEXACT);
-  }
-}
-
 static void take_state(struct binding *binding, const tn_kernel_def *kernel,
                        const tn_call *prepared) {
   tn_runtime *runtime = binding->runtime;
-  binding->frame.call.state = prepared->state;
-  binding->frame.call.scratch_size = prepared->scratch_size;
-  binding->implementation = arena_string(&binding->arena, prepared->implementation);
-  binding->kernel = arena_string(&binding->arena, kernel->name);
-  binding->plugin = binding->module->name;
-  binding->kernel_flags = kernel->flags;
-  binding->run = has_nothing_to_do(&binding->signature) ? do_nothing : kernel->run;
-  binding->destroy = kernel->destroy;
-  open_gates(binding);
-  module_hold(binding->module, HOLD_PREPARED);
-  held_retain(&binding->instance->held);
-  binding->serial = atomic_fetch_add(&runtime->prepares, 1) + 1;
+  binding->kernel.frame.call.state = prepared->state;
+  binding->kernel.frame.call.scratch_size = prepared->scratch_size;
+  binding->choice.implementation = arena_string(&binding->arena, prepared->implementation);
+  binding->choice.kernel = arena_string(&binding->arena, kernel->name);
+  binding->choice.plugin = binding->kernel.module->name;
+  binding->kernel.flags = kernel->flags;
+  binding->kernel.run = has_nothing_to_do(&binding->signature) ? do_nothing : kernel->run;
+  binding->kernel.destroy = kernel->destroy;
+  fast_path_init(binding);
+  module_hold(binding->kernel.module, HOLD_PREPARED);
+  deferred_retain(&binding->kernel.instance->ref);
+  binding->fast.serial = atomic_fetch_add(&runtime->prepares, 1) + 1;
   lock(&runtime->bindings->lock);
-  ring_append(&runtime->bindings->all, &binding->link);
+  ring_append(&runtime->bindings->all, &binding->kernel.link);
   unlock(&runtime->bindings->lock);
 }
 
@@ -133,16 +120,17 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
                           struct instance *instance, const tn_kernel_def *kernel,
                           const struct request *request, const tn_region *region) {
   struct signature *signature = &binding->signature;
-  TN_TRY(signature_present(signature, context, request->inputs, kernel->flags & TN_KERNEL_STRIDED));
-  binding->module = module;
-  binding->instance = instance;
+  TN_TRY(signature_set_kernel_views(signature, context, request->inputs,
+                                    kernel->flags & TN_KERNEL_STRIDED));
+  binding->kernel.module = module;
+  binding->kernel.instance = instance;
   binding->space = instance->space;
   binding->origin = (struct origin){signature->op->text, instance->backend->name->text};
-  binding->frame = (struct frame){.signature = signature, .phase = PHASE_RUN};
-  binding->frame.call = call_of(signature, module, instance, binding->setting.threads);
-  binding->frame.call.data = kernel->data;
+  binding->kernel.frame = (struct frame){.signature = signature, .phase = PHASE_RUN};
+  binding->kernel.frame.call = call_of(signature, module, instance, binding->setting.threads);
+  binding->kernel.frame.call.data = kernel->data;
 
-  struct frame frame = binding->frame;
+  struct frame frame = binding->kernel.frame;
   frame.phase = PHASE_PREPARE;
   frame.context = context;
   frame.call.frame = &frame;
@@ -188,59 +176,5 @@ tn_status binding_failure(const struct binding *binding, tn_status status) {
   error_adopt(status);
   describe_signature(&call, &binding->signature);
   return fail_within(status == TN_DECLINED ? TN_FAILED : status, "%s on '%s' (%s/%s)", call.data,
-                     binding->origin.backend, binding->plugin, binding->kernel);
-}
-
-tn_status value_on_host(tn_context *context, tn_tensor *tensor, tn_tensor **out_tensor,
-                        const void **out_data) {
-  tn_tensor *dense = tensor;
-  if (is_dense(&tensor->layout.view)) {
-    tensor_retain(tensor);
-  } else {
-    TN_TRY(tensor_new_dense(&context->workspace, NULL, tensor, &dense));
-  }
-  void *data = NULL;
-  const tn_status status = tensor_host_data(&context->workspace, dense, &data);
-  if (status != TN_OK) {
-    tensor_release(dense);
-    return status;
-  }
-  *out_tensor = dense;
-  *out_data = data;
-  return TN_OK;
-}
-
-static tn_status fit_input(tn_context *context, const struct operand *operand,
-                           const struct argument *input, enum fit *out_fit) {
-  if (!operand->present || !input->layout) {
-    *out_fit = !operand->present && !input->layout ? FIT_EXACTLY : FIT_NOT;
-    return TN_OK;
-  }
-  if (!same_layout(&operand->layout, input->layout)) {
-    *out_fit =
-        same_type_and_shape(&operand->layout.view, &input->layout->view) ? FIT_SHAPES : FIT_NOT;
-    return TN_OK;
-  }
-  bool same = !operand->constant || (input->constant && input->tensor->offset == operand->offset &&
-                                     identity_of(input->tensor) == operand->identity);
-  if (!operand->constant && (operand->port & TN_PORT_VALUE)) {
-    tn_tensor *value = NULL;
-    const void *data = NULL;
-    TN_TRY(value_on_host(context, input->tensor, &value, &data));
-    same = same_bytes(data, operand->seen.view.data, dense_bytes(&operand->seen.view));
-    tensor_release(value);
-  }
-  *out_fit = same ? FIT_EXACTLY : FIT_SHAPES;
-  return TN_OK;
-}
-
-tn_status binding_fit(tn_context *context, const struct binding *binding,
-                      const struct argument *inputs, enum fit *out_fit) {
-  *out_fit = FIT_EXACTLY;
-  for (uint32_t i = 0; i < binding->signature.given_count && *out_fit != FIT_NOT; i++) {
-    enum fit fit = FIT_NOT;
-    TN_TRY(fit_input(context, &binding->signature.inputs[i], &inputs[i], &fit));
-    *out_fit = fit < *out_fit ? fit : *out_fit;
-  }
-  return TN_OK;
+                     binding->origin.backend, binding->choice.plugin, binding->choice.kernel);
 }

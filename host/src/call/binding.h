@@ -8,43 +8,72 @@
 
 enum { FAST_INPUTS = 8, FAST_OUTPUTS = 4 };
 
-// What the fast path compares a tensor with. An absent input has the key 0.
-struct gate {
-  uint64_t key, tag;
+// What the fast path compares an input with. An absent input has the key 0.
+struct expected_input {
+  uint64_t layout_key, tag;
 };
 
-struct binding {
-  _Atomic uint64_t version; // of the newest registry in which it is known to be the right choice
-  uint64_t hash;            // in a context's cache,
-  struct binding *next;     // where it is linked,
-  bool referenced;          // and has been used since the clock hand passed
-  bool fast;                // needs nothing but tensors at hand in host memory
-  bool exact;               // the gates alone prove that tensors fit
-  uint8_t is_fallback;
-  struct setting setting;
-  uint64_t serial; // from 1, and never reused in a runtime
+// What lets a warm call skip the general path (call/fast.h).
+struct binding_fast_path {
+  bool enabled;  // it needs nothing but tensors that are ready in host memory
+  bool is_exact; // `inputs` alone proves that tensors fit, with no full comparison
+  // Tells a context whether its fast frame is this binding's. From 1, and never reused.
+  uint64_t serial;
+  struct expected_input inputs[FAST_INPUTS];
+};
+
+// Its place in a context's cache, if it is in one. Only that context touches this.
+struct binding_cache_entry {
+  uint64_t hash;
+  struct binding *next; // in the same bucket
+  bool referenced;      // it has been used since the clock hand last passed
+};
+
+// Which kernel was chosen, and why. The strings outlive the plugin.
+struct binding_choice {
+  // Of the schema, and of the candidates that were asked, up to the winner. While a new registry
+  // gives the same fingerprint, it would make the same choice.
+  _Atomic uint64_t fingerprint;
+  uint64_t winner_fingerprint;
+  uint32_t candidate_flags;
+  bool is_fallback;
+  const char *plugin, *kernel, *implementation;
+  const char *rejections; // why the earlier candidates did not take the call
+};
+
+// The prepared kernel, which is all of a binding that points into a plugin. A view op has none.
+struct binding_kernel {
   tn_status (*run)(const tn_call *call);
-  struct gate gates[FAST_INPUTS];
-  struct frame frame; // what each run starts from
-  struct signature signature;
-  struct origin origin;
-
-  struct held held;
-  struct arena arena; // holds the binding itself
-  tn_runtime *runtime;
-  _Atomic uint64_t print; // of the candidates that were asked, up to the winner
-  uint64_t winner;        // of the winner alone
-  uint32_t kernel_flags, candidate_flags;
-  struct space *space; // where it runs; for a view, where its backend would. Null for host memory.
-  const char *plugin, *kernel, *implementation, *passed_over;
-
-  // Until its plugin is retired. A view has none of these.
-  struct link link;
+  uint32_t flags;
+  struct frame frame; // what each run starts from, with the state that `prepare` made
+  void (*destroy)(const tn_call *call);
   struct module *module;
   struct instance *instance;
-  void (*destroy)(const tn_call *call);
+  struct link link; // in the runtime's bindings, for as long as that state exists
 };
 
+// A call that has been checked and matched with a kernel. Threads may share one, since nothing in
+// it changes once it is made, except for `cache`, `version` and the fingerprint.
+//
+// It may outlive its plugin. Retiring the plugin destroys the kernel's state, and the binding never
+// again counts as current. So run one only inside a call, and only if it is current there.
+struct binding {
+  _Atomic uint64_t version; // of the newest registry in which it is known to be the right choice
+  struct binding_cache_entry cache;
+  struct setting setting;
+  struct binding_fast_path fast;
+  struct binding_kernel kernel;
+  struct signature signature;
+  struct origin origin; // for the tensors that it makes
+  struct space *space;  // where it runs; for a view, where its backend would. Null for host memory.
+  struct binding_choice choice;
+
+  struct deferred_ref ref;
+  struct arena arena; // holds the binding itself
+  tn_runtime *runtime;
+};
+
+// The kernel of every binding that has state, so that retiring a plugin can find them.
 struct bindings {
   pthread_mutex_t lock;
   struct link all;
@@ -67,20 +96,25 @@ tn_status binding_create_region(tn_context *context, const struct request *reque
 tn_status binding_explain(tn_context *context, const struct request *request, tn_list *list);
 
 static inline struct binding *binding_retain(struct binding *binding) {
-  held_retain(&binding->held);
+  deferred_retain(&binding->ref);
   return binding;
 }
 
 static inline void binding_release(struct binding *binding) {
   if (binding) {
-    held_release(binding->runtime, &binding->held);
+    deferred_release(binding->runtime, &binding->ref);
   }
 }
 
 // Whether the context's registry would still choose it.
 bool binding_is_current(tn_context *context, struct binding *binding);
 
-enum fit { FIT_NOT, FIT_SHAPES, FIT_EXACTLY };
+enum fit {
+  FIT_NOT,
+  FIT_SHAPES, // types and shapes agree, but strides, constants or the values that it read do not
+  FIT_EXACTLY
+};
+
 // How well the inputs, as many as it was made with, fit. One that is constant fits a binding that
 // did not count on that.
 tn_status binding_fit(tn_context *context, const struct binding *binding,
@@ -99,7 +133,7 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
                           struct instance *instance, const tn_kernel_def *kernel,
                           const struct request *request, const tn_region *region);
 
-// A dense tensor at hand in host memory with the same values; the caller releases it.
+// A dense tensor in host memory with the same values; the caller releases it.
 tn_status value_on_host(tn_context *context, tn_tensor *tensor, tn_tensor **out_tensor,
                         const void **out_data);
 

@@ -18,11 +18,11 @@ void cache_destroy(struct cache *cache, tn_runtime *runtime) {
 
 static void evict(struct cache *cache, size_t position) {
   struct binding *binding = cache->ring.items[position];
-  struct binding **link = cache_bucket(cache, binding->hash);
+  struct binding **link = cache_bucket(cache, binding->cache.hash);
   while (*link != binding) {
-    link = &(*link)->next;
+    link = &(*link)->cache.next;
   }
-  *link = binding->next;
+  *link = binding->cache.next;
   cache->ring.items[position] = cache->ring.items[--cache->ring.count];
   binding_release(binding);
 }
@@ -31,11 +31,11 @@ static void evict_unused(struct cache *cache) {
   for (;; cache->hand++) {
     cache->hand %= cache->ring.count;
     struct binding *binding = cache->ring.items[cache->hand];
-    if (!binding->referenced) {
+    if (!binding->cache.referenced) {
       evict(cache, cache->hand++);
       return;
     }
-    binding->referenced = false;
+    binding->cache.referenced = false;
   }
 }
 
@@ -54,25 +54,35 @@ static tn_status make_room(tn_context *context) {
                                                                              : out_of_memory();
 }
 
+static size_t position_of(const struct cache *cache, const struct binding *binding) {
+  size_t position = 0;
+  while (position < cache->ring.count && cache->ring.items[position] != binding) {
+    position++;
+  }
+  return position;
+}
+
 // Takes over the caller's reference. A stale binding, if there is one, gives up its place.
 static void insert(struct cache *cache, struct binding *binding, uint64_t hash,
                    const struct binding *stale) {
-  for (size_t i = 0; stale && i < cache->ring.count; i++) {
-    if (cache->ring.items[i] == stale) {
-      evict(cache, i);
-      break;
-    }
+  const size_t stale_at = stale ? position_of(cache, stale) : cache->ring.count;
+  if (stale_at < cache->ring.count) {
+    evict(cache, stale_at);
   }
+  assert(cache->ring.count < cache->ring.capacity);
   struct binding **bucket = cache_bucket(cache, hash);
-  binding->hash = hash;
-  binding->next = *bucket;
+  binding->cache.hash = hash;
+  binding->cache.next = *bucket;
   *bucket = binding;
   cache->ring.items[cache->ring.count++] = binding;
 }
 
 static tn_status hash_values(tn_context *context, const struct request *request, uint64_t *hash) {
   const struct schema *schema = snapshot_op(context->snapshot, request->op)->schema;
-  for (uint32_t i = 0; schema && schema->reads_values && i < request->input_count; i++) {
+  if (!schema || !schema->reads_values) {
+    return TN_OK;
+  }
+  for (uint32_t i = 0; i < request->input_count; i++) {
     const struct argument *input = &request->inputs[i];
     if (input->layout && !input->constant &&
         (port_at(schema->def.inputs, schema->def.input_count, i)->flags & TN_PORT_VALUE)) {
@@ -89,9 +99,9 @@ static tn_status hash_values(tn_context *context, const struct request *request,
 static tn_status find(tn_context *context, const struct request *request, uint64_t hash,
                       struct binding **out_binding) {
   struct binding *binding = *cache_bucket(&context->cache, hash);
-  for (enum fit fit = FIT_NOT; binding; binding = binding->next) {
+  for (enum fit fit = FIT_NOT; binding; binding = binding->cache.next) {
     const struct signature *signature = &binding->signature;
-    if (binding->hash == hash && signature->op == request->op &&
+    if (binding->cache.hash == hash && signature->op == request->op &&
         same_setting(&binding->setting, &request->setting) &&
         signature->given_count == request->input_count &&
         signature->output_count == request->output_count &&
@@ -117,7 +127,9 @@ static tn_status bind(tn_context *context, const struct request *request, tn_ten
   if (found && binding_is_current(context, found)) {
     return TN_OK;
   }
-  TN_TRY(found ? TN_OK : make_room(context));
+  if (!found) {
+    TN_TRY(make_room(context));
+  }
   TN_TRY(binding_create(context, request, found, out_binding));
   insert(&context->cache, *out_binding, hash, found);
   return TN_OK;
@@ -131,8 +143,9 @@ tn_status request_from(tn_context *context, const struct invocation *invocation,
     return invalid("a call needs its arrays of inputs and outputs, of at most %d each", MAX_PORTS);
   }
   struct schema *schema = NULL;
-  TN_TRY(invocation->op ? TN_OK
-                        : snapshot_require_op(context->snapshot, invocation->name, &schema));
+  if (!invocation->op) {
+    TN_TRY(snapshot_require_op(context->snapshot, invocation->name, &schema));
+  }
   const struct atom *op = schema ? schema->name : invocation->op;
   if (op->runtime != context->runtime) {
     return invalid("the handle of op '%s' belongs to another runtime", op->text);
@@ -160,10 +173,12 @@ tn_status cache_call(tn_context *context, const struct invocation *invocation) {
   struct storage *memory = NULL;
   struct binding *binding = NULL;
   tn_status status = request_from(context, invocation, &request, &memory);
-  status = status != TN_OK ? status : bind(context, &request, invocation->inputs, &binding);
+  if (status == TN_OK) {
+    status = bind(context, &request, invocation->inputs, &binding);
+  }
   storage_release(memory);
   TN_TRY(status);
-  binding->referenced = true;
+  binding->cache.referenced = true;
   return binding_run(context, binding, invocation->inputs, invocation->outputs);
 }
 
@@ -180,8 +195,8 @@ tn_status call_in_scope(tn_context *context, tn_tensor **outputs, uint32_t count
   }
   tn_tensor *const *supplied = memcpy(memory->host, outputs, memory->bytes);
   const tn_status status = call(context, data);
-  for (uint32_t i = 0; status == TN_OK && i < count; i++) {
-    if (!supplied[i]) {
+  for (uint32_t i = 0; i < count; i++) {
+    if (status == TN_OK && !supplied[i]) {
       scope_adopt(&context->workspace, outputs[i]);
     }
   }

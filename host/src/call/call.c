@@ -33,13 +33,14 @@ ALWAYS_INLINE tn_status call_fast(tn_context *context, const struct atom *op, co
   const uint64_t hash =
       call_hash(name ? hash_string(name) : op->hash, &context->setting, inputs, input_count, attrs);
   struct binding *binding = *cache_bucket(&context->cache, hash);
-  while (binding && !(binding->hash == hash && same_setting(&binding->setting, &context->setting) &&
-                      binding->signature.given_count == input_count &&
-                      binding->signature.output_count == output_count)) {
-    binding = binding->next;
+  while (binding &&
+         !(binding->cache.hash == hash && same_setting(&binding->setting, &context->setting) &&
+           binding->signature.given_count == input_count &&
+           binding->signature.output_count == output_count)) {
+    binding = binding->cache.next;
   }
   if (UNLIKELY(
-          !binding || !binding->fast ||
+          !binding || !binding->fast.enabled ||
           !(name ? same_name(binding->signature.op->text, name) : binding->signature.op == op) ||
           ((attrs.count | binding->signature.given_attrs.count) &&
            !attrs_equal(binding->signature.given_attrs, attrs)))) {
@@ -48,7 +49,7 @@ ALWAYS_INLINE tn_status call_fast(tn_context *context, const struct atom *op, co
   context_enter(context);
   tn_status status = FAST_MISS;
   if (LIKELY(load_relaxed(&binding->version) >= context->fast_version)) {
-    binding->referenced = true;
+    binding->cache.referenced = true;
     status = fast_run(context, binding, inputs, input_count, outputs, output_count, true);
   }
   context_leave(context);
@@ -101,7 +102,9 @@ tn_status tn_call_explain(tn_context *context, const char *op, tn_tensor *const 
     struct storage *memory = NULL;
     status = request_from(context, &invocation, &request, &memory);
     request.output_count = output_count;
-    status = status != TN_OK ? status : binding_explain(context, &request, list);
+    if (status == TN_OK) {
+      status = binding_explain(context, &request, list);
+    }
     storage_release(memory);
     (void)context_end(context, status);
   }

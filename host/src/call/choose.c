@@ -1,47 +1,53 @@
 // Asks an op's kernels in turn until one takes the call, and says why the others did not.
 #include "call/binding.h"
 
+// One choice of a kernel. The candidates come in the order of choice (registry/choice.h), and each
+// is asked to prepare the call until one does not decline.
+//
+// Every candidate that is asked goes into the fingerprint. still_chosen repeats that walk in a
+// newer registry, without asking anyone, so the two must pass by the same candidates.
 struct search {
   tn_context *context;
   const struct request *request;
   struct binding *binding, *previous;
   struct target target;
   tn_list *explanation;
-  uint64_t print;
+  uint64_t fingerprint;
   bool forbade_fallback;
   struct text reason;  // of the candidate in hand
   struct text reasons; // of all so far
 };
 
 static bool is_allowed(const struct setting *setting, const struct candidate *candidate) {
-  return setting->planning ? !candidate->backend->has_device
-                           : setting->fallback || candidate->flags != TN_CANDIDATE_FALLBACK;
+  return setting->folding ? !candidate->backend->has_device
+                          : setting->fallback || candidate->flags != TN_CANDIDATE_FALLBACK;
 }
 
 static bool still_chosen(tn_context *context, struct binding *binding) {
   const struct signature *signature = &binding->signature;
   const struct op_slot *op = snapshot_op(context->snapshot, signature->op);
-  const uint64_t wanted = load_relaxed(&binding->print);
+  const uint64_t wanted = load_relaxed(&binding->choice.fingerprint);
   struct target target;
   if (!op->schema || context_target(context, &binding->setting, &target) != TN_OK) {
     return false;
   }
   if (signature->op_flags & TN_OP_VIEW) {
-    return hash_mix(op->schema->serial, target.slot->chain) == wanted;
+    return hash_mix(op->schema->serial, target.slot->chain_fingerprint) == wanted;
   }
   struct choice choice = choice_begin(op, target.slot);
   struct candidate candidate;
-  uint64_t print = hash_mix(0, op->schema->serial); // a new `infer` must see the call again
-  while (print != wanted && choice_next(&choice, &candidate)) {
+  uint64_t fingerprint = hash_mix(0, op->schema->serial); // a new `infer` must see the call again
+  while (fingerprint != wanted && choice_next(&choice, &candidate)) {
     if (kernel_fits(candidate.kernel, signature_type(signature), signature->revision) &&
         is_allowed(&binding->setting, &candidate)) {
-      print = candidate_print(print, &candidate);
+      fingerprint = candidate_fingerprint(fingerprint, &candidate);
     }
   }
-  return print == wanted && !(binding->space && binding->space->lost);
+  return fingerprint == wanted && !(binding->space && binding->space->lost);
 }
 
 bool binding_is_current(tn_context *context, struct binding *binding) {
+  assert(context_is_ours(context));
   if (load_acquire(&binding->version) >= context->snapshot->version) {
     return true;
   }
@@ -74,7 +80,7 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
   if (is_ruled_out(search, candidate)) {
     return TN_DECLINED;
   }
-  search->print = candidate_print(search->print, candidate);
+  search->fingerprint = candidate_fingerprint(search->fingerprint, candidate);
 
   const bool is_fallback = candidate->flags == TN_CANDIDATE_FALLBACK;
   struct instance *instance = NULL;
@@ -85,17 +91,17 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
     return TN_DECLINED;
   }
   TN_TRY(status);
-  const uint64_t winner = candidate_print(0, candidate);
-  if (search->previous && search->previous->winner == winner) {
+  const uint64_t winner_fingerprint = candidate_fingerprint(0, candidate);
+  if (search->previous && search->previous->choice.winner_fingerprint == winner_fingerprint) {
     binding_release(search->binding);
     search->binding = binding_retain(search->previous);
     return TN_OK;
   }
   struct binding *binding = search->binding;
-  binding->winner = winner;
-  binding->candidate_flags = candidate->flags;
-  binding->is_fallback = is_fallback && !binding->setting.planning;
-  binding->passed_over = arena_string(&binding->arena, search->reasons.data);
+  binding->choice.winner_fingerprint = winner_fingerprint;
+  binding->choice.candidate_flags = candidate->flags;
+  binding->choice.is_fallback = is_fallback && !binding->setting.folding;
+  binding->choice.rejections = arena_string(&binding->arena, search->reasons.data);
   status = binding_prepare(binding, search->context, candidate->kernel->module, instance,
                            &candidate->kernel->def, search->request, NULL);
   if (status == TN_DECLINED) {
@@ -107,14 +113,14 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
 static void explain(struct search *search, const struct candidate *candidate, bool chosen) {
   tn_list *list = search->explanation;
   list_add(list,
-           &(tn_candidate_info){
-               .size = sizeof(tn_candidate_info),
-               .flags = candidate->flags | (chosen ? TN_CANDIDATE_CHOSEN : 0),
-               .backend = list_string(list, candidate->kernel->def.backend),
-               .plugin = list_string(list, candidate->kernel->module->name),
-               .kernel = list_string(list, candidate->kernel->def.name),
-               .implementation = list_string(list, chosen ? search->binding->implementation : ""),
-               .reason = list_string(list, search->reason.data)});
+           &(tn_candidate_info){.size = sizeof(tn_candidate_info),
+                                .flags = candidate->flags | (chosen ? TN_CANDIDATE_CHOSEN : 0),
+                                .backend = list_string(list, candidate->kernel->def.backend),
+                                .plugin = list_string(list, candidate->kernel->module->name),
+                                .kernel = list_string(list, candidate->kernel->def.name),
+                                .implementation = list_string(
+                                    list, chosen ? search->binding->choice.implementation : ""),
+                                .reason = list_string(list, search->reason.data)});
 }
 
 static tn_status none_fits(struct search *search) {
@@ -167,9 +173,9 @@ static void choose_view(struct search *search, const struct schema *schema) {
   struct binding *binding = search->binding;
   binding->space = search->target.instance->space;
   binding->origin = (struct origin){schema->name->text, search->target.slot->backend->name->text};
-  binding->plugin = schema->module->name;
-  binding->kernel = "view";
-  search->print = hash_mix(schema->serial, search->target.slot->chain);
+  binding->choice.plugin = schema->module->name;
+  binding->choice.kernel = "view";
+  search->fingerprint = hash_mix(schema->serial, search->target.slot->chain_fingerprint);
   if (search->explanation) {
     const struct kernel view = {.def = {.backend = binding->origin.backend, .name = "view"},
                                 .module = schema->module};
@@ -181,17 +187,17 @@ static void choose_view(struct search *search, const struct schema *schema) {
 static void warn_of_fallback(const struct search *search) {
   const struct binding *binding = search->binding;
   struct atom *op = (struct atom *)binding->signature.op;
-  if (binding->is_fallback && binding->space != search->target.instance->space &&
+  if (binding->choice.is_fallback && binding->space != search->target.instance->space &&
       !atomic_exchange(&op->warned, true)) {
     log_message(binding->runtime, TN_LOG_WARNING,
                 "%s falls back from '%s' to '%s', so its tensors cross memory spaces: %s", op->text,
                 search->target.slot->backend->name->text, binding->origin.backend,
-                binding->passed_over);
+                binding->choice.rejections);
   }
 }
 
 static bool same_results(const struct signature *a, const struct signature *b) {
-  bool same = a->lineage == b->lineage && a->input_count == b->input_count &&
+  bool same = a->compatibility_id == b->compatibility_id && a->input_count == b->input_count &&
               a->attr_count == b->attr_count;
   for (uint32_t i = 0; same && i < a->output_count; i++) {
     same = same_layout(&a->outputs[i].layout, &b->outputs[i].layout);
@@ -210,7 +216,7 @@ static tn_status search_for(struct search *search) {
   TN_TRY(signature_build(&search->binding->signature, &search->binding->arena, context, schema,
                          request));
   TN_TRY(context_target(context, &request->setting, &search->target));
-  search->print = hash_mix(0, schema->serial);
+  search->fingerprint = hash_mix(0, schema->serial);
   if (search->previous &&
       !same_results(&search->previous->signature, &search->binding->signature)) {
     search->previous = NULL;
@@ -239,7 +245,7 @@ tn_status binding_create(tn_context *context, const struct request *request,
     binding_release(search.binding);
     return status;
   }
-  store_relaxed(&search.binding->print, search.print);
+  store_relaxed(&search.binding->choice.fingerprint, search.fingerprint);
   store_release(&search.binding->version, context->snapshot->version);
   warn_of_fallback(&search);
   *out_binding = search.binding;

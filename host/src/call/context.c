@@ -15,13 +15,13 @@ void context_refresh(tn_context *context) {
   context->snapshot = snapshot_current(runtime);
   context->observed = host_has_listeners(runtime) || tracing(runtime);
   context->fast_version = context->observed ? UINT64_MAX : context->snapshot->version;
-  context->has_chores = true; // whatever advanced the epoch may have been waiting for this context
+  context->has_cleanup = true; // whatever advanced the epoch may have been waiting for this context
 }
 
-void context_leave_with_chores(tn_context *context) {
-  context->has_chores = false;
-  if (context->workspace.unsettled) {
-    workspace_settle(&context->workspace);
+void context_clean_up_and_leave(tn_context *context) {
+  context->has_cleanup = false;
+  if (context->workspace.has_call_cleanup) {
+    workspace_end_call(&context->workspace);
   }
   reader_leave(&context->reader);
   reclaim_collect(context->runtime);
@@ -34,7 +34,7 @@ tn_status context_begin(tn_context *context) {
     context->float_mode = float_mode_enter();
     return TN_OK;
   }
-  if (load_relaxed(&context->reader.thread) != this_thread()) {
+  if (!context_is_ours(context)) {
     return fail(TN_WRONG_STATE, "the context is in use on another thread");
   }
   if (context->nesting == MAX_NESTING) {
@@ -47,7 +47,8 @@ tn_status context_begin(tn_context *context) {
 }
 
 tn_status context_end(tn_context *context, tn_status status) {
-  context->has_chores = true;
+  assert(context_is_ours(context));
+  context->has_cleanup = true;
   if (context->nesting != 0) {
     frame_resume(context->suspended[--context->nesting]);
   } else {
@@ -99,7 +100,7 @@ void tn_context_release(tn_context *context) {
   for (size_t i = 0; i < COUNT(context->scratch); i++) {
     storage_release(context->scratch[i]);
   }
-  storage_release(context->arena);
+  storage_release(context->tensor_arena);
   workspace_destroy(&context->workspace);
   reader_remove(runtime, &context->reader);
   DELETE(runtime, context);
@@ -167,7 +168,9 @@ tn_status tn_context_set_fallback(tn_context *context, uint32_t allowed) {
 
 tn_status context_space(tn_context *context, const char *backend, struct space **out_space) {
   struct target target = {0};
-  TN_TRY(backend ? target_resolve(context->snapshot, backend, &target) : TN_OK);
+  if (backend) {
+    TN_TRY(target_resolve(context->snapshot, backend, &target));
+  }
   *out_space = backend ? target.instance->space : NULL;
   return TN_OK;
 }

@@ -13,7 +13,7 @@ struct setting {
   const struct atom *backend; // null for the default
   uint32_t threads;
   uint16_t fallback;
-  uint16_t planning; // any kernel in host memory will do, and none counts as fallback
+  uint16_t folding; // a constant: any kernel in host memory will do, and none counts as fallback
 };
 
 static inline bool same_setting(const struct setting *a, const struct setting *b) {
@@ -29,7 +29,8 @@ struct cache {
 
 enum phase { PHASE_RUN, PHASE_INFER, PHASE_PREPARE, PHASE_DESTROY };
 
-// What the host knows of a callback in progress.
+// What the host knows of a plugin's callback in progress. The host functions that take a tn_call
+// find their way back through it.
 struct frame {
   tn_call call; // its `frame` points back here
   tn_context *context;
@@ -38,6 +39,11 @@ struct frame {
   enum phase phase;
 };
 
+// One thread's state for making calls. Only that thread touches it, apart from `reader`.
+//
+// It is "inside a call" from context_enter or context_begin until the matching leave or end. For
+// that time `snapshot` and every current binding stay valid. A kernel may call ops in turn, which
+// nest. Between calls a context holds no plugin loaded.
 struct tn_context {
   struct reader reader;
   tn_runtime *runtime;
@@ -46,33 +52,39 @@ struct tn_context {
   uint64_t fast_version;
   struct setting setting;
   struct cache cache;
-  bool has_chores;
-  bool observed;
+  bool has_cleanup; // there is more to do on leaving than to clear the reader's mark
+  bool observed;    // a hook or a trace is listening
   uint32_t nesting;
   uint32_t nested_calls; // so far
   uint32_t float_mode;   // the caller's, during a call on the general path
   struct workspace workspace;
 
-  const struct snapshot *snapshot; // during a call
-  struct frame *frame;             // the kernel that is running, if it holds any lock
-  struct storage *scratch[MAX_NESTING + 1];
+  const struct snapshot *snapshot;          // during a call
+  struct frame *frame;                      // the kernel that is running, if it holds any lock
+  struct storage *scratch[MAX_NESTING + 1]; // by depth of nesting
   struct frame *suspended[MAX_NESTING];
-  struct storage *arena;
+  struct storage *tensor_arena; // for the intermediate values of plans, in host memory
 
   // The fast path never nests, so it has one frame, which it fills only when the binding changes.
   uint64_t fast_serial;
   struct frame fast_frame;
 };
 
+// Whether this thread is inside a call of the context.
+static inline bool context_is_ours(const tn_context *context) {
+  return load_relaxed(&context->reader.thread) == this_thread();
+}
+
 // The backend that a setting names, or the default, started. Only inside a call.
 static inline tn_status context_target(const tn_context *context, const struct setting *setting,
                                        struct target *target) {
+  assert(context_is_ours(context));
   return target_resolve(context->snapshot, setting->backend ? setting->backend->text : NULL,
                         target);
 }
 
 void context_refresh(tn_context *context);
-void context_leave_with_chores(tn_context *context);
+void context_clean_up_and_leave(tn_context *context);
 
 static inline bool context_is_idle(const tn_context *context) {
   return load_relaxed(&context->reader.thread) == 0;
@@ -91,8 +103,8 @@ ALWAYS_INLINE void context_enter(tn_context *context) {
 }
 
 ALWAYS_INLINE void context_leave(tn_context *context) {
-  if (UNLIKELY(context->has_chores)) {
-    context_leave_with_chores(context);
+  if (UNLIKELY(context->has_cleanup)) {
+    context_clean_up_and_leave(context);
   } else {
     reader_leave(&context->reader);
   }

@@ -84,7 +84,7 @@ tn_status tn_tensor_from_dlpack_versioned(tn_context *context,
   return import(context, &source->dl_tensor, flags, delete_versioned, source, out_tensor);
 }
 
-struct parcel {
+struct checked_import {
   union {
     struct DLManagedTensor plain;
     struct DLManagedTensorVersioned versioned;
@@ -93,9 +93,9 @@ struct parcel {
   tn_export *exported;
 };
 
-static void free_parcel(struct parcel *parcel) {
-  tn_export *exported = parcel->exported;
-  DELETE(parcel->runtime, parcel);
+static void free_parcel(struct checked_import *import) {
+  tn_export *exported = import->exported;
+  DELETE(import->runtime, import);
   (void)tn_export_release(exported, NULL);
 }
 
@@ -111,20 +111,20 @@ static bool is_read_only(const tn_tensor *tensor) {
   return tag_of(tensor) & (TAG_FROZEN | TAG_READ_ONLY);
 }
 
-static tn_status export(tn_context *context, tn_tensor *tensor, struct parcel **out_parcel,
+static tn_status export(tn_context *context, tn_tensor *tensor, struct checked_import **out_parcel,
                         DLTensor *target) {
-  struct parcel *parcel = NEW(context->runtime, struct parcel);
-  if (!parcel) {
+  struct checked_import *import = NEW(context->runtime, struct checked_import);
+  if (!import) {
     return out_of_memory();
   }
-  parcel->runtime = context->runtime;
+  import->runtime = context->runtime;
   const uint32_t access = is_read_only(tensor) ? TN_ACCESS_READ : TN_ACCESS_WRITE;
-  const tn_status status = tn_tensor_export(context, tensor, NULL, access, &parcel->exported);
+  const tn_status status = tn_tensor_export(context, tensor, NULL, access, &import->exported);
   if (status != TN_OK) {
-    DELETE(context->runtime, parcel);
+    DELETE(context->runtime, import);
     return status;
   }
-  const tn_view *view = parcel->exported->view;
+  const tn_view *view = import->exported->view;
   *target =
       (DLTensor){.data = view->count != 0 ? view->data : NULL,
                  .device = {kDLCPU, 0},
@@ -133,7 +133,7 @@ static tn_status export(tn_context *context, tn_tensor *tensor, struct parcel **
                            (uint16_t)TN_DTYPE_LANES(view->dtype)},
                  .shape = (int64_t *)view->shape,
                  .strides = (int64_t *)view->strides};
-  *out_parcel = parcel;
+  *out_parcel = import;
   return TN_OK;
 }
 
@@ -143,26 +143,26 @@ tn_status tn_tensor_to_dlpack(tn_context *context, tn_tensor *tensor,
   if (is_read_only(tensor)) {
     return fail(TN_UNSUPPORTED, "the tensor is read-only, which only versioned DLPack can say");
   }
-  struct parcel *parcel = NULL;
+  struct checked_import *import = NULL;
   DLTensor described;
-  TN_TRY(export(context, tensor, &parcel, &described));
-  parcel->plain = (struct DLManagedTensor){described, parcel, release_plain};
-  *out_managed = &parcel->plain;
+  TN_TRY(export(context, tensor, &import, &described));
+  import->plain = (struct DLManagedTensor){described, import, release_plain};
+  *out_managed = &import->plain;
   return TN_OK;
 }
 
 tn_status tn_tensor_to_dlpack_versioned(tn_context *context, tn_tensor *tensor,
                                         struct DLManagedTensorVersioned **out_managed) {
   REQUIRE(context && tensor && out_managed);
-  struct parcel *parcel = NULL;
+  struct checked_import *import = NULL;
   DLTensor described;
-  TN_TRY(export(context, tensor, &parcel, &described));
-  parcel->versioned = (struct DLManagedTensorVersioned){
+  TN_TRY(export(context, tensor, &import, &described));
+  import->versioned = (struct DLManagedTensorVersioned){
       .version = {SUPPORTED_MAJOR, 0},
-      .manager_ctx = parcel,
+      .manager_ctx = import,
       .deleter = release_versioned,
       .flags = is_read_only(tensor) ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
       .dl_tensor = described};
-  *out_managed = &parcel->versioned;
+  *out_managed = &import->versioned;
   return TN_OK;
 }

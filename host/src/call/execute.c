@@ -9,7 +9,10 @@
 // results.
 static bool is_overwritten(const struct signature *signature, tn_tensor *const *inputs,
                            const tn_tensor *tensor) {
-  for (uint32_t i = 0; signature->has_effects && i < signature->given_count; i++) {
+  if (!signature->has_effects) {
+    return false;
+  }
+  for (uint32_t i = 0; i < signature->given_count; i++) {
     const struct operand *other = &signature->inputs[i];
     if (other->present && (other->port & TN_PORT_WRITE) && tensors_overlap(inputs[i], tensor)) {
       return true;
@@ -26,23 +29,22 @@ static tn_status take_input(struct execution *execution, tn_tensor *const *input
   const bool writes = operand->port & TN_PORT_WRITE;
   execution->views[index] = &slot->lease.view;
   if (operand->skipped || (operand->port & (TN_PORT_VALUE | TN_PORT_SHAPE_ONLY))) {
-    slot->lease.view = operand->seen.view;
+    slot->lease.view = operand->kernel_layout.view;
     slot->lease.view.tensor = NULL;
-    slot->lease.view.data = operand->port & TN_PORT_VALUE ? operand->seen.view.data : NULL;
+    slot->lease.view.data = operand->port & TN_PORT_VALUE ? operand->kernel_layout.view.data : NULL;
     return TN_OK;
   }
   if (writes) {
-    const tn_status status = require_assignable(tensor);
-    TN_TRY(status == TN_OK ? TN_OK : fail_within(status, "input %u", index));
+    TN_TRY(prefix_failure(require_assignable(tensor), "input %u", index));
     slot->given = tensor;
   }
   if (operand->densify && operand->constant) {
-    tensor = operand->seen.view.tensor; // it lasts as long as the constant
+    tensor = operand->kernel_layout.view.tensor; // it lasts as long as the constant
   } else if (operand->densify) {
     TN_TRY(tensor_new_dense(workspace, execution->stream, tensor, &slot->own));
     tensor = slot->own;
   } else if (!writes && is_overwritten(&execution->binding->signature, inputs, tensor)) {
-    TN_TRY(tensor_new_twin(workspace, execution->stream, tensor, &slot->own));
+    TN_TRY(tensor_new_strided_copy(workspace, execution->stream, tensor, &slot->own));
     tensor = slot->own;
   }
   return lease_take(&slot->lease, workspace, execution->stream, tensor,
@@ -71,14 +73,15 @@ static tn_status take_output(struct execution *execution, uint32_t index,
   const struct binding *binding = execution->binding;
   struct workspace *workspace = &execution->context->workspace;
   struct slot *slot = &execution->outputs[index];
-  TN_TRY(slot->given ? check_supplied(execution->context, slot->given, &layout->view, index)
-                     : TN_OK);
+  if (slot->given) {
+    TN_TRY(check_supplied(execution->context, slot->given, &layout->view, index));
+  }
   if (!slot->given || !can_be_written_directly(execution, index)) {
     TN_TRY(tensor_new_in(workspace->pool, binding->space, layout, binding->origin, &slot->own));
-    slot->own->fresh = true;
+    slot->own->uninitialised = true;
   }
-  TN_TRY(lease_take(&slot->lease, workspace, execution->stream, slot->own ? slot->own : slot->given,
-                    ACCESS_OVERWRITE));
+  tn_tensor *target = slot->own ? slot->own : slot->given;
+  TN_TRY(lease_take(&slot->lease, workspace, execution->stream, target, ACCESS_OVERWRITE));
   execution->views[binding->signature.input_count + index] = &slot->lease.view;
   return TN_OK;
 }
@@ -135,12 +138,13 @@ static tn_status take_scratch(struct execution *execution, tn_call *call, struct
 static void trace_run(const struct binding *binding, uint64_t start_ns) {
   struct text detail;
   describe_signature(&detail, &binding->signature);
-  text_add(&detail, " by %s/%s %s", binding->plugin, binding->kernel, binding->implementation);
+  text_add(&detail, " by %s/%s %s", binding->choice.plugin, binding->choice.kernel,
+           binding->choice.implementation);
   trace_add(binding->runtime, "kernel", binding->origin.op, binding->origin.backend, detail.data,
             start_ns);
-  if (binding->is_fallback) {
+  if (binding->choice.is_fallback) {
     trace_add(binding->runtime, "fallback", binding->origin.op, binding->origin.backend,
-              binding->passed_over, now_ns(binding->runtime));
+              binding->choice.rejections, now_ns(binding->runtime));
   }
 }
 
@@ -159,12 +163,12 @@ static tn_status launch(struct execution *execution, struct frame *frame,
   }
   const uint64_t start_ns = tracing(binding->runtime) ? now_ns(binding->runtime) : 0;
   frame_resume(frame);
-  const tn_status status = plugin_status(binding->run(&frame->call));
+  const tn_status status = plugin_status(binding->kernel.run(&frame->call));
   frame_suspend(frame);
   if (start_ns != 0) {
     trace_run(binding, start_ns);
   }
-  add_owned(&execution->context->reader.fallbacks, binding->is_fallback);
+  add_owned(&execution->context->reader.fallbacks, binding->choice.is_fallback);
   if (stream) {
     TN_TRY(stream_begin(stream));
     *out_fence = fence_retain(stream->open);
@@ -178,13 +182,17 @@ static tn_status run_kernel(struct execution *execution, tn_tensor *const *input
   const struct signature *signature = &execution->binding->signature;
   const bool dynamic = signature->op_flags & TN_OP_DYNAMIC;
   for (uint32_t i = 0; i < signature->given_count; i++) {
-    TN_TRY(signature->inputs[i].present ? take_input(execution, inputs, i) : TN_OK);
+    if (signature->inputs[i].present) {
+      TN_TRY(take_input(execution, inputs, i));
+    }
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     execution->views[signature->input_count + i] = signature->output_views[i];
-    TN_TRY(dynamic ? TN_OK : take_output(execution, i, &signature->outputs[i].layout));
+    if (!dynamic) {
+      TN_TRY(take_output(execution, i, &signature->outputs[i].layout));
+    }
   }
-  struct frame frame = execution->binding->frame;
+  struct frame frame = execution->binding->kernel.frame;
   frame.context = execution->context;
   frame.execution = execution;
   frame.call.frame = &frame;
@@ -192,17 +200,20 @@ static tn_status run_kernel(struct execution *execution, tn_tensor *const *input
   frame.call.outputs = execution->views + signature->input_count;
   struct buffer *scratch = NULL;
   tn_status status = take_scratch(execution, &frame.call, &scratch);
-  status = status != TN_OK ? status : launch(execution, &frame, out_fence);
+  if (status == TN_OK) {
+    status = launch(execution, &frame, out_fence);
+  }
   if (scratch && *out_fence) {
     buffer_mark(scratch, *out_fence, true);
   }
   buffer_release(scratch);
-  for (uint32_t i = 0; status == TN_OK && i < signature->output_count; i++) {
+  TN_TRY(status);
+  for (uint32_t i = 0; i < signature->output_count; i++) {
     if (!execution->outputs[i].lease.view.tensor) {
-      status = fail(TN_BAD_PLUGIN, "the kernel did not allocate output %u", i);
+      return fail(TN_BAD_PLUGIN, "the kernel did not allocate output %u", i);
     }
   }
-  return status;
+  return TN_OK;
 }
 
 static tn_status finish(struct execution *execution, struct fence *fence, tn_tensor **outputs,
@@ -217,12 +228,13 @@ static tn_status finish(struct execution *execution, struct fence *fence, tn_ten
   }
   for (struct slot *slot = execution->inputs; status == TN_OK && slot < end; slot++) {
     if (slot->own && slot->given) {
-      status = deliver(execution->context, execution->binding->space, slot->given, slot->own);
+      status =
+          copy_into_supplied(execution->context, execution->binding->space, slot->given, slot->own);
     }
   }
   for (struct slot *slot = execution->inputs; slot < end; slot++) {
     if (status == TN_OK && slot >= execution->outputs && slot->own && !slot->given) {
-      slot->own->fresh = false;
+      slot->own->uninitialised = false;
       outputs[slot - execution->outputs] = slot->own;
     } else {
       tensor_release(slot->own);
@@ -236,8 +248,9 @@ static tn_status execute(tn_context *context, struct binding *binding, tn_tensor
   const struct signature *signature = &binding->signature;
   const size_t count = (size_t)signature->input_count + signature->output_count;
   struct execution execution = {.context = context, .binding = binding};
-  TN_TRY(binding->space ? workspace_stream(&context->workspace, binding->space, &execution.stream)
-                        : TN_OK);
+  if (binding->space) {
+    TN_TRY(workspace_stream(&context->workspace, binding->space, &execution.stream));
+  }
   struct storage *memory =
       pool_memory(context->workspace.pool, count * (sizeof(struct slot) + sizeof(tn_view *)));
   if (!memory) {
@@ -260,8 +273,10 @@ static tn_status execute(tn_context *context, struct binding *binding, tn_tensor
 tn_status binding_run(tn_context *context, struct binding *binding, tn_tensor *const *inputs,
                       tn_tensor **outputs) {
   const struct signature *signature = &binding->signature;
+  assert(context_is_ours(context));
+  assert(!binding->kernel.module || !atomic_load(&binding->kernel.module->retired));
   tn_status status = FAST_MISS;
-  if (binding->fast && !context->observed && context->nesting == 0) {
+  if (binding->fast.enabled && !context->observed && context->nesting == 0) {
     status = fast_run(context, binding, inputs, signature->given_count, outputs,
                       signature->output_count, false);
   }

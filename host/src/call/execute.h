@@ -11,6 +11,9 @@ struct slot {
   tn_tensor *own; // made for this run: a new output, or a stand-in for `given`
 };
 
+// The tensors of one run. Each is leased before the kernel runs, and every lease ends afterwards,
+// whatever failed. A supplied tensor that the kernel cannot use as it is gets a stand-in, which is
+// copied back only on success.
 struct execution {
   tn_context *context;
   struct binding *binding;
@@ -23,7 +26,8 @@ struct execution {
 tn_status dense_copy(tn_context *context, struct space *space, tn_tensor *source,
                      tn_tensor **out_copy);
 // Copies a result into the tensor that the caller supplied, which may overlap it.
-tn_status deliver(tn_context *context, struct space *space, tn_tensor *target, tn_tensor *source);
+tn_status copy_into_supplied(tn_context *context, struct space *space, tn_tensor *target,
+                             tn_tensor *source);
 // Checks that the caller's tensor can take a result of that type and shape.
 tn_status check_supplied(const tn_context *context, const tn_tensor *supplied,
                          const tn_view *wanted, uint32_t index);

@@ -12,7 +12,9 @@
 // one straight line.
 #define UNROLL_TWO _Pragma("GCC unroll 2")
 
-// Compares in full what the gates compare by hash.
+// Decides whether a binding that has just been prepared can take the fast path.
+void fast_path_init(struct binding *binding);
+// Compares in full what `struct expected_input` compares by hash.
 bool fast_verify(const struct binding *binding, tn_tensor *const *inputs, tn_tensor *const *outputs,
                  const tn_runtime *runtime);
 // Releases the outputs whose bits are set in `made`.
@@ -20,8 +22,18 @@ tn_status fast_undo(tn_tensor **outputs, uint32_t made, tn_status status);
 
 ALWAYS_INLINE bool may_share(const struct binding *binding, const tn_tensor *output,
                              const tn_tensor *input) {
-  return (binding->kernel_flags & TN_KERNEL_IN_PLACE) && output->begin == input->begin &&
+  return (binding->kernel.flags & TN_KERNEL_IN_PLACE) && output->begin == input->begin &&
          same_layout(&output->layout, &input->layout);
+}
+
+// Not 0 if it differs. One branch serves for both comparisons.
+ALWAYS_INLINE uint64_t input_differs(const struct expected_input *expected,
+                                     const tn_tensor *input) {
+  if (UNLIKELY(!input)) {
+    return expected->layout_key;
+  }
+  return (input->layout.key ^ expected->layout_key) |
+         ((tag_of(input) & ~(uint64_t)TAG_HARMLESS_TO_READ) ^ expected->tag);
 }
 
 ALWAYS_INLINE bool fast_output_fits(const tn_context *context, const struct binding *binding,
@@ -47,19 +59,19 @@ ALWAYS_INLINE bool fast_output_fits(const tn_context *context, const struct bind
   return true;
 }
 
-// The binding is current and `fast`, and the counts are its own. Callers pass constants for the
-// commonest counts, which unrolls the loops. With `scoped`, new outputs go to the open scope.
+// The binding is current, its fast path is enabled, and the counts are its own. Callers pass
+// constants for the commonest counts, which unrolls the loops. With `scoped`, new outputs go to the
+// open scope.
 ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *binding,
                                  tn_tensor *const *inputs, uint32_t input_count,
                                  tn_tensor **outputs, uint32_t output_count, bool scoped) {
   const tn_view *input_views[FAST_INPUTS];
   const tn_view *output_views[FAST_OUTPUTS];
+  assert(binding->fast.enabled && context->nesting == 0 && !context_is_idle(context));
+  assert(!atomic_load(&binding->kernel.module->retired));
   UNROLL_TWO for (uint32_t i = 0; i < input_count; i++) {
     const tn_tensor *input = inputs[i];
-    const struct gate *gate = &binding->gates[i];
-    if (UNLIKELY(LIKELY(input) ? (input->layout.key ^ gate->key) |
-                                     ((tag_of(input) & ~(uint64_t)TAG_HARMLESS_TO_READ) ^ gate->tag)
-                               : gate->key)) {
+    if (UNLIKELY(input_differs(&binding->fast.inputs[i], input))) {
       return FAST_MISS;
     }
     input_views[i] = input ? &input->layout.view : NULL;
@@ -73,13 +85,14 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
       return FAST_MISS;
     }
   }
-  if (UNLIKELY(!binding->exact) && !fast_verify(binding, inputs, outputs, context->runtime)) {
+  if (UNLIKELY(!binding->fast.is_exact) &&
+      !fast_verify(binding, inputs, outputs, context->runtime)) {
     return FAST_MISS;
   }
   tn_call *call = &context->fast_frame.call;
-  if (UNLIKELY(context->fast_serial != binding->serial)) {
-    context->fast_serial = binding->serial;
-    context->fast_frame = binding->frame;
+  if (UNLIKELY(context->fast_serial != binding->fast.serial)) {
+    context->fast_serial = binding->fast.serial;
+    context->fast_frame = binding->kernel.frame;
     context->fast_frame.context = context;
     call->frame = &context->fast_frame;
   }
@@ -104,15 +117,15 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
   }
   call->inputs = input_views;
   call->outputs = output_views;
-  const tn_status status = binding->run(call);
+  const tn_status status = binding->kernel.run(call);
   if (UNLIKELY(status != TN_OK)) {
     return fast_undo(outputs, made, binding_failure(binding, status));
   }
-  if (UNLIKELY(binding->is_fallback)) {
+  if (UNLIKELY(binding->choice.is_fallback)) {
     add_owned(&context->reader.fallbacks, 1);
   }
-  for (uint32_t i = 0; scoped && i < output_count; i++) {
-    if (UNLIKELY(made >> i & 1)) {
+  for (uint32_t i = 0; i < output_count; i++) {
+    if (scoped && UNLIKELY(made >> i & 1)) {
       scope_adopt(&context->workspace, outputs[i]);
     }
   }

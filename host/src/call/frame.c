@@ -26,7 +26,7 @@ tn_call call_of(const struct signature *signature, const struct module *module,
 
 void frame_suspend(struct frame *frame) {
   if (frame && frame->execution) {
-    instance_leave(frame->execution->binding->instance);
+    instance_leave(frame->execution->binding->kernel.instance);
     if (frame->execution->stream) {
       unlock(&frame->execution->stream->lock);
     }
@@ -40,7 +40,7 @@ void frame_resume(struct frame *frame) {
     if (frame->execution->stream) {
       lock(&frame->execution->stream->lock);
     }
-    instance_enter(frame->execution->binding->instance);
+    instance_enter(frame->execution->binding->kernel.instance);
   }
 }
 
@@ -66,7 +66,7 @@ void host_skip_input(const tn_call *call, uint32_t index) {
 
 void *host_get_native(const tn_call *call, const char *kind) {
   const struct binding *binding = binding_of(call);
-  return binding && kind ? instance_get_native(binding->instance, kind) : NULL;
+  return binding && kind ? instance_get_native(binding->kernel.instance, kind) : NULL;
 }
 
 // Without a context, the tensor gets a pool of its own, which goes when it does.
@@ -101,13 +101,14 @@ static tn_status create(const tn_host *host, const tn_call *call, tn_dtype dtype
     scope_adopt(workspace, *out_tensor);
   } else if (status == TN_OK) {
     workspace->temporaries.items[workspace->temporaries.count++] = *out_tensor;
-    workspace->unsettled = frame->context->has_chores = true;
+    workspace->has_call_cleanup = frame->context->has_cleanup = true;
   }
   return status;
 }
 
 static tn_status read_values(const tn_call *call, tn_tensor *tensor, void *target, uint64_t bytes) {
-  struct instance *entered = binding_of(call) && !running(call) ? binding_of(call)->instance : NULL;
+  struct instance *entered =
+      binding_of(call) && !running(call) ? binding_of(call)->kernel.instance : NULL;
   frame_suspend(running(call));
   instance_leave(entered);
   const tn_status status = tensor_read(NULL, tensor, target, bytes);
@@ -118,8 +119,8 @@ static tn_status read_values(const tn_call *call, tn_tensor *tensor, void *targe
 
 static struct attachment_key key_of(const tn_call *call, const void *key, uint64_t size) {
   const struct binding *binding = binding_of(call);
-  return (struct attachment_key){binding ? binding->module : module_of(call->host),
-                                 binding ? binding->instance : NULL, key, size};
+  return (struct attachment_key){binding ? binding->kernel.module : module_of(call->host),
+                                 binding ? binding->kernel.instance : NULL, key, size};
 }
 
 static bool can_attach(const tn_call *call, const tn_tensor *tensor, const void *key,
@@ -154,7 +155,7 @@ static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key,
   frame_suspend(frame);
   const tn_status status = storage_visit(tensor->storage, &frame->context->workspace);
   frame_resume(frame);
-  frame->context->has_chores = true;
+  frame->context->has_cleanup = true;
   return status;
 }
 
@@ -175,7 +176,9 @@ static tn_status call_nested(const tn_call *call, const char *backend, const cha
                                   .outputs = outputs,
                                   .output_count = output_count};
   struct atom *name = NULL;
-  TN_TRY(backend ? atom_intern(context->runtime, backend, &name) : TN_OK);
+  if (backend) {
+    TN_TRY(atom_intern(context->runtime, backend, &name));
+  }
   invocation.setting.backend = backend ? name : invocation.setting.backend;
   TN_TRY(context_begin(context));
   return context_end(context, cache_call(context, &invocation));

@@ -15,7 +15,9 @@ static tn_status prepare(tn_context *context, const struct invocation *invocatio
   struct binding *binding = NULL;
   tn_status status = request_from(context, invocation, &request, &memory);
   request.output_count = prepared->output_count;
-  status = status != TN_OK ? status : binding_create(context, &request, NULL, &binding);
+  if (status == TN_OK) {
+    status = binding_create(context, &request, NULL, &binding);
+  }
   storage_release(memory);
   atomic_init(&prepared->binding, binding);
   return status;
@@ -38,7 +40,9 @@ tn_status tn_prepared_create(tn_context *context, const tn_op *op, tn_tensor *co
   prepared->input_count = input_count;
   prepared->output_count = output_count;
   tn_status status = context_begin(context);
-  status = status != TN_OK ? status : context_end(context, prepare(context, &invocation, prepared));
+  if (status == TN_OK) {
+    status = context_end(context, prepare(context, &invocation, prepared));
+  }
   if (status != TN_OK) {
     DELETE(context->runtime, prepared);
     return status;
@@ -63,7 +67,7 @@ struct run {
   tn_tensor **outputs;
 };
 
-static tn_status misfit(const struct binding *binding, const struct request *request) {
+static tn_status mismatch(const struct binding *binding, const struct request *request) {
   struct text made;
   struct text given;
   describe_signature(&made, &binding->signature);
@@ -76,16 +80,17 @@ static tn_status run_request(tn_context *context, const struct run *run, struct 
   enum fit fit = FIT_NOT;
   TN_TRY(binding_fit(context, binding, request->inputs, &fit));
   if (fit == FIT_NOT) {
-    return misfit(binding, request);
+    return mismatch(binding, request);
   }
   if (fit == FIT_EXACTLY && binding_is_current(context, binding)) {
     return binding_run(context, binding, run->inputs, run->outputs);
   }
   struct binding *next = NULL;
-  TN_TRY(binding_create(context, request, fit == FIT_EXACTLY ? binding : NULL, &next));
+  struct binding *reusable = fit == FIT_EXACTLY ? binding : NULL;
+  TN_TRY(binding_create(context, request, reusable, &next));
   struct binding *expected = binding;
   if (next != binding && atomic_compare_exchange_strong(&run->prepared->binding, &expected, next)) {
-    reclaim_later(context->runtime, &binding->held); // other threads may be running it
+    reclaim_later(context->runtime, &binding->ref); // other threads may be running it
     return binding_run(context, next, run->inputs, run->outputs);
   }
   const tn_status status = binding_run(context, next, run->inputs, run->outputs);
@@ -106,7 +111,9 @@ static tn_status run_checked(tn_context *context, const void *data) {
   struct request request;
   struct storage *memory = NULL;
   tn_status status = request_from(context, &invocation, &request, &memory);
-  status = status != TN_OK ? status : run_request(context, run, binding, &request);
+  if (status == TN_OK) {
+    status = run_request(context, run, binding, &request);
+  }
   storage_release(memory);
   return status;
 }
@@ -126,7 +133,7 @@ ALWAYS_INLINE tn_status run_fast(tn_context *context, tn_prepared *prepared,
   context_enter(context);
   const struct binding *binding = load_acquire(&prepared->binding);
   tn_status status = FAST_MISS;
-  if (LIKELY(load_acquire(&binding->version) >= context->fast_version && binding->fast)) {
+  if (LIKELY(load_acquire(&binding->version) >= context->fast_version && binding->fast.enabled)) {
     status = fast_run(context, binding, inputs, input_count, outputs, output_count, true);
   }
   context_leave(context);

@@ -73,7 +73,10 @@ static tn_status check_input(const tn_op_def *op, const struct request *request,
                : invalid("input '%s' is missing", port->name);
   }
   TN_TRY(check_type("input", port, layout->view.dtype));
-  for (uint32_t i = 0; port->group != 0 && i < slot && i < op->input_count; i++) {
+  if (port->group == 0) {
+    return TN_OK;
+  }
+  for (uint32_t i = 0; i < slot && i < op->input_count; i++) {
     const struct layout *other = request->inputs[i].layout;
     if (other && op->inputs[i].group == port->group && other->view.dtype != layout->view.dtype) {
       return invalid("inputs '%s' and '%s' must have the same type, not %s and %s",
@@ -111,49 +114,53 @@ static tn_status keep_layout(struct arena *arena, struct layout *copy,
   return TN_OK;
 }
 
-static tn_status show_dense(struct arena *arena, struct operand *operand) {
+static tn_status make_dense_view(struct arena *arena, struct operand *operand) {
   int64_t *dims = ARENA_NEW(arena, int64_t, 2 * (size_t)operand->layout.view.rank);
   if (!dims) {
     return out_of_memory();
   }
-  layout_init_dense(&operand->seen, dims, &operand->layout.view);
+  layout_init_dense(&operand->kernel_layout, dims, &operand->layout.view);
   return TN_OK;
 }
 
 // The value is copied, since later calls are compared with it.
-static tn_status show_value(struct arena *arena, tn_context *context, struct operand *operand,
+static tn_status copy_value(struct arena *arena, tn_context *context, struct operand *operand,
                             tn_tensor *tensor) {
-  TN_TRY(show_dense(arena, operand));
-  tn_view *view = &operand->seen.view;
+  TN_TRY(make_dense_view(arena, operand));
+  tn_view *view = &operand->kernel_layout.view;
   view->flags |= operand->constant ? TN_VIEW_CONSTANT : 0;
   view->data = arena_new(arena, dense_bytes(view), 1);
   TN_TRY(arena_status(arena));
   return tensor_read(&context->workspace, tensor, view->data, dense_bytes(view));
 }
 
-static tn_status show(struct arena *arena, tn_context *context, struct operand *operand,
-                      tn_tensor *tensor, bool strided) {
+static tn_status set_kernel_view(struct arena *arena, tn_context *context, struct operand *operand,
+                                 tn_tensor *tensor, bool strided) {
   const bool has_values = !(operand->port & TN_PORT_SHAPE_ONLY);
-  operand->seen = operand->layout;
+  operand->kernel_layout = operand->layout;
   operand->skipped = false;
   operand->densify = has_values && !strided && !is_dense(&operand->layout.view);
-  TN_TRY(operand->densify ? show_dense(arena, operand) : TN_OK);
+  if (operand->densify) {
+    TN_TRY(make_dense_view(arena, operand));
+  }
   if (operand->constant && has_values) {
-    TN_TRY(operand->densify ? tensor_dense_constant(&context->workspace, tensor, &tensor) : TN_OK);
-    operand->seen.view.flags |= TN_VIEW_CONSTANT;
-    operand->seen.view.tensor = tensor;
-    TN_TRY(tensor_host_data(&context->workspace, tensor, &operand->seen.view.data));
+    if (operand->densify) {
+      TN_TRY(tensor_dense_constant(&context->workspace, tensor, &tensor));
+    }
+    operand->kernel_layout.view.flags |= TN_VIEW_CONSTANT;
+    operand->kernel_layout.view.tensor = tensor;
+    TN_TRY(tensor_host_data(&context->workspace, tensor, &operand->kernel_layout.view.data));
   }
   return TN_OK;
 }
 
-tn_status signature_present(struct signature *signature, tn_context *context,
-                            const struct argument *inputs, bool strided) {
+tn_status signature_set_kernel_views(struct signature *signature, tn_context *context,
+                                     const struct argument *inputs, bool strided) {
   for (uint32_t i = 0; i < signature->given_count; i++) {
     struct operand *operand = &signature->inputs[i];
     if (operand->present && !(operand->port & TN_PORT_VALUE)) {
-      TN_TRY(show(signature->arena, context, operand, inputs[i].tensor,
-                  strided && !(operand->port & TN_PORT_DENSE)));
+      TN_TRY(set_kernel_view(signature->arena, context, operand, inputs[i].tensor,
+                             strided && !(operand->port & TN_PORT_DENSE)));
     }
   }
   return TN_OK;
@@ -171,9 +178,9 @@ static tn_status add_operand(struct signature *signature, tn_context *context, u
   operand->identity =
       argument->constant ? identity_of(argument->tensor) : plain_tag(context->runtime);
   operand->offset = argument->constant ? argument->tensor->offset : 0;
-  signature->input_views[slot] = &operand->seen.view;
+  signature->input_views[slot] = &operand->kernel_layout.view;
   TN_TRY(keep_layout(signature->arena, &operand->layout, argument->layout));
-  return port & TN_PORT_VALUE ? show_value(signature->arena, context, operand, argument->tensor)
+  return port & TN_PORT_VALUE ? copy_value(signature->arena, context, operand, argument->tensor)
                               : TN_OK;
 }
 
@@ -188,13 +195,15 @@ static tn_status set_result(struct signature *signature, uint32_t index, tn_dtyp
   int64_t *dims = ARENA_NEW(signature->arena, int64_t, rank <= TN_MAX_RANK ? 2 * rank : 0);
   TN_TRY(arena_status(signature->arena));
   const bool dynamic = (signature->op_flags & TN_OP_DYNAMIC) && rank <= TN_MAX_RANK && shape;
-  int64_t known[TN_MAX_RANK];
-  for (uint32_t axis = 0; dynamic && axis < rank; axis++) {
-    known[axis] = shape[axis] == -1 ? 0 : shape[axis];
-  }
-  TN_TRY(layout_init(&result->layout, dims, dtype, rank, dynamic ? known : shape, strides));
-  if (dynamic) {
+  if (dynamic) { // a size of -1 is checked as 0, and then put back
+    int64_t known[TN_MAX_RANK];
+    for (uint32_t axis = 0; axis < rank; axis++) {
+      known[axis] = shape[axis] == -1 ? 0 : shape[axis];
+    }
+    TN_TRY(layout_init(&result->layout, dims, dtype, rank, known, strides));
     memcpy(dims, shape, rank * sizeof *dims);
+  } else {
+    TN_TRY(layout_init(&result->layout, dims, dtype, rank, shape, strides));
   }
   signature->output_views[index] = &result->layout.view;
   return TN_OK;
@@ -221,7 +230,7 @@ tn_status host_set_view(const tn_call *call, uint32_t index, uint32_t rank, cons
   if (index >= signature->output_count) {
     return TN_OK;
   }
-  const struct layout *source = &signature->inputs[0].seen;
+  const struct layout *source = &signature->inputs[0].kernel_layout;
   struct result *result = &signature->outputs[index];
   TN_TRY(set_result(signature, index, source->view.dtype, rank, shape, strides));
   if (result->layout.view.count == 0) {
@@ -256,7 +265,9 @@ static tn_status infer(struct signature *signature, tn_context *context,
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     const tn_view *like = op->infer ? NULL : signature->input_views[0];
-    TN_TRY(like ? set_result(signature, i, like->dtype, like->rank, like->shape, NULL) : TN_OK);
+    if (like) {
+      TN_TRY(set_result(signature, i, like->dtype, like->rank, like->shape, NULL));
+    }
     if (!signature->output_views[i]) {
       return fail(TN_BAD_PLUGIN, "the schema's infer function did not set output %u", i);
     }
@@ -272,11 +283,12 @@ static tn_status build(struct signature *signature, struct arena *arena, tn_cont
                        const struct schema *schema, const struct request *request) {
   const tn_op_def *op = &schema->def;
   TN_TRY(signature_check_counts(op, request->input_count, request->output_count));
-  TN_TRY(allocate(signature, arena, request,
-                  request->input_count > op->input_count ? request->input_count : op->input_count));
+  const uint32_t slots =
+      request->input_count > op->input_count ? request->input_count : op->input_count;
+  TN_TRY(allocate(signature, arena, request, slots));
   signature->op_flags = op->flags;
   signature->has_effects = has_effects(schema);
-  signature->lineage = schema->lineage;
+  signature->compatibility_id = schema->compatibility_id;
   signature->attr_count = op->attr_count;
   for (uint32_t i = 0; i < request->input_count; i++) {
     const tn_port *port = port_at(op->inputs, op->input_count, i);
@@ -289,7 +301,7 @@ static tn_status build(struct signature *signature, struct arena *arena, tn_cont
   TN_TRY(attrs_copy(arena, request->attrs, &signature->given_attrs));
   TN_TRY(attrs_resolve(arena, schema, signature->given_attrs, &signature->attrs,
                        &signature->revision));
-  TN_TRY(signature_present(signature, context, request->inputs, true));
+  TN_TRY(signature_set_kernel_views(signature, context, request->inputs, true));
   return infer(signature, context, schema, request->setting.threads);
 }
 

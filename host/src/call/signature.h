@@ -15,6 +15,8 @@ struct argument {
   bool constant;
 };
 
+// A call that is yet to be checked, whether from the application or from the planner. It only
+// borrows its arrays.
 struct request {
   const struct atom *op;
   struct setting setting;
@@ -24,14 +26,15 @@ struct request {
   struct attrs attrs;
 };
 
+// An input, as a signature remembers it.
 struct operand {
-  struct layout layout; // as given
-  struct layout seen;   // as `infer` or the kernel gets it, without a run's address
-  uint64_t identity;    // as identity_of gives it; the plain tag unless it is constant
-  int64_t offset;       // of a constant, into its storage
-  uint32_t port;        // the schema's flags
+  struct layout layout;        // as given
+  struct layout kernel_layout; // as `infer` or the kernel gets it, without a run's address
+  uint64_t identity;           // as identity_of gives it; the plain tag unless it is constant
+  int64_t offset;              // of a constant, into its storage
+  uint32_t port;               // the schema's flags
   bool present, constant;
-  bool densify; // `seen` is dense, and `layout` is not
+  bool densify; // `kernel_layout` is dense, and `layout` is not
   bool skipped; // by the kernel's `prepare`
 };
 
@@ -40,15 +43,16 @@ struct result {
   int64_t offset;       // of a view, in bytes
 };
 
-// All of it lives in one arena, and none of it in a plugin.
+// A request that has been checked against its schema, with its outputs inferred. All of it lives in
+// one arena, and none of it in a plugin, so it can outlive the schema.
 struct signature {
   struct arena *arena;
   const struct atom *op;
   uint32_t op_flags;
   bool has_effects;
   uint32_t revision;
-  uint64_t lineage;
-  uint32_t given_count; // inputs; there may be more slots
+  uint64_t compatibility_id;
+  uint32_t given_count; // of inputs in the call; `input_count` adds the optional ones after them
   uint32_t input_count, output_count, attr_count;
   struct operand *inputs;
   struct result *outputs;
@@ -71,8 +75,8 @@ tn_status signature_of_region(struct signature *signature, struct arena *arena, 
                               const struct request *request, const struct layout *const *outputs);
 
 // Makes the inputs look as a kernel will get them: dense, unless it takes strides.
-tn_status signature_present(struct signature *signature, tn_context *context,
-                            const struct argument *inputs, bool strided);
+tn_status signature_set_kernel_views(struct signature *signature, tn_context *context,
+                                     const struct argument *inputs, bool strided);
 
 static inline tn_dtype signature_type(const struct signature *signature) {
   return signature->input_count && signature->inputs[0].present

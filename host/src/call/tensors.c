@@ -41,7 +41,9 @@ static tn_status prefetch(tn_context *context, tn_tensor *tensor, const char *ba
   struct stream *stream = NULL;
   struct lease lease;
   TN_TRY(context_space(context, backend, &space));
-  TN_TRY(space ? workspace_stream(&context->workspace, space, &stream) : TN_OK);
+  if (space) {
+    TN_TRY(workspace_stream(&context->workspace, space, &stream));
+  }
   TN_TRY(lease_take(&lease, &context->workspace, stream, tensor, ACCESS_READ));
   return lease_end(&lease, NULL);
 }

@@ -4,7 +4,9 @@
 tn_status check_supplied(const tn_context *context, const tn_tensor *supplied,
                          const tn_view *wanted, uint32_t index) {
   tn_status status = require_tensor_of(context->runtime, supplied);
-  status = status != TN_OK ? status : require_assignable(supplied);
+  if (status == TN_OK) {
+    status = require_assignable(supplied);
+  }
   if (status == TN_OK && wanted && !same_type_and_shape(&supplied->layout.view, wanted)) {
     struct text text;
     text_clear(&text);
@@ -29,7 +31,8 @@ tn_status dense_copy(tn_context *context, struct space *space, tn_tensor *source
   return tensor_new_dense(&context->workspace, stream, source, out_copy);
 }
 
-tn_status deliver(tn_context *context, struct space *space, tn_tensor *target, tn_tensor *source) {
+tn_status copy_into_supplied(tn_context *context, struct space *space, tn_tensor *target,
+                             tn_tensor *source) {
   struct stream *stream = NULL;
   tn_tensor *apart = NULL;
   TN_TRY(stream_for_copy(context, space, source, &stream));
@@ -69,12 +72,16 @@ static tn_status make_views(tn_context *context, const struct binding *binding, 
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
     const struct result *result = &signature->outputs[i];
-    TN_TRY(outputs[i] ? check_supplied(context, outputs[i], &result->layout.view, i) : TN_OK);
+    if (outputs[i]) {
+      TN_TRY(check_supplied(context, outputs[i], &result->layout.view, i));
+    }
     TN_TRY(tensor_new_view(context->workspace.pool, source, &result->layout, result->offset,
                            &views[i]));
   }
   for (uint32_t i = 0; i < signature->output_count; i++) {
-    TN_TRY(outputs[i] ? deliver(context, binding->space, outputs[i], views[i]) : TN_OK);
+    if (outputs[i]) {
+      TN_TRY(copy_into_supplied(context, binding->space, outputs[i], views[i]));
+    }
   }
   return TN_OK;
 }

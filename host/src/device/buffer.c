@@ -6,6 +6,7 @@
 // Needs the space's lock.
 static void count(struct buffer *buffer, int sign) {
   struct space *space = buffer->space;
+  assert(is_locked(&space->lock));
   const uint64_t bytes = (uint64_t)sign * buffer->bytes;
   if (buffer->use == BUFFER_TENSOR) {
     space->tensors += (uint64_t)sign;
@@ -16,19 +17,19 @@ static void count(struct buffer *buffer, int sign) {
   }
 }
 
-static void bring_to_life(struct buffer *buffer, uint64_t bytes, enum buffer_use use) {
+static void activate(struct buffer *buffer, uint64_t bytes, enum buffer_use use) {
   atomic_store(&buffer->refs, 1);
   buffer->bytes = bytes;
   buffer->use = use;
   lock(&buffer->space->lock);
   count(buffer, 1);
   unlock(&buffer->space->lock);
-  held_retain(&buffer->space->instance->held);
+  deferred_retain(&buffer->space->instance->ref);
 }
 
 static tn_status create(struct space *space, uint64_t capacity, struct buffer **out_buffer) {
   TN_TRY(space_check(space));
-  struct buffer *buffer = recycler_take(space->runtime, &space->buffers, sizeof *buffer);
+  struct buffer *buffer = free_list_take(space->runtime, &space->buffers, sizeof *buffer);
   if (!buffer) {
     return out_of_memory();
   }
@@ -44,12 +45,15 @@ static tn_status create(struct space *space, uint64_t capacity, struct buffer **
 static bool fence_at(struct buffer *buffer, size_t index, struct fence **out_fence) {
   lock(&buffer->space->lock);
   const bool exists = index <= buffer->reads.count;
-  *out_fence = exists ? fence_retain(index ? buffer->reads.items[index - 1] : buffer->write) : NULL;
+  *out_fence = NULL;
+  if (exists) {
+    *out_fence = fence_retain(index ? buffer->reads.items[index - 1] : buffer->write);
+  }
   unlock(&buffer->space->lock);
   return exists;
 }
 
-static bool settle(struct buffer *buffer, bool block) {
+static bool work_is_done(struct buffer *buffer, bool block) {
   bool done = true;
   struct fence *fence = NULL;
   for (size_t i = 0; done && fence_at(buffer, i, &fence); i++) {
@@ -62,7 +66,7 @@ static bool settle(struct buffer *buffer, bool block) {
   return done;
 }
 
-// Needs the space's lock, unless the buffer is dead.
+// Needs the space's lock, unless the buffer has no reference left.
 static void forget_fences(struct buffer *buffer) {
   fence_release(buffer->write);
   buffer->write = NULL;
@@ -90,12 +94,12 @@ static void destroy(struct buffer *buffer) {
   lock(&space->lock);
   count(buffer, -1);
   unlock(&space->lock);
-  recycler_give(&space->buffers, buffer);
+  free_list_give(&space->buffers, buffer);
 }
 
-static void bury(struct buffer *buffer) {
+static void defer_free(struct buffer *buffer) {
   lock(&buffer->space->lock);
-  ring_append(&buffer->space->dead, &buffer->link);
+  ring_append(&buffer->space->released, &buffer->link);
   unlock(&buffer->space->lock);
 }
 
@@ -103,21 +107,21 @@ void buffers_collect(struct space *space, bool all) {
   struct link taken;
   ring_init(&taken);
   lock(&space->lock);
-  RING_EACH(struct buffer, buffer, &space->dead) {
+  RING_EACH(struct buffer, buffer, &space->released) {
     if (all || !buffer->adopted) {
       ring_remove(&buffer->link);
       ring_append(&taken, &buffer->link);
     }
   }
   unlock(&space->lock);
-  // They died roughly in the order of their work, so the first busy one ends the search.
+  // They were released roughly in the order of their work, so the first busy one ends the search.
   bool done = true;
   RING_EACH(struct buffer, buffer, &taken) {
-    done = done && settle(buffer, all);
+    done = done && work_is_done(buffer, all);
     if (done) {
       destroy(buffer);
     } else {
-      bury(buffer);
+      defer_free(buffer);
     }
   }
 }
@@ -135,10 +139,10 @@ void buffer_release(struct buffer *buffer) {
   unlock(&space->lock);
   // Nobody comes by later to collect on a retired device.
   const bool retired = atomic_load(&space->instance->retired);
-  if ((!buffer->adopted || retired) && settle(buffer, retired)) {
+  if ((!buffer->adopted || retired) && work_is_done(buffer, retired)) {
     destroy(buffer);
   } else {
-    bury(buffer);
+    defer_free(buffer);
   }
   instance_release(space->instance);
 }
@@ -147,7 +151,7 @@ void buffer_release(struct buffer *buffer) {
 static struct buffer *take_adopted(struct space *space, uint64_t bytes) {
   struct buffer *best = NULL;
   lock(&space->lock);
-  RING_EACH(struct buffer, buffer, &space->dead) {
+  RING_EACH(struct buffer, buffer, &space->released) {
     const bool fits = buffer->adopted && buffer->capacity >= bytes && buffer->capacity / 2 <= bytes;
     best = fits && (!best || buffer->capacity < best->capacity) ? buffer : best;
   }
@@ -172,15 +176,16 @@ tn_status buffer_allocate(struct space *space, uint64_t bytes, enum buffer_use u
                           struct buffer **out_buffer) {
   struct buffer *buffer = take_adopted(space, bytes);
   if (!buffer) {
-    TN_TRY(create(space, bytes ? bytes : 1, &buffer));
+    const uint64_t capacity = bytes ? bytes : 1;
+    TN_TRY(create(space, capacity, &buffer));
     tn_status status = allocate(buffer, false);
     status = status == TN_OUT_OF_MEMORY ? allocate(buffer, true) : status;
     if (status != TN_OK) {
-      recycler_give(&space->buffers, buffer);
+      free_list_give(&space->buffers, buffer);
       return fail_within(status, "allocating %" PRIu64 " bytes on %s", bytes, space->name);
     }
   }
-  bring_to_life(buffer, bytes, use);
+  activate(buffer, bytes, use);
   *out_buffer = buffer;
   return TN_OK;
 }
@@ -194,11 +199,11 @@ tn_status buffer_import(struct space *space, const tn_memory *memory, tn_dtype d
   const tn_status status = space->device->import_memory(&call, memory, dtype, &buffer->handle);
   space_leave(space);
   if (status != TN_OK) {
-    recycler_give(&space->buffers, buffer);
+    free_list_give(&space->buffers, buffer);
     return space_status(space, status, "importing memory");
   }
   buffer->imported = true;
-  bring_to_life(buffer, bytes, BUFFER_TENSOR);
+  activate(buffer, bytes, BUFFER_TENSOR);
   *out_buffer = buffer;
   return TN_OK;
 }
@@ -230,13 +235,18 @@ static tn_status make_room_for_reads(struct buffer *buffer, size_t more) {
 }
 
 tn_status buffer_order(struct buffer *buffer, struct stream *stream, bool write) {
-  tn_status status = write ? TN_OK : make_room_for_reads(buffer, 0);
-  struct fence *fence = NULL;
-  for (size_t i = 0; status == TN_OK && (write || i == 0) && fence_at(buffer, i, &fence); i++) {
-    status = fence ? stream_await(stream, fence) : TN_OK;
-    fence_release(fence);
+  if (!write) {
+    TN_TRY(make_room_for_reads(buffer, 0));
   }
-  return status;
+  struct fence *fence = NULL;
+  for (size_t i = 0; fence_at(buffer, i, &fence); i++) {
+    const tn_status status = fence ? stream_await(stream, fence) : TN_OK;
+    fence_release(fence);
+    if (status != TN_OK || !write) { // a read conflicts only with the write, which comes first
+      return status;
+    }
+  }
+  return TN_OK;
 }
 
 void buffer_mark(struct buffer *buffer, struct fence *fence, bool write) {
@@ -254,6 +264,7 @@ void buffer_mark(struct buffer *buffer, struct fence *fence, bool write) {
     if (slot < buffer->reads.count) {
       fence_release(buffer->reads.items[slot]);
     } else {
+      assert(slot < buffer->reads.capacity);
       buffer->reads.count++;
     }
     buffer->reads.items[slot] = fence;
@@ -266,7 +277,7 @@ tn_status buffer_mark_foreign(struct buffer *buffer, const tn_native *event, boo
   TN_TRY(make_room_for_reads(buffer, 1));
   TN_TRY(fence_import(buffer->space, event, &fence));
   if (write) {
-    (void)settle(buffer, true); // the event says nothing of our own work, which it displaces
+    (void)work_is_done(buffer, true); // the event says nothing of our own work, which it displaces
   }
   buffer_mark(buffer, fence, write);
   fence_release(fence);
@@ -283,7 +294,7 @@ tn_status buffer_status(struct buffer *buffer) {
 }
 
 tn_status buffer_wait(struct buffer *buffer) {
-  (void)settle(buffer, true);
+  (void)work_is_done(buffer, true);
   buffers_collect(buffer->space, false);
   return buffer_status(buffer);
 }

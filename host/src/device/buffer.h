@@ -9,8 +9,11 @@ enum buffer_use {
   BUFFER_RESERVED // scratch memory, an arena, or adopted memory that lies in the pool
 };
 
+// One allocation or import on a device. `write` and `reads` cover all the queued work that uses it,
+// so the device's memory is freed only when they are done. Queue work on it in three steps:
+// buffer_order, the work itself, and buffer_mark with the work's fence.
 struct buffer {
-  struct link link; // among the dead
+  struct link link; // among the space's released ones
   atomic_uint refs;
   struct space *space; // it holds that space's instance
   void *handle;
@@ -42,7 +45,8 @@ static inline struct buffer *buffer_retain(struct buffer *buffer) {
 
 // Accepts null. The memory is freed once its work has ended.
 void buffer_release(struct buffer *buffer);
-// Frees the dead buffers whose work has ended; with `all`, waits for the rest and empties the pool.
+// Frees the released buffers whose work has ended; with `all`, waits for the rest and empties the
+// pool.
 void buffers_collect(struct space *space, bool all);
 
 // Orders the stream after the work that conflicts with reading the buffer, or with writing it.

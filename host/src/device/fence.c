@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 tn_status fence_create(struct space *space, struct stream *stream, struct fence **out_fence) {
-  struct fence *fence = recycler_take(space->runtime, &space->fences, sizeof *fence);
+  struct fence *fence = free_list_take(space->runtime, &space->fences, sizeof *fence);
   if (!fence) {
     return out_of_memory();
   }
@@ -31,7 +31,7 @@ tn_status fence_import(struct space *space, const tn_native *native, struct fenc
   const tn_status status = space->device->import_event(&call, native, &event);
   space_leave(space);
   if (status != TN_OK) {
-    recycler_give(&space->fences, fence);
+    free_list_give(&space->fences, fence);
     return space_status(space, status, "importing an event");
   }
   fence->event = event;
@@ -51,7 +51,7 @@ void fence_release(struct fence *fence) {
     space->device->destroy_event(&call, fence->event);
     space_leave(space);
   }
-  recycler_give(&space->fences, fence);
+  free_list_give(&space->fences, fence);
 }
 
 void fence_seal(struct fence *fence) {

@@ -48,7 +48,7 @@ static void enter_chain(const struct instance *instance) {
 }
 
 void instance_enter(struct instance *instance) {
-  if (instance && instance->guarded) {
+  if (instance && instance->needs_enter) {
     if (instance->serial) {
       lock(&instance->root->serial_lock);
     }
@@ -57,7 +57,7 @@ void instance_enter(struct instance *instance) {
 }
 
 void instance_leave(struct instance *instance) {
-  if (!instance || !instance->guarded) {
+  if (!instance || !instance->needs_enter) {
     return;
   }
   for (const struct instance *level = instance; level; level = level->parent) {
@@ -81,8 +81,8 @@ static void stop(struct instance *instance) {
   }
 }
 
-static void finish(struct held *held) {
-  struct instance *instance = CONTAINER_OF(held, struct instance, held);
+static void destroy_queued(struct deferred_ref *ref) {
+  struct instance *instance = CONTAINER_OF(ref, struct instance, ref);
   struct module *module = instance->backend->module;
   const bool lost = instance->space && instance->space->lost;
   if (instance->space && !instance->parent) {
@@ -131,7 +131,8 @@ static tn_status run_start(struct instance *instance) {
   instance_leave(instance->parent);
   if (status == TN_OK) {
     instance->state = start.backend_state;
-    (void)snprintf(instance->text, sizeof instance->text, "%s", or_empty(start.description));
+    (void)snprintf(instance->description, sizeof instance->description, "%s",
+                   or_empty(start.description));
   }
   return status;
 }
@@ -163,7 +164,7 @@ static tn_status create(const struct backend *backend, struct instance *parent, 
   if (!instance) {
     return out_of_memory();
   }
-  held_init(&instance->held, finish);
+  deferred_init(&instance->ref, destroy_queued);
   ring_init(&instance->link);
   module_hold(backend->module, HOLD_BACKEND);
   lock_init_recursive(&instance->serial_lock);
@@ -172,10 +173,10 @@ static tn_status create(const struct backend *backend, struct instance *parent, 
   instance->parent = parent;
   instance->root = parent ? parent->root : instance;
   instance->serial = (backend->def.flags & TN_BACKEND_SERIAL) || (parent && parent->serial);
-  instance->guarded =
-      instance->serial || backend->def.enter || backend->def.leave || (parent && parent->guarded);
+  instance->needs_enter = instance->serial || backend->def.enter || backend->def.leave ||
+                          (parent && parent->needs_enter);
   if (parent) {
-    held_retain(&parent->held);
+    deferred_retain(&parent->ref);
     instance->space = parent->space;
   } else if (backend->def.device) {
     instance->status = space_create(instance, &instance->space);
@@ -188,7 +189,7 @@ static tn_status create(const struct backend *backend, struct instance *parent, 
   if (instance->status == TN_OK) {
     atomic_fetch_add(&runtime->backend_starts, 1);
   } else {
-    (void)snprintf(instance->text, sizeof instance->text, "%s", tn_last_error());
+    (void)snprintf(instance->description, sizeof instance->description, "%s", tn_last_error());
   }
   lock(&runtime->instances->lock);
   ring_append(&runtime->instances->all, &instance->link);
@@ -224,9 +225,11 @@ tn_status instance_get(const struct backend *backend, struct instance *parent, u
     TN_TRY(status);
   }
   if (instance->status != TN_OK) {
-    return fail(TN_UNAVAILABLE, "%s", instance->text);
+    return fail(TN_UNAVAILABLE, "%s", instance->description);
   }
-  TN_TRY(instance->space ? space_check(instance->space) : TN_OK);
+  if (instance->space) {
+    TN_TRY(space_check(instance->space));
+  }
   *out_instance = instance;
   return TN_OK;
 }
@@ -240,7 +243,7 @@ struct instance *instance_next(tn_runtime *runtime, struct instance *previous) {
   struct link *link = placed ? previous->link.next : instances->all.next;
   if (link != &instances->all) {
     next = CONTAINER_OF(link, struct instance, link);
-    held_retain(&next->held);
+    deferred_retain(&next->ref);
   }
   unlock(&instances->lock);
   if (previous) {
@@ -249,7 +252,7 @@ struct instance *instance_next(tn_runtime *runtime, struct instance *previous) {
   return next;
 }
 
-static bool rests_on_retired_code(const struct instance *instance) {
+static bool depends_on_retired_code(const struct instance *instance) {
   while (instance && !atomic_load(&instance->backend->module->retired)) {
     instance = instance->parent;
   }
@@ -260,7 +263,7 @@ struct instance *instance_take_retired(tn_runtime *runtime) {
   struct instance *found = NULL;
   lock(&runtime->instances->lock);
   RING_EACH(struct instance, instance, &runtime->instances->all) {
-    found = rests_on_retired_code(instance) ? instance : found; // extenders come after parents
+    found = depends_on_retired_code(instance) ? instance : found; // extenders come after parents
   }
   if (found) {
     ring_remove(&found->link);

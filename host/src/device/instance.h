@@ -13,19 +13,25 @@ struct backend {
   uint64_t serial;
 };
 
+// A backend that has been started, or has failed to start, on one device. A backend that extends
+// another has that one's instance as its parent. The root of the chain owns the memory space.
+//
+// An instance holds its parent and its module. It is listed from its start until its code, or a
+// parent's, is retired, so a failed start is not tried again. It is stopped when the last binding,
+// buffer or attachment lets go of it.
 struct instance {
   struct link link;
-  struct held held;
+  struct deferred_ref ref;
   const struct backend *backend;
   struct instance *parent, *root;
   struct space *space; // the root's; null for host memory
   void *state;
   uint32_t device;
-  bool guarded; // its callbacks need instance_enter
-  bool serial;
+  bool needs_enter; // its callbacks need instance_enter
+  bool serial;      // and take the root's serial_lock
   atomic_bool retired;
-  tn_status status; // of its start
-  char text[512];   // its description, or why it did not start
+  tn_status status;      // of its start
+  char description[512]; // or why it did not start
   pthread_mutex_t serial_lock;
 };
 
@@ -63,7 +69,7 @@ struct instance *instance_next(tn_runtime *runtime, struct instance *previous);
 struct instance *instance_take_retired(tn_runtime *runtime);
 
 static inline void instance_release(struct instance *instance) {
-  held_release(instance->backend->module->runtime, &instance->held);
+  deferred_release(instance->backend->module->runtime, &instance->ref);
 }
 
 // `backend` is the root of its chain.

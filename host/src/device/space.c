@@ -24,7 +24,7 @@ tn_status space_create(struct instance *instance, struct space **out_space) {
   lock_init(&space->fences.lock);
   lock_init(&space->buffers.lock);
   ring_init(&space->streams);
-  ring_init(&space->dead);
+  ring_init(&space->released);
   *out_space = space;
   return TN_OK;
 }
@@ -42,11 +42,11 @@ void space_destroy(struct space *space) {
   RING_EACH(struct stream, stream, &space->streams) {
     stream_destroy(stream);
   }
-  for (struct fence *fence = NULL; (fence = recycler_pop(&space->fences));) {
+  for (struct fence *fence = NULL; (fence = free_list_pop(&space->fences));) {
     DELETE(runtime, fence->awaited.items);
     DELETE(runtime, fence);
   }
-  for (struct buffer *buffer = NULL; (buffer = recycler_pop(&space->buffers));) {
+  for (struct buffer *buffer = NULL; (buffer = free_list_pop(&space->buffers));) {
     DELETE(runtime, buffer->reads.items);
     DELETE(runtime, buffer);
   }
@@ -77,24 +77,24 @@ void space_leave(struct space *space) {
   instance_leave(space->instance);
 }
 
-void *recycler_pop(struct recycler *recycler) {
-  lock(&recycler->lock);
-  void *object = recycler->spare;
+void *free_list_pop(struct free_list *free_list) {
+  lock(&free_list->lock);
+  void *object = free_list->spare;
   if (object) {
-    memcpy(&recycler->spare, object, sizeof(void *));
+    memcpy(&free_list->spare, object, sizeof(void *));
   }
-  unlock(&recycler->lock);
+  unlock(&free_list->lock);
   return object;
 }
 
-void *recycler_take(tn_runtime *runtime, struct recycler *recycler, size_t size) {
-  void *object = recycler_pop(recycler);
+void *free_list_take(tn_runtime *runtime, struct free_list *free_list, size_t size) {
+  void *object = free_list_pop(free_list);
   return object ? object : memory_new(&runtime->platform, 1, size);
 }
 
-void recycler_give(struct recycler *recycler, void *object) {
-  lock(&recycler->lock);
-  memcpy(object, &recycler->spare, sizeof(void *));
-  recycler->spare = object;
-  unlock(&recycler->lock);
+void free_list_give(struct free_list *free_list, void *object) {
+  lock(&free_list->lock);
+  memcpy(object, &free_list->spare, sizeof(void *));
+  free_list->spare = object;
+  unlock(&free_list->lock);
 }

@@ -11,11 +11,14 @@ struct traffic {
 };
 
 // Keeps freed structs of one size, so that warm calls on a device need no allocator.
-struct recycler {
+struct free_list {
   pthread_mutex_t lock;
   void *spare;
 };
 
+// The memory of one started device. Host memory has no such struct: a null space stands for it
+// everywhere. It belongs to the root instance, which each live buffer holds, so a tensor's memory
+// keeps its device running.
 struct space {
   tn_runtime *runtime;
   struct instance *instance;
@@ -26,11 +29,11 @@ struct space {
 
   pthread_mutex_t lock; // guards what follows, and the fences of its buffers
   struct link streams;
-  struct link dead; // buffers that wait for their work to end, or were adopted
+  struct link released; // buffers with no reference, which wait for their work or for reuse
   uint64_t tensors, bytes, peak_bytes, reserved_bytes;
 
   struct traffic traffic;
-  struct recycler fences, buffers;
+  struct free_list fences, buffers;
 };
 
 tn_status space_create(struct instance *instance, struct space **out_space);
@@ -51,10 +54,10 @@ tn_status space_status(const struct space *space, tn_status status, const char *
 tn_backend_call space_enter(struct space *space, void *stream);
 void space_leave(struct space *space);
 
-// A recycled struct keeps all but its first pointer; a new one is zeroed.
-void *recycler_take(tn_runtime *runtime, struct recycler *recycler, size_t size);
-void recycler_give(struct recycler *recycler, void *object);
+// A reused struct keeps all but its first pointer; a new one is zeroed.
+void *free_list_take(tn_runtime *runtime, struct free_list *free_list, size_t size);
+void free_list_give(struct free_list *free_list, void *object);
 // Takes one out for good, or returns null.
-void *recycler_pop(struct recycler *recycler);
+void *free_list_pop(struct free_list *free_list);
 
 #endif

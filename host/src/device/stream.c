@@ -65,6 +65,7 @@ struct stream *stream_next(struct space *space, struct stream *previous) {
 // The functions from here to stream_seal need the stream's lock.
 
 static void pop_oldest(struct stream *stream) {
+  assert(is_locked(&stream->lock));
   struct fence *fence = stream->oldest;
   fence_block(fence);
   stream->oldest = fence->next;
@@ -99,6 +100,7 @@ static void seal(struct stream *stream) {
   if (!fence) {
     return;
   }
+  assert(is_locked(&stream->lock) && load_relaxed(&fence->phase) == FENCE_OPEN);
   stream->open = NULL;
   struct saved_error error;
   error_save(&error);
@@ -111,7 +113,11 @@ static void seal(struct stream *stream) {
   if (status == TN_OK && is_asynchronous(space)) {
     store_release(&fence->phase, FENCE_SEALED);
     pop_finished(stream);
-    *(stream->oldest ? &stream->newest->next : &stream->oldest) = fence;
+    if (stream->oldest) {
+      stream->newest->next = fence;
+    } else {
+      stream->oldest = fence;
+    }
     stream->newest = fence;
     stream->pending++;
   } else {
@@ -220,7 +226,9 @@ bool stream_drop_idle(struct stream *stream) {
 }
 
 void stream_destroy(struct stream *stream) {
+  lock(&stream->lock);
   close_handle(stream);
+  unlock(&stream->lock);
   DELETE(stream->space->runtime, stream);
 }
 

@@ -12,6 +12,8 @@ enum fence_phase { FENCE_OPEN, FENCE_SEALED, FENCE_DONE };
 enum { FAILURE_SIZE = 256 };
 enum reserve { RESERVE_SCRATCH, RESERVE_ARENA, RESERVE_KINDS };
 
+// A point in a stream. Its phase only moves forwards: open while work may join it, sealed once it
+// has an event, and done when that has fired or failed.
 struct fence {
   struct fence *next; // in its stream's queue
   atomic_uint refs;
@@ -24,6 +26,8 @@ struct fence {
   char failure[FAILURE_SIZE];
 };
 
+// A device's queue. It belongs to its space, and is lent to one context at a time. Its sealed
+// fences form a list from `oldest` to `newest`, which the device ends in that order.
 struct stream {
   struct link link;
   struct space *space;

@@ -28,8 +28,10 @@ void tn_graph_release(tn_graph *graph) {
     return;
   }
   tn_runtime *runtime = graph->runtime;
-  for (size_t i = 0; graph->plans && i < graph->plan_limit; i++) {
-    plan_release(load_relaxed(&graph->plans[i]));
+  if (graph->plans) {
+    for (size_t i = 0; i < graph->plan_limit; i++) {
+      plan_release(load_relaxed(&graph->plans[i]));
+    }
   }
   for (size_t i = 0; i < graph->values.count; i++) {
     tensor_release(graph->values.items[i].constant);
@@ -111,8 +113,10 @@ static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph
     }
   }
   const char **names = ARENA_NEW(arena, const char *, rank);
-  for (size_t axis = 0; names && port->size_names && axis < rank; axis++) {
-    names[axis] = port->size_names[axis] ? arena_string(arena, port->size_names[axis]) : NULL;
+  if (names && port->size_names) {
+    for (size_t axis = 0; axis < rank; axis++) {
+      names[axis] = port->size_names[axis] ? arena_string(arena, port->size_names[axis]) : NULL;
+    }
   }
   port->name = arena_string(arena, port->name);
   port->shape = arena_copy(arena, port->shape, rank, sizeof *port->shape);
@@ -125,7 +129,9 @@ tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port, tn_valu
   struct graph_port input;
   TN_TRY(begin_change(graph, 1));
   TN_TRY(copy_port(graph, port, &input.port));
-  TN_TRY(input.port.preset ? keep_constant(graph, input.port.preset, &input.port.preset) : TN_OK);
+  if (input.port.preset) {
+    TN_TRY(keep_constant(graph, input.port.preset, &input.port.preset));
+  }
   input.value = *out_value = add_value(graph, -1, NULL);
   graph->inputs.items[graph->inputs.count++] = input;
   return TN_OK;
@@ -162,7 +168,9 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
   }
   TN_TRY(begin_change(graph, output_count));
   for (uint32_t i = 0; i < input_count; i++) {
-    TN_TRY(inputs[i] == TN_NO_VALUE ? TN_OK : require_value(graph, inputs[i]));
+    if (inputs[i] != TN_NO_VALUE) {
+      TN_TRY(require_value(graph, inputs[i]));
+    }
   }
   struct atom *atom = NULL;
   TN_TRY(atom_intern(graph->runtime, op, &atom));

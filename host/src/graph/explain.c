@@ -24,7 +24,7 @@ static void name_first_candidate(tn_context *context, tn_list *list, const struc
 static void list_node(tn_context *context, tn_list *list, const tn_graph *graph,
                       const struct plan *plan, size_t index) {
   const struct graph_node *node = &graph->nodes.items[index];
-  const struct placed *placed = &plan->nodes[index];
+  const struct node_placement *placed = &plan->nodes[index];
   const struct binding *binding = placed->binding;
   struct text outputs;
   text_clear(&outputs);
@@ -43,18 +43,28 @@ static void list_node(tn_context *context, tn_list *list, const tn_graph *graph,
                        .name = list_string(list, node->name),
                        .op = list_string(list, node->op->text),
                        .backend = list_string(list, binding ? binding->origin.backend : NULL),
-                       .plugin = list_string(list, binding ? binding->plugin : NULL),
-                       .kernel = list_string(list, binding ? binding->kernel : NULL),
+                       .plugin = list_string(list, binding ? binding->choice.plugin : NULL),
+                       .kernel = list_string(list, binding ? binding->choice.kernel : NULL),
                        .implementation =
-                           list_string(list, binding ? binding->implementation : NULL),
-                       .reason = list_string(list, runs ? binding->passed_over : NULL),
+                           list_string(list, binding ? binding->choice.implementation : NULL),
+                       .reason = list_string(list, runs ? binding->choice.rejections : NULL),
                        .outputs = list_string(list, outputs.data),
                        .region = placed->region,
-                       .flags = runs ? binding->candidate_flags : 0};
+                       .flags = runs ? binding->choice.candidate_flags : 0};
   if (placed->placement == TN_PLACED_DYNAMIC) {
     name_first_candidate(context, list, node->op, &info);
   }
   list_add(list, &info);
+}
+
+static tn_status list_nodes(tn_context *context, tn_list *list, tn_graph *graph,
+                            tn_tensor *const *inputs, uint32_t input_count) {
+  struct plan *plan = NULL;
+  TN_TRY(plan_for(context, graph, inputs, input_count, &plan));
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    list_node(context, list, graph, plan, i);
+  }
+  return TN_OK;
 }
 
 tn_status tn_graph_explain(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
@@ -64,12 +74,7 @@ tn_status tn_graph_explain(tn_context *context, tn_graph *graph, tn_tensor *cons
   TN_TRY(list_create(&context->runtime->platform, &list));
   tn_status status = context_begin(context);
   if (status == TN_OK) {
-    struct plan *plan = NULL;
-    status = plan_for(context, graph, inputs, input_count, &plan);
-    for (size_t i = 0; status == TN_OK && i < graph->nodes.count; i++) {
-      list_node(context, list, graph, plan, i);
-    }
-    (void)context_end(context, status);
+    status = context_end(context, list_nodes(context, list, graph, inputs, input_count));
   }
   return list_finish(list, status, out_list);
 }

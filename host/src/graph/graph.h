@@ -29,6 +29,9 @@ struct graph_port {
   tn_value_id value;
 };
 
+// Nodes and values, as the application added them. A node reads only values that exist already, so
+// the nodes are in a valid order. It names ops, and points to no plugin. Once it is `finished`,
+// only its cache of plans changes.
 struct tn_graph {
   tn_runtime *runtime;
   struct arena arena;

@@ -1,4 +1,4 @@
-// The planner's second pass: shows the graph to claim hooks, and notes what they take.
+// Shows the graph to claim hooks, and notes what they take.
 #include "graph/offer.h"
 
 #include "graph/planner.h"
@@ -10,7 +10,7 @@ struct offering {
   struct instance *instance;
 };
 
-tn_status planner_show_value(struct planner *planner, tn_value_id value) {
+tn_status planner_update_offered_value(struct planner *planner, tn_value_id value) {
   const struct layout *layout = planner->values[value].layout;
   tn_tensor *constant = planner->plan->constants[value];
   tn_view *view = &planner->offered_views[value];
@@ -25,7 +25,7 @@ tn_status planner_show_value(struct planner *planner, tn_value_id value) {
              : TN_OK;
 }
 
-static tn_status show_node(struct planner *planner, uint32_t index) {
+static tn_status describe_node(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   const struct node_state *state = &planner->nodes[index];
   const uint32_t slots = state->signature ? state->signature->input_count : node->input_count;
@@ -52,7 +52,7 @@ static tn_status show_node(struct planner *planner, uint32_t index) {
   return TN_OK;
 }
 
-static tn_status show_graph(struct planner *planner) {
+static tn_status describe_graph(struct planner *planner) {
   struct arena *scratch = &planner->scratch;
   const uint32_t node_count = (uint32_t)planner->plan->node_count;
   const uint32_t value_count = (uint32_t)planner->plan->value_count;
@@ -64,7 +64,7 @@ static tn_status show_graph(struct planner *planner) {
   TN_TRY(arena_status(scratch));
   for (uint32_t i = 0; i < node_count; i++) {
     nodes[i] = &planner->offered_nodes[i];
-    TN_TRY(show_node(planner, i));
+    TN_TRY(describe_node(planner, i));
   }
   for (uint32_t i = 0; i < value_count; i++) {
     const struct value_state *state = &planner->values[i];
@@ -76,7 +76,7 @@ static tn_status show_graph(struct planner *planner) {
         .producer = planner->plan->constants[i] ? -1 : planner->graph->values.items[i].producer,
         .user_count = state->user_count,
         .users = state->users};
-    TN_TRY(planner_show_value(planner, (tn_value_id)i));
+    TN_TRY(planner_update_offered_value(planner, (tn_value_id)i));
   }
   planner->offered = (tn_graph_view){.size = sizeof(tn_graph_view),
                                      .nodes = nodes,
@@ -151,7 +151,9 @@ tn_status host_claim_region(const tn_offer *offer, const uint32_t *nodes, uint32
 
 static tn_status offer_to(struct planner *planner, const struct backend_slot *level,
                           struct instance *instance) {
-  TN_TRY(planner->offered.size ? TN_OK : show_graph(planner));
+  if (!planner->offered.size) {
+    TN_TRY(describe_graph(planner));
+  }
   const tn_claim_def *hook = level->backend->def.claim;
   const struct module *module = level->backend->module;
   struct offering offering = {planner, instance};
@@ -178,7 +180,9 @@ static tn_status offer_to(struct planner *planner, const struct backend_slot *le
 tn_status planner_offer(struct planner *planner) {
   struct instance *instance = planner->target.instance;
   for (const struct backend_slot *level = planner->target.slot; level; level = level->parent) {
-    TN_TRY(level->backend->def.claim ? offer_to(planner, level, instance) : TN_OK);
+    if (level->backend->def.claim) {
+      TN_TRY(offer_to(planner, level, instance));
+    }
     instance = instance->parent;
   }
   return TN_OK;

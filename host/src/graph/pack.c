@@ -1,4 +1,8 @@
-// The planner's last pass: when each value dies, and where in an arena it lives until then.
+// Finds when each value dies, and gives each intermediate one a place in a tensor arena until then.
+//
+// It walks the steps as a run would, with a best-fit allocator for each memory space. A step's
+// outputs are placed before its inputs are freed, so two values that are alive together never
+// overlap. A view keeps its root alive. What the graph returns is in no arena.
 #include "graph/planner.h"
 
 #define NEVER UINT32_MAX
@@ -11,7 +15,7 @@ struct life {
   uint32_t last;    // step that reads it
   // Of a root: the last step that reads it or a view of it, and its place.
   uint32_t memory_last;
-  uint32_t arena;
+  uint32_t tensor_arena;
   uint64_t offset, bytes;
   tn_value_id next_to_free; // after the same step
 };
@@ -29,12 +33,12 @@ struct packer {
   struct planner *planner;
   struct life *lives;
   tn_value_id *first_to_free; // by step
-  VECTOR(struct gaps) arenas;
+  VECTOR(struct gaps) tensor_arenas;
 };
 
 static bool is_view(const struct planner *planner, const struct step *step) {
   return step->binding ? step->binding->signature.op_flags & TN_OP_VIEW
-                       : planner->nodes[step->node].schema->def.flags & TN_OP_VIEW;
+                       : op_flags(planner, step->node) & TN_OP_VIEW;
 }
 
 static void use(struct life *lives, tn_value_id value, uint32_t step) {
@@ -65,19 +69,19 @@ static void find_lives(const struct planner *planner, struct life *lives) {
   }
 }
 
-static tn_status list_finished(const struct planner *planner, struct life *lives, uint32_t at) {
+static tn_status list_last_uses(const struct planner *planner, struct life *lives, uint32_t at) {
   struct step *step = &planner->plan->steps[at];
   const uint32_t ports = step->input_count + step->output_count;
-  step->finished = ARENA_NEW(&planner->plan->arena, tn_value_id, ports);
+  step->last_uses = ARENA_NEW(&planner->plan->arena, tn_value_id, ports);
   TN_TRY(arena_status(&planner->plan->arena));
   for (uint32_t i = 0; i < ports; i++) {
     const tn_value_id value =
         i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
-    // Constants are the plan's, and inputs the run's. What has a place in an arena is vacated.
+    // Constants are the plan's, and inputs the run's. A value in an arena is in the other list.
     if (value >= 0 && lives[value].last == at && !planner->plan->constants[value] &&
         lives[value].bytes == 0 && planner->graph->values.items[value].producer >= 0) {
       lives[value].last = NEVER;
-      step->finished[step->finished_count++] = value;
+      step->last_uses[step->last_use_count++] = value;
     }
   }
   return TN_OK;
@@ -89,7 +93,7 @@ static void remove_gap(struct gaps *gaps, size_t at) {
 }
 
 // Takes the smallest gap that fits, or else grows the arena.
-static uint64_t take(struct gaps *gaps, struct plan_arena *arena, uint64_t bytes) {
+static uint64_t take(struct gaps *gaps, struct tensor_arena *arena, uint64_t bytes) {
   struct gap *const last = gaps->list.count ? &gaps->list.items[gaps->list.count - 1] : NULL;
   struct gap *best = NULL;
   for (size_t i = 0; i < gaps->list.count && i < MOST_SEARCHED; i++) {
@@ -122,6 +126,18 @@ static void forget_smallest(struct gaps *gaps) {
   remove_gap(gaps, smallest);
 }
 
+static void merge_with_next(struct gaps *gaps, size_t at) {
+  if (at + 1 == gaps->list.count) {
+    return;
+  }
+  struct gap *gap = &gaps->list.items[at];
+  assert(gap->offset + gap->bytes <= gap[1].offset); // or one place was freed twice
+  if (gap->offset + gap->bytes == gap[1].offset) {
+    gap->bytes += gap[1].bytes;
+    remove_gap(gaps, at + 1);
+  }
+}
+
 static bool give(const tn_platform *platform, struct gaps *gaps, struct gap freed) {
   if (!vector_room(platform, &gaps->list)) {
     return false;
@@ -132,12 +148,9 @@ static bool give(const tn_platform *platform, struct gaps *gaps, struct gap free
     items[at] = items[at - 1];
   }
   items[at] = freed;
-  for (size_t left = at + 1; left-- > (at ? at - 1 : 0);) {
-    if (left + 1 < gaps->list.count &&
-        items[left].offset + items[left].bytes == items[left + 1].offset) {
-      items[left].bytes += items[left + 1].bytes;
-      remove_gap(gaps, left + 1);
-    }
+  merge_with_next(gaps, at);
+  if (at != 0) {
+    merge_with_next(gaps, at - 1);
   }
   if (gaps->list.count > MOST_GAPS) {
     forget_smallest(gaps);
@@ -148,13 +161,13 @@ static bool give(const tn_platform *platform, struct gaps *gaps, struct gap free
 static tn_status arena_for(struct packer *packer, struct space *space, uint32_t *out_arena) {
   struct plan *plan = packer->planner->plan;
   const tn_platform *platform = &plan->runtime->platform;
-  for (*out_arena = 0; *out_arena < packer->arenas.count; ++*out_arena) {
-    if (plan->arenas.items[*out_arena].space == space) {
+  for (*out_arena = 0; *out_arena < packer->tensor_arenas.count; ++*out_arena) {
+    if (plan->tensor_arenas.items[*out_arena].space == space) {
       return TN_OK;
     }
   }
-  return vector_push(platform, &packer->arenas, (struct gaps){0}) &&
-                 vector_push(platform, &plan->arenas, ((struct plan_arena){space, 0}))
+  return vector_push(platform, &packer->tensor_arenas, (struct gaps){0}) &&
+                 vector_push(platform, &plan->tensor_arenas, ((struct tensor_arena){space, 0}))
              ? TN_OK
              : out_of_memory();
 }
@@ -167,26 +180,27 @@ static tn_status place_outputs(struct packer *packer, struct step *step) {
   struct space *space = step->binding->space;
   step->offsets = ARENA_NEW(&plan->arena, uint64_t, step->output_count);
   TN_TRY(arena_status(&plan->arena));
-  TN_TRY(arena_for(packer, space, &step->arena));
+  TN_TRY(arena_for(packer, space, &step->tensor_arena));
   for (uint32_t i = 0; i < step->output_count; i++) {
     struct life *life = &packer->lives[step->outputs[i]];
     const uint64_t bytes = (uint64_t)step->binding->signature.outputs[i].layout.high;
     if (life->memory_last == NEVER || bytes == 0 ||
-        plan->arenas.items[step->arena].bytes > (uint64_t)MAX_TENSOR_BYTES) {
+        plan->tensor_arenas.items[step->tensor_arena].bytes > (uint64_t)MAX_TENSOR_BYTES) {
       step->offsets[i] = NOT_IN_ARENA;
       continue;
     }
-    life->arena = step->arena;
+    life->tensor_arena = step->tensor_arena;
     life->bytes = round_up(bytes, space ? space->device->alignment : CACHE_LINE);
     life->offset = step->offsets[i] =
-        take(&packer->arenas.items[step->arena], &plan->arenas.items[step->arena], life->bytes);
+        take(&packer->tensor_arenas.items[step->tensor_arena],
+             &plan->tensor_arenas.items[step->tensor_arena], life->bytes);
     life->next_to_free = packer->first_to_free[life->memory_last];
     packer->first_to_free[life->memory_last] = step->outputs[i];
   }
   return TN_OK;
 }
 
-static tn_status vacate(struct packer *packer, uint32_t at) {
+static tn_status release_place(struct packer *packer, uint32_t at) {
   struct plan *plan = packer->planner->plan;
   struct step *step = &plan->steps[at];
   const struct life *lives = packer->lives;
@@ -195,14 +209,14 @@ static tn_status vacate(struct packer *packer, uint32_t at) {
        value = lives[value].next_to_free) {
     count++;
   }
-  step->vacated = ARENA_NEW(&plan->arena, tn_value_id, count);
+  step->released_places = ARENA_NEW(&plan->arena, tn_value_id, count);
   TN_TRY(arena_status(&plan->arena));
   for (tn_value_id value = packer->first_to_free[at]; value >= 0;
        value = lives[value].next_to_free) {
     const struct life *life = &lives[value];
-    step->vacated[step->vacated_count++] = value;
-    if (life->arena < packer->arenas.count &&
-        !give(&plan->runtime->platform, &packer->arenas.items[life->arena],
+    step->released_places[step->released_place_count++] = value;
+    if (life->tensor_arena < packer->tensor_arenas.count &&
+        !give(&plan->runtime->platform, &packer->tensor_arenas.items[life->tensor_arena],
               (struct gap){life->offset, life->bytes})) {
       return out_of_memory();
     }
@@ -216,8 +230,8 @@ static tn_status pack(struct packer *packer) {
   find_lives(packer->planner, packer->lives);
   for (uint32_t at = 0; at < plan->step_count; at++) {
     TN_TRY(place_outputs(packer, &plan->steps[at]));
-    TN_TRY(list_finished(packer->planner, packer->lives, at));
-    TN_TRY(vacate(packer, at));
+    TN_TRY(list_last_uses(packer->planner, packer->lives, at));
+    TN_TRY(release_place(packer, at));
   }
   return TN_OK;
 }
@@ -230,9 +244,9 @@ tn_status planner_pack(struct planner *planner) {
                               ARENA_NEW(&planner->scratch, tn_value_id, plan->step_count)};
   TN_TRY(arena_status(&planner->scratch));
   const tn_status status = pack(&packer);
-  for (size_t i = 0; i < packer.arenas.count; i++) {
-    DELETE(plan->runtime, packer.arenas.items[i].list.items);
+  for (size_t i = 0; i < packer.tensor_arenas.count; i++) {
+    DELETE(plan->runtime, packer.tensor_arenas.items[i].list.items);
   }
-  DELETE(plan->runtime, packer.arenas.items);
+  DELETE(plan->runtime, packer.tensor_arenas.items);
   return status;
 }

@@ -7,65 +7,77 @@
 
 #define NOT_IN_ARENA UINT64_MAX
 
+// One call in a run: a node, or a whole region.
 struct step {
   struct binding *binding; // null if its shapes are only known in the run
   uint32_t node;           // of a region, its first
-  uint32_t arena;          // that its outputs lie in,
-  uint64_t *offsets;       // and where; null if none does
+  uint32_t tensor_arena;   // that its outputs lie in
+  uint64_t *offsets;       // of each output there, or NOT_IN_ARENA; null if none lies there
   const tn_value_id *inputs, *outputs;
-  tn_value_id *finished; // the values that nothing needs after it
-  // Values in an arena whose memory is reused after it. They are not among those above.
-  tn_value_id *vacated;
-  uint32_t input_count, output_count, finished_count, vacated_count;
+  // What the run lets go of after the step. These two lists have no value in common.
+  tn_value_id *last_uses;       // values outside any arena
+  tn_value_id *released_places; // values whose place in an arena goes to later ones
+  uint32_t input_count, output_count, last_use_count, released_place_count;
 };
 
 // What became of a node. Each holds its binding; the nodes of a region share one.
-struct placed {
+struct node_placement {
   struct binding *binding;
   uint32_t placement;
   int32_t region;
-  uint64_t region_print;
+  uint64_t region_fingerprint;
   bool called_others; // while it was folded, so any change of the registry may change its value
 };
 
-struct plan_arena {
+// The memory that a run needs in one space for its intermediate values.
+struct tensor_arena {
   struct space *space; // null for host memory
   uint64_t bytes;
 };
 
+// All that a run needs to know in advance: its steps in order, its folded constants, and where each
+// intermediate value lies. It owns no memory for those, so any number of threads may run it at
+// once. Only `version` and `referenced` change once it is made.
+//
+// Like a binding, it may outlive its plugins, and is run only if it is current. When the registry
+// has changed, plans.c compares its fingerprint, and replaces it if that differs.
 struct plan {
-  struct held held;
+  struct deferred_ref ref;
   struct arena arena; // holds the plan itself
   tn_runtime *runtime;
-  _Atomic uint64_t version; // as in a binding
-  uint64_t print;           // of all in the registry that it depends on
-  bool called_others;       // some node did
-  atomic_bool referenced;
+  _Atomic uint64_t version; // of the newest registry in which it is known to be current
+  uint64_t fingerprint;     // of the backend, and of the schemas and kernels of the graph's ops
+  bool called_others;       // true if it is for any node
+  atomic_bool referenced;   // it has run since the cache's clock hand last passed
 
+  // What it is for.
   struct setting setting;
   struct layout *inputs; // dense; the key is 0 where the preset stands in
-  bool *written_inputs;
-  struct space *space; // the backend's
+  struct space *space;   // the backend's
 
   size_t node_count, value_count;
-  struct placed *nodes;
-  tn_tensor **constants;  // by value; it holds those that are not null
-  const tn_view **shapes; // by value, for explanations; null if not known
-  bool *direct;           // by value: a kernel writes it, so it can write the caller's tensor
-  bool *writes_through;   // by value: a view by way of which some node writes an input
+  struct node_placement *nodes;
+  bool *written_inputs; // by input: some node updates it in place
+
+  // By value.
+  tn_tensor **constants;  // given or folded; it holds those that are not null
+  const tn_view **shapes; // null if only the run tells
+  bool *is_kernel_output; // so it can be written straight into the caller's tensor
+  bool *is_write_path;    // a view by way of which some node writes an input
+
   struct step *steps;
   uint32_t step_count, most_ports;
-  VECTOR(struct plan_arena) arenas;
+  VECTOR(struct tensor_arena) tensor_arenas;
 };
 
 // The graph's plan for these inputs, made now if need be. It is valid until the call ends.
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                    uint32_t input_count, struct plan **out_plan);
 
-// `donor`, which may be null, is an earlier plan with the same setting. Whatever it prepared or
-// folded that still fits is shared.
+// `previous_plan`, which may be null, is an earlier plan with the same setting. Whatever it
+// prepared or folded that still fits is shared.
 tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                      const struct plan *donor, struct plan **out_plan);
+                      const struct plan *previous_plan, struct plan **out_plan);
 void plan_release(struct plan *plan);
 
 #endif

@@ -1,8 +1,8 @@
 // Makes a plan, pass by pass, and frees it.
 #include "graph/planner.h"
 
-static void finish(struct held *held) {
-  struct plan *plan = CONTAINER_OF(held, struct plan, held);
+static void destroy_queued(struct deferred_ref *ref) {
+  struct plan *plan = CONTAINER_OF(ref, struct plan, ref);
   tn_runtime *runtime = plan->runtime;
   for (size_t i = 0; i < plan->node_count; i++) {
     binding_release(plan->nodes[i].binding);
@@ -10,14 +10,14 @@ static void finish(struct held *held) {
   for (size_t i = 0; i < plan->value_count; i++) {
     tensor_release(plan->constants[i]);
   }
-  DELETE(runtime, plan->arenas.items);
+  DELETE(runtime, plan->tensor_arenas.items);
   arena_free(&plan->arena);
   runtime_drop(runtime);
 }
 
 void plan_release(struct plan *plan) {
   if (plan) {
-    held_release(plan->runtime, &plan->held);
+    deferred_release(plan->runtime, &plan->ref);
   }
 }
 
@@ -33,14 +33,15 @@ static tn_status allocate(struct planner *planner) {
   }
   plan->inputs = ARENA_NEW(&plan->arena, struct layout, graph->inputs.count);
   plan->written_inputs = ARENA_NEW(&plan->arena, bool, graph->inputs.count);
-  plan->nodes = ARENA_NEW(&plan->arena, struct placed, graph->nodes.count);
+  plan->nodes = ARENA_NEW(&plan->arena, struct node_placement, graph->nodes.count);
   plan->steps = ARENA_NEW(&plan->arena, struct step, graph->nodes.count);
   plan->constants = ARENA_NEW(&plan->arena, tn_tensor *, graph->values.count);
   plan->shapes = ARENA_NEW(&plan->arena, const tn_view *, graph->values.count);
-  plan->direct = ARENA_NEW(&plan->arena, bool, graph->values.count);
-  plan->writes_through = ARENA_NEW(&plan->arena, bool, graph->values.count);
+  plan->is_kernel_output = ARENA_NEW(&plan->arena, bool, graph->values.count);
+  plan->is_write_path = ARENA_NEW(&plan->arena, bool, graph->values.count);
   planner->nodes = ARENA_NEW(scratch, struct node_state, graph->nodes.count);
   planner->values = ARENA_NEW(scratch, struct value_state, graph->values.count);
+  planner->fold_stack = ARENA_NEW(scratch, struct fold_visit, graph->nodes.count);
   planner->arguments = ARENA_NEW(scratch, struct argument, most);
   planner->tensors = ARENA_NEW(scratch, tn_tensor *, most);
   TN_TRY(arena_status(&plan->arena));
@@ -102,15 +103,22 @@ static tn_status run_passes(struct planner *planner, tn_tensor *const *inputs) {
   planner->plan->space = planner->target.instance->space;
   TN_TRY(allocate(planner));
   TN_TRY(seed_values(planner, inputs));
+  TN_TRY(planner_resolve_ops(planner));
+  planner_find_effects(planner);
+  planner_find_needed(planner);
   TN_TRY(planner_infer(planner));
-  TN_TRY(planner->graph->offers_claims ? planner_offer(planner) : TN_OK);
+  planner_find_needed(planner); // again, since inferring has folded some nodes
+  TN_TRY(planner_list_users(planner));
+  if (planner->graph->offers_claims) {
+    TN_TRY(planner_offer(planner));
+  }
   TN_TRY(planner_schedule(planner));
   TN_TRY(planner_pack(planner));
   return keep_shapes(planner);
 }
 
 tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                      const struct plan *donor, struct plan **out_plan) {
+                      const struct plan *previous_plan, struct plan **out_plan) {
   tn_runtime *runtime = context->runtime;
   struct arena arena = arena_make(&runtime->platform);
   struct plan *plan = ARENA_NEW(&arena, struct plan, 1);
@@ -120,12 +128,12 @@ tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *in
   plan->arena = arena;
   plan->runtime = runtime_hold(runtime);
   plan->setting = context->setting;
-  held_init(&plan->held, finish);
+  deferred_init(&plan->ref, destroy_queued);
   atomic_init(&plan->version, context->snapshot->version);
   struct planner planner = {.context = context,
                             .graph = graph,
                             .plan = plan,
-                            .donor = donor,
+                            .previous_plan = previous_plan,
                             .scratch = arena_make(&runtime->platform)};
   const tn_status status = run_passes(&planner, inputs);
   DELETE(runtime, planner.regions.items);

@@ -1,21 +1,31 @@
-// A graph's cache of plans.
+// A graph's cache of plans: one for each setting and set of input shapes.
+//
+// Runs look a plan up without a lock. If there is none, or the registry has changed since it was
+// last checked, one thread at a time renews it. A plan that loses its place is freed when the runs
+// in flight have ended.
 #include "graph/plan.h"
 
 static bool has_shape(const tn_graph_port *port, const tn_view *view) {
-  bool fits = port->rank == TN_ANY_RANK || (uint32_t)port->rank == view->rank;
-  for (int32_t axis = 0; fits && axis < port->rank; axis++) {
-    fits = port->shape[axis] < 0 || port->shape[axis] == view->shape[axis];
+  if (port->rank != TN_ANY_RANK && (uint32_t)port->rank != view->rank) {
+    return false;
   }
-  return fits;
+  for (int32_t axis = 0; axis < port->rank; axis++) {
+    if (port->shape[axis] >= 0 && port->shape[axis] != view->shape[axis]) {
+      return false;
+    }
+  }
+  return true;
 }
 
-static tn_status misfit(const tn_graph_port *port, const tn_view *view) {
+static tn_status mismatch(const tn_graph_port *port, const tn_view *view) {
   struct text text;
   text_clear(&text);
   text_add_view(&text, view);
   text_add(&text, ", but the model takes %s", port->dtype ? tn_dtype_name(port->dtype) : "");
+  const bool has_rank = port->rank != TN_ANY_RANK;
+  text_add(&text, "%s", has_rank ? "[" : "");
   for (int32_t axis = 0; axis < port->rank; axis++) {
-    text_add(&text, "%s", axis ? ", " : "[");
+    text_add(&text, "%s", axis ? ", " : "");
     if (port->shape[axis] >= 0) {
       text_add(&text, "%lld", (long long)port->shape[axis]);
     } else {
@@ -24,10 +34,7 @@ static tn_status misfit(const tn_graph_port *port, const tn_view *view) {
   }
   const bool wrong_type = port->dtype != 0 && port->dtype != view->dtype;
   return invalid("input '%s' has the wrong %s: it is %s%s", port->name,
-                 wrong_type ? "type" : "shape", text.data,
-                 port->rank > 0    ? "]"
-                 : port->rank == 0 ? "[]"
-                                   : "");
+                 wrong_type ? "type" : "shape", text.data, has_rank ? "]" : "");
 }
 
 static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
@@ -41,13 +48,15 @@ static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
   for (uint32_t i = 0; i < count; i++) {
     const tn_graph_port *port = &graph->inputs.items[i].port;
     if (!inputs[i]) {
-      TN_TRY(port->preset ? TN_OK : invalid("input '%s' is missing", port->name));
+      if (!port->preset) {
+        return invalid("input '%s' is missing", port->name);
+      }
       continue;
     }
     const tn_view *view = &inputs[i]->layout.view;
     TN_TRY(require_tensor_of(context->runtime, inputs[i]));
     if ((port->dtype != 0 && port->dtype != view->dtype) || !has_shape(port, view)) {
-      return misfit(port, view);
+      return mismatch(port, view);
     }
   }
   return TN_OK;
@@ -77,20 +86,20 @@ static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const 
   return place;
 }
 
-static tn_status registry_print(const tn_context *context, const tn_graph *graph,
-                                uint64_t *out_print) {
+static tn_status registry_fingerprint(const tn_context *context, const tn_graph *graph,
+                                      uint64_t *out_fingerprint) {
   struct target target;
   TN_TRY(context_target(context, &context->setting, &target));
-  uint64_t print = target.slot->chain;
+  uint64_t fingerprint = target.slot->chain_fingerprint;
   for (size_t i = 0; i < graph->ops.count; i++) {
     const struct op_slot *op = snapshot_op(context->snapshot, graph->ops.items[i]);
     struct choice choice = choice_begin(op, target.slot);
-    print = hash_mix(print, op->schema ? op->schema->serial : 0);
+    fingerprint = hash_mix(fingerprint, op->schema ? op->schema->serial : 0);
     for (struct candidate candidate; choice_next(&choice, &candidate);) {
-      print = candidate_print(print, &candidate);
+      fingerprint = candidate_fingerprint(fingerprint, &candidate);
     }
   }
-  *out_print = print;
+  *out_fingerprint = fingerprint;
   return TN_OK;
 }
 
@@ -106,28 +115,32 @@ static size_t place_to_evict(tn_graph *graph) {
 // Needs the lock.
 static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                        struct plan **out_plan) {
+  assert(is_locked(&graph->planning_lock));
   const uint64_t version = context->snapshot->version;
   struct plan *old = NULL;
   size_t place = find(context, graph, inputs, &old);
-  uint64_t print = 0;
+  uint64_t fingerprint = 0;
   *out_plan = old;
   if (old && load_relaxed(&old->version) >= version) {
     return TN_OK;
   }
-  TN_TRY(registry_print(context, graph, &print));
-  if (old && old->print == print && !old->called_others) {
+  TN_TRY(registry_fingerprint(context, graph, &fingerprint));
+  if (old && old->fingerprint == fingerprint && !old->called_others) {
     store_release(&old->version, version);
     return TN_OK;
   }
-  const bool latest_fits =
-      graph->latest && same_setting(&graph->latest->setting, &context->setting);
-  TN_TRY(plan_create(context, graph, inputs, old || !latest_fits ? old : graph->latest, out_plan));
-  (*out_plan)->print = print;
+  // For new shapes, the latest plan still has the constants that do not depend on them.
+  const struct plan *previous = old;
+  if (!old && graph->latest && same_setting(&graph->latest->setting, &context->setting)) {
+    previous = graph->latest;
+  }
+  TN_TRY(plan_create(context, graph, inputs, previous, out_plan));
+  (*out_plan)->fingerprint = fingerprint;
   place = place < graph->plan_limit ? place : place_to_evict(graph);
   graph->latest = *out_plan;
   old = atomic_exchange(&graph->plans[place], *out_plan);
   if (old) {
-    reclaim_later(graph->runtime, &old->held);
+    reclaim_later(graph->runtime, &old->ref);
   }
   return TN_OK;
 }

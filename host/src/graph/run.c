@@ -3,6 +3,8 @@
 #include "call/execute.h"
 #include "graph/plan.h"
 
+// One run of a plan. `values` has a tensor for each value that is alive, from the step that makes
+// it to the last that reads it. Nothing here is shared with another run.
 struct run {
   tn_context *context;
   tn_graph *graph;
@@ -11,25 +13,28 @@ struct run {
   uint32_t input_count, output_count;
 
   const struct plan *plan;
-  tn_tensor **values;     // it holds all but the plan's constants
-  tn_tensor **ports;      // of the step in hand
-  tn_tensor **results;    // the new outputs
-  struct buffer **arenas; // on devices; the host's is the context's
-  bool has_arenas;
+  tn_tensor **values;            // it holds all but the plan's constants
+  tn_tensor **ports;             // of the step in hand
+  tn_tensor **results;           // the new outputs
+  struct buffer **tensor_arenas; // on devices; the host's is the context's
+  bool uses_arenas;
 };
 
 static tn_status reserve_arenas(struct run *run) {
   struct workspace *workspace = &run->context->workspace;
   // Beneath a kernel they may be in use by the plan above.
-  run->has_arenas = run->context->nesting == 0;
-  for (size_t i = 0; run->has_arenas && i < run->plan->arenas.count; i++) {
-    const struct plan_arena *arena = &run->plan->arenas.items[i];
+  run->uses_arenas = run->context->nesting == 0;
+  if (!run->uses_arenas) {
+    return TN_OK;
+  }
+  for (size_t i = 0; i < run->plan->tensor_arenas.count; i++) {
+    const struct tensor_arena *arena = &run->plan->tensor_arenas.items[i];
     struct stream *stream = NULL;
     if (arena->bytes != 0 && !arena->space) {
-      TN_TRY(reserve_host(workspace, &run->context->arena, arena->bytes));
+      TN_TRY(reserve_host(workspace, &run->context->tensor_arena, arena->bytes));
     } else if (arena->bytes != 0) {
       TN_TRY(workspace_stream(workspace, arena->space, &stream));
-      TN_TRY(reserve_device(stream, RESERVE_ARENA, arena->bytes, &run->arenas[i]));
+      TN_TRY(reserve_device(stream, RESERVE_ARENA, arena->bytes, &run->tensor_arenas[i]));
     }
   }
   return TN_OK;
@@ -59,14 +64,16 @@ static tn_status take_inputs(struct run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor **value = &run->values[run->graph->inputs.items[i].value];
     tn_tensor *input = run->inputs[i];
-    const tn_status status =
-        input && run->plan->written_inputs[i] ? check_written_input(run, i) : TN_OK;
-    if (status != TN_OK) {
-      return fail_within(status, "input '%s'", run->graph->inputs.items[i].port.name);
+    if (!input) {
+      continue;
     }
-    if (input && is_dense(&input->layout.view)) {
+    if (run->plan->written_inputs[i]) {
+      TN_TRY(prefix_failure(check_written_input(run, i), "input '%s'",
+                            run->graph->inputs.items[i].port.name));
+    }
+    if (is_dense(&input->layout.view)) {
       *value = tensor_retain(input);
-    } else if (input) {
+    } else {
       TN_TRY(dense_copy(run->context, run->plan->space, input, value));
     }
   }
@@ -87,8 +94,10 @@ static tn_status take_outputs(struct run *run) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     const tn_value_id value = run->graph->outputs.items[i].value;
     tn_tensor *supplied = run->outputs[i];
-    TN_TRY(supplied ? check_supplied(run->context, supplied, run->plan->shapes[value], i) : TN_OK);
-    if (supplied && run->plan->direct[value] && !run->values[value] &&
+    if (supplied) {
+      TN_TRY(check_supplied(run->context, supplied, run->plan->shapes[value], i));
+    }
+    if (supplied && run->plan->is_kernel_output[value] && !run->values[value] &&
         is_dense(&supplied->layout.view) &&
         !overlaps_any(supplied, run->inputs, run->input_count, UINT32_MAX) &&
         !overlaps_any(supplied, run->outputs, run->output_count, i)) {
@@ -101,11 +110,13 @@ static tn_status take_outputs(struct run *run) {
 static tn_status place_in_arena(struct run *run, const struct step *step, uint32_t index) {
   const struct binding *binding = step->binding;
   tn_tensor **value = &run->values[step->outputs[index]];
-  const struct place place = {run->arenas[step->arena], step->offsets[index]};
-  TN_TRY(tensor_new_in_arena(run->context->workspace.pool,
-                             place.buffer ? NULL : run->context->arena, place,
+  assert(step->offsets[index] + (uint64_t)binding->signature.outputs[index].layout.high <=
+         run->plan->tensor_arenas.items[step->tensor_arena].bytes);
+  const struct place place = {run->tensor_arenas[step->tensor_arena], step->offsets[index]};
+  struct storage *host = place.buffer ? NULL : run->context->tensor_arena;
+  TN_TRY(tensor_new_in_arena(run->context->workspace.pool, host, place,
                              &binding->signature.outputs[index].layout, binding->origin, value));
-  (*value)->fresh = true;
+  (*value)->uninitialised = true;
   return TN_OK;
 }
 
@@ -130,14 +141,14 @@ static void drop_value(struct run *run, tn_value_id value) {
   }
 }
 
-static bool is_held_once(const tn_tensor *tensor) {
+static bool has_one_owner(const tn_tensor *tensor) {
   return load_acquire(&tensor->refs) == 1 && load_acquire(&tensor->storage->refs) == 1;
 }
 
 // If a kernel or a hook has kept the value, it keeps the arena too, and the run goes on without.
-static void vacate(struct run *run, tn_value_id value) {
-  if (!is_held_once(run->values[value])) {
-    run->has_arenas = false;
+static void release_place(struct run *run, tn_value_id value) {
+  if (!has_one_owner(run->values[value])) {
+    run->uses_arenas = false;
   }
   drop_value(run, value);
 }
@@ -145,7 +156,7 @@ static void vacate(struct run *run, tn_value_id value) {
 // A view op may have had to copy its input first, and a write to that copy would be lost.
 static tn_status check_write_path(const struct run *run, const struct step *step, uint32_t index) {
   const tn_tensor *view = run->values[step->outputs[index]];
-  if (run->plan->writes_through[step->outputs[index]] && view->storage != run->ports[0]->storage) {
+  if (run->plan->is_write_path[step->outputs[index]] && view->storage != run->ports[0]->storage) {
     return invalid("it has to copy a strided view of an input, so the input would not get what a "
                    "later node writes to the result");
   }
@@ -158,29 +169,31 @@ static tn_status run_step(struct run *run, const struct step *step) {
     run->ports[i] = step->inputs[i] < 0 ? NULL : run->values[step->inputs[i]];
   }
   for (uint32_t i = 0; i < step->output_count; i++) {
-    const bool in_arena = run->has_arenas && step->offsets && step->offsets[i] != NOT_IN_ARENA;
-    TN_TRY(in_arena ? place_in_arena(run, step, i) : TN_OK);
+    const bool in_arena = run->uses_arenas && step->offsets && step->offsets[i] != NOT_IN_ARENA;
+    if (in_arena) {
+      TN_TRY(place_in_arena(run, step, i));
+    }
     outputs[i] = run->values[step->outputs[i]];
   }
   TN_TRY(call_step(run, step, outputs));
   for (uint32_t i = 0; i < step->output_count; i++) {
     run->values[step->outputs[i]] = outputs[i];
-    outputs[i]->fresh = false;
+    outputs[i]->uninitialised = false;
   }
   for (uint32_t i = 0; i < step->output_count; i++) {
     TN_TRY(check_write_path(run, step, i));
   }
-  for (uint32_t i = 0; i < step->finished_count; i++) {
-    drop_value(run, step->finished[i]);
+  for (uint32_t i = 0; i < step->last_use_count; i++) {
+    drop_value(run, step->last_uses[i]);
   }
-  for (uint32_t i = 0; i < step->vacated_count; i++) {
-    vacate(run, step->vacated[i]);
+  for (uint32_t i = 0; i < step->released_place_count; i++) {
+    release_place(run, step->released_places[i]);
   }
   return TN_OK;
 }
 
 static bool is_private(const tn_tensor *tensor) {
-  return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) && is_held_once(tensor);
+  return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) && has_one_owner(tensor);
 }
 
 // An input that the graph updates in place was copied if it had strides, and must be copied back.
@@ -188,7 +201,7 @@ static tn_status return_inputs(struct run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor *value = run->values[run->graph->inputs.items[i].value];
     if (run->plan->written_inputs[i] && run->inputs[i] && value != run->inputs[i]) {
-      TN_TRY(deliver(run->context, run->plan->space, run->inputs[i], value));
+      TN_TRY(copy_into_supplied(run->context, run->plan->space, run->inputs[i], value));
     }
   }
   return TN_OK;
@@ -199,7 +212,9 @@ static tn_status hand_over(struct run *run) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     tn_tensor *value = run->values[run->graph->outputs.items[i].value];
     tn_tensor *supplied = run->outputs[i];
-    TN_TRY(supplied ? check_supplied(run->context, supplied, &value->layout.view, i) : TN_OK);
+    if (supplied) {
+      TN_TRY(check_supplied(run->context, supplied, &value->layout.view, i));
+    }
     if (supplied ? !overlaps_any(value, run->outputs, run->output_count, i) : is_private(value)) {
       run->results[i] = tensor_retain(value);
     } else {
@@ -208,7 +223,7 @@ static tn_status hand_over(struct run *run) {
   }
   for (uint32_t i = 0; i < run->output_count; i++) {
     if (run->outputs[i] && run->outputs[i] != run->results[i]) {
-      TN_TRY(deliver(run->context, run->plan->space, run->outputs[i], run->results[i]));
+      TN_TRY(copy_into_supplied(run->context, run->plan->space, run->outputs[i], run->results[i]));
     }
   }
   for (uint32_t i = 0; i < run->output_count; i++) {
@@ -233,8 +248,10 @@ static tn_status run_steps(struct run *run) {
 }
 
 static void clean_up(struct run *run, tn_status status) {
-  for (size_t i = 0; status != TN_OK && i < run->plan->value_count; i++) {
-    drop_value(run, (tn_value_id)i);
+  if (status != TN_OK) {
+    for (size_t i = 0; i < run->plan->value_count; i++) {
+      drop_value(run, (tn_value_id)i);
+    }
   }
   for (uint32_t i = 0; i < run->input_count; i++) {
     drop_value(run, run->graph->inputs.items[i].value);
@@ -243,8 +260,8 @@ static void clean_up(struct run *run, tn_status status) {
     drop_value(run, run->graph->outputs.items[i].value);
     tensor_release(run->results[i]);
   }
-  for (size_t i = 0; i < run->plan->arenas.count; i++) {
-    buffer_release(run->arenas[i]);
+  for (size_t i = 0; i < run->plan->tensor_arenas.count; i++) {
+    buffer_release(run->tensor_arenas[i]);
   }
 }
 
@@ -252,8 +269,9 @@ static tn_status plan_and_run(tn_context *context, const void *data) {
   struct run run = *(const struct run *)data;
   struct plan *plan = NULL;
   TN_TRY(plan_for(context, run.graph, run.inputs, run.input_count, &plan));
+  assert(load_relaxed(&plan->version) >= context->snapshot->version);
   const size_t pointers =
-      plan->value_count + plan->most_ports + run.output_count + plan->arenas.count;
+      plan->value_count + plan->most_ports + run.output_count + plan->tensor_arenas.count;
   struct storage *memory = pool_memory(context->workspace.pool, pointers * sizeof(void *));
   if (!memory) {
     return TN_OUT_OF_MEMORY;
@@ -263,7 +281,7 @@ static tn_status plan_and_run(tn_context *context, const void *data) {
   run.ports =
       memset(run.values + plan->value_count, 0, (pointers - plan->value_count) * sizeof(void *));
   run.results = run.ports + plan->most_ports;
-  run.arenas = (struct buffer **)(run.results + run.output_count);
+  run.tensor_arenas = (struct buffer **)(run.results + run.output_count);
   const tn_status status = run_steps(&run);
   clean_up(&run, status);
   storage_release(memory);

@@ -1,5 +1,8 @@
-// The planner's third pass. It takes nodes in their own order as far as regions allow: a region
-// runs once all that it reads is there, and is dissolved if that can never be.
+// Puts nodes and regions in an order, and makes a step of each.
+//
+// This is Kahn's topological sort, taking the earliest ready node first, so nodes keep their own
+// order as far as regions allow. A region is ready once all that it reads is there. If that can
+// never be, because a path leaves it and comes back, it is dissolved, and its nodes run one by one.
 #include "graph/planner.h"
 
 // Ready nodes, the earliest on top. A region is there as its first node.
@@ -110,29 +113,33 @@ static void add_step(struct planner *planner, const struct step *step) {
   struct plan *plan = planner->plan;
   const struct signature *signature = step->binding ? &step->binding->signature : NULL;
   const uint32_t ports = step->input_count + step->output_count;
+  assert(plan->step_count < plan->node_count);
   plan->steps[plan->step_count++] = *step;
   plan->most_ports = ports > plan->most_ports ? ports : plan->most_ports;
+  if (!signature || (signature->op_flags & TN_OP_DYNAMIC)) {
+    return;
+  }
   // A region's outputs are dense whatever its nodes' were, and that changes the views after it.
-  for (uint32_t i = 0;
-       signature && !(signature->op_flags & TN_OP_DYNAMIC) && i < step->output_count; i++) {
+  for (uint32_t i = 0; i < step->output_count; i++) {
     planner->values[step->outputs[i]].layout = &signature->outputs[i].layout;
-    plan->direct[step->outputs[i]] = !(signature->op_flags & TN_OP_VIEW);
+    plan->is_kernel_output[step->outputs[i]] = !(signature->op_flags & TN_OP_VIEW);
   }
 }
 
 static tn_status place_node(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   const struct signature *signature = planner->nodes[index].signature;
-  struct placed *placed = &planner->plan->nodes[index];
+  struct node_placement *placed = &planner->plan->nodes[index];
   TN_TRY(planner_fold(planner, index));
   if (is_folded(planner, index)) {
     return TN_OK;
   }
-  TN_TRY(signature ? node_failure(planner->graph, index, planner_bind(planner, index, false))
-                   : TN_OK);
-  placed->placement = !signature                         ? TN_PLACED_DYNAMIC
-                      : signature->op_flags & TN_OP_VIEW ? TN_PLACED_VIEW
-                                                         : TN_PLACED_KERNEL;
+  if (signature) {
+    TN_TRY(node_failure(planner->graph, index, planner_bind(planner, index, false)));
+    placed->placement = signature->op_flags & TN_OP_VIEW ? TN_PLACED_VIEW : TN_PLACED_KERNEL;
+  } else {
+    placed->placement = TN_PLACED_DYNAMIC;
+  }
   tn_value_id *outputs = ARENA_NEW(&planner->plan->arena, tn_value_id, node->output_count);
   TN_TRY(arena_status(&planner->plan->arena));
   for (uint32_t i = 0; i < node->output_count; i++) {
@@ -174,6 +181,7 @@ tn_status planner_schedule(struct planner *planner) {
       earliest++;
     } else if (ready.count == 0) {
       // All before this node have run, so only its region can be holding it back.
+      assert(planner->nodes[earliest].region >= 0);
       dissolve(planner, &ready, planner->nodes[earliest].region);
     } else if (planner->nodes[ready.items[0]].region >= 0) {
       TN_TRY(place_region(planner, &ready, planner->nodes[pop(&ready)].region));

@@ -175,7 +175,8 @@ static tn_status read_dynamic(struct parser *parser) {
     }
   }
   const char **needed = file->needed = ARENA_NEW(parser->arena, const char *, count + 1);
-  for (size_t i = 0; needed && i < count && entry_at(parser, i, &entry); i++) {
+  TN_TRY(arena_status(parser->arena));
+  for (size_t i = 0; i < count && entry_at(parser, i, &entry); i++) {
     if (entry.d_tag == DT_NEEDED) {
       *needed++ = keep(parser, string_at(parser, entry.d_un.d_val));
     } else if (entry.d_tag == DT_SONAME) {
@@ -216,8 +217,11 @@ static const char *version_of(struct parser *parser, uint64_t symbol) {
     fetch(parser, parser->versions + 2 * symbol, &index, sizeof index);
   }
   index &= VERSION_INDEX;
+  if (index <= VER_NDX_GLOBAL) {
+    return "";
+  }
   uint64_t at = parser->definitions;
-  for (size_t i = 0; index > VER_NDX_GLOBAL && at != 0 && i < MOST_ENTRIES; i++) {
+  for (size_t i = 0; at != 0 && i < MOST_ENTRIES; i++) {
     Elf64_Verdef definition;
     fetch(parser, at, &definition, sizeof definition);
     if (definition.vd_ndx == index) {
@@ -233,8 +237,11 @@ static void read_symbols(struct parser *parser) {
   const uint64_t count = parser->symbols ? count_symbols(parser) : 0;
   const char **exports = file->exports =
       ARENA_NEW(parser->arena, const char *, MOST_LISTED_EXPORTS + 1);
+  if (!exports) {
+    return;
+  }
   size_t entries = 0;
-  for (uint64_t i = 1; exports && i < count && !parser->damaged; i++) {
+  for (uint64_t i = 1; i < count && !parser->damaged; i++) {
     Elf64_Sym symbol;
     fetch(parser, parser->symbols + i * sizeof symbol, &symbol, sizeof symbol);
     // An absolute symbol is only the name of a version.
@@ -340,8 +347,11 @@ tn_status elf_read(int descriptor, struct arena *arena, struct elf_file *file) {
 }
 
 const char *note_value(const struct elf_file *file, const char *key) {
+  if (!file->note) {
+    return "";
+  }
   const size_t length = strlen(key);
-  for (const char **entry = file->note; entry && *entry; entry++) {
+  for (const char **entry = file->note; *entry; entry++) {
     if (strncmp(*entry, key, length) == 0 && (*entry)[length] == '=') {
       return *entry + length + 1;
     }

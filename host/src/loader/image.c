@@ -129,7 +129,9 @@ tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int d
   const tn_status status = libraries_open(image, arena, depth);
   image->lacks_library = status != TN_OK;
   TN_TRY(status);
-  TN_TRY(image->is_copy ? unique_path(image, path, sizeof path) : TN_OK);
+  if (image->is_copy) {
+    TN_TRY(unique_path(image, path, sizeof path));
+  }
   const char *opened = image->is_copy ? path : image->real_path;
   image->handle = dlopen(opened, mode);
   if (!image->handle) {

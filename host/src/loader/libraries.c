@@ -73,8 +73,11 @@ static tn_status check_private(const char *name, const char *path, struct arena 
 
 static tn_status check_all_private(const struct elf_file *file, const char *real_path,
                                    struct arena *arena, int depth) {
+  if (depth >= DEEPEST) {
+    return TN_OK;
+  }
   char path[PATH_MAX];
-  for (const char **name = file->needed; depth < DEEPEST && *name; name++) {
+  for (const char **name = file->needed; *name; name++) {
     if (find_in_run_path(file->run_path, real_path, *name, true, path)) {
       TN_TRY(check_private(*name, path, arena, depth + 1));
     }
@@ -110,7 +113,9 @@ static tn_status open_copy(const char *path, struct arena *arena, int depth) {
   struct image library;
   tn_status status = image_open(&library, arena, path, true);
   library.copies_libraries = true;
-  status = status != TN_OK ? status : image_dlopen(&library, arena, FOR_GOOD, depth + 1);
+  if (status == TN_OK) {
+    status = image_dlopen(&library, arena, FOR_GOOD, depth + 1);
+  }
   if (status != TN_OK) {
     image_close(&library);
     return fail_within(status, "its library %s", path);

@@ -114,7 +114,9 @@ static tn_status read_backend_parts(struct backend *backend, struct arena *arena
     TN_TRY(check_name("what it extends", def->extends, "_-."));
     TN_TRY(atom_intern(backend->module->runtime, def->extends, &backend->extends));
   }
-  TN_TRY(def->device ? read_device(def, arena) : TN_OK);
+  if (def->device) {
+    TN_TRY(read_device(def, arena));
+  }
   return def->claim ? read_claim(def, arena) : TN_OK;
 }
 
@@ -210,7 +212,9 @@ static tn_status allocate(struct catalog *catalog, struct arena *arena,
     total.kernel_count += part.kernel_count;
     total.flag_count += part.flag_count;
   }
-  TN_TRY(status == TN_NOT_FOUND ? TN_OK : status);
+  if (status != TN_NOT_FOUND) { // which says that there are no more parts
+    return status;
+  }
   if (total.schema_count + total.backend_count + total.kernel_count + total.flag_count >
       MOST_ITEMS) {
     return invalid("its manifest lists more than %d things", MOST_ITEMS);

@@ -7,13 +7,15 @@
 
 enum { LONGEST_LIST = 1 << 28 }; // of an attribute
 
+// An op's definition. Only `used` changes once it is published.
 struct schema {
   tn_op_def def;
   const tn_attr *const *defaults; // one for each attribute; null where it has none
   struct module *module;
   struct atom *name;
-  uint64_t serial;
-  uint64_t lineage; // a compatible replacement inherits it
+  uint64_t serial; // new with each load
+  // Kept by a replacement that changes nothing for existing calls, so their prepared kernels stay.
+  uint64_t compatibility_id;
   bool reads_values, writes_inputs;
   atomic_bool used;
 };
@@ -53,6 +55,8 @@ struct kernel {
   int64_t order; // among one plugin's of the same priority, the lowest wins
 };
 
+// A module's definitions. They are valid until the module is destroyed, so whoever keeps a pointer
+// to one must be inside a call, or hold the module.
 struct catalog {
   struct schema *schemas;
   struct backend *backends;
@@ -72,8 +76,10 @@ const tn_op_def *schema_copy(struct arena *arena, const tn_op_def *def);
 
 // Lets `next`'s schemas take over from `previous`'s. Fails if one that `in_use` says is needed
 // changes its meaning. Going back, a schema may lose what a revision added, or go altogether.
-tn_status catalog_succeed(struct catalog *next, const struct catalog *previous, bool going_back,
-                          bool (*in_use)(const struct schema *schema, void *data), void *data);
+tn_status catalog_inherit_schemas(struct catalog *next, const struct catalog *previous,
+                                  bool going_back,
+                                  bool (*in_use)(const struct schema *schema, void *data),
+                                  void *data);
 
 // Names are short, and of letters, digits and the characters in `extra`.
 tn_status check_name(const char *what, const char *name, const char *extra);

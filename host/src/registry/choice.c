@@ -70,15 +70,19 @@ static bool next_turn(struct choice *choice) {
   return true;
 }
 
+static uint32_t flags_of_turn(const struct choice *choice) {
+  if (!choice->level) {
+    return TN_CANDIDATE_FALLBACK;
+  }
+  return choice->level == choice->target ? 0 : TN_CANDIDATE_INHERITED;
+}
+
 bool choice_next(struct choice *choice, struct candidate *candidate) {
   do {
     while (choice->next < choice->op->kernel_count) {
       const struct listed_kernel *listed = &choice->op->kernels[choice->next++];
       if (has_turn(choice, listed->backend)) {
-        *candidate = (struct candidate){listed->kernel, listed->backend,
-                                        !choice->level                    ? TN_CANDIDATE_FALLBACK
-                                        : choice->level != choice->target ? TN_CANDIDATE_INHERITED
-                                                                          : 0};
+        *candidate = (struct candidate){listed->kernel, listed->backend, flags_of_turn(choice)};
         return true;
       }
     }

@@ -31,8 +31,8 @@ struct candidate {
 struct choice {
   const struct op_slot *op;
   const struct backend_slot *target;
-  const struct backend_slot *level; // null once it has come to the other backends
-  bool leaves_host;                 // and then to the devices, from a target in host memory
+  const struct backend_slot *level; // whose turn it is; null once it has come to the other backends
+  bool leaves_host;                 // the last turn: devices, for a target in host memory
   size_t next;
 };
 
@@ -50,9 +50,11 @@ static inline bool kernel_fits(const struct kernel *kernel, tn_dtype dtype, uint
   return revision <= kernel->def.revision && kernel_takes_type(kernel, dtype);
 }
 
-// Folds a candidate into a number that changes whenever asking it might go otherwise.
-static inline uint64_t candidate_print(uint64_t print, const struct candidate *candidate) {
-  return hash_mix(hash_mix(hash_mix(print, candidate->kernel->serial), candidate->backend->chain),
+// Folds a candidate into a fingerprint: a hash that changes whenever asking it might go otherwise.
+static inline uint64_t candidate_fingerprint(uint64_t fingerprint,
+                                             const struct candidate *candidate) {
+  return hash_mix(hash_mix(hash_mix(fingerprint, candidate->kernel->serial),
+                           candidate->backend->chain_fingerprint),
                   candidate->flags);
 }
 

@@ -33,16 +33,15 @@ static void list_backend(tn_list *list, const struct backend_slot *slot) {
   struct instance *ignored = NULL;
   // Starting again starts nothing here: it only words the failure that is on record.
   const bool failed = (slot->missing || instance) && backend_start(slot, 0, &ignored) != TN_OK;
+  const uint32_t sound_state = instance ? TN_BACKEND_STATE_STARTED : TN_BACKEND_STATE_IDLE;
   tn_backend_info info = {.size = sizeof info,
-                          .state = failed     ? TN_BACKEND_STATE_FAILED
-                                   : instance ? TN_BACKEND_STATE_STARTED
-                                              : TN_BACKEND_STATE_IDLE,
+                          .state = failed ? TN_BACKEND_STATE_FAILED : sound_state,
                           .name = list_string(list, def->name),
                           .doc = list_string(list, def->doc),
                           .plugin = list_string(list, slot->backend->module->name),
                           .extends = list_string(list, def->extends),
                           .description =
-                              list_string(list, instance && !failed ? instance->text : NULL),
+                              list_string(list, instance && !failed ? instance->description : NULL),
                           .reason = list_string(list, failed ? tn_last_error() : NULL),
                           .priority = def->priority,
                           .has_device = slot->has_device,
@@ -97,7 +96,7 @@ static void list_op(tn_list *list, const struct schema *schema) {
   list_add(list, &(tn_op_info){.size = sizeof(tn_op_info),
                                .schema = schema_copy(&list->arena, &schema->def),
                                .plugin = list_string(list, schema->module->name),
-                               .generation = schema->module->generation});
+                               .generation = schema->module->load_number});
 }
 
 static tn_status fill_ops(tn_runtime *runtime, tn_list *list, const char *name) {
@@ -123,14 +122,21 @@ tn_status tn_list_ops(tn_runtime *runtime, const char *name, tn_list **out_list)
   return list_registry(runtime, name, out_list, fill_ops);
 }
 
+// Empty unless the kernel lies dormant.
+static const char *what_it_lacks(tn_list *list, const struct op_slot *op,
+                                 const struct kernel *kernel, bool has_backend) {
+  if (!op->schema) {
+    return arena_format(&list->arena, "op '%s'", kernel->def.op);
+  }
+  if (is_ahead(kernel, op->schema)) {
+    return arena_format(&list->arena, "revision %u of its op", kernel->def.revision);
+  }
+  return has_backend ? "" : arena_format(&list->arena, "backend '%s'", kernel->def.backend);
+}
+
 static void list_kernel(tn_list *list, const struct op_slot *op, const struct kernel *kernel,
                         bool has_backend) {
   const tn_kernel_def *def = &kernel->def;
-  const char *dormant = !op->schema ? arena_format(&list->arena, "op '%s'", def->op)
-                        : is_ahead(kernel, op->schema)
-                            ? arena_format(&list->arena, "revision %u of its op", def->revision)
-                        : !has_backend ? arena_format(&list->arena, "backend '%s'", def->backend)
-                                       : "";
   list_add(list, &(tn_kernel_info){.size = sizeof(tn_kernel_info),
                                    .flags = def->flags,
                                    .op = list_string(list, def->op),
@@ -138,10 +144,19 @@ static void list_kernel(tn_list *list, const struct op_slot *op, const struct ke
                                    .name = list_string(list, def->name),
                                    .plugin = list_string(list, kernel->module->name),
                                    .types = arena_types(&list->arena, def->types),
-                                   .generation = kernel->module->generation,
+                                   .generation = kernel->module->load_number,
                                    .priority = def->priority,
                                    .revision = def->revision,
-                                   .dormant = dormant});
+                                   .dormant = what_it_lacks(list, op, kernel, has_backend)});
+}
+
+static void list_in_order_of_choice(tn_list *list, const struct op_slot *op,
+                                    const struct backend_slot *backend) {
+  struct choice choice = choice_begin(op, backend);
+  struct candidate candidate;
+  while (choice_next(&choice, &candidate) && candidate.flags != TN_CANDIDATE_FALLBACK) {
+    list_kernel(list, op, candidate.kernel, true);
+  }
 }
 
 static tn_status fill_kernels(tn_runtime *runtime, tn_list *list, const char *backend) {
@@ -149,16 +164,17 @@ static tn_status fill_kernels(tn_runtime *runtime, tn_list *list, const char *ba
   const struct backend_slot *slot = NULL;
   const struct op_slot **ops = NULL;
   uint32_t device = 0;
-  TN_TRY(backend ? snapshot_require_backend(snapshot, backend, &slot, &device) : TN_OK);
+  if (backend) {
+    TN_TRY(snapshot_require_backend(snapshot, backend, &slot, &device));
+  }
   TN_TRY(sort_ops(snapshot, list, &ops));
   for (; *ops; ops++) {
-    for (size_t i = 0; !slot && i < (*ops)->kernel_count; i++) {
-      list_kernel(list, *ops, (*ops)->kernels[i].kernel, (*ops)->kernels[i].backend != NULL);
+    if (slot) {
+      list_in_order_of_choice(list, *ops, slot);
+      continue;
     }
-    struct choice choice = choice_begin(*ops, slot);
-    struct candidate candidate;
-    while (slot && choice_next(&choice, &candidate) && candidate.flags != TN_CANDIDATE_FALLBACK) {
-      list_kernel(list, *ops, candidate.kernel, true);
+    for (size_t i = 0; i < (*ops)->kernel_count; i++) {
+      list_kernel(list, *ops, (*ops)->kernels[i].kernel, (*ops)->kernels[i].backend != NULL);
     }
   }
   return TN_OK;
@@ -171,10 +187,15 @@ tn_status tn_list_kernels(tn_runtime *runtime, const char *backend, tn_list **ou
 
 static tn_status fill_formats(tn_runtime *runtime, tn_list *list, const char *backend) {
   struct target target = {0};
-  TN_TRY(backend ? target_resolve(snapshot_current(runtime), backend, &target) : TN_OK);
+  if (backend) {
+    TN_TRY(target_resolve(snapshot_current(runtime), backend, &target));
+  }
   list_add(list, &(tn_format){.size = sizeof(tn_format), .kind = HOST_MEMORY_KIND});
   const tn_device_def *device = backend ? target.instance->root->backend->def.device : NULL;
-  for (uint64_t i = 0; device && i < device->format_count; i++) {
+  if (!device) {
+    return TN_OK;
+  }
+  for (uint64_t i = 0; i < device->format_count; i++) {
     tn_format format = device->formats[i];
     format.kind = list_string(list, format.kind);
     format.format = format.format ? list_string(list, format.format) : NULL;

@@ -30,11 +30,19 @@ static tn_status compare_ports(const tn_port *old, uint32_t old_count, const tn_
 }
 
 static bool offers_all(const char *wider, const char *choices) {
-  bool all = choices || !wider;
-  for (const char *at = choices; all && at; at = strchr(at, '|') ? strchr(at, '|') + 1 : NULL) {
-    all = choices_include(wider, at, strcspn(at, "|"));
+  if (!choices) {
+    return !wider;
   }
-  return all;
+  for (const char *at = choices;; at++) {
+    const size_t length = strcspn(at, "|");
+    if (!choices_include(wider, at, length)) {
+      return false;
+    }
+    at += length;
+    if (!*at) {
+      return true;
+    }
+  }
 }
 
 static bool same_attr(const tn_attr_def *a, const tn_attr_def *b) {
@@ -78,14 +86,16 @@ static struct schema *find(const struct catalog *catalog, const struct atom *nam
   return NULL;
 }
 
-tn_status catalog_succeed(struct catalog *next, const struct catalog *previous, bool going_back,
-                          bool (*in_use)(const struct schema *schema, void *data), void *data) {
+tn_status catalog_inherit_schemas(struct catalog *next, const struct catalog *previous,
+                                  bool going_back,
+                                  bool (*in_use)(const struct schema *schema, void *data),
+                                  void *data) {
   for (size_t i = 0; i < previous->schema_count; i++) {
     const struct schema *old = &previous->schemas[i];
     struct schema *new = find(next, old->name);
     const tn_status status = new ? compare(&old->def, &new->def) : invalid("it is gone");
     if (status == TN_OK) {
-      new->lineage = old->lineage;
+      new->compatibility_id = old->compatibility_id;
       atomic_store(&new->used, atomic_load(&old->used));
     } else if (!going_back && in_use(old, data)) {
       return fail_within(TN_CONFLICT, "op '%s' is in use, and its new schema is incompatible",

@@ -86,7 +86,8 @@ static bool has_default(const tn_attr_def *def) {
 
 static tn_status make_defaults(struct schema *schema, struct arena *arena) {
   const tn_attr **defaults = ARENA_NEW(arena, const tn_attr *, schema->def.attr_count);
-  for (uint32_t i = 0; defaults && i < schema->def.attr_count; i++) {
+  TN_TRY(arena_status(arena));
+  for (uint32_t i = 0; i < schema->def.attr_count; i++) {
     const tn_attr_def *def = &schema->def.attrs[i];
     const tn_attr value = {.size = sizeof value,
                            .type = def->type,
@@ -129,9 +130,13 @@ tn_status schema_read(struct schema *schema, struct arena *arena, struct module 
   TN_TRY(atom_intern(module->runtime, def->name, &schema->name));
   schema->def = *def;
   schema->module = module;
-  schema->serial = schema->lineage = next_serial(module->runtime);
+  schema->serial = schema->compatibility_id = next_serial(module->runtime);
   tn_status status = deepen(arena, &schema->def);
-  status = status != TN_OK ? status : check_traits(schema);
-  status = status != TN_OK ? status : make_defaults(schema, arena);
+  if (status == TN_OK) {
+    status = check_traits(schema);
+  }
+  if (status == TN_OK) {
+    status = make_defaults(schema, arena);
+  }
   return prefix_failure(status, "op '%s'", def->name);
 }

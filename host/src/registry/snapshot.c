@@ -27,8 +27,8 @@ void snapshot_renumber(tn_runtime *runtime) {
   }
 }
 
-static void finish(struct held *held) {
-  snapshot_free(CONTAINER_OF(held, struct snapshot, held));
+static void destroy_queued(struct deferred_ref *ref) {
+  snapshot_free(CONTAINER_OF(ref, struct snapshot, ref));
 }
 
 static int falling(int64_t a, int64_t b) {
@@ -66,7 +66,7 @@ static void resolve_chain(struct backend_slot *slot, struct backend_slot *const 
   slot->parent = slot->backend->extends ? by_atom[slot->backend->extends->index] : NULL;
   for (int depth = 0;; depth++) {
     const struct atom *extends = level->backend->extends;
-    slot->chain = hash_mix(slot->chain, level->backend->serial);
+    slot->chain_fingerprint = hash_mix(slot->chain_fingerprint, level->backend->serial);
     slot->has_device = level->backend->def.device != NULL;
     if (!extends) {
       return;
@@ -168,7 +168,7 @@ tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, s
     return out_of_memory();
   }
   snapshot->arena = arena;
-  held_init(&snapshot->held, finish);
+  deferred_init(&snapshot->ref, destroy_queued);
   snapshot->version = next_serial(runtime);
   snapshot->op_count = atom_count(runtime);
   snapshot->ops = ARENA_NEW(&snapshot->arena, struct op_slot, snapshot->op_count);
@@ -177,8 +177,12 @@ tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, s
   struct backend_slot **by_atom =
       ARENA_NEW(&snapshot->arena, struct backend_slot *, snapshot->op_count);
   tn_status status = arena_status(&snapshot->arena);
-  status = status != TN_OK ? status : add_backends(snapshot, catalogs, count, by_atom);
-  status = status != TN_OK ? status : add_ops(snapshot, catalogs, count, by_atom);
+  if (status == TN_OK) {
+    status = add_backends(snapshot, catalogs, count, by_atom);
+  }
+  if (status == TN_OK) {
+    status = add_ops(snapshot, catalogs, count, by_atom);
+  }
   if (status != TN_OK) {
     snapshot_free(snapshot);
     return status;

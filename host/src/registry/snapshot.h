@@ -8,7 +8,7 @@ struct backend_slot {
   const struct backend *backend;
   const struct backend_slot *parent;
   const struct atom *missing; // something up its chain that is absent, or extends itself
-  uint64_t chain;             // changes when it, or anything that it extends, is replaced
+  uint64_t chain_fingerprint; // changes when it, or anything that it extends, is replaced
   bool has_device;
 };
 
@@ -29,10 +29,13 @@ static inline bool is_ahead(const struct kernel *kernel, const struct schema *sc
   return schema && kernel->def.revision > schema->def.revision;
 }
 
+// All the ops, backends and kernels that are loaded at one moment. It never changes once it is
+// published, so calls read it without a lock. A change builds a new one with a higher version, and
+// the old one is freed when the calls that began with it have ended.
 struct snapshot {
-  struct held held;
+  struct deferred_ref ref;
   struct arena arena;
-  uint64_t version;    // rises
+  uint64_t version;
   struct op_slot *ops; // by the index of the op's atom
   uint32_t op_count;
   struct schema **by_name; // an open hash table

@@ -2,6 +2,7 @@
 #include "runtime/change.h"
 
 struct generation *find_plugin(tn_runtime *runtime, const char *name) {
+  assert(is_locked(&runtime->plugins->lock));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
     if (is_plugin(generation) && strcmp(generation->module.name, name) == 0) {
       return generation;
@@ -10,27 +11,28 @@ struct generation *find_plugin(tn_runtime *runtime, const char *name) {
   return NULL;
 }
 
-static bool goes_with(const struct generation *generation, const struct generation *leaving) {
-  return leaving && (generation == leaving || generation->parent == leaving);
+static bool goes_with(const struct generation *generation, const struct generation *outgoing) {
+  return outgoing && (generation == outgoing || generation->parent == outgoing);
 }
 
 // What a plugin registers while it is being loaded waits for the plugin itself.
-static bool is_visible(const struct generation *generation, const struct generation *joining) {
-  return !generation->parent || generation->parent->published || generation->parent == joining;
+static bool is_visible(const struct generation *generation, const struct generation *incoming) {
+  return !generation->parent || generation->parent->published || generation->parent == incoming;
 }
 
-tn_status change_preview(tn_runtime *runtime, struct generation *joining,
-                         const struct generation *leaving, struct snapshot **out_snapshot) {
+tn_status change_preview(tn_runtime *runtime, struct generation *incoming,
+                         const struct generation *outgoing, struct snapshot **out_snapshot) {
+  assert(is_locked(&runtime->plugins->lock));
   VECTOR(struct catalog *) catalogs = {0};
   bool room = true;
   TN_TRY(require_open(runtime));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
-    if (!goes_with(generation, leaving) && is_visible(generation, joining)) {
+    if (!goes_with(generation, outgoing) && is_visible(generation, incoming)) {
       room = room && vector_push(&runtime->platform, &catalogs, &generation->catalog);
     }
   }
-  if (joining && is_visible(joining, NULL)) {
-    room = room && vector_push(&runtime->platform, &catalogs, &joining->catalog);
+  if (incoming && is_visible(incoming, NULL)) {
+    room = room && vector_push(&runtime->platform, &catalogs, &incoming->catalog);
   }
   const tn_status status =
       room ? snapshot_build(runtime, catalogs.items, catalogs.count, out_snapshot)
@@ -39,75 +41,75 @@ tn_status change_preview(tn_runtime *runtime, struct generation *joining,
   return status;
 }
 
-static void depart(struct generation *generation, struct departure *departure) {
+static void remove_generation(struct generation *generation, struct removal *removal) {
+  assert(!generation->removed);
   ring_remove(&generation->link);
   ring_append(&generation->module.runtime->plugins->retiring, &generation->link);
-  generation->departed = true;
-  generation->next_leaving = departure->generations;
-  departure->generations = generation;
+  generation->removed = true;
+  generation->next_removed = removal->generations;
+  removal->generations = generation;
 }
 
 // A hook with no successor stays until its plugin is retired, and hears of its tensors moving out.
-static void pass_hook(struct generation *joining, struct generation *leaving) {
-  if (joining && joining->hook.def.notify) {
-    hooks_swap(joining->module.runtime, leaving && leaving->hooked ? &leaving->hook : NULL,
-               &joining->hook);
-    joining->hooked = true;
-    if (leaving) {
-      leaving->hooked = false;
+static void pass_hook(struct generation *incoming, struct generation *outgoing) {
+  if (incoming && incoming->hook.def.notify) {
+    hooks_swap(incoming->module.runtime, outgoing && outgoing->hooked ? &outgoing->hook : NULL,
+               &incoming->hook);
+    incoming->hooked = true;
+    if (outgoing) {
+      outgoing->hooked = false;
     }
   }
 }
 
-tn_status change_publish(tn_runtime *runtime, struct generation *joining,
-                         struct generation *leaving, struct departure *departure) {
+tn_status change_publish(tn_runtime *runtime, struct generation *incoming,
+                         struct generation *outgoing, struct removal *removal) {
   struct snapshot *snapshot = NULL;
-  TN_TRY(change_preview(runtime, joining, leaving, &snapshot));
+  TN_TRY(change_preview(runtime, incoming, outgoing, &snapshot));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
-    if (goes_with(generation, leaving)) {
-      depart(generation, departure);
+    if (goes_with(generation, outgoing)) {
+      remove_generation(generation, removal);
     }
   }
-  if (joining) {
-    joining->published = true;
-    ring_append(&runtime->plugins->active, &joining->link);
+  if (incoming) {
+    incoming->published = true;
+    ring_append(&runtime->plugins->active, &incoming->link);
   }
-  pass_hook(joining, leaving);
-  departure->snapshot = atomic_exchange(&runtime->snapshot, snapshot);
+  pass_hook(incoming, outgoing);
+  removal->snapshot = atomic_exchange(&runtime->snapshot, snapshot);
   return TN_OK;
 }
 
-void change_abandon(tn_runtime *runtime, struct generation *generation,
-                    struct departure *departure) {
+void change_abandon(tn_runtime *runtime, struct generation *generation, struct removal *removal) {
   RING_EACH(struct generation, active, &runtime->plugins->active) {
     if (!generation || goes_with(active, generation)) {
-      depart(active, departure);
+      remove_generation(active, removal);
     }
   }
   if (generation) {
-    depart(generation, departure);
+    remove_generation(generation, removal);
   } else {
     atomic_store(&runtime->released, true);
-    departure->snapshot = atomic_exchange(&runtime->snapshot, snapshot_empty());
+    removal->snapshot = atomic_exchange(&runtime->snapshot, snapshot_empty());
   }
 }
 
-void change_complete(tn_runtime *runtime, struct departure *departure, bool may_wait) {
+void change_complete(tn_runtime *runtime, struct removal *removal, bool may_wait) {
   struct saved_error error;
   error_save(&error);
-  const bool waits = may_wait && departure->generations && !reclaim_inside_call(runtime);
+  const bool waits = may_wait && removal->generations && !reclaim_inside_call(runtime);
   if (waits) {
     reclaim_synchronize(runtime);
   }
-  if (departure->snapshot && (waits || departure->snapshot == snapshot_empty())) {
-    snapshot_free(departure->snapshot);
+  if (removal->snapshot && (waits || removal->snapshot == snapshot_empty())) {
+    snapshot_free(removal->snapshot);
     (void)reclaim_advance(runtime);
-  } else if (departure->snapshot) {
-    reclaim_later(runtime, &departure->snapshot->held);
+  } else if (removal->snapshot) {
+    reclaim_later(runtime, &removal->snapshot->ref);
   }
-  for (struct generation *generation = departure->generations, *next = NULL; generation;
+  for (struct generation *generation = removal->generations, *next = NULL; generation;
        generation = next) {
-    next = generation->next_leaving;
+    next = generation->next_removed;
     if (waits) {
       generation_retire(generation);
     } else {
@@ -122,15 +124,15 @@ void change_complete(tn_runtime *runtime, struct departure *departure, bool may_
 
 tn_status generation_discard(struct generation *generation, tn_status status) {
   tn_runtime *runtime = generation->module.runtime;
-  struct departure departure = {0};
+  struct removal removal = {0};
   lock(&runtime->plugins->lock);
-  change_abandon(runtime, generation, &departure);
+  change_abandon(runtime, generation, &removal);
   unlock(&runtime->plugins->lock);
   // No call ever saw it, so there are none to wait for.
   struct saved_error error;
   error_save(&error);
-  for (struct generation *left = departure.generations, *next = NULL; left; left = next) {
-    next = left->next_leaving;
+  for (struct generation *left = removal.generations, *next = NULL; left; left = next) {
+    next = left->next_removed;
     generation_retire(left);
   }
   error_restore(&error);

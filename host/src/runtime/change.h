@@ -1,30 +1,33 @@
 // Changes what is registered, in one step.
+//
+// A change has two halves. change_publish swaps the snapshot, under the plugins' lock, and cannot
+// fail half way. change_complete then waits for the calls in flight without that lock, since those
+// calls may register things themselves.
 #ifndef RUNTIME_CHANGE_H
 #define RUNTIME_CHANGE_H
 
 #include "runtime/generation.h"
 
 // What a change took out of the registry.
-struct departure {
+struct removal {
   struct snapshot *snapshot;
   struct generation *generations;
 };
 
 // These need the plugins' lock.
 struct generation *find_plugin(tn_runtime *runtime, const char *name);
-// The registry as it would be with `joining`, and without `leaving`. Either may be null.
-tn_status change_preview(tn_runtime *runtime, struct generation *joining,
-                         const struct generation *leaving, struct snapshot **out_snapshot);
+// The registry as it would be with `incoming`, and without `outgoing`. Either may be null.
+tn_status change_preview(tn_runtime *runtime, struct generation *incoming,
+                         const struct generation *outgoing, struct snapshot **out_snapshot);
 // Publishes that. What a plugin registered leaves with it.
-tn_status change_publish(tn_runtime *runtime, struct generation *joining,
-                         struct generation *leaving, struct departure *departure);
+tn_status change_publish(tn_runtime *runtime, struct generation *incoming,
+                         struct generation *outgoing, struct removal *removal);
 // Takes out a generation that was never published; with null, everything, for good.
-void change_abandon(tn_runtime *runtime, struct generation *generation,
-                    struct departure *departure);
+void change_abandon(tn_runtime *runtime, struct generation *generation, struct removal *removal);
 
 // Without the lock: retires what left, once the calls in flight have ended. It waits for them if it
 // may, and this thread is not inside one. Keeps the thread's error message.
-void change_complete(tn_runtime *runtime, struct departure *departure, bool may_wait);
+void change_complete(tn_runtime *runtime, struct removal *removal, bool may_wait);
 
 // Drops a generation that could not be published, and passes `status` on.
 tn_status generation_discard(struct generation *generation, tn_status status);

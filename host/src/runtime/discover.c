@@ -23,13 +23,23 @@ static tn_status load_found(tn_runtime *runtime, const char *path) {
 static bool was_searched(const struct plugins *plugins, const char *path) {
   struct stat wanted;
   struct stat other;
-  bool found = false;
-  for (size_t i = 0; i < plugins->folders.count && stat(path, &wanted) == 0; i++) {
-    const struct folder *folder = &plugins->folders.items[i];
-    found = found ||
-            (!*folder->problem && stat(folder->path, &other) == 0 && same_file(&wanted, &other));
+  if (stat(path, &wanted) != 0) {
+    return false;
   }
-  return found;
+  for (size_t i = 0; i < plugins->folders.count; i++) {
+    const struct folder *folder = &plugins->folders.items[i];
+    if (!*folder->problem && stat(folder->path, &other) == 0 && same_file(&wanted, &other)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static tn_status load_all_found(tn_runtime *runtime, const char *const *paths) {
+  for (; *paths; paths++) {
+    TN_TRY(load_found(runtime, *paths));
+  }
+  return TN_OK;
 }
 
 static tn_status search(tn_runtime *runtime, const char *path, size_t length, const char *origin) {
@@ -53,15 +63,15 @@ static tn_status search(tn_runtime *runtime, const char *path, size_t length, co
   if (status == TN_OK && !vector_push(&runtime->platform, &plugins->folders, folder)) {
     status = out_of_memory();
   }
-  for (; listed && status == TN_OK && *paths; paths++) {
-    status = load_found(runtime, *paths);
+  if (listed && status == TN_OK) {
+    status = load_all_found(runtime, paths);
   }
   arena_free(&arena);
   return status;
 }
 
 tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_default) {
-  for (; folders && *folders; folders++) {
+  for (; *folders; folders++) {
     TN_TRY(search(runtime, *folders, strlen(*folders), "application"));
   }
   if (!by_default) {

@@ -21,7 +21,7 @@ static void for_each_lock(void (*act)(pthread_mutex_t *mutex)) {
                                       &runtime->instances->lock,
                                       &runtime->bindings->lock,
                                       &runtime->tracker->shared_lock,
-                                      &runtime->tracker->recycler.lock,
+                                      &runtime->tracker->spare_residencies.lock,
                                       &runtime->tracker->lock,
                                       &runtime->reclaim->lock,
                                       &runtime->trace->lock};

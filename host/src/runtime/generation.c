@@ -11,9 +11,10 @@ static tn_plugin_call plugin_call(const struct generation *generation) {
                           .plugin_state = generation->module.state};
 }
 
-static void finish(struct held *held) {
-  struct generation *generation = CONTAINER_OF(held, struct generation, module.held);
+static void destroy_queued(struct deferred_ref *ref) {
+  struct generation *generation = CONTAINER_OF(ref, struct generation, module.ref);
   tn_runtime *runtime = generation->module.runtime;
+  assert(atomic_load(&generation->module.retired));
   if (generation->started && generation->manifest.stop) {
     const tn_plugin_call call = plugin_call(generation);
     generation->manifest.stop(&call);
@@ -37,7 +38,7 @@ static void finish(struct held *held) {
   runtime_drop(runtime);
 }
 
-static void retire_now(struct held *retirement) {
+static void retire_now(struct deferred_ref *retirement) {
   generation_retire(CONTAINER_OF(retirement, struct generation, retirement));
 }
 
@@ -49,8 +50,8 @@ tn_status generation_create(tn_runtime *runtime, struct generation **out_generat
   }
   struct module *module = &generation->module;
   host_table_init(&module->table);
-  held_init(&module->held, finish);
-  held_init(&generation->retirement, retire_now);
+  deferred_init(&module->ref, destroy_queued);
+  deferred_init(&generation->retirement, retire_now);
   module->runtime = runtime_hold(runtime);
   module->host = &module->table;
   module->name = APPLICATION;
@@ -72,14 +73,15 @@ tn_status generation_set_hook(struct generation *generation, const tn_tracker_ho
   ours->hears_host = ours->def.flags & TN_HOOK_ALL;
   struct atom **backends =
       ARENA_NEW(&generation->arena, struct atom *, generation->catalog.backend_count);
-  for (size_t i = 0; backends && i < generation->catalog.backend_count; i++) {
+  TN_TRY(arena_status(&generation->arena));
+  for (size_t i = 0; i < generation->catalog.backend_count; i++) {
     backends[i] = generation->catalog.backends[i].name;
     ours->hears_host = ours->hears_host || !generation->catalog.backends[i].def.device;
   }
   ours->module = &generation->module;
   ours->backends = backends;
   ours->backend_count = generation->catalog.backend_count;
-  return arena_status(&generation->arena);
+  return TN_OK;
 }
 
 static tn_status read_manifest(struct generation *generation) {
@@ -111,10 +113,12 @@ static tn_status read_manifest(struct generation *generation) {
 static tn_status start(struct generation *generation) {
   tn_runtime *runtime = generation->module.runtime;
   lock(&runtime->plugins->lock);
-  generation->module.generation = ++runtime->plugins->loads;
+  generation->module.load_number = ++runtime->plugins->loads;
   unlock(&runtime->plugins->lock);
   const tn_status status = read_manifest(generation);
-  TN_TRY(status == TN_INVALID_ARGUMENT ? TN_BAD_PLUGIN : status);
+  if (status != TN_OK) {
+    return status == TN_INVALID_ARGUMENT ? TN_BAD_PLUGIN : status;
+  }
   for (size_t i = 0; i < generation->catalog.flag_count; i++) {
     flag_declare(runtime, &generation->catalog.flags[i]);
   }
@@ -138,16 +142,17 @@ tn_status generation_start(struct generation *generation) {
 // Counting references would not do: a plugin's state holds tensors, which hold its devices.
 void generation_retire(struct generation *generation) {
   tn_runtime *runtime = generation->module.runtime;
+  assert(generation->removed && !atomic_load(&generation->module.retired));
   atomic_store(&generation->module.retired, true);
-  struct held *taken = NULL; // chained through a field that is free while we hold them
+  struct deferred_ref *taken = NULL; // chained through a field that is free while we hold them
   for (struct instance *instance = NULL; (instance = instance_take_retired(runtime));) {
-    instance->held.next = taken;
-    taken = &instance->held;
+    instance->ref.next = taken;
+    taken = &instance->ref;
   }
   bindings_drop_retired(runtime);
   attachments_drop_retired(runtime);
-  for (struct held *next = NULL; taken; taken = next) {
-    struct instance *instance = CONTAINER_OF(taken, struct instance, held);
+  for (struct deferred_ref *next = NULL; taken; taken = next) {
+    struct instance *instance = CONTAINER_OF(taken, struct instance, ref);
     next = taken->next;
     if (instance->space && !instance->parent && !instance->space->lost) {
       evacuate(instance->space);
@@ -159,8 +164,10 @@ void generation_retire(struct generation *generation) {
     hooks_swap(runtime, &generation->hook, NULL);
     (void)reclaim_advance(runtime); // contexts may take their fast path again
   }
-  for (size_t i = 0; generation->declared_flags && i < generation->catalog.flag_count; i++) {
-    flag_withdraw(runtime, &generation->catalog.flags[i]);
+  if (generation->declared_flags) {
+    for (size_t i = 0; i < generation->catalog.flag_count; i++) {
+      flag_withdraw(runtime, &generation->catalog.flags[i]);
+    }
   }
-  held_release(runtime, &generation->module.held);
+  deferred_release(runtime, &generation->module.ref);
 }

@@ -9,15 +9,26 @@
 // It sorts before every plugin's name, and so wins ties.
 #define APPLICATION "(application)"
 
+// All that the runtime knows of a module: its file, manifest and catalog. Replacing a plugin makes
+// a new generation, so for a while two of one name exist. A generation goes through these states,
+// in order:
+//
+//   started     its code runs, but no call can find it
+//   published   it is in the registry
+//   removed     it is out of the registry, but calls in flight may still use it
+//   retired     no call uses it, and all that was prepared with it is destroyed
+//
+// It is then stopped and unmapped, when the last hold on its module goes. One that fails to load is
+// removed without being published.
 struct generation {
-  struct module module; // its `generation` is 0 for the application's registrations
-  struct link link;     // among the active or the retiring
+  struct module module;
+  struct link link; // among the active or the retiring
   struct arena arena;
   struct catalog catalog;
   struct hook hook; // if it has a `notify`
-  bool published, departed, hooked, declared_flags;
-  struct held retirement; // for when that must wait
-  struct generation *next_leaving;
+  bool published, removed, hooked, declared_flags;
+  struct deferred_ref retirement; // queues generation_retire, where nobody may wait for calls
+  struct generation *next_removed;
 
   // Of a plugin.
   struct image image; // one that is linked in has only an entry
@@ -44,6 +55,8 @@ struct folder {
   const char *path, *origin, *problem;
 };
 
+// A runtime's generations. At most one plugin of a name is active, and the published snapshot is
+// always made of the active ones' catalogs.
 struct plugins {
   // Held to change the registry, and never while waiting for calls or running a plugin's code.
   pthread_mutex_t lock;

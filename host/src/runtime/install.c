@@ -132,7 +132,7 @@ static tn_status load_image(tn_runtime *runtime, struct generation *generation,
   return status;
 }
 
-static bool rests_on(const struct instance *instance, const struct generation *generation) {
+static bool depends_on(const struct instance *instance, const struct generation *generation) {
   while (instance && instance->backend->module != &generation->module) {
     instance = instance->parent;
   }
@@ -166,12 +166,12 @@ static tn_status restart_backends(tn_runtime *runtime, struct generation *genera
                          ? change_preview(runtime, generation, old, &preview)
                          : TN_OK;
   unlock(&runtime->plugins->lock);
-  for (struct instance *at = NULL; preview && (at = instance_next(runtime, at));) {
-    if (status == TN_OK && at->status == TN_OK && rests_on(at, old)) {
-      status = restart(preview, at);
-    }
-  }
   if (preview) {
+    for (struct instance *at = NULL; (at = instance_next(runtime, at));) {
+      if (status == TN_OK && at->status == TN_OK && depends_on(at, old)) {
+        status = restart(preview, at);
+      }
+    }
     snapshot_free(preview);
   }
   reader_end(runtime, &reader);
@@ -198,18 +198,19 @@ static tn_status keep_previous(struct generation *generation, const struct gener
 
 // Needs the lock.
 static tn_status publish(tn_runtime *runtime, struct generation *generation,
-                         struct install *request, bool keeps_previous,
-                         struct departure *departure) {
+                         struct install *request, bool keeps_previous, struct removal *removal) {
   struct generation *old = find_plugin(runtime, generation->module.name);
   const bool going_back = request->mode == INSTALL_ROLLBACK;
   TN_TRY(check_place(request, old, &generation->image));
   if (old) {
-    TN_TRY(catalog_succeed(&generation->catalog, &old->catalog, going_back, is_in_use,
-                           atomic_load(&runtime->snapshot)));
-    TN_TRY(keeps_previous && !going_back ? keep_previous(generation, old) : TN_OK);
+    TN_TRY(catalog_inherit_schemas(&generation->catalog, &old->catalog, going_back, is_in_use,
+                                   atomic_load(&runtime->snapshot)));
+    if (keeps_previous && !going_back) {
+      TN_TRY(keep_previous(generation, old));
+    }
   }
   request->replaced = old != NULL;
-  return change_publish(runtime, generation, old, departure);
+  return change_publish(runtime, generation, old, removal);
 }
 
 static bool is_in_bundled_folder(const char *path) {
@@ -219,15 +220,17 @@ static bool is_in_bundled_folder(const char *path) {
 }
 
 static tn_status try_install(tn_runtime *runtime, struct generation *generation,
-                             struct install *request, struct departure *departure) {
+                             struct install *request, struct removal *removal) {
   TN_TRY(load_image(runtime, generation, request,
                     request->mode == INSTALL_FOUND && is_in_bundled_folder(request->path)));
   TN_TRY(generation_start(generation));
   request->name = generation->module.name;
-  TN_TRY(request->mode >= INSTALL_REPLACE ? restart_backends(runtime, generation) : TN_OK);
+  if (request->mode >= INSTALL_REPLACE) {
+    TN_TRY(restart_backends(runtime, generation));
+  }
   const bool keeps_previous = flag_host(runtime, FLAG_KEEP_PREVIOUS);
   lock(&runtime->plugins->lock);
-  const tn_status status = publish(runtime, generation, request, keeps_previous, departure);
+  const tn_status status = publish(runtime, generation, request, keeps_previous, removal);
   unlock(&runtime->plugins->lock);
   return status;
 }
@@ -251,16 +254,16 @@ static tn_status refuse(tn_runtime *runtime, struct generation *generation,
 
 tn_status install(tn_runtime *runtime, struct install *request) {
   struct generation *generation = NULL;
-  struct departure departure = {0};
+  struct removal removal = {0};
   request->name = "";
   TN_TRY(generation_create(runtime, &generation));
-  tn_status status = try_install(runtime, generation, request, &departure);
+  tn_status status = try_install(runtime, generation, request, &removal);
   if (status != TN_OK) {
     status = generation_discard(generation, refuse(runtime, generation, request, status));
   } else if (request->path) {
     record_remove(runtime, request->path);
   }
-  change_complete(runtime, &departure, true);
+  change_complete(runtime, &removal, true);
   return status;
 }
 
@@ -297,12 +300,12 @@ tn_status tn_plugin_rollback(tn_runtime *runtime, const char *name) {
 
 tn_status tn_plugin_unload(tn_runtime *runtime, const char *name) {
   REQUIRE(runtime && name);
-  struct departure departure = {0};
+  struct removal removal = {0};
   lock(&runtime->plugins->lock);
   struct generation *generation = find_plugin(runtime, name);
-  const tn_status status = generation ? change_publish(runtime, NULL, generation, &departure)
+  const tn_status status = generation ? change_publish(runtime, NULL, generation, &removal)
                                       : fail(TN_NOT_FOUND, "no plugin named '%s' is loaded", name);
   unlock(&runtime->plugins->lock);
-  change_complete(runtime, &departure, true);
+  change_complete(runtime, &removal, true);
   return status;
 }

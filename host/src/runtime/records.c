@@ -90,7 +90,7 @@ static void list_generations(tn_list *list, struct link *generations, uint32_t s
                                      .version = list_string(list, generation->manifest.version),
                                      .path = list_string(list, generation->image.path),
                                      .reason = list_string(list, holds.data),
-                                     .generation = generation->module.generation});
+                                     .generation = generation->module.load_number});
   }
 }
 

@@ -39,7 +39,7 @@ static void adopt(struct generation *generation, struct generation *parent) {
   generation->module.host = parent->module.host;
   generation->module.state = parent->module.state;
   generation->module.name = parent->module.name;
-  generation->module.generation = parent->module.generation;
+  generation->module.load_number = parent->module.load_number;
 }
 
 // Needs the lock.
@@ -47,7 +47,7 @@ static tn_status check_parent(const struct generation *parent) {
   if (parent && !parent->started) {
     return fail(TN_WRONG_STATE, "a plugin can register things only once its start has returned");
   }
-  return parent && parent->departed
+  return parent && parent->removed
              ? fail(TN_WRONG_STATE, "the plugin has been replaced or unloaded")
              : TN_OK;
 }
@@ -60,7 +60,7 @@ static uint64_t next_id(tn_runtime *runtime) {
 static tn_status add(tn_runtime *runtime, const struct registration *registration,
                      uint64_t *out_id) {
   struct generation *generation = NULL;
-  struct departure departure = {0};
+  struct removal removal = {0};
   TN_TRY(generation_create(runtime, &generation));
   const uint64_t id = generation->id = next_id(runtime);
   if (registration->parent) {
@@ -68,8 +68,12 @@ static tn_status add(tn_runtime *runtime, const struct registration *registratio
   }
   tn_status status = describe(generation, registration);
   lock(&runtime->plugins->lock);
-  status = status != TN_OK ? status : check_parent(registration->parent);
-  status = status != TN_OK ? status : change_publish(runtime, generation, NULL, &departure);
+  if (status == TN_OK) {
+    status = check_parent(registration->parent);
+  }
+  if (status == TN_OK) {
+    status = change_publish(runtime, generation, NULL, &removal);
+  }
   generation->release = status == TN_OK ? registration->release : NULL;
   unlock(&runtime->plugins->lock);
   if (status != TN_OK) {
@@ -77,23 +81,23 @@ static tn_status add(tn_runtime *runtime, const struct registration *registratio
   } else if (out_id) {
     *out_id = id;
   }
-  change_complete(runtime, &departure, !registration->parent);
+  change_complete(runtime, &removal, !registration->parent);
   return status;
 }
 
 // A plugin may be calling from a thread that its own retirement would wait for, so it never waits.
 static tn_status remove_by_id(tn_runtime *runtime, const struct generation *parent, uint64_t id) {
-  struct departure departure = {0};
+  struct removal removal = {0};
   struct generation *found = NULL;
   lock(&runtime->plugins->lock);
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
     found = id != 0 && generation->id == id && generation->parent == parent ? generation : found;
   }
   const tn_status status =
-      found ? change_publish(runtime, NULL, found, &departure)
+      found ? change_publish(runtime, NULL, found, &removal)
             : fail(TN_NOT_FOUND, "the caller has registered nothing with that id");
   unlock(&runtime->plugins->lock);
-  change_complete(runtime, &departure, !parent);
+  change_complete(runtime, &removal, !parent);
   return status;
 }
 

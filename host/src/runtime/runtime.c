@@ -67,15 +67,20 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   return runtime;
 }
 
+static const char *const *or_none(const char *const *list) {
+  static const char *const none[] = {NULL};
+  return list ? list : none;
+}
+
 static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options) {
-  for (const char *const *setting = options->settings; setting && *setting; setting++) {
+  for (const char *const *setting = or_none(options->settings); *setting; setting++) {
     TN_TRY(flag_preset(runtime, *setting));
   }
   TN_TRY(flags_verify(runtime, false));
-  for (const char *const *path = options->plugins; path && *path; path++) {
+  for (const char *const *path = or_none(options->plugins); *path; path++) {
     TN_TRY(tn_plugin_load(runtime, *path));
   }
-  TN_TRY(discover(runtime, options->folders, !(options->flags & TN_RUNTIME_NO_DISCOVERY)));
+  TN_TRY(discover(runtime, or_none(options->folders), !(options->flags & TN_RUNTIME_NO_DISCOVERY)));
   return flags_verify(runtime, true);
 }
 
@@ -110,10 +115,10 @@ void tn_runtime_release(tn_runtime *runtime) {
   if (!runtime) {
     return;
   }
-  struct departure departure = {0};
+  struct removal removal = {0};
   lock(&runtime->plugins->lock);
-  change_abandon(runtime, NULL, &departure);
+  change_abandon(runtime, NULL, &removal);
   unlock(&runtime->plugins->lock);
-  change_complete(runtime, &departure, true);
+  change_complete(runtime, &removal, true);
   runtime_drop(runtime);
 }

@@ -1,6 +1,6 @@
-// Hears of changes in a folder through inotify, and passes them to its mirror.
+// Hears of changes in a folder through inotify, and passes them to folder_sync.c.
 #include "loader/folder.h"
-#include "runtime/mirror.h"
+#include "runtime/folder_sync.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -18,7 +18,7 @@ enum { DELETION_GRACE_NS = 200000000 };
 enum { NOTIFY, TIMER, STOP, POLL, DESCRIPTORS };
 
 struct tn_watch {
-  struct mirror mirror;
+  struct folder_sync sync;
   int descriptors[DESCRIPTORS];
   int following;        // inotify's number for the folder; -1 while that is gone
   pthread_mutex_t lock; // one poll at a time
@@ -33,7 +33,7 @@ static void sweep_soon(tn_watch *watch) {
 }
 
 static bool follow_folder(tn_watch *watch) {
-  watch->following = inotify_add_watch(watch->descriptors[NOTIFY], watch->mirror.folder,
+  watch->following = inotify_add_watch(watch->descriptors[NOTIFY], watch->sync.folder,
                                        IN_ONLYDIR | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE |
                                            IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF);
   return watch->following >= 0;
@@ -42,17 +42,17 @@ static bool follow_folder(tn_watch *watch) {
 // A folder that was deleted or moved away is looked for until it is there again.
 static tn_status on_timer(tn_watch *watch) {
   if (watch->following < 0 && follow_folder(watch)) {
-    TN_TRY(mirror_scan(&watch->mirror));
+    TN_TRY(folder_sync_scan(&watch->sync));
   } else if (watch->following < 0) {
     sweep_soon(watch);
   }
-  return mirror_sweep(&watch->mirror);
+  return folder_sync_sweep(&watch->sync);
 }
 
 static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
   if (event->mask & IN_Q_OVERFLOW) {
-    TN_TRY(mirror_sweep(&watch->mirror));
-    return mirror_scan(&watch->mirror);
+    TN_TRY(folder_sync_sweep(&watch->sync));
+    return folder_sync_scan(&watch->sync);
   }
   if (event->wd != watch->following) {
     return TN_OK;
@@ -66,17 +66,20 @@ static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
     return TN_OK;
   }
   if ((event->mask & (IN_CLOSE_WRITE | IN_MOVED_TO)) ||
-      ((event->mask & IN_CREATE) && mirror_is_link(&watch->mirror, event->name))) {
-    return mirror_file_arrived(&watch->mirror, event->name);
+      ((event->mask & IN_CREATE) && folder_sync_is_link(&watch->sync, event->name))) {
+    return folder_sync_file_arrived(&watch->sync, event->name);
   }
-  return event->mask & IN_ATTRIB ? mirror_mode_changed(&watch->mirror, event->name) : TN_OK;
+  return event->mask & IN_ATTRIB ? folder_sync_mode_changed(&watch->sync, event->name) : TN_OK;
 }
 
 static tn_status handle_all(tn_watch *watch) {
   _Alignas(struct inotify_event) char events[4096];
   tn_status status = TN_OK;
-  for (ssize_t size = 0; !atomic_load(&watch->stopping) &&
-                         (size = read(watch->descriptors[NOTIFY], events, sizeof events)) > 0;) {
+  while (!atomic_load(&watch->stopping)) {
+    const ssize_t size = read(watch->descriptors[NOTIFY], events, sizeof events);
+    if (size <= 0) {
+      break;
+    }
     for (const char *at = events; at < events + size;) {
       const struct inotify_event *event = (const struct inotify_event *)at;
       const tn_status handled = handle(watch, event);
@@ -85,8 +88,9 @@ static tn_status handle_all(tn_watch *watch) {
     }
   }
   uint64_t expirations = 0;
-  TN_TRY(read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0 ? on_timer(watch)
-                                                                               : TN_OK);
+  if (read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0) {
+    TN_TRY(on_timer(watch));
+  }
   return status;
 }
 
@@ -94,10 +98,10 @@ tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms) {
   REQUIRE(watch && timeout_ms >= -1);
   struct epoll_event ready;
   if (epoll_wait(watch->descriptors[POLL], &ready, 1, timeout_ms) < 0 && errno != EINTR) {
-    return fail(TN_IO_ERROR, "cannot wait for changes in %s: %s", watch->mirror.folder,
+    return fail(TN_IO_ERROR, "cannot wait for changes in %s: %s", watch->sync.folder,
                 system_error());
   }
-  TN_TRY(require_open(watch->mirror.runtime));
+  TN_TRY(require_open(watch->sync.runtime));
   lock(&watch->lock);
   const tn_status status = handle_all(watch);
   unlock(&watch->lock);
@@ -106,11 +110,11 @@ tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms) {
 
 static void *run(void *data) {
   tn_watch *watch = data;
-  for (tn_status status = TN_OK;
-       !atomic_load(&watch->stopping) && status != TN_WRONG_STATE && status != TN_IO_ERROR;) {
+  tn_status status = TN_OK;
+  while (!atomic_load(&watch->stopping) && status != TN_WRONG_STATE && status != TN_IO_ERROR) {
     status = tn_watch_poll(watch, -1);
     if (status != TN_OK && status != TN_WRONG_STATE) {
-      log_message(watch->mirror.runtime, TN_LOG_WARNING, "watching %s: %s", watch->mirror.folder,
+      log_message(watch->sync.runtime, TN_LOG_WARNING, "watching %s: %s", watch->sync.folder,
                   tn_last_error());
     }
   }
@@ -136,7 +140,7 @@ static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
   descriptors[STOP] = eventfd(0, EFD_CLOEXEC);
   descriptors[POLL] = epoll_create1(EPOLL_CLOEXEC);
   bool ready =
-      descriptors[NOTIFY] >= 0 && realpath(folder, watch->mirror.folder) && follow_folder(watch);
+      descriptors[NOTIFY] >= 0 && realpath(folder, watch->sync.folder) && follow_folder(watch);
   for (int i = 0; ready && i < POLL; i++) {
     ready = epoll_ctl(descriptors[POLL], EPOLL_CTL_ADD, descriptors[i],
                       &(struct epoll_event){.events = EPOLLIN}) == 0;
@@ -144,8 +148,8 @@ static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
   if (!ready) {
     return fail(errno == ENOENT ? TN_NOT_FOUND : TN_IO_ERROR, "%s", system_error());
   }
-  TN_TRY(require_protected(watch->mirror.folder));
-  TN_TRY(mirror_scan(&watch->mirror));
+  TN_TRY(require_protected(watch->sync.folder));
+  TN_TRY(folder_sync_scan(&watch->sync));
   return flags & TN_WATCH_THREAD ? start_thread(watch) : TN_OK;
 }
 
@@ -158,9 +162,9 @@ tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flag
   if (!watch) {
     return out_of_memory();
   }
-  watch->mirror.runtime = runtime_hold(runtime);
-  watch->mirror.report = report;
-  watch->mirror.data = data;
+  watch->sync.runtime = runtime_hold(runtime);
+  watch->sync.report = report;
+  watch->sync.data = data;
   lock_init(&watch->lock);
   const tn_status status = start(watch, folder, flags);
   if (status != TN_OK) {
@@ -179,7 +183,7 @@ void tn_watch_release(tn_watch *watch) {
   if (!watch) {
     return;
   }
-  tn_runtime *runtime = watch->mirror.runtime;
+  tn_runtime *runtime = watch->sync.runtime;
   if (watch->thread_process == getpid()) { // a forked child has no such thread
     atomic_store(&watch->stopping, true);
     (void)eventfd_write(watch->descriptors[STOP], 1);
@@ -188,7 +192,7 @@ void tn_watch_release(tn_watch *watch) {
   for (int i = 0; i < DESCRIPTORS; i++) {
     (void)(watch->descriptors[i] >= 0 && close(watch->descriptors[i]));
   }
-  DELETE(runtime, watch->mirror.files.items);
+  DELETE(runtime, watch->sync.files.items);
   DELETE(runtime, watch);
   runtime_drop(runtime);
 }

@@ -5,7 +5,7 @@
 
 struct attachment {
   struct link link;
-  struct held held;
+  struct deferred_ref ref;
   tn_runtime *runtime;
   struct attachment_key key;
   void (*destroy)(const tn_host *host, void *data);
@@ -17,8 +17,8 @@ static const tn_host *host_of(const struct attachment_key *key) {
   return key->module ? key->module->host : NULL;
 }
 
-static void finish(struct held *held) {
-  struct attachment *attachment = CONTAINER_OF(held, struct attachment, held);
+static void destroy_queued(struct deferred_ref *ref) {
+  struct attachment *attachment = CONTAINER_OF(ref, struct attachment, ref);
   struct instance *instance = attachment->key.instance;
   tn_runtime *runtime = attachment->runtime;
   if (instance && instance->space) {
@@ -40,6 +40,7 @@ static void finish(struct held *held) {
 }
 
 static struct attachment *find(struct residency *residency, const struct attachment_key *key) {
+  assert(is_locked(&runtime_of(residency->storage)->tracker->lock));
   RING_EACH(struct attachment, attachment, &residency->attachments) {
     const struct attachment_key *other = &attachment->key;
     if (other->module == key->module && other->instance == key->instance &&
@@ -63,13 +64,13 @@ void *attachment_find(struct storage *storage, const struct attachment_key *key)
 }
 
 static void insert(struct residency *residency, struct attachment *attachment) {
-  held_init(&attachment->held, finish);
+  deferred_init(&attachment->ref, destroy_queued);
   runtime_hold(attachment->runtime);
   if (attachment->key.module) {
     module_hold(attachment->key.module, HOLD_ATTACHMENT);
   }
   if (attachment->key.instance) {
-    held_retain(&attachment->key.instance->held);
+    deferred_retain(&attachment->key.instance->ref);
   }
   ring_append(&residency->attachments, &attachment->link);
   attachment->runtime->tracker->attachments++;
@@ -114,7 +115,7 @@ static void drop(struct residency *residency, bool all) {
     if (all || is_retired(&attachment->key)) {
       ring_remove(&attachment->link);
       attachment->runtime->tracker->attachments--;
-      held_release(attachment->runtime, &attachment->held);
+      deferred_release(attachment->runtime, &attachment->ref);
     }
   }
   storage_set_tag(residency->storage, TAG_ATTACHED, !ring_empty(&residency->attachments));

@@ -119,7 +119,7 @@ static tn_status become_home(struct loan *loan) {
     if (!has_home(residency)) {
       residency->home = (struct place){buffer_retain(loan->place.buffer), loan->place.offset};
     }
-    residency->loans++;
+    residency->write_exports++;
     storage_set_tag(storage, loan->place.buffer ? TAG_INDIRECT : 0, true);
     copies_return_home(&edit);
     attachments_drop(storage);
@@ -142,16 +142,24 @@ static void destroy(struct loan *loan) {
 
 static tn_status lend(struct loan *loan, struct workspace *workspace, struct space *space) {
   struct stream *stream = NULL;
-  TN_TRY(space ? workspace_stream(workspace, space, &stream) : TN_OK);
+  if (space) {
+    TN_TRY(workspace_stream(workspace, space, &stream));
+  }
   loan->view = loan->tensor->layout.view;
-  TN_TRY(take_image(loan, space) ? TN_OK : take_plain(loan, workspace, stream));
-  TN_TRY(stream ? signal_ready(loan, stream) : TN_OK);
+  if (!take_image(loan, space)) {
+    TN_TRY(take_plain(loan, workspace, stream));
+  }
+  if (stream) {
+    TN_TRY(signal_ready(loan, stream));
+  }
   return is_writable(loan) ? become_home(loan) : TN_OK;
 }
 
 tn_status tensor_export(struct workspace *workspace, struct space *space, tn_tensor *tensor,
                         bool writes, tn_export **out_export) {
-  TN_TRY(writes ? require_writable(tensor) : TN_OK);
+  if (writes) {
+    TN_TRY(require_writable(tensor));
+  }
   struct loan *loan = NEW(workspace->runtime, struct loan);
   if (!loan) {
     return out_of_memory();
@@ -186,7 +194,7 @@ static tn_status take_back(struct loan *loan, const tn_native *done) {
     copies_return_home(&edit);
     attachments_drop(edit.storage);
     edit_note(&edit, TN_TRACKER_EVENT_WRITE, space_name(space_of(loan->place)), NULL);
-    residency->loans--;
+    residency->write_exports--;
     if (!has_home(residency)) {
       buffer_release(residency->home.buffer);
       residency->home = (struct place){0};
@@ -205,7 +213,9 @@ tn_status tn_export_release(tn_export *exported, const tn_native *done) {
     return TN_OK;
   }
   struct loan *loan = CONTAINER_OF(exported, struct loan, exported);
-  TN_TRY(done || loan->is_home ? take_back(loan, done) : TN_OK);
+  if (done || loan->is_home) {
+    TN_TRY(take_back(loan, done));
+  }
   tn_runtime *runtime = runtime_hold(runtime_of(loan->tensor->storage));
   destroy(loan);
   reclaim_collect(runtime);

@@ -21,7 +21,10 @@ void hooks_swap(tn_runtime *runtime, struct hook *old, struct hook *new) {
 
 // Whether a backend's name, or a device's "name:N", is among the hook's own.
 static bool is_own(const struct hook *hook, const char *name) {
-  for (size_t i = 0; name && i < hook->backend_count; i++) {
+  if (!name) {
+    return false;
+  }
+  for (size_t i = 0; i < hook->backend_count; i++) {
     const size_t length = strlen(hook->backends[i]->text);
     if (strncmp(name, hook->backends[i]->text, length) == 0 &&
         (name[length] == '\0' || name[length] == ':')) {
@@ -69,7 +72,7 @@ void hooks_notify(struct storage *storage, uint32_t kind, const char *space, con
   uint64_t after = 0;
   for (struct hook *hook = NULL; (hook = hold_next(runtime->tracker, after, &event));) {
     after = hook->serial;
-    event.host = hook->module->generation ? hook->module->host : NULL;
+    event.host = hook->module->load_number ? hook->module->host : NULL;
     event.plugin_state = hook->module->state;
     event.data = hook->def.data;
     hook->def.notify(&event);

@@ -12,7 +12,7 @@ enum {
 };
 
 // An import that has been checked.
-struct parcel {
+struct checked_import {
   const tn_import *source;
   struct space *space; // null for host memory
   tn_memory memory;
@@ -42,22 +42,23 @@ tn_status await_foreign(struct edit *edit, struct buffer *buffer, const tn_nativ
   return TN_OK;
 }
 
-static tn_status find_format(struct parcel *parcel) {
-  const tn_memory *memory = &parcel->memory;
-  const tn_device_def *device = parcel->space ? parcel->space->device : NULL;
+static tn_status find_format(struct checked_import *import) {
+  const tn_memory *memory = &import->memory;
+  const tn_device_def *device = import->space ? import->space->device : NULL;
   struct text known;
   text_clear(&known);
   text_add(&known, HOST_MEMORY_KIND);
   if (strcmp(memory->kind, HOST_MEMORY_KIND) == 0 && !memory->format) {
-    parcel->space = NULL;
+    import->space = NULL;
     return TN_OK;
   }
-  for (uint64_t i = 0; device && i < device->format_count; i++) {
+  const uint64_t format_count = device ? device->format_count : 0;
+  for (uint64_t i = 0; i < format_count; i++) {
     const tn_format *format = &device->formats[i];
     if (strcmp(format->kind, memory->kind) == 0 &&
         strcmp(or_empty(format->format), or_empty(memory->format)) == 0 &&
-        (format->dtype == 0 || format->dtype == parcel->source->dtype)) {
-      parcel->format = *format;
+        (format->dtype == 0 || format->dtype == import->source->dtype)) {
+      import->format = *format;
       return TN_OK;
     }
     text_add(&known, ", %s%s%s", format->kind, format->format ? " " : "", or_empty(format->format));
@@ -65,15 +66,15 @@ static tn_status find_format(struct parcel *parcel) {
              format->dtype ? tn_dtype_name(format->dtype) : "");
   }
   return fail(TN_UNSUPPORTED, "%s cannot import '%s%s%s' as %s; it takes: %s",
-              space_name(parcel->space), memory->kind, memory->format ? " " : "",
-              or_empty(memory->format), tn_dtype_name(parcel->source->dtype), known.data);
+              space_name(import->space), memory->kind, memory->format ? " " : "",
+              or_empty(memory->format), tn_dtype_name(import->source->dtype), known.data);
 }
 
 // The strides of the dense array that the tensor is a corner of, with rows `row_pitch` apart.
-static tn_status physical_strides(const struct parcel *parcel, int64_t *strides) {
-  const tn_import *source = parcel->source;
+static tn_status physical_strides(const struct checked_import *import, int64_t *strides) {
+  const tn_import *source = import->source;
   const int64_t element = (int64_t)TN_DTYPE_SIZE(source->dtype);
-  const uint64_t pitch = parcel->memory.format ? 0 : parcel->memory.row_pitch;
+  const uint64_t pitch = import->memory.format ? 0 : import->memory.row_pitch;
   const uint32_t row_rank = source->row_rank ? source->row_rank : 1;
   if (pitch % (uint64_t)element != 0 || pitch > (uint64_t)MAX_TENSOR_BYTES) {
     return invalid("a row pitch of %" PRIu64 " bytes is not a whole number of elements", pitch);
@@ -101,44 +102,46 @@ static tn_status physical_strides(const struct parcel *parcel, int64_t *strides)
   return TN_OK;
 }
 
-static tn_status lay_out(struct parcel *parcel) {
-  const tn_import *source = parcel->source;
+static tn_status lay_out(struct checked_import *import) {
+  const tn_import *source = import->source;
   int64_t strides[TN_MAX_RANK];
   TN_TRY(
-      layout_init(&parcel->layout, parcel->dims, source->dtype, source->rank, source->shape, NULL));
+      layout_init(&import->layout, import->dims, source->dtype, source->rank, source->shape, NULL));
   if (source->row_rank > source->rank) {
     return invalid("a row of %u axes does not fit a rank of %u", source->row_rank, source->rank);
   }
   if (source->strides && source->physical_shape) {
     return invalid("an import has strides or a physical shape, not both");
   }
-  TN_TRY(source->strides ? TN_OK : physical_strides(parcel, strides));
-  return layout_init(&parcel->layout, parcel->dims, source->dtype, source->rank, source->shape,
+  if (!source->strides) {
+    TN_TRY(physical_strides(import, strides));
+  }
+  return layout_init(&import->layout, import->dims, source->dtype, source->rank, source->shape,
                      source->strides ? source->strides : strides);
 }
 
-static tn_status check_alignment(const struct parcel *parcel) {
-  const tn_memory *memory = &parcel->memory;
-  const uint64_t element = TN_DTYPE_SIZE(parcel->source->dtype);
-  const uint64_t step = parcel->format.alignment ? parcel->format.alignment : element & -element;
-  const uint64_t first = (parcel->space ? 0 : (uintptr_t)memory->handle) + memory->offset;
-  if (parcel->layout.view.count != 0 && (first % step != 0 || memory->row_pitch % step != 0)) {
+static tn_status check_alignment(const struct checked_import *import) {
+  const tn_memory *memory = &import->memory;
+  const uint64_t element = TN_DTYPE_SIZE(import->source->dtype);
+  const uint64_t step = import->format.alignment ? import->format.alignment : element & -element;
+  const uint64_t first = (import->space ? 0 : (uintptr_t)memory->handle) + memory->offset;
+  if (import->layout.view.count != 0 && (first % step != 0 || memory->row_pitch % step != 0)) {
     return invalid("the first element and the row pitch must be aligned to %" PRIu64 " bytes",
                    step);
   }
-  if (!parcel->space && !memory->handle && memory->bytes != 0) {
+  if (!import->space && !memory->handle && memory->bytes != 0) {
     return invalid("the memory has no address");
   }
   return TN_OK;
 }
 
-static tn_status check_bounds(struct parcel *parcel) {
-  const tn_memory *memory = &parcel->memory;
-  const struct layout *layout = &parcel->layout;
+static tn_status check_bounds(struct checked_import *import) {
+  const tn_memory *memory = &import->memory;
+  const struct layout *layout = &import->layout;
   uint64_t bytes = memory->bytes;
   if (memory->format &&
       (__builtin_mul_overflow(memory->width, memory->height, &bytes) ||
-       __builtin_mul_overflow(bytes, parcel->format.channels * TN_DTYPE_SIZE(layout->view.dtype),
+       __builtin_mul_overflow(bytes, import->format.channels * TN_DTYPE_SIZE(layout->view.dtype),
                               &bytes))) {
     bytes = UINT64_MAX;
   }
@@ -154,68 +157,68 @@ static tn_status check_bounds(struct parcel *parcel) {
                    low, high, bytes);
   }
   // What the tensor does not reach may be someone else's, so it is never copied or written back.
-  parcel->start = memory->format ? 0 : (uint64_t)low;
-  parcel->bytes = memory->format ? bytes : (uint64_t)(high - low);
+  import->start = memory->format ? 0 : (uint64_t)low;
+  import->bytes = memory->format ? bytes : (uint64_t)(high - low);
   return TN_OK;
 }
 
-static tn_status check(struct parcel *parcel) {
-  const tn_import *source = parcel->source;
+static tn_status check(struct checked_import *import) {
+  const tn_import *source = import->source;
   if (source->flags & ~(uint32_t)KNOWN_FLAGS) {
     return invalid("the import has unknown flags");
   }
-  if (!source->memory || !sized_read(&parcel->memory, sizeof parcel->memory, source->memory) ||
-      !parcel->memory.kind) {
+  if (!source->memory || !sized_read(&import->memory, sizeof import->memory, source->memory) ||
+      !import->memory.kind) {
     return invalid("the import's memory is missing, or has a wrong size or no kind");
   }
   if ((source->flags & TN_IMPORT_ADOPT) &&
-      (parcel->memory.format || (source->flags & TN_IMPORT_READ_ONLY))) {
+      (import->memory.format || (source->flags & TN_IMPORT_READ_ONLY))) {
     return invalid("only plain memory that may be written can be adopted");
   }
-  TN_TRY(find_format(parcel));
-  TN_TRY(lay_out(parcel));
-  TN_TRY(check_alignment(parcel));
-  return check_bounds(parcel);
+  TN_TRY(find_format(import));
+  TN_TRY(lay_out(import));
+  TN_TRY(check_alignment(import));
+  return check_bounds(import);
 }
 
-static tn_status settle_in(struct edit *edit, const struct parcel *parcel) {
-  const tn_import *source = parcel->source;
+static tn_status attach_home(struct edit *edit, const struct checked_import *import) {
+  const tn_import *source = import->source;
   struct residency *residency = edit->residency;
   residency->imported = true;
-  residency->unreported = !(source->flags & (TN_IMPORT_REPORTS_WRITES | TN_IMPORT_ADOPT));
-  if (parcel->memory.format) {
-    tn_runtime *runtime = parcel->space->runtime;
-    residency->image = parcel->memory;
-    residency->channels = parcel->format.channels;
-    TN_TRY(atom_intern_text(runtime, parcel->memory.kind, &residency->image.kind));
-    TN_TRY(atom_intern_text(runtime, parcel->memory.format, &residency->image.format));
+  residency->refills_unreported = !(source->flags & (TN_IMPORT_REPORTS_WRITES | TN_IMPORT_ADOPT));
+  if (import->memory.format) {
+    tn_runtime *runtime = import->space->runtime;
+    residency->image = import->memory;
+    residency->channels = import->format.channels;
+    TN_TRY(atom_intern_text(runtime, import->memory.kind, &residency->image.kind));
+    TN_TRY(atom_intern_text(runtime, import->memory.format, &residency->image.format));
   }
-  if (parcel->space) {
-    TN_TRY(buffer_import(parcel->space, &parcel->memory, source->dtype,
-                         parcel->memory.format ? parcel->bytes : parcel->memory.bytes,
+  if (import->space) {
+    const uint64_t bytes = import->memory.format ? import->bytes : import->memory.bytes;
+    TN_TRY(buffer_import(import->space, &import->memory, source->dtype, bytes,
                          &residency->home.buffer));
-    residency->home.offset = parcel->start;
+    residency->home.offset = import->start;
     copies_return_home(edit);
   }
   return source->ready ? await_foreign(edit, residency->home.buffer, source->ready, true) : TN_OK;
 }
 
 // The pool reuses adopted host memory from its first cache line, as it aligns its own.
-static void adopt_host(struct block *block, const struct parcel *parcel) {
-  char *memory = parcel->memory.handle;
+static void adopt_host(struct block *block, const struct checked_import *import) {
+  char *memory = import->memory.handle;
   const uint64_t skip = round_up((uintptr_t)memory, CACHE_LINE) - (uintptr_t)memory;
-  const bool usable = parcel->memory.bytes > skip;
+  const bool usable = import->memory.bytes > skip;
   block->data = usable ? memory + skip : memory;
-  block->capacity = usable ? parcel->memory.bytes - skip : 0;
+  block->capacity = usable ? import->memory.bytes - skip : 0;
   block->size_class = size_class_of(block->capacity);
-  block->direct = !usable || block->capacity > block->pool->limit;
-  block->release = parcel->source->release;
-  block->release_data = parcel->source->release_data;
+  block->uncached = !usable || block->capacity > block->pool->limit;
+  block->release = import->source->release;
+  block->release_data = import->source->release_data;
 }
 
 // Nothing can fail from here on, so the memory is ours.
-static void take_ownership(struct block *block, const struct parcel *parcel) {
-  const tn_import *source = parcel->source;
+static void take_ownership(struct block *block, const struct checked_import *import) {
+  const tn_import *source = import->source;
   struct residency *residency = load_relaxed(&block->storage.residency);
   struct buffer *buffer = residency->home.buffer;
   if (buffer) {
@@ -224,9 +227,9 @@ static void take_ownership(struct block *block, const struct parcel *parcel) {
     buffer->release_data = source->release_data;
     return;
   }
-  pool_charge(block, parcel->bytes);
+  pool_charge(block, import->bytes);
   if (source->flags & TN_IMPORT_ADOPT) {
-    adopt_host(block, parcel);
+    adopt_host(block, import);
   } else {
     residency->release = source->release;
     residency->release_data = source->release_data;
@@ -237,7 +240,7 @@ static struct block *take_block(struct pool *pool) {
   struct block *block = pool_take(pool, 0);
   // One that is itself a scrap of adopted memory goes back to its owner.
   while (block && block->data != (char *)(block + 1)) {
-    block->direct = true;
+    block->uncached = true;
     pool_give(block);
     block = pool_take(pool, 0);
   }
@@ -246,23 +249,23 @@ static struct block *take_block(struct pool *pool) {
 
 tn_status tensor_import(struct workspace *workspace, struct space *space, const tn_import *source,
                         tn_tensor **out_tensor) {
-  struct parcel parcel = {.source = source, .space = space};
-  TN_TRY(check(&parcel));
+  struct checked_import import = {.source = source, .space = space};
+  TN_TRY(check(&import));
   struct block *block = take_block(workspace->pool);
   if (!block) {
     return TN_OUT_OF_MEMORY;
   }
-  char *address = parcel.memory.handle ? (char *)parcel.memory.handle + parcel.start : block->data;
+  char *address = import.memory.handle ? (char *)import.memory.handle + import.start : block->data;
   tn_tensor *tensor =
-      tensor_in_block(block, parcel.space ? NULL : address, parcel.bytes, &parcel.layout,
-                      (int64_t)(parcel.memory.offset - parcel.start));
+      tensor_in_block(block, import.space ? NULL : address, import.bytes, &import.layout,
+                      (int64_t)(import.memory.offset - import.start));
   struct storage *storage = tensor->storage;
   struct residency *residency = NULL;
   tn_status status = residency_ensure(storage, &residency);
   if (status == TN_OK) {
     struct edit edit;
     edit_begin(&edit, storage);
-    status = settle_in(&edit, &parcel);
+    status = attach_home(&edit, &import);
     edit_end(&edit);
   }
   if (status != TN_OK) {
@@ -270,13 +273,13 @@ tn_status tensor_import(struct workspace *workspace, struct space *space, const 
     tensor_release(tensor);
     return status;
   }
-  take_ownership(block, &parcel);
+  take_ownership(block, &import);
   storage_set_tag(storage, TAG_IMPORTED, true);
   storage_set_tag(storage, TAG_READ_ONLY, source->flags & TN_IMPORT_READ_ONLY);
   if (source->flags & TN_IMPORT_FROZEN) {
     (void)tensor_freeze(tensor);
   }
-  hooks_notify(storage, TN_TRACKER_EVENT_CREATE, space_name(parcel.space), NULL);
+  hooks_notify(storage, TN_TRACKER_EVENT_CREATE, space_name(import.space), NULL);
   *out_tensor = tensor;
   return TN_OK;
 }

@@ -118,7 +118,9 @@ tn_status layout_init(struct layout *layout, int64_t *dims, tn_dtype dtype, uint
                       const int64_t *shape, const int64_t *strides) {
   TN_TRY(check_shape(dtype, rank, shape));
   fill_dense(layout, dims, dtype, rank, shape);
-  TN_TRY(strides && layout->view.count != 0 ? apply_strides(layout, dims + rank, strides) : TN_OK);
+  if (strides && layout->view.count != 0) {
+    TN_TRY(apply_strides(layout, dims + rank, strides));
+  }
   layout->key = key_of(&layout->view);
   return TN_OK;
 }

@@ -11,6 +11,8 @@
 // Most dense layouts fit in their key exactly. The others have a hash with this bit set.
 #define KEY_INEXACT ((uint64_t)1 << 63)
 
+// A view that has been checked: its sizes cannot overflow, and equal layouts have equal keys. It
+// points to its shape and strides, which its owner keeps.
 struct layout {
   tn_view view;
   uint64_t key; // never 0

@@ -28,7 +28,7 @@ static tn_status visit(struct edit *edit, struct lease *lease, struct workspace 
       return out_of_memory();
     }
     storage_retain(edit->storage);
-    workspace->unsettled = true;
+    workspace->has_call_cleanup = true;
   }
   lease->visiting = !workspace;
   edit->residency->visitors++;
@@ -91,7 +91,11 @@ static tn_status take_on_device(struct edit *edit, struct lease *lease) {
 }
 
 static tn_status take_on_host(struct edit *edit, struct lease *lease) {
-  TN_TRY(needs_values(lease) ? fetch_to_host(edit) : ensure_host_memory(edit));
+  if (needs_values(lease)) {
+    TN_TRY(fetch_to_host(edit));
+  } else {
+    TN_TRY(ensure_host_memory(edit));
+  }
   lease->view.data = edit->storage->host + lease->view.tensor->offset;
   return TN_OK;
 }
@@ -104,7 +108,9 @@ static tn_status take(struct lease *lease, struct workspace *workspace) {
   edit_begin(&edit, storage);
   edit.workspace = workspace;
   tn_status status = pending_wait(&edit);
-  status = status != TN_OK ? status : visit(&edit, lease, workspace);
+  if (status == TN_OK) {
+    status = visit(&edit, lease, workspace);
+  }
   if (status == TN_OK) {
     status = lease->stream ? take_on_device(&edit, lease) : take_on_host(&edit, lease);
   }
@@ -117,7 +123,7 @@ tn_status lease_take(struct lease *lease, struct workspace *workspace, struct st
   *lease = (struct lease){
       .view = tensor->layout.view, .workspace = workspace, .stream = stream, .access = access};
   tn_status status = access == ACCESS_READ ? TN_OK : require_writable(tensor);
-  if (status == TN_OK && (stream || (tag_of(tensor) & TAG_NOT_AT_HAND))) {
+  if (status == TN_OK && (stream || (tag_of(tensor) & TAG_NOT_READY_ON_HOST))) {
     status = take(lease, workspace);
   }
   if (status != TN_OK) {
@@ -149,10 +155,10 @@ static tn_status end_write(struct lease *lease) {
   tn_tensor *tensor = lease->view.tensor;
   struct storage *storage = tensor->storage;
   tn_status status = TN_OK;
-  if (!tensor->fresh) {
+  if (!tensor->uninitialised) {
     hooks_notify(storage, TN_TRACKER_EVENT_WRITE, space_name(space_of(lease->place)), NULL);
   }
-  if (tag_of(tensor) & TAG_NOT_AT_HAND) {
+  if (tag_of(tensor) & TAG_NOT_READY_ON_HOST) {
     struct edit edit;
     edit_begin(&edit, storage);
     edit.workspace = lease->workspace;
@@ -185,9 +191,10 @@ tn_status lease_end(struct lease *lease, struct fence *fence) {
   if (fence && lease->place.buffer) {
     buffer_mark(lease->place.buffer, fence, lease->opened);
   }
-  const tn_status status = !lease->opened  ? TN_OK
-                           : lease->failed ? undo_write(lease)
-                                           : end_write(lease);
+  tn_status status = TN_OK;
+  if (lease->opened) {
+    status = lease->failed ? undo_write(lease) : end_write(lease);
+  }
   buffer_release(lease->place.buffer);
   if (lease->visiting) {
     storage_end_visit(lease->view.tensor->storage);

@@ -13,6 +13,8 @@ enum access {
   ACCESS_OVERWRITE // the tensor's old values are not needed
 };
 
+// One use of a tensor by one piece of work. From lease_take to lease_end, `view` is valid in the
+// chosen space, and its buffer cannot be evicted.
 struct lease {
   tn_view view; // with its address, or its handle and offset
   struct place place;

@@ -129,9 +129,9 @@ static uint64_t class_capacity(uint32_t size_class) {
 
 static NOINLINE struct block *new_block(struct pool *pool, uint64_t bytes) {
   tn_runtime *runtime = pool->runtime;
-  const bool direct = bytes > pool->limit;
-  const uint32_t size_class = direct ? 0 : size_class_of(bytes);
-  const uint64_t capacity = direct ? bytes : class_capacity(size_class);
+  const bool uncached = bytes > pool->limit;
+  const uint32_t size_class = uncached ? 0 : size_class_of(bytes);
+  const uint64_t capacity = uncached ? bytes : class_capacity(size_class);
   struct block *block = memory_aligned(&runtime->platform, sizeof *block + capacity);
   if (!block && pool->cached_bytes != 0) {
     free_cached(pool);
@@ -147,7 +147,7 @@ static NOINLINE struct block *new_block(struct pool *pool, uint64_t bytes) {
   block->data = (char *)(block + 1);
   block->capacity = capacity;
   block->size_class = size_class;
-  block->direct = direct;
+  block->uncached = uncached;
   ASAN_POISON_MEMORY_REGION(block->data + bytes, capacity - bytes);
   lock(&runtime->tracker->lock);
   ring_append(&pool->blocks, &block->link);
@@ -177,7 +177,7 @@ void pool_give(struct block *block) {
   }
   struct block *head = load_relaxed(&pool->returned);
   do {
-    if (UNLIKELY(block->direct || head == CLOSED)) {
+    if (UNLIKELY(block->uncached || head == CLOSED)) {
       free_block(block);
       return;
     }

@@ -6,6 +6,9 @@
 
 enum { SMALLEST_BLOCK = 64, SIZE_CLASSES = 168 };
 
+// Free lists of blocks, by size class. Only the owning thread touches `free`. Any thread gives a
+// block back by pushing it on `returned`, which the owner drains as it takes the next. A closed
+// pool lives on until its last block is freed, since tensors may outlive their context.
 struct pool {
   _Atomic(struct block *) returned;
   _Atomic uint64_t freed_bytes; // charges of the blocks that were freed instead of returned

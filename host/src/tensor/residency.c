@@ -14,7 +14,7 @@ tn_status residency_ensure(struct storage *storage, struct residency **out_resid
   }
   tn_runtime *runtime = runtime_of(storage);
   struct tracker *tracker = runtime->tracker;
-  struct residency *made = recycler_take(runtime, &tracker->recycler, sizeof *made);
+  struct residency *made = free_list_take(runtime, &tracker->spare_residencies, sizeof *made);
   if (!made) {
     return out_of_memory();
   }
@@ -31,7 +31,7 @@ tn_status residency_ensure(struct storage *storage, struct residency **out_resid
   *out_residency = load_relaxed(&storage->residency);
   unlock(&tracker->lock);
   if (*out_residency != made) {
-    recycler_give(&tracker->recycler, made);
+    free_list_give(&tracker->spare_residencies, made);
   }
   return TN_OK;
 }
@@ -68,14 +68,14 @@ void residency_destroy(struct storage *storage) {
   }
   store_relaxed(&storage->residency, NULL);
   (void)pthread_mutex_destroy(&residency->lock);
-  recycler_give(&tracker->recycler, residency);
+  free_list_give(&tracker->spare_residencies, residency);
 }
 
 void edit_begin(struct edit *edit, struct storage *storage) {
   edit->storage = storage;
   edit->residency = load_acquire(&storage->residency);
   edit->workspace = NULL;
-  edit->landing = NULL;
+  edit->download_target = NULL;
   edit->count = 0;
   lock(&edit->residency->lock);
 }
@@ -107,6 +107,7 @@ struct place *copy_in(struct residency *residency, const struct space *space) {
 
 void copy_add(struct edit *edit, struct place place) {
   struct residency *residency = edit->residency;
+  assert(is_locked(&residency->lock) && !copy_in(residency, place.buffer->space));
   if (residency->copy_count == MAX_COPIES) {
     copy_drop(edit, &residency->copies[residency->copies[0].buffer == residency->home.buffer]);
   }
@@ -117,6 +118,7 @@ void copy_add(struct edit *edit, struct place place) {
 
 void copy_drop(struct edit *edit, struct place *copy) {
   struct residency *residency = edit->residency;
+  assert(is_locked(&residency->lock));
   edit_note(edit, TN_TRACKER_EVENT_DROP, copy->buffer->space->name, NULL);
   buffer_release(copy->buffer);
   *copy = residency->copies[--residency->copy_count];
@@ -159,6 +161,7 @@ tn_status pending_wait(struct edit *edit) {
 void storage_end_visit(struct storage *storage) {
   struct edit edit;
   edit_begin(&edit, storage);
+  assert(edit.residency->visitors != 0);
   if (--edit.residency->visitors == 0 && may_be_refilled(edit.residency)) {
     copies_return_home(&edit);
     attachments_drop(storage);

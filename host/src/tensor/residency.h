@@ -17,9 +17,12 @@ struct place {
   uint64_t offset;
 };
 
+// Every copy in `copies` holds the current values, and there is at most one for each space. Host
+// memory does too, unless the tag says TAG_STALE. A write first drops all the others.
+//
+// The fields after `lock` are touched only within an edit.
 struct residency {
-  struct link link;        // guarded by the tracker's lock,
-  struct link attachments; // as are these
+  struct link link, attachments; // guarded by the tracker's lock
   struct storage *storage;
 
   pthread_mutex_t lock;
@@ -29,8 +32,8 @@ struct residency {
 
   struct place home;
   bool imported;
-  bool unreported;   // the importer may refill it between calls
-  uint32_t loans;    // exports for writing
+  bool refills_unreported; // the importer may refill it between calls
+  uint32_t write_exports;
   uint32_t visitors; // calls that are using a copy of memory which may be refilled
   tn_memory image;   // if it has a format, the home is this image, and never a listed copy
   uint32_t channels;
@@ -41,11 +44,11 @@ struct residency {
 };
 
 static inline bool has_home(const struct residency *residency) {
-  return residency->imported || residency->loans != 0;
+  return residency->imported || residency->write_exports != 0;
 }
 
 static inline bool may_be_refilled(const struct residency *residency) {
-  return residency->unreported || residency->loans != 0;
+  return residency->refills_unreported || residency->write_exports != 0;
 }
 
 static inline struct space *space_of(struct place place) {
@@ -56,12 +59,13 @@ tn_status residency_ensure(struct storage *storage, struct residency **out_resid
 // Frees all that the residency has, when its storage goes.
 void residency_destroy(struct storage *storage);
 
-// What happened under a residency's lock, for the hooks to hear once it is open again.
+// Holds a residency's lock, from edit_begin to edit_end. Hooks must not run under that lock, so the
+// events that happen meanwhile are noted here, and edit_end delivers them.
 struct edit {
   struct storage *storage;
   struct residency *residency;
   struct workspace *workspace; // optional: of the context whose call this is
-  char *landing;               // where a download goes, if not to the storage's own host memory
+  char *download_target;       // where a download goes, if not to the storage's own host memory
   uint32_t count;
   struct {
     uint32_t kind;

@@ -18,7 +18,7 @@ enum {
   TAG_FROZEN = 1 << 7,
   TAG_SHIFT = 8,
 
-  TAG_NOT_AT_HAND = TAG_INDIRECT | TAG_STALE | TAG_PENDING,
+  TAG_NOT_READY_ON_HOST = TAG_INDIRECT | TAG_STALE | TAG_PENDING,
   TAG_HARMLESS_TO_READ = TAG_COPIED | TAG_ATTACHED | TAG_READ_ONLY | TAG_IMPORTED
 };
 
@@ -27,6 +27,9 @@ struct origin {
   const char *op, *backend;
 };
 
+// The values behind one or more tensors. Plain host memory needs only `host`. A storage gets a
+// residency when it first meets a device, an attachment or other code's memory, and keeps it. The
+// tag's bits summarise the residency, so that a warm call need not lock it.
 struct storage {
   _Atomic uint64_t tag;
   atomic_uint refs; // one for each tensor
@@ -36,9 +39,10 @@ struct storage {
   _Atomic(struct residency *) residency; // null while it is plain host memory
   struct storage *base;                  // the arena that `host` lies in
   struct origin origin;
-  struct held later; // for a release on a plugin's thread
+  struct deferred_ref later; // for a release on a plugin's thread
 };
 
+// A view of a storage. Its layout and offset never change, and lie wholly inside the storage.
 struct tn_tensor {
   struct storage *storage;
   // The addresses that it reaches; offsets into the storage if it has no address.
@@ -46,14 +50,15 @@ struct tn_tensor {
   struct layout layout;
   int64_t offset; // bytes from the storage's start to the first element
   atomic_uint refs;
-  bool fresh;           // a plan made it for a step that has not run yet
+  bool uninitialised;   // a plan made it for a step that has not run yet
   bool listed;          // in its context's list of scoped tensors, which holds it
   uint32_t scope_depth; // of the scope that owns it, or 0
   tn_tensor *scope_next;
   int64_t dims[2 * TN_MAX_RANK];
 };
 
-// A view takes a block too, and leaves its storage unused.
+// What a pool hands out: a storage, its first tensor and their bytes, in one allocation. A further
+// view takes a block too, and leaves the storage in it unused.
 struct block {
   _Alignas(CACHE_LINE) struct storage storage;
   tn_tensor tensor;
@@ -64,7 +69,7 @@ struct block {
   char *data;
   uint64_t capacity;
   uint32_t size_class;
-  bool direct;                 // freed at once, not kept for reuse
+  bool uncached;               // freed at once, not kept for reuse
   void (*release)(void *data); // of adopted memory
   void *release_data;
   struct link link; // among all of its pool's
@@ -88,7 +93,7 @@ static inline uint64_t tag_of(const tn_tensor *tensor) {
 
 // The same for a storage all its life, once it is frozen.
 static inline uint64_t identity_of(const tn_tensor *tensor) {
-  return tag_of(tensor) & ~(uint64_t)(TAG_NOT_AT_HAND | TAG_HARMLESS_TO_READ);
+  return tag_of(tensor) & ~(uint64_t)(TAG_NOT_READY_ON_HOST | TAG_HARMLESS_TO_READ);
 }
 
 static inline void storage_set_tag(struct storage *storage, uint64_t bits, bool set) {

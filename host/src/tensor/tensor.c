@@ -1,4 +1,4 @@
-// The birth and death of tensors and their storage.
+// Makes and releases tensors and their storage.
 #include "tensor/tensor.h"
 
 #include "base/text.h"
@@ -18,7 +18,7 @@ ALWAYS_INLINE tn_tensor *init_tensor(tn_tensor *tensor, struct storage *storage,
   tensor->offset = offset;
   tensor->begin = (uintptr_t)base + (uintptr_t)(offset + layout->low);
   tensor->end = (uintptr_t)base + (uintptr_t)(offset + layout->high);
-  tensor->fresh = false;
+  tensor->uninitialised = false;
   store_release(&tensor->refs, 1);
   return tensor;
 }
@@ -158,11 +158,11 @@ tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, t
   layout_init_dense(&layout, dims, &source->layout.view);
   stream = stream && stream->space->device->copy ? stream : NULL;
   tn_tensor *dense = NULL;
-  TN_TRY(tensor_new_in(workspace->pool, stream ? stream->space : NULL, &layout,
-                       source->storage->origin, &dense));
-  dense->fresh = true;
+  struct space *space = stream ? stream->space : NULL;
+  TN_TRY(tensor_new_in(workspace->pool, space, &layout, source->storage->origin, &dense));
+  dense->uninitialised = true;
   const tn_status status = tensor_copy(workspace, stream, dense, source);
-  dense->fresh = false;
+  dense->uninitialised = false;
   if (status != TN_OK) {
     tensor_release(dense);
     return status;
@@ -171,8 +171,8 @@ tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, t
   return TN_OK;
 }
 
-tn_status tensor_new_twin(struct workspace *workspace, struct stream *stream, tn_tensor *source,
-                          tn_tensor **out_tensor) {
+tn_status tensor_new_strided_copy(struct workspace *workspace, struct stream *stream,
+                                  tn_tensor *source, tn_tensor **out_tensor) {
   const struct layout *layout = &source->layout;
   const int64_t count = (layout->high - layout->low) / (int64_t)TN_DTYPE_SIZE(layout->view.dtype);
   struct layout reach;
@@ -285,15 +285,15 @@ void tensor_release(tn_tensor *tensor) {
   storage_release(end_tensor(tensor));
 }
 
-static void dispose_queued(struct held *later) {
+static void dispose_queued(struct deferred_ref *later) {
   dispose(CONTAINER_OF(later, struct storage, later));
 }
 
 void tensor_release_later(tn_tensor *tensor) {
   struct storage *storage = end_tensor(tensor);
   if (needs_disposal(storage)) {
-    held_init(&storage->later, dispose_queued);
-    held_release(runtime_of(storage), &storage->later);
+    deferred_init(&storage->later, dispose_queued);
+    deferred_release(runtime_of(storage), &storage->later);
   }
 }
 

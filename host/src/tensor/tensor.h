@@ -23,8 +23,8 @@ tn_status tensor_new_view(struct pool *pool, tn_tensor *source, const struct lay
 tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, tn_tensor *source,
                            tn_tensor **out_tensor);
 // The same, but with the source's strides, for a kernel that was prepared for those.
-tn_status tensor_new_twin(struct workspace *workspace, struct stream *stream, tn_tensor *source,
-                          tn_tensor **out_tensor);
+tn_status tensor_new_strided_copy(struct workspace *workspace, struct stream *stream,
+                                  tn_tensor *source, tn_tensor **out_tensor);
 
 // For imports: fills in a block's storage and tensor. `host` is null for a device's memory.
 tn_tensor *tensor_in_block(struct block *block, char *host, uint64_t bytes,

@@ -15,7 +15,7 @@ void tracker_init(tn_runtime *runtime) {
   struct tracker *tracker = runtime->tracker;
   lock_init(&tracker->lock);
   lock_init(&tracker->shared_lock);
-  lock_init(&tracker->recycler.lock);
+  lock_init(&tracker->spare_residencies.lock);
   lock_init_recursive(&tracker->walk_lock);
   ring_init(&tracker->pools);
   ring_init(&tracker->residencies);
@@ -25,12 +25,13 @@ void tracker_init(tn_runtime *runtime) {
 
 void tracker_destroy(tn_runtime *runtime) {
   pool_trim(&runtime->tracker->shared);
-  for (void *spare = NULL; (spare = recycler_pop(&runtime->tracker->recycler));) {
+  for (void *spare = NULL; (spare = free_list_pop(&runtime->tracker->spare_residencies));) {
     DELETE(runtime, spare);
   }
 }
 
 uint64_t tracker_peak(struct tracker *tracker) {
+  assert(is_locked(&tracker->lock));
   uint64_t peak = 0;
   RING_EACH(struct pool, pool, &tracker->pools) {
     peak += pool->closed ? load_relaxed(&pool->charged_bytes) - load_relaxed(&pool->freed_bytes)

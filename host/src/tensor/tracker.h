@@ -24,7 +24,7 @@ struct tracker {
   uint64_t past_peak, attachments;
   _Atomic uint64_t next_id;
   struct traffic traffic; // the host's
-  struct recycler recycler;
+  struct free_list spare_residencies;
 
   pthread_mutex_t walk_lock; // one walk of the residencies at a time
 

@@ -8,7 +8,7 @@
 // Owns the streams that are borrowed for one transfer.
 #define ANYONE UINT64_MAX
 
-enum motion { UPLOAD, DOWNLOAD, UNPACK, PACK };
+enum transfer_kind { UPLOAD, DOWNLOAD, UNPACK, PACK };
 
 static const tn_tensor *first_tensor(const struct edit *edit) {
   return &block_of(edit->storage)->tensor;
@@ -41,7 +41,7 @@ static tn_view home_view(const struct edit *edit, int64_t *dims, struct place pl
   return layout.view;
 }
 
-static tn_status call_device(struct edit *edit, enum motion motion, struct place place,
+static tn_status call_device(struct edit *edit, enum transfer_kind kind, struct place place,
                              struct stream *stream) {
   const tn_device_def *device = stream->space->device;
   const struct storage *storage = edit->storage;
@@ -49,33 +49,37 @@ static tn_status call_device(struct edit *edit, enum motion motion, struct place
   if (storage->bytes == 0) {
     return TN_OK;
   }
-  if (motion == UPLOAD) {
+  if (kind == UPLOAD) {
     return device->upload(&call, place.buffer->handle, place.offset, storage->host, storage->bytes);
   }
-  if (motion == DOWNLOAD) {
-    return device->download(&call, edit->landing ? edit->landing : storage->host,
+  if (kind == DOWNLOAD) {
+    return device->download(&call, edit->download_target ? edit->download_target : storage->host,
                             place.buffer->handle, place.offset, storage->bytes);
   }
   int64_t dims[6];
   const tn_view dense = home_view(edit, dims, place);
   const tn_view image = home_view(edit, dims, edit->residency->home);
-  return motion == PACK ? device->copy(&call, &image, &dense) : device->copy(&call, &dense, &image);
+  return kind == PACK ? device->copy(&call, &image, &dense) : device->copy(&call, &dense, &image);
 }
 
-static tn_status queue(struct edit *edit, enum motion motion, struct place place,
+static tn_status queue(struct edit *edit, enum transfer_kind kind, struct place place,
                        struct stream *stream, struct fence **out_fence) {
   static const char *const names[] = {"copying a tensor to its memory",
                                       "copying a tensor from its memory", "unpacking an image",
                                       "packing an image"};
-  const bool writes = motion == UPLOAD || motion == UNPACK;
-  struct buffer *image = motion >= UNPACK ? edit->residency->home.buffer : NULL;
+  const bool writes = kind == UPLOAD || kind == UNPACK;
+  struct buffer *image = kind >= UNPACK ? edit->residency->home.buffer : NULL;
   struct buffer *source = writes ? image : place.buffer;
   TN_TRY(buffer_order(place.buffer, stream, writes));
-  TN_TRY(image ? buffer_order(image, stream, !writes) : TN_OK);
-  TN_TRY(source ? buffer_status(source) : TN_OK);
+  if (image) {
+    TN_TRY(buffer_order(image, stream, !writes));
+  }
+  if (source) {
+    TN_TRY(buffer_status(source));
+  }
   TN_TRY(stream_begin(stream));
   instance_enter(stream->space->instance);
-  const tn_status status = call_device(edit, motion, place, stream);
+  const tn_status status = call_device(edit, kind, place, stream);
   instance_leave(stream->space->instance);
   *out_fence = fence_retain(stream->open);
   stream_end(stream);
@@ -83,7 +87,7 @@ static tn_status queue(struct edit *edit, enum motion motion, struct place place
   if (image) {
     buffer_mark(image, *out_fence, !writes);
   }
-  return space_status(stream->space, status, names[motion]);
+  return space_status(stream->space, status, names[kind]);
 }
 
 static void count_transfer(struct edit *edit, struct space *space, bool up, uint64_t start_ns) {
@@ -121,26 +125,30 @@ static tn_status find_own_stream(const struct edit *edit, struct space *space,
 
 // A download has ended when this returns, and so has work on shared memory that no context would
 // wait for. The rest is queued.
-static tn_status move(struct edit *edit, enum motion motion, struct place place,
+static tn_status move(struct edit *edit, enum transfer_kind kind, struct place place,
                       struct stream *own) {
   struct space *space = place.buffer->space;
   const uint64_t start_ns = tracing(space->runtime) ? now_ns(space->runtime) : 0;
   TN_TRY(find_own_stream(edit, space, &own));
   struct stream *stream = own;
-  TN_TRY(stream ? TN_OK : stream_take(space, ANYONE, NULL, &stream));
+  if (!stream) {
+    TN_TRY(stream_take(space, ANYONE, NULL, &stream));
+  }
   struct fence *fence = NULL;
-  tn_status status = queue(edit, motion, place, stream, &fence);
+  tn_status status = queue(edit, kind, place, stream, &fence);
   const bool is_unwatched = !own && space_of(edit->residency->home) == space;
-  if (fence && (motion == DOWNLOAD || is_unwatched)) {
+  if (fence && (kind == DOWNLOAD || is_unwatched)) {
     fence_block(fence);
-    status = status != TN_OK ? status : fence_status(fence);
+    if (status == TN_OK) {
+      status = fence_status(fence);
+    }
   }
   fence_release(fence);
   if (!own) {
     stream_give(stream);
   }
-  if (status == TN_OK && motion <= DOWNLOAD) {
-    count_transfer(edit, space, motion == UPLOAD, start_ns);
+  if (status == TN_OK && kind <= DOWNLOAD) {
+    count_transfer(edit, space, kind == UPLOAD, start_ns);
   }
   return status;
 }
@@ -163,11 +171,11 @@ tn_status ensure_host_memory(struct edit *edit) {
 }
 
 // Gives a home a copy on its own device: unpacked, or else uploaded.
-static tn_status stage(struct edit *edit, enum motion motion, struct stream *stream) {
+static tn_status stage(struct edit *edit, enum transfer_kind kind, struct stream *stream) {
   struct place dense = {0};
   TN_TRY(buffer_allocate(edit->residency->home.buffer->space, edit->storage->bytes, BUFFER_TENSOR,
                          &dense.buffer));
-  const tn_status status = move(edit, motion, dense, stream);
+  const tn_status status = move(edit, kind, dense, stream);
   if (status == TN_OK) {
     copy_add(edit, dense);
   }
@@ -178,18 +186,18 @@ static tn_status stage(struct edit *edit, enum motion motion, struct stream *str
 static tn_status download_around_gaps(struct edit *edit) {
   const tn_platform *platform = &runtime_of(edit->storage)->platform;
   const tn_tensor *imported = first_tensor(edit);
-  edit->landing = memory_aligned(platform, edit->storage->bytes);
-  if (!edit->landing) {
+  edit->download_target = memory_aligned(platform, edit->storage->bytes);
+  if (!edit->download_target) {
     return out_of_memory();
   }
   const tn_status status = move(edit, DOWNLOAD, edit->residency->copies[0], NULL);
   if (status == TN_OK) {
     tn_view landed = imported->layout.view;
-    landed.data = edit->landing + imported->offset;
+    landed.data = edit->download_target + imported->offset;
     strided_copy(&imported->layout.view, &landed);
   }
-  memory_free(platform, edit->landing);
-  edit->landing = NULL;
+  memory_free(platform, edit->download_target);
+  edit->download_target = NULL;
   return status;
 }
 
@@ -199,19 +207,26 @@ tn_status fetch_to_host(struct edit *edit) {
     return TN_OK;
   }
   TN_TRY(ensure_host_memory(edit));
-  TN_TRY(residency->copy_count == 0 ? stage(edit, UNPACK, NULL) : TN_OK);
-  TN_TRY(home_has_gaps(edit) && !residency->home.buffer
-             ? download_around_gaps(edit)
-             : move(edit, DOWNLOAD, residency->copies[0], NULL));
+  if (residency->copy_count == 0) {
+    TN_TRY(stage(edit, UNPACK, NULL));
+  }
+  if (home_has_gaps(edit) && !residency->home.buffer) {
+    TN_TRY(download_around_gaps(edit));
+  } else {
+    TN_TRY(move(edit, DOWNLOAD, residency->copies[0], NULL));
+  }
   storage_set_tag(edit->storage, TAG_STALE, false);
   return TN_OK;
 }
 
 tn_status fetch_to_device(struct edit *edit, struct place target, struct stream *stream) {
   const struct residency *residency = edit->residency;
-  const bool unpacks = residency->image.format && space_of(residency->home) == space_of(target);
-  TN_TRY(unpacks ? TN_OK : fetch_to_host(edit));
-  TN_TRY(move(edit, unpacks ? UNPACK : UPLOAD, target, stream));
+  if (residency->image.format && space_of(residency->home) == space_of(target)) {
+    TN_TRY(move(edit, UNPACK, target, stream));
+  } else {
+    TN_TRY(fetch_to_host(edit));
+    TN_TRY(move(edit, UPLOAD, target, stream));
+  }
   copy_add(edit, target);
   return TN_OK;
 }

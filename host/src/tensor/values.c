@@ -74,7 +74,8 @@ tn_status tn_tensor_map(tn_tensor *tensor, uint32_t access, void **out_data) {
                                 "writing; use tn_tensor_write");
   }
   struct lease lease;
-  TN_TRY(lease_take(&lease, NULL, NULL, tensor, writes ? ACCESS_UPDATE : ACCESS_READ));
+  const enum access use = writes ? ACCESS_UPDATE : ACCESS_READ;
+  TN_TRY(lease_take(&lease, NULL, NULL, tensor, use));
   lease_open(&lease);
   *out_data = lease.view.data;
   return collected(tensor, lease_end(&lease, NULL));
@@ -88,7 +89,7 @@ static void set_frozen(struct storage *storage) {
   }
   struct block *block = block_of(storage);
   if (!(tag & TAG_FROZEN) && !block->release && block->capacity >= LARGE_CONSTANT) {
-    block->direct = true;
+    block->uncached = true;
   }
 }
 
@@ -98,7 +99,7 @@ static void forbid_writes(struct storage *storage, struct residency *residency, 
     return;
   }
   if (residency) {
-    residency->unreported = false;
+    residency->refills_unreported = false;
   }
   set_frozen(storage);
 }
@@ -116,7 +117,7 @@ static tn_status seal(tn_tensor *tensor, bool freezes) {
   }
   struct edit edit;
   edit_begin(&edit, storage);
-  const bool lent = edit.residency->loans != 0;
+  const bool lent = edit.residency->write_exports != 0;
   if (!lent) {
     forbid_writes(storage, edit.residency, freezes);
   }

@@ -9,7 +9,10 @@ tn_status workspace_init(struct workspace *workspace, tn_runtime *runtime) {
 }
 
 static struct stream_slot *find_slot(struct workspace *workspace, const struct space *space) {
-  for (size_t i = 0; space && i < workspace->streams.count; i++) {
+  if (!space) {
+    return NULL;
+  }
+  for (size_t i = 0; i < workspace->streams.count; i++) {
     if (workspace->streams.items[i].space_serial == space->serial) {
       return &workspace->streams.items[i];
     }
@@ -46,6 +49,7 @@ static tn_status give_back(struct stream *stream) {
 
 void workspace_destroy(struct workspace *workspace) {
   tn_runtime *runtime = workspace->runtime;
+  assert(workspace->temporaries.count == 0 && workspace->visited.count == 0);
   while (workspace->scope_depth != 0) {
     (void)scope_end(workspace);
   }
@@ -97,13 +101,14 @@ tn_status workspace_stream(struct workspace *workspace, struct space *space,
   struct stream_slot *slot = find_slot(workspace, space);
   if (!slot) {
     const struct bound_stream *bound = find_bound(workspace, space);
-    TN_TRY(add_slot(workspace, space, bound ? &bound->native : NULL, &slot));
+    const tn_native *native = bound ? &bound->native : NULL;
+    TN_TRY(add_slot(workspace, space, native, &slot));
   }
   // Never in the middle of a plan, where a clean stream would hide that an earlier step failed.
   if (!slot->used) {
     stream_recover(slot->stream);
   }
-  slot->used = workspace->unsettled = true;
+  slot->used = workspace->has_call_cleanup = true;
   *out_stream = slot->stream;
   return TN_OK;
 }
@@ -131,14 +136,14 @@ tn_status workspace_bind_stream(struct workspace *workspace, struct space *space
     return status;
   }
   stream_end(slot->stream);
-  slot->used = workspace->unsettled = true;
+  slot->used = workspace->has_call_cleanup = true;
   struct bound_stream *bound = find_bound(workspace, space);
   *(bound ? bound : &workspace->bound.items[workspace->bound.count++]) = wanted;
   return TN_OK;
 }
 
-void workspace_settle(struct workspace *workspace) {
-  workspace->unsettled = false;
+void workspace_end_call(struct workspace *workspace) {
+  workspace->has_call_cleanup = false;
   for (size_t i = 0; i < workspace->streams.count; i++) {
     struct stream_slot *slot = &workspace->streams.items[i];
     if (slot->used) {
@@ -166,7 +171,7 @@ tn_status reserve_host(struct workspace *workspace, struct storage **memory, uin
   if (!*memory) {
     return TN_OUT_OF_MEMORY;
   }
-  block_of(*memory)->direct = true;
+  block_of(*memory)->uncached = true;
   return TN_OK;
 }
 

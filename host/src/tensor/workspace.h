@@ -18,10 +18,12 @@ struct bound_stream {
   tn_native native;
 };
 
+// Only the context's thread touches it. `temporaries` and `visited` are empty between outermost
+// calls.
 struct workspace {
   struct pool *pool;
   uint32_t scope_depth;
-  bool unsettled; // workspace_settle has something to do
+  bool has_call_cleanup; // workspace_end_call has something to do
   tn_runtime *runtime;
   uint64_t serial;
   tn_tensor *scoped; // newest first
@@ -40,7 +42,7 @@ tn_status workspace_stream(struct workspace *workspace, struct space *space,
 tn_status workspace_bind_stream(struct workspace *workspace, struct space *space,
                                 const tn_native *native);
 // Ends an outermost call: sets its device work going, and drops the copies that may not be kept.
-void workspace_settle(struct workspace *workspace);
+void workspace_end_call(struct workspace *workspace);
 tn_status workspace_wait(struct workspace *workspace);
 
 // Grow working memory that is kept between calls, if it is smaller than `bytes`.

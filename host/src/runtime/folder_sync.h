@@ -1,0 +1,32 @@
+// Keeps the runtime's plugins as the files of a folder are.
+#ifndef RUNTIME_FOLDER_SYNC_H
+#define RUNTIME_FOLDER_SYNC_H
+
+#include "base/platform.h"
+
+#include <limits.h>
+#include <tenon/plugins.h>
+
+// What a watch knows of its folder: each plugin file, as it was when last tried. At most one file
+// stands for a plugin, and deleting that file unloads it. One thread at a time uses it.
+struct folder_sync {
+  tn_runtime *runtime;
+  void (*report)(const tn_watch_event *event);
+  void *data;
+  VECTOR(struct known_file) files;
+  char folder[PATH_MAX];
+};
+
+// Loads the files that are new or changed.
+tn_status folder_sync_scan(struct folder_sync *sync);
+// Unloads what is gone.
+tn_status folder_sync_sweep(struct folder_sync *sync);
+
+// A link is whole as soon as it exists. Any other new file is still being written.
+bool folder_sync_is_link(const struct folder_sync *sync, const char *name);
+// A file of any kind is whole now.
+tn_status folder_sync_file_arrived(struct folder_sync *sync, const char *name);
+// A chmod may cure a refusal.
+tn_status folder_sync_mode_changed(struct folder_sync *sync, const char *name);
+
+#endif
