@@ -23,7 +23,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(TENON_BUILD_PYTHON)
-  add_subdirectory(sdk/python)
+  add_subdirectory(host/python)
 endif()
 
 if(TENON_BUILD_EXAMPLES OR TENON_BUILD_TESTS)

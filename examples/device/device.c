@@ -43,7 +43,9 @@ static tn_status require_kind(const tn_backend_call *call, const tn_native *nati
 
 static tn_status create_stream(const tn_backend_call *call, const tn_native *native,
                                void **out_stream) {
-  TN_TRY(native ? require_kind(call, native, "toy_queue") : TN_OK);
+  if (native) {
+    TN_TRY(require_kind(call, native, "toy_queue"));
+  }
   struct stream *stream = tn_calloc(call->host, 1, sizeof *stream);
   if (!stream) {
     return tn_out_of_memory(call);

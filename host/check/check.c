@@ -35,7 +35,7 @@ static tn_status out_of_memory(void) {
 typedef struct plan_record {
   bool last;
   tn_status status;
-  text error;
+  check_message error;
   group group;
 } plan_record;
 
@@ -47,7 +47,7 @@ static void send_group(const group *g, void *pipe) {
 static void plan_in_child(void *data, int pipe) {
   plan_record record = {.last = true};
   record.status = plan_groups(&((run *)data)->session, send_group, &pipe);
-  text_add(&record.error, "%s", tn_last_error());
+  message_add(&record.error, "%s", tn_last_error());
   process_send(pipe, &record, sizeof record);
 }
 
@@ -56,7 +56,7 @@ static tn_status receive_plan(run *r) {
   TN_TRY(process_start(&r->worker, plan_in_child, r));
   for (size_t room = 0;;) {
     plan_record record;
-    text fate = {{0}};
+    check_message fate = {{0}};
     if (process_receive(&r->worker, &record, sizeof record, patience, &fate) != ARRIVED) {
       return tn_set_error(TN_FAILED, "a plugin %s while %s", fate.chars, r->session.verdict->stage);
     }
@@ -76,13 +76,13 @@ static tn_status receive_plan(run *r) {
   }
 }
 
-static text case_name(const group *g, uint32_t index) {
-  text name = {{0}};
-  text_add(&name, "%s", g->summary.name);
+static check_message case_name(const group *g, uint32_t index) {
+  check_message name = {{0}};
+  message_add(&name, "%s", g->summary.name);
   if (g->summary.kind == TN_CHECK_FILE) {
-    text_add(&name, "/%s", file_parts[index]);
+    message_add(&name, "/%s", file_parts[index]);
   } else if (g->summary.kind != TN_CHECK_FOLDER && g->summary.kind != TN_CHECK_LIFECYCLE) {
-    text_add(&name, "/%u", index);
+    message_add(&name, "/%u", index);
   }
   return name;
 }
@@ -91,10 +91,10 @@ static bool is_selected(const group *g, uint32_t index, const char *only) {
   if (!only) {
     return true;
   }
-  text whole = {{0}};
-  text part = {{0}};
-  text_add(&whole, "/%s/", case_name(g, index).chars);
-  text_add(&part, "/%s/", only);
+  check_message whole = {{0}};
+  check_message part = {{0}};
+  message_add(&whole, "/%s/", case_name(g, index).chars);
+  message_add(&part, "/%s/", only);
   return strstr(whole.chars, part.chars) != NULL;
 }
 
@@ -122,21 +122,21 @@ static tn_status select_cases(run *r) {
 }
 
 static void try_case(session *s, const group *g, uint32_t index) {
-  static bool (*const trials[])(session *, const group *, uint32_t) = {
-      [TN_CHECK_KERNEL] = try_generated, [TN_CHECK_NODE] = try_generated,
-      [TN_CHECK_GRAPH] = try_generated,  [TN_CHECK_FOLDER] = try_folder,
-      [TN_CHECK_DEVICE] = try_device,    [TN_CHECK_LIFECYCLE] = try_lifecycle,
-      [TN_CHECK_FILE] = try_file};
+  static bool (*const judges[])(session *, const group *, uint32_t) = {
+      [TN_CHECK_KERNEL] = judge_generated, [TN_CHECK_NODE] = judge_generated,
+      [TN_CHECK_GRAPH] = judge_generated,  [TN_CHECK_FOLDER] = judge_folder,
+      [TN_CHECK_DEVICE] = judge_device,    [TN_CHECK_LIFECYCLE] = judge_lifecycle,
+      [TN_CHECK_FILE] = judge_file};
   *s->verdict = (verdict){.outcome = TN_CHECK_PASSED};
   set_stage(s, "loading the plugins");
   if (g->obstacle[0]) {
-    skip(s, "%s", g->obstacle);
+    verdict_skip(s, "%s", g->obstacle);
   } else if (succeeds(s, session_open(s))) {
-    trials[g->summary.kind](s, g, index);
+    judges[g->summary.kind](s, g, index);
   }
-  text damage;
+  check_message damage;
   if (memory_is_damaged(&s->memory, &damage)) {
-    fail(s, "%s%s", s->verdict->message.chars[0] ? ". It also " : "", damage.chars);
+    verdict_fail(s, "%s%s", s->verdict->message.chars[0] ? ". It also " : "", damage.chars);
   }
 }
 
@@ -156,13 +156,13 @@ static tn_status await_verdict(run *r, verdict *out, uint32_t *inout_hangs) {
   if (r->worker.id == 0) {
     TN_TRY(process_start(&r->worker, work_in_child, r));
   }
-  text fate = {{0}};
+  check_message fate = {{0}};
   const arrival result = process_receive(&r->worker, out, sizeof *out, r->timeout, &fate);
   if (result != ARRIVED) {
     *out = *r->session.verdict;
     out->outcome = TN_CHECK_FAILED;
-    text_add(&out->message, "%s%s while %s", out->message.chars[0] ? ". It then " : "", fate.chars,
-             out->stage);
+    message_add(&out->message, "%s%s while %s", out->message.chars[0] ? ". It then " : "",
+                fate.chars, out->stage);
   }
   if (out->outcome == TN_CHECK_FAILED) {
     process_stop(&r->worker);
@@ -172,10 +172,10 @@ static tn_status await_verdict(run *r, verdict *out, uint32_t *inout_hangs) {
 }
 
 static void add_type(tn_check_group *g, tn_dtype dtype) {
-  text known = {{0}};
-  text word = {{0}};
-  text_add(&known, " %s ", g->types);
-  text_add(&word, " %s ", tn_dtype_name(dtype));
+  check_message known = {{0}};
+  check_message word = {{0}};
+  message_add(&known, " %s ", g->types);
+  message_add(&word, " %s ", tn_dtype_name(dtype));
   const size_t used = strlen(g->types);
   if (!strstr(known.chars, word.chars)) {
     (void)snprintf(g->types + used, sizeof g->types - used, "%s%s", used ? " " : "",
@@ -221,7 +221,7 @@ static tn_status run_cases(run *r) {
     if (hangs < MOST_HANGS) {
       TN_TRY(await_verdict(r, &v, &hangs));
     } else {
-      text_add(&v.message, "not run, after %d cases of its group hung", MOST_HANGS);
+      message_add(&v.message, "not run, after %d cases of its group hung", MOST_HANGS);
     }
     TN_TRY(record(r, &v, seconds_now() - start));
   }

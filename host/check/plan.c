@@ -1,6 +1,6 @@
 // Finds what is under test, and makes a group of cases for each kernel, pattern, folder and file.
 #include "plan.h"
-#include "trials/compare.h"
+#include "judge/compare.h"
 #include <dirent.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -208,7 +208,8 @@ static tn_status add_folders(const planner *p, group base, const tn_backend_info
     SET(beside, "%.*s%s.cases", slash ? (int)(slash - file + 1) : 0, file, p->plugins[i]);
     SET(base.plugin, "%s", p->plugins[i]);
     if (contributes(p, i, backend) && (given || access(beside, F_OK) == 0)) {
-      TN_TRY(add_folder(p, &base, given ? given : beside));
+      const char *folder = given ? given : beside;
+      TN_TRY(add_folder(p, &base, folder));
     }
   }
   return TN_OK;
@@ -224,9 +225,11 @@ static tn_status add_backend(const planner *p, const tn_backend_info *backend, c
     return TN_OK;
   }
   const bool own = is_under_test(p, backend->plugin);
-  for (const char *const *part = device_parts; own && backend->has_device && *part; part++) {
-    const group g = new_group(&base, TN_CHECK_DEVICE, "device/", *part, DEVICE_CASES);
-    p->add(&g, p->data);
+  if (own && backend->has_device) {
+    for (const char *const *part = device_parts; *part; part++) {
+      const group g = new_group(&base, TN_CHECK_DEVICE, "device/", *part, DEVICE_CASES);
+      p->add(&g, p->data);
+    }
   }
   TN_TRY(add_kernels(p, &base));
   if (own && backend->has_claim_hook) {
@@ -253,7 +256,8 @@ static tn_status add_backends(const planner *p) {
       wanted |= contributes(p, plugin, backend);
     }
     if (wanted && (!chosen || names(chosen, backend->name))) {
-      TN_TRY(add_backend(p, backend, chosen ? chosen : backend->name));
+      const char *name = chosen ? chosen : backend->name;
+      TN_TRY(add_backend(p, backend, name));
     }
   }
   return TN_OK;
@@ -270,12 +274,14 @@ static bool backend_exists(const planner *p, const char *name) {
 
 // A kernel whose backend is absent, or misspelt, would otherwise go unmentioned.
 static tn_status add_orphans(const planner *p) {
-  for (size_t i = 0; p->plugin_count > 0 && i < tn_list_count(p->kernels); i++) {
-    const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
-    if (is_under_test(p, kernel->plugin) && !backend_exists(p, kernel->backend)) {
-      group base = {0};
-      SET(base.backend, "%s", kernel->backend);
-      TN_TRY(add_kernel(p, &base, kernel, 0));
+  if (p->plugin_count > 0) {
+    for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
+      const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+      if (is_under_test(p, kernel->plugin) && !backend_exists(p, kernel->backend)) {
+        group base = {0};
+        SET(base.backend, "%s", kernel->backend);
+        TN_TRY(add_kernel(p, &base, kernel, 0));
+      }
     }
   }
   return TN_OK;
@@ -286,22 +292,24 @@ static tn_status add_files(planner *p) {
   while (file_parts[parts]) {
     parts++;
   }
-  for (const char *const *file = p->s->options->plugins; file && *file; file++) {
-    if (p->plugin_count == MAX_PLUGINS) {
-      return tn_set_error(TN_INVALID_ARGUMENT, "at most %d plugins can be checked at once",
-                          MAX_PLUGINS);
-    }
-    tn_list *list = NULL;
-    TN_TRY(tn_plugin_inspect(*file, &list));
-    group base = {0};
-    SET(base.plugin, "%s", ((const tn_file_info *)tn_list_at(list, 0))->name);
-    SET(base.path, "%s", *file);
-    SET(p->plugins[p->plugin_count], "%s", base.plugin);
-    p->plugin_count++;
-    tn_list_release(list);
-    const group g = new_group(&base, TN_CHECK_FILE, "", "file", parts);
-    if (!p->s->options->onnx_folder) {
-      p->add(&g, p->data);
+  if (p->s->options->plugins) {
+    for (const char *const *file = p->s->options->plugins; *file; file++) {
+      if (p->plugin_count == MAX_PLUGINS) {
+        return tn_set_error(TN_INVALID_ARGUMENT, "at most %d plugins can be checked at once",
+                            MAX_PLUGINS);
+      }
+      tn_list *list = NULL;
+      TN_TRY(tn_plugin_inspect(*file, &list));
+      group base = {0};
+      SET(base.plugin, "%s", ((const tn_file_info *)tn_list_at(list, 0))->name);
+      SET(base.path, "%s", *file);
+      SET(p->plugins[p->plugin_count], "%s", base.plugin);
+      p->plugin_count++;
+      tn_list_release(list);
+      const group g = new_group(&base, TN_CHECK_FILE, "", "file", parts);
+      if (!p->s->options->onnx_folder) {
+        p->add(&g, p->data);
+      }
     }
   }
   return TN_OK;

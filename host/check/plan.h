@@ -2,7 +2,7 @@
 #ifndef CHECK_PLAN_H
 #define CHECK_PLAN_H
 
-#include "trials/trial.h"
+#include "judge/judge.h"
 
 // Loads the plugins and starts the backends under test, so it runs in a child process. It gives
 // the groups to `add`, in the order in which they are to run.

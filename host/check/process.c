@@ -2,6 +2,7 @@
 #include "process.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -83,7 +84,7 @@ static arrival read_record(const process *p, char *record, size_t bytes, double 
   for (size_t got = 0; got < bytes;) {
     const double left = deadline - seconds_now();
     struct pollfd waiting = {.fd = p->pipe, .events = POLLIN};
-    if (poll(&waiting, 1, left > 1 ? 1000 : (left > 0 ? (int)(left * 1000) + 1 : 0)) <= 0) {
+    if (poll(&waiting, 1, (int)ceil(1000 * fmin(fmax(left, 0), 1))) <= 0) {
       if (left <= 0) {
         return TIMED_OUT;
       }
@@ -98,18 +99,19 @@ static arrival read_record(const process *p, char *record, size_t bytes, double 
   return ARRIVED;
 }
 
-arrival process_receive(process *p, void *record, size_t bytes, double timeout, text *out_fate) {
+arrival process_receive(process *p, void *record, size_t bytes, double timeout,
+                        check_message *out_fate) {
   const arrival result = read_record(p, record, bytes, seconds_now() + timeout);
   if (result == ARRIVED) {
     return result;
   }
   const int status = reap(p);
   if (result == TIMED_OUT) {
-    text_add(out_fate, "hung for %g s", timeout);
+    message_add(out_fate, "hung for %g s", timeout);
   } else if (WIFSIGNALED(status)) {
-    text_add(out_fate, "crashed (%s)", strsignal(WTERMSIG(status)));
+    message_add(out_fate, "crashed (%s)", strsignal(WTERMSIG(status)));
   } else {
-    text_add(out_fate, "ended the process with status %d", WEXITSTATUS(status));
+    message_add(out_fate, "ended the process with status %d", WEXITSTATUS(status));
   }
   return result;
 }

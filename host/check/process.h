@@ -2,7 +2,7 @@
 #ifndef CHECK_PROCESS_H
 #define CHECK_PROCESS_H
 
-#include "text.h"
+#include "message.h"
 
 #include <sys/types.h>
 #include <tenon/tenon.h>
@@ -19,7 +19,8 @@ void process_send(int pipe, const void *record, size_t bytes);
 typedef enum arrival { ARRIVED, ENDED, TIMED_OUT } arrival;
 
 // Waits for one record. If none comes, the child is stopped and `out_fate` says what it did.
-arrival process_receive(process *p, void *record, size_t bytes, double timeout, text *out_fate);
+arrival process_receive(process *p, void *record, size_t bytes, double timeout,
+                        check_message *out_fate);
 void process_stop(process *p);
 
 double seconds_now(void);

@@ -8,7 +8,7 @@ endif()
 
 add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
-  report.c session.c signals.c text.c used_files.c
+  print.c report.c session.c signals.c used_files.c
   commands/bench.c
   commands/call.c
   commands/check.c

@@ -112,7 +112,8 @@ tn_status args_parse(const cli_command *command, int argc, char **argv, cli_args
     if (code == -1) {
       break;
     }
-    TN_TRY(check_spelling(args, word, found < 0 ? NULL : names[found].name));
+    const char *match = found < 0 ? NULL : names[found].name;
+    TN_TRY(check_spelling(args, word, match));
     TN_TRY(take(args, code, argv));
   }
   while (optind < argc) {

@@ -58,9 +58,8 @@ char *describe_search(const json_t *folders) {
 
 static json_t *backend_json(tn_runtime *runtime, const tn_backend_info *backend) {
   const bool is_available = tn_backend_start(runtime, backend->name) == TN_OK;
-  json_t *reason = json_text(is_available       ? ""
-                             : *backend->reason ? backend->reason
-                                                : tn_last_error());
+  const char *failure = *backend->reason ? backend->reason : tn_last_error();
+  json_t *reason = json_text(is_available ? "" : failure);
   return json_pack("{so sb so so si so so so}", "name", json_text(backend->name), "available",
                    is_available, "reason", reason, "plugin", json_text(backend->plugin), "priority",
                    backend->priority, "extends", json_text(backend->extends), "doc",
@@ -95,8 +94,10 @@ static json_t *op_json(const void *item) {
 static json_t *kernel_json(const void *item) {
   const tn_kernel_info *kernel = item;
   json_t *types = json_array();
-  for (const tn_dtype *type = kernel->types; type && *type; type++) {
-    json_array_append_new(types, json_string(tn_dtype_name(*type)));
+  if (kernel->types) {
+    for (const tn_dtype *type = kernel->types; *type; type++) {
+      json_array_append_new(types, json_string(tn_dtype_name(*type)));
+    }
   }
   return json_pack("{so so so so si so sb so}", "op", json_text(kernel->op), "backend",
                    json_text(kernel->backend), "plugin", json_text(kernel->plugin), "name",

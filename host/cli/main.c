@@ -1,6 +1,6 @@
 // The tenon command: finds the subcommand, and turns its outcome into an exit status.
 #include "command.h"
-#include "text.h"
+#include "print.h"
 
 #include <errno.h>
 #include <signal.h>

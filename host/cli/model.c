@@ -22,8 +22,9 @@ static json_t *describe_port(const tn_graph_port *port) {
   json_t *sizes = json_array();
   for (int32_t i = 0; i < port->rank; i++) {
     const char *name = port->size_names ? port->size_names[i] : NULL;
-    json_array_append_new(sizes, port->shape[i] >= 0 ? json_integer(port->shape[i])
-                                                     : json_text(name && *name ? name : "?"));
+    const char *label = name && *name ? name : "?";
+    json_array_append_new(sizes,
+                          port->shape[i] >= 0 ? json_integer(port->shape[i]) : json_text(label));
   }
   char *shape = cell_text(sizes);
   json_t *text =

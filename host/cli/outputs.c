@@ -14,14 +14,24 @@ enum { MAX_SHOWN_VALUES = 16 };
 const cli_option output_option = {"output-folder", 'o', OPTION_TEXT, "DIR",
                                   "writes output_0.npy, output_1.npy, ... into this folder"};
 
+static int exponent_bits_of(tn_dtype dtype) {
+  if (dtype == TN_FLOAT16) {
+    return 5;
+  }
+  return dtype == TN_FLOAT64 ? 11 : 8;
+}
+
 static double real_from_bits(uint64_t bits, int exponent_bits, int fraction_bits) {
   const int top = (1 << exponent_bits) - 1;
   const int exponent = (int)(bits >> fraction_bits) & top;
   const double fraction =
       ldexp((double)(bits & ((UINT64_C(1) << fraction_bits) - 1)), -fraction_bits);
-  const double size = exponent == top ? (fraction > 0 ? NAN : INFINITY)
-                      : exponent == 0 ? ldexp(fraction, 1 - top / 2)
-                                      : ldexp(1 + fraction, exponent - top / 2);
+  double size = ldexp(1 + fraction, exponent - top / 2);
+  if (exponent == top) {
+    size = fraction > 0 ? NAN : INFINITY;
+  } else if (exponent == 0) {
+    size = ldexp(fraction, 1 - top / 2);
+  }
   return bits >> (exponent_bits + fraction_bits) ? -size : size;
 }
 
@@ -39,9 +49,12 @@ static json_t *element_json(tn_dtype dtype, const void *element) {
   if (TN_DTYPE_CODE(dtype) == TN_CODE_INT) {
     return json_integer((int64_t)(bits << (64 - width)) >> (64 - width));
   }
-  const int exponent_bits = dtype == TN_FLOAT16 ? 5 : dtype == TN_FLOAT64 ? 11 : 8;
+  const int exponent_bits = exponent_bits_of(dtype);
   const double real = real_from_bits(bits, exponent_bits, width - exponent_bits - 1);
-  return isfinite(real) ? json_real(real) : json_format("%g", isnan(real) ? NAN : real);
+  if (isnan(real)) {
+    return json_string("nan");
+  }
+  return isfinite(real) ? json_real(real) : json_format("%g", real);
 }
 
 static tn_status add_first_values(tn_tensor *tensor, json_t *values) {

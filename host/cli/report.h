@@ -3,7 +3,7 @@
 #define CLI_REPORT_H
 
 #include "command.h"
-#include "text.h"
+#include "print.h"
 
 extern const cli_option json_option;
 

@@ -27,7 +27,9 @@ static tn_status open_device(lz_device *device, const tn_backend_start_call *sta
   TN_TRY(lz_flag_string(device, LZ_BACKEND ".loader", &library));
   TN_TRY(lz_api_open(device->host, library, &device->ze));
   // An application that has objects to give has started the drivers.
-  TN_TRY(start->native_count ? TN_OK : lz_api_init(device->host, &device->ze));
+  if (!start->native_count) {
+    TN_TRY(lz_api_init(device->host, &device->ze));
+  }
   TN_TRY(lz_discover(device, start));
   TN_TRY(tn_flag_int(device->host, LZ_BACKEND ".pool_bytes", &pool_bytes));
   if (!device->context) {

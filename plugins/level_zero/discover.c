@@ -142,8 +142,10 @@ static tn_status apply_flags(lz_device *device, const gpu_list *gpus) {
   int64_t float64 = 0;
   int64_t images = 0;
   int64_t group_size = 0;
-  TN_TRY(settle_flag(device, LZ_BACKEND ".float64", best.float64 ? "true" : "false", &float64));
-  TN_TRY(settle_flag(device, LZ_BACKEND ".images", best.image_side ? "true" : "false", &images));
+  const char *has_float64 = best.float64 ? "true" : "false";
+  const char *has_images = best.image_side ? "true" : "false";
+  TN_TRY(settle_flag(device, LZ_BACKEND ".float64", has_float64, &float64));
+  TN_TRY(settle_flag(device, LZ_BACKEND ".images", has_images, &images));
   TN_TRY(settle_flag(device, LZ_BACKEND ".work_group_size", size, &group_size));
   own->float64 = own->float64 && float64;
   own->image_side = images ? own->image_side : 0;

@@ -6,7 +6,10 @@
 
 int64_t lz_first(const tn_view *view) {
   int64_t first = 0;
-  for (uint32_t axis = 0; view && view->count != 0 && axis < view->rank; axis++) {
+  if (!view || view->count == 0) {
+    return first;
+  }
+  for (uint32_t axis = 0; axis < view->rank; axis++) {
     first -= view->strides[axis] < 0 ? view->strides[axis] * (view->shape[axis] - 1) : 0;
   }
   return first;
@@ -14,8 +17,10 @@ int64_t lz_first(const tn_view *view) {
 
 tn_status lz_check_reach(const lz_device *device, const tn_view *view) {
   int64_t reach = 0;
-  for (uint32_t axis = 0; view->count != 0 && axis < view->rank; axis++) {
-    reach += view->shape[axis] > 1 ? llabs(view->strides[axis]) * (view->shape[axis] - 1) : 0;
+  if (view->count != 0) {
+    for (uint32_t axis = 0; axis < view->rank; axis++) {
+      reach += view->shape[axis] > 1 ? llabs(view->strides[axis]) * (view->shape[axis] - 1) : 0;
+    }
   }
   if (view->count > INT32_MAX || reach > INT32_MAX) {
     return tn_decline(device, "a tensor is over the kernels' limit of %d elements", INT32_MAX);

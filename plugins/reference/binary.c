@@ -163,9 +163,11 @@ static tn_status run_fold(const tn_call *call) {
 
 static tn_status run_division(const tn_call *call, const ref_operation *operations) {
   const tn_view *divisor = call->inputs[1];
-  for (int64_t k = 0; ref_domain_of(divisor->dtype) != REF_REAL && k < divisor->count; k++) {
-    if (ref_get(divisor, k).u == 0) {
-      return tn_invalid(call, "integer division by zero: element %lld of B is 0", (long long)k);
+  if (ref_domain_of(divisor->dtype) != REF_REAL) {
+    for (int64_t k = 0; k < divisor->count; k++) {
+      if (ref_get(divisor, k).u == 0) {
+        return tn_invalid(call, "integer division by zero: element %lld of B is 0", (long long)k);
+      }
     }
   }
   return run_chunks(call, fold, operations);

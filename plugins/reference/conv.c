@@ -18,8 +18,11 @@ static tn_status read_convolution(const tn_call *call, convolution *out) {
   const tn_view *w = call->inputs[1];
   *out = (convolution){.call = call, .groups = tn_attr_int(call, "group")};
   out->transposed = strcmp(call->op, "ConvTranspose") == 0;
-  TN_TRY(out->transposed ? tn_conv_transpose_window(call, call, x, w, &out->window)
-                         : tn_conv_window(call, call, x, w, &out->window));
+  if (out->transposed) {
+    TN_TRY(tn_conv_transpose_window(call, call, x, w, &out->window));
+  } else {
+    TN_TRY(tn_conv_window(call, call, x, w, &out->window));
+  }
   if (out->groups < 1 || x->shape[1] % out->groups != 0 || w->shape[0] % out->groups != 0) {
     return tn_invalid(call, "'group' is %lld, which does not divide the channels of X and W",
                       (long long)out->groups);

@@ -171,8 +171,10 @@ static tn_status scatter_combined(const tn_call *call, ref_operation combine, in
     }
   }
   const bool averages = tn_attr_is(call, "reduction", "mean");
-  for (int64_t k = 0; averages && k < y->count; k++) {
-    totals[k] = mean(ref_domain_of(y->dtype), totals[k], counts[k].i + 1);
+  if (averages) {
+    for (int64_t k = 0; k < y->count; k++) {
+      totals[k] = mean(ref_domain_of(y->dtype), totals[k], counts[k].i + 1);
+    }
   }
   ref_store(y, 0, 1, y->count, totals);
   return TN_OK;

@@ -76,9 +76,11 @@ static const tn_view *fill_value(const tn_call *call) {
 
 static tn_status infer_constant_of_shape(const tn_call *call) {
   const tn_view *value = fill_value(call);
-  for (uint32_t axis = 0; value && axis < value->rank; axis++) {
-    if (value->shape[axis] != 1) {
-      return tn_invalid(call, "'value' must have one element");
+  if (value) {
+    for (uint32_t axis = 0; axis < value->rank; axis++) {
+      if (value->shape[axis] != 1) {
+        return tn_invalid(call, "'value' must have one element");
+      }
     }
   }
   tn_shape shape;
@@ -115,7 +117,9 @@ static tn_status infer_range(const tn_call *call) {
   if (ref_domain_of(dtype) == REF_REAL) {
     const tn_dtype precision = dtype == TN_FLOAT64 ? TN_FLOAT64 : TN_FLOAT32;
     const double real = ceil(ref_round_to(precision, limit.f - start.f) / delta.f);
-    steps = real <= 0 ? 0 : (real < 0x1p63 ? (uint64_t)real : UINT64_MAX);
+    if (!(real <= 0)) { // NaN counts as too many
+      steps = real < 0x1p63 ? (uint64_t)real : UINT64_MAX;
+    }
   } else {
     steps = integer_steps(start, limit, delta);
   }

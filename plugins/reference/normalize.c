@@ -32,7 +32,8 @@ static tn_status infer_by_channel(const tn_call *call) {
   if (tn_attr_int(call, "training_mode")) {
     return tn_fail(call, TN_UNSUPPORTED, "training mode is not supported");
   }
-  TN_TRY(ref_check_min_rank(call, 0, "X", tn_input(call, 3) ? 1 : 3));
+  const uint32_t least_rank = tn_input(call, 3) ? 1 : 3;
+  TN_TRY(ref_check_min_rank(call, 0, "X", least_rank));
   for (uint32_t i = 0; i < TN_COUNT(names); i++) {
     TN_TRY(ref_check_vector(call, i + 1, names[i], channels_of(call->inputs[0])));
   }

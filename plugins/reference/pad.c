@@ -64,7 +64,8 @@ static tn_status read_pad(const tn_call *call, padding *p) {
   uint32_t mask = 0;
   for (int64_t i = 0; i < count; i++) {
     uint32_t axis = 0;
-    TN_TRY(tn_add_axis(call, axes ? tn_index_at(axes, i) : i, p->shape.rank, &mask, &axis));
+    const int64_t named = axes ? tn_index_at(axes, i) : i;
+    TN_TRY(tn_add_axis(call, named, p->shape.rank, &mask, &axis));
     TN_TRY(pad_axis(call, p, axis, pads[i], pads[count + i]));
   }
   return TN_OK;

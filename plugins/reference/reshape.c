@@ -103,8 +103,8 @@ static tn_status infer_transpose(const tn_call *call) {
   uint32_t mask = 0;
   for (uint32_t axis = 0; axis < x->rank; axis++) {
     uint32_t source = 0;
-    TN_TRY(
-        tn_add_axis(call, perm ? perm->ints[axis] : x->rank - 1 - axis, x->rank, &mask, &source));
+    const int64_t named = perm ? perm->ints[axis] : x->rank - 1 - axis;
+    TN_TRY(tn_add_axis(call, named, x->rank, &mask, &source));
     shape.sizes[axis] = x->shape[source];
     strides[axis] = x->strides[source];
   }

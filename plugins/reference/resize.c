@@ -34,7 +34,8 @@ static tn_status read_axes(const tn_call *call, resizing *r) {
   uint32_t mask = 0;
   for (int64_t i = 0; i < r->listed; i++) {
     uint32_t axis = 0;
-    TN_TRY(tn_add_axis(call, axes->count ? axes->ints[i] : i, x->rank, &mask, &axis));
+    const int64_t named = axes->count ? axes->ints[i] : i;
+    TN_TRY(tn_add_axis(call, named, x->rank, &mask, &axis));
     r->axes[axis].listed = i;
   }
   return TN_OK;
@@ -59,7 +60,8 @@ static tn_status apply_scales(resizing *r, const float *scales) {
     }
     // Rounded as float32, so that 0.7 of 10 is 7.
     const double size = (double)axis->input * scale;
-    TN_TRY(set_scale(r->call, axis, scale, floor(size < 0x1p24 ? (float)size : size)));
+    const double output = floor(size < 0x1p24 ? (float)size : size);
+    TN_TRY(set_scale(r->call, axis, scale, output));
   }
   return TN_OK;
 }
@@ -77,7 +79,8 @@ static tn_status apply_sizes(resizing *r, const int64_t *sizes) {
     if (size < 0 || (input == 0 && size > 0)) {
       return tn_invalid(r->call, "an axis of %.0f cannot be resized to %.0f", input, size);
     }
-    TN_TRY(set_scale(r->call, axis, input > 0 ? size / input : 1, size));
+    const double scale = input > 0 ? size / input : 1;
+    TN_TRY(set_scale(r->call, axis, scale, size));
     if (down == 0 || (input > 0 && (size / input < up / down) == not_larger)) {
       up = size;
       down = input;
@@ -292,8 +295,10 @@ static tn_status run_resize(const tn_call *call) {
       }
     }
   }
-  for (int64_t k = 0; ref_domain_of(working) != ref_domain_of(y->dtype) && k < y->count; k++) {
-    values[k].f = nearbyint(values[k].f);
+  if (ref_domain_of(working) != ref_domain_of(y->dtype)) {
+    for (int64_t k = 0; k < y->count; k++) {
+      values[k].f = nearbyint(values[k].f);
+    }
   }
   ref_convert(values, y->count, ref_domain_of(working), y->dtype);
   ref_store(y, 0, 1, y->count, values);

@@ -52,7 +52,8 @@ static tn_status infer_slice(const tn_call *call) {
   const int64_t count = call->inputs[1]->count;
   for (uint32_t i = 0; i < TN_COUNT(names); i++) {
     const bool is_left_out = i >= 2 && !optional_list(call, i + 1);
-    TN_TRY(ref_check_vector(call, i + 1, names[i], is_left_out ? 0 : count));
+    const int64_t length = is_left_out ? 0 : count;
+    TN_TRY(ref_check_vector(call, i + 1, names[i], length));
   }
   part p = whole(call->inputs[0]);
   uint32_t mask = 0;

@@ -124,9 +124,11 @@ int main(int count, char **arguments) {
   for (int i = 0; i < OPERANDS; i++) {
     tensors[i] = make_floats(context, chosen->rank, chosen->shapes[i], NULL);
     must(tn_tensor_map(tensors[i], TN_ACCESS_WRITE, (void **)&data[i]));
-    for (int64_t j = 0; i != DNN_Y && j < tn_tensor_describe(tensors[i])->count; j++) {
-      random = random * 1664525 + 1013904223;
-      data[i][j] = (float)(random >> 8) / 0x1p24F - 0.5F;
+    if (i != DNN_Y) {
+      for (int64_t j = 0; j < tn_tensor_describe(tensors[i])->count; j++) {
+        random = random * 1664525 + 1013904223;
+        data[i][j] = (float)(random >> 8) / 0x1p24F - 0.5F;
+      }
     }
   }
   if (omp_set_num_threads) {

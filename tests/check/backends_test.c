@@ -4,17 +4,30 @@
 
 #define NODE_CASES "/usr/share/libonnx-testdata/data/node"
 
-static long mentions(const char *phrase) {
-  long count = 0;
-  for (const char *rest = out; (rest = strstr(rest, phrase)); rest++) {
-    count++;
+// Published cases whose data contradicts the operator's text, and how the difference shows. Any
+// other failure of theirs is ours. docs/check.md says what is wrong with each.
+static const struct {
+  const char *name, *symptom;
+} faulty_cases[] = {
+    {"test_resize_downsample_scales_linear_align_corners", "is 4,"},
+    {"test_resize_downsample_scales_cubic_align_corners", "is 2.5,"},
+    {"test_averagepool_3d_dilations_large", "should be 0.084661596"},
+};
+
+static bool is_at_fault_itself(const json_t *failure) {
+  for (size_t i = 0; i < TN_COUNT(faulty_cases); i++) {
+    const char *name = strstr(text_of(failure, "name"), faulty_cases[i].name);
+    if (name && strstr(text_of(failure, "message"), faulty_cases[i].symptom)) {
+      return true;
+    }
   }
-  return count;
+  return false;
 }
 
 TestSuite(reference, .init = enter_scratch, .fini = leave_command);
 
-Test(reference, passes_every_generated_case) {
+// It is its own oracle here, so this says nothing of its values. The published cases judge those.
+Test(reference, keeps_the_kernel_contract_on_every_generated_case) {
   const json_t *report = tenon_json("check --backend reference --case-count 32");
   cr_assert_eq(number_of(report, "passed"), 90 * 32);
   cr_assert_eq(number_of(report, "skipped"), 0);
@@ -25,7 +38,18 @@ Test(reference, passes_onnxs_node_cases_but_those_that_contradict_the_text) {
     cr_skip_test("install libonnx-testdata");
   }
   tenon(1, "check --backend reference --json --onnx " NODE_CASES);
-  cr_assert_geq(count_of("passed"), 613);
-  cr_assert_eq(count_of("failed"), mentions("The case is at fault: its data divides"));
-  cr_assert_leq(count_of("failed"), 2 + mentions("which ONNX 1.18 corrected"));
+  json_t *report = json_loads(out, 0, NULL);
+  const json_t *cases = json_object_get(report, "cases");
+  long excused = 0;
+  for (size_t i = 0; i < json_array_size(cases); i++) {
+    const json_t *each = json_array_get(cases, i);
+    if (strcmp(text_of(each, "outcome"), "failed") == 0) {
+      cr_assert(is_at_fault_itself(each), "%s: %s", text_of(each, "name"),
+                text_of(each, "message"));
+      excused++;
+    }
+  }
+  cr_assert_geq(number_of(report, "passed"), 613);
+  cr_assert_eq(number_of(report, "failed"), excused);
+  json_decref(report);
 }

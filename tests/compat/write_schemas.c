@@ -31,8 +31,10 @@ static void print_attr(const char *op, uint32_t index, const tn_attr_def *attr) 
   } else if (attr->s) {
     printf("\"%s\"", attr->s);
   }
-  for (int64_t i = 0; attr->ints && i < attr->count; i++) {
-    printf("%s%" PRId64, i ? "," : "", attr->ints[i]);
+  if (attr->ints) {
+    for (int64_t i = 0; i < attr->count; i++) {
+      printf("%s%" PRId64, i ? "," : "", attr->ints[i]);
+    }
   }
   putchar('\n');
 }

@@ -21,7 +21,10 @@ static size_t below(size_t limit) {
 static int64_t any_integer(void) {
   static const int64_t extreme[] = {INT64_MIN, INT64_MAX, INT32_MIN,    INT32_MAX, 1 << 16,
                                     1LL << 32, 1LL << 40, -(1LL << 62), 1LL << 62};
-  return below(4) == 0 ? ANY_OF(extreme) : (int64_t)below(below(2) ? 8 : 26) - 3;
+  if (below(4) == 0) {
+    return ANY_OF(extreme);
+  }
+  return (int64_t)below(below(2) ? 8 : 26) - 3;
 }
 
 static float any_real(void) {

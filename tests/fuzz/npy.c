@@ -32,8 +32,10 @@ static void check_scratch_holds(tn_context *context, tn_tensor *wanted) {
 static void check_booleans(tn_tensor *tensor) {
   const tn_view *view = tn_tensor_describe(tensor);
   const uint8_t *values = values_of(tensor);
-  for (int64_t i = 0; view->dtype == TN_BOOL && i < view->count; i++) {
-    CHECK(values[i] <= 1);
+  if (view->dtype == TN_BOOL) {
+    for (int64_t i = 0; i < view->count; i++) {
+      CHECK(values[i] <= 1);
+    }
   }
 }
 

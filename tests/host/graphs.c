@@ -301,9 +301,9 @@ static uint32_t knows_the_revision_of_a(const tn_offer *offer, const char *op) {
 
 static tn_status claim_each(const tn_offer *offer) {
   for (uint32_t i = 0; i < offer->graph->node_count; i++) {
-    TN_TRY(offer->graph->nodes[i]->flags & TN_NODE_OFFERED
-               ? offer->host->claim_region(offer, &i, 1, 0)
-               : TN_OK);
+    if (offer->graph->nodes[i]->flags & TN_NODE_OFFERED) {
+      TN_TRY(offer->host->claim_region(offer, &i, 1, 0));
+    }
   }
   return TN_OK;
 }

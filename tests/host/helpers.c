@@ -2,9 +2,12 @@
 #include "host/helpers.h"
 
 #include <ftw.h>
+#include <glob.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 char logged[1 << 14];
 atomic_long allocations, live_allocations, failing_allocation;
@@ -269,4 +272,41 @@ const char *read_file(const char *path) {
   text[fread(text, 1, sizeof text - 1, file)] = '\0';
   (void)fclose(file);
   return text;
+}
+
+// The file starts with the system call's number, and has the count of descriptors as its third
+// word.
+static bool polls_one_descriptor(const char *path) {
+#ifdef SYS_poll
+  enum { POLL = SYS_poll };
+#else
+  enum { POLL = SYS_ppoll };
+#endif
+  char line[256] = "";
+  FILE *file = fopen(path, "r");
+  if (!file) {
+    return false;
+  }
+  char *rest = fgets(line, sizeof line, file);
+  (void)fclose(file);
+  if (!rest || strtol(rest, &rest, 10) != POLL) {
+    return false;
+  }
+  (void)strtoull(rest, &rest, 16);
+  return strtoull(rest, NULL, 16) == 1;
+}
+
+bool wait_until_a_thread_polls(void) {
+  enum { PATIENCE_MS = 30000 };
+  bool polls = false;
+  for (int waited = 0; waited < PATIENCE_MS && !polls; waited++) {
+    glob_t threads = {0};
+    (void)glob("/proc/self/task/*/syscall", 0, NULL, &threads);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+      polls = polls || polls_one_descriptor(threads.gl_pathv[i]);
+    }
+    globfree(&threads);
+    (void)usleep(1000);
+  }
+  return polls;
 }

@@ -41,6 +41,10 @@ tn_tensor *frozen(tn_tensor *tensor);
 // A float32 vector, all of one value.
 tn_tensor *filled(int64_t count, float value);
 
+// Returns once another thread of this process is blocked in poll(), as Tenon is while it waits for
+// a descriptor. False if that does not come.
+bool wait_until_a_thread_polls(void);
+
 // A kernel that fills its first output with the float that its `data` points to.
 tn_status fill_with_data(const tn_call *call);
 uint64_t register_fill(const char *op, const char *backend, const float *value);

@@ -148,7 +148,7 @@ static int frame_file, ends[2];
 
 // As a camera would, it fills the memory from outside the process's own stores.
 static void *produce(void *data) {
-  usleep(30000);
+  (void)wait_until_a_thread_polls(); // a reader that does not wait gets the old value
   return pwrite(frame_file, VALUES(8), 4, 0) == 4 && write(ends[1], "", 1) == 1 ? NULL : data;
 }
 
@@ -465,8 +465,7 @@ Test(interop, a_write_from_the_host_leaves_what_lies_between_a_devices_rows) {
 static atomic_bool signalled;
 
 static void *signal_later(void *data) {
-  usleep(30000);
-  signalled = true;
+  signalled = wait_until_a_thread_polls();
   return write(ends[1], "", 1) == 1 ? NULL : data;
 }
 
@@ -498,7 +497,7 @@ Test(interop, a_tensor_that_waits_for_its_producer_holds_up_no_replacement) {
                                          .kind = "fd",
                                          .handle = (void *)(intptr_t)ends[0]}));
   pthread_create(&reader, NULL, read_one, x);
-  usleep(30000);
+  cr_assert(wait_until_a_thread_polls());
   assert_ok(tn_plugin_replace(runtime, TOY));
   cr_assert_eq(write(ends[1], "", 1), 1);
   pthread_join(reader, NULL);

@@ -75,9 +75,8 @@ static void *call_with_shared_weights(void *data) {
     tn_tensor *y = NULL;
     const long turn = worker->rounds % 100;
     if (turn <= 2) {
-      EXPECT(tn_context_set_backend(worker->context, turn == 0   ? "toy"
-                                                     : turn == 1 ? "toy:1"
-                                                                 : "reference") == TN_OK);
+      static const char *const backends[] = {"toy", "toy:1", "reference"};
+      EXPECT(tn_context_set_backend(worker->context, backends[turn]) == TN_OK);
     }
     EXPECT((turn == 3 ? tn_prepared_run(worker->context, prepared, (tn_tensor *[]){x, shared}, &y)
                       : tn_call_by_name(worker->context, "Add", TENSORS(x, shared), NO_ATTRS, &y,
@@ -103,6 +102,9 @@ Test(threads, eight_share_weights_backends_and_a_prepared_call_for_a_million_cal
 
 // Odd while a replacement is under way. Otherwise half of it is the number of those that are done.
 static atomic_int progress;
+// Its value when a worker last made a whole round of calls with no replacement under way.
+static atomic_int checked_progress;
+static atomic_int working;
 
 static void *call_while_replaced(void *data) {
   struct worker *worker = data;
@@ -119,9 +121,18 @@ static void *call_while_replaced(void *data) {
       EXPECT(settled ? versions[i] == (float)(1 + before / 2 % 2)
                      : versions[i] == 1 || versions[i] == 2);
     }
+    if (settled) {
+      checked_progress = before;
+    }
     worker->rounds++;
     sched_yield();
   } while (!finished);
+  return NULL;
+}
+
+static void *call_until_done(void *worker) {
+  call_while_replaced(worker);
+  working--;
   return NULL;
 }
 
@@ -159,12 +170,15 @@ static void build_five_additions(void) {
 
 static void replace_beneath_four_workers(void) {
   struct worker workers[4];
-  start_workers(workers, 4, call_while_replaced);
+  working = 4;
+  start_workers(workers, 4, call_until_done);
   for (int round = 1; round <= 500; round++) {
     progress++;
     assert_ok(tn_plugin_replace(runtime, round % 2 ? FIXTURE("hot_2") : FIXTURE("hot_1")));
     progress++;
-    nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    while (checked_progress != progress && working == 4) { // so each version is really called
+      sched_yield();
+    }
   }
   join_workers(workers, 4);
 }

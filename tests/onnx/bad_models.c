@@ -1,5 +1,6 @@
 // A model that is damaged or out of scope gets a status and a message that names the cause.
 #include "onnx/builder.h"
+#include "onnx/counted.h"
 
 TestSuite(bad_models, .init = enter_scratch, .fini = leave_model);
 
@@ -73,12 +74,13 @@ Test(bad_models, a_file_of_another_kind_is_called_by_its_name) {
 Test(bad_models, a_file_that_is_cut_anywhere_is_refused_and_leaks_nothing) {
   size_t bytes = 0;
   const char *data = read_file(EMBEDDED, &bytes);
-  const uint64_t tensors = counters().tensors;
+  tn_runtime *counted = counted_runtime();
   for (size_t cut = 1; cut < bytes; cut += cut < 100 || bytes - cut < 200 ? 1 : 97) {
-    assert_fails(tn_onnx_load_memory(runtime, data, cut, NULL, &graph), TN_INVALID_ARGUMENT,
+    assert_fails(tn_onnx_load_memory(counted, data, cut, NULL, &graph), TN_INVALID_ARGUMENT,
                  "cut short");
   }
-  cr_assert_eq(counters().tensors, tensors);
+  tn_runtime_release(counted);
+  cr_assert_eq(counts.live_bytes, 0);
 }
 
 Test(bad_models, a_changed_byte_gives_a_graph_or_a_message) {

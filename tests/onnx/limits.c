@@ -53,9 +53,11 @@ static tn_status load_functions(int count, int calls, const char *body) {
   end_graph("y");
   for (int i = 0; i < count; i++) {
     add_text("functions { domain: 'f' name: 'F%d' input: 'x' output: 'y'", i);
-    for (int call = 0; call < calls && i + 1 < count; call++) {
-      add_text("node { domain: 'f' op_type: 'F%d' input: '%s' output: '%s' }", i + 1,
-               call == 0 ? "x" : "t", call + 1 == calls ? "y" : "t");
+    if (i + 1 < count) {
+      for (int call = 0; call < calls; call++) {
+        add_text("node { domain: 'f' op_type: 'F%d' input: '%s' output: '%s' }", i + 1,
+                 call == 0 ? "x" : "t", call + 1 == calls ? "y" : "t");
+      }
     }
     add_text("%s }", i + 1 < count ? "" : body);
   }

@@ -1,5 +1,6 @@
 // Weights in each way that ONNX stores them, and .pb tensors.
 #include "onnx/builder.h"
+#include "onnx/counted.h"
 
 #include <stdlib.h>
 
@@ -211,11 +212,11 @@ Test(weights, a_model_in_memory_needs_a_folder_for_external_data) {
 Test(weights, are_held_once_while_loading) {
   enum { BYTES = 8 << 20 };
   add_text("initializer { name: 'y' data_type: 2 dims: %d raw_data: '%0*d' }", BYTES, BYTES, 0);
-  make_model(13);
-  tn_list *spaces = NULL;
-  assert_ok(tn_list_spaces(runtime, &spaces));
-  const tn_space_info *host = tn_list_at(spaces, 0);
-  cr_assert_geq(host->peak_bytes, BYTES);
-  cr_assert_lt(host->peak_bytes, BYTES + BYTES / 8);
-  tn_list_release(spaces);
+  save_model(13);
+  tn_runtime *counted = counted_runtime();
+  const size_t before = counts.live_bytes;
+  assert_ok(tn_onnx_load(counted, "model.onnx", NULL, &graph));
+  cr_assert_geq(counts.peak_bytes - before, BYTES);
+  cr_assert_lt(counts.peak_bytes - before, BYTES + BYTES / 8);
+  tn_runtime_release(counted);
 }

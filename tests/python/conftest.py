@@ -1,6 +1,7 @@
 """What the Python tests share: the project's files, and fresh interpreters."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -35,6 +36,7 @@ def script(tmp_path):
     def run(code, *arguments, **variables):
         path = tmp_path / "script.py"
         path.write_text(textwrap.dedent(code))
+        shutil.copy(Path(__file__).with_name("blocking.py"), tmp_path)
         done = subprocess.run(
             [sys.executable, "-X", "faulthandler", path, *arguments],
             capture_output=True,

@@ -33,17 +33,17 @@ bool is_signed(tn_dtype dtype) {
   return is_float(dtype) || TN_DTYPE_CODE(dtype) == TN_CODE_INT;
 }
 
-size_t array_bytes(const array *a) {
+size_t array_bytes(const case_array *a) {
   return (size_t)shape_count(&a->shape) * TN_DTYPE_SIZE(a->dtype);
 }
 
-array array_create(tn_dtype dtype, shape of) {
-  array a = {dtype, of, NULL};
+case_array array_create(tn_dtype dtype, shape of) {
+  case_array a = {dtype, of, NULL};
   a.data = worker_alloc(array_bytes(&a));
   return a;
 }
 
-tn_status array_read(tn_tensor *tensor, array *out) {
+tn_status array_read(tn_tensor *tensor, case_array *out) {
   const tn_view *view = tn_tensor_describe(tensor);
   shape of = {.rank = view->rank};
   for (uint32_t axis = 0; axis < view->rank; axis++) {
@@ -53,7 +53,7 @@ tn_status array_read(tn_tensor *tensor, array *out) {
   return tn_tensor_read(tensor, out->data, array_bytes(out));
 }
 
-void array_free(array *a) {
+void array_free(case_array *a) {
   free(a->data);
   a->data = NULL;
 }
@@ -65,7 +65,7 @@ typedef union element {
   float f32;
 } element;
 
-static element element_at(const array *a, int64_t position) {
+static element element_at(const case_array *a, int64_t position) {
   const size_t size = TN_DTYPE_SIZE(a->dtype);
   element e = {0};
   memcpy(&e, a->data + (size_t)position * size, size < sizeof e ? size : sizeof e);
@@ -79,7 +79,8 @@ static double from_float16(uint64_t bits) {
   const int exponent = (int)(bits >> 10 & 31);
   const double fraction = (double)(bits & 1023);
   const double finite = exponent ? ldexp(1024 + fraction, exponent - 25) : ldexp(fraction, -24);
-  const double magnitude = exponent < 31 ? finite : (fraction != 0 ? NAN : INFINITY);
+  const double special = fraction != 0 ? NAN : INFINITY;
+  const double magnitude = exponent < 31 ? finite : special;
   return bits >> 15 ? -magnitude : magnitude;
 }
 
@@ -92,7 +93,7 @@ static uint64_t to_float16(double value) {
   return sign | (((uint64_t)(exponent + 14) << 10) + (uint64_t)ldexp(fabs(value), 10 - exponent));
 }
 
-double array_get(const array *a, int64_t position) {
+double array_get(const case_array *a, int64_t position) {
   const element e = element_at(a, position);
   switch (a->dtype) {
   case TN_FLOAT64:
@@ -108,13 +109,13 @@ double array_get(const array *a, int64_t position) {
   }
 }
 
-void array_set_bits(array *a, int64_t position, uint64_t bits) {
+void array_set_bits(case_array *a, int64_t position, uint64_t bits) {
   const size_t size = TN_DTYPE_SIZE(a->dtype);
   bits = a->dtype == TN_BOOL ? bits & 1 : bits;
   memcpy(a->data + (size_t)position * size, &bits, size);
 }
 
-void array_set(array *a, int64_t position, double value) {
+void array_set(case_array *a, int64_t position, double value) {
   element e = {0};
   if (a->dtype == TN_FLOAT64) {
     e.f64 = value;
@@ -129,17 +130,17 @@ void array_set(array *a, int64_t position, double value) {
   array_set_bits(a, position, e.bits);
 }
 
-void text_add_type(text *to, const array *a) {
-  text_add(to, "%s", tn_dtype_name(a->dtype));
-  text_add_list(to, a->shape.sizes, a->shape.rank);
+void message_add_type(check_message *to, const case_array *a) {
+  message_add(to, "%s", tn_dtype_name(a->dtype));
+  message_add_list(to, a->shape.sizes, a->shape.rank);
 }
 
-void text_add_element(text *to, const array *a, int64_t position) {
+void message_add_element(check_message *to, const case_array *a, int64_t position) {
   if (is_float(a->dtype)) {
-    text_add(to, "%.*g", a->dtype == TN_FLOAT64 ? 17 : 8, array_get(a, position));
+    message_add(to, "%.*g", a->dtype == TN_FLOAT64 ? 17 : 8, array_get(a, position));
   } else if (is_signed(a->dtype)) {
-    text_add(to, "%lld", (long long)element_at(a, position).bits);
+    message_add(to, "%lld", (long long)element_at(a, position).bits);
   } else {
-    text_add(to, "%llu", (unsigned long long)element_at(a, position).bits);
+    message_add(to, "%llu", (unsigned long long)element_at(a, position).bits);
   }
 }

@@ -2,12 +2,11 @@
 #ifndef CHECK_ARRAY_H
 #define CHECK_ARRAY_H
 
-#include "text.h"
+#include "message.h"
 
+#include <macros.h>
 #include <stdbool.h>
 #include <tenon/tenon.h>
-
-#define COUNT(array) ((uint32_t)(sizeof(array) / sizeof((array)[0])))
 
 typedef struct shape {
   uint32_t rank;
@@ -21,7 +20,7 @@ typedef struct array {
   tn_dtype dtype;
   shape shape;
   uint8_t *data;
-} array;
+} case_array;
 
 // Zeroed memory, for a worker process only: without any, that process ends and its case fails.
 void *worker_alloc(size_t bytes);
@@ -31,17 +30,17 @@ bool shape_equal(const shape *a, const shape *b);
 bool is_float(tn_dtype dtype);
 bool is_signed(tn_dtype dtype);
 
-array array_create(tn_dtype dtype, shape of);
-tn_status array_read(tn_tensor *tensor, array *out);
-void array_free(array *a);
-size_t array_bytes(const array *a);
-double array_get(const array *a, int64_t position);
+case_array array_create(tn_dtype dtype, shape of);
+tn_status array_read(tn_tensor *tensor, case_array *out);
+void array_free(case_array *a);
+size_t array_bytes(const case_array *a);
+double array_get(const case_array *a, int64_t position);
 // A float is cut to what the type holds, and an integer wraps.
-void array_set(array *a, int64_t position, double value);
-void array_set_bits(array *a, int64_t position, uint64_t bits);
+void array_set(case_array *a, int64_t position, double value);
+void array_set_bits(case_array *a, int64_t position, uint64_t bits);
 
 // As "float32[2, 3]".
-void text_add_type(text *to, const array *a);
-void text_add_element(text *to, const array *a, int64_t position);
+void message_add_type(check_message *to, const case_array *a);
+void message_add_element(check_message *to, const case_array *a, int64_t position);
 
 #endif

@@ -84,7 +84,10 @@ int add_data(test_case *c, tn_dtype dtype, shape of, range values) {
     double x = values.low + (double)(draw_bits(c) >> 11) * 0x1p-53 * (values.high - values.low);
     x = values.step != 0 ? round(x / values.step) * values.step : x;
     x = is_float(dtype) || values.low <= 0 ? x : ceil(x);
-    array_set(&value->array, i, is_float(dtype) ? x : round(is_signed(dtype) ? x : fabs(x)));
+    if (!is_float(dtype)) {
+      x = round(is_signed(dtype) ? x : fabs(x));
+    }
+    array_set(&value->array, i, x);
   }
   if (c->strided) {
     const bool first = added == 0;
@@ -93,7 +96,7 @@ int add_data(test_case *c, tn_dtype dtype, shape of, range values) {
   return added;
 }
 
-static void add_special(test_case *c, array *a, int64_t position) {
+static void add_special(test_case *c, case_array *a, int64_t position) {
   const int64_t kind = draw(c, 0, 3);
   if (!is_float(a->dtype)) {
     if (c->specials & WITH_WIDE) {
@@ -114,8 +117,10 @@ int add_input(test_case *c, shape of, range values) {
   const int64_t count = shape_count(&of);
   // Few where results mix many inputs, or NaN would hide everything else.
   const int64_t specials = c->specials & (WITH_EXTREMES | WITH_WIDE) ? count / 2 + 1 : 4;
-  for (int64_t i = 0; c->style == STYLE_SPECIAL && count > 0 && i < specials; i++) {
-    add_special(c, &c->values[added].array, draw(c, 0, count - 1));
+  if (c->style == STYLE_SPECIAL && count > 0) {
+    for (int64_t i = 0; i < specials; i++) {
+      add_special(c, &c->values[added].array, draw(c, 0, count - 1));
+    }
   }
   return added;
 }
@@ -217,45 +222,48 @@ void case_vary(test_case *c) {
   }
 }
 
-static void describe_input(const test_case *c, int input, text *out) {
+static void describe_input(const test_case *c, int input, check_message *out) {
   static const char *const layouts[] = {"", "transposed ", "gapped ", "reversed ", "repeating "};
   if (input == ABSENT || !c->values[input].array.data) {
-    text_add(out, input == ABSENT ? "-" : "%%%d", input);
+    message_add(out, input == ABSENT ? "-" : "%%%d", input);
     return;
   }
   const case_value *value = &c->values[input];
-  text_add(out, "%s%s", value->constant ? "constant " : "", layouts[value->layout]);
-  text_add_type(out, &value->array);
-  for (int64_t i = 0; value->fixed && i < shape_count(&value->array.shape) && i < MAX_LIST; i++) {
-    text_add(out, i == 0 ? "=" : ",");
-    text_add_element(out, &value->array, i);
+  message_add(out, "%s%s", value->constant ? "constant " : "", layouts[value->layout]);
+  message_add_type(out, &value->array);
+  if (!value->fixed) {
+    return;
+  }
+  for (int64_t i = 0; i < shape_count(&value->array.shape) && i < MAX_LIST; i++) {
+    message_add(out, i == 0 ? "=" : ",");
+    message_add_element(out, &value->array, i);
   }
 }
 
-static void describe_attr(const case_attr *attr, text *out) {
-  text_add(out, " %s=", attr->name);
+static void describe_attr(const case_attr *attr, check_message *out) {
+  message_add(out, " %s=", attr->name);
   if (attr->type == TN_ATTR_INT) {
-    text_add(out, "%lld", (long long)attr->ints[0]);
+    message_add(out, "%lld", (long long)attr->ints[0]);
   } else if (attr->type == TN_ATTR_FLOAT) {
-    text_add(out, "%g", attr->f);
+    message_add(out, "%g", attr->f);
   } else if (attr->type == TN_ATTR_INTS) {
-    text_add_list(out, attr->ints, attr->count);
+    message_add_list(out, attr->ints, attr->count);
   } else {
-    text_add(out, "%s", attr->s ? attr->s : "tensor");
+    message_add(out, "%s", attr->s ? attr->s : "tensor");
   }
 }
 
-void case_describe(const test_case *c, text *out) {
+void case_describe(const test_case *c, check_message *out) {
   for (const case_node *node = c->nodes; node < c->nodes + c->node_count; node++) {
     if (c->node_count > 1) {
-      text_add(out, "%s%%%d = ", node > c->nodes ? "; " : "", node->first_output);
+      message_add(out, "%s%%%d = ", node > c->nodes ? "; " : "", node->first_output);
     }
-    text_add(out, "%s(", node->op);
+    message_add(out, "%s(", node->op);
     for (uint32_t i = 0; i < node->input_count; i++) {
-      text_add(out, "%s", i > 0 ? ", " : "");
+      message_add(out, "%s", i > 0 ? ", " : "");
       describe_input(c, node->inputs[i], out);
     }
-    text_add(out, ")");
+    message_add(out, ")");
     for (uint32_t i = 0; i < node->attr_count; i++) {
       describe_attr(&node->attrs[i], out);
     }

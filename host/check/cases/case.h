@@ -43,7 +43,7 @@ enum {
 };
 
 typedef struct case_value {
-  array array; // without data if a node makes it
+  case_array array; // without data if a node makes it
   layout layout;
   bool constant; // frozen
   bool fixed;    // a parameter, such as a list of axes: the same in every run
@@ -137,7 +137,7 @@ void add_output(test_case *c, int value);
 
 // Gives each input that is neither constant nor fixed other values, by rotating its elements.
 void case_vary(test_case *c);
-void case_describe(const test_case *c, text *out);
+void case_describe(const test_case *c, check_message *out);
 void case_free(test_case *c);
 
 #endif

@@ -94,8 +94,11 @@ static void comparison(test_case *c) {
 
 static void division(test_case *c) {
   binary_of(c, (range){-20, 20, 0});
-  array *divisor = &c->values[1].array;
-  for (int64_t i = 0; !is_float(c->dtype) && i < shape_count(&divisor->shape); i++) {
+  case_array *divisor = &c->values[1].array;
+  if (is_float(c->dtype)) {
+    return;
+  }
+  for (int64_t i = 0; i < shape_count(&divisor->shape); i++) {
     if (array_get(divisor, i) == 0) {
       array_set(divisor, i, 3);
     }

@@ -174,11 +174,11 @@ static void residual_block(test_case *c) {
     image y = maybe_batch_norm(c, conv(c, x, filters, projects ? 2 : 1, false));
     y.value = NODE(c, "Relu", y.value);
     y = maybe_batch_norm(c, conv(c, y, filters, 1, false));
-    const image skip = projects ? conv(c, x, filters, 2, false) : x;
-    const int sum = either_order(c, "Add", expose(c, y.value), skip.value);
+    const image verdict_skip = projects ? conv(c, x, filters, 2, false) : x;
+    const int sum = either_order(c, "Add", expose(c, y.value), verdict_skip.value);
     // A sum that is done in place must not spoil a value that is still needed.
-    if (c->values[skip.value].array.data == NULL) {
-      expose(c, skip.value);
+    if (c->values[verdict_skip.value].array.data == NULL) {
+      expose(c, verdict_skip.value);
     }
     x = (image){NODE(c, "Relu", expose(c, sum)), filters};
   }
@@ -244,9 +244,12 @@ static void residual_norm(test_case *c) {
   const int64_t width = draw_size(c) + (is_large(c) ? 0 : 5);
   const shape tokens = draw_tokens(c, width, false);
   const int x = add_input(c, tokens, ANY);
-  const int branch = one_in(c, 3)
-                         ? add_input(c, one_in(c, 2) ? tokens : draw_narrower(c, tokens), ANY)
-                         : dense(c, x, width, width, false, false);
+  int branch = ABSENT;
+  if (one_in(c, 3)) {
+    branch = add_input(c, one_in(c, 2) ? tokens : draw_narrower(c, tokens), ANY);
+  } else {
+    branch = dense(c, x, width, width, false, false);
+  }
   const int sum = expose(c, either_order(c, "Add", branch, x));
   const int scale = weights(c, SHAPE(width), ANY);
   const int y = NODE(c, "LayerNormalization", sum, scale,
@@ -274,7 +277,8 @@ static int mask_scores(test_case *c, int scores, int64_t batch, int64_t length) 
   c->values[mask].constant = one_in(c, 3);
   for (int64_t i = 0; i < shape_count(&of); i++) {
     const bool open = i % length == 0 || !one_in(c, 3);
-    array_set(&c->values[mask].array, i, selects ? open : (open ? 0 : blocked));
+    const double addend = open ? 0 : blocked;
+    array_set(&c->values[mask].array, i, selects ? open : addend);
   }
   return selects ? NODE(c, "Where", mask, scores, add_scalar(c, TN_FLOAT32, blocked))
                  : either_order(c, "Add", scores, mask);

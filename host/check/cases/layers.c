@@ -94,8 +94,8 @@ static window draw_window(test_case *c, int64_t channels) {
   const bool dilated = !w.auto_pad && one_in(c, 4);
   const int64_t most = is_large(c) ? (const int64_t[]){0, 70, 16, 4}[w.rank] : 5;
   for (uint32_t axis = 0; axis < w.rank; axis++) {
-    w.kernel[axis] =
-        c->style == STYLE_SCALAR ? 1 : PICK(c, int64_t, 1, 2, 3, 3, w.rank < 3 ? 5 : 2);
+    const int64_t widest = w.rank < 3 ? 5 : 2;
+    w.kernel[axis] = c->style == STYLE_SCALAR ? 1 : PICK(c, int64_t, 1, 2, 3, 3, widest);
     w.strides[axis] = PICK(c, int64_t, 1, 1, 2, 3);
     w.dilations[axis] = dilated ? draw(c, 1, 2) : 1;
     w.pads[axis] = draw(c, 0, w.kernel[axis] / 2);
@@ -188,7 +188,8 @@ static void average_pool(test_case *c) {
 
 static void set_sampling(test_case *c, bool nearest) {
   const bool cubic = !nearest && one_in(c, 3);
-  set_string(c, "mode", nearest ? "nearest" : (cubic ? "cubic" : "linear"));
+  const char *interpolation = cubic ? "cubic" : "linear";
+  set_string(c, "mode", nearest ? "nearest" : interpolation);
   set_string(c, "coordinate_transformation_mode",
              PICK(c, char *const, "half_pixel", "half_pixel", "asymmetric", "pytorch_half_pixel",
                   nearest ? "asymmetric" : "align_corners",
@@ -222,8 +223,10 @@ static void resize(test_case *c) {
   }
   const int x = add_input(c, input, ANY);
   const int list = add_list(c, by_scales ? TN_FLOAT32 : TN_INT64, output.sizes, output.rank);
-  for (uint32_t axis = 0; by_scales && axis < input.rank; axis++) {
-    array_set(&c->values[list].array, axis, scales[axis]);
+  if (by_scales) {
+    for (uint32_t axis = 0; axis < input.rank; axis++) {
+      array_set(&c->values[list].array, axis, scales[axis]);
+    }
   }
   NODE(c, c->op, x, ABSENT, by_scales ? list : ABSENT, by_scales ? ABSENT : list);
   set_sampling(c, nearest);

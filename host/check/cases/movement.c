@@ -110,7 +110,11 @@ static void pad(test_case *c) {
   int64_t pads[8] = {0};
   for (uint32_t i = 0; i < 2 * count; i++) {
     const int64_t length = data.sizes[axes[i % count]];
-    pads[i] = constant ? draw(c, length > 2 ? -1 : 0, 2) : draw(c, 0, length > 3 ? 3 : length - 1);
+    if (constant) {
+      pads[i] = draw(c, length > 2 ? -1 : 0, 2);
+    } else {
+      pads[i] = draw(c, 0, length > 3 ? 3 : length - 1);
+    }
   }
   const int x = add_input(c, data, ANY);
   const int amounts = add_list(c, TN_INT64, pads, 2 * (int64_t)count);

@@ -20,14 +20,21 @@ const recipe *find_op_recipe(const char *op) {
 static tn_dtype type_for(const tn_dtype *types, uint32_t index) {
   const uint32_t round = index / STYLES;
   uint32_t count = 0;
-  for (; types && types[count]; count++) {
+  if (!types) {
+    return TN_FLOAT32;
+  }
+  for (; types[count]; count++) {
     if (types[count] == TN_FLOAT32 && round % 2 == 0) {
       return TN_FLOAT32;
     }
   }
   const uint32_t turn = round / 2 * STYLES + index % STYLES;
+  if (count == 0) {
+    return TN_FLOAT32;
+  }
   // With 2, 4 or 8 types, a plain cycle would give each style the same type in every round.
-  return count > 0 ? types[(turn + (STYLES % count == 0 ? round / 2 : 0)) % count] : TN_FLOAT32;
+  const uint32_t shift = STYLES % count == 0 ? round / 2 : 0;
+  return types[(turn + shift) % count];
 }
 
 test_case *draw_case(const case_request *request) {

@@ -91,8 +91,10 @@ static void softmax(test_case *c) {
 // [N, C, ...] in which only the batch may be empty.
 static shape draw_channels(test_case *c, uint32_t least_rank) {
   shape full = draw_shape(c, least_rank, 5);
-  for (uint32_t axis = 0; c->style == STYLE_EMPTY && axis < full.rank; axis++) {
-    full.sizes[axis] = axis == 0 ? 0 : full.sizes[axis] + 1;
+  if (c->style == STYLE_EMPTY) {
+    for (uint32_t axis = 0; axis < full.rank; axis++) {
+      full.sizes[axis] = axis == 0 ? 0 : full.sizes[axis] + 1;
+    }
   }
   if (is_large(c) && full.rank > 3) {
     full.sizes[0] = draw(c, 1, 2);

@@ -113,7 +113,9 @@ static tn_status read_arguments(op_call *call) {
   call->inputs = allocate(call->input_count + 2, sizeof *call->inputs);
   for (uint32_t i = 0; i < call->input_count; i++) {
     const char *path = args->operands[i + 1];
-    TN_TRY(*path ? session_read_tensor(call->session, path, &call->inputs[i]) : TN_OK);
+    if (*path) {
+      TN_TRY(session_read_tensor(call->session, path, &call->inputs[i]));
+    }
   }
   const char *const *pairs = args_all(args, &attr_option);
   while (pairs[call->attr_count]) {

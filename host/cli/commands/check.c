@@ -164,9 +164,11 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
       json_object_set_new(row, "note", note_of(found, i));
       json_array_append(rows, row);
     }
-    for (int outcome = 0; shared && outcome < TN_CHECK_OUTCOMES; outcome++) {
-      json_t *count = json_object_get(shared, outcome_names[outcome]);
-      json_integer_set(count, json_integer_value(count) + g->counts[outcome]);
+    if (shared) {
+      for (int outcome = 0; outcome < TN_CHECK_OUTCOMES; outcome++) {
+        json_t *count = json_object_get(shared, outcome_names[outcome]);
+        json_integer_set(count, json_integer_value(count) + g->counts[outcome]);
+      }
     }
   }
   print_table("Coverage", rows,

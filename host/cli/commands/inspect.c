@@ -3,7 +3,10 @@
 
 static json_t *strings_json(const char *const *strings) {
   json_t *array = json_array();
-  for (; strings && *strings; strings++) {
+  if (!strings) {
+    return array;
+  }
+  for (; *strings; strings++) {
     json_array_append_new(array, json_text(*strings));
   }
   return array;

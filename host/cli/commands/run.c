@@ -97,7 +97,11 @@ static tn_status run_once(cli_model *model, json_t *report) {
   if (picture) {
     TN_TRY(draw(model, picture));
   }
-  TN_TRY(trace ? run_traced(model, trace) : model_run(model));
+  if (trace) {
+    TN_TRY(run_traced(model, trace));
+  } else {
+    TN_TRY(model_run(model));
+  }
 
   json_t *outputs = json_array();
   json_object_set_new(report, "outputs", outputs);

@@ -10,7 +10,7 @@ INLINE real apply_unary(lz_function function, real x) {
   case LZ_NEG:
     return -x;
   case LZ_SIGN:
-    return x > 0 ? 1 : x < 0 ? -1 : x;
+    return x > 0 || x < 0 ? copysign((real)1, x) : x;
   case LZ_FLOOR:
     return floor(x);
   case LZ_CEIL:

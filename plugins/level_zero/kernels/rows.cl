@@ -34,11 +34,17 @@ INLINE int3 element(const lz_rows_params *p, team own, uint index) {
 }
 
 INLINE float neutral(uint op) {
-  return op == LZ_MAX ? -INFINITY : op == LZ_MIN ? INFINITY : op == LZ_MUL ? 1 : 0;
+  if (op == LZ_MAX || op == LZ_MIN) {
+    return op == LZ_MAX ? -INFINITY : INFINITY;
+  }
+  return op == LZ_MUL ? 1 : 0;
 }
 
 INLINE float join(uint op, float a, float b) {
-  return op == LZ_MAX ? larger(a, b) : op == LZ_MIN ? smaller(a, b) : op == LZ_MUL ? a * b : a + b;
+  if (op == LZ_MAX || op == LZ_MIN) {
+    return op == LZ_MAX ? larger(a, b) : smaller(a, b);
+  }
+  return op == LZ_MUL ? a * b : a + b;
 }
 
 // Every lane gets the result.
@@ -79,10 +85,8 @@ kernel void reduce(lz_rows_params p, global const stored *x, global const float 
   if (own.leads && partial) {
     partial[own.row] = total;
   } else if (own.leads) {
-    store(y, own.row,
-          p.op == LZ_MEAN ? total / p.full_length
-          : p.op == LZ_L2 ? sqrt(total)
-                          : total);
+    const float result = p.op == LZ_L2 ? sqrt(total) : total;
+    store(y, own.row, p.op == LZ_MEAN ? total / p.full_length : result);
   }
 }
 

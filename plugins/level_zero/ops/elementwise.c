@@ -99,7 +99,10 @@ static tn_status add_binary(tn_call *call, lz_function function, const tn_view *
 
 // The kernels take attributes as float32, which is too coarse for float64 unless it is exact.
 static tn_status check_precision(const tn_call *call) {
-  for (uint32_t i = 0; call->inputs[0]->dtype == TN_FLOAT64 && i < call->attr_count; i++) {
+  if (call->inputs[0]->dtype != TN_FLOAT64) {
+    return TN_OK;
+  }
+  for (uint32_t i = 0; i < call->attr_count; i++) {
     const tn_attr *attr = call->attrs[i];
     const bool matters = attr && attr->type == TN_ATTR_FLOAT && strcmp(attr->name, "momentum") != 0;
     if (matters && (float)attr->f != attr->f) {
@@ -150,8 +153,11 @@ static tn_status plan_binary(tn_call *call, lz_op op) {
   }
   for (uint32_t i = 1; i < count; i++) {
     const lz_function function = {op == LZ_MEAN && i + 1 < count ? LZ_ADD : op, (float)count, 0};
-    TN_TRY(add_binary(call, function, i == 1 ? first : call->outputs[0],
-                      i == 1 ? lz_input(call, 0) : lz_output(call, 0), i));
+    if (i == 1) {
+      TN_TRY(add_binary(call, function, first, lz_input(call, 0), i));
+    } else {
+      TN_TRY(add_binary(call, function, call->outputs[0], lz_output(call, 0), i));
+    }
   }
   return TN_OK;
 }

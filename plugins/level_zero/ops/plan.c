@@ -28,15 +28,25 @@ lz_pointer lz_output(const tn_call *call, uint32_t index) {
   return pointer_to(LZ_OUTPUT, index, tn_output(call, index));
 }
 
+static const char *variant_for(tn_dtype dtype) {
+  switch (dtype) {
+  case TN_FLOAT32:
+    return "f32";
+  case TN_FLOAT16:
+    return "f16";
+  case TN_FLOAT64:
+    return "f64";
+  default:
+    return "any";
+  }
+}
+
 static tn_status find_kernel(const tn_call *call, const lz_step *step, lz_kernel **out_kernel) {
   lz_device *device = call->device_state;
   if (step->dtype == TN_FLOAT64 && !device->abilities.float64) {
     return tn_decline(call, "the device has no float64, or " LZ_BACKEND ".float64 is off");
   }
-  const char *variant = step->dtype == TN_FLOAT32   ? "f32"
-                        : step->dtype == TN_FLOAT16 ? "f16"
-                        : step->dtype == TN_FLOAT64 ? "f64"
-                                                    : "any";
+  const char *variant = variant_for(step->dtype);
   return lz_kernel_get(device, step->source, variant, step->name, out_kernel);
 }
 
@@ -134,7 +144,10 @@ static tn_status run_step(const tn_call *call, const planned *next) {
 
 tn_status lz_run(const tn_call *call) {
   const plan *own = call->state;
-  for (uint32_t i = 0; own && i < own->count; i++) {
+  if (!own) {
+    return TN_OK;
+  }
+  for (uint32_t i = 0; i < own->count; i++) {
     TN_TRY(run_step(call, &own->steps[i]));
   }
   return TN_OK;

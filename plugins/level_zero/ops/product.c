@@ -139,9 +139,8 @@ tn_status lz_plan_product(tn_call *call, const lz_product *product) {
   const float alpha = is_gemm ? (float)tn_attr_float(&product->operation, "alpha") : 1;
   const float beta =
       is_gemm && has_own_bias ? (float)tn_attr_float(&product->operation, "beta") : 1;
-  const uint32_t bias_index = !has_own_bias ? product->bias
-                              : beta != 0   ? product->own_bias
-                                            : LZ_ABSENT;
+  const uint32_t own_bias = beta != 0 ? product->own_bias : LZ_ABSENT;
+  const uint32_t bias_index = has_own_bias ? own_bias : product->bias;
   const tn_view *bias = tn_input(call, bias_index);
   lz_channels channels;
   if (is_conv && has_own_bias) {
@@ -158,7 +157,11 @@ tn_status lz_plan_product(tn_call *call, const lz_product *product) {
                    lz_input(call, bias_index), lz_input(call, product->residual),
                    lz_output(call, 0)}};
   lz_product_params *p = &step.params.product;
-  TN_TRY(is_conv ? describe_conv(call, product, bias, p) : describe_matmul(call, product, bias, p));
+  if (is_conv) {
+    TN_TRY(describe_conv(call, product, bias, p));
+  } else {
+    TN_TRY(describe_matmul(call, product, bias, p));
+  }
   choose_tile(call->device_state, p);
   step.group_bits = p->row_bits + p->column_bits;
   step.groups = count_tiles(p);

@@ -24,7 +24,7 @@ typedef struct dnn_conv_data {
   const float *x;
   const float *weights; // as ONNX has them; read only by Winograd's form, and only to repair a tile
   float *y;
-  dnn_finish finish;
+  dnn_epilogue epilogue;
   void *scratch;
 } dnn_conv_data;
 

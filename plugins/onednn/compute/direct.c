@@ -117,6 +117,6 @@ void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_da
                          .columns = conv->out_channels,
                          .c = data->y,
                          .c_stride = conv->out_channels,
-                         .finish = data->finish};
+                         .epilogue = data->epilogue};
   dnn_gemm_run(call, &gemm);
 }

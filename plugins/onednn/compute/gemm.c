@@ -93,12 +93,12 @@ static void set_slice(const dnn_vector *vector, const dnn_gemm *gemm, const slic
 static void multiply_rows(const dnn_vector *vector, const dnn_gemm *gemm, const slicing *slices,
                           cursor at, int64_t row, dnn_block block) {
   const int64_t corner = row * gemm->c_stride + at.column;
-  const dnn_finish finish = dnn_finish_at(&gemm->finish, at.column, corner);
+  const dnn_epilogue epilogue = dnn_epilogue_at(&gemm->epilogue, at.column, corner);
   set_slice(vector, gemm, slices, at, &block);
   block.c = gemm->c + corner;
   block.c_stride = gemm->c_stride;
   block.accumulate = at.slice > 0;
-  block.finish = at.slice == slices->count - 1 ? &finish : NULL;
+  block.epilogue = at.slice == slices->count - 1 ? &epilogue : NULL;
   vector->multiply(&block);
 }
 
@@ -124,9 +124,9 @@ static void multiply_deep_stint(const dnn_vector *vector, const dnn_gemm *gemm,
   }
   for (int64_t i = 0; i < rows; i++) {
     const int64_t corner = (row + i) * gemm->c_stride + column;
-    const dnn_finish finish = dnn_finish_at(&gemm->finish, column, corner);
+    const dnn_epilogue epilogue = dnn_epilogue_at(&gemm->epilogue, column, corner);
     dnn_narrow(sums, totals + i * columns, 1, columns);
-    vector->finish(&finish, gemm->c + corner, sums, columns);
+    vector->epilogue(&epilogue, gemm->c + corner, sums, columns);
   }
 }
 

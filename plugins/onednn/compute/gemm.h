@@ -4,7 +4,7 @@
 
 #include "compute/pack.h"
 
-// C = finish(A x B). No size may be 0.
+// C = epilogue(A x B). No size may be 0.
 //
 // To serve convolutions, the rows of A may be the pixels of images of `height` x `width`, and each
 // may be several runs of `depth` elements.
@@ -25,7 +25,7 @@ typedef struct dnn_gemm {
   int64_t columns;
   float *c;
   int64_t c_stride;
-  dnn_finish finish;
+  dnn_epilogue epilogue;
 } dnn_gemm;
 
 // Of two plain matrices, with dense rows. The pointers are left to fill in.

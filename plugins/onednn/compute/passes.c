@@ -7,7 +7,7 @@ enum { STRIP = 64 };
 
 typedef struct pass {
   const dnn_vector *vector;
-  const void *recipe; // an activation, a finish or a loop
+  const void *recipe; // an activation, an epilogue or a loop
   dnn_operator op;
   float *y;
   const float *x;
@@ -28,25 +28,26 @@ void dnn_activate(const tn_call *call, const dnn_activation *activation, float *
   tn_parallel_for(call, count, DNN_ELEMENT_GRAIN, activate_range, &job);
 }
 
-static void finish_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
+static void apply_epilogue_to_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
   (void)worker;
   const pass *job = data;
   for (int64_t at = begin * job->columns; at < end * job->columns; at += job->columns) {
-    const dnn_finish finish = dnn_finish_at(job->recipe, 0, at);
-    job->vector->finish(&finish, job->y + at, job->x + at, job->columns);
+    const dnn_epilogue epilogue = dnn_epilogue_at(job->recipe, 0, at);
+    job->vector->epilogue(&epilogue, job->y + at, job->x + at, job->columns);
   }
 }
 
-void dnn_finish_rows(const tn_call *call, const dnn_finish *finish, float *y, const float *x,
-                     int64_t rows, int64_t columns) {
-  if (!finish->scale && !finish->bias && !finish->residual) {
-    if (y != x || finish->activation.curve != DNN_IDENTITY) {
-      dnn_activate(call, &finish->activation, y, x, rows * columns);
+void dnn_apply_epilogue(const tn_call *call, const dnn_epilogue *epilogue, float *y, const float *x,
+                        int64_t rows, int64_t columns) {
+  if (!epilogue->scale && !epilogue->bias && !epilogue->residual) {
+    if (y != x || epilogue->activation.kind != DNN_IDENTITY) {
+      dnn_activate(call, &epilogue->activation, y, x, rows * columns);
     }
     return;
   }
-  pass job = {.vector = dnn_vector_of(call), .recipe = finish, .y = y, .x = x, .columns = columns};
-  tn_parallel_for(call, rows, DNN_ELEMENT_GRAIN / columns, finish_range, &job);
+  pass job = {
+      .vector = dnn_vector_of(call), .recipe = epilogue, .y = y, .x = x, .columns = columns};
+  tn_parallel_for(call, rows, DNN_ELEMENT_GRAIN / columns, apply_epilogue_to_range, &job);
 }
 
 static void combine_range(void *data, int64_t begin, int64_t end, uint32_t worker) {

@@ -9,8 +9,8 @@
 // y may be x.
 void dnn_activate(const tn_call *call, const dnn_activation *activation, float *y, const float *x,
                   int64_t count);
-void dnn_finish_rows(const tn_call *call, const dnn_finish *finish, float *y, const float *x,
-                     int64_t rows, int64_t columns);
+void dnn_apply_epilogue(const tn_call *call, const dnn_epilogue *epilogue, float *y, const float *x,
+                        int64_t rows, int64_t columns);
 
 // The loop has the operands a and b, each with a last stride of 0 or 1.
 void dnn_combine(const tn_call *call, dnn_operator op, const tn_loop *loop, float *y,

@@ -182,8 +182,8 @@ static void repair_tile(const winograd_job *job, const dnn_winograd_tile *tile, 
   dnn_im2col_pixels(job->vector, &plain, pixels, count);
   for (int64_t i = 0; i < count; i++) {
     const int64_t at = start + pixels[i] * tile->channels;
-    const dnn_finish finish = dnn_finish_at(&job->data->finish, 0, at);
-    job->vector->finish(&finish, job->data->y + at, job->data->y + at, tile->channels);
+    const dnn_epilogue epilogue = dnn_epilogue_at(&job->data->epilogue, 0, at);
+    job->vector->epilogue(&epilogue, job->data->y + at, job->data->y + at, tile->channels);
   }
 }
 
@@ -194,9 +194,9 @@ static void transform_outputs(void *data, int64_t begin, int64_t end, uint32_t w
     int64_t image = 0;
     const dnn_winograd_tile tile = find_tile(job->conv, job->first_tile + i, &image);
     const int64_t start = image * tile.height * tile.width * tile.channels;
-    const dnn_finish finish = dnn_finish_at(&job->data->finish, 0, start);
+    const dnn_epilogue epilogue = dnn_epilogue_at(&job->data->epilogue, 0, start);
     if (!job->vector->winograd_output(&tile, job->data->y + start, job->sums + i * tile.channels,
-                                      &finish)) {
+                                      &epilogue)) {
       repair_tile(job, &tile, image);
     }
   }

@@ -142,7 +142,10 @@ static int mask_fits(const tn_graph_view *graph, const tn_match *match) {
 
 int dnn_match_attention(const tn_graph_view *graph, uint32_t node, tn_match *out_match) {
   const int may_end = tn_node_is(graph->nodes[node], "MatMul|Transpose");
-  for (uint32_t i = 0; may_end && i < TN_COUNT(patterns); i++) {
+  if (!may_end) {
+    return 0;
+  }
+  for (uint32_t i = 0; i < TN_COUNT(patterns); i++) {
     if (tn_match_node(graph, node, patterns[i], out_match)) {
       return mask_fits(graph, out_match);
     }

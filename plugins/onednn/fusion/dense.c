@@ -123,9 +123,12 @@ static tn_status prepare(tn_call *call) {
                        .weights_slot = dnn_input_slot(call, match.values[WEIGHTS]),
                        .bias_slot = dnn_input_slot(call, bias),
                        .residual_slot = dnn_input_slot(call, match.values[DNN_RESIDUAL])};
-  state.gemm.finish.activation = dnn_fused_activation(call, match.values[DNN_ACTIVATED]);
-  TN_TRY(dnn_backend_of(call)->bfloat16 ? prepare_on_onednn(call, &weights, &state)
-                                        : prepare_own(call, &weights, &state));
+  state.gemm.epilogue.activation = dnn_fused_activation(call, match.values[DNN_ACTIVATED]);
+  if (dnn_backend_of(call)->bfloat16) {
+    TN_TRY(prepare_on_onednn(call, &weights, &state));
+  } else {
+    TN_TRY(prepare_own(call, &weights, &state));
+  }
   const int32_t slot = state.weights_slot;
   if (!reads_weights(&state) && slot != state.x_slot && slot != state.bias_slot &&
       slot != state.residual_slot) {
@@ -139,8 +142,8 @@ static tn_status run(const tn_call *call) {
   dnn_gemm gemm = state->gemm;
   gemm.a = tn_in(call, state->x_slot, float);
   gemm.c = tn_out(call, 0, float);
-  gemm.finish.bias = dnn_optional_input(call, state->bias_slot);
-  gemm.finish.residual = dnn_optional_input(call, state->residual_slot);
+  gemm.epilogue.bias = dnn_optional_input(call, state->bias_slot);
+  gemm.epilogue.residual = dnn_optional_input(call, state->residual_slot);
   gemm.unpacked.data = reads_weights(state) ? tn_in(call, state->weights_slot, float) : NULL;
   gemm.scratch = call->scratch;
   if (!state->primitive) {
@@ -149,7 +152,7 @@ static tn_status run(const tn_call *call) {
   }
   const void *data[DNN_OPERANDS] = {gemm.c, gemm.a, gemm.unpacked.data};
   TN_TRY(dnn_primitive_run(call, state->primitive, data, call->scratch));
-  dnn_finish_rows(call, &gemm.finish, gemm.c, gemm.c, gemm.rows, gemm.columns);
+  dnn_apply_epilogue(call, &gemm.epilogue, gemm.c, gemm.c, gemm.rows, gemm.columns);
   return TN_OK;
 }
 

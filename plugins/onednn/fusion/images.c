@@ -87,9 +87,9 @@ static tn_status run_step(const tn_call *call, const dnn_step *step) {
   dnn_conv_data data = {.x = address_of(call, step->x),
                         .weights = address_of(call, step->weights),
                         .y = address_of(call, step->y),
-                        .finish = step->finish,
+                        .epilogue = step->epilogue,
                         .scratch = address_of(call, step->scratch)};
-  const float *other = data.finish.residual = address_of(call, step->other);
+  const float *other = data.epilogue.residual = address_of(call, step->other);
   const int64_t rows = step->count * step->rows;
   switch (step->action) {
   case DNN_STEP_TRANSPOSE:
@@ -105,13 +105,13 @@ static tn_status run_step(const tn_call *call, const dnn_step *step) {
     TN_TRY(dnn_primitive_run(call, step->primitive,
                              (const void *[DNN_OPERANDS]){data.y, data.x, data.weights},
                              data.scratch));
-    dnn_finish_rows(call, &data.finish, data.y, data.y, rows, step->columns);
+    dnn_apply_epilogue(call, &data.epilogue, data.y, data.y, rows, step->columns);
     break;
   case DNN_STEP_POOL:
     dnn_pool(call, step->pooling, &step->window, data.y, data.x, step->count, step->columns);
     break;
   case DNN_STEP_FINISH:
-    dnn_finish_rows(call, &data.finish, data.y, data.x, rows, step->columns);
+    dnn_apply_epilogue(call, &data.epilogue, data.y, data.x, rows, step->columns);
     break;
   case DNN_STEP_COMBINE:
     dnn_combine(call, step->op, &step->loop, data.y, data.x, other, rows * step->columns);

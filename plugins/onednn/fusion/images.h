@@ -47,8 +47,8 @@ typedef struct dnn_step {
   int64_t count;
   int64_t rows;
   int64_t columns;
-  dnn_finish finish; // without the residual
-  float *affine;     // owns its scale and bias
+  dnn_epilogue epilogue; // without the residual
+  float *affine;         // owns its scale and bias
   dnn_primitive *primitive;
   dnn_pooling pooling;
   dnn_operator op;

@@ -36,8 +36,10 @@ static void find_groups(const compiler *state) {
     }
     found->is_match = tn_match_region(region, region->nodes[i], after_conv, &found->match) ||
                       tn_match_region(region, region->nodes[i], ending_alone, &found->match);
-    for (uint32_t j = 0; found->is_match && j + 1 < found->match.node_count; j++) {
-      state->groups[tn_region_find_node(region, found->match.nodes[j])].is_inner = 1;
+    if (found->is_match) {
+      for (uint32_t j = 0; j + 1 < found->match.node_count; j++) {
+        state->groups[tn_region_find_node(region, found->match.nodes[j])].is_inner = 1;
+      }
     }
   }
 }
@@ -137,7 +139,7 @@ static tn_status compile_match(const compiler *state, const tn_match *match, con
   const dnn_place x = place_of(state, match->values[X]);
   const dnn_place residual = place_of(state, match->values[DNN_RESIDUAL]);
   dnn_step *step = add_step(state, DNN_STEP_FINISH, y, x, residual);
-  step->finish.activation = dnn_fused_activation(state->call, match->values[DNN_ACTIVATED]);
+  step->epilogue.activation = dnn_fused_activation(state->call, match->values[DNN_ACTIVATED]);
   TN_TRY(dnn_step_set_affine(state->call, conv, norm, step));
   if (conv) {
     uint64_t scratch = 0;
@@ -152,9 +154,12 @@ static tn_status compile_match(const compiler *state, const tn_match *match, con
 static tn_status compile_pooling(const compiler *state, const tn_node *node, const tn_view *y) {
   const dnn_place x = place_of(state, node->inputs[0]);
   dnn_step *step = add_step(state, DNN_STEP_POOL, y, x, (dnn_place){0});
-  step->pooling = tn_node_is(node, "MaxPool|GlobalMaxPool") ? DNN_POOL_MAX
-                  : tn_attr_int(node, "count_include_pad")  ? DNN_POOL_AVERAGE_WITH_PADS
-                                                            : DNN_POOL_AVERAGE;
+  if (tn_node_is(node, "MaxPool|GlobalMaxPool")) {
+    step->pooling = DNN_POOL_MAX;
+  } else {
+    step->pooling =
+        tn_attr_int(node, "count_include_pad") ? DNN_POOL_AVERAGE_WITH_PADS : DNN_POOL_AVERAGE;
+  }
   return dnn_node_window(state->call->host, state->graph, node, &step->window);
 }
 

@@ -20,7 +20,7 @@ tn_status dnn_step_set_affine(const tn_call *call, const tn_node *conv, const tn
   if (!bias) {
     return tn_out_of_memory(call);
   }
-  step->finish.bias = conv_bias ? memcpy(bias, conv_bias, step->columns * sizeof *bias) : bias;
+  step->epilogue.bias = conv_bias ? memcpy(bias, conv_bias, step->columns * sizeof *bias) : bias;
   if (!norm) {
     return TN_OK;
   }
@@ -38,7 +38,7 @@ tn_status dnn_step_set_affine(const tn_call *call, const tn_node *conv, const tn
     scale[i] = (float)factor;
     bias[i] = (float)(((double)bias[i] - mean[i]) * factor + shift[i]);
   }
-  step->finish.scale = scale;
+  step->epilogue.scale = scale;
   return TN_OK;
 }
 

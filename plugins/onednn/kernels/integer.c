@@ -115,9 +115,11 @@ static void convert_left(void *data, int64_t begin, int64_t end, uint32_t worker
       sum += low[i];
     }
     ((uint32_t *)dnn_at(call->scratch, state->row_sums_at))[row] = sum;
-    for (int64_t i = 0, top = state->rows * depth; state->split && i < depth; i++) {
-      low[top + i] = low[i] >> 7;
-      low[i] &= 0x7f;
+    if (state->split) {
+      for (int64_t i = 0, top = state->rows * depth; i < depth; i++) {
+        low[top + i] = low[i] >> 7;
+        low[i] &= 0x7f;
+      }
     }
   }
 }
@@ -125,7 +127,10 @@ static void convert_left(void *data, int64_t begin, int64_t end, uint32_t worker
 // A zero point of the input in `slot`, once that is converted to `dtype`.
 static uint32_t zero_point(const tn_call *call, uint32_t slot, tn_dtype dtype, int64_t index) {
   const tn_view *view = tn_input(call, slot + 2);
-  uint8_t bits = view ? ((const uint8_t *)view->data)[view->count == 1 ? 0 : index] : 0;
+  uint8_t bits = 0;
+  if (view) {
+    bits = ((const uint8_t *)view->data)[view->count == 1 ? 0 : index];
+  }
   bits ^= call->inputs[slot]->dtype == dtype ? 0 : 0x80;
   return dtype == TN_UINT8 || bits < 0x80 ? bits : bits - 256U;
 }
@@ -145,8 +150,10 @@ static void apply_zero_points(void *data, int64_t begin, int64_t end, uint32_t w
   const uint32_t *halves = dnn_at(call->scratch, state->halves_at);
   for (int64_t row = begin; row < end; row++) {
     uint32_t *restrict y = tn_out(call, 0, uint32_t) + row * columns;
-    for (int64_t i = 0; state->split && i < columns; i++) {
-      y[i] = halves[row * columns + i] + (halves[(state->rows + row) * columns + i] << 7);
+    if (state->split) {
+      for (int64_t i = 0; i < columns; i++) {
+        y[i] = halves[row * columns + i] + (halves[(state->rows + row) * columns + i] << 7);
+      }
     }
     const uint32_t a_zero = zero_point(call, 0, TN_UINT8, row);
     const uint32_t centred_sum = row_sums[row] - a_zero * (uint32_t)state->depth;

@@ -133,8 +133,10 @@ static void scale_and_add(void *data, int64_t begin, int64_t end, uint32_t worke
   const product_state *state = call->state;
   float *y = tn_out(call, 0, float);
   dnn_vector_of(call)->combine(DNN_MUL, y + begin, y + begin, 1, &state->alpha, 0, end - begin);
-  for (tn_run run = tn_loop_range(begin, end);
-       state->adds_c && tn_loop_next(&state->c_loop, &run);) {
+  if (!state->adds_c) {
+    return;
+  }
+  for (tn_run run = tn_loop_range(begin, end); tn_loop_next(&state->c_loop, &run);) {
     const float *c = tn_in(call, 2, float) + run.offsets[0];
     for (int64_t i = 0; i < run.count; i++) {
       y[run.position + i] += state->beta * c[i * run.steps[0]];

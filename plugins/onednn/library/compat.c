@@ -13,7 +13,10 @@ typedef struct geometry {
 
 static geometry geometry_of(const tn_window *window) {
   geometry result = {{0}, {0}};
-  for (uint32_t axis = 0; window && axis < window->rank; axis++) {
+  if (!window) {
+    return result;
+  }
+  for (uint32_t axis = 0; axis < window->rank; axis++) {
     result.gaps[axis] = window->dilations[axis] - 1;
     result.pad_end[axis] = window->pad_end[axis] + window->overhang[axis];
   }

@@ -1,7 +1,7 @@
 // Activations and arithmetic on runs of elements.
-#include "vector/curves.h"
+#include "vector/activations.h"
 
-INLINE void activate_with(dnn_curve curve, const dnn_activation *activation, float *y,
+INLINE void activate_with(dnn_activation_kind kind, const dnn_activation *activation, float *y,
                           const float *x, int64_t count) {
   const vec a = vec_set(activation->a);
   const vec b = vec_set(activation->b);
@@ -10,23 +10,23 @@ INLINE void activate_with(dnn_curve curve, const dnn_activation *activation, flo
   for (; i + 4 * LANES <= count; i += 4 * LANES) {
     vec results[4];
     UNROLLED for (int j = 0; j < 4; j++) {
-      results[j] = apply_curve(curve, vec_load(x + i + j * LANES), a, b);
+      results[j] = apply_activation(kind, vec_load(x + i + j * LANES), a, b);
     }
     UNROLLED for (int j = 0; j < 4; j++) {
       vec_store(y + i + j * LANES, results[j]);
     }
   }
   for (; i < count; i += LANES) {
-    vec_write(y + i, apply_curve(curve, vec_read(x + i, count - i), a, b), count - i);
+    vec_write(y + i, apply_activation(kind, vec_read(x + i, count - i), a, b), count - i);
   }
 }
 
 void ISA(activate)(const dnn_activation *activation, float *y, const float *x, int64_t count) {
-#define CASE(curve)                                                                                \
-  case curve:                                                                                      \
-    activate_with(curve, activation, y, x, count);                                                 \
+#define CASE(kind)                                                                                 \
+  case kind:                                                                                       \
+    activate_with(kind, activation, y, x, count);                                                  \
     break
-  switch (activation->curve) {
+  switch (activation->kind) {
     CASE(DNN_IDENTITY);
     CASE(DNN_CLAMP);
     CASE(DNN_LEAKY);
@@ -39,13 +39,13 @@ void ISA(activate)(const dnn_activation *activation, float *y, const float *x, i
 #undef CASE
 }
 
-void ISA(finish)(const dnn_finish *finish, float *y, const float *x, int64_t count) {
-  const dnn_finish local = *finish; // which the stores cannot change
+void ISA(epilogue)(const dnn_epilogue *epilogue, float *y, const float *x, int64_t count) {
+  const dnn_epilogue local = *epilogue; // which the stores cannot change
   for (int64_t i = 0; i < count; i += LANES) {
     const int64_t left = count - i;
-    vec_write(y + i, finish_linear(&local, vec_read(x + i, left), i, i, left), left);
+    vec_write(y + i, apply_short_epilogue(&local, vec_read(x + i, left), i, i, left), left);
   }
-  if (has_long_curve(&local)) {
+  if (has_long_activation(&local)) {
     ISA(activate)(&local.activation, y, y, count);
   }
 }
@@ -61,7 +61,7 @@ INLINE vec apply_operator(dnn_operator op, vec a, vec b) {
   case DNN_DIV:
     return a / b;
   default:
-    return apply_curve(DNN_LEAKY, a, b, b);
+    return apply_activation(DNN_LEAKY, a, b, b);
   }
 }
 

@@ -1,5 +1,5 @@
 // The innermost loops of every matrix product: a tile of the result, held in registers.
-#include "vector/curves.h"
+#include "vector/activations.h"
 
 // Which row of the lookahead is being fetched, and how far that moves on with each row of B. Both
 // are in fixed point.
@@ -44,30 +44,31 @@ INLINE void add_products(tile_sums sums, const dnn_block *block, int64_t row, pr
 INLINE void store_tile(tile_sums sums, const dnn_block *block, int64_t row, int rows, int vectors) {
   const int64_t stride = block->c_stride;
   float *c = block->c + row * stride;
-  const dnn_finish *finish = block->finish;
+  const dnn_epilogue *epilogue = block->epilogue;
   if (block->accumulate) {
     EACH_SUM {
       sums[r][v] += vec_load(c + r * stride + v * LANES);
     }
   }
-  if (finish && finish->scale) {
+  if (epilogue && epilogue->scale) {
     EACH_SUM {
-      sums[r][v] *= vec_load(finish->scale + v * LANES);
+      sums[r][v] *= vec_load(epilogue->scale + v * LANES);
     }
   }
-  if (finish && finish->bias) {
+  if (epilogue && epilogue->bias) {
     EACH_SUM {
-      sums[r][v] += vec_load(finish->bias + v * LANES);
+      sums[r][v] += vec_load(epilogue->bias + v * LANES);
     }
   }
-  if (finish && finish->residual) {
+  if (epilogue && epilogue->residual) {
     EACH_SUM {
-      sums[r][v] += vec_load(finish->residual + (row + r) * stride + v * LANES);
+      sums[r][v] += vec_load(epilogue->residual + (row + r) * stride + v * LANES);
     }
   }
-  if (finish && finish->activation.curve == DNN_CLAMP) {
+  if (epilogue && epilogue->activation.kind == DNN_CLAMP) {
     EACH_SUM {
-      sums[r][v] = clamp(sums[r][v], vec_set(finish->activation.a), vec_set(finish->activation.b));
+      sums[r][v] =
+          clamp(sums[r][v], vec_set(epilogue->activation.a), vec_set(epilogue->activation.b));
     }
   }
   EACH_SUM {
@@ -83,25 +84,25 @@ INLINE void fetch_tile(const float *corner, int64_t stride, int rows, int vector
   }
 }
 
-// A tile that ends inside a vector is rare, and is finished row by row, out of line.
+// A tile that ends inside a vector is rare, and gets its epilogue row by row, out of line.
 static void store_ragged(const float *sums, const dnn_block *block, int64_t row) {
   float *c = block->c + row * block->c_stride;
-  dnn_finish finish = {0};
-  if (block->finish) {
-    finish = dnn_finish_at(block->finish, 0, row * block->c_stride);
+  dnn_epilogue epilogue = {0};
+  if (block->epilogue) {
+    epilogue = dnn_epilogue_at(block->epilogue, 0, row * block->c_stride);
   }
   for (int64_t i = 0; i < block->columns; i += LANES) {
     const int64_t left = block->columns - i;
     const vec sum = vec_load(sums + i) + (block->accumulate ? vec_read(c + i, left) : vec_set(0));
-    vec_write(c + i, finish_linear(&finish, sum, i, i, left), left);
+    vec_write(c + i, apply_short_epilogue(&epilogue, sum, i, i, left), left);
   }
 }
 
 INLINE void multiply_tile(const dnn_block *block, int64_t row, progress ahead, int rows,
                           int vectors) {
   fetch_tile(block->c + row * block->c_stride, block->c_stride, rows, vectors);
-  if (block->finish && block->finish->residual) {
-    fetch_tile(block->finish->residual + row * block->c_stride, block->c_stride, rows, vectors);
+  if (block->epilogue && block->epilogue->residual) {
+    fetch_tile(block->epilogue->residual + row * block->c_stride, block->c_stride, rows, vectors);
   }
   tile_sums sums;
   EACH_SUM {
@@ -150,9 +151,11 @@ void ISA(multiply)(const dnn_block *block) {
     const int64_t end = row + short_rows + (tile < block->rows % count);
     tiles[(vectors - 1) * DNN_TILE_ROWS + end - row - 1](block, row, ahead);
     ahead.row += ahead.step * depth;
-    for (; block->finish && has_long_curve(block->finish) && row < end; row++) {
-      float *c = block->c + row * block->c_stride;
-      ISA(activate)(&block->finish->activation, c, c, block->columns);
+    if (block->epilogue && has_long_activation(block->epilogue)) {
+      for (; row < end; row++) {
+        float *c = block->c + row * block->c_stride;
+        ISA(activate)(&block->epilogue->activation, c, c, block->columns);
+      }
     }
     row = end;
   }

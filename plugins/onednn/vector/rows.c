@@ -1,5 +1,5 @@
 // Work that reduces a row or a window: softmax, layer normalisation and pooling.
-#include "vector/curves.h"
+#include "vector/activations.h"
 
 #include <math.h>
 #include <stddef.h>

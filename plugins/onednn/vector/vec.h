@@ -47,7 +47,7 @@ void ISA(pack)(float *y, const float *x, int64_t x_stride, int64_t rows, int64_t
 void ISA(transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t rows,
                     int64_t columns);
 void ISA(activate)(const dnn_activation *activation, float *y, const float *x, int64_t count);
-void ISA(finish)(const dnn_finish *finish, float *y, const float *x, int64_t count);
+void ISA(epilogue)(const dnn_epilogue *epilogue, float *y, const float *x, int64_t count);
 void ISA(combine)(dnn_operator op, float *y, const float *a, int64_t a_step, const float *b,
                   int64_t b_step, int64_t count);
 float ISA(softmax)(float *y, const float *x, float scale, const float *mask, int64_t count);
@@ -65,6 +65,6 @@ void ISA(winograd_weights)(int size, float *planes, int64_t plane_stride, const 
                            int64_t count);
 void ISA(winograd_input)(const dnn_winograd_tile *tile, float *planes, const float *image);
 int ISA(winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
-                         const dnn_finish *finish);
+                         const dnn_epilogue *epilogue);
 
 #endif

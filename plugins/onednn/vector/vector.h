@@ -13,7 +13,7 @@ enum { DNN_STRIP = 256 }; // sums that are kept in double precision at a time, o
 // beyond about this many, a sum is made of shorter ones that are added in double precision.
 enum { DNN_MOST_TERMS = 900 };
 
-typedef enum dnn_curve {
+typedef enum dnn_activation_kind {
   DNN_IDENTITY,
   DNN_CLAMP, // between `a` and `b`
   DNN_LEAKY, // with the slope `a`
@@ -22,10 +22,10 @@ typedef enum dnn_curve {
   DNN_SIGMOID,
   DNN_HARD_SIGMOID, // of a * x + b
   DNN_HARD_SWISH
-} dnn_curve;
+} dnn_activation_kind;
 
 typedef struct dnn_activation {
-  dnn_curve curve;
+  dnn_activation_kind kind;
   float a;
   float b;
 } dnn_activation;
@@ -33,16 +33,17 @@ typedef struct dnn_activation {
 typedef enum dnn_operator { DNN_ADD, DNN_SUB, DNN_MUL, DNN_DIV, DNN_PRELU } dnn_operator;
 
 // What is done to a matrix before it is stored: activation(x * scale + bias + residual).
-typedef struct dnn_finish {
+typedef struct dnn_epilogue {
   const float *scale;    // optional, one for each column
   const float *bias;     // optional, one for each column
   const float *residual; // optional, laid out like the result
   dnn_activation activation;
-} dnn_finish;
+} dnn_epilogue;
 
 // The same, for the part of the matrix that starts in `column`, `offset` elements in.
-static inline dnn_finish dnn_finish_at(const dnn_finish *finish, int64_t column, int64_t offset) {
-  dnn_finish part = *finish;
+static inline dnn_epilogue dnn_epilogue_at(const dnn_epilogue *epilogue, int64_t column,
+                                           int64_t offset) {
+  dnn_epilogue part = *epilogue;
   part.scale = part.scale ? part.scale + column : part.scale;
   part.bias = part.bias ? part.bias + column : part.bias;
   part.residual = part.residual ? part.residual + offset : part.residual;
@@ -76,9 +77,9 @@ typedef struct dnn_block {
   int64_t columns;
   float *c;
   int64_t c_stride;
-  int accumulate;           // adds to what C holds
-  const dnn_finish *finish; // optional
-  dnn_lookahead next;       // optional
+  int accumulate;               // adds to what C holds
+  const dnn_epilogue *epilogue; // optional
+  dnn_lookahead next;           // optional
 } dnn_block;
 
 // A window of a channels-last image, which gives one pixel.
@@ -128,7 +129,7 @@ typedef struct dnn_vector {
 
   // In these, y may be x. A step is 1, or 0 to repeat one element.
   void (*activate)(const dnn_activation *activation, float *y, const float *x, int64_t count);
-  void (*finish)(const dnn_finish *finish, float *y, const float *x, int64_t count);
+  void (*epilogue)(const dnn_epilogue *epilogue, float *y, const float *x, int64_t count);
   void (*combine)(dnn_operator op, float *y, const float *a, int64_t a_step, const float *b,
                   int64_t b_step, int64_t count);
   // Of x * scale + mask (optional). Returns the denominator, which is NaN if the results are.
@@ -157,7 +158,7 @@ typedef struct dnn_vector {
   // Returns 0 if a sum was not finite, or dwarfed some pixel. The tile is then wrong: the
   // transforms spread such a value, or its rounding error, over all of it.
   int (*winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
-                         const dnn_finish *finish);
+                         const dnn_epilogue *epilogue);
 } dnn_vector;
 
 extern const dnn_vector dnn_portable_vector;

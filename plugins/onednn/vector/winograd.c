@@ -2,7 +2,7 @@
 //
 // F(2, 3) interpolates at 0, 1, -1 and infinity. F(4, 3) uses 0, +-NEAR, +-FAR and infinity, which
 // round several times less than the usual 1 and 2.
-#include "vector/curves.h"
+#include "vector/activations.h"
 
 #define NEAR 0.625F
 #define FAR 1.5F
@@ -128,8 +128,10 @@ INLINE void transform_inputs(int size, const dnn_winograd_tile tile, float *plan
   const int inside = tile.top >= 0 && tile.top + size + 2 <= tile.height && tile.left >= 0 &&
                      tile.left + size + 2 <= tile.width;
   int64_t channel = 0;
-  for (; inside && channel + LANES <= tile.channels; channel += LANES) {
-    transform_input(size, tile, planes, image, channel, LANES, 1);
+  if (inside) {
+    for (; channel + LANES <= tile.channels; channel += LANES) {
+      transform_input(size, tile, planes, image, channel, LANES, 1);
+    }
   }
   for (; channel < tile.channels; channel += LANES) {
     transform_input(size, tile, planes, image, channel, tile.channels - channel, 0);
@@ -152,7 +154,7 @@ typedef struct sizes {
 } sizes;
 
 INLINE void transform_output(int size, const dnn_winograd_tile tile, float *image,
-                             const float *planes, const dnn_finish *finish, int64_t channel,
+                             const float *planes, const dnn_epilogue *epilogue, int64_t channel,
                              int64_t left, sizes *seen) {
   const int64_t side = size + 2;
   vec half[MOST * MOST];
@@ -177,7 +179,8 @@ INLINE void transform_output(int size, const dnn_winograd_tile tile, float *imag
         vec *largest = &seen->pixels[row * size + column];
         *largest = vec_max(*largest, magnitude(line[column]));
         total += line[column];
-        vec_write(image + at, finish_linear(finish, line[column], channel, at, left), left);
+        vec_write(image + at, apply_short_epilogue(epilogue, line[column], channel, at, left),
+                  left);
       }
     }
   }
@@ -202,7 +205,7 @@ INLINE int is_accurate(int size, const dnn_winograd_tile tile, const sizes *seen
 }
 
 INLINE int transform_outputs(int size, const dnn_winograd_tile tile, float *image,
-                             const float *planes, const dnn_finish finish) {
+                             const float *planes, const dnn_epilogue epilogue) {
   sizes seen;
   seen.zeros = seen.planes = vec_set(0);
   UNROLLED for (int i = 0; i < size * size; i++) {
@@ -210,22 +213,23 @@ INLINE int transform_outputs(int size, const dnn_winograd_tile tile, float *imag
   }
   int64_t channel = 0;
   for (; channel + LANES <= tile.channels; channel += LANES) {
-    transform_output(size, tile, image, planes, &finish, channel, LANES, &seen);
+    transform_output(size, tile, image, planes, &epilogue, channel, LANES, &seen);
   }
   if (channel < tile.channels) {
-    transform_output(size, tile, image, planes, &finish, channel, tile.channels - channel, &seen);
+    transform_output(size, tile, image, planes, &epilogue, channel, tile.channels - channel, &seen);
   }
   const int64_t columns = tile.width - tile.left < size ? tile.width - tile.left : size;
-  for (int64_t y = tile.top; has_long_curve(&finish) && y < tile.top + size && y < tile.height;
-       y++) {
-    float *run = image + (y * tile.width + tile.left) * tile.channels;
-    ISA(activate)(&finish.activation, run, run, columns * tile.channels);
+  if (has_long_activation(&epilogue)) {
+    for (int64_t y = tile.top; y < tile.top + size && y < tile.height; y++) {
+      float *run = image + (y * tile.width + tile.left) * tile.channels;
+      ISA(activate)(&epilogue.activation, run, run, columns * tile.channels);
+    }
   }
   return is_accurate(size, tile, &seen);
 }
 
 int ISA(winograd_output)(const dnn_winograd_tile *tile, float *image, const float *planes,
-                         const dnn_finish *finish) {
-  return tile->size == 2 ? transform_outputs(2, *tile, image, planes, *finish)
-                         : transform_outputs(4, *tile, image, planes, *finish);
+                         const dnn_epilogue *epilogue) {
+  return tile->size == 2 ? transform_outputs(2, *tile, image, planes, *epilogue)
+                         : transform_outputs(4, *tile, image, planes, *epilogue);
 }

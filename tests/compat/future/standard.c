@@ -5,7 +5,8 @@ static tn_status relu(const tn_call *call) {
   const tn_attr *ceiling = tn_attr_of(call, "ceiling");
   for (int64_t i = 0; i < call->outputs[0]->count; i++) {
     const float x = tn_in(call, 0, float)[i];
-    tn_out(call, 0, float)[i] = x < 0 ? 0 : ceiling && x > ceiling->f ? (float)ceiling->f : x;
+    const float capped = ceiling && x > ceiling->f ? (float)ceiling->f : x;
+    tn_out(call, 0, float)[i] = x < 0 ? 0 : capped;
   }
   return TN_OK;
 }

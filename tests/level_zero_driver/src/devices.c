@@ -11,7 +11,8 @@ static device devices[] = {
 
 // The two-call protocol of lists: returns how many items to write.
 static uint32_t listed(uint32_t *count, const void *items, uint32_t available) {
-  const uint32_t written = !items ? 0 : *count < available ? *count : available;
+  const uint32_t room = items ? *count : 0;
+  const uint32_t written = room < available ? room : available;
   *count = written ? written : available;
   return written;
 }

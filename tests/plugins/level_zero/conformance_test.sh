@@ -15,8 +15,6 @@ if [ ! -d $nodes ]; then
   echo "Skipped: install libonnx-testdata." >&2
   exit 77
 fi
-# A few bfloat16 cases contradict their own models, and so fail before any backend is asked.
 "$tenon" check --timeout 120 "$@" --onnx $nodes --json |
   jq -e --argjson taken "$taken" '.passed as $passed |
-         [.cases[] | select(.outcome == "failed" and (.message | contains("is at fault") | not))] |
-         ., $passed, . == [] and $passed >= $taken'
+         [.cases[] | select(.outcome == "failed")] | ., $passed, . == [] and $passed >= $taken'

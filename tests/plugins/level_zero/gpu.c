@@ -62,9 +62,10 @@ tn_tensor *ranged(tn_dtype dtype, double low, double high, uint32_t rank, const 
 }
 
 static double real_at(const void *data, tn_dtype dtype, int64_t i) {
-  return dtype == TN_FLOAT16   ? tn_float16_to_float(((const uint16_t *)data)[i])
-         : dtype == TN_FLOAT32 ? ((const float *)data)[i]
-                               : ((const double *)data)[i];
+  if (dtype == TN_FLOAT16) {
+    return tn_float16_to_float(((const uint16_t *)data)[i]);
+  }
+  return dtype == TN_FLOAT32 ? ((const float *)data)[i] : ((const double *)data)[i];
 }
 
 static void assert_reals_close(const char *what, const tn_view *view, const void *got,
@@ -92,9 +93,8 @@ void assert_close(const char *what, tn_tensor *got, tn_tensor *wanted, double to
   assert_ok(tn_tensor_read(got, both, bytes));
   assert_ok(tn_tensor_read(wanted, both + bytes, bytes));
   if (TN_DTYPE_CODE(view->dtype) == TN_CODE_FLOAT) {
-    const double usual = view->dtype == TN_FLOAT16   ? 1e-3
-                         : view->dtype == TN_FLOAT32 ? 4e-6
-                                                     : 1e-14;
+    const double of_wide = view->dtype == TN_FLOAT32 ? 4e-6 : 1e-14;
+    const double usual = view->dtype == TN_FLOAT16 ? 1e-3 : of_wide;
     assert_reals_close(what, view, both, both + bytes, tolerance != 0 ? tolerance : usual);
   } else {
     cr_assert_arr_eq(both, both + bytes, bytes, "%s on %s", what, tn_dtype_name(view->dtype));

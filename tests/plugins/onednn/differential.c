@@ -39,8 +39,10 @@ static tn_tensor *draw(spread how, uint32_t rank, const int64_t *shape) {
   tn_tensor *tensor = noise_between(lows[how], high, rank, shape);
   uint32_t *bits = NULL;
   assert_ok(tn_tensor_map(tensor, TN_ACCESS_WRITE, (void **)&bits));
-  for (int64_t i = 0; draws_bfloat16 && i < tn_tensor_describe(tensor)->count; i++) {
-    bits[i] &= 0xffff0000;
+  if (draws_bfloat16) {
+    for (int64_t i = 0; i < tn_tensor_describe(tensor)->count; i++) {
+      bits[i] &= 0xffff0000;
+    }
   }
   return tensor;
 }
@@ -120,8 +122,10 @@ static tn_tensor *draw_bytes(int is_extreme, uint32_t rank, const int64_t *shape
   uint8_t *bytes = NULL;
   assert_ok(tn_tensor_map(tensor, TN_ACCESS_WRITE, (void **)&bytes));
   // The largest of the type, or nearly, so that sums pass 2^24 with their low bits set.
-  for (int64_t i = 0; is_extreme && i < tn_tensor_describe(tensor)->count; i++) {
-    bytes[i] = (dtype == TN_INT8 ? 0x7c : 0xfc) | (bytes[i] & 3);
+  if (is_extreme) {
+    for (int64_t i = 0; i < tn_tensor_describe(tensor)->count; i++) {
+      bytes[i] = (dtype == TN_INT8 ? 0x7c : 0xfc) | (bytes[i] & 3);
+    }
   }
   return tensor;
 }

@@ -30,7 +30,10 @@ static tn_dtype any_type(const tn_dtype *types) {
   while (types && types[count]) {
     count++;
   }
-  return count > 0 ? types[below(2) ? 0 : below(count)] : TN_FLOAT32;
+  if (count == 0) {
+    return TN_FLOAT32;
+  }
+  return types[below(2) ? 0 : below(count)];
 }
 
 // Most sizes are the call's favourite, so that the inputs often fit each other.
@@ -69,10 +72,11 @@ static uint32_t any_inputs(const tn_op_def *op, uint32_t rank, tn_tensor **input
                               below(2)};
     const uint32_t own = ranks[below(4)];
     const int absent = port->flags & TN_PORT_OPTIONAL && below(2);
-    inputs[i] = absent
-                    ? NULL
-                    : any_tensor(*dtype, own,
-                                 own == 1 && rank < 3 && below(2) ? rank << below(2) : favourite);
+    inputs[i] = NULL;
+    if (!absent) {
+      inputs[i] =
+          any_tensor(*dtype, own, own == 1 && rank < 3 && below(2) ? rank << below(2) : favourite);
+    }
   }
   return count;
 }

@@ -46,11 +46,14 @@ def test_the_gil_is_released_during_a_call(script, files, work):
     # The call waits inside Tenon for another Python thread, so it would hang with the GIL.
     script(
         f"""
-        import os, sys, threading, numpy as np, tenon
+        import blocking, os, sys, threading, numpy as np, tenon
         ready = os.eventfd(0)
         image = tenon.as_tensor(np.load(sys.argv[2])).ready_when(ready)
         work = {work}
-        threading.Timer(0.2, os.eventfd_write, (ready, 1)).start()
+        def produce():
+            blocking.wait_until_polling(threading.main_thread())
+            os.eventfd_write(ready, 1)
+        threading.Thread(target=produce).start()
         work(image)
         """,
         files.model,
@@ -61,13 +64,21 @@ def test_the_gil_is_released_during_a_call(script, files, work):
 @pytest.mark.parametrize("export", ["asarray", "from_dlpack"])
 def test_dropping_an_array_does_not_block_the_thread_that_fills_it(script, export):
     script(f"""
-        import os, threading, time, numpy as np, tenon
+        import blocking, os, sys, threading, numpy as np, tenon
         ready = os.eventfd(0)
         shared = tenon.as_tensor(np.ones(3))
         array = np.{export}(shared)
-        threading.Thread(target=tenon.ops.Relu, args=[shared.ready_when(ready)]).start()
-        time.sleep(0.1)
-        threading.Timer(0.1, os.eventfd_write, (ready, 1)).start()
+        reader = threading.Thread(target=tenon.ops.Relu, args=[shared.ready_when(ready)])
+        reader.start()
+        blocking.wait_until_polling(reader)
+        # From here on the producer gets the GIL only if dropping the array lets go of it.
+        sys.setswitchinterval(1000)
+        dropping = threading.Event()
+        def produce():
+            dropping.wait()
+            os.eventfd_write(ready, 1)
+        threading.Thread(target=produce).start()
+        dropping.set()
         del array
     """)
 

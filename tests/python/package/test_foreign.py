@@ -6,13 +6,13 @@ import io
 import itertools
 import os
 import threading
-import time
 import weakref
 from ctypes import POINTER, c_int32, c_int64, c_uint32, c_uint64, c_void_p
 
 import numpy as np
 import pytest
 import tenon
+from blocking import wait_until_polling
 from tenon import ops
 
 FLOAT32 = 0x12002
@@ -208,7 +208,7 @@ def test_a_producer_that_is_still_writing_is_waited_for(each_backend):
     ready = os.eventfd(0)
 
     def produce():
-        time.sleep(0.05)
+        wait_until_polling(threading.main_thread())  # a call that does not wait reads zeros
         array[:] = 7
         os.eventfd_write(ready, 1)
 

@@ -45,7 +45,10 @@ static inline tn_status tni_host_add_axis(const tn_host *host, int64_t axis, uin
 static inline tn_status tni_host_axes_mask(const tn_host *host, const tn_view *axes, uint32_t rank,
                                            uint32_t *out_mask) {
   *out_mask = 0;
-  for (int64_t i = 0; axes && i < axes->count; i++) {
+  if (!axes) {
+    return TN_OK;
+  }
+  for (int64_t i = 0; i < axes->count; i++) {
     uint32_t axis = 0;
     TN_TRY(tni_host_add_axis(host, tn_index_at(axes, i), rank, out_mask, &axis));
   }

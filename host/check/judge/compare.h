@@ -1,0 +1,19 @@
+// Compares results within the tolerance of their op and type.
+#ifndef CHECK_COMPARE_H
+#define CHECK_COMPARE_H
+
+#include "cases/recipes.h"
+
+typedef struct tolerance {
+  precision precision;
+  double declared; // by the backend, as a fraction of the largest value; 0 for none
+} tolerance;
+
+const char *precision_name(precision p);
+
+// Whether `got` is close enough. If not, `why` (optional) gets where and by how much, and says so
+// if the wrong elements still hold the byte `poison`; that is -1 if there was none.
+bool arrays_agree(const case_array *got, const case_array *wanted, tolerance allowed, int poison,
+                  check_message *why);
+
+#endif

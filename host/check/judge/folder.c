@@ -1,0 +1,159 @@
+// Judges a case in ONNX's test layout: model.onnx, and folders test_data_set_N that hold
+// input_N.pb and output_N.pb.
+#include "judge/compare.h"
+#include "judge/judge.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/onnx.h>
+#include <unistd.h>
+
+typedef struct folder_run {
+  session *s;
+  const group *g;
+  tn_context *context;
+  tn_graph *graph;
+  uint32_t set;
+} folder_run;
+
+// A tensor may also be a .npy file, which is easier to write.
+static bool find_tensor(const folder_run *t, const char *kind, uint32_t index, char *path) {
+  static const char *const endings[] = {"pb", "npy"};
+  for (uint32_t i = 0; i < COUNT(endings); i++) {
+    if (snprintf(path, PATH_MAX, "%s/test_data_set_%u/%s_%u.%s", t->g->path, t->set, kind, index,
+                 endings[i]) < PATH_MAX &&
+        access(path, F_OK) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// NumPy has no bfloat16, so older data holds its bits as uint16.
+static tn_status read_tensor(const folder_run *t, const char *path, const tn_graph_port *port,
+                             tn_tensor **out) {
+  TN_TRY(tn_onnx_read_tensor(t->context, path, out));
+  const tn_view *view = tn_tensor_describe(*out);
+  if (view->dtype != TN_UINT16 || port->dtype != TN_BFLOAT16) {
+    return TN_OK;
+  }
+  void *bits = NULL;
+  TN_TRY(tn_tensor_map(*out, TN_ACCESS_READ, &bits));
+  return tn_tensor_create(t->context, TN_BFLOAT16, view->rank, view->shape, bits, out);
+}
+
+static bool output_agrees(const folder_run *t, uint32_t index, tn_tensor *output) {
+  char path[PATH_MAX];
+  if (!find_tensor(t, "output", index, path)) {
+    return verdict_fail(t->s, "test_data_set_%u has no output_%u.pb", t->set, index);
+  }
+  tn_tensor *expected = NULL;
+  case_array got = {0};
+  case_array wanted = {0};
+  check_message why = {{0}};
+  bool passed = succeeds(t->s, read_tensor(t, path, tn_graph_output(t->graph, index), &expected)) &&
+                succeeds(t->s, array_read(expected, &wanted)) &&
+                succeeds(t->s, array_read(output, &got));
+  if (passed && !arrays_agree(&got, &wanted, (tolerance){ONNX_SUITE, t->g->tolerance}, -1, &why)) {
+    passed = verdict_fail(t->s, "test_data_set_%u, output %u: %s", t->set, index, why.chars);
+  }
+  array_free(&got);
+  array_free(&wanted);
+  return passed;
+}
+
+// What Tenon leaves out, or the backend lacks, is no failure of a published case.
+static bool is_in_scope(const folder_run *t, tn_status status) {
+  if (status == TN_UNSUPPORTED && !t->g->shipped) {
+    return verdict_skip(t->s, "%s", tn_last_error());
+  }
+  return succeeds(t->s, status);
+}
+
+static bool has_declared_shape(const tn_graph_port *port, const tn_view *view) {
+  if (port->rank != TN_ANY_RANK && (uint32_t)port->rank != view->rank) {
+    return false;
+  }
+  for (int32_t axis = 0; axis < port->rank; axis++) {
+    if (port->shape[axis] >= 0 && port->shape[axis] != view->shape[axis]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// A published case that contradicts itself reaches no kernel, and so says nothing of the backend.
+static bool is_consistent(const folder_run *t, const tn_graph_port *port, const tn_tensor *input) {
+  if (t->g->shipped || has_declared_shape(port, tn_tensor_describe(input))) {
+    return true;
+  }
+  return verdict_skip(t->s, "its input '%s' does not have the shape that its model declares",
+                      port->name);
+}
+
+static bool subject_serves(const folder_run *t, tn_tensor *const *inputs, uint32_t count) {
+  tn_list *plan = NULL;
+  set_stage(t->s, "planning");
+  const tn_status status = tn_graph_explain(t->context, t->graph, inputs, count, &plan);
+  if (status == TN_UNSUPPORTED) {
+    return verdict_skip(t->s, "%s", tn_last_error());
+  }
+  const bool serves = succeeds(t->s, status) && plan_uses_subject(t->s, t->g, plan);
+  tn_list_release(plan);
+  return serves;
+}
+
+static bool run_set(const folder_run *t, tn_tensor **inputs, tn_tensor **outputs) {
+  const uint32_t input_count = tn_graph_input_count(t->graph);
+  const uint32_t output_count = tn_graph_output_count(t->graph);
+  char path[PATH_MAX];
+  set_stage(t->s, "reading the inputs");
+  for (uint32_t i = 0; i < input_count && find_tensor(t, "input", i, path); i++) {
+    const tn_graph_port *port = tn_graph_input(t->graph, i);
+    if (!is_in_scope(t, read_tensor(t, path, port, &inputs[i])) ||
+        !is_consistent(t, port, inputs[i])) {
+      return false;
+    }
+  }
+  if (!subject_serves(t, inputs, input_count)) {
+    return false;
+  }
+  set_stage(t->s, "running");
+  bool passed = is_in_scope(
+      t, tn_graph_run(t->context, t->graph, inputs, input_count, outputs, output_count));
+  for (uint32_t i = 0; passed && i < output_count; i++) {
+    passed = output_agrees(t, i, outputs[i]);
+  }
+  return passed;
+}
+
+static bool run_sets(folder_run *t) {
+  const uint32_t input_count = tn_graph_input_count(t->graph);
+  const size_t slots = (size_t)input_count + tn_graph_output_count(t->graph);
+  char path[PATH_MAX];
+  bool passed = true;
+  for (; passed && find_tensor(t, "output", 0, path); t->set++) {
+    tn_tensor **tensors = worker_alloc(slots * sizeof *tensors);
+    passed = run_set(t, tensors, tensors + input_count);
+    free(tensors);
+  }
+  return passed && (t->set > 0 || verdict_fail(t->s, "it has no test_data_set_0/output_0.pb"));
+}
+
+bool judge_folder(session *s, const group *g, uint32_t index) {
+  (void)index;
+  folder_run t = {.s = s, .g = g};
+  char path[PATH_MAX + sizeof "/model.onnx"];
+  (void)snprintf(path, sizeof path, "%s/model.onnx", g->path);
+  message_add(&s->verdict->description, "%s", g->path);
+  set_stage(s, "loading the model");
+  const bool passed = is_in_scope(&t, tn_onnx_load(s->runtime, path, NULL, &t.graph)) &&
+                      succeeds(s, tn_context_create(s->runtime, &t.context)) &&
+                      succeeds(s, tn_context_set_backend(t.context, g->backend)) &&
+                      succeeds(s, tn_context_set_threads(t.context, s->options->threads)) &&
+                      succeeds(s, tn_context_set_fallback(t.context, 0)) &&
+                      succeeds(s, tn_scope_begin(t.context)) && run_sets(&t);
+  tn_graph_release(t.graph);
+  tn_context_release(t.context);
+  return passed;
+}

@@ -1,0 +1,86 @@
+// The judges: each runs one case in a worker process, and gives a verdict.
+#ifndef CHECK_JUDGE_H
+#define CHECK_JUDGE_H
+
+#include "cases/array.h"
+#include "judge/memory.h"
+#include <limits.h>
+#include <string.h>
+#include <tenon/check.h>
+
+enum { NAME_SIZE = 128, MAX_TYPES = 16 };
+
+// What a group's cases need. It has no pointers, so that it can pass between processes.
+typedef struct group {
+  tn_check_group summary;
+  uint32_t count;
+  char backend[NAME_SIZE];
+  char plugin[NAME_SIZE];
+  char subject[NAME_SIZE]; // the op, the pattern, or the part of a contract
+  char kernel[NAME_SIZE];
+  char path[PATH_MAX];               // of a case's folder, or of a plugin
+  char obstacle[TN_CHECK_NAME_SIZE]; // why its cases must be skipped
+  tn_dtype types[MAX_TYPES];
+  uint32_t kernel_flags;
+  bool on_device;
+  bool shipped;     // its case came with the plugin
+  double tolerance; // that the backend declares
+} group;
+
+typedef struct verdict {
+  tn_check_outcome outcome;
+  tn_dtype dtype;
+  check_message description;
+  check_message message;
+  char stage[64]; // what is going on, for the report of a crash or a hang
+} verdict;
+
+typedef struct session {
+  const tn_check_options *options;
+  bool warns; // through the host's own logger
+  watched_memory memory;
+  tn_runtime *runtime; // under test
+  tn_runtime *oracle;  // has the reference plugin alone, so nothing under test can override it
+  char touchable[NAME_SIZE]; // the backend that device_touch last served
+  verdict *verdict;          // of the case in progress, in memory that the parent sees
+} session;
+
+tn_status session_open(session *s);
+tn_status session_open_oracle(session *s);
+void session_close(session *s);
+
+void set_stage(session *s, const char *stage);
+
+// These add to the verdict's message, and return false for the caller to pass on.
+bool verdict_fail(session *s, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool verdict_skip(session *s, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// Fails the case with the last error, unless the status is TN_OK.
+bool succeeds(session *s, tn_status status);
+
+// Repeats `step` for as long as that makes the memory in use grow, and fails if it never stops.
+bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const void *data,
+                   const char *what);
+
+// Moves a tensor to the backend's device, and leaves its only copy there.
+tn_status device_touch(session *s, tn_context *context, const char *backend, tn_tensor *tensor);
+
+// Whether a plan gives any node to the group's subject. If not, the case is skipped.
+bool plan_uses_subject(session *s, const group *g, const tn_list *plan);
+
+// The parts of a device's contract and of a file's, ended by null.
+extern const char *const device_parts[], *const file_parts[];
+
+// Each returns whether the case passed.
+bool judge_generated(session *s, const group *g, uint32_t index);
+bool judge_folder(session *s, const group *g, uint32_t index);
+bool judge_device(session *s, const group *g, uint32_t index);
+bool judge_lifecycle(session *s, const group *g, uint32_t index);
+bool judge_file(session *s, const group *g, uint32_t index);
+
+// Whether "name" or "name:N" names the backend.
+static inline bool names(const char *chosen, const char *backend) {
+  const size_t length = strcspn(chosen, ":");
+  return strlen(backend) == length && strncmp(chosen, backend, length) == 0;
+}
+
+#endif
