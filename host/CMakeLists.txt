@@ -69,3 +69,6 @@ install(TARGETS tenon_probe DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon COMPONENT 
 add_subdirectory(onnx)
 add_subdirectory(check)
 add_subdirectory(cli)
+if(TARGET tenon_cli)
+  add_dependencies(tenon_cli tenon_probe) # it probes every plugin
+endif()

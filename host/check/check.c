@@ -3,6 +3,7 @@
 #include "plan.h"
 #include "process.h"
 #include <ctype.h>
+#include <fail.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,7 @@ typedef struct position {
   uint32_t index;
 } position;
 
-typedef struct run {
+typedef struct check_run {
   session session; // opened only in children
   double timeout;
   group *groups;
@@ -25,11 +26,7 @@ typedef struct run {
   size_t next;
   process worker;
   tn_check_report *report;
-} run;
-
-static tn_status out_of_memory(void) {
-  return tn_set_error(TN_OUT_OF_MEMORY, "out of memory");
-}
+} check_run;
 
 // The planner sends one for each group, and then one with its status.
 typedef struct plan_record {
@@ -46,12 +43,12 @@ static void send_group(const group *g, void *pipe) {
 
 static void plan_in_child(void *data, int pipe) {
   plan_record record = {.last = true};
-  record.status = plan_groups(&((run *)data)->session, send_group, &pipe);
+  record.status = plan_groups(&((check_run *)data)->session, send_group, &pipe);
   message_add(&record.error, "%s", tn_last_error());
   process_send(pipe, &record, sizeof record);
 }
 
-static tn_status receive_plan(run *r) {
+static tn_status receive_plan(check_run *r) {
   const double patience = r->timeout > DEFAULT_TIMEOUT ? r->timeout : DEFAULT_TIMEOUT;
   TN_TRY(process_start(&r->worker, plan_in_child, r));
   for (size_t room = 0;;) {
@@ -98,7 +95,7 @@ static bool is_selected(const group *g, uint32_t index, const char *only) {
   return strstr(whole.chars, part.chars) != NULL;
 }
 
-static tn_status select_cases(run *r) {
+static tn_status select_cases(check_run *r) {
   size_t most = 1;
   for (size_t i = 0; i < r->group_count; i++) {
     most += r->groups[i].count;
@@ -142,7 +139,7 @@ static void try_case(session *s, const group *g, uint32_t index) {
 
 // It stops at a failure, since its memory can no longer be trusted.
 static void work_in_child(void *data, int pipe) {
-  run *r = data;
+  check_run *r = data;
   for (size_t i = r->next; i < r->case_count; i++) {
     try_case(&r->session, &r->groups[r->cases[i].group], r->cases[i].index);
     process_send(pipe, r->session.verdict, sizeof(verdict));
@@ -152,7 +149,7 @@ static void work_in_child(void *data, int pipe) {
   }
 }
 
-static tn_status await_verdict(run *r, verdict *out, uint32_t *inout_hangs) {
+static tn_status await_verdict(check_run *r, verdict *out, uint32_t *inout_hangs) {
   if (r->worker.id == 0) {
     TN_TRY(process_start(&r->worker, work_in_child, r));
   }
@@ -183,7 +180,7 @@ static void add_type(tn_check_group *g, tn_dtype dtype) {
   }
 }
 
-static tn_status record(run *r, const verdict *v, double seconds) {
+static tn_status record(check_run *r, const verdict *v, double seconds) {
   tn_check_report *report = r->report;
   const position *at = &r->cases[r->next];
   if (r->next == 0 || at->group != at[-1].group) {
@@ -212,7 +209,7 @@ static tn_status record(run *r, const verdict *v, double seconds) {
   return TN_OK;
 }
 
-static tn_status run_cases(run *r) {
+static tn_status run_cases(check_run *r) {
   for (uint32_t hangs = 0; r->next < r->case_count; r->next++) {
     const position *at = &r->cases[r->next];
     hangs = r->next > 0 && at->group == at[-1].group ? hangs : 0;
@@ -256,7 +253,7 @@ static tn_status check_glibc_option(const char *version) {
   return tn_set_error(TN_INVALID_ARGUMENT, "'%s' is not a version of glibc, such as 2.31", version);
 }
 
-static tn_status plan_and_run(run *r) {
+static tn_status plan_and_run(check_run *r) {
   TN_TRY(check_glibc_option(r->session.options->glibc));
   TN_TRY(receive_plan(r));
   TN_TRY(select_cases(r));
@@ -272,7 +269,7 @@ tn_status tn_check_run(const tn_check_options *options, tn_check_report **out_re
   if (shared == MAP_FAILED) {
     return out_of_memory();
   }
-  run r = {
+  check_run r = {
       .session = {.options = options, .memory.lock = PTHREAD_MUTEX_INITIALIZER, .verdict = shared},
       .timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT,
       .report = calloc(1, sizeof *r.report)};

@@ -22,7 +22,7 @@ __attribute__((format(printf, 3, 4))) static void set_text(char *field, size_t s
 
 #define SET(field, ...) set_text(field, sizeof(field), __VA_ARGS__)
 
-typedef struct planner {
+typedef struct check_planner {
   session *s;
   void (*add)(const group *g, void *data);
   void *data;
@@ -30,9 +30,9 @@ typedef struct planner {
   tn_list *kernels;
   char plugins[MAX_PLUGINS][NAME_SIZE]; // the names of those that the options give
   uint32_t plugin_count;
-} planner;
+} check_planner;
 
-static bool is_under_test(const planner *p, const char *plugin) {
+static bool is_under_test(const check_planner *p, const char *plugin) {
   for (uint32_t i = 0; i < p->plugin_count; i++) {
     if (strcmp(p->plugins[i], plugin) == 0) {
       return true;
@@ -60,7 +60,7 @@ static void set_tolerance(group *g, precision p) {
   }
 }
 
-static uint32_t cases_or(const planner *p, uint32_t standard) {
+static uint32_t cases_or(const check_planner *p, uint32_t standard) {
   return p->s->options->cases ? p->s->options->cases : standard;
 }
 
@@ -87,7 +87,7 @@ static void choose_types(const tn_op_def *op, const tn_dtype *of_kernel, group *
   }
 }
 
-static tn_status add_kernel(const planner *p, const group *base, const tn_kernel_info *kernel,
+static tn_status add_kernel(const check_planner *p, const group *base, const tn_kernel_info *kernel,
                             uint32_t namesakes) {
   const recipe *r = find_op_recipe(kernel->op);
   group g = new_group(base, TN_CHECK_KERNEL, "", kernel->op, cases_or(p, KERNEL_CASES));
@@ -113,7 +113,7 @@ static tn_status add_kernel(const planner *p, const group *base, const tn_kernel
   return TN_OK;
 }
 
-static tn_status add_kernels(const planner *p, const group *base) {
+static tn_status add_kernels(const check_planner *p, const group *base) {
   const char *previous = "";
   uint32_t namesakes = 0;
   for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
@@ -127,7 +127,7 @@ static tn_status add_kernels(const planner *p, const group *base) {
   return TN_OK;
 }
 
-static tn_status add_graphs(const planner *p, const group *base) {
+static tn_status add_graphs(const check_planner *p, const group *base) {
   for (const recipe *r = graph_recipes; r->name; r++) {
     group g = new_group(base, TN_CHECK_GRAPH, "graph/", r->name, cases_or(p, GRAPH_CASES));
     set_tolerance(&g, r->precision);
@@ -149,7 +149,8 @@ static tn_status add_graphs(const planner *p, const group *base) {
   return TN_OK;
 }
 
-static bool add_case(const planner *p, const group *base, const char *folder, const char *name) {
+static bool add_case(const check_planner *p, const group *base, const char *folder,
+                     const char *name) {
   char model[2 * PATH_MAX];
   SET(model, "%s/model.onnx", folder);
   if (access(model, F_OK) != 0) {
@@ -163,7 +164,7 @@ static bool add_case(const planner *p, const group *base, const char *folder, co
 }
 
 // The folder is one case, or holds one in each of its folders.
-static tn_status add_folder(const planner *p, const group *base, const char *folder) {
+static tn_status add_folder(const check_planner *p, const group *base, const char *folder) {
   char path[PATH_MAX];
   struct dirent **entries = NULL;
   const int count = realpath(folder, path) ? scandir(folder, &entries, NULL, alphasort) : -1;
@@ -180,7 +181,7 @@ static tn_status add_folder(const planner *p, const group *base, const char *fol
   return found ? TN_OK : tn_set_error(TN_NOT_FOUND, "no folder in %s has a model.onnx", folder);
 }
 
-static bool has_kernel_from(const planner *p, const char *backend, const char *plugin) {
+static bool has_kernel_from(const check_planner *p, const char *backend, const char *plugin) {
   for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
     const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
     if (strcmp(kernel->backend, backend) == 0 && strcmp(kernel->plugin, plugin) == 0) {
@@ -190,12 +191,12 @@ static bool has_kernel_from(const planner *p, const char *backend, const char *p
   return false;
 }
 
-static bool contributes(const planner *p, uint32_t plugin, const tn_backend_info *backend) {
+static bool contributes(const check_planner *p, uint32_t plugin, const tn_backend_info *backend) {
   return strcmp(backend->plugin, p->plugins[plugin]) == 0 ||
          has_kernel_from(p, backend->name, p->plugins[plugin]);
 }
 
-static tn_status add_folders(const planner *p, group base, const tn_backend_info *backend) {
+static tn_status add_folders(const check_planner *p, group base, const tn_backend_info *backend) {
   const char *given = p->s->options->onnx_folder;
   if (p->plugin_count == 0) {
     return given ? add_folder(p, &base, given) : TN_OK;
@@ -215,7 +216,8 @@ static tn_status add_folders(const planner *p, group base, const tn_backend_info
   return TN_OK;
 }
 
-static tn_status add_backend(const planner *p, const tn_backend_info *backend, const char *name) {
+static tn_status add_backend(const check_planner *p, const tn_backend_info *backend,
+                             const char *name) {
   group base = {.on_device = backend->has_device, .tolerance = backend->tolerance};
   SET(base.backend, "%s", name);
   SET(base.plugin, "%s", backend->plugin);
@@ -240,7 +242,7 @@ static tn_status add_backend(const planner *p, const tn_backend_info *backend, c
   return TN_OK;
 }
 
-static tn_status add_backends(const planner *p) {
+static tn_status add_backends(const check_planner *p) {
   const char *chosen = p->s->options->backend;
   tn_context *context = NULL;
   TN_TRY(tn_context_create(p->s->runtime, &context));
@@ -263,7 +265,7 @@ static tn_status add_backends(const planner *p) {
   return TN_OK;
 }
 
-static bool backend_exists(const planner *p, const char *name) {
+static bool backend_exists(const check_planner *p, const char *name) {
   for (size_t i = 0; i < tn_list_count(p->backends); i++) {
     if (strcmp(((const tn_backend_info *)tn_list_at(p->backends, i))->name, name) == 0) {
       return true;
@@ -273,7 +275,7 @@ static bool backend_exists(const planner *p, const char *name) {
 }
 
 // A kernel whose backend is absent, or misspelt, would otherwise go unmentioned.
-static tn_status add_orphans(const planner *p) {
+static tn_status add_orphans(const check_planner *p) {
   if (p->plugin_count > 0) {
     for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
       const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
@@ -287,7 +289,7 @@ static tn_status add_orphans(const planner *p) {
   return TN_OK;
 }
 
-static tn_status add_files(planner *p) {
+static tn_status add_files(check_planner *p) {
   uint32_t parts = 0;
   while (file_parts[parts]) {
     parts++;
@@ -317,7 +319,7 @@ static tn_status add_files(planner *p) {
 
 // The process ends with this, so what it makes is left for the system to free.
 tn_status plan_groups(session *s, void (*add)(const group *g, void *data), void *data) {
-  planner p = {.s = s, .add = add, .data = data};
+  check_planner p = {.s = s, .add = add, .data = data};
   set_stage(s, "loading the plugins");
   s->warns = true; // a plugin that is refused may leave another of its name to be tested
   TN_TRY(session_open(s));

@@ -23,7 +23,10 @@ void arena_free(struct arena *arena) {
 }
 
 // AddressSanitizer guards whole allocations, so there each piece gets a chunk of its own.
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { SHARES_CHUNKS = false };
 #else
 enum { SHARES_CHUNKS = true };

@@ -20,7 +20,8 @@ add_broken_plugins(broken_kernel.c
   reads_strided_as_dense ignores_an_attribute changes_its_input leaks_host_memory leaks_with_malloc
   leaks_once scratch_in_state caches_its_input wrong_in_place loses_nan imprecise
   declares_imprecision declines_everything crashes exits hangs overrides_reference
-  exports_a_helper links_the_host absolute_run_path fills_mallocs_cache)
+  exports_a_helper links_the_host absolute_run_path fills_mallocs_cache fills_its_own_cache
+ )
 add_broken_plugins(broken_fusion.c sound_fusion drops_the_relu forgets_an_inner_output)
 add_broken_plugins(broken_device.c
   sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input)

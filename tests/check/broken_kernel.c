@@ -7,6 +7,7 @@
 enum {
   sound,
   fills_mallocs_cache,
+  fills_its_own_cache,
   writes_past_the_end,
   writes_before_the_start,
   overruns_scratch,
@@ -42,6 +43,11 @@ typedef struct state {
 } state;
 
 static tn_status prepare(tn_call *call) {
+  static void *volatile cache[150];
+  static size_t cached;
+  if (MAKES(fills_its_own_cache) && cached < TN_COUNT(cache)) {
+    cache[cached++] = malloc(4096);
+  }
   if (MAKES(declines_everything)) {
     return tn_decline(call, "not today");
   }

@@ -19,6 +19,10 @@ Test(passes, a_kernel_whose_freed_blocks_fill_mallocs_cache) {
   tenon(0, PLUGIN("fills_mallocs_cache") " --case LeakyRelu/0");
 }
 
+Test(passes, a_kernel_whose_own_cache_stops_growing) {
+  tenon(0, PLUGIN("fills_its_own_cache") " --case LeakyRelu/0");
+}
+
 CATCHES(writes_past_the_end, "LeakyRelu/0", "wrote past the end of output 0")
 CATCHES(writes_before_the_start, "LeakyRelu/0", "wrote before the start of output 0")
 CATCHES(overruns_scratch, "LeakyRelu/5", "such as its scratch memory")

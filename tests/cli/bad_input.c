@@ -21,9 +21,9 @@ Test(bad_input, a_cut_foreign_or_missing_model) {
 
 Test(bad_input, unknown_ops) {
   add_input("x", FLOAT, NULL);
-  add_nodes("a = Det x; b = Einsum a; y = Mish b", "");
+  add_nodes("a = Absent x; b = Missing a; y = Unheard b", "");
   save_model(18);
-  tenon_fails(RUN "model.onnx", "Det, Einsum, Mish");
+  tenon_fails(RUN "model.onnx", "Absent, Missing, Unheard");
 }
 
 Test(bad_input, a_wrong_type_names_both) {

@@ -188,6 +188,24 @@ Test(choice, a_running_plugin_adds_and_removes_kernels_which_go_when_it_does) {
   cr_assert_eq(plugin_in(TN_PLUGIN_STATE_RETIRING, "jit").size, 0);
 }
 
+static int stops;
+static tn_status late_status;
+
+// As a thread would that ends its work while `stop` joins it.
+static void register_while_stopping(const tn_plugin_call *call) {
+  const tn_registry_table *registry = call->host->get_table(call->host, TN_REGISTRY_TABLE, 1);
+  late_status =
+      registry->register_kernel(call->host, &(tn_kernel_def)FILL("Neg", "reference", one), NULL);
+  stops++;
+}
+
+Test(choice, a_plugin_that_registers_while_it_stops_is_refused_and_stops_once) {
+  assert_ok(LOAD_INLINE("late", .stop = register_while_stopping));
+  assert_ok(tn_plugin_unload(runtime, "late"));
+  cr_assert(stops == 1 && late_status == TN_WRONG_STATE);
+  cr_assert_eq(neg_of_seven(), -7);
+}
+
 static tn_status unload_itself(const tn_call *call) {
   TN_TRY(tn_plugin_unload(runtime, "brief"));
   assert_contains(plugin_in(TN_PLUGIN_STATE_RETIRING, "brief").reason, "calls in flight");

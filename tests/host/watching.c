@@ -1,6 +1,7 @@
 // A watched folder.
 #include "host/helpers.h"
 
+#include <glob.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -116,6 +117,14 @@ Test(watching, a_file_that_everyone_may_write_to_waits_for_its_chmod) {
   cr_assert_str_eq(next_report(), "loaded hot.so ");
 }
 
+static size_t count_threads(void) {
+  glob_t threads = {0};
+  cr_assert_eq(glob("/proc/self/task/*", 0, NULL, &threads), 0);
+  const size_t count = threads.gl_pathc;
+  globfree(&threads);
+  return count;
+}
+
 Test(watching, a_watcher_with_a_thread_needs_no_polling_and_may_outlive_the_runtime) {
   assert_fails(tn_watch_create(runtime, "/nowhere", 0, NULL, NULL, &watch), TN_NOT_FOUND,
                "cannot watch /nowhere");
@@ -123,8 +132,15 @@ Test(watching, a_watcher_with_a_thread_needs_no_polling_and_may_outlive_the_runt
   (void)copy_file(FIXTURE("hot_2"), "hot.so", -1);
   cr_assert_eq(sem_timedwait(&reported, &(struct timespec){time(NULL) + PATIENCE_MS / 1000, 0}), 0);
   cr_assert_eq(version(), 2);
+  const size_t threads = count_threads();
   stop();
+  // The next change wakes the thread, which finds the runtime released, and ends.
   (void)copy_file(FIXTURE("hot_1"), "hot.so", -1);
+  for (int waited = 0; count_threads() == threads; waited++) {
+    cr_assert_lt(waited, PATIENCE_MS);
+    (void)usleep(1000);
+  }
+  cr_assert_neq(sem_trywait(&reported), 0);
 }
 
 Test(watching, touching_a_file_does_not_use_up_the_rollback) {

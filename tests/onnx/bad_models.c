@@ -14,9 +14,9 @@ static tn_status load_nodes(const char *nodes, const char *fields) {
 }
 
 Test(bad_models, all_unsupported_ops_are_listed_at_once) {
-  assert_fails(load_nodes("a = Det x; b = Relu a; c = Det b; d = Einsum c; y = Thing d",
+  assert_fails(load_nodes("a = Absent x; b = Relu a; c = Absent b; d = Missing c; y = Thing d",
                           "domain: 'com.acme'"),
-               TN_UNSUPPORTED, "Det, Einsum, com.acme.Thing");
+               TN_UNSUPPORTED, "Absent, Missing, com.acme.Thing");
 }
 
 Test(bad_models, everything_out_of_scope_is_named_at_once) {
@@ -91,8 +91,9 @@ Test(bad_models, a_changed_byte_gives_a_graph_or_a_message) {
     const char original = data[at];
     data[at] = (char)(original ^ 1 << at % 8);
     tn_graph *loaded = NULL;
+    (void)tn_set_error(TN_FAILED, "no cause of its own");
     const tn_status status = tn_onnx_load_memory(runtime, data, bytes, NULL, &loaded);
-    cr_assert(status == TN_OK ? loaded != NULL : strstr(tn_last_error(), "cannot load") != NULL);
+    cr_assert(status == TN_OK ? loaded != NULL : !strstr(tn_last_error(), "no cause of its own"));
     refused += status != TN_OK;
     tn_graph_release(loaded);
     data[at] = original;

@@ -15,11 +15,11 @@ static void exhaust(const char *seed) {
     counts.allocations = 0;
     counts.failing++;
     const tn_status status = tn_onnx_load(counted, "model.onnx", NULL, &loaded);
-    cr_assert(status == TN_OK || status == TN_OUT_OF_MEMORY, "%s, allocation %ld: %s", seed,
-              counts.failing, tn_last_error());
+    reached = counts.allocations >= counts.failing;
+    cr_assert_eq(status, reached ? TN_OUT_OF_MEMORY : TN_OK, "%s, allocation %ld: %s", seed,
+                 counts.failing, tn_last_error());
     cr_assert_eq(loaded != NULL, status == TN_OK);
     failures += status != TN_OK;
-    reached = counts.allocations >= counts.failing;
     tn_graph_release(loaded);
   }
   counts.failing = 0;

@@ -16,7 +16,7 @@ typedef struct shape {
 #define SHAPE(...) ((shape){COUNT(((int64_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 #define SCALAR ((shape){0})
 
-typedef struct array {
+typedef struct case_array {
   tn_dtype dtype;
   shape shape;
   uint8_t *data;

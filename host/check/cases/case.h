@@ -68,6 +68,8 @@ typedef struct case_node {
   case_attr attrs[MAX_ATTRS];
 } case_node;
 
+// A generated case: a small graph of nodes, and the values that it reads. It is drawn from a seed
+// alone, so any process makes the same one, and it belongs to no runtime.
 typedef struct test_case {
   const char *op;
   tn_dtype dtype;

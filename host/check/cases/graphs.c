@@ -174,11 +174,11 @@ static void residual_block(test_case *c) {
     image y = maybe_batch_norm(c, conv(c, x, filters, projects ? 2 : 1, false));
     y.value = NODE(c, "Relu", y.value);
     y = maybe_batch_norm(c, conv(c, y, filters, 1, false));
-    const image verdict_skip = projects ? conv(c, x, filters, 2, false) : x;
-    const int sum = either_order(c, "Add", expose(c, y.value), verdict_skip.value);
+    const image shortcut = projects ? conv(c, x, filters, 2, false) : x;
+    const int sum = either_order(c, "Add", expose(c, y.value), shortcut.value);
     // A sum that is done in place must not spoil a value that is still needed.
-    if (c->values[verdict_skip.value].array.data == NULL) {
-      expose(c, verdict_skip.value);
+    if (c->values[shortcut.value].array.data == NULL) {
+      expose(c, shortcut.value);
     }
     x = (image){NODE(c, "Relu", expose(c, sum)), filters};
   }

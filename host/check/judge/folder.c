@@ -2,6 +2,7 @@
 // input_N.pb and output_N.pb.
 #include "judge/compare.h"
 #include "judge/judge.h"
+#include <port.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,18 +69,6 @@ static bool is_in_scope(const folder_run *t, tn_status status) {
     return verdict_skip(t->s, "%s", tn_last_error());
   }
   return succeeds(t->s, status);
-}
-
-static bool has_declared_shape(const tn_graph_port *port, const tn_view *view) {
-  if (port->rank != TN_ANY_RANK && (uint32_t)port->rank != view->rank) {
-    return false;
-  }
-  for (int32_t axis = 0; axis < port->rank; axis++) {
-    if (port->shape[axis] >= 0 && port->shape[axis] != view->shape[axis]) {
-      return false;
-    }
-  }
-  return true;
 }
 
 // A published case that contradicts itself reaches no kernel, and so says nothing of the backend.

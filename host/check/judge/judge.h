@@ -35,6 +35,8 @@ typedef struct verdict {
   char stage[64]; // what is going on, for the report of a crash or a hang
 } verdict;
 
+// What a worker process keeps from one case to the next. The caller's own process never opens one,
+// so a plugin that crashes takes only a worker with it.
 typedef struct session {
   const tn_check_options *options;
   bool warns; // through the host's own logger

@@ -9,8 +9,10 @@ bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const
   bool through_host = true;
   bool through_malloc = true;
   memory_use each = {0};
-  const uint32_t round_count = through_host ? HOST_ROUNDS : COUNT(rounds);
-  for (uint32_t round = 0; round < round_count; round++) {
+  for (uint32_t round = 0; round < COUNT(rounds); round++) {
+    if (through_host && round >= HOST_ROUNDS) {
+      break;
+    }
     const memory_use before = memory_in_use(&s->memory);
     for (int64_t i = 0; i < rounds[round]; i++) {
       if (!step(s, data)) {

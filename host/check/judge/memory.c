@@ -7,9 +7,9 @@
 enum { ALIGNMENT = 64, HEADER = 64, GUARD = 128, GUARD_BYTE = 0xfd, POISON_BYTE = 0xff };
 
 // Then come a guard, the caller's bytes and another guard.
-typedef struct block {
-  struct block *next;
-  struct block **link;
+typedef struct watched_block {
+  struct watched_block *next;
+  struct watched_block **link;
   size_t bytes;
   void *start;
 } block;

@@ -10,7 +10,7 @@
 
 typedef struct watched_memory {
   pthread_mutex_t lock;
-  struct block *blocks;
+  struct watched_block *blocks;
   size_t bytes;
   check_message damage; // the first that was found
 } watched_memory;

@@ -15,6 +15,8 @@ void results_free(results *r);
 bool results_agree(const results *got, const results *wanted, tolerance allowed, int poison,
                    check_message *why);
 
+// A case's tensors in one runtime, each between guard bytes. The backend under test and the oracle
+// each get a runner of their own, and share no memory.
 typedef struct runner {
   // Set these, and then call runner_open.
   const test_case *c;

@@ -1,8 +1,9 @@
 // Loading, replacing and unloading plugins, and registering single kernels and ops.
 //
 // All of it works at any time and from any thread. A change is one step: it happens wholly or not
-// at all, and every call that begins after it returns sees it. It waits for the calls in flight
-// and retires the old code, unless it is made from inside a call, which leaves that for later.
+// at all, and every call that begins after it returns sees it. One that removes code waits for the
+// calls in flight and retires it, unless it is made from inside a call, which leaves that for
+// later.
 #ifndef TENON_PLUGINS_H
 #define TENON_PLUGINS_H
 

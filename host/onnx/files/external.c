@@ -75,7 +75,11 @@ static const char *cache_of(struct arena *arena, const char *real_path) {
     return NULL;
   }
   pop_name(root);
-  if (strcmp(pop_name(root), "blobs") != 0 && strcmp(pop_name(root), "blobs") != 0) {
+  const char *folder = pop_name(root);
+  if (strcmp(folder, "blobs") != 0) {
+    folder = pop_name(root); // that was the prefix
+  }
+  if (strcmp(folder, "blobs") != 0) {
     return NULL;
   }
   const char *repository = strrchr(root, '/');
@@ -180,7 +184,10 @@ static void report_file(struct arena *arena, const external_data *external,
   for (size_t i = 0; i < tensor->n_external_data; i++) {
     const Onnx__StringStringEntryProto *entry = tensor->external_data[i];
     if (entry->key && entry->value && strcmp(entry->key, "location") == 0) {
-      external->on_file(external->on_file_data, arena_format(arena, "%s/%s", folder, entry->value));
+      const char *path = arena_format(arena, "%s/%s", folder, entry->value);
+      if (!arena->failed) {
+        external->on_file(external->on_file_data, path);
+      }
     }
   }
 }

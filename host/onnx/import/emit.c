@@ -3,6 +3,7 @@
 
 static tn_status id_of(model *m, tn_graph *graph, model_value *value, tn_value_id *out_id) {
   if (value && value->id == TN_NO_VALUE) {
+    assert(value_has_data(value)); // in a sorted model, any producer has been emitted
     TN_TRY(value_load(m, value));
     TN_TRY(tn_graph_add_constant(graph, value->tensor, &value->id));
   }
@@ -26,6 +27,7 @@ static tn_status emit_inputs(model *m, tn_graph *graph, bool with_presets) {
 }
 
 static tn_status emit_node(model *m, tn_graph *graph, const model_node *node) {
+  assert(!node->is_dead);
   tn_value_id *inputs = ARENA_NEW(m->arena, tn_value_id, node->input_count);
   tn_value_id *outputs = ARENA_NEW(m->arena, tn_value_id, node->output_count);
   TN_TRY(arena_status(m->arena));

@@ -49,7 +49,11 @@ bool is_close(double number, double wanted, tn_dtype dtype) {
 
 // Only nodes of the matched expression can lose their last use, so the recursion is shallow.
 static void drop_use(model_value *value) {
-  if (!value || !value->producer || --value->uses > 0) {
+  if (!value || !value->producer) {
+    return;
+  }
+  assert(value->uses > 0);
+  if (--value->uses > 0) {
     return;
   }
   value->producer->is_dead = true;

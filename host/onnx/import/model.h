@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "files/stored.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { UNKNOWN = -1 };

@@ -45,8 +45,8 @@ tn_status adapt_resize_10(model *m, model_node *node) {
   int64_t count = 0;
   const float *known = value_peek(m, scales, TN_FLOAT32, &count);
   bool may_shrink = !known;
-  for (int64_t i = 0; i < count; i++) {
-    may_shrink |= known[i] < 1;
+  for (int64_t i = 0; i < count && !may_shrink; i++) {
+    may_shrink = known[i] < 1;
   }
   const tn_attr *mode = node_attr(node, "mode", TN_ATTR_STRING);
   if (may_shrink && (!mode || strcmp(mode->s, "nearest") == 0)) {

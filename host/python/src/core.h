@@ -59,12 +59,12 @@ tn_context *current_context(void);
 // Has every context take its settings anew, since their defaults are flags.
 void note_flag_change(void);
 // Bracket a kernel's Python code, without the GIL. The first fails once the interpreter is gone.
-struct visit {
+struct python_entry {
   PyGILState_STATE gil;
   bool was_working;
 };
-bool visit_begin(struct visit *visit);
-void visit_end(const struct visit *visit);
+bool python_enter(struct python_entry *entry);
+void python_leave(const struct python_entry *entry);
 bool threads_init(void);
 
 // mailbox.c. Tenon calls back on any thread, perhaps under its locks, so no callback takes the GIL:

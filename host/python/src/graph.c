@@ -72,7 +72,7 @@ static PyObject *ports(PyObject *self, PyObject *of_outputs) {
 }
 
 // What the three methods below start from.
-struct run {
+struct model_run {
   PyObject *owner;
   tn_context *context;
   tn_tensor **inputs;
@@ -81,7 +81,7 @@ struct run {
   uint32_t output_count;
 };
 
-static bool begin(struct run *run, PyObject *inputs, PyObject *outputs) {
+static bool begin(struct model_run *run, PyObject *inputs, PyObject *outputs) {
   run->owner = PyList_New(0);
   run->inputs = run->owner ? parse_tensors(run->owner, inputs) : NULL;
   run->outputs = run->inputs && outputs ? parse_tensors(run->owner, outputs) : NULL;
@@ -97,7 +97,7 @@ static bool begin(struct run *run, PyObject *inputs, PyObject *outputs) {
 static PyObject *run_graph(PyObject *self, PyObject *args) {
   PyObject *inputs = NULL;
   PyObject *outputs = NULL;
-  struct run run = {0};
+  struct model_run run = {0};
   const bool ran = PyArg_ParseTuple(args, "OO", &inputs, &outputs) &&
                    begin(&run, inputs, outputs) &&
                    WORK(tn_graph_run(run.context, graph_of(self), run.inputs, run.input_count,
@@ -108,7 +108,7 @@ static PyObject *run_graph(PyObject *self, PyObject *args) {
 }
 
 static PyObject *explain(PyObject *self, PyObject *inputs) {
-  struct run run = {0};
+  struct model_run run = {0};
   tn_list *list = NULL;
   const bool planned =
       begin(&run, inputs, NULL) &&
@@ -120,7 +120,7 @@ static PyObject *explain(PyObject *self, PyObject *inputs) {
 static PyObject *draw(PyObject *self, PyObject *args) {
   PyObject *inputs = NULL;
   const char *path = NULL;
-  struct run run = {0};
+  struct model_run run = {0};
   const bool drawn =
       PyArg_ParseTuple(args, "Oy", &inputs, &path) && begin(&run, inputs, NULL) &&
       WORK(tn_graph_draw(run.context, graph_of(self), run.inputs, run.input_count, path));

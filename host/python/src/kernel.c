@@ -131,8 +131,8 @@ static PyObject *describe_failure(const tn_call *call) {
 }
 
 static tn_status in_python(const tn_call *call, bool (*work)(const tn_call *), tn_status failure) {
-  struct visit visit;
-  if (!visit_begin(&visit)) {
+  struct python_entry entry;
+  if (!python_enter(&entry)) {
     return call->host->fail(call->host, TN_UNAVAILABLE, "the Python interpreter has exited");
   }
   char message[512] = "";
@@ -142,7 +142,7 @@ static tn_status in_python(const tn_call *call, bool (*work)(const tn_call *), t
     (void)snprintf(message, sizeof message, "%s", PyBytes_AsString(bytes));
     Py_DECREF(bytes);
   }
-  visit_end(&visit);
+  python_leave(&entry);
   return succeeded ? TN_OK : call->host->fail(call->host, failure, message);
 }
 

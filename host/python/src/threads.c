@@ -76,23 +76,23 @@ tn_context *current_context(void) {
   return ready ? self.context : NULL;
 }
 
-bool visit_begin(struct visit *visit) {
+bool python_enter(struct python_entry *entry) {
   if (!Py_IsInitialized()) {
     return false;
   }
-  visit->was_working = self.working;
+  entry->was_working = self.working;
   set_working(false); // at exit, a daemon thread never comes back from asking for the GIL
-  visit->gil = PyGILState_Ensure();
+  entry->gil = PyGILState_Ensure();
   return true;
 }
 
-void visit_end(const struct visit *visit) {
+void python_leave(const struct python_entry *entry) {
   // The kernel may have called ops on another backend, with the context that is still running it.
-  if (visit->was_working && self.context && !current_context()) {
+  if (entry->was_working && self.context && !current_context()) {
     PyErr_WriteUnraisable(NULL);
   }
-  set_working(visit->was_working);
-  PyGILState_Release(visit->gil);
+  set_working(entry->was_working);
+  PyGILState_Release(entry->gil);
 }
 
 static void end_thread(void *data) {

@@ -1,4 +1,4 @@
-// The shell of a runtime: what all layers share, and a pointer to each layer's state.
+// The core of a runtime: what all layers share, and a pointer to each layer's state.
 #ifndef BASE_CORE_H
 #define BASE_CORE_H
 
@@ -7,10 +7,10 @@
 
 #include <tenon/runtime.h>
 
-// The shell of a runtime. It is made once, with every layer's state, and those pointers never
+// The core of a runtime. It is made once, with every layer's state, and those pointers never
 // change.
 //
-// tn_runtime_release only marks it released and unloads the plugins. The shell itself is counted,
+// tn_runtime_release only marks it released and unloads the plugins. The struct itself is counted,
 // and goes with the last context, graph or tensor that came from it.
 struct tn_runtime {
   // Warm calls read this cache line, so it holds nothing that is often written.
@@ -20,7 +20,7 @@ struct tn_runtime {
   atomic_uint host_hook_count; // of those, the ones that may hear of plain host memory
   atomic_bool tracing;
 
-  // Contexts, graphs, pools and loaded code each hold the shell, so it outlives its release.
+  // Contexts, graphs, pools and loaded code each hold the runtime, so it outlives its release.
   _Alignas(CACHE_LINE) atomic_uint refs;
   atomic_bool released;
   void (*destroy)(tn_runtime *runtime);

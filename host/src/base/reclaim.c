@@ -53,7 +53,7 @@ uint64_t readers_fallbacks(tn_runtime *runtime) {
 }
 
 void reader_refresh(tn_runtime *runtime, struct reader *reader) {
-  (void)atomic_exchange(&reader->thread, this_thread()); // the fence, where membarrier is missing
+  (void)atomic_exchange(&reader->thread, this_thread()); // the barrier, where membarrier is missing
   const uint64_t epoch = atomic_load(&runtime->epoch);
   store_release(&reader->epoch, epoch);
   reader->expected = runtime->reclaim->has_membarrier ? epoch : 0;

@@ -14,7 +14,7 @@
 // `epoch` is freed.
 struct reader {
   _Atomic uintptr_t thread; // 0 outside a call
-  uint64_t expected;        // the epoch that needs no refresh; 0 if each entry needs a fence
+  uint64_t expected;        // the epoch that needs no refresh; 0 if each entry needs a barrier
   _Atomic uint64_t epoch;
   _Atomic uint64_t fallbacks; // counted here so that calls share no cache line
   struct link link;
@@ -33,6 +33,8 @@ struct deferred_ref {
   uint64_t epoch;            // that readers must have reached, while it is in `waiting`
 };
 
+// A runtime's readers, and what is waiting to be destroyed. An object moves from `waiting` to
+// `garbage` once no reader is older than its epoch and its last reference has gone.
 struct reclaim {
   pthread_mutex_t lock;
   struct link readers;
@@ -61,7 +63,7 @@ static inline uintptr_t this_thread(void) {
 // If this is false, call reader_refresh, and only then read what is published.
 static inline bool reader_enter(tn_runtime *runtime, struct reader *reader) {
   store_relaxed(&reader->thread, this_thread());
-  atomic_signal_fence(memory_order_seq_cst); // the writer's membarrier makes this a real fence
+  atomic_signal_fence(memory_order_seq_cst); // the writer's membarrier makes this a memory barrier
   return load_acquire(&runtime->epoch) == reader->expected;
 }
 

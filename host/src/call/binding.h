@@ -34,6 +34,7 @@ struct binding_choice {
   // Of the schema, and of the candidates that were asked, up to the winner. While a new registry
   // gives the same fingerprint, it would make the same choice.
   _Atomic uint64_t fingerprint;
+  // Of the winner alone. If the choice is made again and that wins again, this binding is kept.
   uint64_t winner_fingerprint;
   uint32_t candidate_flags;
   bool is_fallback;
@@ -80,7 +81,7 @@ struct bindings {
 };
 
 void bindings_init(tn_runtime *runtime);
-// Destroys the state of every binding whose kernel or backend has been retired. Their shells stay
+// Destroys the state of every binding whose kernel or backend has been retired. The bindings stay
 // with whoever holds them, and never again count as current.
 void bindings_drop_retired(tn_runtime *runtime);
 

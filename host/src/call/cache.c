@@ -142,11 +142,12 @@ tn_status request_from(tn_context *context, const struct invocation *invocation,
       count > MAX_PORTS || invocation->output_count > MAX_PORTS) {
     return invalid("a call needs its arrays of inputs and outputs, of at most %d each", MAX_PORTS);
   }
-  struct schema *schema = NULL;
-  if (!invocation->op) {
+  const struct atom *op = invocation->op;
+  if (!op) {
+    struct schema *schema = NULL;
     TN_TRY(snapshot_require_op(context->snapshot, invocation->name, &schema));
+    op = schema->name;
   }
-  const struct atom *op = schema ? schema->name : invocation->op;
   if (op->runtime != context->runtime) {
     return invalid("the handle of op '%s' belongs to another runtime", op->text);
   }

@@ -1,4 +1,4 @@
-// Makes and configures contexts.
+// The life of a context: made, configured, entered and left for each call, and released.
 #include "call/context.h"
 
 #include "base/cpu.h"
@@ -94,6 +94,7 @@ void tn_context_release(tn_context *context) {
     return;
   }
   tn_runtime *runtime = context->runtime;
+  assert(!context_is_ours(context));
   struct saved_error error;
   error_save(&error);
   cache_destroy(&context->cache, runtime);

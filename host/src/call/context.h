@@ -59,8 +59,8 @@ struct tn_context {
   uint32_t float_mode;   // the caller's, during a call on the general path
   struct workspace workspace;
 
-  const struct snapshot *snapshot;          // during a call
-  struct frame *frame;                      // the kernel that is running, if it holds any lock
+  const struct snapshot *snapshot; // during a call
+  struct frame *frame;             // of the kernel that has its stream and backend locked, or null
   struct storage *scratch[MAX_NESTING + 1]; // by depth of nesting
   struct frame *suspended[MAX_NESTING];
   struct storage *tensor_arena; // for the intermediate values of plans, in host memory
@@ -95,7 +95,7 @@ ALWAYS_INLINE bool context_may_go_fast(const tn_context *context) {
   return context_is_idle(context) && float_mode_is_default();
 }
 
-// For the fast path, on an idle context.
+// On an idle context. The fast path needs no more; context_begin adds what the rest does.
 ALWAYS_INLINE void context_enter(tn_context *context) {
   if (UNLIKELY(!reader_enter(context->runtime, &context->reader))) {
     context_refresh(context);

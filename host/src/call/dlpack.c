@@ -84,7 +84,7 @@ tn_status tn_tensor_from_dlpack_versioned(tn_context *context,
   return import(context, &source->dl_tensor, flags, delete_versioned, source, out_tensor);
 }
 
-struct checked_import {
+struct dlpack_export {
   union {
     struct DLManagedTensor plain;
     struct DLManagedTensorVersioned versioned;
@@ -93,38 +93,38 @@ struct checked_import {
   tn_export *exported;
 };
 
-static void free_parcel(struct checked_import *import) {
-  tn_export *exported = import->exported;
-  DELETE(import->runtime, import);
+static void free_holder(struct dlpack_export *holder) {
+  tn_export *exported = holder->exported;
+  DELETE(holder->runtime, holder);
   (void)tn_export_release(exported, NULL);
 }
 
 static void release_plain(struct DLManagedTensor *managed) {
-  free_parcel(managed->manager_ctx);
+  free_holder(managed->manager_ctx);
 }
 
 static void release_versioned(struct DLManagedTensorVersioned *managed) {
-  free_parcel(managed->manager_ctx);
+  free_holder(managed->manager_ctx);
 }
 
 static bool is_read_only(const tn_tensor *tensor) {
   return tag_of(tensor) & (TAG_FROZEN | TAG_READ_ONLY);
 }
 
-static tn_status export(tn_context *context, tn_tensor *tensor, struct checked_import **out_parcel,
+static tn_status export(tn_context *context, tn_tensor *tensor, struct dlpack_export **out_holder,
                         DLTensor *target) {
-  struct checked_import *import = NEW(context->runtime, struct checked_import);
-  if (!import) {
+  struct dlpack_export *holder = NEW(context->runtime, struct dlpack_export);
+  if (!holder) {
     return out_of_memory();
   }
-  import->runtime = context->runtime;
+  holder->runtime = context->runtime;
   const uint32_t access = is_read_only(tensor) ? TN_ACCESS_READ : TN_ACCESS_WRITE;
-  const tn_status status = tn_tensor_export(context, tensor, NULL, access, &import->exported);
+  const tn_status status = tn_tensor_export(context, tensor, NULL, access, &holder->exported);
   if (status != TN_OK) {
-    DELETE(context->runtime, import);
+    DELETE(context->runtime, holder);
     return status;
   }
-  const tn_view *view = import->exported->view;
+  const tn_view *view = holder->exported->view;
   *target =
       (DLTensor){.data = view->count != 0 ? view->data : NULL,
                  .device = {kDLCPU, 0},
@@ -133,7 +133,7 @@ static tn_status export(tn_context *context, tn_tensor *tensor, struct checked_i
                            (uint16_t)TN_DTYPE_LANES(view->dtype)},
                  .shape = (int64_t *)view->shape,
                  .strides = (int64_t *)view->strides};
-  *out_parcel = import;
+  *out_holder = holder;
   return TN_OK;
 }
 
@@ -143,26 +143,26 @@ tn_status tn_tensor_to_dlpack(tn_context *context, tn_tensor *tensor,
   if (is_read_only(tensor)) {
     return fail(TN_UNSUPPORTED, "the tensor is read-only, which only versioned DLPack can say");
   }
-  struct checked_import *import = NULL;
+  struct dlpack_export *holder = NULL;
   DLTensor described;
-  TN_TRY(export(context, tensor, &import, &described));
-  import->plain = (struct DLManagedTensor){described, import, release_plain};
-  *out_managed = &import->plain;
+  TN_TRY(export(context, tensor, &holder, &described));
+  holder->plain = (struct DLManagedTensor){described, holder, release_plain};
+  *out_managed = &holder->plain;
   return TN_OK;
 }
 
 tn_status tn_tensor_to_dlpack_versioned(tn_context *context, tn_tensor *tensor,
                                         struct DLManagedTensorVersioned **out_managed) {
   REQUIRE(context && tensor && out_managed);
-  struct checked_import *import = NULL;
+  struct dlpack_export *holder = NULL;
   DLTensor described;
-  TN_TRY(export(context, tensor, &import, &described));
-  import->versioned = (struct DLManagedTensorVersioned){
+  TN_TRY(export(context, tensor, &holder, &described));
+  holder->versioned = (struct DLManagedTensorVersioned){
       .version = {SUPPORTED_MAJOR, 0},
-      .manager_ctx = import,
+      .manager_ctx = holder,
       .deleter = release_versioned,
       .flags = is_read_only(tensor) ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
       .dl_tensor = described};
-  *out_managed = &import->versioned;
+  *out_managed = &holder->versioned;
   return TN_OK;
 }

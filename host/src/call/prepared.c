@@ -61,7 +61,7 @@ void tn_prepared_release(tn_prepared *prepared) {
   }
 }
 
-struct run {
+struct prepared_run {
   tn_prepared *prepared;
   tn_tensor *const *inputs;
   tn_tensor **outputs;
@@ -75,8 +75,8 @@ static tn_status mismatch(const struct binding *binding, const struct request *r
   return invalid("the call was prepared as %s, and cannot run as %s", made.data, given.data);
 }
 
-static tn_status run_request(tn_context *context, const struct run *run, struct binding *binding,
-                             const struct request *request) {
+static tn_status run_request(tn_context *context, const struct prepared_run *run,
+                             struct binding *binding, const struct request *request) {
   enum fit fit = FIT_NOT;
   TN_TRY(binding_fit(context, binding, request->inputs, &fit));
   if (fit == FIT_NOT) {
@@ -99,7 +99,7 @@ static tn_status run_request(tn_context *context, const struct run *run, struct 
 }
 
 static tn_status run_checked(tn_context *context, const void *data) {
-  const struct run *run = data;
+  const struct prepared_run *run = data;
   struct binding *binding = load_acquire(&run->prepared->binding);
   const struct invocation invocation = {.op = binding->signature.op,
                                         .setting = binding->setting,
@@ -123,7 +123,7 @@ static NOINLINE tn_status run_generally(tn_context *context, tn_prepared *prepar
   if (!context || !prepared || prepared->runtime != context->runtime) {
     return invalid("a prepared call needs a context of its own runtime");
   }
-  const struct run run = {prepared, inputs, outputs};
+  const struct prepared_run run = {prepared, inputs, outputs};
   return call_in_scope(context, outputs, prepared->output_count, run_checked, &run);
 }
 

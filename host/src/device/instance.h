@@ -40,6 +40,8 @@ struct native_entry {
   tn_native native;
 };
 
+// A runtime's instances, each in one of the two lists. `all` is in the order of starting, so a
+// parent comes before what extends it.
 struct instances {
   pthread_mutex_t lock;
   pthread_mutex_t start_lock; // a slow start must not hold up lookups; guards `natives` too

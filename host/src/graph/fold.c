@@ -51,13 +51,13 @@ static bool has_constant_inputs(const struct planner *planner, uint32_t index) {
 static tn_status compute(struct planner *planner, uint32_t index, tn_tensor **outputs) {
   const struct graph_node *node = node_at(planner, index);
   struct binding *binding = planner->plan->nodes[index].binding;
-  bool *called_others = &planner->plan->nodes[index].called_others;
+  bool *folded_nested_calls = &planner->plan->nodes[index].folded_nested_calls;
   const struct plan *previous_plan = planner->previous_plan;
   if (previous_plan && previous_plan->nodes[index].binding == binding &&
-      (!previous_plan->nodes[index].called_others ||
+      (!previous_plan->nodes[index].folded_nested_calls ||
        load_relaxed(&previous_plan->version) == planner->context->snapshot->version)) {
-    *called_others = previous_plan->nodes[index].called_others;
-    planner->plan->called_others |= *called_others;
+    *folded_nested_calls = previous_plan->nodes[index].folded_nested_calls;
+    planner->plan->folded_nested_calls |= *folded_nested_calls;
     for (uint32_t i = 0; i < node->output_count; i++) {
       outputs[i] = tensor_retain(previous_plan->constants[node->first_output + (int32_t)i]);
     }
@@ -68,8 +68,8 @@ static tn_status compute(struct planner *planner, uint32_t index, tn_tensor **ou
   }
   const uint32_t nested_calls = planner->context->nested_calls;
   TN_TRY(binding_run(planner->context, binding, planner->tensors, outputs));
-  *called_others = planner->context->nested_calls != nested_calls;
-  planner->plan->called_others |= *called_others;
+  *folded_nested_calls = planner->context->nested_calls != nested_calls;
+  planner->plan->folded_nested_calls |= *folded_nested_calls;
   for (uint32_t i = 0; i < node->output_count; i++) {
     TN_TRY(tensor_freeze(outputs[i]));
   }

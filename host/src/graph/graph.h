@@ -46,8 +46,9 @@ struct tn_graph {
   // Runs read the plans without the lock. One that is replaced waits for the runs in flight.
   pthread_mutex_t planning_lock;
   _Atomic(struct plan *) *plans;
-  size_t plan_limit, hand;
-  struct plan *latest;
+  size_t plan_limit;
+  size_t hand;         // of the clock that picks a plan to evict
+  struct plan *latest; // the last one made, which a plan for new shapes borrows from
 };
 
 // Names the node in the message of its failure.

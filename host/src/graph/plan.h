@@ -26,7 +26,7 @@ struct node_placement {
   uint32_t placement;
   int32_t region;
   uint64_t region_fingerprint;
-  bool called_others; // while it was folded, so any change of the registry may change its value
+  bool folded_nested_calls; // its kernel called other ops while it was folded
 };
 
 // The memory that a run needs in one space for its intermediate values.
@@ -40,14 +40,14 @@ struct tensor_arena {
 // once. Only `version` and `referenced` change once it is made.
 //
 // Like a binding, it may outlive its plugins, and is run only if it is current. When the registry
-// has changed, plans.c compares its fingerprint, and replaces it if that differs.
+// has changed, plans.c replaces it if its fingerprint differs, or if it has `folded_nested_calls`.
 struct plan {
   struct deferred_ref ref;
   struct arena arena; // holds the plan itself
   tn_runtime *runtime;
   _Atomic uint64_t version; // of the newest registry in which it is known to be current
   uint64_t fingerprint;     // of the backend, and of the schemas and kernels of the graph's ops
-  bool called_others;       // true if it is for any node
+  bool folded_nested_calls; // true of some node. No fingerprint covers those ops.
   atomic_bool referenced;   // it has run since the cache's clock hand last passed
 
   // What it is for.

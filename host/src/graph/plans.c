@@ -5,17 +5,7 @@
 // in flight have ended.
 #include "graph/plan.h"
 
-static bool has_shape(const tn_graph_port *port, const tn_view *view) {
-  if (port->rank != TN_ANY_RANK && (uint32_t)port->rank != view->rank) {
-    return false;
-  }
-  for (int32_t axis = 0; axis < port->rank; axis++) {
-    if (port->shape[axis] >= 0 && port->shape[axis] != view->shape[axis]) {
-      return false;
-    }
-  }
-  return true;
-}
+#include <port.h>
 
 static tn_status mismatch(const tn_graph_port *port, const tn_view *view) {
   struct text text;
@@ -55,7 +45,7 @@ static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
     }
     const tn_view *view = &inputs[i]->layout.view;
     TN_TRY(require_tensor_of(context->runtime, inputs[i]));
-    if ((port->dtype != 0 && port->dtype != view->dtype) || !has_shape(port, view)) {
+    if ((port->dtype != 0 && port->dtype != view->dtype) || !has_declared_shape(port, view)) {
       return mismatch(port, view);
     }
   }
@@ -125,7 +115,7 @@ static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *i
     return TN_OK;
   }
   TN_TRY(registry_fingerprint(context, graph, &fingerprint));
-  if (old && old->fingerprint == fingerprint && !old->called_others) {
+  if (old && old->fingerprint == fingerprint && !old->folded_nested_calls) {
     store_release(&old->version, version);
     return TN_OK;
   }

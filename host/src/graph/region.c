@@ -50,6 +50,7 @@ static tn_status find_ports(struct planner *planner, int32_t index, struct step 
   return TN_OK;
 }
 
+// A region of the same fingerprint, on the same inputs, would be compiled the same way. Never 0.
 static uint64_t fingerprint_region(const struct planner *planner, const struct region *region,
                                    const struct step *step) {
   uint64_t fingerprint =

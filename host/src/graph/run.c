@@ -5,7 +5,7 @@
 
 // One run of a plan. `values` has a tensor for each value that is alive, from the step that makes
 // it to the last that reads it. Nothing here is shared with another run.
-struct run {
+struct plan_run {
   tn_context *context;
   tn_graph *graph;
   tn_tensor *const *inputs;
@@ -20,7 +20,7 @@ struct run {
   bool uses_arenas;
 };
 
-static tn_status reserve_arenas(struct run *run) {
+static tn_status reserve_arenas(struct plan_run *run) {
   struct workspace *workspace = &run->context->workspace;
   // Beneath a kernel they may be in use by the plan above.
   run->uses_arenas = run->context->nesting == 0;
@@ -41,7 +41,7 @@ static tn_status reserve_arenas(struct run *run) {
 }
 
 // A strided input runs as a dense copy, which would part it from an input of the same memory.
-static tn_status check_written_input(const struct run *run, uint32_t index) {
+static tn_status check_written_input(const struct plan_run *run, uint32_t index) {
   const tn_tensor *input = run->inputs[index];
   TN_TRY(require_assignable(input));
   for (uint32_t i = 0; i < run->input_count; i++) {
@@ -60,7 +60,7 @@ static tn_status check_written_input(const struct run *run, uint32_t index) {
   return TN_OK;
 }
 
-static tn_status take_inputs(struct run *run) {
+static tn_status take_inputs(struct plan_run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor **value = &run->values[run->graph->inputs.items[i].value];
     tn_tensor *input = run->inputs[i];
@@ -90,7 +90,7 @@ static bool overlaps_any(const tn_tensor *tensor, tn_tensor *const *others, uint
 }
 
 // Where it is safe, the last kernel writes straight into the caller's tensor.
-static tn_status take_outputs(struct run *run) {
+static tn_status take_outputs(struct plan_run *run) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     const tn_value_id value = run->graph->outputs.items[i].value;
     tn_tensor *supplied = run->outputs[i];
@@ -107,7 +107,7 @@ static tn_status take_outputs(struct run *run) {
   return TN_OK;
 }
 
-static tn_status place_in_arena(struct run *run, const struct step *step, uint32_t index) {
+static tn_status place_in_arena(struct plan_run *run, const struct step *step, uint32_t index) {
   const struct binding *binding = step->binding;
   tn_tensor **value = &run->values[step->outputs[index]];
   assert(step->offsets[index] + (uint64_t)binding->signature.outputs[index].layout.high <=
@@ -120,7 +120,7 @@ static tn_status place_in_arena(struct run *run, const struct step *step, uint32
   return TN_OK;
 }
 
-static tn_status call_step(struct run *run, const struct step *step, tn_tensor **outputs) {
+static tn_status call_step(struct plan_run *run, const struct step *step, tn_tensor **outputs) {
   if (step->binding) {
     return binding_run(run->context, step->binding, run->ports, outputs);
   }
@@ -134,7 +134,7 @@ static tn_status call_step(struct run *run, const struct step *step, tn_tensor *
                                                        .attrs = node->attrs});
 }
 
-static void drop_value(struct run *run, tn_value_id value) {
+static void drop_value(struct plan_run *run, tn_value_id value) {
   if (!run->plan->constants[value]) {
     tensor_release(run->values[value]);
     run->values[value] = NULL;
@@ -146,7 +146,7 @@ static bool has_one_owner(const tn_tensor *tensor) {
 }
 
 // If a kernel or a hook has kept the value, it keeps the arena too, and the run goes on without.
-static void release_place(struct run *run, tn_value_id value) {
+static void release_place(struct plan_run *run, tn_value_id value) {
   if (!has_one_owner(run->values[value])) {
     run->uses_arenas = false;
   }
@@ -154,7 +154,8 @@ static void release_place(struct run *run, tn_value_id value) {
 }
 
 // A view op may have had to copy its input first, and a write to that copy would be lost.
-static tn_status check_write_path(const struct run *run, const struct step *step, uint32_t index) {
+static tn_status check_write_path(const struct plan_run *run, const struct step *step,
+                                  uint32_t index) {
   const tn_tensor *view = run->values[step->outputs[index]];
   if (run->plan->is_write_path[step->outputs[index]] && view->storage != run->ports[0]->storage) {
     return invalid("it has to copy a strided view of an input, so the input would not get what a "
@@ -163,7 +164,7 @@ static tn_status check_write_path(const struct run *run, const struct step *step
   return TN_OK;
 }
 
-static tn_status run_step(struct run *run, const struct step *step) {
+static tn_status run_step(struct plan_run *run, const struct step *step) {
   tn_tensor **outputs = run->ports + step->input_count;
   for (uint32_t i = 0; i < step->input_count; i++) {
     run->ports[i] = step->inputs[i] < 0 ? NULL : run->values[step->inputs[i]];
@@ -197,7 +198,7 @@ static bool is_private(const tn_tensor *tensor) {
 }
 
 // An input that the graph updates in place was copied if it had strides, and must be copied back.
-static tn_status return_inputs(struct run *run) {
+static tn_status return_inputs(struct plan_run *run) {
   for (uint32_t i = 0; i < run->input_count; i++) {
     tn_tensor *value = run->values[run->graph->inputs.items[i].value];
     if (run->plan->written_inputs[i] && run->inputs[i] && value != run->inputs[i]) {
@@ -208,7 +209,7 @@ static tn_status return_inputs(struct run *run) {
 }
 
 // All results are first made safe from each other, since a supplied output may overlap an input.
-static tn_status hand_over(struct run *run) {
+static tn_status hand_over(struct plan_run *run) {
   for (uint32_t i = 0; i < run->output_count; i++) {
     tn_tensor *value = run->values[run->graph->outputs.items[i].value];
     tn_tensor *supplied = run->outputs[i];
@@ -235,7 +236,7 @@ static tn_status hand_over(struct run *run) {
   return TN_OK;
 }
 
-static tn_status run_steps(struct run *run) {
+static tn_status run_steps(struct plan_run *run) {
   TN_TRY(reserve_arenas(run));
   TN_TRY(take_inputs(run));
   TN_TRY(take_outputs(run));
@@ -247,7 +248,7 @@ static tn_status run_steps(struct run *run) {
   return hand_over(run);
 }
 
-static void clean_up(struct run *run, tn_status status) {
+static void clean_up(struct plan_run *run, tn_status status) {
   if (status != TN_OK) {
     for (size_t i = 0; i < run->plan->value_count; i++) {
       drop_value(run, (tn_value_id)i);
@@ -266,10 +267,9 @@ static void clean_up(struct run *run, tn_status status) {
 }
 
 static tn_status plan_and_run(tn_context *context, const void *data) {
-  struct run run = *(const struct run *)data;
+  struct plan_run run = *(const struct plan_run *)data;
   struct plan *plan = NULL;
   TN_TRY(plan_for(context, run.graph, run.inputs, run.input_count, &plan));
-  assert(load_relaxed(&plan->version) >= context->snapshot->version);
   const size_t pointers =
       plan->value_count + plan->most_ports + run.output_count + plan->tensor_arenas.count;
   struct storage *memory = pool_memory(context->workspace.pool, pointers * sizeof(void *));
@@ -294,11 +294,11 @@ tn_status tn_graph_run(tn_context *context, tn_graph *graph, tn_tensor *const *i
   if (output_count != graph->outputs.count) {
     return invalid("the graph has %zu outputs, not %u", graph->outputs.count, output_count);
   }
-  const struct run run = {.context = context,
-                          .graph = graph,
-                          .inputs = inputs,
-                          .outputs = outputs,
-                          .input_count = input_count,
-                          .output_count = output_count};
+  const struct plan_run run = {.context = context,
+                               .graph = graph,
+                               .inputs = inputs,
+                               .outputs = outputs,
+                               .input_count = input_count,
+                               .output_count = output_count};
   return call_in_scope(context, outputs, output_count, plan_and_run, &run);
 }

@@ -6,6 +6,8 @@
 
 #include <sys/stat.h>
 
+// Every check is made on the very bytes that are then mapped: with a private copy, on `descriptor`
+// and never on the path. None of the plugin's code runs in this process before image_map.
 struct image {
   const char *path;      // as it was named
   const char *real_path; // without links; its folder is $ORIGIN

@@ -47,6 +47,7 @@ static inline bool choices_include(const char *choices, const char *value, size_
   return true;
 }
 
+// One implementation of an op. It names its op and its backend, and neither need be loaded.
 struct kernel {
   tn_kernel_def def;
   struct module *module;

@@ -4,6 +4,7 @@
 
 #include "registry/catalog.h"
 
+// A backend in one snapshot. Its chain is itself, the backend that it extends, and so on.
 struct backend_slot {
   const struct backend *backend;
   const struct backend_slot *parent;
@@ -17,6 +18,7 @@ struct listed_kernel {
   const struct backend_slot *backend; // null while the kernel lies dormant
 };
 
+// All that one snapshot has under an op's name. The schema is null if only kernels have come.
 struct op_slot {
   struct schema *schema;
   // By their backends' priority, and then in each backend's order of choice.
@@ -29,9 +31,9 @@ static inline bool is_ahead(const struct kernel *kernel, const struct schema *sc
   return schema && kernel->def.revision > schema->def.revision;
 }
 
-// All the ops, backends and kernels that are loaded at one moment. It never changes once it is
-// published, so calls read it without a lock. A change builds a new one with a higher version, and
-// the old one is freed when the calls that began with it have ended.
+// All the ops, backends and kernels that are loaded at one moment. Only a fork changes it once it
+// is published, so calls read it without a lock. A change builds a new one with a higher version,
+// and the old one is freed when the calls that began with it have ended.
 struct snapshot {
   struct deferred_ref ref;
   struct arena arena;

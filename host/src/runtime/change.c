@@ -103,7 +103,7 @@ void change_complete(tn_runtime *runtime, struct removal *removal, bool may_wait
   }
   if (removal->snapshot && (waits || removal->snapshot == snapshot_empty())) {
     snapshot_free(removal->snapshot);
-    (void)reclaim_advance(runtime);
+    (void)reclaim_advance(runtime); // even if nobody waited, contexts must drop the old one
   } else if (removal->snapshot) {
     reclaim_later(runtime, &removal->snapshot->ref);
   }

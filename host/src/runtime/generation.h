@@ -55,8 +55,8 @@ struct folder {
   const char *path, *origin, *problem;
 };
 
-// A runtime's generations. At most one plugin of a name is active, and the published snapshot is
-// always made of the active ones' catalogs.
+// A runtime's generations. At most one plugin of a name is active. The published snapshot has the
+// catalogs of the active ones, except what a plugin that is still loading has registered.
 struct plugins {
   // Held to change the registry, and never while waiting for calls or running a plugin's code.
   pthread_mutex_t lock;

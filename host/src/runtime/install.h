@@ -11,6 +11,8 @@ enum install_mode {
   INSTALL_ROLLBACK
 };
 
+// One attempt to load a plugin. The caller says where from and how, and install fills in the rest,
+// on failure too.
 struct install {
   enum install_mode mode;
   const char *path; // for a rollback, the plugin's name

@@ -7,7 +7,7 @@
 
 enum { MOST_RECORDS = 1024 };
 
-// Needs the lock.
+// Needs the lock, unless the runtime is being destroyed.
 static void forget(struct plugins *plugins, struct record *record) {
   ring_remove(&record->link);
   plugins->record_count--;

@@ -44,12 +44,26 @@ static void adopt(struct generation *generation, struct generation *parent) {
 
 // Needs the lock.
 static tn_status check_parent(const struct generation *parent) {
+  assert(!parent || is_locked(&parent->module.runtime->plugins->lock));
   if (parent && !parent->started) {
     return fail(TN_WRONG_STATE, "a plugin can register things only once its start has returned");
   }
   return parent && parent->removed
              ? fail(TN_WRONG_STATE, "the plugin has been replaced or unloaded")
              : TN_OK;
+}
+
+// A plugin's thread may register even while `stop` waits for it, when the plugin can no longer be
+// held. One that is not yet removed still can.
+static tn_status adopt_if_loaded(struct generation *generation, struct generation *parent) {
+  struct plugins *plugins = parent->module.runtime->plugins;
+  lock(&plugins->lock);
+  const tn_status status = check_parent(parent);
+  if (status == TN_OK) {
+    adopt(generation, parent);
+  }
+  unlock(&plugins->lock);
+  return status;
 }
 
 // Rising, and far from those of any other runtime, so that one's id removes nothing of another's.
@@ -63,10 +77,11 @@ static tn_status add(tn_runtime *runtime, const struct registration *registratio
   struct removal removal = {0};
   TN_TRY(generation_create(runtime, &generation));
   const uint64_t id = generation->id = next_id(runtime);
-  if (registration->parent) {
-    adopt(generation, registration->parent);
+  tn_status status =
+      registration->parent ? adopt_if_loaded(generation, registration->parent) : TN_OK;
+  if (status == TN_OK) {
+    status = describe(generation, registration);
   }
-  tn_status status = describe(generation, registration);
   lock(&runtime->plugins->lock);
   if (status == TN_OK) {
     status = check_parent(registration->parent);

@@ -20,7 +20,7 @@ struct place {
 // Every copy in `copies` holds the current values, and there is at most one for each space. Host
 // memory does too, unless the tag says TAG_STALE. A write first drops all the others.
 //
-// The fields after `lock` are touched only within an edit.
+// Once other threads can reach the storage, the fields after `lock` need an edit.
 struct residency {
   struct link link, attachments; // guarded by the tracker's lock
   struct storage *storage;

@@ -17,6 +17,9 @@ struct hook {
   uint64_t serial;
 };
 
+// Knows every pool and every residency of a runtime, so that figures can be summed, and a device
+// emptied, without the calls doing any bookkeeping. The lock guards the three lists, and all
+// attachments.
 struct tracker {
   pthread_mutex_t lock; // taken last of all
   struct link pools, residencies, hooks;

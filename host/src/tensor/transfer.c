@@ -23,6 +23,7 @@ static bool home_has_gaps(const struct edit *edit) {
 // What a home holds, in it or in a copy of it: the imported tensor, or an image's dense array.
 static tn_view home_view(const struct edit *edit, int64_t *dims, struct place place) {
   const struct residency *residency = edit->residency;
+  assert(place.buffer); // only a home on a device is packed or unpacked
   if (!residency->image.format) {
     tn_view view = first_tensor(edit)->layout.view;
     view.handle = place.buffer->handle;

@@ -4,7 +4,7 @@
 // So weights stream from memory once for each band, and no thread waits for them.
 #include "compute/gemm.h"
 
-enum { BAND_ROWS = 258, BAND_BYTES = 640 << 10, FEW_ROWS = 32, STINT_ROWS = 24 };
+enum { BAND_ROWS = 258, BAND_BYTES = 640 << 10, FEW_ROWS = 32, GROUP_ROWS = 24 };
 enum { LEAD_ROWS = 16 }; // fetched past a share of B, so that its last rows arrive in time
 enum { MANY_ROWS = 192, LARGE_MATRIX = 512 * 512 };
 enum { DEEP = 768, SHALLOW = 96 }; // the most rows in a slice of B
@@ -107,12 +107,12 @@ static int is_too_deep(const slicing *slices) {
   return slices->segments * slices->depth + slices->count > DNN_MOST_TERMS;
 }
 
-// A stint of rows by one panel, with the slices added up in double precision.
-static void multiply_deep_stint(const dnn_vector *vector, const dnn_gemm *gemm,
+// A group of rows by one panel, with the slices added up in double precision.
+static void multiply_deep_group(const dnn_vector *vector, const dnn_gemm *gemm,
                                 const slicing *slices, int64_t row, int64_t rows, int64_t column) {
-  int64_t offsets[STINT_ROWS];
-  float sums[STINT_ROWS * DNN_WIDEST_PANEL];
-  double totals[STINT_ROWS * DNN_WIDEST_PANEL] = {0};
+  int64_t offsets[GROUP_ROWS];
+  float sums[GROUP_ROWS * DNN_WIDEST_PANEL];
+  double totals[GROUP_ROWS * DNN_WIDEST_PANEL] = {0};
   const int64_t columns = tn_min(vector->panel, gemm->columns - column);
   find_rows(gemm, row, rows, offsets);
   dnn_block block = {.row_offsets = offsets, .rows = rows, .c = sums, .c_stride = columns};
@@ -133,9 +133,9 @@ static void multiply_deep_stint(const dnn_vector *vector, const dnn_gemm *gemm,
 static void multiply_deep_band(const dnn_vector *vector, const dnn_gemm *gemm,
                                const slicing *slices, const band *part) {
   for (int64_t column = part->first_column; column < part->end_column; column += vector->panel) {
-    for (int64_t done = 0; done < part->rows; done += STINT_ROWS) {
-      multiply_deep_stint(vector, gemm, slices, part->row + done,
-                          tn_min(STINT_ROWS, part->rows - done), column);
+    for (int64_t done = 0; done < part->rows; done += GROUP_ROWS) {
+      multiply_deep_group(vector, gemm, slices, part->row + done,
+                          tn_min(GROUP_ROWS, part->rows - done), column);
     }
   }
 }
@@ -163,7 +163,7 @@ static void multiply_band(const dnn_vector *vector, const dnn_gemm *gemm, const 
   }
 }
 
-// The same for a B that is not packed. The rows go by in stints, each of which fetches a part of
+// The same for a B that is not packed. The rows go by in groups, each of which fetches a part of
 // the next slice and then packs it into the other of two buffers.
 static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm, const band *part,
                                   float *buffer, float *other) {
@@ -171,19 +171,19 @@ static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm
   find_rows(gemm, part->row, part->rows, offsets);
   const dnn_matrix *b = &gemm->unpacked;
   const slicing slices = slice_depth(gemm, part->rows);
-  const int64_t stints = tn_max(1, part->rows / STINT_ROWS);
+  const int64_t groups = tn_max(1, part->rows / GROUP_ROWS);
   cursor at = {part->first_column, 0};
   dnn_pack_rows(vector, buffer, b, 0, rows_of(gemm, &slices, at), at.column);
   while (at.column < part->end_column) {
     const cursor next = advance(at, &slices, vector->panel);
     const int64_t next_rows = next.column < part->end_column ? rows_of(gemm, &slices, next) : 0;
-    for (int64_t stint = 0; stint < stints; stint++) {
-      const int64_t row = stint * STINT_ROWS;
-      const int64_t done = next_rows * stint / stints;
-      const int64_t share = next_rows * (stint + 1) / stints - done;
+    for (int64_t group = 0; group < groups; group++) {
+      const int64_t row = group * GROUP_ROWS;
+      const int64_t done = next_rows * group / groups;
+      const int64_t share = next_rows * (group + 1) / groups - done;
       const int64_t from = first_row_of(gemm, &slices, next) + done;
       dnn_block block = {.row_offsets = offsets + row,
-                         .rows = stint + 1 < stints ? STINT_ROWS : part->rows - row,
+                         .rows = group + 1 < groups ? GROUP_ROWS : part->rows - row,
                          .b = buffer};
       if (share > 0) {
         block.next = (dnn_lookahead){b->data + from * b->row_stride + next.column,

@@ -110,7 +110,7 @@ static tn_status run_step(const tn_call *call, const dnn_step *step) {
   case DNN_STEP_POOL:
     dnn_pool(call, step->pooling, &step->window, data.y, data.x, step->count, step->columns);
     break;
-  case DNN_STEP_FINISH:
+  case DNN_STEP_EPILOGUE:
     dnn_apply_epilogue(call, &data.epilogue, data.y, data.x, rows, step->columns);
     break;
   case DNN_STEP_COMBINE:

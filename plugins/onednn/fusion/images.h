@@ -32,7 +32,7 @@ typedef enum dnn_action {
   DNN_STEP_WINOGRAD,
   DNN_STEP_PRIMITIVE,
   DNN_STEP_POOL,
-  DNN_STEP_FINISH,
+  DNN_STEP_EPILOGUE,
   DNN_STEP_COMBINE
 } dnn_action;
 

@@ -138,7 +138,7 @@ static tn_status compile_match(const compiler *state, const tn_match *match, con
   const tn_node *norm = tn_value_producer(state->graph, match->values[NORM]);
   const dnn_place x = place_of(state, match->values[X]);
   const dnn_place residual = place_of(state, match->values[DNN_RESIDUAL]);
-  dnn_step *step = add_step(state, DNN_STEP_FINISH, y, x, residual);
+  dnn_step *step = add_step(state, DNN_STEP_EPILOGUE, y, x, residual);
   step->epilogue.activation = dnn_fused_activation(state->call, match->values[DNN_ACTIVATED]);
   TN_TRY(dnn_step_set_affine(state->call, conv, norm, step));
   if (conv) {

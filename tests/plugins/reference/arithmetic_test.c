@@ -15,7 +15,7 @@ static tn_tensor *cast(tn_tensor *x, tn_dtype to) {
   return call_op("Cast", TENSORS(x), ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(to))));
 }
 
-Test(arithmetic, there_are_99_documented_ops_and_all_but_the_views_have_a_kernel) {
+Test(arithmetic, every_op_is_documented_and_all_but_the_views_have_a_kernel) {
   tn_list *ops = NULL;
   tn_list *kernels = NULL;
   assert_ok(tn_list_ops(runtime, NULL, &ops));

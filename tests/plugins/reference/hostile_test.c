@@ -155,6 +155,7 @@ Test(hostile, no_values_crash_an_op, .fini = stop, .timeout = 300) {
     int succeeded = 0;
     for (int call = 0; call < CALLS; call++) {
       assert_ok(tn_scope_begin(context));
+      (void)tn_set_error(TN_FAILED, "%s", "");
       const tn_status status = call_with_nonsense(op);
       succeeded += status == TN_OK;
       if (status != TN_OK && !tn_last_error()[0]) {
