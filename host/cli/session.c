@@ -17,15 +17,40 @@ const cli_option plugin_option = {"plugin", 0, OPTION_TEXT, "FILE",
                                   "loads this plugin first (repeatable)"};
 const cli_option flag_option = {"flag", 0, OPTION_PAIR, "NAME=VALUE",
                                 "sets one of the flags that 'tenon list' shows (repeatable)"};
+const cli_option log_option = {"log", 0, OPTION_TEXT, "LEVEL",
+                               "shows messages from this level up: debug, info, warning or error"};
 const cli_option threads_option = {"threads", 0, OPTION_COUNT, "N", "uses this many threads"};
 const cli_option no_fallback_option = {"no-fallback", 0, OPTION_SWITCH, NULL,
                                        "fails rather than use another backend's kernel"};
 
+static const char *const log_levels[] = {[TN_LOG_DEBUG] = "debug",
+                                         [TN_LOG_INFO] = "info",
+                                         [TN_LOG_WARNING] = "warning",
+                                         [TN_LOG_ERROR] = "error"};
+static uint32_t lowest_level = TN_LOG_WARNING;
+
 static void log_plainly(void *data, uint32_t level, const char *message) {
   (void)data;
-  if (level >= TN_LOG_WARNING) {
-    print_line(stderr, "tenon: %s: %s", level == TN_LOG_WARNING ? "warning" : "error", message);
+  if (level >= lowest_level) {
+    print_line(stderr, "tenon: %s: %s", log_levels[level < TN_LOG_ERROR ? level : TN_LOG_ERROR],
+               message);
   }
+}
+
+tn_status session_platform(const cli_args *args, const tn_platform **out_platform) {
+  static const tn_platform platform = {.size = sizeof platform, .log = log_plainly};
+  const char *wanted = args_last(args, &log_option);
+  *out_platform = &platform;
+  if (!wanted) {
+    return TN_OK;
+  }
+  for (lowest_level = 0; lowest_level <= TN_LOG_ERROR; lowest_level++) {
+    if (strcmp(wanted, log_levels[lowest_level]) == 0) {
+      return TN_OK;
+    }
+  }
+  return tn_set_error(TN_INVALID_ARGUMENT, "--log takes debug, info, warning or error, not '%s'",
+                      wanted);
 }
 
 const char **session_settings(const cli_args *args) {
@@ -43,10 +68,11 @@ const char **session_settings(const cli_args *args) {
 }
 
 static tn_status open_session(cli_session *session) {
-  static const tn_platform platform = {.size = sizeof platform, .log = log_plainly};
+  const tn_platform *platform = NULL;
+  TN_TRY(session_platform(session->args, &platform));
   const char **settings = session_settings(session->args);
   const tn_runtime_options options = {.size = sizeof options,
-                                      .platform = &platform,
+                                      .platform = platform,
                                       .plugins = args_all(session->args, &plugin_option),
                                       .settings = settings};
   const tn_status status = tn_runtime_create(&options, &session->runtime);

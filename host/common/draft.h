@@ -4,6 +4,7 @@
 #ifndef COMMON_DRAFT_H
 #define COMMON_DRAFT_H
 
+#include <descriptor.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -61,7 +62,8 @@ static inline int draft_create(const char *path, char out_draft[PATH_MAX]) {
       errno = ENAMETOOLONG;
       return -1;
     }
-    const int descriptor = open(out_draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    const int descriptor =
+        descriptor_lift(open(out_draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
     if (descriptor >= 0 || errno != EEXIST) {
       return descriptor;
     }

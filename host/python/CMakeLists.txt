@@ -21,7 +21,7 @@ endif()
 
 set(packages ${PROJECT_BINARY_DIR}/python)
 add_library(tenon_python MODULE
-  src/attrs.c src/call.c src/export.c src/graph.c src/import.c src/kernel.c src/lists.c
+  src/attrs.c src/call.c src/cancel.c src/export.c src/graph.c src/import.c src/kernel.c src/lists.c
   src/mailbox.c src/module.c src/runtime.c src/schema.c src/tensor.c src/threads.c src/values.c
   src/watch.c)
 target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030B0000)

@@ -1,6 +1,7 @@
 // Starts and stops the backend.
 #include "backend.h"
 
+#include <dlfcn.h>
 #include <oneapi/dnnl/dnnl.h>
 
 #define ENGINE_KIND "dnnl_engine"
@@ -20,17 +21,59 @@ static tn_status find_engine(const tn_backend_start_call *start, dnnl_engine_t *
   return TN_OK;
 }
 
-tn_status dnn_backend_start(tn_backend_start_call *start) {
-  if (start->device != 0) {
-    return tn_fail(start, TN_UNAVAILABLE, "it has one device, number 0");
+static const char *name_of_threading(unsigned runtime) {
+  switch (runtime) {
+  case DNNL_RUNTIME_NONE:
+    return "no CPU";
+  case DNNL_RUNTIME_TBB:
+    return "TBB";
+  case DNNL_RUNTIME_THREADPOOL:
+    return "a thread pool";
+  case DNNL_RUNTIME_SYCL:
+    return "SYCL";
+  default:
+    return "an unknown kind of threading";
   }
+}
+
+static tn_status check_library(const tn_backend_start_call *start, const dnnl_version_t *version) {
   // The versions share names but not meanings, and the program's own oneDNN hides the plugin's.
-  const dnnl_version_t *version = dnnl_version();
   if (version->major != DNNL_VERSION_MAJOR) {
     return tn_fail(start, TN_UNAVAILABLE,
                    "it was built for oneDNN %d, but the program is linked with oneDNN %d",
                    DNNL_VERSION_MAJOR, version->major);
   }
+  // Only these two can be kept on the calling thread.
+  if (version->cpu_runtime != DNNL_RUNTIME_OMP && version->cpu_runtime != DNNL_RUNTIME_SEQ) {
+    return tn_fail(start, TN_UNAVAILABLE,
+                   "this oneDNN was built for %s; it needs one for OpenMP, or a sequential one",
+                   name_of_threading(version->cpu_runtime));
+  }
+  return TN_OK;
+}
+
+// The cache keeps 1,024 primitives, whatever their size, long after their plans have gone. It need
+// only serve a model's repeated layers. A program that uses oneDNN itself keeps its own setting.
+static void limit_primitive_cache(const tn_host *host) {
+  enum { USUAL = 1024, ENOUGH = 64 };
+  void *program = dlopen(NULL, RTLD_LAZY);
+  int capacity = 0;
+  if (program && !dlsym(program, "dnnl_version") &&
+      !host->get_env(host, "ONEDNN_PRIMITIVE_CACHE_CAPACITY") &&
+      dnnl_get_primitive_cache_capacity(&capacity) == dnnl_success && capacity == USUAL) {
+    dnnl_set_primitive_cache_capacity(ENOUGH);
+  }
+  if (program) {
+    dlclose(program);
+  }
+}
+
+tn_status dnn_backend_start(tn_backend_start_call *start) {
+  if (start->device != 0) {
+    return tn_fail(start, TN_UNAVAILABLE, "it has one device, number 0");
+  }
+  const dnnl_version_t *version = dnnl_version();
+  TN_TRY(check_library(start, version));
   const dnn_processor processor = dnn_find_processor();
   dnnl_engine_t engine = NULL;
   int64_t bfloat16 = 0;
@@ -56,7 +99,9 @@ tn_status dnn_backend_start(tn_backend_start_call *start) {
   backend->processor = processor;
   backend->bfloat16 = (int)bfloat16;
   backend->packs_all = (int)packs_all;
-  dnn_slabs_init(&backend->slabs);
+  if (backend->owns_engine) {
+    limit_primitive_cache(start->host);
+  }
   (void)snprintf(backend->description, sizeof backend->description, "oneDNN %d.%d.%d, %s%s",
                  version->major, version->minor, version->patch, processor.vector->name,
                  bfloat16 ? ", bfloat16" : "");
@@ -67,7 +112,6 @@ tn_status dnn_backend_start(tn_backend_start_call *start) {
 
 void dnn_backend_stop(const tn_backend_call *call) {
   dnn_backend *backend = call->backend_state;
-  dnn_slabs_deinit(call->host, &backend->slabs);
   if (backend->owns_engine) {
     dnnl_engine_destroy(backend->engine);
   }

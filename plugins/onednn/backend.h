@@ -3,7 +3,6 @@
 #define ONEDNN_BACKEND_H
 
 #include "processor/processor.h"
-#include "slabs.h"
 
 #include <tenon/plugin.h>
 
@@ -17,7 +16,6 @@ typedef struct dnn_backend {
   dnn_processor processor;
   int bfloat16;  // products and convolutions round their operands to it
   int packs_all; // even weights that could be packed during each run
-  dnn_slabs slabs;
   char description[128];
 } dnn_backend;
 

@@ -27,16 +27,16 @@ tn_status dnn_pack_once(const tn_call *call, const tn_view *constant, const dnn_
   if (*out_packed) {
     return TN_OK;
   }
-  void *packed = dnn_slabs_allocate(call->host, &dnn_backend_of(call)->slabs, packing->bytes);
+  void *packed = call->host->allocate(call->host, packing->bytes);
   if (!packed) {
     return tn_out_of_memory(call);
   }
   const tn_status status = packing->fill(call, packing->data, packed);
   if (status != TN_OK) {
-    dnn_slabs_free(call->host, packed);
+    tn_free(call->host, packed);
     return status;
   }
-  TN_TRY(tensors->attach(call, constant->tensor, &key, sizeof key, dnn_slabs_free, &packed));
+  TN_TRY(tensors->attach(call, constant->tensor, &key, sizeof key, tn_free, &packed));
   *out_packed = packed;
   return TN_OK;
 }

@@ -110,7 +110,7 @@ static void convolve_tiles(void *data, int64_t begin, int64_t end, uint32_t work
   ref_number *scratch = length > 0 ? c->call->scratch : sums;
   ref_number *weights = scratch + worker * length * (TILE + 1);
   ref_number *patches = weights + length;
-  for (int64_t tile = begin; tile < end; tile++) {
+  for (int64_t tile = begin; tile < end && !tn_is_cancelled(c->call); tile++) {
     const int64_t image = tile / tn_divide_up(plane, TILE);
     const int64_t group = image % c->groups;
     const int64_t first = tile % tn_divide_up(plane, TILE) * TILE;

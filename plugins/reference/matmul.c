@@ -182,6 +182,9 @@ static void multiply_tiles(void *data, int64_t begin, int64_t end, uint32_t work
       load_vector(p, 1, source_matrix(p, call->inputs[1], matrix), left + j, columns + j * length);
     }
     for (int64_t i = 0; i < height; i++) {
+      if (i % TILE == 0 && tn_is_cancelled(call)) {
+        return;
+      }
       load_vector(p, 0, source_matrix(p, call->inputs[0], matrix), i, row);
       for (int64_t j = 0; j < count; j++) {
         sums[j] = ref_dot(domain, row, columns + j * length, length);

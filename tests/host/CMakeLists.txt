@@ -10,6 +10,7 @@ add_hot_fixture(other 7 NAME="other")
 add_hot_fixture(crashes 9 CRASHES)
 add_hot_fixture(crashes_at_start 9 CRASHES_AT_START)
 add_hot_fixture(hangs 9 SLEEP_MS=60000)
+add_hot_fixture(slow 9 SLEEP_MS=200)
 add_hot_fixture(malformed 9 MALFORMED)
 add_hot_fixture(incompatible 9 INCOMPATIBLE)
 add_hot_fixture(one_choice 1 CHOICES="a")
@@ -55,13 +56,65 @@ endfunction()
 add_vendor_fixture(first 11)
 add_vendor_fixture(second 12)
 
+add_hot_fixture(beside 9 HABIT="habits/beside.h")
+foreach(habit KEY LEAVES_A_THREAD JOINS_A_THREAD HANDLES_A_SIGNAL)
+  string(TOLOWER ${habit} name)
+  add_hot_fixture(${name} 3 HABIT="habits/threads.h" ${habit})
+endforeach()
+add_hot_fixture(tls_1 1 HABIT="habits/threads.h" STATIC_TLS=256)
+add_hot_fixture(tls_2 2 HABIT="habits/threads.h" STATIC_TLS=256 JOINS_A_THREAD)
+add_hot_fixture(tls_other 7 HABIT="habits/threads.h" STATIC_TLS=128 NAME="other")
+add_hot_fixture(tls_key 3 HABIT="habits/threads.h" STATIC_TLS=256 KEY)
+add_hot_fixture(tls_incompatible 9 HABIT="habits/threads.h" STATIC_TLS=256 INCOMPATIBLE)
+tenon_add_fixture(counter fixtures/counter.c DEFINITIONS STATE_SIZE=4)
+tenon_add_fixture(counter_tls fixtures/counter.c DEFINITIONS STATE_SIZE=4 STATIC_TLS)
+tenon_add_fixture(counter_later fixtures/counter.c DEFINITIONS STATE_SIZE=8)
+tenon_add_fixture(leaky fixtures/leaky.c)
+
+# Libraries and plugins as a vendor's own build makes them, in FOLDER under the fixtures.
+function(add_plain_binary kind folder name)
+  cmake_parse_arguments(PARSE_ARGV 3 plain "" "" "SOURCES;DEFINITIONS;LIBRARIES;OPTIONS")
+  set(target fixture_${folder}_${name})
+  add_library(${target} ${kind} ${plain_SOURCES})
+  target_compile_definitions(${target} PRIVATE ${plain_DEFINITIONS})
+  target_link_libraries(${target} PRIVATE Tenon::sdk ${plain_LIBRARIES})
+  target_link_options(${target} PRIVATE "LINKER:--no-as-needed" ${plain_OPTIONS})
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR}/${folder}
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "")
+  if(kind STREQUAL MODULE)
+    set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN")
+  endif()
+endfunction()
+
+set(user SOURCES fixtures/hot.c DEFINITIONS VERSION=9 USES_HELPER)
+# Neither library names the other.
+add_plain_binary(SHARED underlinked libback SOURCES fixtures/back.c DEFINITIONS VALUE=31)
+add_plain_binary(SHARED underlinked libfront SOURCES fixtures/front.c)
+add_plain_binary(MODULE underlinked hot ${user}
+  LIBRARIES fixture_underlinked_libback fixture_underlinked_libfront)
+# Only the plugin's DT_RPATH leads to the library's library.
+add_plain_binary(SHARED repaired libback SOURCES fixtures/back.c DEFINITIONS VALUE=32)
+add_plain_binary(SHARED repaired libfront SOURCES fixtures/front.c LIBRARIES fixture_repaired_libback)
+add_plain_binary(MODULE repaired hot ${user} LIBRARIES fixture_repaired_libfront
+  OPTIONS "LINKER:--disable-new-dtags")
+# The library calls back into the plugin.
+add_plain_binary(SHARED bound libfront SOURCES fixtures/front.c)
+enable_language(CXX)
+foreach(version 1 2)
+  add_plain_binary(MODULE bound hot_${version} LIBRARIES fixture_bound_libfront
+    SOURCES fixtures/hot.c fixtures/back.c DEFINITIONS VERSION=9 USES_HELPER VALUE=4${version})
+  add_plain_binary(MODULE cxx hot_${version}
+    SOURCES fixtures/hot.c fixtures/statics.cpp DEFINITIONS VERSION=${version} USES_HELPER)
+endforeach()
+
 # The toy device again, as another vendor's.
 set(toy ${PROJECT_SOURCE_DIR}/examples/device)
 tenon_add_fixture(rival ${toy}/device.c ${toy}/driver.c ${toy}/kernels.c ${toy}/plugin.c
   DEFINITIONS TOY_NAME="rival")
 target_link_libraries(fixture_rival PRIVATE Threads::Threads m)
 
-add_library(host_test_helpers STATIC helpers.c)
+add_library(host_test_helpers STATIC helpers.c sandbox.c)
 target_link_libraries(host_test_helpers PUBLIC tenon_test_support)
 target_include_directories(host_test_helpers PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 get_property(fixtures DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
@@ -72,7 +125,7 @@ function(add_host_test name)
   tenon_add_test(host_${name} ${ARGN} LIBRARIES host_test_helpers)
 endfunction()
 
-add_host_test(calls calls.c choice.c graphs.c)
+add_host_test(calls calls.c choice.c graphs.c mistakes.c)
 add_host_test(arguments arguments.c ranges.c tables.c)
 target_link_libraries(test_host_arguments PRIVATE tenon_dlpack)
 target_compile_definitions(test_host_arguments PRIVATE TENON_VERSION="${PROJECT_VERSION}")
@@ -82,7 +135,14 @@ if(TARGET Tenon::onnx)
 endif()
 add_host_test(devices devices.c interop.c model.c sharing.c tracker.c LABELS threads)
 add_host_test(loading loading.c replacing.c)
-add_host_test(watching watching.c LABELS threads)
+add_host_test(linking linking.c)
+add_host_test(staying staying.c handover.c LABELS threads)
+add_host_test(cancelling cancelling.c LABELS threads)
+add_host_test(memory memory.c LABELS threads)
+add_host_test(parallel parallel.c LABELS threads)
+# They leak on purpose.
+add_host_test(leaks leaks.c LABELS unsanitized)
+add_host_test(watching watching.c deployments.c LABELS threads)
 add_host_test(threads threads.c LABELS threads)
 add_host_test(exhaustion exhaustion.c)
 target_link_libraries(test_host_exhaustion PRIVATE tenon_dlpack)
@@ -94,6 +154,8 @@ endif()
 add_host_test(limits limits.c)
 # The sanitizers take over locks and forks themselves.
 add_host_test(process process.c warm.c LABELS unsanitized)
+add_host_test(guest guest.c LABELS unsanitized)
+add_host_test(scaling scaling.c LABELS unsanitized)
 # No test can put itself under a quota, so the reader is given a file system of its own.
 add_host_test(flags flags.c ${PROJECT_SOURCE_DIR}/host/src/base/quota.c)
 target_include_directories(test_host_flags PRIVATE ${PROJECT_SOURCE_DIR}/host/src)

@@ -63,6 +63,22 @@ Test(arguments, a_context_leads_to_the_platform_and_null_to_null) {
   cr_assert_null(tn_runtime_platform(NULL));
 }
 
+Test(arguments, null_or_another_runtimes_for_a_cancellation) {
+  tn_cancellation *own = NULL;
+  tn_cancellation *foreign = NULL;
+  tn_runtime *second = NULL;
+  assert_ok(tn_runtime_create(NULL, &second));
+  assert_ok(tn_cancellation_create(second, NULL, TN_NO_TIMEOUT, &foreign));
+  tn_runtime_release(second);
+  SPOIL_EACH(tn_cancellation_create(NEEDED(runtime), EITHER(NULL, foreign), 0, NEEDED(&own)));
+  SPOIL_EACH(tn_context_set_cancellation(NEEDED(context), EITHER(own, foreign)));
+  SPOIL_EACH(tn_context_set_interrupt(NEEDED(context), NULL, NULL));
+  tn_cancellation_cancel(NULL);
+  tn_cancellation_release(NULL);
+  tn_cancellation_release(own);
+  tn_cancellation_release(foreign);
+}
+
 Test(arguments, null_for_a_query) {
   EACH_OF_QUERY(tn_list_plugins(NEEDED(runtime), NEEDED(&list)));
   EACH_OF_QUERY(tn_list_folders(NEEDED(runtime), NEEDED(&list)));
@@ -72,6 +88,7 @@ Test(arguments, null_for_a_query) {
   EACH_OF_QUERY(tn_list_flags(NEEDED(runtime), NEEDED(&list)));
   EACH_OF_QUERY(tn_list_formats(NEEDED(runtime), NULL, NEEDED(&list)));
   EACH_OF_QUERY(tn_list_spaces(NEEDED(runtime), NEEDED(&list)));
+  EACH_OF_QUERY(tn_list_holdings(NEEDED(runtime), NULL, NEEDED(&list)));
   EACH_OF_QUERY(tn_list_tensors(NEEDED(runtime), NEEDED(&list)));
   EACH_OF_QUERY(tn_plugin_inspect(NEEDED(TOY), NEEDED(&list)));
 }

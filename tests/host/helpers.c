@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <glob.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -309,4 +310,61 @@ bool wait_until_a_thread_polls(void) {
     (void)usleep(1000);
   }
   return polls;
+}
+
+float version_of(const char *op) {
+  return first_float(call_op(op, TENSORS(filled(1, 0)), NO_ATTRS));
+}
+
+tn_holding_info held_by(const char *holder, const char *what) {
+  tn_holding_info sum = {0};
+  tn_list *list = NULL;
+  assert_ok(tn_list_holdings(runtime, NULL, &list));
+  for (size_t i = 0; i < tn_list_count(list); i++) {
+    const tn_holding_info *row = tn_list_at(list, i);
+    if (strcmp(row->holder, holder) == 0 && strstr(row->what, what)) {
+      sum.count += row->count;
+      sum.bytes += row->bytes;
+    }
+  }
+  tn_list_release(list);
+  return sum;
+}
+
+static sem_t has_begun, may_end;
+static pthread_t hung_thread;
+
+static tn_status hang(const tn_call *call) {
+  (void)call;
+  (void)sem_post(&has_begun);
+  while (sem_wait(&may_end) != 0) {
+  }
+  return TN_OK;
+}
+
+static void *call_and_hang(void *unused) {
+  (void)unused;
+  tn_context *own = NULL;
+  tn_tensor *input = NULL;
+  tn_tensor *y = NULL;
+  const bool called = tn_context_create(runtime, &own) == TN_OK &&
+                      tn_tensor_create(own, TN_FLOAT32, 0, NULL, NULL, &input) == TN_OK &&
+                      tn_call_by_name(own, "Abs", TENSORS(input), NO_ATTRS, &y, 1) == TN_OK;
+  tn_tensor_release(input);
+  tn_tensor_release(y);
+  tn_context_release(own);
+  return called ? NULL : &has_begun;
+}
+
+void begin_hung_call(void) {
+  static const tn_kernel_def kernel = TN_KERNEL(.op = "Abs", .backend = "reference", .run = hang);
+  cr_assert(sem_init(&has_begun, 0, 0) == 0 && sem_init(&may_end, 0, 0) == 0);
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+  cr_assert_eq(pthread_create(&hung_thread, NULL, call_and_hang, NULL), 0);
+  cr_assert_eq(sem_wait(&has_begun), 0);
+}
+
+void end_hung_call(void) {
+  void *failure = NULL;
+  cr_assert(sem_post(&may_end) == 0 && pthread_join(hung_thread, &failure) == 0 && !failure);
 }

@@ -2,10 +2,12 @@
 #ifndef TESTS_HOST_HELPERS_H
 #define TESTS_HOST_HELPERS_H
 
+#include "host/sandbox.h"
 #include "support/support.h"
 
 #include <device/toy.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #define TOY BUILD_DIR "/examples/plugins/toy.so"
 #define IDS(...)                                                                                   \
@@ -38,6 +40,16 @@ tn_plugin_info plugin_in(uint32_t state, const char *name_or_file);
 const toy_table *toy_driver(void);
 float first_float(tn_tensor *tensor);
 tn_tensor *frozen(tn_tensor *tensor);
+// What the op of a build of fixtures/hot.c adds.
+float version_of(const char *op);
+// The sums of the rows of tn_list_holdings that have this holder, and `what` among their words.
+tn_holding_info held_by(const char *holder, const char *what);
+// Polls a condition until it holds, and fails the test if that takes very long.
+#define WAIT_UNTIL(condition)                                                                      \
+  for (int waited = 0; !(condition); waited++) {                                                   \
+    cr_assert_lt(waited, 30000, "it never came true: %s", #condition);                             \
+    (void)usleep(1000);                                                                            \
+  }
 // A float32 vector, all of one value.
 tn_tensor *filled(int64_t count, float value);
 
@@ -48,6 +60,11 @@ bool wait_until_a_thread_polls(void);
 // A kernel that fills its first output with the float that its `data` points to.
 tn_status fill_with_data(const tn_call *call);
 uint64_t register_fill(const char *op, const char *backend, const float *value);
+
+// A call of Abs on a thread of its own, which stays in its kernel from the first of these to the
+// second.
+void begin_hung_call(void);
+void end_hung_call(void);
 
 tn_graph *new_graph(void);
 tn_value_id add_input(tn_graph *graph, const char *name);

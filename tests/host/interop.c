@@ -257,6 +257,27 @@ Test(interop, every_backend_sees_a_refilled_device_buffer_and_writes_back_to_it)
   close_driver(&memory);
 }
 
+Test(interop, a_backend_is_not_replaced_while_it_has_imported_memory_or_a_bound_queue) {
+  const tn_memory memory = open_driver(4);
+  const tn_native own = {.size = sizeof own, .kind = "toy_queue", .handle = queue};
+  tn_context *bound = NULL;
+  tn_tensor *x = NULL;
+  assert_ok(tn_context_create(runtime, &bound));
+  assert_ok(tn_context_bind_stream(bound, "toy", &own));
+  assert_ok(IMPORT(&x, &memory, SHAPED(1), .backend = "toy"));
+  assert_fails(tn_plugin_replace(runtime, TOY), TN_WRONG_STATE, "toy:0 has imported memory");
+  toy->write(queue, memory.handle, 0, VALUES(3), 4);
+  cr_assert_eq(read_back(&memory, 0), 3);
+  assert_floats(relu(x), 3);
+  assert_ok(tn_scope_end(context));
+  assert_fails(tn_plugin_replace(runtime, TOY), TN_WRONG_STATE, "toy:0 has a bound queue");
+  tn_context_release(bound);
+  toy->destroy_queue(queue);
+  toy->free(device, memory.handle);
+  toy->unbind(device);
+  assert_ok(tn_plugin_replace(runtime, TOY));
+}
+
 // The toy has no kernel for Neg.
 Test(interop, a_fallback_has_written_a_device_buffer_once_the_context_has_been_waited_for) {
   stop();

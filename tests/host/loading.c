@@ -15,10 +15,6 @@ static void start(void) {
 
 TestSuite(loading, .init = start, .fini = stop_clean);
 
-static float version_of(const char *op) {
-  return first_float(call_op(op, TENSORS(filled(1, 0)), NO_ATTRS));
-}
-
 static void discover_in(const char *const *folders, uint32_t flags) {
   stop();
   const tn_runtime_options options = {

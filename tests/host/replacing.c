@@ -118,15 +118,15 @@ Test(replacing, a_plugin_that_used_openmp_can_be_unloaded) {
   }
 }
 
-Test(replacing, without_the_private_copy_the_same_path_is_refused) {
+Test(replacing, without_the_private_copy_the_same_file_is_refused_and_a_renamed_one_runs) {
   assert_ok(tn_plugin_unload(runtime, "hot"));
   assert_ok(tn_flag_set(runtime, "loader.private_copy", "false"));
   assert_ok(tn_plugin_load(runtime, scratch_path("hot.so")));
-  cr_assert_eq(rename(copy_file(FIXTURE("hot_2"), "new", -1), scratch_path("hot.so")), 0);
   assert_fails(tn_plugin_replace(runtime, scratch_path("hot.so")), TN_WRONG_STATE,
-               "needs another path");
+               "must be another file");
   assert_serving(1);
-  assert_ok(tn_plugin_replace(runtime, FIXTURE("hot_2")));
+  cr_assert_eq(rename(copy_file(FIXTURE("hot_2"), "new", -1), scratch_path("hot.so")), 0);
+  assert_ok(tn_plugin_replace(runtime, scratch_path("hot.so")));
   assert_serving(2);
 }
 

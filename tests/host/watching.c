@@ -1,7 +1,6 @@
 // A watched folder.
 #include "host/helpers.h"
 
-#include <glob.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -115,14 +114,6 @@ Test(watching, a_file_that_everyone_may_write_to_waits_for_its_chmod) {
   assert_contains(refusal, "chmod o-w");
   cr_assert_eq(chmod(scratch_path("hot.so"), 0644), 0);
   cr_assert_str_eq(next_report(), "loaded hot.so ");
-}
-
-static size_t count_threads(void) {
-  glob_t threads = {0};
-  cr_assert_eq(glob("/proc/self/task/*", 0, NULL, &threads), 0);
-  const size_t count = threads.gl_pathc;
-  globfree(&threads);
-  return count;
 }
 
 Test(watching, a_watcher_with_a_thread_needs_no_polling_and_may_outlive_the_runtime) {

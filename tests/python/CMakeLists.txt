@@ -5,6 +5,11 @@ endif()
 
 tenon_add_fixture(python_scale_2 scale.c DEFINITIONS FACTOR=2)
 tenon_add_fixture(python_scale_3 scale.c DEFINITIONS FACTOR=3)
+tenon_add_fixture(python_farewell farewell.c)
+add_library(python_user MODULE user.c)
+target_link_libraries(python_user PRIVATE Tenon::tenon)
+set_target_properties(python_user PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR}
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
 
 function(add_python_test part)
   tenon_add_script_test(python_${part} ${CMAKE_CURRENT_SOURCE_DIR}/run ${part} LABELS ${ARGN})

@@ -20,6 +20,9 @@ class Files:
     toy = BUILD / "examples/plugins/toy.so"
     unruly = BUILD / "tests/fixtures/cli_unruly.so"
     misnamed = BUILD / "tests/fixtures/cli_misnamed.so"
+    leaky = BUILD / "tests/fixtures/leaky.so"
+    farewell = BUILD / "tests/fixtures/python_farewell.so"
+    build = BUILD
     doubler = BUILD / "tests/fixtures/python_scale_2.so"
     tripler = BUILD / "tests/fixtures/python_scale_3.so"
 

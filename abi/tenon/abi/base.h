@@ -27,7 +27,9 @@ typedef int32_t tn_status;
   X(TN_IO_ERROR, 9, "input or output error")                                                       \
   X(TN_WRONG_STATE, 10, "wrong state")                                                             \
   X(TN_BAD_PLUGIN, 11, "bad plugin")                                                               \
-  X(TN_FAILED, 12, "failed")
+  X(TN_FAILED, 12, "failed")                                                                       \
+  X(TN_CANCELLED, 13, "cancelled")                                                                 \
+  X(TN_TIMED_OUT, 14, "timed out")
 
 // An element type: DLPack's code, bits and lanes in one integer. Zero is no type.
 typedef uint32_t tn_dtype;

@@ -62,6 +62,14 @@ struct tn_host {
   // Since ABI 1.1. For `infer`: the call's shapes or values are among those that the op has taken
   // only since that revision, so older kernels and claim hooks are passed by.
   tn_status (*need_revision)(const tn_call *call, uint32_t revision);
+  // Since ABI 1.1. For a long `run`, on any of its threads: not 0 once its caller has given up. It
+  // may then return at once, with any status, and the host discards its outputs.
+  int32_t (*is_cancelled)(const tn_call *call);
+  // Since ABI 1.1. Tells the tracker of memory that did not come from `allocate`, such as a
+  // driver's. `count` and `bytes` add to the figures for that `op`, which may be null, and `what`.
+  // Negative ones give back.
+  void (*report_memory)(const tn_host *host, const char *op, const char *what, int64_t count,
+                        int64_t bytes);
 };
 
 #define TN_TENSOR_TABLE "tenon.tensors"

@@ -23,7 +23,7 @@ tn_status session_open(session *s) {
     settings[i + 1] = s->options->settings[i];
   }
   tn_platform platform = memory_platform(&s->memory);
-  platform.log = s->warns ? NULL : log_nothing;
+  platform.log = s->warns || s->options->log ? s->options->log : log_nothing;
   const tn_runtime_options options = {.size = sizeof options,
                                       .platform = &platform,
                                       .plugins = s->options->plugins,

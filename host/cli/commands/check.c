@@ -245,6 +245,8 @@ static tn_status deliver(const cli_args *args, const tn_check_report *found) {
 
 static tn_status run(const cli_args *args) {
   TN_TRY(check_junit_path(args));
+  const tn_platform *platform = NULL;
+  TN_TRY(session_platform(args, &platform));
   const char **settings = session_settings(args);
   size_t failed = 0;
   const tn_check_options options = {.backend = args_last(args, &backend_option),
@@ -258,7 +260,8 @@ static tn_status run(const cli_args *args) {
                                     .threads = args_count(args, &threads_option, 0),
                                     .timeout = args_count(args, &timeout_option, 0),
                                     .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
-                                    .progress_data = &failed};
+                                    .progress_data = &failed,
+                                    .log = args_has(args, &log_option) ? platform->log : NULL};
   tn_check_report *found = NULL;
   tn_status status = tn_check_run(&options, &found);
   status = status == TN_OK ? deliver(args, found) : status;

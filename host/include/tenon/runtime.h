@@ -16,7 +16,7 @@ typedef struct tn_platform {
   // A message is one line of plain text. The default writes warnings and errors to standard error.
   void (*log)(void *data, uint32_t level, const char *message);
   uint64_t (*now_ns)(void *data);
-  // As in tn_host. The default uses OpenMP.
+  // As in tn_host. The default is a pool of threads that the whole process shares.
   void (*parallel_for)(void *data, uint32_t workers, void (*task)(void *task_data, uint32_t worker),
                        void *task_data);
   const char *(*get_env)(void *data, const char *name);

@@ -15,6 +15,7 @@
 #define TENON_TENON_H
 
 #include <tenon/call.h>
+#include <tenon/cancel.h>
 #include <tenon/context.h>
 #include <tenon/graph.h>
 #include <tenon/interop.h>

@@ -35,11 +35,37 @@ typedef struct tn_tensor_info {
   const char *op;      // that made it; empty if none did
   const char *backend; // that made it; empty if none did
   const char *text;    // all this in one line: "float32[2, 3] from MatMul on acme"
+  const char *plugin;  // that made it; empty if none did. Since 1.1.
 } tn_tensor_info;
 
 // tn_tensor_info items for the tensors that are alive: once all should be released, the leaks.
 // Ownership: the caller releases the list. Threads: any, while no other makes or releases tensors.
 TN_API tn_status tn_list_tensors(tn_runtime *runtime, tn_list **out_list);
+
+enum {
+  TN_HOLDING_TENSORS = 1, // references to tensors; each storage's bytes count once, for one holder
+  TN_HOLDING_ALLOCATIONS = 2, // from the host's `allocate`
+  TN_HOLDING_REPORTED = 3,    // what a plugin reports of other memory
+  TN_HOLDING_INTERNAL = 4     // Tenon's own: plans, prepared calls, and memory that awaits reuse
+};
+
+// All that one holder keeps for one op and purpose. Since 1.1.
+typedef struct tn_holding_info {
+  uint32_t size;
+  uint32_t kind;
+  const char *holder; // a plugin's name, "(application)" or "(tenon)"
+  const char *op;     // that a plugin was serving, or that made the tensors; empty if none
+  const char *what;   // "tensors retained in run"
+  int64_t count;
+  int64_t bytes;
+  const char *text; // all this in one line
+} tn_holding_info;
+
+// tn_holding_info items for all that the runtime and its plugins keep, the largest first. An
+// earlier answer serves as a mark: given as `since`, only what has grown is listed, with its
+// growth. The figures are exact while no other thread is at work. Since 1.1. Ownership: the caller
+// releases the list. `since` may be null, and stays the caller's. Threads: any.
+TN_API tn_status tn_list_holdings(tn_runtime *runtime, const tn_list *since, tn_list **out_list);
 
 typedef struct tn_counters {
   uint32_t size;           // set by the caller

@@ -3,6 +3,7 @@
 
 #include "base/system_error.h"
 
+#include <descriptor.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -65,7 +66,8 @@ static tn_status read_pipe(byte_source *source, struct arena *arena) {
 
 tn_status source_open(byte_source *source, const char *path, struct arena *arena) {
   source_wrap(source, NULL, 0);
-  source->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (arena ? 0 : O_NONBLOCK));
+  source->descriptor =
+      descriptor_lift(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (arena ? 0 : O_NONBLOCK)));
   source->is_open = source->descriptor >= 0;
   struct stat about;
   if (!source->is_open || fstat(source->descriptor, &about) != 0) {

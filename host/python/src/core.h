@@ -20,7 +20,8 @@ struct package {
   PyObject *make_error;       // (status, message) -> exception
   PyObject *log;              // hears a notice
   PyObject *current_settings; // () -> an object that stands for the settings in force
-  PyObject *resolve_settings; // (that object) -> (backend, threads, fallback)
+  PyObject *resolve_settings; // (that object) -> (backend, threads, fallback, cancellation, is main
+                              // thread)
 };
 extern struct package package;
 
@@ -66,6 +67,15 @@ struct python_entry {
 bool python_enter(struct python_entry *entry);
 void python_leave(const struct python_entry *entry);
 bool threads_init(void);
+
+// cancel.c. The object is a Cancellation, or None.
+tn_cancellation *cancellation_of(PyObject *object);
+// A long call on the main thread runs Python's signal handlers, and stops if one raises. The first
+// two need no GIL. signals_raise sets that exception, if there is one.
+void signals_begin_work(void);
+int32_t signals_interrupt(void *data);
+bool signals_raise(void);
+bool cancel_init(PyObject *module);
 
 // mailbox.c. Tenon calls back on any thread, perhaps under its locks, so no callback takes the GIL:
 // it posts a letter, which is delivered before the call that caused it returns, or else soon.

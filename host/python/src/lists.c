@@ -1,7 +1,7 @@
 // The runtime's queries, as tuples of dicts whose keys are the structs' field names.
 #include "core.h"
 
-enum kind { TEXT, PATH, INT32, UINT32, UINT64, REAL, DTYPES, SCHEMA };
+enum kind { TEXT, PATH, INT32, UINT32, INT64, UINT64, REAL, DTYPES, SCHEMA };
 
 struct field {
   const char *name;
@@ -12,7 +12,7 @@ struct field {
 // clang-format off
 #define FIELD(type, name)                                                                    \
   {#name, _Generic(((type *)0)->name, const char *: TEXT, int32_t: INT32, uint32_t: UINT32,  \
-                   uint64_t: UINT64, double: REAL, const tn_dtype *: DTYPES,                 \
+                   int64_t: INT64, uint64_t: UINT64, double: REAL, const tn_dtype *: DTYPES,                 \
                    const tn_op_def *: SCHEMA), offsetof(type, name)}
 #define PATH_FIELD(type) {"path", PATH, offsetof(type, path)}
 
@@ -45,6 +45,10 @@ static const struct field space_fields[] = {
     F(name), F(storages), F(bytes), F(peak_bytes), F(reserved_bytes), F(transfers_in),
     F(transfers_out), F(bytes_in), F(bytes_out), {0}};
 #undef F
+#define F(name) FIELD(tn_holding_info, name)
+static const struct field holding_fields[] = {
+    F(kind), F(holder), F(op), F(what), F(count), F(bytes), {0}};
+#undef F
 #define F(name) FIELD(tn_counters, name)
 static const struct field counter_fields[] = {
     F(tensors), F(attachments), F(prepares), F(plans), F(fallbacks), F(backend_starts), {0}};
@@ -70,6 +74,8 @@ static PyObject *field_value(const void *address, enum kind kind) {
     return PyLong_FromLong(*(const int32_t *)address);
   case UINT32:
     return PyLong_FromUnsignedLong(*(const uint32_t *)address);
+  case INT64:
+    return PyLong_FromLongLong(*(const int64_t *)address);
   case UINT64:
     return PyLong_FromUnsignedLongLong(*(const uint64_t *)address);
   case REAL:
@@ -110,6 +116,10 @@ PyObject *list_nodes(tn_list *list) {
   return to_tuple(list, node_fields);
 }
 
+static tn_status list_holdings(tn_runtime *runtime, tn_list **out_list) {
+  return tn_list_holdings(runtime, NULL, out_list);
+}
+
 static const struct query {
   const char *name;
   const struct field *fields;
@@ -120,6 +130,7 @@ static const struct query {
                {"backends", backend_fields, tn_list_backends, NULL},
                {"flags", flag_fields, tn_list_flags, NULL},
                {"spaces", space_fields, tn_list_spaces, NULL},
+               {"holdings", holding_fields, list_holdings, NULL},
                {"ops", op_fields, NULL, tn_list_ops},
                {"kernels", kernel_fields, NULL, tn_list_kernels}};
 
@@ -149,5 +160,31 @@ static PyObject *counters(PyObject *module UNUSED, PyObject *none UNUSED) {
              : NULL;
 }
 
-PyMethodDef list_functions[] = {
-    {"query", run_query, METH_VARARGS, NULL}, {"counters", counters, METH_NOARGS, NULL}, {0}};
+// priorities(op, backend): those of its own kernels, without making an object of each kernel.
+static PyObject *priorities(PyObject *module UNUSED, PyObject *args) {
+  const char *op = NULL;
+  const char *backend = NULL;
+  tn_list *list = NULL;
+  if (!PyArg_ParseTuple(args, "ss", &op, &backend) ||
+      !WORK(tn_list_kernels(package.runtime, NULL, &list))) {
+    return NULL;
+  }
+  PyObject *result = PySet_New(NULL);
+  for (size_t i = 0; result && i < tn_list_count(list); i++) {
+    const tn_kernel_info *kernel = tn_list_at(list, i);
+    if (strcmp(kernel->op, op) == 0 && strcmp(kernel->backend, backend) == 0) {
+      PyObject *priority = PyLong_FromLong(kernel->priority);
+      if (!priority || PySet_Add(result, priority) != 0) {
+        Py_CLEAR(result);
+      }
+      Py_XDECREF(priority);
+    }
+  }
+  tn_list_release(list);
+  return result;
+}
+
+PyMethodDef list_functions[] = {{"priorities", priorities, METH_VARARGS, NULL},
+                                {"query", run_query, METH_VARARGS, NULL},
+                                {"counters", counters, METH_NOARGS, NULL},
+                                {0}};

@@ -1,7 +1,8 @@
 // The module, and the start of its runtime.
 #include "core.h"
 
-// The runtime is never released: arrays and other libraries' threads may outlive the interpreter.
+// The runtime is released once the interpreter has ended. Tensors that other libraries hold live
+// on.
 struct package package;
 
 bool check(tn_status status) {
@@ -65,7 +66,25 @@ static PyObject *start(PyObject *module UNUSED, PyObject *args) {
   return created ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyMethodDef functions[] = {{"start", start, METH_VARARGS, NULL}, {0}};
+// The runtime, its callbacks and these types are the process's, and the GIL's API knows only the
+// main interpreter.
+static bool is_main_interpreter(void) {
+  if (PyInterpreterState_GetID(PyInterpreterState_Get()) != 0) {
+    PyErr_SetString(PyExc_ImportError, "tenon cannot be imported in a sub-interpreter");
+    return false;
+  }
+  return true;
+}
+
+// A later interpreter may get a copy of the module, without PyInit__core being called for it.
+static PyObject *require_main_interpreter(PyObject *module UNUSED, PyObject *none UNUSED) {
+  return is_main_interpreter() ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyMethodDef functions[] = {
+    {"start", start, METH_VARARGS, NULL},
+    {"require_main_interpreter", require_main_interpreter, METH_NOARGS, NULL},
+    {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenon._core", .m_size = -1,
                                  .m_doc = "The part of the package that calls libtenon.",
@@ -81,11 +100,11 @@ static bool fill(PyObject *module) {
   }
   return PyModule_AddStringConstant(module, "version", tn_version()) == 0 && threads_init() &&
          mailbox_init(module) && tensor_init(module) && call_init(module) && graph_init(module) &&
-         watch_init(module);
+         watch_init(module) && cancel_init(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {
-  PyObject *module = PyModule_Create(&definition);
+  PyObject *module = is_main_interpreter() ? PyModule_Create(&definition) : NULL;
   if (module && !fill(module)) {
     Py_CLEAR(module);
   }

@@ -13,11 +13,13 @@ static _Thread_local struct thread {
   uint64_t flag_changes; // when it took them
   PyThreadState *state;
   bool working;
+  int callbacks; // its share of `in_python`
 } self;
 
 static pthread_key_t end_key;
 static uint64_t flag_changes;
-static atomic_int workers; // threads that are inside Tenon without the GIL
+static atomic_int workers;   // threads that are inside Tenon without the GIL
+static atomic_int in_python; // callbacks that have gone from there into Python
 
 static void set_working(bool working) {
   if (self.working != working) {
@@ -28,6 +30,7 @@ static void set_working(bool working) {
 
 void work_begin(void) {
   mailbox_expect();
+  signals_begin_work();
   set_working(true);
   self.state = PyEval_SaveThread();
 }
@@ -35,7 +38,8 @@ void work_begin(void) {
 bool work_end(tn_status status) {
   set_working(false);
   PyEval_RestoreThread(self.state);
-  const bool succeeded = check(status); // first, since a listener may overwrite the message
+  // First, since a listener may overwrite the message.
+  const bool succeeded = status == TN_OK || (!signals_raise() && check(status));
   mailbox_deliver();
   return succeeded;
 }
@@ -49,13 +53,18 @@ static bool apply_settings(PyObject *settings) {
   const char *backend = NULL;
   unsigned threads = 0;
   int fallback = 0;
+  int is_main = 0;
+  PyObject *cancellation = NULL;
   PyObject *resolved = PyObject_CallFunctionObjArgs(package.resolve_settings, settings, NULL);
   Py_CLEAR(self.settings);
-  const bool applied = resolved &&
-                       PyArg_ParseTuple(resolved, "zIp", &backend, &threads, &fallback) &&
-                       WORK(tn_context_set_backend(self.context, backend)) &&
-                       check(tn_context_set_threads(self.context, threads)) &&
-                       check(tn_context_set_fallback(self.context, (uint32_t)fallback));
+  const bool applied =
+      resolved &&
+      PyArg_ParseTuple(resolved, "zIpOp", &backend, &threads, &fallback, &cancellation, &is_main) &&
+      check(tn_context_set_cancellation(self.context, cancellation_of(cancellation))) &&
+      check(tn_context_set_interrupt(self.context, is_main ? signals_interrupt : NULL, NULL)) &&
+      WORK(tn_context_set_backend(self.context, backend)) &&
+      check(tn_context_set_threads(self.context, threads)) &&
+      check(tn_context_set_fallback(self.context, (uint32_t)fallback));
   Py_XDECREF(resolved);
   Py_CLEAR(self.settings); // a listener may have made a call meanwhile
   self.settings = applied ? Py_NewRef(settings) : NULL;
@@ -81,6 +90,8 @@ bool python_enter(struct python_entry *entry) {
     return false;
   }
   entry->was_working = self.working;
+  self.callbacks++;
+  atomic_fetch_add(&in_python, 1);
   set_working(false); // at exit, a daemon thread never comes back from asking for the GIL
   entry->gil = PyGILState_Ensure();
   return true;
@@ -92,6 +103,8 @@ void python_leave(const struct python_entry *entry) {
     PyErr_WriteUnraisable(NULL);
   }
   set_working(entry->was_working);
+  self.callbacks--;
+  atomic_fetch_sub(&in_python, 1);
   PyGILState_Release(entry->gil);
 }
 
@@ -105,15 +118,27 @@ static void end_thread(void *data) {
   }
 }
 
-// A daemon thread must not be in a backend's code while that library's destructors run.
-static void wait_for_workers(void) {
-  for (int i = 0; i < EXIT_PATIENCE_MS && atomic_load(&workers) != 0; i++) {
+// A daemon thread must not be in a backend's code while that stops, or its library's destructors
+// run. One that never comes out keeps them all as they are.
+static void stop_plugins(void) {
+  for (int i = 0; i < EXIT_PATIENCE_MS && atomic_load(&workers) + atomic_load(&in_python) != 0;
+       i++) {
+    if (atomic_load(&workers) == 0) {
+      return; // the others wait for a GIL that they will never get
+    }
     (void)nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+  }
+  if (atomic_load(&workers) + atomic_load(&in_python) == 0) {
+    tn_context_release(self.context);
+    self.context = NULL;
+    tn_runtime_release(package.runtime);
   }
 }
 
 static void forget_other_threads(void) {
   atomic_store(&workers, self.working);
+  atomic_store(&in_python, self.callbacks);
+  flag_changes++; // this thread is the main one now
 }
 
 bool threads_init(void) {
@@ -122,6 +147,6 @@ bool threads_init(void) {
     PyErr_NoMemory();
     return false;
   }
-  (void)Py_AtExit(wait_for_workers);
+  (void)Py_AtExit(stop_plugins);
   return true;
 }

@@ -10,8 +10,11 @@ import os as _os
 
 import tenon_tree as _tree
 
-from . import _core, _errors, _observe, _settings, ops
+from . import _allowed, _core, _errors, _observe, _settings, ops  # noqa: F401
+from ._cancel import Cancellation
 from ._errors import (
+    CancelledError,
+    DeadlineError,
     DeviceError,
     Error,
     FileError,
@@ -27,9 +30,11 @@ from ._kernels import KernelRegistration, TensorSpec, kernel, register_kernel, r
 from ._model import Model, ModelPort, NodeInfo, load_model
 from ._observe import (
     Counters,
+    Holding,
     SpaceInfo,
     TrackerEvent,
     counters,
+    holdings,
     memory,
     register_hook,
     trace,
@@ -66,13 +71,17 @@ from ._watch import Watcher, WatchEvent, watch
 __all__ = [
     "Attribute",
     "BackendInfo",
+    "Cancellation",
+    "CancelledError",
     "Candidate",
     "Counters",
+    "DeadlineError",
     "DeviceError",
     "Error",
     "FileError",
     "FlagInfo",
     "FolderInfo",
+    "Holding",
     "InvalidArgumentError",
     "KernelInfo",
     "KernelRegistration",
@@ -104,6 +113,7 @@ __all__ = [
     "current_threads",
     "flags",
     "from_dlpack",
+    "holdings",
     "kernel",
     "kernels",
     "load_model",

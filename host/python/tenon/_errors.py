@@ -45,6 +45,14 @@ class MissingFileError(NotFoundError, FileNotFoundError):
     """There is no such file."""
 
 
+class CancelledError(Error):
+    """The call was cancelled."""
+
+
+class DeadlineError(CancelledError, TimeoutError):
+    """The call's deadline has passed."""
+
+
 # By the statuses of tenon/abi/base.h.
 _CLASSES: dict[int, type[Error]] = {
     1: UnsupportedError,
@@ -57,6 +65,8 @@ _CLASSES: dict[int, type[Error]] = {
     8: DeviceError,
     9: FileError,
     11: PluginError,
+    13: CancelledError,
+    14: DeadlineError,
 }
 _MESSAGE_LIMIT = 300
 _thread = threading.local()

@@ -139,13 +139,19 @@ def _adapt(function: Callable[..., Any], schema: Schema) -> Callable[..., tuple[
     return run
 
 
-def _host_backend(wanted: str | None) -> str:
+def _host_backend(op: str, wanted: str | None) -> str:
     name = (wanted or current_backend()).partition(":")[0]
-    if name not in backends() or not backends()[name].has_device:
+    known = backends()
+    if name not in known or not known[name].has_device:
         return name
+    refusal = f"a Python kernel works in host memory, and '{name}' is a device"
     if wanted:
-        raise UnsupportedError(f"a Python kernel works in host memory, and '{name}' is a device")
-    return "reference"
+        raise UnsupportedError(refusal)
+    if any(each.op == op and not each.dormant for each in kernels(name)):
+        raise UnsupportedError(f"{refusal} with its own {op}, so name a backend for the kernel")
+    # The first that the device falls back to.
+    hosts = (each.name for each in known.values() if not each.has_device and each.state != "failed")
+    return next(hosts, "reference")
 
 
 class KernelRegistration(Registration):
@@ -176,10 +182,9 @@ def register_kernel(
     if not callable(function):
         raise TypeError(f"a kernel must be callable, and {function!r} is not")
     schema = find_schema(op)
-    backend = _host_backend(backend)
+    backend = _host_backend(op, backend)
     if priority is None:
-        rivals = (each for each in kernels() if (each.op, each.backend) == (op, backend))
-        priority = max((each.priority for each in rivals), default=0)
+        priority = max(_core.priorities(op, backend), default=0)
     written = frozenset(index for index, port in enumerate(schema.inputs) if port.written)
     number = _core.register_kernel(
         op,

@@ -3,16 +3,18 @@
 import contextlib
 import logging
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _core
 from ._errors import Error
 from ._registry import Registration
+from ._text import plain
 
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
 _EVENTS = ("", "create", "transfer", "write", "drop", "dispose")
+_HOLDINGS = ("", "tensors", "allocations", "reported", "internal")
 _logger = logging.getLogger("tenon")
 
 
@@ -61,6 +63,40 @@ class TrackerEvent:
     backend: str | None
     dtype: str
     shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Holding:
+    """All that one holder keeps for one op and purpose."""
+
+    kind: str  # "tensors", "allocations", "reported" or "internal"
+    holder: str  # a plugin's name, "(application)" or "(tenon)"
+    op: str  # that a plugin was serving, or that made the tensors; "" if none
+    what: str
+    count: int
+    bytes: int
+
+    def __str__(self) -> str:
+        who = f"{self.holder}, {self.op}" if self.op else self.holder
+        return plain(f"{who}: {self.count} {self.what}, {self.bytes} bytes")
+
+
+def holdings(since: Iterable[Holding] | None = None) -> list[Holding]:
+    """All that Tenon and its plugins keep, the largest first.
+
+    An earlier answer serves as a mark: given as `since`, only what has grown is listed, with its
+    growth.
+    """
+    found = [Holding(**{**row, "kind": _HOLDINGS[row["kind"]]}) for row in _core.query("holdings")]
+    if since is None:
+        return found
+    marks = {(each.holder, each.op, each.what): (each.count, each.bytes) for each in since}
+    grown = []
+    for each in found:
+        count, size = marks.get((each.holder, each.op, each.what), (0, 0))
+        if each.count > count or each.bytes > size:
+            grown.append(replace(each, count=each.count - count, bytes=each.bytes - size))
+    return sorted(grown, key=lambda each: -each.bytes)
 
 
 def memory() -> dict[str, SpaceInfo]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import operator
+import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,19 +18,21 @@ class Settings(NamedTuple):
     backend: str | None = None
     threads: int | None = None
     fallback: bool | None = None
+    cancellation: _core.Cancellation | None = None
 
 
 _DEFAULTS = Settings()
 current: ContextVar[Settings] = ContextVar("tenon.settings", default=_DEFAULTS)
 
 
-def resolve(settings: Settings) -> tuple[str | None, int, bool]:
-    """The settings as a context takes them."""
+def resolve(settings: Settings) -> tuple[str | None, int, bool, _core.Cancellation | None, bool]:
+    """The settings as a context takes them, and whether this thread runs signal handlers."""
     fallback = settings.fallback
     if fallback is None:
         (row,) = (row for row in _core.query("flags") if row["name"] == "call.fallback")
         fallback = bool(_flag_value(row["type"], row["value"]))
-    return settings.backend, settings.threads or 0, fallback
+    is_main = threading.get_ident() == threading.main_thread().ident
+    return settings.backend, settings.threads or 0, fallback, settings.cancellation, is_main
 
 
 @contextlib.contextmanager
@@ -43,7 +46,7 @@ def backend(
     """
     if threads is not None and not 0 <= operator.index(threads) < 2**31:
         raise InvalidArgumentError(f"there cannot be {threads} threads")
-    pairs = zip((name, threads, fallback), current.get(), strict=True)
+    pairs = zip((name, threads, fallback, None), current.get(), strict=True)
     token = current.set(Settings._make(old if new is None else new for new, old in pairs))
     try:
         _core.describe_context()

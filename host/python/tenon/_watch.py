@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import fcntl
 import logging
 import os
 import select
@@ -26,6 +27,15 @@ class WatchEvent:
     reason: str
 
 
+def _new_event() -> int:
+    """An eventfd that does not take the place of a standard descriptor that has been closed."""
+    first = os.eventfd(0)
+    try:
+        return fcntl.fcntl(first, fcntl.F_DUPFD_CLOEXEC, 3)
+    finally:
+        os.close(first)
+
+
 class Watcher:
     """A watch on a folder, from `watch`. It lasts until `close`, or the end of a `with` block."""
 
@@ -39,7 +49,7 @@ class Watcher:
 
         watched = _core.Watch(os.fsencode(folder), report)
         self._process = os.getpid()
-        self._stop = [os.eventfd(0)]
+        self._stop = [_new_event()]
         self._thread = threading.Thread(
             target=self._follow, args=(watched, self._stop[0]), name="tenon.watch", daemon=True
         )

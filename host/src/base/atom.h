@@ -10,8 +10,9 @@ struct atom {
   struct atom *next;
   uint64_t hash; // hash_string's
   tn_runtime *runtime;
-  uint32_t index;     // dense from 0, for tables
-  atomic_bool warned; // of an op: its fallback has been reported
+  uint32_t index;          // dense from 0, for tables
+  atomic_bool warned;      // of an op: its fallback has been reported
+  uint32_t definitions[2]; // of an op and of a backend, that are published; see runtime/change.c
   char text[];
 };
 

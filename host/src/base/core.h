@@ -24,18 +24,22 @@ struct tn_runtime {
   _Alignas(CACHE_LINE) atomic_uint refs;
   atomic_bool released;
   void (*destroy)(tn_runtime *runtime);
+  struct snapshot *(*build_snapshot)(tn_runtime *runtime); // see snapshot_current
   tn_platform platform;
   _Atomic uint64_t serial;
   _Atomic uint64_t prepares, plans, backend_starts;
-  atomic_uint core_count; // 0 until it is first needed
+  _Atomic uint64_t host_detours; // copies within a device that went through the host
+  atomic_uint core_count;        // 0 until it is first needed
 
   struct atoms *atoms;
   struct flags *flags;
   struct reclaim *reclaim;
+  struct ledger *ledger;
   struct trace *trace;
   struct instances *instances;
   struct tracker *tracker;
   struct bindings *bindings;
+  struct graphs *graphs;
   struct plugins *plugins;
 };
 

@@ -6,10 +6,11 @@
 
 enum { MAX_THREADS = 4096 };
 
-// The physical cores within the affinity mask, capped by the cgroup's quota.
-uint32_t cpu_core_count(tn_runtime *runtime);
+// OMP_NUM_THREADS, or else the physical cores within the affinity mask, capped by the cgroup's
+// quota.
+uint32_t cpu_default_threads(tn_runtime *runtime);
 
-// Pins each of the calling thread's workers to a core of its own.
+// Pins the calling thread and its workers, each to a core of its own.
 void cpu_pin(tn_runtime *runtime, uint32_t workers);
 
 #endif

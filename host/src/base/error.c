@@ -28,10 +28,33 @@ tn_status tn_set_error(tn_status status, const char *format, ...) {
   return status;
 }
 
-void error_adopt(tn_status status) {
-  if (!last.unread) {
-    store(tn_status_name(status));
+static bool is_status(tn_status status) {
+#define IS(constant, value, name) || status == (constant)
+  return false TN_STATUS_LIST(IS);
+#undef IS
+}
+
+tn_status error_adopt(tn_status status) {
+  if (!is_status(status)) {
+    return fail(TN_FAILED, "it returned %d, which is no status%s%s", status,
+                last.unread ? ": " : "", last.unread ? last.message : "");
   }
+  if (last.unread) {
+    return status;
+  }
+  if (status == TN_DECLINED) {
+    return fail(status, "it gave no reason");
+  }
+  return fail(status, "it returned the status '%s' without a message; the host's `fail` gives one",
+              tn_status_name(status));
+}
+
+void error_deliver(void) {
+  last.unread = false;
+}
+
+bool error_is_unread(void) {
+  return last.unread;
 }
 
 const char *tn_last_error(void) {

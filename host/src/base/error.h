@@ -13,14 +13,14 @@
     }                                                                                              \
   } while (0)
 
-// Makes sure that a callback's failure has a message of its own, and not an old one.
-void error_adopt(tn_status status);
+// Makes sure that a callback's failure has a message of its own, and a status that exists.
+tn_status error_adopt(tn_status status);
+// The message is the application's now. Even if that never reads it, no later failure takes it.
+void error_deliver(void);
+bool error_is_unread(void);
 
 static inline tn_status plugin_status(tn_status status) {
-  if (status != TN_OK) {
-    error_adopt(status);
-  }
-  return status;
+  return status == TN_OK ? TN_OK : error_adopt(status);
 }
 
 // Clean-up may fail in turn, or run the application's code. These keep the first message meanwhile.

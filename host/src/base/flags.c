@@ -6,12 +6,10 @@
 #include "base/text.h"
 #include <sized.h>
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <tenon/query.h>
 
 enum { NAME_SIZE = 256 };
@@ -51,8 +49,11 @@ void flags_destroy(tn_runtime *runtime) {
 }
 
 static bool is_among(const char *text, const char *const words[4]) {
-  return !strcasecmp(text, words[0]) || !strcasecmp(text, words[1]) ||
-         !strcasecmp(text, words[2]) || !strcasecmp(text, words[3]);
+  bool found = false;
+  for (size_t i = 0; i < 4; i++) {
+    found = found || (starts_like(text, words[i]) && strlen(text) == strlen(words[i]));
+  }
+  return found;
 }
 
 static tn_status parse(const tn_flag_def *def, const char *text, int64_t *out_number) {
@@ -87,7 +88,7 @@ static bool is_in_host_namespace(const char *name) {
                                            "memory.", "plugin.", "tenon."};
   bool found = false;
   for (size_t i = 0; i < COUNT(namespaces); i++) {
-    found = found || strncasecmp(name, namespaces[i], strlen(namespaces[i])) == 0;
+    found = found || starts_like(name, namespaces[i]);
   }
   return found;
 }
@@ -157,7 +158,10 @@ static tn_status make_value(tn_runtime *runtime, const char *name, struct flag_v
 static void read_flag(tn_runtime *runtime, const tn_flag_def *def, struct reading *reading) {
   (void)snprintf(reading->variable, sizeof reading->variable, "TENON_%s", def->name);
   for (char *c = reading->variable; *c; c++) {
-    *c = (char)(isalnum((unsigned char)*c) ? toupper((unsigned char)*c) : '_');
+    *c = ascii_upper(*c);
+    if ((*c < 'A' || *c > 'Z') && (*c < '0' || *c > '9')) {
+      *c = '_';
+    }
   }
   const struct flag_value *value = find_value(runtime->flags, def->name);
   const char *environment = get_env(runtime, reading->variable);
@@ -240,6 +244,14 @@ int64_t flag_host(tn_runtime *runtime, enum host_flag flag) {
   }
   unlock(&runtime->flags->lock);
   return number;
+}
+
+bool flag_host_is_set(tn_runtime *runtime, enum host_flag flag) {
+  struct reading reading;
+  lock(&runtime->flags->lock);
+  read_flag(runtime, &host_flags[flag], &reading);
+  unlock(&runtime->flags->lock);
+  return strcmp(reading.origin, "default") != 0;
 }
 
 static tn_status consume(tn_runtime *runtime, const char *name, tn_attr *out_value) {

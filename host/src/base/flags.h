@@ -14,23 +14,27 @@
   X(FLAG_PIN, "cpu.pin", TN_FLAG_BOOL, "false", 0, 0,                                              \
     "Pin the thread that makes a context, and its workers, each to a core.")                       \
   X(FLAG_THREADS, "cpu.threads", TN_FLAG_INT, "0", 0, 4096,                                        \
-    "Threads of a new context. 0 is one for each physical core that the process may use.")         \
+    "Threads of a new context. 0 is OMP_NUM_THREADS, or one for each core that may be used.")      \
   X(FLAG_NEWER_ONNX, "graph.allow_newer_onnx", TN_FLAG_BOOL, "false", 0, 0,                        \
     "Read a model of a newer ONNX than the importer knows as if it were of the newest known.")     \
   X(FLAG_PLAN_CACHE, "graph.cache_size", TN_FLAG_INT, "64", 1, 4096,                               \
     "How many plans, each for one backend and set of shapes, a new graph keeps.")                  \
   X(FLAG_CLAIM, "graph.claim", TN_FLAG_BOOL, "true", 0, 0,                                         \
     "Whether a new graph is offered to claim hooks. Turn it off to run every node by itself.")     \
+  X(FLAG_DRAIN_TIMEOUT, "loader.drain_timeout_ms", TN_FLAG_INT, "2000", 1, 3600000,                \
+    "How long a replacement or an unload waits for the calls in flight.")                          \
   X(FLAG_KEEP_PREVIOUS, "loader.keep_previous", TN_FLAG_BOOL, "true", 0, 0,                        \
     "Keep a copy of a replaced plugin, for rollback.")                                             \
   X(FLAG_PRIVATE_COPY, "loader.private_copy", TN_FLAG_BOOL, "true", 0, 0,                          \
     "Load a copy of each plugin, so that its file may be overwritten.")                            \
   X(FLAG_PROBE, "loader.probe", TN_FLAG_BOOL, "false", 0, 0,                                       \
     "Try each plugin in another process first. Watched folders always do.")                        \
+  X(FLAG_PROBE_REPLACEMENTS, "loader.probe_replacements", TN_FLAG_BOOL, "true", 0, 0,              \
+    "Probe each replacement, unless loader.probe has been set to false.")                          \
   X(FLAG_PROBE_TIMEOUT, "loader.probe_timeout_ms", TN_FLAG_INT, "10000", 1, 3600000,               \
     "How long the probe waits for a plugin to load.")                                              \
   X(FLAG_POOL_BYTES, "memory.pool_bytes", TN_FLAG_INT, "134217728", 0, INT64_MAX,                  \
-    "Bytes of released tensors that a new context keeps for reuse.")
+    "Bytes of released tensors that are kept for reuse.")
 
 #define HOST_FLAG_CONSTANT(constant, ...) constant,
 enum host_flag { HOST_FLAG_LIST(HOST_FLAG_CONSTANT) HOST_FLAG_COUNT };
@@ -62,6 +66,8 @@ tn_status flag_preset(tn_runtime *runtime, const char *setting);
 tn_status flags_verify(tn_runtime *runtime, bool complete);
 
 int64_t flag_host(tn_runtime *runtime, enum host_flag flag);
+// Whether the application or the environment has given it a value.
+bool flag_host_is_set(tn_runtime *runtime, enum host_flag flag);
 // For plugins: the flag cannot change afterwards.
 tn_status flag_consume(tn_runtime *runtime, const char *name, tn_attr *out_value);
 tn_status flag_detect(tn_runtime *runtime, const char *name, const char *value);

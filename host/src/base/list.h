@@ -8,6 +8,7 @@ struct tn_list {
   tn_platform platform; // its own, since it may outlive the runtime
   struct arena arena;   // for all that the items point to
   VECTOR(const void *) items;
+  bool has_holdings; // it is a whole answer of tn_list_holdings, and so can be a mark
 };
 
 tn_status list_create(const tn_platform *platform, tn_list **out_list);

@@ -10,6 +10,7 @@ enum hold {
   HOLD_ATTACHMENT,
   HOLD_HOOK,
   HOLD_REGISTRATION,
+  HOLD_REPLACEMENT,
   HOLD_KINDS
 };
 
@@ -27,6 +28,7 @@ struct module {
   void *state;
   const char *name;              // an atom's text
   uint64_t load_number;          // the public "generation": from 1, and 0 for the application
+  atomic_bool removed;           // it is out of the registry
   atomic_bool retired;           // no call can reach it any more
   atomic_uint holds[HOLD_KINDS]; // by kind, to tell users what keeps a plugin loaded
 };

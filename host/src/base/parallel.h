@@ -1,13 +1,22 @@
-// The default parallel-for: the only code that uses OpenMP.
+// The default parallel-for: a pool of helper threads, which the whole process shares.
+//
+// A caller borrows the helpers that are free, and works beside them. It never waits for one that
+// has not begun: it takes that share back. So a busy machine, or a thread that cannot be created,
+// costs only the parallelism. An idle helper spins briefly, then sleeps, and at last ends.
 #ifndef BASE_PARALLEL_H
 #define BASE_PARALLEL_H
 
 #include <stdint.h>
 
-void parallel_for_openmp(void *data, uint32_t workers, void (*task)(void *, uint32_t),
-                         void *task_data);
+enum { MOST_HELPERS = 1023 };
 
-// Ends the calling thread's pool, which a forked child would wait for without end.
-void parallel_before_fork(void);
+void parallel_for_on_pool(void *data, uint32_t workers, void (*task)(void *, uint32_t),
+                          void *task_data);
+
+// Keeps a helper on one processor, from its next task on.
+void parallel_pin(uint32_t helper, int processor);
+
+// In a forked child, which has none of the helpers.
+void parallel_after_fork(void);
 
 #endif

@@ -1,6 +1,8 @@
 // The platform's services, and their defaults.
 #include "base/platform.h"
 
+#include "base/clock.h"
+#include "base/heap.h"
 #include "base/parallel.h"
 #include <plain.h>
 #include <sized.h>
@@ -8,32 +10,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <time.h>
-
-enum { HUGE_PAGE = 2 << 20, PAGE = 4096 };
-
-static void *default_allocate(void *data, size_t bytes, size_t alignment) {
-  (void)data;
-  void *memory = NULL;
-  if (alignment <= _Alignof(max_align_t)) {
-    return malloc(bytes);
-  }
-  if (posix_memalign(&memory, alignment, bytes) != 0) {
-    return NULL;
-  }
-  if (bytes >= 2 * (size_t)HUGE_PAGE) {
-    // Large tensors fault in and stream much faster on huge pages. It is only advice.
-    const size_t skip = round_up((uintptr_t)memory, PAGE) - (uintptr_t)memory;
-    (void)madvise((char *)memory + skip, (bytes - skip) / PAGE * PAGE, MADV_HUGEPAGE);
-  }
-  return memory;
-}
-
-static void default_free(void *data, void *memory) {
-  (void)data;
-  free(memory);
-}
 
 static void default_log(void *data, uint32_t level, const char *message) {
   (void)data;
@@ -45,9 +21,7 @@ static void default_log(void *data, uint32_t level, const char *message) {
 
 static uint64_t default_now(void *data) {
   (void)data;
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+  return clock_ns();
 }
 
 // A privileged process must not take plugins or flags from whoever started it.
@@ -64,17 +38,17 @@ tn_status platform_init(tn_platform *platform, const tn_platform *given) {
   if (!platform->allocate != !platform->free) {
     return invalid("the platform must replace both allocate and free, or neither");
   }
-  platform->allocate = platform->allocate ? platform->allocate : default_allocate;
-  platform->free = platform->free ? platform->free : default_free;
+  platform->allocate = platform->allocate ? platform->allocate : heap_allocate;
+  platform->free = platform->free ? platform->free : heap_free;
   platform->log = platform->log ? platform->log : default_log;
   platform->now_ns = platform->now_ns ? platform->now_ns : default_now;
-  platform->parallel_for = platform->parallel_for ? platform->parallel_for : parallel_for_openmp;
+  platform->parallel_for = platform->parallel_for ? platform->parallel_for : parallel_for_on_pool;
   platform->get_env = platform->get_env ? platform->get_env : default_get_env;
   return TN_OK;
 }
 
 bool platform_has_default_allocator(const tn_platform *platform) {
-  return platform->allocate == default_allocate;
+  return platform->allocate == heap_allocate;
 }
 
 void *memory_new(const tn_platform *platform, size_t count, size_t size) {

@@ -9,6 +9,14 @@
 
 #include "base/core.h"
 
+// Whom a thread is working for, and so whom base/ledger.h charges. The strings are atoms or
+// literals.
+struct actor {
+  const tn_runtime *runtime;
+  const char *plugin, *op, *phase;
+  uintptr_t thread; // without a plugin: it is that of this thread's warm call
+};
+
 // A thread's mark that it may be using what is published. Each context has one, which only the
 // thread inside the call writes. While `thread` is not 0, nothing that was still published in
 // `epoch` is freed.
@@ -17,6 +25,9 @@ struct reader {
   uint64_t expected;        // the epoch that needs no refresh; 0 if each entry needs a barrier
   _Atomic uint64_t epoch;
   _Atomic uint64_t fallbacks; // counted here so that calls share no cache line
+  atomic_bool parked;         // it has been idle, and must refresh before it enters
+  atomic_bool stalled;        // its call has outlasted a wait
+  struct actor actor;         // of the warm call in progress
   struct link link;
 };
 
@@ -33,15 +44,26 @@ struct deferred_ref {
   uint64_t epoch;            // that readers must have reached, while it is in `waiting`
 };
 
+// How writers and readers see each other's marks.
+enum ordering { BY_MEMBARRIER, CHANGING_TO_FENCES, BY_FENCES };
+
 // A runtime's readers, and what is waiting to be destroyed. An object moves from `waiting` to
 // `garbage` once no reader is older than its epoch and its last reference has gone.
 struct reclaim {
   pthread_mutex_t lock;
-  struct link readers;
-  _Atomic(struct deferred_ref *) waiting; // from reclaim_later; written under the lock
+  // Walks cover `readers` alone, so their time follows the contexts in use, not those that exist.
+  struct link readers, parked;
+  uint64_t idle_visits; // by walks, since readers were last parked
+  // From reclaim_later, the oldest first. Written under the lock.
+  _Atomic(struct deferred_ref *) waiting;
+  struct deferred_ref *last_waiting;
+  atomic_size_t waiting_count;
   _Atomic(struct deferred_ref *) garbage; // with no reference left
   uint64_t past_fallbacks;
-  bool has_membarrier;
+  atomic_int ordering;
+
+  pthread_mutex_t pause_lock; // held while calls are paused
+  _Atomic uintptr_t pauser;   // by that thread
 };
 
 void reclaim_init(tn_runtime *runtime);
@@ -78,11 +100,22 @@ void reader_begin(tn_runtime *runtime, struct reader *reader);
 void reader_end(tn_runtime *runtime, struct reader *reader);
 
 bool reclaim_inside_call(tn_runtime *runtime);
+// The actor of the warm call that a thread is inside; all null if there is none. That thread is the
+// caller, or is waiting for it.
+struct actor reader_actor(tn_runtime *runtime, uintptr_t thread);
 
 // Makes every reader refresh at its next entry. Returns the new epoch.
 uint64_t reclaim_advance(tn_runtime *runtime);
-// Waits for the calls in flight. Not from inside one.
-void reclaim_synchronize(tn_runtime *runtime);
+#define WAIT_FOR_EVER UINT64_MAX
+// Waits for the calls in flight; not from inside one. False if one has outlasted this wait, or an
+// earlier one: a call that hangs is waited for once.
+bool reclaim_synchronize(tn_runtime *runtime, uint64_t patience_ns);
+// Bracket a time in which other threads' calls wait at their entry. Not from inside a call. Those
+// in flight go on: reclaim_synchronize waits for them.
+void reclaim_pause(tn_runtime *runtime);
+void reclaim_resume(tn_runtime *runtime);
+// Whether so much is waiting for some long call that what can do without should not add to it.
+bool reclaim_is_backed_up(tn_runtime *runtime);
 // Drops a reference once the calls now in flight have ended.
 void reclaim_later(tn_runtime *runtime, struct deferred_ref *ref);
 // Destroys what is due, unless this thread is inside a call. Keeps the thread's error message.

@@ -1,7 +1,8 @@
 // Builds messages, and finds the name that a user meant.
 #include "base/text.h"
 
-#include <ctype.h>
+#include "base/util.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -74,7 +75,7 @@ static size_t edit_distance(const char *a, const char *b) {
   for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
     size_t diagonal = row[0]++;
     for (size_t j = 0; j < width; j++) {
-      const bool differ = tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]);
+      const bool differ = ascii_upper(a[i]) != ascii_upper(b[j]);
       const size_t cost = smaller(diagonal + differ, smaller(row[j], row[j + 1]) + 1);
       diagonal = row[j + 1];
       row[j + 1] = cost;

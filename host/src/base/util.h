@@ -34,6 +34,19 @@ static inline const char *or_empty(const char *text) {
   return text ? text : "";
 }
 
+// The C library's follow the application's locale, in which "i" may not be the small "I".
+static inline char ascii_upper(char c) {
+  return c >= 'a' && c <= 'z' ? (char)(c - 'a' + 'A') : c;
+}
+
+static inline bool starts_like(const char *text, const char *start) {
+  while (*start && ascii_upper(*text) == ascii_upper(*start)) {
+    text++;
+    start++;
+  }
+  return !*start;
+}
+
 static inline uint64_t hash_mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
   return hash ^ hash >> 32;

@@ -1,6 +1,8 @@
 // The life of a binding: its kernel's state, from `prepare` to `destroy`.
 #include "call/binding.h"
 
+#include "base/fork_guard.h"
+#include "base/ledger.h"
 #include "call/fast.h"
 
 void bindings_init(tn_runtime *runtime) {
@@ -19,9 +21,13 @@ static void destroy_state(struct binding *binding) {
     if (binding->space) {
       space_drain(binding->space);
     }
+    const struct actor outer = actor_enter(binding->kernel.module, binding->origin.op, "destroy");
+    fork_guard_enter();
     instance_enter(instance);
     binding->kernel.destroy(&frame.call);
     instance_leave(instance);
+    fork_guard_leave();
+    (void)actor_swap(outer);
   }
   instance_release(instance);
   module_drop(binding->kernel.module, HOLD_PREPARED);
@@ -37,6 +43,7 @@ static void destroy_queued(struct deferred_ref *ref) {
   if (has_state) {
     destroy_state(binding);
   }
+  account_add(&runtime->ledger->bindings, -(binding->charged != 0), -binding->charged);
   arena_free(&binding->arena);
   runtime_drop(runtime);
 }
@@ -108,6 +115,8 @@ static void take_state(struct binding *binding, const tn_kernel_def *kernel,
   binding->kernel.run = has_nothing_to_do(&binding->signature) ? do_nothing : kernel->run;
   binding->kernel.destroy = kernel->destroy;
   fast_path_init(binding);
+  binding->charged = (int64_t)binding->arena.total;
+  account_add(&runtime->ledger->bindings, 1, binding->charged);
   module_hold(binding->kernel.module, HOLD_PREPARED);
   deferred_retain(&binding->kernel.instance->ref);
   binding->fast.serial = atomic_fetch_add(&runtime->prepares, 1) + 1;
@@ -125,7 +134,8 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
   binding->kernel.module = module;
   binding->kernel.instance = instance;
   binding->space = instance->space;
-  binding->origin = (struct origin){signature->op->text, instance->backend->name->text};
+  binding->origin =
+      (struct origin){signature->op->text, instance->backend->name->text, module->name};
   binding->kernel.frame = (struct frame){.signature = signature, .phase = PHASE_RUN};
   binding->kernel.frame.call = call_of(signature, module, instance, binding->setting.threads);
   binding->kernel.frame.call.data = kernel->data;
@@ -135,9 +145,14 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
   frame.context = context;
   frame.call.frame = &frame;
   frame.call.region = region;
+  const struct actor outer = actor_enter(module, binding->origin.op, "prepare");
+  fork_guard_enter();
   instance_enter(instance);
+  error_deliver(); // why the kernel before it declined
   const tn_status status = kernel->prepare ? plugin_status(kernel->prepare(&frame.call)) : TN_OK;
   instance_leave(instance);
+  fork_guard_leave();
+  (void)actor_swap(outer);
   TN_TRY(status);
   take_state(binding, kernel, &frame.call);
   if (frame.call.scratch_size > (uint64_t)MAX_TENSOR_BYTES) {
@@ -171,9 +186,13 @@ tn_status binding_create_region(tn_context *context, const struct request *reque
   return TN_OK;
 }
 
+tn_status kernel_status(tn_context *context, tn_status returned) {
+  const struct stop *stop = &context->workspace.stop;
+  return load_relaxed(&stop->status) != TN_OK ? stop_failure(stop) : plugin_status(returned);
+}
+
 tn_status binding_failure(const struct binding *binding, tn_status status) {
   struct text call;
-  error_adopt(status);
   describe_signature(&call, &binding->signature);
   return fail_within(status == TN_DECLINED ? TN_FAILED : status, "%s on '%s' (%s/%s)", call.data,
                      binding->origin.backend, binding->choice.plugin, binding->choice.kernel);

@@ -71,6 +71,7 @@ struct binding {
 
   struct deferred_ref ref;
   struct arena arena; // holds the binding itself
+  int64_t charged;    // to the ledger, for that
   tn_runtime *runtime;
 };
 
@@ -93,6 +94,8 @@ tn_status binding_create(tn_context *context, const struct request *request,
 tn_status binding_create_region(tn_context *context, const struct request *request,
                                 const struct layout *const *outputs, struct instance *instance,
                                 const tn_region *region, struct binding **out_binding);
+// Whether two bindings that fit the same inputs compute the same outputs, by the same kernel.
+bool bindings_agree(const struct binding *a, const struct binding *b);
 // Adds a tn_candidate_info for each of the op's kernels.
 tn_status binding_explain(tn_context *context, const struct request *request, tn_list *list);
 
@@ -124,6 +127,8 @@ tn_status binding_fit(tn_context *context, const struct binding *binding,
 // Runs it on inputs that fit exactly; a shape-only one may be null. New outputs go to no scope.
 tn_status binding_run(tn_context *context, struct binding *binding, tn_tensor *const *inputs,
                       tn_tensor **outputs);
+// What a kernel's `run` comes to. One that was told to stop has failed, whatever it returned.
+tn_status kernel_status(tn_context *context, tn_status returned);
 // Adds the call, the backend and the plugin to a kernel's failure.
 tn_status binding_failure(const struct binding *binding, tn_status status);
 

@@ -187,6 +187,9 @@ tn_status call_in_scope(tn_context *context, tn_tensor **outputs, uint32_t count
                         tn_status (*call)(tn_context *context, const void *data),
                         const void *data) {
   TN_TRY(context_begin(context));
+  if (UNLIKELY(stop_is_due(&context->workspace.stop, false))) {
+    return context_end(context, stop_failure(&context->workspace.stop));
+  }
   if (context->workspace.scope_depth == 0 || !outputs || count > MAX_PORTS) {
     return context_end(context, call(context, data));
   }

@@ -172,7 +172,8 @@ static tn_status choose_kernel(struct search *search) {
 static void choose_view(struct search *search, const struct schema *schema) {
   struct binding *binding = search->binding;
   binding->space = search->target.instance->space;
-  binding->origin = (struct origin){schema->name->text, search->target.slot->backend->name->text};
+  binding->origin = (struct origin){schema->name->text, search->target.slot->backend->name->text,
+                                    schema->module->name};
   binding->choice.plugin = schema->module->name;
   binding->choice.kernel = "view";
   search->fingerprint = hash_mix(schema->serial, search->target.slot->chain_fingerprint);
@@ -203,6 +204,11 @@ static bool same_results(const struct signature *a, const struct signature *b) {
     same = same_layout(&a->outputs[i].layout, &b->outputs[i].layout);
   }
   return same;
+}
+
+bool bindings_agree(const struct binding *a, const struct binding *b) {
+  return a->choice.winner_fingerprint == b->choice.winner_fingerprint &&
+         same_results(&a->signature, &b->signature);
 }
 
 static tn_status search_for(struct search *search) {

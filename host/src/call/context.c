@@ -13,6 +13,9 @@ void context_refresh(tn_context *context) {
   tn_runtime *runtime = context->runtime;
   reader_refresh(runtime, &context->reader);
   context->snapshot = snapshot_current(runtime);
+  if (context->snapshot == snapshot_unavailable()) {
+    context->reader.expected = 0; // the next call tries again
+  }
   context->observed = host_has_listeners(runtime) || tracing(runtime);
   context->fast_version = context->observed ? UINT64_MAX : context->snapshot->version;
   context->has_cleanup = true; // whatever advanced the epoch may have been waiting for this context
@@ -23,7 +26,15 @@ void context_clean_up_and_leave(tn_context *context) {
   if (context->workspace.has_call_cleanup) {
     workspace_end_call(&context->workspace);
   }
+  release_if_large(&context->tensor_arena);
+  for (size_t i = 0; i <= context->deepest_scratch; i++) {
+    release_if_large(&context->scratch[i]);
+  }
+  store_relaxed(&context->workspace.stop.status, TN_OK);
   reader_leave(&context->reader);
+  if (error_is_unread() && !reclaim_inside_call(context->runtime)) {
+    error_deliver();
+  }
   reclaim_collect(context->runtime);
 }
 
@@ -31,6 +42,9 @@ tn_status context_begin(tn_context *context) {
   if (context_is_idle(context)) {
     TN_TRY(require_open(context->runtime));
     context_enter(context);
+    context->fast_serial = 0;
+    context->reader.actor = (struct actor){0};
+    error_deliver();
     context->float_mode = float_mode_enter();
     return TN_OK;
   }
@@ -38,7 +52,8 @@ tn_status context_begin(tn_context *context) {
     return fail(TN_WRONG_STATE, "the context is in use on another thread");
   }
   if (context->nesting == MAX_NESTING) {
-    return fail(TN_WRONG_STATE, "calls nest at most %d deep", MAX_NESTING);
+    return fail(TN_WRONG_STATE, "calls nest at most %d deep: does a kernel call its own op?",
+                MAX_NESTING);
   }
   context->nested_calls++;
   context->suspended[context->nesting++] = context->frame;
@@ -60,7 +75,7 @@ tn_status context_end(tn_context *context, tn_status status) {
 
 static uint32_t default_threads(tn_runtime *runtime) {
   const uint32_t threads = (uint32_t)flag_host(runtime, FLAG_THREADS);
-  return threads ? threads : cpu_core_count(runtime);
+  return threads ? threads : cpu_default_threads(runtime);
 }
 
 tn_status tn_context_create(tn_runtime *runtime, tn_context **out_context) {
@@ -164,6 +179,19 @@ tn_status tn_context_get_threads(tn_context *context, uint32_t *out_threads) {
 tn_status tn_context_set_fallback(tn_context *context, uint32_t allowed) {
   REQUIRE(context);
   context->setting.fallback = allowed != 0;
+  return TN_OK;
+}
+
+tn_status tn_context_set_cancellation(tn_context *context, tn_cancellation *cancellation) {
+  REQUIRE(context);
+  return stop_set_cancellation(&context->workspace.stop, context->runtime, cancellation);
+}
+
+tn_status tn_context_set_interrupt(tn_context *context, int32_t (*is_interrupted)(void *data),
+                                   void *data) {
+  REQUIRE(context);
+  context->workspace.stop.is_interrupted = is_interrupted;
+  context->workspace.stop.data = data;
   return TN_OK;
 }
 

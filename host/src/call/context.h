@@ -62,6 +62,7 @@ struct tn_context {
   const struct snapshot *snapshot; // during a call
   struct frame *frame;             // of the kernel that has its stream and backend locked, or null
   struct storage *scratch[MAX_NESTING + 1]; // by depth of nesting
+  uint32_t deepest_scratch;
   struct frame *suspended[MAX_NESTING];
   struct storage *tensor_arena; // for the intermediate values of plans, in host memory
 
@@ -90,9 +91,11 @@ static inline bool context_is_idle(const tn_context *context) {
   return load_relaxed(&context->reader.thread) == 0;
 }
 
-// The general path takes a call that is beneath a kernel, or must change the floating-point mode.
+// The general path takes a call that is beneath a kernel, may be cancelled, or must change the
+// floating-point mode.
 ALWAYS_INLINE bool context_may_go_fast(const tn_context *context) {
-  return context_is_idle(context) && float_mode_is_default();
+  return context_is_idle(context) && !context->workspace.stop.cancellation &&
+         float_mode_is_default();
 }
 
 // On an idle context. The fast path needs no more; context_begin adds what the rest does.

@@ -2,6 +2,7 @@
 // the kernel needs, and takes the results back.
 #include "call/execute.h"
 
+#include "base/ledger.h"
 #include "base/trace.h"
 #include "call/fast.h"
 
@@ -54,6 +55,9 @@ static tn_status take_input(struct execution *execution, tn_tensor *const *input
 static bool can_be_written_directly(const struct execution *execution, uint32_t index) {
   const struct binding *binding = execution->binding;
   const tn_tensor *output = execution->outputs[index].given;
+  if (execution->ranges.memory && !ranges_overlap(&execution->ranges, output, index)) {
+    return is_dense(&output->layout.view);
+  }
   for (uint32_t i = 0; i < binding->signature.input_count; i++) {
     const tn_tensor *input = execution->inputs[i].lease.view.tensor;
     if (input && tensors_overlap(output, input) && !may_share(binding, output, input)) {
@@ -66,6 +70,25 @@ static bool can_be_written_directly(const struct execution *execution, uint32_t 
     }
   }
   return is_dense(&output->layout.view);
+}
+
+// With many outputs, comparing each with every other tensor would take too long.
+static tn_status index_tensors(struct execution *execution) {
+  const struct signature *signature = &execution->binding->signature;
+  struct ranges *ranges = &execution->ranges;
+  if (signature->output_count <= FAST_OUTPUTS) {
+    return TN_OK;
+  }
+  TN_TRY(ranges_init(ranges, execution->context->workspace.pool,
+                     (size_t)signature->input_count + signature->output_count));
+  for (uint32_t i = 0; i < signature->input_count; i++) {
+    ranges_add(ranges, execution->inputs[i].lease.view.tensor, UINT32_MAX);
+  }
+  for (uint32_t i = 0; i < signature->output_count; i++) {
+    ranges_add(ranges, execution->outputs[i].given, i);
+  }
+  ranges_sort(ranges);
+  return TN_OK;
 }
 
 static tn_status take_output(struct execution *execution, uint32_t index,
@@ -126,6 +149,9 @@ static tn_status take_scratch(struct execution *execution, tn_call *call, struct
   }
   if (!stream) {
     struct storage **scratch = &context->scratch[context->nesting];
+    if (context->nesting > context->deepest_scratch) {
+      context->deepest_scratch = context->nesting;
+    }
     TN_TRY(reserve_host(&context->workspace, scratch, call->scratch_size));
     call->scratch = (*scratch)->host;
     return TN_OK;
@@ -162,9 +188,11 @@ static tn_status launch(struct execution *execution, struct frame *frame,
     lease_open(&execution->inputs[i].lease);
   }
   const uint64_t start_ns = tracing(binding->runtime) ? now_ns(binding->runtime) : 0;
+  const struct actor outer = actor_enter(binding->kernel.module, binding->origin.op, "run");
   frame_resume(frame);
-  const tn_status status = plugin_status(binding->kernel.run(&frame->call));
+  const tn_status status = kernel_status(execution->context, binding->kernel.run(&frame->call));
   frame_suspend(frame);
+  (void)actor_swap(outer);
   if (start_ns != 0) {
     trace_run(binding, start_ns);
   }
@@ -186,6 +214,7 @@ static tn_status run_kernel(struct execution *execution, tn_tensor *const *input
       TN_TRY(take_input(execution, inputs, i));
     }
   }
+  TN_TRY(index_tensors(execution));
   for (uint32_t i = 0; i < signature->output_count; i++) {
     execution->views[signature->input_count + i] = signature->output_views[i];
     if (!dynamic) {
@@ -266,6 +295,7 @@ static tn_status execute(tn_context *context, struct binding *binding, tn_tensor
   tn_status status = run_kernel(&execution, inputs, &fence);
   status = finish(&execution, fence, outputs, status);
   fence_release(fence);
+  ranges_release(&execution.ranges);
   storage_release(memory);
   return status;
 }

@@ -3,6 +3,7 @@
 #define CALL_EXECUTE_H
 
 #include "call/binding.h"
+#include "tensor/ranges.h"
 
 // An input or an output.
 struct slot {
@@ -20,6 +21,7 @@ struct execution {
   struct stream *stream; // null in host memory
   struct slot *inputs, *outputs;
   const tn_view **views; // the inputs', then the outputs'
+  struct ranges ranges;  // of the inputs and the supplied outputs, if there are many outputs
 };
 
 // Both copy where the data is: on `space`, which may be null, only if the host lacks it.

@@ -51,7 +51,8 @@ bool fast_verify(const struct binding *binding, tn_tensor *const *inputs, tn_ten
   return true;
 }
 
-tn_status fast_undo(tn_tensor **outputs, uint32_t made, tn_status status) {
+tn_status fast_undo(tn_context *context, tn_tensor **outputs, uint32_t made, tn_status status) {
+  context->has_cleanup = true;
   for (uint32_t i = 0; made >> i; i++) {
     if (made >> i & 1) {
       tensor_release(outputs[i]);

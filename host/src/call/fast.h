@@ -18,7 +18,7 @@ void fast_path_init(struct binding *binding);
 bool fast_verify(const struct binding *binding, tn_tensor *const *inputs, tn_tensor *const *outputs,
                  const tn_runtime *runtime);
 // Releases the outputs whose bits are set in `made`.
-tn_status fast_undo(tn_tensor **outputs, uint32_t made, tn_status status);
+tn_status fast_undo(tn_context *context, tn_tensor **outputs, uint32_t made, tn_status status);
 
 ALWAYS_INLINE bool may_share(const struct binding *binding, const tn_tensor *output,
                              const tn_tensor *input) {
@@ -94,6 +94,8 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
     context->fast_serial = binding->fast.serial;
     context->fast_frame = binding->kernel.frame;
     context->fast_frame.context = context;
+    context->reader.actor =
+        (struct actor){context->runtime, binding->origin.plugin, binding->origin.op, "run", 0};
     call->frame = &context->fast_frame;
   }
   if (UNLIKELY(call->scratch_size != 0)) {
@@ -109,7 +111,7 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
       outputs[i] = tensor_new(context->workspace.pool, &binding->signature.outputs[i].layout,
                               binding->origin);
       if (UNLIKELY(!outputs[i])) {
-        return fast_undo(outputs, made, binding_failure(binding, TN_OUT_OF_MEMORY));
+        return fast_undo(context, outputs, made, binding_failure(binding, TN_OUT_OF_MEMORY));
       }
       made |= 1U << i;
     }
@@ -118,8 +120,9 @@ ALWAYS_INLINE tn_status fast_run(tn_context *context, const struct binding *bind
   call->inputs = input_views;
   call->outputs = output_views;
   const tn_status status = binding->kernel.run(call);
-  if (UNLIKELY(status != TN_OK)) {
-    return fast_undo(outputs, made, binding_failure(binding, status));
+  if (UNLIKELY((status | load_relaxed(&context->workspace.stop.status)) != TN_OK)) {
+    return fast_undo(context, outputs, made,
+                     binding_failure(binding, kernel_status(context, status)));
   }
   if (UNLIKELY(binding->choice.is_fallback)) {
     add_owned(&context->reader.fallbacks, 1);

@@ -4,6 +4,7 @@
 #include "call/cache.h"
 #include "call/execute.h"
 #include "tensor/attachment.h"
+#include "tensor/holdings.h"
 
 #include <tenon/tensor.h>
 
@@ -69,6 +70,40 @@ void *host_get_native(const tn_call *call, const char *kind) {
   return binding && kind ? instance_get_native(binding->kernel.instance, kind) : NULL;
 }
 
+// The application is asked only on its own thread, and while no lock of the host's is held.
+int32_t host_is_cancelled(const tn_call *call) {
+  const struct frame *frame = running(call);
+  if (!frame || !stop_is_possible(&frame->context->workspace.stop)) {
+    return 0;
+  }
+  const struct binding *binding = binding_of(call);
+  return stop_is_due(&frame->context->workspace.stop, context_is_ours(frame->context) &&
+                                                          !binding->space &&
+                                                          !binding->kernel.instance->needs_enter);
+}
+
+static void hold_as(const tn_host *host, tn_tensor *tensor, const char *what) {
+  const struct module *module = module_of(host);
+  const struct actor actor = actor_current(module->runtime);
+  holds_add(tensor, actor.plugin == module->name ? actor : (struct actor){.plugin = module->name},
+            what);
+}
+
+static void retain(tn_tensor *tensor) {
+  if (tensor) {
+    holds_add(tensor_retain(tensor),
+              actor_of_caller(runtime_of(tensor->storage), __builtin_return_address(0)),
+              "tensors retained");
+  }
+}
+
+static void release(tn_tensor *tensor) {
+  if (tensor) {
+    holds_remove(tensor, __builtin_return_address(0));
+    tensor_release_later(tensor);
+  }
+}
+
 // Without a context, the tensor gets a pool of its own, which goes when it does.
 static tn_status create_alone(tn_runtime *runtime, tn_dtype dtype, uint32_t rank,
                               const int64_t *shape, const void *data, struct origin origin,
@@ -84,10 +119,13 @@ static tn_status create(const tn_host *host, const tn_call *call, tn_dtype dtype
                         const int64_t *shape, const void *data, tn_tensor **out_tensor) {
   REQUIRE(host && out_tensor);
   const struct binding *binding = binding_of(call);
-  const struct origin origin = binding ? binding->origin : (struct origin){0};
+  const struct origin origin =
+      binding ? binding->origin : (struct origin){.plugin = module_of(host)->name};
   struct frame *frame = running(call);
   if (!frame) {
-    return create_alone(module_of(host)->runtime, dtype, rank, shape, data, origin, out_tensor);
+    TN_TRY(create_alone(module_of(host)->runtime, dtype, rank, shape, data, origin, out_tensor));
+    hold_as(host, *out_tensor, "tensors made");
+    return TN_OK;
   }
   struct workspace *workspace = &frame->context->workspace;
   if (!vector_room(&workspace->runtime->platform, &workspace->temporaries)) {
@@ -159,6 +197,29 @@ static tn_status attach(const tn_call *call, tn_tensor *tensor, const void *key,
   return status;
 }
 
+// The outputs that it makes are the plugin's to release.
+static tn_status call_and_hold(const tn_host *host, tn_context *context,
+                               const struct invocation *invocation) {
+  const uint32_t count = invocation->output_count;
+  TN_TRY(stop_check(&context->workspace.stop, false));
+  if (!invocation->outputs || count > MAX_PORTS) {
+    return cache_call(context, invocation); // which refuses it
+  }
+  struct storage *memory = pool_memory(context->workspace.pool, count * sizeof(tn_tensor *));
+  if (!memory) {
+    return TN_OUT_OF_MEMORY;
+  }
+  tn_tensor *const *supplied = memcpy(memory->host, invocation->outputs, memory->bytes);
+  const tn_status status = cache_call(context, invocation);
+  for (uint32_t i = 0; i < count; i++) {
+    if (status == TN_OK && !supplied[i]) {
+      hold_as(host, invocation->outputs[i], "results of calls");
+    }
+  }
+  storage_release(memory);
+  return status;
+}
+
 static tn_status call_nested(const tn_call *call, const char *backend, const char *op,
                              tn_tensor *const *inputs, uint32_t input_count, const tn_attr *attrs,
                              uint32_t attr_count, tn_tensor **outputs, uint32_t output_count) {
@@ -181,14 +242,14 @@ static tn_status call_nested(const tn_call *call, const char *backend, const cha
   }
   invocation.setting.backend = backend ? name : invocation.setting.backend;
   TN_TRY(context_begin(context));
-  return context_end(context, cache_call(context, &invocation));
+  return context_end(context, call_and_hold(call->host, context, &invocation));
 }
 
 const tn_tensor_table tensor_table = {.size = sizeof(tn_tensor_table),
                                       .version = 1,
                                       .create = create,
-                                      .retain = tn_tensor_retain,
-                                      .release = tensor_release_later,
+                                      .retain = retain,
+                                      .release = release,
                                       .describe = tn_tensor_describe,
                                       .read = read_values,
                                       .freeze = tensor_freeze,

@@ -15,6 +15,7 @@ void frame_resume(struct frame *frame);
 void host_skip_input(const tn_call *call, uint32_t index);
 tn_status host_allocate_output(const tn_call *call, uint32_t index, const int64_t *shape,
                                const tn_view **out_view);
+int32_t host_is_cancelled(const tn_call *call);
 void *host_get_native(const tn_call *call, const char *kind);
 
 extern const tn_tensor_table tensor_table;

@@ -89,7 +89,10 @@ static tn_status run_request(tn_context *context, const struct prepared_run *run
   struct binding *reusable = fit == FIT_EXACTLY ? binding : NULL;
   TN_TRY(binding_create(context, request, reusable, &next));
   struct binding *expected = binding;
-  if (next != binding && atomic_compare_exchange_strong(&run->prepared->binding, &expected, next)) {
+  // Each swap leaves a binding that must wait for the calls in flight, however long one takes.
+  const bool swaps = next != binding && (!reclaim_is_backed_up(context->runtime) ||
+                                         !binding_is_current(context, binding));
+  if (swaps && atomic_compare_exchange_strong(&run->prepared->binding, &expected, next)) {
     reclaim_later(context->runtime, &binding->ref); // other threads may be running it
     return binding_run(context, next, run->inputs, run->outputs);
   }

@@ -35,7 +35,7 @@ static tn_status create(struct space *space, uint64_t capacity, struct buffer **
   }
   buffer->space = space;
   buffer->capacity = capacity;
-  buffer->imported = buffer->adopted = false;
+  buffer->imported = buffer->adopted = buffer->is_shared = false;
   buffer->release = NULL;
   *out_buffer = buffer;
   return TN_OK;
@@ -131,6 +131,8 @@ void buffer_release(struct buffer *buffer) {
     return;
   }
   struct space *space = buffer->space;
+  atomic_fetch_sub(&space->imports, buffer->is_shared);
+  buffer->is_shared = false;
   lock(&space->lock);
   count(buffer, -1);
   buffer->use = BUFFER_RESERVED;
@@ -202,7 +204,8 @@ tn_status buffer_import(struct space *space, const tn_memory *memory, tn_dtype d
     free_list_give(&space->buffers, buffer);
     return space_status(space, status, "importing memory");
   }
-  buffer->imported = true;
+  buffer->imported = buffer->is_shared = true;
+  atomic_fetch_add(&space->imports, 1);
   activate(buffer, bytes, BUFFER_TENSOR);
   *out_buffer = buffer;
   return TN_OK;

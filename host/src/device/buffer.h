@@ -25,6 +25,7 @@ struct buffer {
   VECTOR(struct fence *) reads; // since then; one for each stream
 
   bool imported, adopted;
+  bool is_shared; // it still serves the tensor that it was imported for
   void (*release)(void *data);
   void *release_data;
 };

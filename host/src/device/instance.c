@@ -1,6 +1,8 @@
 // Starts, caches and stops backends.
 #include "device/instance.h"
 
+#include "base/fork_guard.h"
+#include "base/ledger.h"
 #include "device/space.h"
 
 #include <stdio.h>
@@ -118,6 +120,7 @@ static tn_status run_start(struct instance *instance) {
       natives[start.native_count++] = &instances->natives.items[i].native;
     }
   }
+  instance->has_natives = start.native_count != 0;
   if (!instance->parent && !backend->def.device && instance->device != 0) {
     return fail(TN_UNAVAILABLE, "it computes in host memory, and so has only device 0");
   }
@@ -126,9 +129,13 @@ static tn_status run_start(struct instance *instance) {
     return instance->parent || instance->device == 0 ? TN_OK
                                                      : fail(TN_UNAVAILABLE, "it has only device 0");
   }
+  const struct actor outer = actor_enter(backend->module, NULL, "its backend's start");
+  fork_guard_enter();
   instance_enter(instance->parent);
   const tn_status status = plugin_status(backend->def.start(&start));
   instance_leave(instance->parent);
+  fork_guard_leave();
+  (void)actor_swap(outer);
   if (status == TN_OK) {
     instance->state = start.backend_state;
     (void)snprintf(instance->description, sizeof instance->description, "%s",

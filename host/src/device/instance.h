@@ -29,6 +29,7 @@ struct instance {
   uint32_t device;
   bool needs_enter; // its callbacks need instance_enter
   bool serial;      // and take the root's serial_lock
+  bool has_natives; // the application gave it some
   atomic_bool retired;
   tn_status status;      // of its start
   char description[512]; // or why it did not start

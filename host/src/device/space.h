@@ -26,6 +26,8 @@ struct space {
   const char *name; // "backend:N", an atom's text
   uint64_t serial;
   bool lost; // in the child of a fork
+  atomic_bool warned_of_detour;
+  atomic_uint imports; // buffers that are in use, and that the application lends or has given
 
   pthread_mutex_t lock; // guards what follows, and the fences of its buffers
   struct link streams;

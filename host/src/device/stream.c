@@ -37,6 +37,7 @@ tn_status stream_take(struct space *space, uint64_t owner, const tn_native *nati
   if (native) {
     stream_reset(found);
     found->native = *native;
+    atomic_store(&found->is_bound, true);
   } else {
     stream_drain(found);
     stream_recover(found);
@@ -196,6 +197,7 @@ void stream_reset(struct stream *stream) {
     close_handle(stream);
   }
   stream->native.kind = NULL;
+  atomic_store(&stream->is_bound, false);
   unlock(&stream->lock);
   for (int kind = 0; kind < RESERVE_KINDS; kind++) {
     buffer_release(stream_swap_reserve(stream, kind, NULL));

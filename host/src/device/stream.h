@@ -41,6 +41,7 @@ struct stream {
   struct fence *oldest, *newest; // sealed, and not known to be done
   uint32_t pending;
   atomic_bool failed;
+  atomic_bool is_bound; // `native` has a kind
 
   // The first failure that its owner has not heard of; guarded by the space's lock.
   tn_status status;

@@ -1,6 +1,20 @@
 // Builds a graph.
+#include "base/ledger.h"
 #include "graph/plan.h"
 #include <sized.h>
+
+void graphs_init(tn_runtime *runtime) {
+  lock_init(&runtime->graphs->lock);
+  ring_init(&runtime->graphs->all);
+}
+
+void graphs_after_fork(tn_runtime *runtime) {
+  RING_EACH(tn_graph, graph, &runtime->graphs->all) {
+    lock_init(&graph->planning_lock);
+    store_relaxed(&graph->lookers[0], 0);
+    store_relaxed(&graph->lookers[1], 0);
+  }
+}
 
 tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
   REQUIRE(runtime && out_graph);
@@ -14,8 +28,13 @@ tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
   graph->offers_claims = flag_host(runtime, FLAG_CLAIM);
   graph->plan_limit = (size_t)flag_host(runtime, FLAG_PLAN_CACHE);
   graph->plans = arena_new(&graph->arena, graph->plan_limit, sizeof *graph->plans);
+  graph->dropped = ARENA_NEW(&graph->arena, uint64_t, graph->plan_limit);
   lock_init(&graph->planning_lock);
-  if (!graph->plans || pool_create(runtime, &graph->pool) != TN_OK) {
+  account_add(&runtime->ledger->graphs, 1, 0);
+  lock(&runtime->graphs->lock);
+  ring_append(&runtime->graphs->all, &graph->link);
+  unlock(&runtime->graphs->lock);
+  if (graph->arena.failed || pool_create(runtime, &graph->pool) != TN_OK) {
     tn_graph_release(graph);
     return out_of_memory();
   }
@@ -28,6 +47,11 @@ void tn_graph_release(tn_graph *graph) {
     return;
   }
   tn_runtime *runtime = graph->runtime;
+  lock(&runtime->graphs->lock);
+  ring_remove(&graph->link);
+  unlock(&runtime->graphs->lock);
+  account_add(&runtime->ledger->graphs, -1, -graph->charged);
+  graph_drop_folded(graph);
   if (graph->plans) {
     for (size_t i = 0; i < graph->plan_limit; i++) {
       plan_release(load_relaxed(&graph->plans[i]));
@@ -50,6 +74,7 @@ void tn_graph_release(tn_graph *graph) {
   arena_free(&graph->arena);
   DELETE(runtime, graph);
   reclaim_collect(runtime);
+  spares_trim(runtime); // its weights and its arenas lie there now
   runtime_drop(runtime);
 }
 
@@ -94,7 +119,9 @@ static tn_status require_value(const tn_graph *graph, tn_value_id value) {
 static tn_status keep_constant(tn_graph *graph, tn_tensor *tensor, tn_tensor **out_view) {
   TN_TRY(require_tensor_of(graph->runtime, tensor));
   TN_TRY(tensor_freeze(tensor));
-  return tensor_new_view(graph->pool, tensor, &tensor->layout, 0, out_view);
+  TN_TRY(tensor_new_view(graph->pool, tensor, &tensor->layout, 0, out_view));
+  store_relaxed(&(*out_view)->in_graph, true);
+  return TN_OK;
 }
 
 static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph_port *port) {

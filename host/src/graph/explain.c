@@ -64,6 +64,7 @@ static tn_status list_nodes(tn_context *context, tn_list *list, tn_graph *graph,
   for (size_t i = 0; i < graph->nodes.count; i++) {
     list_node(context, list, graph, plan, i);
   }
+  plan_release(plan);
   return TN_OK;
 }
 

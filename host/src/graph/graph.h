@@ -29,10 +29,18 @@ struct graph_port {
   tn_value_id value;
 };
 
+// The last results of folding a node, which every plan shares for which they are right.
+struct folded_node {
+  struct binding *binding; // that computed them; null if the node was never folded
+  tn_tensor **outputs;
+  uint64_t nested_version; // if its kernel called other ops: the registry's version; else 0
+};
+
 // Nodes and values, as the application added them. A node reads only values that exist already, so
 // the nodes are in a valid order. It names ops, and points to no plugin. Once it is `finished`,
-// only its cache of plans changes.
+// only its caches of plans and of folded constants change.
 struct tn_graph {
+  struct link link; // among the runtime's
   tn_runtime *runtime;
   struct arena arena;
   struct pool *pool;
@@ -43,13 +51,30 @@ struct tn_graph {
   bool offers_claims;
   atomic_bool finished;
 
-  // Runs read the plans without the lock. One that is replaced waits for the runs in flight.
+  // Runs look for a plan without the lock, and count themselves meanwhile. One that is replaced
+  // waits only for those who are looking: a run holds the plan that it has found.
   pthread_mutex_t planning_lock;
+  atomic_uint lookers[2], turn; // new ones take the turn's count, so that the other one drains
+  struct folded_node *folded;   // by node; guarded by the lock
+  int64_t charged;              // to the ledger
   _Atomic(struct plan *) *plans;
-  size_t plan_limit;
+  uint64_t *dropped; // as many hashes of the shapes of plans that went unproven, as a ring
+  size_t plan_limit, dropped_count;
   size_t hand;         // of the clock that picks a plan to evict
   struct plan *latest; // the last one made, which a plan for new shapes borrows from
 };
+
+// A runtime's graphs, for a fork to find.
+struct graphs {
+  pthread_mutex_t lock;
+  struct link all;
+};
+
+void graphs_init(tn_runtime *runtime);
+// In a forked child, the threads that were planning or looking are gone.
+void graphs_after_fork(tn_runtime *runtime);
+// Lets go of a graph's folded constants.
+void graph_drop_folded(tn_graph *graph);
 
 // Names the node in the message of its failure.
 tn_status node_failure(const tn_graph *graph, uint32_t index, tn_status status);

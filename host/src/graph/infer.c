@@ -72,6 +72,7 @@ tn_status planner_infer(struct planner *planner) {
   planner_set_fold_budget(planner);
   for (uint32_t index = 0; index < planner->plan->node_count; index++) {
     if (planner->nodes[index].needed) {
+      TN_TRY(stop_check(&planner->context->workspace.stop, false));
       TN_TRY(infer_node(planner, index));
     }
   }

@@ -1,6 +1,7 @@
 // Shows the graph to claim hooks, and notes what they take.
 #include "graph/offer.h"
 
+#include "base/ledger.h"
 #include "graph/planner.h"
 
 #include <stdlib.h>
@@ -170,7 +171,9 @@ static tn_status offer_to(struct planner *planner, const struct backend_slot *le
     const bool offered = can_be_offered(planner, i, level) && knows_revision(hook, &offer, node);
     node->flags = (node->flags & ~(uint32_t)TN_NODE_OFFERED) | (offered ? TN_NODE_OFFERED : 0);
   }
+  const struct actor outer = actor_enter(module, NULL, "claim");
   const tn_status status = plugin_status(hook->claim(&offer));
+  (void)actor_swap(outer);
   instance_leave(instance);
   return status == TN_OK || status == TN_DECLINED
              ? TN_OK

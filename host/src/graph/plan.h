@@ -37,18 +37,22 @@ struct tensor_arena {
 
 // All that a run needs to know in advance: its steps in order, its folded constants, and where each
 // intermediate value lies. It owns no memory for those, so any number of threads may run it at
-// once. Only `version` and `referenced` change once it is made.
+// once. Only its atomic fields change once it is made.
 //
 // Like a binding, it may outlive its plugins, and is run only if it is current. When the registry
 // has changed, plans.c replaces it if its fingerprint differs, or if it has `folded_nested_calls`.
 struct plan {
   struct deferred_ref ref;
   struct arena arena; // holds the plan itself
+  int64_t charged;    // to the ledger, for that
   tn_runtime *runtime;
   _Atomic uint64_t version; // of the newest registry in which it is known to be current
   uint64_t fingerprint;     // of the backend, and of the schemas and kernels of the graph's ops
   bool folded_nested_calls; // true of some node. No fingerprint covers those ops.
   atomic_bool referenced;   // it has run since the cache's clock hand last passed
+  atomic_bool is_proven;    // its shapes have come more than once
+  uint64_t serial;          // rises with each plan
+  uint64_t own_bytes;       // about how much would be freed with it
 
   // What it is for.
   struct setting setting;
@@ -67,12 +71,18 @@ struct plan {
 
   struct step *steps;
   uint32_t step_count, most_ports;
+  uint64_t scratch_bytes; // the most that a step needs in host memory
   VECTOR(struct tensor_arena) tensor_arenas;
 };
 
-// The graph's plan for these inputs, made now if need be. It is valid until the call ends.
+// The graph's plan for these inputs, made now if need be. The caller releases it, before the call
+// ends.
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                    uint32_t input_count, struct plan **out_plan);
+
+// evict.c, under the planning lock: where in the cache a plan for new shapes goes. `vacant` is the
+// first free place, or the limit.
+size_t plan_admit(tn_graph *graph, struct plan *plan, size_t vacant);
 
 // `previous_plan`, which may be null, is an earlier plan with the same setting. Whatever it
 // prepared or folded that still fits is shared.

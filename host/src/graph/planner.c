@@ -1,6 +1,8 @@
 // Makes a plan, pass by pass, and frees it.
 #include "graph/planner.h"
 
+#include "base/ledger.h"
+
 static void destroy_queued(struct deferred_ref *ref) {
   struct plan *plan = CONTAINER_OF(ref, struct plan, ref);
   tn_runtime *runtime = plan->runtime;
@@ -11,6 +13,7 @@ static void destroy_queued(struct deferred_ref *ref) {
     tensor_release(plan->constants[i]);
   }
   DELETE(runtime, plan->tensor_arenas.items);
+  account_add(&runtime->ledger->plans, -(plan->charged != 0), -plan->charged);
   arena_free(&plan->arena);
   runtime_drop(runtime);
 }
@@ -98,6 +101,26 @@ static tn_status keep_shapes(struct planner *planner) {
   return arena_status(&plan->arena);
 }
 
+static void weigh(const struct planner *planner) {
+  struct plan *plan = planner->plan;
+  const struct binding *last = NULL; // a region's nodes share one
+  plan->own_bytes = plan->arena.total;
+  for (size_t i = 0; i < plan->node_count; i++) {
+    const struct binding *binding = plan->nodes[i].binding;
+    if (binding && binding != last &&
+        !(planner->previous_plan && planner->previous_plan->nodes[i].binding == binding)) {
+      plan->own_bytes += binding->arena.total;
+    }
+    last = binding;
+  }
+  for (size_t i = 0; i < plan->value_count; i++) {
+    const tn_tensor *constant = planner->values[i].from_shape ? plan->constants[i] : NULL;
+    if (constant && constant == &block_of(constant->storage)->tensor) { // and not a view
+      plan->own_bytes += sizeof(struct block) + constant->storage->bytes;
+    }
+  }
+}
+
 static tn_status run_passes(struct planner *planner, tn_tensor *const *inputs) {
   TN_TRY(context_target(planner->context, &planner->plan->setting, &planner->target));
   planner->plan->space = planner->target.instance->space;
@@ -114,7 +137,9 @@ static tn_status run_passes(struct planner *planner, tn_tensor *const *inputs) {
   }
   TN_TRY(planner_schedule(planner));
   TN_TRY(planner_pack(planner));
-  return keep_shapes(planner);
+  TN_TRY(keep_shapes(planner));
+  weigh(planner);
+  return TN_OK;
 }
 
 tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
@@ -142,7 +167,9 @@ tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *in
     plan_release(plan);
     return status;
   }
-  atomic_fetch_add(&runtime->plans, 1);
+  plan->serial = atomic_fetch_add(&runtime->plans, 1);
+  plan->charged = (int64_t)plan->arena.total;
+  account_add(&runtime->ledger->plans, 1, plan->charged);
   *out_plan = plan;
   return TN_OK;
 }

@@ -47,7 +47,7 @@ struct fold_visit {
 // the rest into `scratch`, which is freed at the end.
 struct planner {
   tn_context *context;
-  const tn_graph *graph;
+  tn_graph *graph; // of which it changes only `folded`
   struct plan *plan;
   const struct plan *previous_plan;
   struct target target;

@@ -2,8 +2,11 @@
 //
 // Runs look a plan up without a lock. If there is none, or the registry has changed since it was
 // last checked, one thread at a time renews it. A plan that loses its place is freed when the runs
-// in flight have ended.
+// that hold it have ended, however long other calls take.
 #include "graph/plan.h"
+
+#include "base/clock.h"
+#include "base/ledger.h"
 
 #include <port.h>
 
@@ -67,13 +70,56 @@ static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const 
                    struct plan **out_plan) {
   size_t place = 0;
   for (; place < graph->plan_limit; place++) {
-    *out_plan = load_acquire(&graph->plans[place]);
+    *out_plan = atomic_load(&graph->plans[place]);
     if (!*out_plan || is_for(*out_plan, context, graph, inputs)) {
       return place;
     }
   }
   *out_plan = NULL;
   return place;
+}
+
+// Holds the plan for these inputs, if there is one. It needs no lock.
+static struct plan *look_up(const tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
+  atomic_uint *lookers = &graph->lookers[atomic_load(&graph->turn) % 2];
+  struct plan *plan = NULL;
+  atomic_fetch_add(lookers, 1);
+  (void)find(context, graph, inputs, &plan);
+  if (plan) {
+    deferred_retain(&plan->ref);
+  }
+  if (plan && !load_relaxed(&plan->is_proven)) {
+    store_relaxed(&plan->is_proven, true);
+  }
+  atomic_fetch_sub(lookers, 1);
+  return plan;
+}
+
+// Afterwards, nobody is looking at a plan that had lost its place before.
+static void await_lookers(tn_graph *graph) {
+  for (int round = 0; round < 2; round++) {
+    atomic_uint *lookers = &graph->lookers[atomic_fetch_add(&graph->turn, 1) % 2];
+    for (const uint64_t start = clock_ns(); atomic_load(lookers) != 0;) {
+      clock_back_off(start);
+    }
+  }
+}
+
+// A graph no longer changes once it is planned.
+static tn_status finish_graph(tn_graph *graph) {
+  atomic_store(&graph->finished, true);
+  if (graph->folded) {
+    return TN_OK;
+  }
+  graph->folded = ARENA_NEW(&graph->arena, struct folded_node, graph->nodes.count);
+  if (!graph->folded) {
+    return out_of_memory();
+  }
+  graph->charged =
+      (int64_t)(graph->arena.total + graph->nodes.capacity * sizeof *graph->nodes.items +
+                graph->values.capacity * sizeof *graph->values.items);
+  account_add(&graph->runtime->ledger->graphs, 0, graph->charged);
+  return TN_OK;
 }
 
 static tn_status registry_fingerprint(const tn_context *context, const tn_graph *graph,
@@ -93,15 +139,6 @@ static tn_status registry_fingerprint(const tn_context *context, const tn_graph 
   return TN_OK;
 }
 
-static size_t place_to_evict(tn_graph *graph) {
-  for (;;) {
-    graph->hand = graph->hand + 1 < graph->plan_limit ? graph->hand + 1 : 0;
-    if (!atomic_exchange(&load_relaxed(&graph->plans[graph->hand])->referenced, false)) {
-      return graph->hand;
-    }
-  }
-}
-
 // Needs the lock.
 static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                        struct plan **out_plan) {
@@ -114,36 +151,45 @@ static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *i
   if (old && load_relaxed(&old->version) >= version) {
     return TN_OK;
   }
+  TN_TRY(finish_graph(graph));
   TN_TRY(registry_fingerprint(context, graph, &fingerprint));
   if (old && old->fingerprint == fingerprint && !old->folded_nested_calls) {
     store_release(&old->version, version);
     return TN_OK;
   }
-  // For new shapes, the latest plan still has the constants that do not depend on them.
+  // For new shapes, the latest plan still has the bindings that do not depend on them.
   const struct plan *previous = old;
   if (!old && graph->latest && same_setting(&graph->latest->setting, &context->setting)) {
     previous = graph->latest;
   }
   TN_TRY(plan_create(context, graph, inputs, previous, out_plan));
   (*out_plan)->fingerprint = fingerprint;
-  place = place < graph->plan_limit ? place : place_to_evict(graph);
+  if (old) {
+    store_relaxed(&(*out_plan)->is_proven, true);
+  } else {
+    place = plan_admit(graph, *out_plan, place);
+  }
   graph->latest = *out_plan;
   old = atomic_exchange(&graph->plans[place], *out_plan);
   if (old) {
-    reclaim_later(graph->runtime, &old->ref);
+    await_lookers(graph);
+    plan_release(old);
   }
   return TN_OK;
 }
 
 static tn_status find_or_make(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                               struct plan **out_plan) {
-  (void)find(context, graph, inputs, out_plan);
+  *out_plan = look_up(context, graph, inputs);
   if (*out_plan && load_acquire(&(*out_plan)->version) >= context->snapshot->version) {
     return TN_OK;
   }
-  atomic_store(&graph->finished, true);
+  plan_release(*out_plan);
   lock(&graph->planning_lock);
   const tn_status status = renew(context, graph, inputs, out_plan);
+  if (status == TN_OK) {
+    deferred_retain(&(*out_plan)->ref);
+  }
   unlock(&graph->planning_lock);
   return status;
 }
@@ -155,6 +201,7 @@ tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *input
   // A run uses one state of the registry throughout, so it catches up with a newer plan.
   while (context->nesting == 0 &&
          load_acquire(&(*out_plan)->version) > context->snapshot->version) {
+    plan_release(*out_plan);
     context_refresh(context);
     TN_TRY(find_or_make(context, graph, inputs, out_plan));
   }

@@ -17,6 +17,7 @@ struct plan_run {
   tn_tensor **ports;             // of the step in hand
   tn_tensor **results;           // the new outputs
   struct buffer **tensor_arenas; // on devices; the host's is the context's
+  struct ranges supplied;        // the caller's outputs
   bool uses_arenas;
 };
 
@@ -26,6 +27,9 @@ static tn_status reserve_arenas(struct plan_run *run) {
   run->uses_arenas = run->context->nesting == 0;
   if (!run->uses_arenas) {
     return TN_OK;
+  }
+  if (run->plan->scratch_bytes != 0) {
+    TN_TRY(reserve_host(workspace, &run->context->scratch[0], run->plan->scratch_bytes));
   }
   for (size_t i = 0; i < run->plan->tensor_arenas.count; i++) {
     const struct tensor_arena *arena = &run->plan->tensor_arenas.items[i];
@@ -80,30 +84,42 @@ static tn_status take_inputs(struct plan_run *run) {
   return TN_OK;
 }
 
-static bool overlaps_any(const tn_tensor *tensor, tn_tensor *const *others, uint32_t count,
-                         uint32_t except) {
-  bool overlaps = false;
+static tn_status sort_ranges(struct plan_run *run, tn_tensor *const *tensors, uint32_t count,
+                             struct ranges *out_ranges) {
+  TN_TRY(ranges_init(out_ranges, run->context->workspace.pool, count));
   for (uint32_t i = 0; i < count; i++) {
-    overlaps = overlaps || (i != except && others[i] && tensors_overlap(tensor, others[i]));
+    ranges_add(out_ranges, tensors[i], i);
   }
-  return overlaps;
+  ranges_sort(out_ranges);
+  return TN_OK;
 }
 
 // Where it is safe, the last kernel writes straight into the caller's tensor.
 static tn_status take_outputs(struct plan_run *run) {
+  bool has_supplied = false;
+  for (uint32_t i = 0; i < run->output_count; i++) {
+    if (run->outputs[i]) {
+      const tn_view *wanted = run->plan->shapes[run->graph->outputs.items[i].value];
+      TN_TRY(check_supplied(run->context, run->outputs[i], wanted, i));
+      has_supplied = true;
+    }
+  }
+  if (!has_supplied) {
+    return TN_OK;
+  }
+  struct ranges inputs;
+  TN_TRY(sort_ranges(run, run->outputs, run->output_count, &run->supplied));
+  TN_TRY(sort_ranges(run, run->inputs, run->input_count, &inputs));
   for (uint32_t i = 0; i < run->output_count; i++) {
     const tn_value_id value = run->graph->outputs.items[i].value;
     tn_tensor *supplied = run->outputs[i];
-    if (supplied) {
-      TN_TRY(check_supplied(run->context, supplied, run->plan->shapes[value], i));
-    }
     if (supplied && run->plan->is_kernel_output[value] && !run->values[value] &&
-        is_dense(&supplied->layout.view) &&
-        !overlaps_any(supplied, run->inputs, run->input_count, UINT32_MAX) &&
-        !overlaps_any(supplied, run->outputs, run->output_count, i)) {
+        is_dense(&supplied->layout.view) && !ranges_overlap(&inputs, supplied, UINT32_MAX) &&
+        !ranges_overlap(&run->supplied, supplied, i)) {
       run->values[value] = tensor_retain(supplied);
     }
   }
+  ranges_release(&inputs);
   return TN_OK;
 }
 
@@ -166,6 +182,7 @@ static tn_status check_write_path(const struct plan_run *run, const struct step 
 
 static tn_status run_step(struct plan_run *run, const struct step *step) {
   tn_tensor **outputs = run->ports + step->input_count;
+  TN_TRY(stop_check(&run->context->workspace.stop, true));
   for (uint32_t i = 0; i < step->input_count; i++) {
     run->ports[i] = step->inputs[i] < 0 ? NULL : run->values[step->inputs[i]];
   }
@@ -216,7 +233,7 @@ static tn_status hand_over(struct plan_run *run) {
     if (supplied) {
       TN_TRY(check_supplied(run->context, supplied, &value->layout.view, i));
     }
-    if (supplied ? !overlaps_any(value, run->outputs, run->output_count, i) : is_private(value)) {
+    if (supplied ? !ranges_overlap(&run->supplied, value, i) : is_private(value)) {
       run->results[i] = tensor_retain(value);
     } else {
       TN_TRY(dense_copy(run->context, run->plan->space, value, &run->results[i]));
@@ -264,15 +281,13 @@ static void clean_up(struct plan_run *run, tn_status status) {
   for (size_t i = 0; i < run->plan->tensor_arenas.count; i++) {
     buffer_release(run->tensor_arenas[i]);
   }
+  ranges_release(&run->supplied);
 }
 
-static tn_status plan_and_run(tn_context *context, const void *data) {
-  struct plan_run run = *(const struct plan_run *)data;
-  struct plan *plan = NULL;
-  TN_TRY(plan_for(context, run.graph, run.inputs, run.input_count, &plan));
+static tn_status run_plan(struct plan_run run, const struct plan *plan) {
   const size_t pointers =
       plan->value_count + plan->most_ports + run.output_count + plan->tensor_arenas.count;
-  struct storage *memory = pool_memory(context->workspace.pool, pointers * sizeof(void *));
+  struct storage *memory = pool_memory(run.context->workspace.pool, pointers * sizeof(void *));
   if (!memory) {
     return TN_OUT_OF_MEMORY;
   }
@@ -285,6 +300,16 @@ static tn_status plan_and_run(tn_context *context, const void *data) {
   const tn_status status = run_steps(&run);
   clean_up(&run, status);
   storage_release(memory);
+  return status;
+}
+
+static tn_status plan_and_run(tn_context *context, const void *data) {
+  const struct plan_run *run = data;
+  struct plan *plan = NULL;
+  TN_TRY(plan_for(context, run->graph, run->inputs, run->input_count, &plan));
+  const tn_status status = run_plan(*run, plan);
+  plan_release(plan);
+  spares_age(context->runtime);
   return status;
 }
 

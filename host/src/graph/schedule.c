@@ -116,6 +116,10 @@ static void add_step(struct planner *planner, const struct step *step) {
   assert(plan->step_count < plan->node_count);
   plan->steps[plan->step_count++] = *step;
   plan->most_ports = ports > plan->most_ports ? ports : plan->most_ports;
+  if (signature && !step->binding->space &&
+      step->binding->kernel.frame.call.scratch_size > plan->scratch_bytes) {
+    plan->scratch_bytes = step->binding->kernel.frame.call.scratch_size;
+  }
   if (!signature || (signature->op_flags & TN_OP_DYNAMIC)) {
     return;
   }
@@ -176,6 +180,7 @@ tn_status planner_schedule(struct planner *planner) {
   TN_TRY(arena_status(&planner->scratch));
   find_first_ready(planner, &ready);
   for (uint32_t earliest = 0; earliest < count;) {
+    TN_TRY(stop_check(&planner->context->workspace.stop, false));
     if (!planner->nodes[earliest].needed ||
         planner->plan->nodes[earliest].placement != TN_PLACED_UNUSED) {
       earliest++;

@@ -9,12 +9,16 @@
 
 #if defined(__x86_64__)
 #define THIS_MACHINE EM_X86_64
+#define STATIC_TLS_RELOCATION R_X86_64_TPOFF64
 #elif defined(__aarch64__)
 #define THIS_MACHINE EM_AARCH64
+#define STATIC_TLS_RELOCATION R_AARCH64_TLS_TPREL
 #elif defined(__riscv)
 #define THIS_MACHINE EM_RISCV
+#define STATIC_TLS_RELOCATION R_RISCV_TLS_TPREL64
 #elif defined(__powerpc64__)
 #define THIS_MACHINE EM_PPC64
+#define STATIC_TLS_RELOCATION R_PPC64_TPREL64
 #endif
 
 enum {
@@ -23,6 +27,7 @@ enum {
   MOST_LISTED_EXPORTS = 1024,
   MOST_ENTRY_SYMBOLS = 64,
   LONGEST_NOTE = 1 << 16,
+  LONGEST_RUN_PATH = 1 << 16,
   LONGEST_VERSION = 64,
   VERSION_INDEX = 0x7fff
 };
@@ -37,6 +42,9 @@ struct parser {
   bool damaged; // some read left the file
   // File offsets, or 0.
   uint64_t dynamic, strings, symbols, hash, gnu_hash, versions, definitions, requirements;
+  uint64_t relocations;
+  uint64_t relocation_bytes, tls_bytes;
+  size_t unique_capacity;
 };
 
 // Zeroes what lies outside the file, so that a walk of it ends by itself.
@@ -139,6 +147,7 @@ static tn_status read_segments(struct parser *parser) {
     if (segment.p_type == PT_NOTE && segment_end <= parser->size) {
       TN_TRY(read_notes(parser, &segment));
     }
+    parser->tls_bytes = segment.p_type == PT_TLS ? segment.p_memsz : parser->tls_bytes;
     parser->dynamic = segment.p_type == PT_DYNAMIC ? segment.p_offset : parser->dynamic;
   }
   if (end > parser->size || parser->damaged) {
@@ -176,16 +185,46 @@ static tn_status read_dynamic(struct parser *parser) {
   }
   const char **needed = file->needed = ARENA_NEW(parser->arena, const char *, count + 1);
   TN_TRY(arena_status(parser->arena));
+  const char *run_path = "";
+  uint64_t relocations = 0;
   for (size_t i = 0; i < count && entry_at(parser, i, &entry); i++) {
     if (entry.d_tag == DT_NEEDED) {
       *needed++ = keep(parser, string_at(parser, entry.d_un.d_val));
     } else if (entry.d_tag == DT_SONAME) {
       file->soname = keep(parser, string_at(parser, entry.d_un.d_val));
-    } else if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !*file->run_path)) {
-      file->run_path = keep(parser, string_at(parser, entry.d_un.d_val));
+    } else if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !*run_path)) {
+      run_path = string_at(parser, entry.d_un.d_val);
+      file->run_path_is_inherited = entry.d_tag == DT_RPATH;
+    } else if (entry.d_tag == DT_RELA) {
+      relocations = entry.d_un.d_ptr;
+    } else if (entry.d_tag == DT_RELASZ) {
+      parser->relocation_bytes = entry.d_un.d_val;
     }
   }
+  file->run_path = arena_format(parser->arena, "%.*s", LONGEST_RUN_PATH, run_path);
+  parser->relocations = parser->relocation_bytes ? offset_of(parser, relocations) : 0;
   return TN_OK;
+}
+
+// Not every linker sets DF_STATIC_TLS, so the relocations tell.
+static void read_static_tls(struct parser *parser) {
+  if (parser->tls_bytes == 0) {
+    return;
+  }
+  for (uint64_t at = 0; at < parser->relocation_bytes && !parser->damaged;
+       at += sizeof(Elf64_Rela)) {
+    Elf64_Rela relocation;
+    Elf64_Sym symbol;
+    fetch(parser, parser->relocations + at, &relocation, sizeof relocation);
+    if (ELF64_R_TYPE(relocation.r_info) != STATIC_TLS_RELOCATION) {
+      continue;
+    }
+    const uint64_t index = ELF64_R_SYM(relocation.r_info);
+    fetch(parser, parser->symbols + index * sizeof symbol, &symbol, sizeof symbol);
+    if (index == 0 || symbol.st_shndx != SHN_UNDEF) {
+      parser->file->static_tls = parser->tls_bytes;
+    }
+  }
 }
 
 // Only a hash table says how many symbols there are. GNU's does by the end of its last chain.
@@ -232,6 +271,16 @@ static const char *version_of(struct parser *parser, uint64_t symbol) {
   return "";
 }
 
+static void note_unique(struct parser *parser, struct unique_symbol symbol) {
+  struct elf_file *file = parser->file;
+  file->unique = arena_grow(parser->arena, file->unique, sizeof symbol, file->unique_count,
+                            file->unique_count + 1, &parser->unique_capacity);
+  parser->damaged |= !file->unique;
+  if (file->unique) {
+    file->unique[file->unique_count++] = symbol;
+  }
+}
+
 static void read_symbols(struct parser *parser) {
   struct elf_file *file = parser->file;
   const uint64_t count = parser->symbols ? count_symbols(parser) : 0;
@@ -244,12 +293,17 @@ static void read_symbols(struct parser *parser) {
   for (uint64_t i = 1; i < count && !parser->damaged; i++) {
     Elf64_Sym symbol;
     fetch(parser, parser->symbols + i * sizeof symbol, &symbol, sizeof symbol);
+    const char *name = string_at(parser, symbol.st_name);
+    file->opens_libraries |= symbol.st_shndx == SHN_UNDEF && strncmp(name, "dl", 2) == 0;
     // An absolute symbol is only the name of a version.
     if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS ||
         ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) {
       continue;
     }
-    const char *name = string_at(parser, symbol.st_name);
+    if (ELF64_ST_BIND(symbol.st_info) == STB_GNU_UNIQUE) {
+      note_unique(parser, (struct unique_symbol){parser->symbols + i * sizeof symbol,
+                                                 parser->strings + symbol.st_name});
+    }
     if (exports < file->exports + MOST_LISTED_EXPORTS) {
       *exports++ = keep(parser, name);
     }
@@ -311,6 +365,8 @@ static tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena
     return fail(TN_BAD_PLUGIN, "it is cut short: it ends after %zu bytes", size);
   }
   file->machine = machine_name(parser.header.e_machine);
+  file->machine_number = parser.header.e_machine;
+  file->machine_flags = parser.header.e_flags;
   file->native = parser.header.e_machine == THIS_MACHINE;
   if (bytes[EI_CLASS] != ELFCLASS64 || bytes[EI_DATA] != ELFDATA2LSB) {
     return fail(TN_BAD_PLUGIN, "it is for another architecture: %s, 32-bit or big-endian",
@@ -325,8 +381,9 @@ static tn_status elf_parse(const unsigned char *bytes, size_t size, struct arena
   TN_TRY(read_dynamic(&parser));
   read_symbols(&parser);
   read_glibc(&parser);
-  return parser.damaged ? fail(TN_BAD_PLUGIN, "its dynamic tables are damaged")
-                        : arena_status(arena);
+  read_static_tls(&parser);
+  TN_TRY(arena_status(arena));
+  return parser.damaged ? fail(TN_BAD_PLUGIN, "its dynamic tables are damaged") : TN_OK;
 }
 
 tn_status elf_read(int descriptor, struct arena *arena, struct elf_file *file) {

@@ -4,6 +4,12 @@
 
 #include "base/platform.h"
 
+// A symbol of which the dynamic linker lets the whole process have only one, as it does with the
+// statics of C++'s inline functions. Both are offsets into the file.
+struct unique_symbol {
+  uint64_t symbol, name;
+};
+
 // All of it lies in the arena. No string is null, and each list ends with null.
 struct elf_file {
   const char *machine;
@@ -12,6 +18,13 @@ struct elf_file {
   const char **needed, **exports;
   const char *soname, *run_path, *glibc;
   const char *entry_version; // null if it does not define the entry symbol; "" if unversioned
+  uint16_t machine_number;
+  uint32_t machine_flags;
+  bool run_path_is_inherited; // by its libraries: it is a DT_RPATH, and not a DT_RUNPATH
+  bool opens_libraries;       // it may ask for its $ORIGIN while it runs
+  uint64_t static_tls;        // bytes of initial-exec thread-local data
+  struct unique_symbol *unique;
+  size_t unique_count;
 };
 
 // TN_BAD_PLUGIN if it is no shared object, or is cut short or damaged.

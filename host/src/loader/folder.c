@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 bool is_plugin_name(const char *name) {
   const size_t length = strlen(name);
@@ -42,11 +44,17 @@ tn_status folder_list(const char *folder, struct arena *arena, const char ***out
   return room ? arena_status(arena) : out_of_memory();
 }
 
+// Kubernetes gives its volumes every permission, and then mounts them like this.
+static bool is_mounted_read_only(const char *path) {
+  struct statvfs mount;
+  return statvfs(path, &mount) == 0 && (mount.f_flag & ST_RDONLY);
+}
+
 static tn_status check_mode(const char *path, bool *out_is_folder) {
   struct stat status;
   const bool exists = stat(path, &status) == 0;
   *out_is_folder = exists && S_ISDIR(status.st_mode);
-  if (exists && (status.st_mode & S_IWOTH)) {
+  if (exists && (status.st_mode & S_IWOTH) && !is_mounted_read_only(path)) {
     char quoted[SHELL_QUOTED_BYTES(PATH_MAX)];
     return fail(TN_BAD_PLUGIN, "everyone may write to %s; to cure that, run: chmod o-w %s%s", path,
                 path[0] == '-' ? "./" : "", shell_quote(quoted, path));
@@ -70,6 +78,13 @@ tn_status require_protected(const char *path) {
   const char *slash = strrchr(path, '/');
   (void)snprintf(real_path, sizeof real_path, "%.*s", slash ? (int)(slash - path) : 0, path);
   return check_mode(real_path, &is_folder);
+}
+
+bool path_from_root(const char *path, char *out_path) {
+  char folder[PATH_MAX] = "";
+  const bool is_relative = path[0] != '/';
+  return (!is_relative || getcwd(folder, sizeof folder)) &&
+         snprintf(out_path, PATH_MAX, "%s%s%s", folder, is_relative ? "/" : "", path) < PATH_MAX;
 }
 
 bool bundled_path(const char *name, char *path, size_t size) {

@@ -14,6 +14,9 @@ tn_status folder_list(const char *folder, struct arena *arena, const char ***out
 // holds the file.
 tn_status require_protected(const char *path);
 
+// The path from the root, with its links as they are. `out_path` has PATH_MAX bytes.
+bool path_from_root(const char *path, char *out_path);
+
 // A path in the folder "tenon" beside libtenon. False if that library's own path is not known.
 bool bundled_path(const char *name, char *path, size_t size);
 

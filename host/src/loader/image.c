@@ -1,194 +1,119 @@
-// Copies a plugin's file into memory, and maps that copy.
+// Opens a plugin's file, and copies it into memory.
 #include "loader/image.h"
 
-#include "base/float_mode.h"
-#include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <unistd.h>
+#include "loader/folder.h"
+#include "loader/libraries.h"
+#include "loader/memory_file.h"
 
-// Since Linux 6.3, a system may make such files unexecutable unless they ask.
-#ifndef MFD_EXEC
-#define MFD_EXEC 0x10U
-#endif
+#include <descriptor.h>
+#include <limits.h>
+#include <stdlib.h>
 
 #define LARGEST_PLUGIN ((off_t)4 << 30)
 
-static tn_status identify(struct image *image, int descriptor) {
-  if (fstat(descriptor, &image->identity) != 0 || !S_ISREG(image->identity.st_mode)) {
-    return fail(TN_BAD_PLUGIN, "it is not a regular file");
-  }
-  return image->identity.st_size <= LARGEST_PLUGIN
-             ? TN_OK
-             : fail(TN_BAD_PLUGIN, "it is larger than the limit of 4 GiB");
-}
-
-static tn_status copy_from(struct image *image, int source) {
-  char name[200];
-  (void)snprintf(name, sizeof name, "%s", strrchr(image->real_path, '/') + 1);
-  image->is_copy = true;
-  image->descriptor = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING | MFD_EXEC);
-  if (image->descriptor < 0 && errno == EINVAL) {
-    image->descriptor = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  }
-  ssize_t sent = image->descriptor < 0 ? -1 : 1;
-  for (off_t offset = 0; sent > 0 && offset <= LARGEST_PLUGIN;) {
-    sent = sendfile(image->descriptor, source, &offset, 1 << 30);
-  }
-  if (sent != 0 ||
-      fcntl(image->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0) {
-    return fail(
-        TN_IO_ERROR,
-        "cannot make a private copy of it (%s); the flag loader.private_copy turns that off",
-        system_error());
-  }
-  return TN_OK;
-}
-
-tn_status image_open(struct image *image, struct arena *arena, const char *path, bool copy) {
-  char real_path[PATH_MAX];
-  *image = (struct image){.path = arena_string(arena, path), .real_path = "", .descriptor = -1};
-  // Without blocking, in case it is a pipe.
-  const int file =
-      realpath(path, real_path) ? open(real_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+// Takes over the descriptor of the file, or -1 with errno set.
+static tn_status take(struct image *image, struct arena *arena, int file) {
+  image->descriptor = file;
   if (file < 0) {
     return fail(errno == ENOENT ? TN_NOT_FOUND : TN_IO_ERROR, "%s", system_error());
   }
-  image->descriptor = file;
-  image->real_path = arena_string(arena, real_path);
   TN_TRY(arena_status(arena));
-  TN_TRY(identify(image, file));
-  if (copy) {
-    const tn_status status = copy_from(image, file);
-    (void)close(file);
-    TN_TRY(status);
+  struct stat status;
+  if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) {
+    return fail(TN_BAD_PLUGIN, "it is not a regular file");
   }
+  if (status.st_size > LARGEST_PLUGIN) {
+    return fail(TN_BAD_PLUGIN, "it is larger than the limit of 4 GiB");
+  }
+  image->identity = status;
+  int copy = image->is_private ? memory_file_of_file(strrchr(image->real_path, '/') + 1, file) : -1;
+  image->is_copy = copy >= 0 && memory_file_seal(copy);
+  if (image->is_copy) {
+    image->descriptor = copy;
+    copy = file;
+  }
+  descriptor_close(&copy);
   return elf_read(image->descriptor, arena, &image->file);
+}
+
+static void begin(struct image *image, struct arena *arena, const char *path, bool is_private) {
+  char resolved[PATH_MAX];
+  *image = NO_IMAGE;
+  image->is_private = is_private;
+  image->path = arena_string(arena, path);
+  image->full_path = arena_string(arena, path_from_root(path, resolved) ? resolved : "/");
+  image->real_path = realpath(path, resolved) ? arena_string(arena, resolved) : image->full_path;
+}
+
+tn_status image_open(struct image *image, struct arena *arena, const char *path, bool is_private) {
+  begin(image, arena, path, is_private);
+  // Without blocking, in case it is a pipe.
+  return take(image, arena, descriptor_lift(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)));
 }
 
 tn_status image_open_descriptor(struct image *image, struct arena *arena, int descriptor,
                                 const char *path) {
-  *image =
-      (struct image){.path = arena_string(arena, path),
-                     .real_path = arena_format(arena, "%s%s", strchr(path, '/') ? "" : "/", path),
-                     .descriptor = -1};
-  TN_TRY(arena_status(arena));
-  TN_TRY(identify(image, descriptor));
-  TN_TRY(copy_from(image, descriptor));
-  return elf_read(image->descriptor, arena, &image->file);
+  begin(image, arena, path, true);
+  return take(image, arena, descriptor_copy(descriptor));
 }
 
-static tn_status begin_like(struct image *image, struct arena *arena, const struct image *source) {
+static void begin_like(struct image *image, struct arena *arena, const struct image *source) {
   *image = (struct image){.path = arena_string(arena, source->path),
+                          .full_path = arena_string(arena, source->full_path),
                           .real_path = arena_string(arena, source->real_path),
                           .identity = source->identity,
-                          .is_copy = true,
-                          .descriptor = -1};
-  return arena_status(arena);
+                          .descriptor = -1,
+                          .is_copy = source->is_copy,
+                          .is_private = true,
+                          .libraries = libraries_retain(source->libraries)};
+}
+
+static bool is_intact(const struct image *image) {
+  struct stat now;
+  return image->is_copy ||
+         (fstat(image->descriptor, &now) == 0 && same_contents(&now, &image->identity));
 }
 
 // A copy of the copy: the dynamic linker would take the same file for the library that it has.
 tn_status image_reopen(struct image *image, struct arena *arena, const struct image *source) {
-  TN_TRY(begin_like(image, arena, source));
-  TN_TRY(copy_from(image, source->descriptor));
-  return elf_read(image->descriptor, arena, &image->file);
-}
-
-tn_status image_share(struct image *image, struct arena *arena, const struct image *source) {
-  TN_TRY(begin_like(image, arena, source));
-  image->descriptor = fcntl(source->descriptor, F_DUPFD_CLOEXEC, 0);
-  return image->descriptor >= 0 ? TN_OK : fail(TN_IO_ERROR, "%s", system_error());
-}
-
-// The dynamic linker knows libraries by their paths, and a descriptor's number comes round again
-// while old code may still be mapped. So each path also spells out the copy's inode, one bit to a
-// component, in slashes and dots that lead nowhere else.
-static tn_status unique_path(const struct image *image, char *path, size_t size) {
-  char process[32];
-  struct stat status;
-  const ssize_t length = readlink("/proc/self", process, sizeof process);
-  if (length <= 0 || fstat(image->descriptor, &status) != 0) {
-    return fail(TN_IO_ERROR,
-                "a private copy needs /proc; the flag loader.private_copy turns it off");
+  begin_like(image, arena, source);
+  if (!is_intact(source)) {
+    return fail(TN_WRONG_STATE, "its file has been written over, and no copy of it could be made");
   }
-  size_t used = (size_t)snprintf(path, size, "/proc/%.*s/fd/", (int)length, process);
-  for (uint64_t bits = status.st_ino; bits != 0; bits >>= 1) {
-    used += (size_t)snprintf(path + used, size - used, "%s", bits & 1 ? "./" : "/");
-  }
-  (void)snprintf(path + used, size - used, "%d", image->descriptor);
-  return TN_OK;
-}
-
-tn_status image_dlopen(struct image *image, struct arena *arena, int mode, int depth) {
-  char path[256];
-  const tn_status status = libraries_open(image, arena, depth);
-  image->lacks_library = status != TN_OK;
-  TN_TRY(status);
-  if (image->is_copy) {
-    TN_TRY(unique_path(image, path, sizeof path));
-  }
-  const char *opened = image->is_copy ? path : image->real_path;
-  image->handle = dlopen(opened, mode);
-  if (!image->handle) {
-    const char *message = or_empty(dlerror());
-    const size_t length = strlen(opened);
-    const bool names_it = strncmp(message, opened, length) == 0 && message[length] == ':';
-    return fail(TN_BAD_PLUGIN, "%s", names_it ? message + length + 2 : message);
-  }
-  return TN_OK;
-}
-
-static tn_status map(struct image *image, struct arena *arena) {
-  TN_TRY(image_dlopen(image, arena, RTLD_NOW | RTLD_LOCAL, 0));
-  // The file itself is known to define it, and is searched before the libraries that it links.
-  void *entry = *image->file.entry_version
-                    ? dlvsym(image->handle, TN_ENTRY_SYMBOL, TN_ENTRY_VERSION)
-                    : dlsym(image->handle, TN_ENTRY_SYMBOL);
-  memcpy(&image->entry, &entry, sizeof entry);
-  return entry ? TN_OK : fail(TN_BAD_PLUGIN, "it does not itself export " TN_ENTRY_SYMBOL);
-}
-
-tn_status image_map(struct image *image, tn_runtime *runtime) {
-  struct arena arena = arena_make(&runtime->platform);
-  const uint32_t mode = float_mode_get();
-  const tn_status status = map(image, &arena);
-  arena_free(&arena);
-  if (float_mode_get() != mode) {
-    float_mode_set(mode);
-    log_message(runtime, TN_LOG_WARNING,
-                "%s changed the floating-point mode as it loaded, which has been restored; link it "
-                "without -ffast-math",
-                image->path);
-  }
+  const tn_status status = take(image, arena, descriptor_copy(source->descriptor));
+  image->identity = source->identity;
   return status;
 }
 
-void image_close(struct image *image) {
-  if (image->handle) {
-    (void)dlclose(image->handle);
-  }
-  if (image->descriptor >= 0) {
-    (void)close(image->descriptor);
-  }
-  image->handle = NULL;
-  image->descriptor = -1;
+tn_status image_share(struct image *image, struct arena *arena, const struct image *source) {
+  begin_like(image, arena, source);
+  TN_TRY(arena_status(arena));
+  image->descriptor = descriptor_copy(source->descriptor);
+  return image->descriptor >= 0 ? TN_OK : fail(TN_IO_ERROR, "%s", system_error());
 }
 
-bool have_same_bytes(int first, int second) {
-  char left[4096];
-  char right[sizeof left];
-  ssize_t got = 1;
-  for (off_t at = 0; got > 0; at += got) {
-    got = pread(first, left, sizeof left, at);
-    if (got < 0 || pread(second, right, sizeof right, at) != got ||
-        memcmp(left, right, (size_t)got) != 0) {
-      return false;
-    }
+tn_status image_use_file(struct image *image) {
+  struct stat now;
+  int file = descriptor_lift(open(image->real_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (fstat(file, &now) != 0 || !same_contents(&now, &image->identity)) {
+    descriptor_close(&file);
+    return fail(TN_IO_ERROR,
+                "this process can load it only from its file, which has changed or gone");
   }
-  return true;
+  descriptor_close(&image->descriptor);
+  image->descriptor = file;
+  image->is_copy = false;
+  return TN_OK;
+}
+
+void image_close(struct image *image) {
+  assert(!image->mapping);
+  libraries_release(image->libraries);
+  image->libraries = NULL;
+  descriptor_close(&image->descriptor);
+}
+
+bool images_are_equal(const struct image *a, const struct image *b) {
+  return a->descriptor >= 0 && b->descriptor >= 0 && a->identity.st_size == b->identity.st_size &&
+         is_intact(a) && is_intact(b) && have_same_bytes(a->descriptor, b->descriptor);
 }

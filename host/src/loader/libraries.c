@@ -1,158 +1,304 @@
-// Opens the libraries that a plugin links, before the plugin.
-//
-// A private copy has no folder, so its $ORIGIN is resolved here. The libraries stay for good: one
-// that has threads of its own, as OpenMP's does, cannot be unmapped.
-#include "loader/image.h"
+// Remembers the private libraries that are loaded, and checks a new plugin's against them. The
+// search here only finds the files to compare: the dynamic linker alone decides what is loaded.
+#include "loader/libraries.h"
 
+#include "loader/memory_file.h"
+#include "loader/run_path.h"
+
+#include <descriptor.h>
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <link.h>
-#include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
-enum { DEEPEST = 8, FOR_GOOD = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE };
+enum { DEEPEST = 16 };
 
-// Looks for a library in those folders of a run path that are under $ORIGIN, or else in the others.
-static bool find_in_run_path(const char *run_path, const char *real_path, const char *name,
-                             bool under_origin, char *path) {
-  static const char *const spellings[] = {"$ORIGIN", "${ORIGIN}"};
-  const int folder = (int)(strrchr(real_path, '/') - real_path);
-  for (const char *entry = run_path; *entry; entry += *entry == ':') {
-    const size_t length = strcspn(entry, ":");
-    size_t skip = 0;
-    for (size_t i = 0; i < COUNT(spellings); i++) {
-      skip = strncmp(entry, spellings[i], strlen(spellings[i])) == 0 ? strlen(spellings[i]) : skip;
-    }
-    const bool wanted = under_origin ? skip != 0 : entry[0] == '/';
-    if (wanted &&
-        snprintf(path, PATH_MAX, "%.*s%.*s/%s", skip ? folder : 0, real_path, (int)(length - skip),
-                 entry + skip, name) < PATH_MAX &&
-        access(path, F_OK) == 0) {
-      return true;
-    }
-    entry += length;
+#define SYSTEM_FOLDERS "/lib:/lib64:/usr/lib:/usr/lib64:/usr/local/lib"
+
+// These belong to the process, as the libraries do, so they come from no runtime's allocator.
+struct library {
+  struct link link;
+  struct span span;
+  struct stat identity;
+  uint64_t hash;
+  // One page of its file. The linker knows the library by its inode, which must not be given to
+  // another file while it does.
+  void *anchor;
+  bool is_bound;
+  uint64_t seen; // the number of the last search that found it loaded
+  char path[];
+};
+
+pthread_mutex_t libraries_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct link libraries = {&libraries, &libraries};
+static uint64_t searches;
+
+static void forget(struct library *library) {
+  ring_remove(&library->link);
+  if (library->anchor != MAP_FAILED) {
+    (void)munmap(library->anchor, 1);
   }
-  return false;
+  free(library);
 }
 
-static bool are_equal_files(const char *first, const char *second) {
-  const int a = open(first, O_RDONLY | O_CLOEXEC);
-  const int b = open(second, O_RDONLY | O_CLOEXEC);
-  const bool same = a >= 0 && b >= 0 && have_same_bytes(a, b);
-  (void)(a >= 0 && close(a));
-  (void)(b >= 0 && close(b));
-  return same;
+void library_remember(const struct object *object, const char *path, bool is_bound) {
+  struct library *library = calloc(1, sizeof *library + strlen(path) + 1);
+  if (!library) {
+    return;
+  }
+  int file = descriptor_lift(open(path, O_RDONLY | O_CLOEXEC));
+  (void)fstat(file, &library->identity);
+  library->anchor = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+  descriptor_close(&file);
+  library->span = object->span;
+  library->hash = hash_of_file(path);
+  library->is_bound = is_bound;
+  memcpy(library->path, path, strlen(path) + 1);
+  lock(&libraries_lock);
+  RING_EACH(struct library, stale, &libraries) {
+    if (stale->span.begin == library->span.begin) {
+      forget(stale);
+    }
+  }
+  library->seen = searches;
+  ring_append(&libraries, &library->link);
+  unlock(&libraries_lock);
 }
 
-// The process has one library of each name, so a second vendor would silently get the first one's.
-static tn_status check_clash(const char *name, const char *path, bool *out_loaded) {
+static bool mark_loaded(const struct object *object, void *data) {
+  (void)data;
+  lock(&libraries_lock);
+  RING_EACH(struct library, library, &libraries) {
+    if (library->span.begin == object->span.begin && strcmp(library->path, object->name) == 0) {
+      library->seen = searches;
+    }
+  }
+  unlock(&libraries_lock);
+  return true;
+}
+
+void libraries_forget_unloaded(void) {
+  lock(&libraries_lock);
+  const uint64_t search = ring_empty(&libraries) ? 0 : ++searches;
+  unlock(&libraries_lock);
+  if (search == 0) {
+    return;
+  }
+  objects_visit(mark_loaded, NULL);
+  lock(&libraries_lock);
+  RING_EACH(struct library, library, &libraries) {
+    if (library->seen < search) {
+      forget(library);
+    }
+  }
+  unlock(&libraries_lock);
+}
+
+// What is remembered of the library that begins there, or else has that file.
+struct memory {
+  bool is_known, is_bound;
+  struct span span;
+  uint64_t hash;
+};
+
+static struct memory recall(uintptr_t begin, const struct stat *file) {
+  struct memory memory = {0};
+  lock(&libraries_lock);
+  RING_EACH(struct library, library, &libraries) {
+    if (file ? same_file(file, &library->identity) : library->span.begin == begin) {
+      memory = (struct memory){true, library->is_bound, library->span, library->hash};
+    }
+  }
+  unlock(&libraries_lock);
+  return memory;
+}
+
+bool library_is_loaded(struct span span) {
+  return recall(span.begin, NULL).is_known;
+}
+
+uint64_t library_stamp(struct span span) {
+  struct stat now = {0};
+  lock(&libraries_lock);
+  RING_EACH(struct library, library, &libraries) {
+    if (library->span.begin == span.begin) {
+      (void)stat(library->path, &now);
+    }
+  }
+  unlock(&libraries_lock);
+  return hash_mix(
+      hash_mix(hash_mix(now.st_ino, (uint64_t)now.st_size), (uint64_t)now.st_mtim.tv_sec),
+      (uint64_t)now.st_mtim.tv_nsec);
+}
+
+struct check {
+  struct arena *arena;
+  struct library_survey *survey;
+  VECTOR(const char *) names; // that have been checked
+};
+
+#define PUSH(arena, vector, item)                                                                  \
+  (((vector)->items = arena_grow(arena, (vector)->items, sizeof *(vector)->items, (vector)->count, \
+                                 (vector)->count + 1, &(vector)->capacity)) &&                     \
+   ((vector)->items[(vector)->count++] = (item), true))
+
+static tn_status has_changed(const char *path) {
+  return fail(
+      TN_CONFLICT,
+      "its library %s has changed, but the process has loaded the earlier one; give the new "
+      "one another SONAME, or unload the plugin first",
+      path);
+}
+
+static bool same_path(const char *a, const char *b) {
+  struct stat first;
+  struct stat second;
+  return strcmp(a, b) == 0 ||
+         (stat(a, &first) == 0 && stat(b, &second) == 0 && same_file(&first, &second));
+}
+
+// The system's libraries, and those that the user has put first, keep the promise of their SONAME.
+static bool is_shared_by_all(const char *path) {
+  return run_path_has(SYSTEM_FOLDERS, path) ||
+         run_path_has(or_empty(secure_getenv("LD_LIBRARY_PATH")), path);
+}
+
+static tn_status compare(struct check *check, const struct object *loaded, const char *path,
+                         bool is_shipped) {
+  const struct memory memory = recall(loaded->span.begin, NULL);
+  const bool is_same_path = same_path(loaded->name, path);
+  if (memory.is_known) {
+    check->survey->bound = memory.is_bound ? path : check->survey->bound;
+    if (!PUSH(check->arena, &check->survey->loaded, memory.span)) {
+      return out_of_memory();
+    }
+  }
+  if (is_same_path) {
+    return !memory.is_known || memory.hash == hash_of_file(path) ? TN_OK : has_changed(path);
+  }
+  if (!is_shipped || (!memory.is_known && is_shared_by_all(loaded->name)) ||
+      hash_of_file(path) == (memory.is_known ? memory.hash : hash_of_file(loaded->name))) {
+    return TN_OK;
+  }
+  return fail(TN_CONFLICT,
+              "its library %s has the same SONAME as %s, which is already loaded; give one of them "
+              "another",
+              path, loaded->name);
+}
+
+static tn_status check_loaded(struct check *check, const char *name, const char *path,
+                              bool is_shipped) {
+  struct stat file;
+  const struct memory memory = stat(path, &file) == 0 ? recall(0, &file) : (struct memory){0};
+  if (memory.is_known && memory.hash != hash_of_file(path)) {
+    return has_changed(path);
+  }
+  struct object loaded;
   void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
-  struct link_map *loaded = NULL;
-  *out_loaded = handle != NULL;
   if (!handle) {
     return TN_OK;
   }
-  struct stat ours;
-  struct stat theirs;
-  tn_status status = TN_OK;
-  if (dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0 && strcmp(loaded->l_name, path) != 0 &&
-      !(stat(path, &ours) == 0 && stat(loaded->l_name, &theirs) == 0 &&
-        same_file(&ours, &theirs)) &&
-      !are_equal_files(path, loaded->l_name)) {
-    status = fail(TN_CONFLICT,
-                  "its library %s has the same SONAME as %s, which is already loaded; give one of "
-                  "them another",
-                  path, loaded->l_name);
-  }
+  const tn_status status =
+      object_of_handle(handle, &loaded) ? compare(check, &loaded, path, is_shipped) : TN_OK;
   (void)dlclose(handle);
   return status;
 }
 
-static tn_status check_private(const char *name, const char *path, struct arena *arena, int depth);
+// The linker would crash on a file that is cut short.
+static tn_status read_library(struct check *check, const char *path, struct elf_file *out_file) {
+  int descriptor = descriptor_lift(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const tn_status status = descriptor < 0 ? fail(TN_BAD_PLUGIN, "%s", system_error())
+                                          : elf_read(descriptor, check->arena, out_file);
+  descriptor_close(&descriptor);
+  return prefix_failure(status, "its library %s", path);
+}
 
-static tn_status check_all_private(const struct elf_file *file, const char *real_path,
-                                   struct arena *arena, int depth) {
-  if (depth >= DEEPEST) {
-    return TN_OK;
-  }
-  char path[PATH_MAX];
-  for (const char **name = file->needed; *name; name++) {
-    if (find_in_run_path(file->run_path, real_path, *name, true, path)) {
-      TN_TRY(check_private(*name, path, arena, depth + 1));
+static bool is_first_visit(struct check *check, const char *name) {
+  for (size_t i = 0; i < check->names.count; i++) {
+    if (strcmp(check->names.items[i], name) == 0) {
+      return false;
     }
   }
-  return TN_OK;
+  return PUSH(check->arena, &check->names, name);
 }
 
-static tn_status check_private(const char *name, const char *path, struct arena *arena, int depth) {
-  bool loaded = false;
-  TN_TRY(check_clash(name, path, &loaded));
-  if (loaded) {
-    return TN_OK;
-  }
-  struct elf_file file;
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) {
-    return fail(TN_BAD_PLUGIN, "its library %s cannot be read: %s", path, system_error());
-  }
-  const tn_status status = elf_read(descriptor, arena, &file);
-  (void)close(descriptor);
-  if (status != TN_OK) {
-    return fail_within(status, "its library %s", path);
-  }
-  if (depth == 1 && strcmp(file.soname, name) != 0) {
-    return fail(TN_BAD_PLUGIN, "its library %s needs the SONAME %s; link that with -Wl,-soname,%s",
-                path, name, name);
-  }
-  return check_all_private(&file, path, arena, depth);
-}
-
-// The copy's descriptor stays open as its code stays mapped, since that is its only name.
-static tn_status open_copy(const char *path, struct arena *arena, int depth) {
-  struct image library;
-  tn_status status = image_open(&library, arena, path, true);
-  library.copies_libraries = true;
-  if (status == TN_OK) {
-    status = image_dlopen(&library, arena, FOR_GOOD, depth + 1);
-  }
-  if (status != TN_OK) {
-    image_close(&library);
-    return fail_within(status, "its library %s", path);
-  }
-  return TN_OK;
-}
-
-static tn_status open_library(const struct image *image, const char *name, struct arena *arena,
-                              int depth) {
-  const char *run_path = image->file.run_path;
-  char path[PATH_MAX];
-  void *handle = dlopen(name, FOR_GOOD | RTLD_NOLOAD);
-  if (!handle) {
-    const bool private = find_in_run_path(run_path, image->real_path, name, true, path);
-    if (private && image->copies_libraries && depth < DEEPEST) {
-      return open_copy(path, arena, depth);
+// `inherited` has the folders under $ORIGIN that the files above this one pass on.
+static tn_status check_needed(struct check *check, const struct elf_file *file,
+                              const char *const *folders, const char *inherited, int depth) {
+  struct arena *arena = check->arena;
+  const char *shipped =
+      arena_format(arena, "%s:%s", run_path_spell(arena, file->run_path, folders, true), inherited);
+  const char *all = run_path_spell(arena, file->run_path, folders, false);
+  for (const char **name = file->needed; *name && depth < DEEPEST; name++) {
+    const char *beside = run_path_find(arena, shipped + (*shipped == ':'), *name);
+    const char *path = beside ? beside : run_path_find(arena, all, *name);
+    if (!path || !is_first_visit(check, *name)) {
+      continue;
     }
-    const bool found = private || find_in_run_path(run_path, image->real_path, name, false, path);
-    handle = dlopen(found ? path : name, FOR_GOOD);
+    TN_TRY(check_loaded(check, *name, path, beside != NULL));
+    if (beside) {
+      struct elf_file library;
+      TN_TRY(read_library(check, path, &library));
+      TN_TRY(check_needed(check, &library, (const char *[]){folder_of(arena, path), NULL},
+                          file->run_path_is_inherited ? shipped + (*shipped == ':') : inherited,
+                          depth + 1));
+    }
+    TN_TRY(arena_status(arena));
   }
-  if (!handle) {
-    return fail(TN_BAD_PLUGIN, "it needs the library %s, which cannot be loaded (%s)", name,
-                or_empty(dlerror()));
-  }
-  (void)dlclose(handle);
-  return TN_OK;
+  return arena_status(arena);
 }
 
-tn_status libraries_open(const struct image *image, struct arena *arena, int depth) {
-  TN_TRY(check_all_private(&image->file, image->real_path, arena, 0));
-  // Backwards, since a library may count on the plugin's run path for one that is listed after it.
+tn_status libraries_check(const struct image *image, struct arena *arena,
+                          struct library_survey *out_survey) {
+  struct check check = {.arena = arena, .survey = out_survey};
+  *out_survey = (struct library_survey){0};
+  libraries_forget_unloaded();
+  const struct memory own = recall(0, &image->identity);
+  if (own.is_known && own.hash != hash_of_file(image->real_path)) {
+    return fail(TN_CONFLICT, "it was written over while it was loaded, and no copy of it could be "
+                             "made; rename the new file into place instead");
+  }
+  const char *const folders[] = {folder_of(arena, image->real_path),
+                                 folder_of(arena, image->full_path), NULL};
+  return check_needed(&check, &image->file, folders, "", 0);
+}
+
+struct kept_libraries {
+  atomic_uint refs;
+  size_t count;
+  void *handles[];
+};
+
+struct kept_libraries *libraries_keep(const char *const *names) {
   size_t count = 0;
-  while (image->file.needed[count]) {
+  while (names[count]) {
     count++;
   }
-  while (count-- > 0) {
-    TN_TRY(open_library(image, image->file.needed[count], arena, depth));
+  struct kept_libraries *kept = calloc(1, sizeof *kept + count * sizeof(void *));
+  if (!kept) {
+    return NULL;
   }
-  return TN_OK;
+  atomic_init(&kept->refs, 1);
+  for (size_t i = 0; i < count; i++) {
+    kept->handles[kept->count] = dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD);
+    kept->count += kept->handles[kept->count] != NULL;
+  }
+  return kept;
+}
+
+struct kept_libraries *libraries_retain(struct kept_libraries *kept) {
+  if (kept) {
+    atomic_fetch_add(&kept->refs, 1);
+  }
+  return kept;
+}
+
+void libraries_release(struct kept_libraries *kept) {
+  if (!kept || atomic_fetch_sub(&kept->refs, 1) != 1) {
+    return;
+  }
+  for (size_t i = 0; i < kept->count; i++) {
+    (void)dlclose(kept->handles[i]);
+  }
+  free(kept);
+  libraries_forget_unloaded();
 }

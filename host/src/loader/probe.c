@@ -1,7 +1,9 @@
 // Tries a plugin in tenon-probe, so that one which crashes or hangs as it loads costs only itself.
+#include "base/clock.h"
 #include "loader/folder.h"
 #include "loader/image.h"
 
+#include <descriptor.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,7 +12,6 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 // The probe finds the plugin and the pipe at these numbers, and writes one byte if it survives.
@@ -35,7 +36,7 @@ static int spawn(const char *program, const struct image *image, const char *bac
   for (int stream = 0; !error && stream <= STDERR_FILENO; stream++) {
     error = posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
-  char *const arguments[] = {(char *)program, (char *)image->real_path, (char *)backends, NULL};
+  char *const arguments[] = {(char *)program, (char *)image->full_path, (char *)backends, NULL};
   error =
       error ? error : posix_spawn(out_child, program, &actions, &attributes, arguments, environ);
   (void)posix_spawnattr_destroy(&attributes);
@@ -43,11 +44,8 @@ static int spawn(const char *program, const struct image *image, const char *bac
   return error;
 }
 
-// The system's own clock, since this is time that poll counts.
 static int64_t milliseconds(void) {
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  return (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+  return (int64_t)(clock_ns() / MILLISECOND);
 }
 
 // The pipe tells the outcome, since an application may reap or ignore its children.
@@ -84,17 +82,18 @@ tn_status image_probe(const struct image *image, const char *backends, int64_t t
   if (!bundled_path("tenon-probe", program, sizeof program) || pipe2(ends, O_CLOEXEC) != 0) {
     return fail(TN_IO_ERROR, "cannot start the probe: %s", system_error());
   }
-  const int plugin = fcntl(image->descriptor, F_DUPFD_CLOEXEC, ABOVE_THOSE);
-  const int report = fcntl(ends[1], F_DUPFD_CLOEXEC, ABOVE_THOSE);
+  ends[0] = descriptor_lift(ends[0]);
+  int plugin = fcntl(image->descriptor, F_DUPFD_CLOEXEC, ABOVE_THOSE);
+  int report = fcntl(ends[1], F_DUPFD_CLOEXEC, ABOVE_THOSE);
+  int error = ends[0] < 0 || plugin < 0 || report < 0 ? errno : 0;
+  descriptor_close(&ends[1]);
   pid_t child = 0;
-  const int error =
-      plugin < 0 || report < 0 ? errno : spawn(program, image, backends, plugin, report, &child);
-  (void)(plugin >= 0 && close(plugin));
-  (void)(report >= 0 && close(report));
-  (void)close(ends[1]);
+  error = error ? error : spawn(program, image, backends, plugin, report, &child);
+  descriptor_close(&plugin);
+  descriptor_close(&report);
   const tn_status status =
       error ? fail(TN_IO_ERROR, "cannot start the probe %s: %s", program, strerror(error))
             : await(child, ends[0], timeout_ms);
-  (void)close(ends[0]);
+  descriptor_close(&ends[0]);
   return status;
 }

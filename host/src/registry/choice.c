@@ -18,6 +18,7 @@ tn_status backend_start(const struct backend_slot *slot, uint32_t device,
 }
 
 static tn_status first_that_starts(const struct snapshot *snapshot, struct target *target) {
+  TN_TRY(snapshot_status(snapshot));
   struct text reasons;
   text_clear(&reasons);
   for (size_t i = 0; i < snapshot->backend_count; i++) {

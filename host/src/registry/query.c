@@ -53,6 +53,7 @@ static void list_backend(tn_list *list, const struct backend_slot *slot) {
 static tn_status fill_backends(tn_runtime *runtime, tn_list *list, const char *name) {
   (void)name;
   const struct snapshot *snapshot = snapshot_current(runtime);
+  TN_TRY(snapshot_status(snapshot));
   for (size_t i = 0; i < snapshot->backend_count; i++) {
     list_backend(list, &snapshot->backends[i]);
   }
@@ -101,6 +102,7 @@ static void list_op(tn_list *list, const struct schema *schema) {
 
 static tn_status fill_ops(tn_runtime *runtime, tn_list *list, const char *name) {
   const struct snapshot *snapshot = snapshot_current(runtime);
+  TN_TRY(snapshot_status(snapshot));
   if (name) {
     struct schema *schema = NULL;
     TN_TRY(snapshot_require_op(snapshot, name, &schema));
@@ -161,6 +163,7 @@ static void list_in_order_of_choice(tn_list *list, const struct op_slot *op,
 
 static tn_status fill_kernels(tn_runtime *runtime, tn_list *list, const char *backend) {
   const struct snapshot *snapshot = snapshot_current(runtime);
+  TN_TRY(snapshot_status(snapshot));
   const struct backend_slot *slot = NULL;
   const struct op_slot **ops = NULL;
   uint32_t device = 0;

@@ -7,21 +7,42 @@
 
 enum { LONGEST_CHAIN = 16, MOST_DEVICES = 1024 };
 
+// The highest version, so that nothing which was prepared before is taken for current.
+static struct snapshot stand_ins[] = {
+    {.version = UINT64_MAX}, {.version = UINT64_MAX}, {.version = UINT64_MAX}};
+
 struct snapshot *snapshot_empty(void) {
-  // The highest version, so that nothing which was prepared before is taken for current.
-  static const struct snapshot empty = {.version = UINT64_MAX};
-  return (struct snapshot *)&empty;
+  return &stand_ins[0];
+}
+
+struct snapshot *snapshot_pending(void) {
+  return &stand_ins[1];
+}
+
+struct snapshot *snapshot_unavailable(void) {
+  return &stand_ins[2];
+}
+
+const struct snapshot *snapshot_current(tn_runtime *runtime) {
+  struct snapshot *snapshot = atomic_load(&runtime->snapshot);
+  if (snapshot == snapshot_pending()) {
+    snapshot = runtime->build_snapshot(runtime);
+  }
+  if (!load_relaxed(&snapshot->was_read)) {
+    store_relaxed(&snapshot->was_read, true);
+  }
+  return snapshot;
 }
 
 void snapshot_free(struct snapshot *snapshot) {
-  if (snapshot != snapshot_empty()) {
+  if (snapshot_is_built(snapshot)) {
     arena_free(&snapshot->arena);
   }
 }
 
 void snapshot_renumber(tn_runtime *runtime) {
   struct snapshot *snapshot = atomic_load(&runtime->snapshot);
-  if (snapshot != snapshot_empty()) {
+  if (snapshot_is_built(snapshot)) {
     snapshot->version = next_serial(runtime);
     atomic_fetch_add(&runtime->epoch, 1);
   }
@@ -193,6 +214,7 @@ tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, s
 
 tn_status snapshot_require_op(const struct snapshot *snapshot, const char *name,
                               struct schema **out_schema) {
+  TN_TRY(snapshot_status(snapshot));
   *out_schema = snapshot->by_name ? *name_slot(snapshot, name) : NULL;
   if (*out_schema) {
     return TN_OK;
@@ -209,6 +231,7 @@ tn_status snapshot_require_op(const struct snapshot *snapshot, const char *name,
 
 tn_status snapshot_require_backend(const struct snapshot *snapshot, const char *name,
                                    const struct backend_slot **out_slot, uint32_t *out_device) {
+  TN_TRY(snapshot_status(snapshot));
   const size_t length = strcspn(name, ":");
   char *end = NULL;
   const long device = name[length] ? strtol(name + length + 1, &end, 10) : 0;

@@ -38,6 +38,7 @@ struct snapshot {
   struct deferred_ref ref;
   struct arena arena;
   uint64_t version;
+  atomic_bool was_read;
   struct op_slot *ops; // by the index of the op's atom
   uint32_t op_count;
   struct schema **by_name; // an open hash table
@@ -55,9 +56,22 @@ void snapshot_free(struct snapshot *snapshot);
 // Makes the current one count as changed. Only while the process has one thread.
 void snapshot_renumber(tn_runtime *runtime);
 
+// These two are empty too. The first is published in place of one that is still to be built, so
+// that a burst of changes to a large registry builds it once. The second is what a reader gets if
+// there is then no memory for that.
+struct snapshot *snapshot_pending(void);
+struct snapshot *snapshot_unavailable(void);
+
 // Only a reader may use the result.
-static inline const struct snapshot *snapshot_current(tn_runtime *runtime) {
-  return atomic_load(&runtime->snapshot);
+const struct snapshot *snapshot_current(tn_runtime *runtime);
+
+static inline tn_status snapshot_status(const struct snapshot *snapshot) {
+  return snapshot == snapshot_unavailable() ? out_of_memory() : TN_OK;
+}
+
+// It is none of the three that need no memory.
+static inline bool snapshot_is_built(const struct snapshot *snapshot) {
+  return snapshot->version != UINT64_MAX;
 }
 
 static inline const struct op_slot *snapshot_op(const struct snapshot *snapshot,

@@ -1,6 +1,12 @@
 // Publishes a new registry, and retires what is no longer in it.
 #include "runtime/change.h"
 
+#include "base/clock.h"
+#include "runtime/remnants.h"
+
+// A registry of fewer definitions is built in no time.
+enum { LARGE_REGISTRY = 1024, REMNANTS_PER_CHANGE = 2 };
+
 struct generation *find_plugin(tn_runtime *runtime, const char *name) {
   assert(is_locked(&runtime->plugins->lock));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
@@ -41,11 +47,56 @@ tn_status change_preview(tn_runtime *runtime, struct generation *incoming,
   return status;
 }
 
+struct snapshot *change_current(tn_runtime *runtime) {
+  assert(is_locked(&runtime->plugins->lock));
+  struct snapshot *snapshot = atomic_load(&runtime->snapshot);
+  if (snapshot != snapshot_pending()) {
+    return snapshot;
+  }
+  if (change_preview(runtime, NULL, NULL, &snapshot) != TN_OK) {
+    return snapshot_unavailable();
+  }
+  atomic_store(&runtime->snapshot, snapshot);
+  return snapshot;
+}
+
+static void count_name(struct plugins *plugins, uint32_t *definitions, int step) {
+  plugins->duplicates -= *definitions > 1;
+  *definitions += (uint32_t)step;
+  plugins->duplicates += *definitions > 1;
+}
+
+// Keeps count of what is published, which tells without building a registry that it has no
+// conflict.
+static void count_definitions(const struct generation *generation, int step) {
+  struct plugins *plugins = generation->module.runtime->plugins;
+  const struct catalog *catalog = &generation->catalog;
+  for (size_t i = 0; i < catalog->schema_count; i++) {
+    count_name(plugins, &catalog->schemas[i].name->definitions[0], step);
+  }
+  for (size_t i = 0; i < catalog->backend_count; i++) {
+    count_name(plugins, &catalog->backends[i].name->definitions[1], step);
+  }
+  plugins->definitions +=
+      (size_t)step * (catalog->schema_count + catalog->backend_count + catalog->kernel_count);
+}
+
+// Building each registry of a burst would take quadratic time. So while nobody reads them, the
+// first reader is left to build the last.
+static bool may_put_off_building(tn_runtime *runtime) {
+  const struct snapshot *current = atomic_load(&runtime->snapshot);
+  return runtime->plugins->definitions > LARGE_REGISTRY && runtime->plugins->duplicates == 0 &&
+         (current == snapshot_pending() || !load_relaxed(&current->was_read));
+}
+
 static void remove_generation(struct generation *generation, struct removal *removal) {
-  assert(!generation->removed);
+  assert(!atomic_load(&generation->module.removed));
+  if (generation->published) {
+    count_definitions(generation, -1);
+  }
   ring_remove(&generation->link);
   ring_append(&generation->module.runtime->plugins->retiring, &generation->link);
-  generation->removed = true;
+  atomic_store(&generation->module.removed, true);
   generation->next_removed = removal->generations;
   removal->generations = generation;
 }
@@ -62,16 +113,42 @@ static void pass_hook(struct generation *incoming, struct generation *outgoing) 
   }
 }
 
+static void charge_copies(struct generation *generation) {
+  const struct image *const images[] = {&generation->image, &generation->previous};
+  for (size_t i = 0; i < COUNT(images); i++) {
+    generation->charged += images[i]->is_copy ? images[i]->identity.st_size : 0;
+  }
+  account_add(&generation->module.runtime->ledger->plugin_copies, generation->charged != 0,
+              generation->charged);
+}
+
 tn_status change_publish(tn_runtime *runtime, struct generation *incoming,
                          struct generation *outgoing, struct removal *removal) {
-  struct snapshot *snapshot = NULL;
-  TN_TRY(change_preview(runtime, incoming, outgoing, &snapshot));
-  RING_EACH(struct generation, generation, &runtime->plugins->active) {
-    if (goes_with(generation, outgoing)) {
-      remove_generation(generation, removal);
+  struct snapshot *snapshot = snapshot_pending();
+  TN_TRY(require_open(runtime));
+  if (incoming) {
+    count_definitions(incoming, 1);
+  }
+  const tn_status status = may_put_off_building(runtime)
+                               ? TN_OK
+                               : change_preview(runtime, incoming, outgoing, &snapshot);
+  if (status != TN_OK) {
+    if (incoming) {
+      count_definitions(incoming, -1);
     }
+    return status;
+  }
+  if (outgoing && is_plugin(outgoing)) {
+    RING_EACH(struct generation, generation, &runtime->plugins->active) {
+      if (goes_with(generation, outgoing)) {
+        remove_generation(generation, removal);
+      }
+    }
+  } else if (outgoing) {
+    remove_generation(outgoing, removal);
   }
   if (incoming) {
+    charge_copies(incoming);
     incoming->published = true;
     ring_append(&runtime->plugins->active, &incoming->link);
   }
@@ -94,14 +171,28 @@ void change_abandon(tn_runtime *runtime, struct generation *generation, struct r
   }
 }
 
+uint64_t change_patience(tn_runtime *runtime) {
+  return (uint64_t)flag_host(runtime, FLAG_DRAIN_TIMEOUT) * MILLISECOND;
+}
+
+// The application may free its own code and data as soon as the change returns, unless it has asked
+// to be told when. All else can be retired later, so a call that hangs need not hold it up.
+static uint64_t patience_for(tn_runtime *runtime, const struct removal *removal) {
+  for (const struct generation *at = removal->generations; at; at = at->next_removed) {
+    const bool is_applications = is_plugin(at) ? !at->image.mapping : !at->parent && !at->release;
+    if (is_applications || load_acquire(&runtime->released)) {
+      return WAIT_FOR_EVER;
+    }
+  }
+  return change_patience(runtime);
+}
+
 void change_complete(tn_runtime *runtime, struct removal *removal, bool may_wait) {
   struct saved_error error;
   error_save(&error);
-  const bool waits = may_wait && removal->generations && !reclaim_inside_call(runtime);
-  if (waits) {
-    reclaim_synchronize(runtime);
-  }
-  if (removal->snapshot && (waits || removal->snapshot == snapshot_empty())) {
+  const bool drained = may_wait && removal->generations && !reclaim_inside_call(runtime) &&
+                       reclaim_synchronize(runtime, patience_for(runtime, removal));
+  if (removal->snapshot && (drained || !snapshot_is_built(removal->snapshot))) {
     snapshot_free(removal->snapshot);
     (void)reclaim_advance(runtime); // even if nobody waited, contexts must drop the old one
   } else if (removal->snapshot) {
@@ -110,7 +201,7 @@ void change_complete(tn_runtime *runtime, struct removal *removal, bool may_wait
   for (struct generation *generation = removal->generations, *next = NULL; generation;
        generation = next) {
     next = generation->next_removed;
-    if (waits) {
+    if (drained) {
       generation_retire(generation);
     } else {
       reclaim_later(runtime, &generation->retirement);
@@ -118,7 +209,9 @@ void change_complete(tn_runtime *runtime, struct removal *removal, bool may_wait
   }
   if (may_wait) {
     reclaim_collect(runtime);
+    remnants_retry(runtime, removal->generations ? REMNANTS_PER_CHANGE : 0);
   }
+  *removal = (struct removal){0};
   error_restore(&error);
 }
 
@@ -126,7 +219,9 @@ tn_status generation_discard(struct generation *generation, tn_status status) {
   tn_runtime *runtime = generation->module.runtime;
   struct removal removal = {0};
   lock(&runtime->plugins->lock);
-  change_abandon(runtime, generation, &removal);
+  if (!atomic_load(&generation->module.removed)) {
+    change_abandon(runtime, generation, &removal);
+  }
   unlock(&runtime->plugins->lock);
   // No call ever saw it, so there are none to wait for.
   struct saved_error error;

@@ -1,16 +1,16 @@
 // Walks the search path, and loads what it finds.
 #include "base/list.h"
 #include "loader/folder.h"
+#include "loader/installations.h"
 #include "runtime/install.h"
 
-#include <limits.h>
 #include <tenon/query.h>
 
 #define PATH_VARIABLE "TENON_PLUGIN_PATH"
 #define BUNDLED "bundled"
 
-static tn_status load_found(tn_runtime *runtime, const char *path) {
-  struct install request = {.mode = INSTALL_FOUND, .path = path};
+static tn_status load_found(tn_runtime *runtime, const char *path, bool is_bundled) {
+  struct install request = {.mode = INSTALL_FOUND, .path = path, .is_bundled = is_bundled};
   const tn_status status = install(runtime, &request);
   if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
     // A folder may well hold a plugin's private libraries, or an older copy of it.
@@ -35,9 +35,9 @@ static bool was_searched(const struct plugins *plugins, const char *path) {
   return false;
 }
 
-static tn_status load_all_found(tn_runtime *runtime, const char *const *paths) {
+static tn_status load_all_found(tn_runtime *runtime, const char *const *paths, bool is_bundled) {
   for (; *paths; paths++) {
-    TN_TRY(load_found(runtime, *paths));
+    TN_TRY(load_found(runtime, *paths, is_bundled));
   }
   return TN_OK;
 }
@@ -53,9 +53,10 @@ static tn_status search(tn_runtime *runtime, const char *path, size_t length, co
   struct arena arena = arena_make(&runtime->platform);
   const char **paths = NULL;
   tn_status status = folder_list(folder.path, &arena, &paths);
+  const bool is_bundled = strcmp(origin, BUNDLED) == 0;
   const bool listed = status == TN_OK;
   // The files in an open folder are still listed, each as refused.
-  status = listed && strcmp(origin, BUNDLED) != 0 ? require_protected(folder.path) : status;
+  status = listed && !is_bundled ? require_protected(folder.path) : status;
   if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
     folder.problem = arena_string(&plugins->arena, tn_last_error());
     status = TN_OK;
@@ -64,17 +65,28 @@ static tn_status search(tn_runtime *runtime, const char *path, size_t length, co
     status = out_of_memory();
   }
   if (listed && status == TN_OK) {
-    status = load_all_found(runtime, paths);
+    status = load_all_found(runtime, paths, is_bundled);
   }
   arena_free(&arena);
   return status;
 }
 
-tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_default) {
+static tn_status search_bundled(tn_runtime *runtime, const void *caller) {
+  struct arena arena = arena_make(&runtime->platform);
+  const char **folders = NULL;
+  tn_status status = installations_list(caller, &arena, &folders);
+  for (; status == TN_OK && *folders; folders++) {
+    status = search(runtime, *folders, strlen(*folders), BUNDLED);
+  }
+  arena_free(&arena);
+  return status;
+}
+
+tn_status discover(tn_runtime *runtime, const char *const *folders, const void *caller) {
   for (; *folders; folders++) {
     TN_TRY(search(runtime, *folders, strlen(*folders), "application"));
   }
-  if (!by_default) {
+  if (!caller) {
     return TN_OK;
   }
   for (const char *entry = or_empty(get_env(runtime, PATH_VARIABLE)); *entry;
@@ -83,10 +95,7 @@ tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_defa
     TN_TRY(search(runtime, entry, length, PATH_VARIABLE));
     entry += length;
   }
-  char bundled[PATH_MAX];
-  return bundled_path("plugins", bundled, sizeof bundled)
-             ? search(runtime, bundled, strlen(bundled), BUNDLED)
-             : TN_OK;
+  return search_bundled(runtime, caller);
 }
 
 tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list) {

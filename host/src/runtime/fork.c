@@ -2,9 +2,13 @@
 // nothing half changed.
 #include "runtime/fork.h"
 
+#include "base/fork_guard.h"
+#include "base/heap.h"
 #include "base/parallel.h"
 #include "base/trace.h"
 #include "call/binding.h"
+#include "graph/graph.h"
+#include "loader/residue.h"
 #include "runtime/generation.h"
 
 static pthread_mutex_t runtimes_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -15,26 +19,27 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static void for_each_lock(void (*act)(pthread_mutex_t *mutex)) {
   RING_EACH(struct fork_entry, entry, &runtimes) {
     tn_runtime *runtime = entry->runtime;
-    pthread_mutex_t *const locks[] = {&runtime->plugins->lock,
-                                      &runtime->flags->lock,
-                                      &runtime->atoms->lock,
-                                      &runtime->instances->lock,
-                                      &runtime->bindings->lock,
-                                      &runtime->tracker->shared_lock,
-                                      &runtime->tracker->spare_residencies.lock,
-                                      &runtime->tracker->lock,
-                                      &runtime->reclaim->lock,
-                                      &runtime->trace->lock};
+    pthread_mutex_t *const locks[] = {
+        &runtime->plugins->lock,        &runtime->flags->lock,
+        &runtime->atoms->lock,          &runtime->instances->lock,
+        &runtime->bindings->lock,       &runtime->graphs->lock,
+        &runtime->tracker->shared_lock, &runtime->tracker->spare_residencies.lock,
+        &runtime->tracker->lock,        &runtime->reclaim->lock,
+        &runtime->ledger->lock,         &runtime->trace->lock};
     for (size_t i = 0; i < COUNT(locks); i++) {
       act(locks[i]);
     }
   }
+  act(&libraries_lock);
+  act(&residue_lock);
+  act(&heap_lock);
 }
 
 static void before(void) {
+  fork_guard_close();
   lock(&runtimes_lock);
   if (!ring_empty(&runtimes)) {
-    parallel_before_fork();
+    mappings_before_fork();
   }
   for_each_lock(lock);
 }
@@ -42,6 +47,7 @@ static void before(void) {
 static void in_parent(void) {
   for_each_lock(unlock);
   unlock(&runtimes_lock);
+  fork_guard_open_in_parent();
 }
 
 // The child's thread has another id, and so cannot unlock a recursive lock: those are made anew.
@@ -52,9 +58,12 @@ static void in_child(void) {
     lock_init_recursive(&entry->runtime->tracker->walk_lock);
     reclaim_after_fork(entry->runtime);
     instances_after_fork(entry->runtime);
+    graphs_after_fork(entry->runtime);
     snapshot_renumber(entry->runtime); // so that what was prepared for a device is chosen again
   }
   unlock(&runtimes_lock);
+  parallel_after_fork();
+  fork_guard_open_in_child();
 }
 
 static void add_handlers(void) {

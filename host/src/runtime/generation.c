@@ -2,6 +2,7 @@
 #include "runtime/generation.h"
 
 #include "call/binding.h"
+#include "runtime/remnants.h"
 #include "tensor/attachment.h"
 #include <sized.h>
 
@@ -11,20 +12,59 @@ static tn_plugin_call plugin_call(const struct generation *generation) {
                           .plugin_state = generation->module.state};
 }
 
+void generation_stop(struct generation *generation) {
+  assert(atomic_load(&generation->module.retired));
+  if (generation->started && !generation->stopped && generation->manifest.stop) {
+    const tn_plugin_call call = plugin_call(generation);
+    const struct actor outer = actor_enter(&generation->module, NULL, "stop");
+    generation->manifest.stop(&call);
+    (void)actor_swap(outer);
+  }
+  generation->stopped = true;
+}
+
+tn_status generation_save(const struct generation *generation, struct handover *out_handover) {
+  *out_handover = (struct handover){0};
+  if (!generation->manifest.save_state) {
+    return TN_OK;
+  }
+  const tn_plugin_call call = plugin_call(generation);
+  struct handover saved = {.is_there = true};
+  const tn_status status =
+      plugin_status(generation->manifest.save_state(&call, &saved.data, &saved.size));
+  if (status == TN_OK) {
+    *out_handover = saved;
+  }
+  return prefix_failure(status, "the build in service did not save its state");
+}
+
+tn_status generation_restore(const struct generation *generation, const struct handover *handover) {
+  if (!handover->is_there || !generation->manifest.restore_state) {
+    return TN_OK;
+  }
+  const tn_plugin_call call = plugin_call(generation);
+  const struct actor outer = actor_enter(&generation->module, NULL, "restore_state");
+  const tn_status status =
+      plugin_status(generation->manifest.restore_state(&call, handover->data, handover->size));
+  (void)actor_swap(outer);
+  return prefix_failure(status, "it did not take over the state of the build in service");
+}
+
+void handover_free(tn_runtime *runtime, struct handover *handover) {
+  ledger_free(runtime, handover->data);
+  *handover = (struct handover){0};
+}
+
 static void destroy_queued(struct deferred_ref *ref) {
   struct generation *generation = CONTAINER_OF(ref, struct generation, module.ref);
   tn_runtime *runtime = generation->module.runtime;
-  assert(atomic_load(&generation->module.retired));
-  if (generation->started && generation->manifest.stop) {
-    const tn_plugin_call call = plugin_call(generation);
-    generation->manifest.stop(&call);
-  }
+  generation_stop(generation);
   if (generation->release) {
     generation->release(generation->release_data);
   }
-  if (generation->manifest.flags & TN_PLUGIN_NO_UNMAP) {
-    generation->image.handle = NULL;
-  }
+  ledger_remove_code(runtime, &generation->code);
+  account_add(&runtime->ledger->plugin_copies, -(generation->charged != 0), -generation->charged);
+  remnants_take_mapping(generation);
   image_close(&generation->image);
   image_close(&generation->previous);
   lock(&runtime->plugins->lock);
@@ -57,7 +97,8 @@ tn_status generation_create(tn_runtime *runtime, struct generation **out_generat
   module->name = APPLICATION;
   ring_init(&generation->link);
   generation->arena = arena_make(&runtime->platform);
-  generation->image = generation->previous = (struct image){.path = "", .descriptor = -1};
+  generation->image = generation->previous = NO_IMAGE;
+  ring_init(&generation->code.link);
   *out_generation = generation;
   return TN_OK;
 }
@@ -87,25 +128,35 @@ tn_status generation_set_hook(struct generation *generation, const tn_tracker_ho
 static tn_status read_manifest(struct generation *generation) {
   struct module *module = &generation->module;
   const struct elf_file *file = &generation->image.file;
+  error_deliver();
   const tn_manifest *given = generation->image.entry(module->host);
   tn_manifest manifest;
   if (!given) {
-    error_adopt(TN_BAD_PLUGIN);
-    return fail_within(TN_BAD_PLUGIN, "its entry returned no manifest");
+    return error_is_unread()
+               ? fail_within(TN_BAD_PLUGIN, "its entry returned no manifest")
+               : fail(TN_BAD_PLUGIN, "its entry returned no manifest, and gave no reason");
   }
   if (!sized_read(&manifest, sizeof manifest, given) ||
       (manifest.flags & ~(uint32_t)TN_PLUGIN_NO_UNMAP)) {
     return invalid("its manifest has a wrong size, or unknown flags");
   }
   generation->manifest = manifest;
+  generation->manifest.version = arena_string(&generation->arena, manifest.version); // for listing
+  if (generation->image.mapping && (manifest.flags & TN_PLUGIN_NO_UNMAP)) {
+    generation->image.mapping->stays_because = "its flag TN_PLUGIN_NO_UNMAP";
+  }
   TN_TRY(check_name("the plugin in its manifest", manifest.name, "_-"));
   if (file->note && strcmp(note_value(file, "name"), manifest.name) != 0) {
     return invalid("its note calls it '%s', but its manifest '%s'", note_value(file, "name"),
                    manifest.name);
   }
   TN_TRY(atom_intern_text(module->runtime, manifest.name, &module->name));
-  // It is listed until after it is unmapped.
-  generation->manifest.version = arena_string(&generation->arena, manifest.version);
+  if (generation->image.mapping) {
+    const struct span code = generation->image.mapping->code;
+    generation->code =
+        (struct code_range){.begin = code.begin, .end = code.end, .plugin = module->name};
+    ledger_add_code(module->runtime, &generation->code);
+  }
   TN_TRY(catalog_read(&generation->catalog, &generation->arena, module, &manifest));
   return manifest.tracker_hook ? generation_set_hook(generation, manifest.tracker_hook) : TN_OK;
 }
@@ -124,8 +175,10 @@ static tn_status start(struct generation *generation) {
   }
   generation->declared_flags = true;
   tn_plugin_call call = plugin_call(generation);
+  const struct actor outer = actor_enter(&generation->module, NULL, "start");
   const tn_status started =
       generation->manifest.start ? plugin_status(generation->manifest.start(&call)) : TN_OK;
+  (void)actor_swap(outer);
   if (started != TN_OK) {
     return fail_within(started, "it did not start");
   }
@@ -142,7 +195,7 @@ tn_status generation_start(struct generation *generation) {
 // Counting references would not do: a plugin's state holds tensors, which hold its devices.
 void generation_retire(struct generation *generation) {
   tn_runtime *runtime = generation->module.runtime;
-  assert(generation->removed && !atomic_load(&generation->module.retired));
+  assert(atomic_load(&generation->module.removed) && !atomic_load(&generation->module.retired));
   atomic_store(&generation->module.retired, true);
   struct deferred_ref *taken = NULL; // chained through a field that is free while we hold them
   for (struct instance *instance = NULL; (instance = instance_take_retired(runtime));) {

@@ -34,11 +34,22 @@ static void write_log(const tn_host *host, uint32_t level, const char *message) 
 }
 
 static void *allocate(const tn_host *host, uint64_t bytes) {
-  return bytes <= (uint64_t)MAX_TENSOR_BYTES ? memory_aligned(platform_of(host), bytes) : NULL;
+  return bytes <= (uint64_t)MAX_TENSOR_BYTES ? ledger_allocate(module_of(host), bytes) : NULL;
 }
 
 static void free_memory(const tn_host *host, void *memory) {
-  memory_free(platform_of(host), memory);
+  ledger_free(module_of(host)->runtime, memory);
+}
+
+static void report_memory(const tn_host *host, const char *op, const char *what, int64_t count,
+                          int64_t bytes) {
+  const struct module *module = module_of(host);
+  tn_runtime *runtime = module->runtime;
+  if (what && atom_intern_text(runtime, what, &what) == TN_OK &&
+      (!op || atom_intern_text(runtime, op, &op) == TN_OK)) {
+    account_add(ledger_account(runtime, TN_HOLDING_REPORTED, module->name, op, what, NULL), count,
+                bytes);
+  }
 }
 
 static uint64_t now(const tn_host *host) {
@@ -55,12 +66,15 @@ static const char *environment(const tn_host *host, const char *name) {
 struct task {
   void (*run)(void *data, uint32_t worker);
   void *data;
+  struct actor actor;
 };
 
 static void run_task(void *data, uint32_t worker) {
   const struct task *task = data;
   const uint32_t mode = float_mode_enter();
+  const struct actor outer = actor_swap(task->actor);
   task->run(task->data, worker);
+  (void)actor_swap(outer);
   float_mode_leave(mode);
 }
 
@@ -68,7 +82,7 @@ static void parallel_for(const tn_host *host, uint32_t workers, void (*task)(voi
                          void *data) {
   if (task && workers > 1) {
     platform_of(host)->parallel_for(platform_of(host)->data, workers, run_task,
-                                    &(struct task){task, data});
+                                    &(struct task){task, data, actor_for_helpers(module_of(host))});
   } else if (task && workers == 1) {
     task(data, 0);
   }
@@ -111,5 +125,7 @@ void host_table_init(tn_host *table) {
                      .allocate_output = host_allocate_output,
                      .claim_region = host_claim_region,
                      .get_native = host_get_native,
-                     .need_revision = host_need_revision};
+                     .need_revision = host_need_revision,
+                     .is_cancelled = host_is_cancelled,
+                     .report_memory = report_memory};
 }

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "loader/folder.h"
-#include "registry/choice.h"
+#include "runtime/close_first.h"
 
 #include <fcntl.h>
 #include <tenon/plugins.h>
@@ -30,15 +30,16 @@ static tn_status check_place(struct install *request, const struct generation *o
   const bool is_same_file =
       *image->path && *old->image.path && same_file(&image->identity, &old->image.identity);
   if (may_replace(request, old)) {
-    if (*image->path && !image->is_copy && *old->image.path && !old->image.is_copy &&
-        (is_same_file || strcmp(image->real_path, old->image.real_path) == 0)) {
+    if (is_same_file && !image->is_private && !old->image.is_copy) {
       return fail(TN_WRONG_STATE,
-                  "with loader.private_copy off, its replacement needs another path");
+                  "with loader.private_copy off, its replacement must be another file");
     }
     return TN_OK;
   }
-  request->already_loaded = is_same_file ? same_contents(&image->identity, &old->image.identity)
-                                         : request->entry && request->entry == old->image.entry;
+  // A search lists even an equal copy as shadowed, since changing that file would have no effect.
+  request->already_loaded = request->entry ? request->entry == old->image.entry
+                                           : (is_same_file || request->mode != INSTALL_FOUND) &&
+                                                 images_are_equal(image, &old->image);
   request->shadowed = !request->already_loaded;
   return fail(TN_CONFLICT, "a plugin named '%s' is already loaded, %s%s", old->module.name,
               *old->image.path ? "from " : "linked into the program", old->image.path);
@@ -47,17 +48,25 @@ static tn_status check_place(struct install *request, const struct generation *o
 static tn_status check_place_now(tn_runtime *runtime, struct install *request,
                                  const struct image *image) {
   lock(&runtime->plugins->lock);
-  const struct generation *old = find_plugin(runtime, request->name);
-  tn_status status = check_place(request, old, image);
-  // A file that is only touched, or closed twice, must not use up the way back to the one before.
-  if (status == TN_OK && old && request->watched && image->is_copy && old->image.is_copy &&
-      strcmp(image->path, old->image.path) == 0 &&
-      have_same_bytes(image->descriptor, old->image.descriptor)) {
-    request->already_loaded = true;
-    status = TN_CONFLICT;
-  }
+  const tn_status status = check_place(request, find_plugin(runtime, request->name), image);
   unlock(&runtime->plugins->lock);
   return status;
+}
+
+// How a new image stands to the plugin of its name.
+struct kinship {
+  bool is_in_service; // these very bytes are, from that very path
+  bool has_run;       // they have, in this process
+};
+
+static struct kinship kinship_of(tn_runtime *runtime, const char *name, const struct image *image) {
+  lock(&runtime->plugins->lock);
+  const struct generation *old = find_plugin(runtime, name);
+  const bool is_equal = old && images_are_equal(image, &old->image);
+  const struct kinship kinship = {is_equal && strcmp(image->path, old->image.path) == 0,
+                                  is_equal || (old && images_are_equal(image, &old->previous))};
+  unlock(&runtime->plugins->lock);
+  return kinship;
 }
 
 static tn_status open_previous(tn_runtime *runtime, struct generation *generation,
@@ -96,143 +105,187 @@ static tn_status open_image(tn_runtime *runtime, struct generation *generation,
 }
 
 // A replacement starts the successors of the running backends at once, so the probe does too.
-static tn_status probe(tn_runtime *runtime, const struct image *image, const char *name) {
-  struct text running;
-  text_clear(&running);
-  for (struct instance *at = NULL; (at = instance_next(runtime, at));) {
-    if (at->status == TN_OK && strcmp(at->backend->module->name, name) == 0 &&
-        !(at->backend->def.flags & TN_BACKEND_EXCLUSIVE)) {
-      text_add(&running, "%s:%u ", at->backend->name->text, at->device);
+static tn_status probe(tn_runtime *runtime, const struct image *image,
+                       const struct running_backends *running) {
+  struct text names;
+  text_clear(&names);
+  for (size_t i = 0; i < running->count; i++) {
+    if (running->items[i].is_own && !running->items[i].is_exclusive) {
+      text_add(&names, "%s:%u ", running->items[i].name->text, running->items[i].device);
     }
   }
-  return image_probe(image, running.data, flag_host(runtime, FLAG_PROBE_TIMEOUT));
+  return image_probe(image, names.data, flag_host(runtime, FLAG_PROBE_TIMEOUT));
 }
 
-static tn_status load_image(tn_runtime *runtime, struct generation *generation,
-                            struct install *request, bool is_bundled) {
-  struct image *image = &generation->image;
-  TN_TRY(open_image(runtime, generation, request));
-  if (image->entry) {
+static tn_status probe_if_due(tn_runtime *runtime, const struct image *image,
+                              const struct install *request, const struct running_backends *running,
+                              bool has_run) {
+  if (request->mode == INSTALL_ROLLBACK) {
     return TN_OK;
   }
+  if (request->watched || flag_host(runtime, FLAG_PROBE)) {
+    return probe(runtime, image, running);
+  }
+  if (request->mode != INSTALL_REPLACE || has_run || flag_host_is_set(runtime, FLAG_PROBE) ||
+      !flag_host(runtime, FLAG_PROBE_REPLACEMENTS)) {
+    return TN_OK;
+  }
+  const tn_status status = probe(runtime, image, running);
+  if (status != TN_IO_ERROR) {
+    return status;
+  }
+  // A sandbox may forbid starting programs, and nobody has insisted on one.
+  log_message(runtime, TN_LOG_WARNING, "%s is loaded untried: %s", image->path, tn_last_error());
+  return TN_OK;
+}
+
+static tn_status check_libraries(const struct image *image, struct install *request,
+                                 struct arena *arena, struct library_survey *out_survey) {
+  const tn_status status = libraries_check(image, arena, out_survey);
+  // An earlier build has kept the libraries that it had, whatever their files hold now.
+  if (status != TN_OK && (status == TN_OUT_OF_MEMORY || !image->libraries)) {
+    request->lacks_library = true;
+    return status;
+  }
+  return TN_OK;
+}
+
+tn_status install_map(struct generation *generation, struct install *request) {
+  tn_runtime *runtime = generation->module.runtime;
+  struct image *image = &generation->image;
+  struct arena arena = arena_make(&runtime->platform);
+  struct library_survey survey;
+  tn_status status = check_libraries(image, request, &arena, &survey);
+  if (status == TN_OK && survey.bound) {
+    status = fail(TN_CONFLICT, "its library %s calls into another plugin, or another build of it",
+                  survey.bound);
+  }
+  if (status == TN_OK) {
+    status = image_map(image, runtime, survey.loaded.items, survey.loaded.count);
+    request->lacks_library = status != TN_OK;
+  }
+  arena_free(&arena);
+  return status;
+}
+
+// All that can be known of a file without running it here.
+static tn_status vet(struct generation *generation, struct install *request,
+                     struct running_backends *out_running) {
+  tn_runtime *runtime = generation->module.runtime;
+  const struct image *image = &generation->image;
   request->foreign = !image->file.note;
   request->is_library = request->foreign && *image->file.soname;
   TN_TRY(atom_intern_text(runtime, note_value(&image->file, "name"), &request->name));
   TN_TRY(plugin_file_check(&image->file));
-  if (request->watched || (request->mode == INSTALL_FOUND && !is_bundled)) {
+  if (request->watched || (request->mode == INSTALL_FOUND && !request->is_bundled)) {
     TN_TRY(require_protected(image->path));
   }
   TN_TRY(check_place_now(runtime, request, image));
-  if (request->mode != INSTALL_ROLLBACK && (request->watched || flag_host(runtime, FLAG_PROBE))) {
-    TN_TRY(probe(runtime, image, request->name));
+  if (request->mode < INSTALL_REPLACE) {
+    return probe_if_due(runtime, image, request, out_running, false);
   }
-  image->copies_libraries = request->watched && image->is_copy;
-  const tn_status status = image_map(image, runtime);
-  request->lacks_library = image->lacks_library;
+  struct arena arena = arena_make(&runtime->platform);
+  tn_status status = check_libraries(image, request, &arena, &(struct library_survey){0});
+  arena_free(&arena);
+  TN_TRY(status);
+  const struct kinship kinship = kinship_of(runtime, request->name, image);
+  // A file that is only touched, or closed twice, must not use up the way back to the one before.
+  if (request->watched && kinship.is_in_service) {
+    request->already_loaded = true;
+    return TN_CONFLICT;
+  }
+  status = running_backends_list(runtime, request->name, out_running);
+  request->may_succeed_later = status != TN_OK;
+  TN_TRY(status);
+  return probe_if_due(runtime, image, request, out_running, kinship.has_run);
+}
+
+static tn_status publish(struct generation *generation, struct install *request,
+                         struct removal *removal) {
+  tn_runtime *runtime = generation->module.runtime;
+  const bool keeps_previous = flag_host(runtime, FLAG_KEEP_PREVIOUS);
+  lock(&runtime->plugins->lock);
+  struct generation *old = find_plugin(runtime, generation->module.name);
+  tn_status status = check_place(request, old, &generation->image);
+  if (status == TN_OK && old) {
+    status = succeed(generation, old, request->mode == INSTALL_ROLLBACK, keeps_previous);
+  }
+  if (status == TN_OK) {
+    status = change_publish(runtime, generation, old, removal);
+  }
+  request->replaced = old != NULL;
+  unlock(&runtime->plugins->lock);
   return status;
 }
 
-static bool depends_on(const struct instance *instance, const struct generation *generation) {
-  while (instance && instance->backend->module != &generation->module) {
-    instance = instance->parent;
-  }
-  return instance != NULL;
-}
-
-static tn_status restart(const struct snapshot *preview, const struct instance *instance) {
-  const char *name = instance->backend->name->text;
-  const struct backend_slot *slot = NULL;
-  struct instance *started = NULL;
-  uint32_t ignored = 0;
-  if (snapshot_require_backend(preview, name, &slot, &ignored) != TN_OK || slot->missing) {
-    return TN_OK; // the new generation does without it
-  }
-  if ((instance->backend->def.flags | slot->backend->def.flags) & TN_BACKEND_EXCLUSIVE) {
-    return fail(TN_WRONG_STATE,
-                "backend '%s' has started, and cannot run twice at once; unload it first", name);
-  }
-  const tn_status status = backend_start(slot, instance->device, &started);
-  return prefix_failure(status, "its backend '%s' did not start", name);
-}
-
-// Starts the successor of each running backend, so that one which cannot start replaces nothing.
-static tn_status restart_backends(tn_runtime *runtime, struct generation *generation) {
-  struct snapshot *preview = NULL;
-  struct reader reader; // keeps the old generation, and all else in the preview
+static tn_status hand_over_and_publish(struct generation *generation, struct install *request,
+                                       struct removal *removal) {
+  tn_runtime *runtime = generation->module.runtime;
+  struct handover handover = {0};
+  struct reader reader; // keeps the old generation
   reader_begin(runtime, &reader);
   lock(&runtime->plugins->lock);
   const struct generation *old = find_plugin(runtime, generation->module.name);
-  tn_status status = old && old->catalog.backend_count
-                         ? change_preview(runtime, generation, old, &preview)
-                         : TN_OK;
   unlock(&runtime->plugins->lock);
-  if (preview) {
-    for (struct instance *at = NULL; (at = instance_next(runtime, at));) {
-      if (status == TN_OK && at->status == TN_OK && depends_on(at, old)) {
-        status = restart(preview, at);
-      }
-    }
-    snapshot_free(preview);
+  tn_status status = old ? generation_save(old, &handover) : TN_OK;
+  if (status == TN_OK) {
+    status = generation_restore(generation, &handover);
   }
+  if (status == TN_OK) {
+    status = publish(generation, request, removal);
+  }
+  handover_free(runtime, &handover);
   reader_end(runtime, &reader);
   return status;
 }
 
-// It has been called, or another plugin has a kernel that counts on it.
-static bool is_in_use(const struct schema *schema, void *data) {
-  const struct op_slot *op = snapshot_op(data, schema->name);
-  bool used = atomic_load(&schema->used);
-  for (size_t i = 0; i < op->kernel_count; i++) {
-    used = used || op->kernels[i].kernel->module->host != schema->module->host;
+// No call changes the state between its saving and the switch, unless one outlasts the wait.
+static tn_status publish_with_state(struct generation *generation, struct install *request,
+                                    struct removal *removal) {
+  tn_runtime *runtime = generation->module.runtime;
+  if (reclaim_inside_call(runtime)) {
+    return hand_over_and_publish(generation, request, removal);
   }
-  return used;
+  reclaim_pause(runtime);
+  (void)reclaim_synchronize(runtime, change_patience(runtime));
+  const tn_status status = hand_over_and_publish(generation, request, removal);
+  (void)reclaim_advance(runtime);
+  reclaim_resume(runtime);
+  return status;
 }
 
-static tn_status keep_previous(struct generation *generation, const struct generation *old) {
-  if (old->image.is_copy) {
-    return image_share(&generation->previous, &generation->arena, &old->image);
+static tn_status load_beside(struct generation *generation, struct install *request,
+                             const struct running_backends *running, struct removal *removal) {
+  if (!generation->image.entry) {
+    TN_TRY(check_static_tls(&generation->image, request));
+    TN_TRY(install_map(generation, request));
   }
-  generation->previous.entry = old->image.handle ? NULL : old->image.entry;
-  return TN_OK;
-}
-
-// Needs the lock.
-static tn_status publish(tn_runtime *runtime, struct generation *generation,
-                         struct install *request, bool keeps_previous, struct removal *removal) {
-  struct generation *old = find_plugin(runtime, generation->module.name);
-  const bool going_back = request->mode == INSTALL_ROLLBACK;
-  TN_TRY(check_place(request, old, &generation->image));
-  if (old) {
-    TN_TRY(catalog_inherit_schemas(&generation->catalog, &old->catalog, going_back, is_in_use,
-                                   atomic_load(&runtime->snapshot)));
-    if (keeps_previous && !going_back) {
-      TN_TRY(keep_previous(generation, old));
-    }
-  }
-  request->replaced = old != NULL;
-  return change_publish(runtime, generation, old, removal);
-}
-
-static bool is_in_bundled_folder(const char *path) {
-  char folder[4096];
-  return path && bundled_path("plugins/", folder, sizeof folder) &&
-         strncmp(path, folder, strlen(folder)) == 0;
+  TN_TRY(generation_start(generation));
+  request->name = generation->module.name;
+  TN_TRY(running_backends_restart(generation, running));
+  return request->mode >= INSTALL_REPLACE && generation->manifest.restore_state
+             ? publish_with_state(generation, request, removal)
+             : publish(generation, request, removal);
 }
 
 static tn_status try_install(tn_runtime *runtime, struct generation *generation,
-                             struct install *request, struct removal *removal) {
-  TN_TRY(load_image(runtime, generation, request,
-                    request->mode == INSTALL_FOUND && is_in_bundled_folder(request->path)));
-  TN_TRY(generation_start(generation));
-  request->name = generation->module.name;
-  if (request->mode >= INSTALL_REPLACE) {
-    TN_TRY(restart_backends(runtime, generation));
+                             struct install *request, struct running_backends *running,
+                             struct removal *removal) {
+  TN_TRY(open_image(runtime, generation, request));
+  if (!generation->image.entry) {
+    TN_TRY(vet(generation, request, running));
+  } else if (request->mode == INSTALL_ROLLBACK) {
+    TN_TRY(running_backends_list(runtime, request->path, running));
   }
-  const bool keeps_previous = flag_host(runtime, FLAG_KEEP_PREVIOUS);
-  lock(&runtime->plugins->lock);
-  const tn_status status = publish(runtime, generation, request, keeps_previous, removal);
-  unlock(&runtime->plugins->lock);
-  return status;
+  if (!generation->image.entry && request->mode >= INSTALL_REPLACE &&
+      must_close_first(generation, request)) {
+    const tn_status status = replace_closing_first(generation, request);
+    if (status != TN_DECLINED || generation->image.mapping ||
+        atomic_load(&generation->module.removed)) {
+      return status;
+    }
+  }
+  return load_beside(generation, request, running, removal);
 }
 
 static tn_status refuse(tn_runtime *runtime, struct generation *generation,
@@ -257,14 +310,36 @@ tn_status install(tn_runtime *runtime, struct install *request) {
   struct removal removal = {0};
   request->name = "";
   TN_TRY(generation_create(runtime, &generation));
-  tn_status status = try_install(runtime, generation, request, &removal);
+  module_hold(&generation->module, HOLD_REPLACEMENT);
+  struct running_backends running = {0};
+  tn_status status = try_install(runtime, generation, request, &running, &removal);
+  DELETE(runtime, running.items);
   if (status != TN_OK) {
-    status = generation_discard(generation, refuse(runtime, generation, request, status));
+    status = refuse(runtime, generation, request, status);
+    (void)generation_discard(generation, status);
   } else if (request->path) {
     record_remove(runtime, request->path);
   }
+  module_drop(&generation->module, HOLD_REPLACEMENT);
   change_complete(runtime, &removal, true);
   return status;
+}
+
+uint64_t plugin_library_stamp(tn_runtime *runtime, const char *name) {
+  struct span libraries[MOST_PRIVATE_LIBRARIES];
+  lock(&runtime->plugins->lock);
+  const struct generation *generation = find_plugin(runtime, name);
+  const struct mapping *mapping = generation ? generation->image.mapping : NULL;
+  const size_t count = mapping ? mapping->library_count : 0;
+  for (size_t i = 0; i < count; i++) {
+    libraries[i] = mapping->libraries[i];
+  }
+  unlock(&runtime->plugins->lock);
+  uint64_t stamp = 0;
+  for (size_t i = 0; i < count; i++) {
+    stamp += library_stamp(libraries[i]);
+  }
+  return stamp;
 }
 
 tn_status tn_plugin_load(tn_runtime *runtime, const char *path) {

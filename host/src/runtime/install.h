@@ -19,22 +19,32 @@ struct install {
   bool from_descriptor;
   int descriptor;
   tn_entry_fn entry;
-  bool watched; // probed, and its permissions count, whatever the flags and the mode
+  bool is_bundled; // it was found in an installation's own folder, whose permissions do not count
+  bool watched;    // probed, and its permissions count, whatever the flags and the mode
   // With `watched`: the name of the only plugin that it may replace, besides one whose file is
   // gone.
   const char *owned;
 
   // What came of it.
   const char *name; // an atom's text; "" if the file does not say
-  bool replaced, already_loaded, shadowed, foreign, lacks_library;
-  bool is_library; // no plugin, and with a SONAME: most likely some plugin's own
+  bool replaced, already_loaded, shadowed, foreign;
+  bool lacks_library;     // or the linker has refused it in some other way
+  bool may_succeed_later; // as it is: what stood in its way was in use
+  bool is_library;        // no plugin, and with a SONAME: most likely some plugin's own
 };
 
 // A failure's message names the file, and is kept for tn_list_plugins.
 tn_status install(tn_runtime *runtime, struct install *request);
 
-// Searches the application's folders and, if `by_default`, the usual ones.
-tn_status discover(tn_runtime *runtime, const char *const *folders, bool by_default);
+// Checks the libraries of a generation that is opened, and maps it. For close_first.c.
+tn_status install_map(struct generation *generation, struct install *request);
+
+// It changes when the file of one of the plugin's private libraries does.
+uint64_t plugin_library_stamp(tn_runtime *runtime, const char *name);
+
+// Searches the application's folders. With `caller`, an address in the code that asks, it searches
+// the usual ones too.
+tn_status discover(tn_runtime *runtime, const char *const *folders, const void *caller);
 
 // These take the plugins' lock. A record replaces any of the same path.
 void record_add(tn_runtime *runtime, uint32_t state, const struct image *image, const char *reason);

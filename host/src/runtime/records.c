@@ -2,6 +2,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "runtime/install.h"
+#include "runtime/remnants.h"
 
 #include <tenon/query.h>
 
@@ -60,7 +61,8 @@ static void describe_holds(struct text *text, const struct generation *generatio
       [HOLD_BACKEND] = "backends with memory that is imported, exported or could not be moved",
       [HOLD_ATTACHMENT] = "attachments",
       [HOLD_HOOK] = "calls of its hook",
-      [HOLD_REGISTRATION] = "kernels and ops that it registered"};
+      [HOLD_REGISTRATION] = "kernels and ops that it registered",
+      [HOLD_REPLACEMENT] = "a replacement in progress"};
   if (!atomic_load(&generation->module.retired)) {
     text_add(text, "calls in flight");
     return;
@@ -94,15 +96,31 @@ static void list_generations(tn_list *list, struct link *generations, uint32_t s
   }
 }
 
+static void list_remnants(tn_list *list, struct link *remnants) {
+  RING_EACH(struct remnant, remnant, remnants) {
+    list_add(list,
+             &(tn_plugin_info){.size = sizeof(tn_plugin_info),
+                               .state = TN_PLUGIN_STATE_RETIRING,
+                               .name = list_string(list, remnant->name),
+                               .version = list_string(list, remnant->version),
+                               .path = list_string(list, remnant->path),
+                               .reason = arena_format(&list->arena, "its code is kept mapped by %s",
+                                                      remnant->reason),
+                               .generation = remnant->load_number});
+  }
+}
+
 tn_status tn_list_plugins(tn_runtime *runtime, tn_list **out_list) {
   REQUIRE(runtime && out_list);
   struct plugins *plugins = runtime->plugins;
   tn_list *list = NULL;
   reclaim_collect(runtime);
+  remnants_retry(runtime, SIZE_MAX);
   TN_TRY(list_create(&runtime->platform, &list));
   lock(&plugins->lock);
   list_generations(list, &plugins->active, TN_PLUGIN_STATE_LOADED);
   list_generations(list, &plugins->retiring, TN_PLUGIN_STATE_RETIRING);
+  list_remnants(list, &plugins->remnants);
   RING_EACH(struct record, record, &plugins->records) {
     list_add(list, &(tn_plugin_info){.size = sizeof(tn_plugin_info),
                                      .state = record->state,

@@ -48,7 +48,7 @@ static tn_status check_parent(const struct generation *parent) {
   if (parent && !parent->started) {
     return fail(TN_WRONG_STATE, "a plugin can register things only once its start has returned");
   }
-  return parent && parent->removed
+  return parent && atomic_load(&parent->module.removed)
              ? fail(TN_WRONG_STATE, "the plugin has been replaced or unloaded")
              : TN_OK;
 }
@@ -100,14 +100,25 @@ static tn_status add(tn_runtime *runtime, const struct registration *registratio
   return status;
 }
 
+// From both ends at once, since most programs remove in the order of adding, or its reverse.
+static struct generation *find_by_id(struct link *active, uint64_t id) {
+  for (struct link *first = active->next, *last = active->previous; first != active;
+       first = first->next, last = last->previous) {
+    struct generation *const ends[] = {CONTAINER_OF(first, struct generation, link),
+                                       CONTAINER_OF(last, struct generation, link)};
+    if (ends[0]->id == id || ends[1]->id == id) {
+      return ends[ends[1]->id == id];
+    }
+  }
+  return NULL;
+}
+
 // A plugin may be calling from a thread that its own retirement would wait for, so it never waits.
 static tn_status remove_by_id(tn_runtime *runtime, const struct generation *parent, uint64_t id) {
   struct removal removal = {0};
-  struct generation *found = NULL;
   lock(&runtime->plugins->lock);
-  RING_EACH(struct generation, generation, &runtime->plugins->active) {
-    found = id != 0 && generation->id == id && generation->parent == parent ? generation : found;
-  }
+  struct generation *found = id != 0 ? find_by_id(&runtime->plugins->active, id) : NULL;
+  found = found && found->parent == parent ? found : NULL;
   const tn_status status =
       found ? change_publish(runtime, NULL, found, &removal)
             : fail(TN_NOT_FOUND, "the caller has registered nothing with that id");

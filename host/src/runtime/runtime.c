@@ -1,8 +1,10 @@
 // Makes and releases runtimes.
 #include "base/trace.h"
 #include "call/binding.h"
+#include "graph/graph.h"
 #include "runtime/fork.h"
 #include "runtime/install.h"
+#include "runtime/remnants.h"
 #include <sized.h>
 
 #include <tenon/plugins.h>
@@ -13,10 +15,12 @@ struct whole_runtime {
   struct atoms atoms;
   struct flags flags;
   struct reclaim reclaim;
+  struct ledger ledger;
   struct trace trace;
   struct instances instances;
   struct tracker tracker;
   struct bindings bindings;
+  struct graphs graphs;
   struct plugins plugins;
   struct fork_entry fork;
 };
@@ -25,15 +29,24 @@ static void destroy(tn_runtime *runtime) {
   struct whole_runtime *whole = CONTAINER_OF(runtime, struct whole_runtime, runtime);
   const tn_platform platform = runtime->platform;
   fork_forget(&whole->fork);
+  remnants_destroy(runtime);
   records_destroy(runtime);
   DELETE(runtime, whole->plugins.folders.items);
   arena_free(&whole->plugins.arena);
   tracker_destroy(runtime);
   instances_destroy(runtime);
   trace_destroy(runtime);
+  ledger_destroy(runtime);
   flags_destroy(runtime);
   atoms_destroy(runtime);
   memory_free(&platform, whole);
+}
+
+static struct snapshot *build_snapshot(tn_runtime *runtime) {
+  lock(&runtime->plugins->lock);
+  struct snapshot *snapshot = change_current(runtime);
+  unlock(&runtime->plugins->lock);
+  return snapshot;
 }
 
 static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform) {
@@ -42,25 +55,31 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   atomic_init(&runtime->refs, 1);
   atomic_init(&runtime->snapshot, snapshot_empty());
   runtime->destroy = destroy;
+  runtime->build_snapshot = build_snapshot;
   runtime->platform = *platform;
   runtime->atoms = &whole->atoms;
   runtime->flags = &whole->flags;
   runtime->reclaim = &whole->reclaim;
+  runtime->ledger = &whole->ledger;
   runtime->trace = &whole->trace;
   runtime->instances = &whole->instances;
   runtime->tracker = &whole->tracker;
   runtime->bindings = &whole->bindings;
+  runtime->graphs = &whole->graphs;
   runtime->plugins = &whole->plugins;
   atoms_init(runtime);
   flags_init(runtime);
   reclaim_init(runtime);
+  ledger_init(runtime);
   trace_init(runtime);
   instances_init(runtime);
   tracker_init(runtime);
   bindings_init(runtime);
+  graphs_init(runtime);
   lock_init(&whole->plugins.lock);
   ring_init(&whole->plugins.active);
   ring_init(&whole->plugins.retiring);
+  ring_init(&whole->plugins.remnants);
   ring_init(&whole->plugins.records);
   whole->plugins.arena = arena_make(&runtime->platform);
   fork_watch(&whole->fork, runtime);
@@ -72,7 +91,8 @@ static const char *const *or_none(const char *const *list) {
   return list ? list : none;
 }
 
-static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options) {
+static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options,
+                          const void *caller) {
   for (const char *const *setting = or_none(options->settings); *setting; setting++) {
     TN_TRY(flag_preset(runtime, *setting));
   }
@@ -80,7 +100,8 @@ static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options
   for (const char *const *path = or_none(options->plugins); *path; path++) {
     TN_TRY(tn_plugin_load(runtime, *path));
   }
-  TN_TRY(discover(runtime, or_none(options->folders), !(options->flags & TN_RUNTIME_NO_DISCOVERY)));
+  caller = options->flags & TN_RUNTIME_NO_DISCOVERY ? NULL : caller;
+  TN_TRY(discover(runtime, or_none(options->folders), caller));
   return flags_verify(runtime, true);
 }
 
@@ -98,7 +119,7 @@ tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_
     return out_of_memory();
   }
   tn_runtime *runtime = init(whole, &platform);
-  const tn_status status = populate(runtime, &ours);
+  const tn_status status = populate(runtime, &ours, __builtin_return_address(0));
   if (status != TN_OK) {
     tn_runtime_release(runtime);
     return status;

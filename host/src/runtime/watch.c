@@ -1,65 +1,103 @@
-// Hears of changes in a folder through inotify, and passes them to folder_sync.c.
+// Finds out that a folder has changed, and passes that to folder_sync.c.
+//
+// inotify tells at once of most changes. A rescan each second finds the rest: those that another
+// machine makes, or that change what the folder's path means. It serves alone where inotify cannot.
+#include "base/clock.h"
+#include "base/reclaim.h"
 #include "loader/folder.h"
 #include "runtime/folder_sync.h"
 
-#include <errno.h>
+#include <descriptor.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 // Linkers and installers delete a file and then write it anew. That is a replacement, so a deleted
 // file gets this long to come back.
-enum { DELETION_GRACE_NS = 200000000 };
+#define DELETION_GRACE (200 * MILLISECOND)
+#define RESCAN_EVERY SECOND
 
-enum { NOTIFY, TIMER, STOP, POLL, DESCRIPTORS };
+enum { SWEEP_TIMER, RESCAN_TIMER, STOP, POLL, NOTIFY, DESCRIPTORS };
 
 struct tn_watch {
   struct folder_sync sync;
   int descriptors[DESCRIPTORS];
-  int following;        // inotify's number for the folder; -1 while that is gone
-  pthread_mutex_t lock; // one poll at a time
+  int following;            // inotify's number for the folder, or -1
+  pthread_mutex_t lock;     // one poll at a time
+  _Atomic uintptr_t poller; // the thread that has it, and so the one that `report` runs on
+  bool is_released;         // by `report`: that thread frees it
   pthread_t thread;
   pid_t thread_process; // 0 without a thread
-  atomic_bool stopping;
 };
 
+static void set_timer(int timer, uint64_t first, uint64_t every) {
+  const struct itimerspec times = {clock_span(every), clock_span(first)};
+  (void)timerfd_settime(timer, 0, &times, NULL);
+}
+
+static bool has_expired(int timer) {
+  uint64_t expirations = 0;
+  return read(timer, &expirations, sizeof expirations) > 0;
+}
+
 static void sweep_soon(tn_watch *watch) {
-  const struct itimerspec soon = {.it_value.tv_nsec = DELETION_GRACE_NS};
-  (void)timerfd_settime(watch->descriptors[TIMER], 0, &soon, NULL);
+  set_timer(watch->descriptors[SWEEP_TIMER], DELETION_GRACE, 0);
 }
 
+static bool listen_to(tn_watch *watch, int descriptor) {
+  return descriptor >= 0 && epoll_ctl(watch->descriptors[POLL], EPOLL_CTL_ADD, descriptor,
+                                      &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+// Points inotify at what the path means now. True if that is another folder than before.
 static bool follow_folder(tn_watch *watch) {
-  watch->following = inotify_add_watch(watch->descriptors[NOTIFY], watch->sync.folder,
-                                       IN_ONLYDIR | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE |
-                                           IN_DELETE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF);
-  return watch->following >= 0;
+  int *notify = &watch->descriptors[NOTIFY];
+  if (*notify < 0) {
+    *notify = descriptor_lift(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+    if (!listen_to(watch, *notify)) {
+      descriptor_close(notify);
+      return false;
+    }
+  }
+  const int before = watch->following;
+  watch->following =
+      inotify_add_watch(*notify, watch->sync.folder,
+                        IN_ONLYDIR | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE |
+                            IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF);
+  if (before >= 0 && watch->following != before) {
+    (void)inotify_rm_watch(*notify, before);
+  }
+  return watch->following >= 0 && watch->following != before;
 }
 
-// A folder that was deleted or moved away is looked for until it is there again.
-static tn_status on_timer(tn_watch *watch) {
-  if (watch->following < 0 && follow_folder(watch)) {
-    TN_TRY(folder_sync_scan(&watch->sync));
-  } else if (watch->following < 0) {
-    sweep_soon(watch);
+// A file that takes a missing one's place must be seen first, or their plugin would have a gap.
+static tn_status sweep(tn_watch *watch) {
+  if (follow_folder(watch) || folder_sync_misses_a_file(&watch->sync)) {
+    const tn_status status = folder_sync_scan(&watch->sync);
+    if (status == TN_OUT_OF_MEMORY) {
+      return status;
+    }
   }
   return folder_sync_sweep(&watch->sync);
 }
 
+static tn_status rescan(tn_watch *watch) {
+  reclaim_collect(watch->sync.runtime); // what was waiting for a long call
+  if (follow_folder(watch) || folder_sync_misses_a_file(&watch->sync)) {
+    sweep_soon(watch);
+  }
+  return folder_sync_rescan(&watch->sync);
+}
+
 static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
   if (event->mask & IN_Q_OVERFLOW) {
-    TN_TRY(folder_sync_sweep(&watch->sync));
+    sweep_soon(watch);
     return folder_sync_scan(&watch->sync);
   }
   if (event->wd != watch->following) {
     return TN_OK;
-  }
-  if (event->mask & (IN_DELETE_SELF | IN_MOVE_SELF)) {
-    (void)inotify_rm_watch(watch->descriptors[NOTIFY], watch->following);
-    watch->following = -1;
   }
   if (event->len == 0 || (event->mask & (IN_DELETE | IN_MOVED_FROM))) {
     sweep_soon(watch);
@@ -69,13 +107,16 @@ static tn_status handle(tn_watch *watch, const struct inotify_event *event) {
       ((event->mask & IN_CREATE) && folder_sync_is_link(&watch->sync, event->name))) {
     return folder_sync_file_arrived(&watch->sync, event->name);
   }
+  if (event->mask & IN_MODIFY) {
+    return folder_sync_file_changing(&watch->sync, event->name);
+  }
   return event->mask & IN_ATTRIB ? folder_sync_mode_changed(&watch->sync, event->name) : TN_OK;
 }
 
 static tn_status handle_all(tn_watch *watch) {
   _Alignas(struct inotify_event) char events[4096];
   tn_status status = TN_OK;
-  while (!atomic_load(&watch->stopping)) {
+  while (!atomic_load(&watch->sync.stopping)) {
     const ssize_t size = read(watch->descriptors[NOTIFY], events, sizeof events);
     if (size <= 0) {
       break;
@@ -87,36 +128,97 @@ static tn_status handle_all(tn_watch *watch) {
       at += sizeof *event + event->len;
     }
   }
-  uint64_t expirations = 0;
-  if (read(watch->descriptors[TIMER], &expirations, sizeof expirations) > 0) {
-    TN_TRY(on_timer(watch));
+  if (has_expired(watch->descriptors[SWEEP_TIMER])) {
+    TN_TRY(sweep(watch));
+  }
+  if (has_expired(watch->descriptors[RESCAN_TIMER])) {
+    TN_TRY(rescan(watch));
   }
   return status;
 }
 
-tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms) {
-  REQUIRE(watch && timeout_ms >= -1);
+static void destroy(tn_watch *watch) {
+  tn_runtime *runtime = watch->sync.runtime;
+  for (int i = 0; i < DESCRIPTORS; i++) {
+    descriptor_close(&watch->descriptors[i]);
+  }
+  DELETE(runtime, watch->sync.files.items);
+  DELETE(runtime, watch);
+  runtime_drop(runtime);
+}
+
+// What one round of polling came to.
+struct round {
+  bool has_news;     // more than a rescan that found nothing
+  bool must_destroy; // `report` has released it, and it has no thread to do that
+};
+
+static tn_status poll_once(tn_watch *watch, int timeout_ms, struct round *out_round) {
   struct epoll_event ready;
-  if (epoll_wait(watch->descriptors[POLL], &ready, 1, timeout_ms) < 0 && errno != EINTR) {
+  const int count = epoll_wait(watch->descriptors[POLL], &ready, 1, timeout_ms);
+  *out_round = (struct round){.has_news = count <= 0};
+  if (count < 0 && errno != EINTR) {
     return fail(TN_IO_ERROR, "cannot wait for changes in %s: %s", watch->sync.folder,
                 system_error());
   }
   TN_TRY(require_open(watch->sync.runtime));
   lock(&watch->lock);
+  atomic_store(&watch->poller, this_thread());
+  const uint64_t changes = watch->sync.changes;
   const tn_status status = handle_all(watch);
+  out_round->has_news |= watch->sync.changes != changes;
+  out_round->must_destroy = watch->is_released && watch->thread_process != getpid();
+  out_round->has_news |= watch->is_released;
+  atomic_store(&watch->poller, 0);
   unlock(&watch->lock);
+  return status;
+}
+
+static bool is_inside_report(const tn_watch *watch) {
+  return atomic_load(&watch->poller) == this_thread();
+}
+
+tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms) {
+  REQUIRE(watch && timeout_ms >= -1);
+  if (is_inside_report(watch)) {
+    return fail(TN_WRONG_STATE, "a watcher cannot be polled from its own `report`");
+  }
+  const uint64_t start = clock_ns();
+  struct round round = {0};
+  tn_status status = TN_OK;
+  for (int64_t left = timeout_ms; status == TN_OK && !round.has_news;) {
+    status = poll_once(watch, (int)left, &round);
+    if (timeout_ms >= 0) {
+      left = timeout_ms - (int64_t)((clock_ns() - start) / MILLISECOND);
+      round.has_news |= left <= 0;
+    }
+  }
+  if (round.must_destroy) {
+    destroy(watch);
+  }
   return status;
 }
 
 static void *run(void *data) {
   tn_watch *watch = data;
+  struct round round = {0};
   tn_status status = TN_OK;
-  while (!atomic_load(&watch->stopping) && status != TN_WRONG_STATE && status != TN_IO_ERROR) {
-    status = tn_watch_poll(watch, -1);
+  while (!atomic_load(&watch->sync.stopping) && status != TN_WRONG_STATE) {
+    status = poll_once(watch, -1, &round);
     if (status != TN_OK && status != TN_WRONG_STATE) {
       log_message(watch->sync.runtime, TN_LOG_WARNING, "watching %s: %s", watch->sync.folder,
                   tn_last_error());
     }
+    if (status != TN_OK && round.has_news) { // it cannot wait, and must not spin
+      clock_back_off(0);
+    }
+  }
+  lock(&watch->lock);
+  const bool is_released = watch->is_released;
+  unlock(&watch->lock);
+  if (is_released) {
+    (void)pthread_detach(pthread_self());
+    destroy(watch);
   }
   return NULL;
 }
@@ -126,28 +228,37 @@ static tn_status start_thread(tn_watch *watch) {
   sigset_t all;
   sigset_t before;
   (void)sigfillset(&all);
+  watch->thread_process = getpid();
   (void)pthread_sigmask(SIG_SETMASK, &all, &before);
   const int error = pthread_create(&watch->thread, NULL, run, watch);
   (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
-  watch->thread_process = error ? 0 : getpid();
-  return error ? fail(TN_FAILED, "cannot start a thread: %s", strerror(error)) : TN_OK;
+  if (error != 0) {
+    watch->thread_process = 0;
+    return fail(TN_FAILED, "cannot start a thread: %s", strerror(error));
+  }
+  return TN_OK;
 }
 
 static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
   int *descriptors = watch->descriptors;
-  descriptors[NOTIFY] = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-  descriptors[TIMER] = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-  descriptors[STOP] = eventfd(0, EFD_CLOEXEC);
-  descriptors[POLL] = epoll_create1(EPOLL_CLOEXEC);
-  bool ready =
-      descriptors[NOTIFY] >= 0 && realpath(folder, watch->sync.folder) && follow_folder(watch);
+  for (int i = SWEEP_TIMER; i <= RESCAN_TIMER; i++) {
+    descriptors[i] = descriptor_lift(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+  }
+  descriptors[STOP] = descriptor_lift(eventfd(0, EFD_CLOEXEC));
+  descriptors[POLL] = descriptor_lift(epoll_create1(EPOLL_CLOEXEC));
+  descriptors[NOTIFY] = watch->following = -1;
+  bool ready = descriptors[POLL] >= 0 && path_from_root(folder, watch->sync.folder);
   for (int i = 0; ready && i < POLL; i++) {
-    ready = epoll_ctl(descriptors[POLL], EPOLL_CTL_ADD, descriptors[i],
-                      &(struct epoll_event){.events = EPOLLIN}) == 0;
+    ready = listen_to(watch, descriptors[i]);
   }
   if (!ready) {
-    return fail(errno == ENOENT ? TN_NOT_FOUND : TN_IO_ERROR, "%s", system_error());
+    return fail(TN_IO_ERROR, "%s", system_error());
   }
+  for (size_t end = strlen(watch->sync.folder); end > 1 && watch->sync.folder[end - 1] == '/';) {
+    watch->sync.folder[--end] = '\0';
+  }
+  (void)follow_folder(watch);
+  set_timer(descriptors[RESCAN_TIMER], RESCAN_EVERY, RESCAN_EVERY);
   TN_TRY(require_protected(watch->sync.folder));
   TN_TRY(folder_sync_scan(&watch->sync));
   return flags & TN_WATCH_THREAD ? start_thread(watch) : TN_OK;
@@ -158,6 +269,9 @@ tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flag
                           tn_watch **out_watch) {
   REQUIRE(runtime && folder && out_watch && (flags & ~(uint32_t)TN_WATCH_THREAD) == 0);
   TN_TRY(require_open(runtime));
+  if (!*folder) {
+    return fail(TN_NOT_FOUND, "cannot watch a folder without a name");
+  }
   tn_watch *watch = NEW(runtime, tn_watch);
   if (!watch) {
     return out_of_memory();
@@ -166,12 +280,16 @@ tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flag
   watch->sync.report = report;
   watch->sync.data = data;
   lock_init(&watch->lock);
+  lock(&watch->lock); // its thread must not report before the caller has the watcher
   const tn_status status = start(watch, folder, flags);
+  if (status == TN_OK) {
+    *out_watch = watch;
+  }
+  unlock(&watch->lock);
   if (status != TN_OK) {
-    tn_watch_release(watch);
+    destroy(watch);
     return fail_within(status, "cannot watch %s", folder);
   }
-  *out_watch = watch;
   return TN_OK;
 }
 
@@ -183,16 +301,17 @@ void tn_watch_release(tn_watch *watch) {
   if (!watch) {
     return;
   }
-  tn_runtime *runtime = watch->sync.runtime;
-  if (watch->thread_process == getpid()) { // a forked child has no such thread
-    atomic_store(&watch->stopping, true);
+  const bool has_thread = watch->thread_process == getpid(); // a forked child has no such thread
+  atomic_store(&watch->sync.stopping, true);
+  if (has_thread) {
     (void)eventfd_write(watch->descriptors[STOP], 1);
+  }
+  if (is_inside_report(watch)) {
+    watch->is_released = true;
+    return;
+  }
+  if (has_thread) {
     (void)pthread_join(watch->thread, NULL);
   }
-  for (int i = 0; i < DESCRIPTORS; i++) {
-    (void)(watch->descriptors[i] >= 0 && close(watch->descriptors[i]));
-  }
-  DELETE(runtime, watch->sync.files.items);
-  DELETE(runtime, watch);
-  runtime_drop(runtime);
+  destroy(watch);
 }

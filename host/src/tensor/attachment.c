@@ -7,6 +7,9 @@ struct attachment {
   struct link link;
   struct deferred_ref ref;
   tn_runtime *runtime;
+  const struct storage *storage;
+  uint64_t hash;
+  struct attachment *next; // in its bucket
   struct attachment_key key;
   void (*destroy)(const tn_host *host, void *data);
   void *data;
@@ -39,16 +42,68 @@ static void destroy_queued(struct deferred_ref *ref) {
   runtime_drop(runtime);
 }
 
+static uint64_t hash_of(const struct storage *storage, const struct attachment_key *key) {
+  return hash_bytes(hash_mix(hash_mix(0, (uintptr_t)storage), (uintptr_t)key->module), key->bytes,
+                    key->size);
+}
+
+static struct attachment **bucket_of(const struct tracker *tracker, uint64_t hash) {
+  return &tracker->attachment_buckets[hash % tracker->attachment_bucket_count];
+}
+
 static struct attachment *find(struct residency *residency, const struct attachment_key *key) {
-  assert(is_locked(&runtime_of(residency->storage)->tracker->lock));
-  RING_EACH(struct attachment, attachment, &residency->attachments) {
-    const struct attachment_key *other = &attachment->key;
-    if (other->module == key->module && other->instance == key->instance &&
-        other->size == key->size && same_bytes(other->bytes, key->bytes, key->size)) {
-      return attachment;
+  struct tracker *tracker = runtime_of(residency->storage)->tracker;
+  assert(is_locked(&tracker->lock));
+  if (ring_empty(&residency->attachments)) {
+    return NULL;
+  }
+  const uint64_t hash = hash_of(residency->storage, key);
+  for (struct attachment *at = *bucket_of(tracker, hash); at; at = at->next) {
+    if (at->hash == hash && at->storage == residency->storage && at->key.module == key->module &&
+        at->key.instance == key->instance && at->key.size == key->size &&
+        same_bytes(at->key.bytes, key->bytes, key->size)) {
+      return at;
     }
   }
   return NULL;
+}
+
+static void put_in_bucket(struct tracker *tracker, struct attachment *attachment) {
+  struct attachment **bucket = bucket_of(tracker, attachment->hash);
+  attachment->next = *bucket;
+  *bucket = attachment;
+}
+
+static void take_from_bucket(struct tracker *tracker, const struct attachment *attachment) {
+  struct attachment **link = bucket_of(tracker, attachment->hash);
+  while (*link != attachment) {
+    link = &(*link)->next;
+  }
+  *link = attachment->next;
+}
+
+// Keeps a bucket for each attachment. Needs the lock.
+static bool make_room(tn_runtime *runtime) {
+  struct tracker *tracker = runtime->tracker;
+  struct attachment **old = tracker->attachment_buckets;
+  const size_t old_count = tracker->attachment_bucket_count;
+  if (tracker->attachments < old_count) {
+    return true;
+  }
+  struct attachment **buckets = memory_new(&runtime->platform, 2 * old_count + 63, sizeof *buckets);
+  if (!buckets) {
+    return false;
+  }
+  tracker->attachment_buckets = buckets;
+  tracker->attachment_bucket_count = 2 * old_count + 63;
+  for (size_t i = 0; i < old_count; i++) {
+    for (struct attachment *at = old[i], *next = NULL; at; at = next) {
+      next = at->next;
+      put_in_bucket(tracker, at);
+    }
+  }
+  DELETE(runtime, old);
+  return true;
 }
 
 void *attachment_find(struct storage *storage, const struct attachment_key *key) {
@@ -73,6 +128,9 @@ static void insert(struct residency *residency, struct attachment *attachment) {
     deferred_retain(&attachment->key.instance->ref);
   }
   ring_append(&residency->attachments, &attachment->link);
+  attachment->storage = residency->storage;
+  attachment->hash = hash_of(residency->storage, &attachment->key);
+  put_in_bucket(attachment->runtime->tracker, attachment);
   attachment->runtime->tracker->attachments++;
   storage_set_tag(residency->storage, TAG_ATTACHED, true);
 }
@@ -92,17 +150,18 @@ tn_status attachment_add(struct storage *storage, const struct attachment_key *k
   made->key.bytes = key->size ? memcpy(made->key_bytes, key->bytes, key->size) : NULL;
   lock(&runtime->tracker->lock);
   const struct attachment *earlier = find(residency, key);
+  const bool inserts = !earlier && make_room(runtime);
   if (earlier) {
     *inout_data = earlier->data;
-  } else {
+  } else if (inserts) {
     insert(residency, made);
   }
   unlock(&runtime->tracker->lock);
-  if (earlier) {
+  if (!inserts) {
     destroy(host_of(key), made->data);
     DELETE(runtime, made);
   }
-  return TN_OK;
+  return earlier || inserts ? TN_OK : out_of_memory();
 }
 
 static bool is_retired(const struct attachment_key *key) {
@@ -114,6 +173,7 @@ static void drop(struct residency *residency, bool all) {
   RING_EACH(struct attachment, attachment, &residency->attachments) {
     if (all || is_retired(&attachment->key)) {
       ring_remove(&attachment->link);
+      take_from_bucket(attachment->runtime->tracker, attachment);
       attachment->runtime->tracker->attachments--;
       deferred_release(attachment->runtime, &attachment->ref);
     }

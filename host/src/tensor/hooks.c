@@ -1,4 +1,5 @@
 // Tells tracker hooks what happens to storage.
+#include "base/ledger.h"
 #include "tensor/tracker.h"
 
 void hooks_swap(tn_runtime *runtime, struct hook *old, struct hook *new) {
@@ -75,7 +76,9 @@ void hooks_notify(struct storage *storage, uint32_t kind, const char *space, con
     event.host = hook->module->load_number ? hook->module->host : NULL;
     event.plugin_state = hook->module->state;
     event.data = hook->def.data;
+    const struct actor outer = actor_enter(hook->module, event.op, "its hook");
     hook->def.notify(&event);
+    (void)actor_swap(outer);
     module_drop(hook->module, HOLD_HOOK);
   }
 }

@@ -4,7 +4,7 @@
 #include "tensor/foreign.h"
 #include <sized.h>
 
-#include <fcntl.h>
+#include <descriptor.h>
 #include <inttypes.h>
 
 enum {
@@ -34,7 +34,7 @@ tn_status await_foreign(struct edit *edit, struct buffer *buffer, const tn_nativ
                   : invalid("host memory takes events of the kind 'fd', not '%s'", native.kind);
   }
   TN_TRY(pending_wait(edit));
-  edit->residency->pending_fd = fcntl((int)(intptr_t)native.handle, F_DUPFD_CLOEXEC, 0);
+  edit->residency->pending_fd = descriptor_copy((int)(intptr_t)native.handle);
   if (edit->residency->pending_fd < 0) {
     return invalid("the event's descriptor cannot be used: %s", system_error());
   }
@@ -236,22 +236,11 @@ static void take_ownership(struct block *block, const struct checked_import *imp
   }
 }
 
-static struct block *take_block(struct pool *pool) {
-  struct block *block = pool_take(pool, 0);
-  // One that is itself a scrap of adopted memory goes back to its owner.
-  while (block && block->data != (char *)(block + 1)) {
-    block->uncached = true;
-    pool_give(block);
-    block = pool_take(pool, 0);
-  }
-  return block;
-}
-
 tn_status tensor_import(struct workspace *workspace, struct space *space, const tn_import *source,
                         tn_tensor **out_tensor) {
   struct checked_import import = {.source = source, .space = space};
   TN_TRY(check(&import));
-  struct block *block = take_block(workspace->pool);
+  struct block *block = pool_take_bare(workspace->pool);
   if (!block) {
     return TN_OUT_OF_MEMORY;
   }

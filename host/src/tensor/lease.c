@@ -251,7 +251,26 @@ tn_status tensor_copy(struct workspace *workspace, struct stream *stream, tn_ten
   const tn_status status = stream && stream->space->device->copy
                                ? copy_in_one_space(workspace, stream, target, source)
                                : TN_DECLINED;
-  return status == TN_DECLINED ? copy_in_one_space(workspace, NULL, target, source) : status;
+  if (status != TN_DECLINED) {
+    return status;
+  }
+  if (stream) {
+    note_host_detour(stream->space, source);
+  }
+  return copy_in_one_space(workspace, NULL, target, source);
+}
+
+void note_host_detour(struct space *space, const tn_tensor *source) {
+  if (!(tag_of(source) & TAG_STALE)) {
+    return;
+  }
+  atomic_fetch_add(&space->runtime->host_detours, 1);
+  if (!atomic_exchange(&space->warned_of_detour, true)) {
+    log_message(space->runtime, TN_LOG_WARNING,
+                "%s has no `copy` function that takes a tensor, so that goes through the host, "
+                "which counts as a fallback",
+                space->name);
+  }
 }
 
 struct space *only_on(tn_tensor *tensor, struct space *space) {

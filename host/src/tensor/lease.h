@@ -57,4 +57,7 @@ tn_status tensor_copy(struct workspace *workspace, struct stream *stream, tn_ten
 // The device that holds the tensor's values while the host does not, if it is `space`; else null.
 struct space *only_on(tn_tensor *tensor, struct space *space);
 
+// Counts a copy that the device cannot make, if the host must fetch its source for it.
+void note_host_detour(struct space *space, const tn_tensor *source);
+
 #endif

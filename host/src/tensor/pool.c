@@ -2,17 +2,11 @@
 #include "tensor/pool.h"
 
 #include "base/flags.h"
+#include "base/heap.h"
+#include "base/poison.h"
 #include "tensor/tracker.h"
 
 #include <inttypes.h>
-
-// Reuse would hide overruns and late reads from AddressSanitizer.
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#endif
 
 enum { IDS_AT_ONCE = 1 << 16 };
 
@@ -67,9 +61,13 @@ static void free_block(struct block *block) {
   if (block->data == (char *)(block + 1)) {
     ASAN_UNPOISON_MEMORY_REGION(block->data, block->capacity);
   }
-  atomic_fetch_add(&pool->freed_bytes, uncharge(block));
+  const uint64_t charge = uncharge(block);
   const tn_platform platform = pool->runtime->platform;
   lock(&pool->runtime->tracker->lock);
+  atomic_fetch_add(&pool->freed_bytes, charge);
+  if (pool->closed) {
+    atomic_fetch_sub(&pool->runtime->tracker->peak_sum, charge);
+  }
   ring_remove(&block->link);
   unlock_and_free_if_done(pool);
   memory_free(&platform, block);
@@ -95,7 +93,7 @@ static void drain(struct pool *pool) {
   struct block *block = atomic_exchange_explicit(&pool->returned, NULL, memory_order_acquire);
   for (struct block *next = NULL; block; block = next) {
     next = block->next;
-    add_owned(&pool->charged_bytes, -uncharge(block));
+    pool->charged_bytes -= uncharge(block);
     block->next = pool->free[block->size_class];
     pool->free[block->size_class] = block;
     pool->cached_bytes += sizeof *block + block->capacity;
@@ -111,13 +109,17 @@ void pool_trim(struct pool *pool) {
   free_cached(pool);
 }
 
+static uint64_t live_bytes(struct pool *pool) {
+  return pool->charged_bytes - load_relaxed(&pool->freed_bytes);
+}
+
 void pool_close(struct pool *pool) {
   free_cached(pool);
   free_chain(atomic_exchange(&pool->returned, CLOSED));
   struct tracker *tracker = pool->runtime->tracker;
   lock(&tracker->lock);
   tracker->past_peak = tracker_peak(tracker);
-  store_relaxed(&pool->peak_bytes, 0);
+  atomic_fetch_sub(&tracker->peak_sum, pool->peak_bytes - live_bytes(pool));
   pool->closed = true;
   unlock_and_free_if_done(pool);
 }
@@ -127,19 +129,66 @@ static uint64_t class_capacity(uint32_t size_class) {
                     : SMALLEST_BLOCK;
 }
 
+static struct block *no_memory_for(uint64_t bytes) {
+  (void)tn_set_error(TN_FAILED, "out of memory for %" PRIu64 " bytes", bytes);
+  return NULL;
+}
+
+struct block *pool_take_bare(struct pool *pool) {
+  struct block *block = pool_take(pool, 0);
+  // One that is itself a scrap of adopted memory goes back to its owner.
+  while (block && block->data != (char *)(block + 1)) {
+    block->uncached = true;
+    pool_give(block);
+    block = pool_take(pool, 0);
+  }
+  return block;
+}
+
+static struct block *borrow(struct pool *pool, uint64_t bytes, uint64_t capacity) {
+  struct block *block = pool_take_bare(pool);
+  if (!block) {
+    return NULL;
+  }
+  const struct spare spare = spares_take(pool->runtime, bytes, capacity);
+  if (!spare.data) {
+    pool_give(block);
+    return no_memory_for(bytes);
+  }
+  block->data = spare.data;
+  block->uncached = bytes > pool->limit;
+  store_relaxed(&block->borrowed, spare.capacity);
+  return block;
+}
+
+static NOINLINE void return_borrowed(struct block *block) {
+  const struct spare spare = {block->data, load_relaxed(&block->borrowed)};
+  store_relaxed(&block->borrowed, 0);
+  if (block->uncached || load_relaxed(&block->runtime->released)) {
+    ASAN_UNPOISON_MEMORY_REGION(spare.data, spare.capacity);
+    DELETE(block->runtime, spare.data);
+  } else {
+    spares_give(block->runtime, spare);
+  }
+  block->data = (char *)(block + 1);
+  block->uncached = false;
+}
+
 static NOINLINE struct block *new_block(struct pool *pool, uint64_t bytes) {
   tn_runtime *runtime = pool->runtime;
   const bool uncached = bytes > pool->limit;
   const uint32_t size_class = uncached ? 0 : size_class_of(bytes);
   const uint64_t capacity = uncached ? bytes : class_capacity(size_class);
+  if (bytes >= LARGE_BUFFER) {
+    return borrow(pool, bytes, capacity);
+  }
   struct block *block = memory_aligned(&runtime->platform, sizeof *block + capacity);
   if (!block && pool->cached_bytes != 0) {
     free_cached(pool);
     block = memory_aligned(&runtime->platform, sizeof *block + capacity);
   }
   if (!block) {
-    (void)tn_set_error(TN_FAILED, "out of memory for %" PRIu64 " bytes", bytes);
-    return NULL;
+    return no_memory_for(bytes);
   }
   memset(block, 0, sizeof *block);
   block->pool = pool;
@@ -170,8 +219,21 @@ struct block *pool_take(struct pool *pool, uint64_t bytes) {
   return block;
 }
 
+struct block *pool_take_lasting(struct pool *pool, uint64_t bytes) {
+  const uint32_t size_class = size_class_of(bytes);
+  if (load_relaxed(&pool->returned)) {
+    drain(pool);
+  }
+  const bool has_adopted = size_class < SIZE_CLASSES && pool->free[size_class];
+  return bytes >= LARGE_BUFFER && !has_adopted ? borrow(pool, bytes, bytes)
+                                               : pool_take(pool, bytes);
+}
+
 void pool_give(struct block *block) {
   struct pool *pool = block->pool;
+  if (UNLIKELY(load_relaxed(&block->borrowed) != 0)) {
+    return_borrowed(block);
+  }
   if (block->data == (char *)(block + 1)) {
     ASAN_POISON_MEMORY_REGION(block->data, block->capacity);
   }
@@ -189,10 +251,11 @@ void pool_give(struct block *block) {
 void pool_charge(struct block *block, uint64_t bytes) {
   struct pool *pool = block->pool;
   store_relaxed(&block->charge, bytes + 1);
-  add_owned(&pool->charged_bytes, bytes);
-  const uint64_t live = load_relaxed(&pool->charged_bytes) - load_relaxed(&pool->freed_bytes);
-  if (live > load_relaxed(&pool->peak_bytes)) {
-    store_relaxed(&pool->peak_bytes, live);
+  pool->charged_bytes += bytes;
+  const uint64_t live = live_bytes(pool);
+  if (UNLIKELY(live > pool->peak_bytes)) {
+    atomic_fetch_add(&pool->runtime->tracker->peak_sum, live - pool->peak_bytes);
+    pool->peak_bytes = live;
   }
 }
 
@@ -208,6 +271,9 @@ struct storage *pool_memory(struct pool *pool, uint64_t bytes) {
   struct block *block = pool_take(pool, bytes);
   if (!block) {
     return NULL;
+  }
+  if (load_relaxed(&block->borrowed) != 0) {
+    block->uncached = pool->limit == 0; // a large arena is worth keeping beyond the limit
   }
   block->storage.id = 0;
   block->storage.host = block->data;

@@ -14,7 +14,7 @@ struct pool {
   _Atomic uint64_t freed_bytes; // charges of the blocks that were freed instead of returned
 
   tn_runtime *runtime;
-  _Atomic uint64_t charged_bytes, peak_bytes;
+  uint64_t charged_bytes, peak_bytes;
   uint64_t cached_bytes, limit;
   uint64_t next_id, end_id;
   struct block *free[SIZE_CLASSES];
@@ -42,6 +42,10 @@ static inline uint32_t size_class_of(uint64_t bytes) {
 
 // A block with room for `bytes`, whose storage and tensor are unused; null with the error set.
 struct block *pool_take(struct pool *pool, uint64_t bytes);
+// The same without room to grow, for what may well stay for long, as weights do.
+struct block *pool_take_lasting(struct pool *pool, uint64_t bytes);
+// The same with no bytes, and with its own `data`, which the caller may point elsewhere.
+struct block *pool_take_bare(struct pool *pool);
 void pool_give(struct block *block);
 // Counts the block's storage among the host's bytes, until it is given back.
 void pool_charge(struct block *block, uint64_t bytes);

@@ -148,9 +148,15 @@ tn_status pending_wait(struct edit *edit) {
     return TN_OK;
   }
   struct pollfd wanted = {.fd = edit->residency->pending_fd, .events = POLLIN};
-  while (poll(&wanted, 1, -1) < 0) {
-    if (errno != EINTR) {
+  enum { LOOK_UP_MS = 10 };
+  struct stop *stop = edit->workspace ? &edit->workspace->stop : NULL;
+  const bool may_stop = stop && stop_is_possible(stop);
+  for (int ready = 0; (ready = poll(&wanted, 1, may_stop ? LOOK_UP_MS : -1)) <= 0;) {
+    if (ready < 0 && errno != EINTR) {
       return fail(TN_IO_ERROR, "cannot wait for the tensor's ready event: %s", system_error());
+    }
+    if (may_stop) {
+      TN_TRY(stop_check(stop, true));
     }
   }
   (void)close(wanted.fd);

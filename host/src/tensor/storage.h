@@ -22,9 +22,9 @@ enum {
   TAG_HARMLESS_TO_READ = TAG_COPIED | TAG_ATTACHED | TAG_READ_ONLY | TAG_IMPORTED
 };
 
-// Who made a storage. Both are atoms' texts, or null.
+// Who made a storage. Each is an atom's text, or null.
 struct origin {
-  const char *op, *backend;
+  const char *op, *backend, *plugin;
 };
 
 // The values behind one or more tensors. Plain host memory needs only `host`. A storage gets a
@@ -52,13 +52,16 @@ struct tn_tensor {
   atomic_uint refs;
   bool uninitialised;   // a plan made it for a step that has not run yet
   bool listed;          // in its context's list of scoped tensors, which holds it
+  atomic_bool in_graph; // it is one of a graph's constants, given or folded
   uint32_t scope_depth; // of the scope that owns it, or 0
   tn_tensor *scope_next;
+  _Atomic(struct plugin_hold *) holds; // those of its references that plugins have (holdings.h)
   int64_t dims[2 * TN_MAX_RANK];
 };
 
 // What a pool hands out: a storage, its first tensor and their bytes, in one allocation. A further
-// view takes a block too, and leaves the storage in it unused.
+// view takes a block too, and leaves the storage in it unused. Large bytes lie apart, in a
+// buffer that is borrowed from the runtime's spares for as long as the block is in use.
 struct block {
   _Alignas(CACHE_LINE) struct storage storage;
   tn_tensor tensor;
@@ -68,8 +71,10 @@ struct block {
   _Atomic uint64_t charge; // 1 more than the bytes that it adds to the host's figures, or 0
   char *data;
   uint64_t capacity;
+  _Atomic uint64_t borrowed; // the size of `data`, if that is a spare
+  uint64_t counted_in;       // the last walk that has counted its storage; under the tracker's lock
   uint32_t size_class;
-  bool uncached;               // freed at once, not kept for reuse
+  bool uncached;               // it, or what it has borrowed, is freed at once, not kept for reuse
   void (*release)(void *data); // of adopted memory
   void *release_data;
   struct link link; // among all of its pool's

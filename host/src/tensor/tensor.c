@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "tensor/attachment.h"
+#include "tensor/holdings.h"
 
 #include <inttypes.h>
 #include <tenon/tensor.h>
@@ -19,6 +20,7 @@ ALWAYS_INLINE tn_tensor *init_tensor(tn_tensor *tensor, struct storage *storage,
   tensor->begin = (uintptr_t)base + (uintptr_t)(offset + layout->low);
   tensor->end = (uintptr_t)base + (uintptr_t)(offset + layout->high);
   tensor->uninitialised = false;
+  store_relaxed(&tensor->in_graph, false);
   store_release(&tensor->refs, 1);
   return tensor;
 }
@@ -41,10 +43,9 @@ tn_tensor *tensor_in_block(struct block *block, char *host, uint64_t bytes,
   return init_block(block, host, bytes, layout, offset, (struct origin){0});
 }
 
-ALWAYS_INLINE tn_tensor *new_unannounced(struct pool *pool, const struct layout *layout,
+ALWAYS_INLINE tn_tensor *new_unannounced(struct block *block, const struct layout *layout,
                                          struct origin origin) {
   const uint64_t bytes = (uint64_t)layout->high;
-  struct block *block = pool_take(pool, bytes);
   if (UNLIKELY(!block)) {
     return NULL;
   }
@@ -59,7 +60,7 @@ static void announce(tn_tensor *tensor, const struct space *space) {
 }
 
 tn_tensor *tensor_new(struct pool *pool, const struct layout *layout, struct origin origin) {
-  tn_tensor *tensor = new_unannounced(pool, layout, origin);
+  tn_tensor *tensor = new_unannounced(pool_take(pool, (uint64_t)layout->high), layout, origin);
   if (LIKELY(tensor)) {
     announce(tensor, NULL);
   }
@@ -71,7 +72,8 @@ tn_status tensor_new_from(struct pool *pool, tn_dtype dtype, uint32_t rank, cons
   struct layout layout;
   int64_t dims[2 * TN_MAX_RANK];
   TN_TRY(layout_init(&layout, dims, dtype, rank, shape, NULL));
-  tn_tensor *tensor = new_unannounced(pool, &layout, origin);
+  tn_tensor *tensor =
+      new_unannounced(pool_take_lasting(pool, (uint64_t)layout.high), &layout, origin);
   if (!tensor) {
     return TN_OUT_OF_MEMORY;
   }
@@ -156,7 +158,10 @@ tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, t
   struct layout layout;
   int64_t dims[2 * TN_MAX_RANK];
   layout_init_dense(&layout, dims, &source->layout.view);
-  stream = stream && stream->space->device->copy ? stream : NULL;
+  if (stream && !stream->space->device->copy) {
+    note_host_detour(stream->space, source);
+    stream = NULL;
+  }
   tn_tensor *dense = NULL;
   struct space *space = stream ? stream->space : NULL;
   TN_TRY(tensor_new_in(workspace->pool, space, &layout, source->storage->origin, &dense));
@@ -211,6 +216,7 @@ tn_status tensor_dense_constant(struct workspace *workspace, tn_tensor *constant
     tn_tensor *dense = NULL;
     TN_TRY(tensor_new_dense(workspace, NULL, constant, &dense));
     (void)tensor_freeze(dense);
+    store_relaxed(&dense->in_graph, true);
     found = dense;
     TN_TRY(attachment_add(constant->storage, &key, release_attached, &found));
   }
@@ -272,6 +278,9 @@ void storage_release(struct storage *storage) {
 ALWAYS_INLINE struct storage *end_tensor(tn_tensor *tensor) {
   if (!tensor || !drop_reference(&tensor->refs, false)) {
     return NULL;
+  }
+  if (UNLIKELY(load_relaxed(&tensor->holds))) { // a plugin has passed its reference on
+    holds_forget(tensor);
   }
   struct storage *storage = tensor->storage;
   struct block *block = CONTAINER_OF(tensor, struct block, tensor);

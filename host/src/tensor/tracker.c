@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/text.h"
 #include "device/buffer.h"
+#include "tensor/holdings.h"
 #include <sized.h>
 
 #include <tenon/tracker.h>
@@ -25,6 +26,9 @@ void tracker_init(tn_runtime *runtime) {
 
 void tracker_destroy(tn_runtime *runtime) {
   pool_trim(&runtime->tracker->shared);
+  spares_trim(runtime);
+  holds_destroy(runtime);
+  DELETE(runtime, runtime->tracker->attachment_buckets);
   for (void *spare = NULL; (spare = free_list_pop(&runtime->tracker->spare_residencies));) {
     DELETE(runtime, spare);
   }
@@ -32,22 +36,24 @@ void tracker_destroy(tn_runtime *runtime) {
 
 uint64_t tracker_peak(struct tracker *tracker) {
   assert(is_locked(&tracker->lock));
-  uint64_t peak = 0;
-  RING_EACH(struct pool, pool, &tracker->pools) {
-    peak += pool->closed ? load_relaxed(&pool->charged_bytes) - load_relaxed(&pool->freed_bytes)
-                         : load_relaxed(&pool->peak_bytes);
-  }
+  const uint64_t peak = atomic_load(&tracker->peak_sum);
   return peak > tracker->past_peak ? peak : tracker->past_peak;
+}
+
+void tracker_visit(struct tracker *tracker, void (*visit)(struct block *block, void *data),
+                   void *data) {
+  assert(is_locked(&tracker->lock));
+  RING_EACH(struct pool, pool, &tracker->pools) {
+    RING_EACH(struct block, block, &pool->blocks) {
+      visit(block, data);
+    }
+  }
 }
 
 static void visit_blocks(tn_runtime *runtime, void (*visit)(struct block *block, void *data),
                          void *data) {
   lock(&runtime->tracker->lock);
-  RING_EACH(struct pool, pool, &runtime->tracker->pools) {
-    RING_EACH(struct block, block, &pool->blocks) {
-      visit(block, data);
-    }
-  }
+  tracker_visit(runtime->tracker, visit, data);
   unlock(&runtime->tracker->lock);
 }
 
@@ -67,7 +73,7 @@ static void count_host_memory(struct block *block, void *data) {
     info->storages++;
     info->bytes += charge - 1;
   } else {
-    info->reserved_bytes += block->capacity;
+    info->reserved_bytes += block->capacity + load_relaxed(&block->borrowed);
   }
 }
 
@@ -90,6 +96,7 @@ tn_status tn_list_spaces(tn_runtime *runtime, tn_list **out_list) {
   TN_TRY(list_create(&runtime->platform, &list));
   tn_space_info host = space_info(list, space_name(NULL), &runtime->tracker->traffic);
   visit_blocks(runtime, count_host_memory, &host);
+  host.reserved_bytes += atomic_load(&runtime->tracker->spares.bytes);
   lock(&runtime->tracker->lock);
   host.peak_bytes = tracker_peak(runtime->tracker);
   unlock(&runtime->tracker->lock);
@@ -115,8 +122,15 @@ static void list_tensor(struct block *block, void *data) {
   struct text text;
   text_clear(&text);
   text_add_view(&text, view);
-  text_add(&text, " from %s on %s", storage->origin.op ? storage->origin.op : "the application",
-           storage->origin.backend ? storage->origin.backend : "the host");
+  const struct origin origin = storage->origin;
+  if (origin.op) {
+    text_add(&text, " from %s on %s", origin.op, origin.backend);
+  } else if (origin.plugin) {
+    text_add(&text, " from the plugin %s on the host", origin.plugin);
+  } else {
+    text_add(&text, " from the application on the host");
+  }
+  holds_describe(&text, tensor);
   list_add(list, &(tn_tensor_info){
                      .size = sizeof(tn_tensor_info),
                      .references = refs - tensor->listed,
@@ -127,7 +141,8 @@ static void list_tensor(struct block *block, void *data) {
                      .shape = arena_copy(&list->arena, view->shape, view->rank, sizeof(int64_t)),
                      .op = list_string(list, storage->origin.op),
                      .backend = list_string(list, storage->origin.backend),
-                     .text = list_string(list, text.data)});
+                     .text = list_string(list, text.data),
+                     .plugin = list_string(list, origin.plugin)});
 }
 
 tn_status tn_list_tensors(tn_runtime *runtime, tn_list **out_list) {
@@ -149,7 +164,8 @@ tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters) {
   tn_counters result = {.size = sizeof result,
                         .prepares = atomic_load(&runtime->prepares),
                         .plans = atomic_load(&runtime->plans),
-                        .fallbacks = readers_fallbacks(runtime),
+                        .fallbacks =
+                            readers_fallbacks(runtime) + atomic_load(&runtime->host_detours),
                         .backend_starts = atomic_load(&runtime->backend_starts)};
   visit_blocks(runtime, count_tensor, &result.tensors);
   lock(&runtime->tracker->lock);

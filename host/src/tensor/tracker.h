@@ -5,6 +5,7 @@
 
 #include "device/space.h"
 #include "tensor/pool.h"
+#include "tensor/spares.h"
 
 // It lives as long as its module.
 struct hook {
@@ -24,10 +25,16 @@ struct tracker {
   pthread_mutex_t lock; // taken last of all
   struct link pools, residencies, hooks;
   size_t residency_count;
-  uint64_t past_peak, attachments;
+  uint64_t past_peak, attachments, walks;
+  struct attachment **attachment_buckets; // by the hash of their storage and key
+  size_t attachment_bucket_count;
+  struct plugin_hold *spare_holds;
+  _Atomic uint64_t peak_sum; // the open pools' peaks, and what the closed ones still have
   _Atomic uint64_t next_id;
   struct traffic traffic; // the host's
   struct free_list spare_residencies;
+  struct spares spares;
+  atomic_uint workspaces;
 
   pthread_mutex_t walk_lock; // one walk of the residencies at a time
 
@@ -40,6 +47,10 @@ void tracker_init(tn_runtime *runtime);
 void tracker_destroy(tn_runtime *runtime);
 // Needs the lock.
 uint64_t tracker_peak(struct tracker *tracker);
+
+// Visits every block of every pool. Needs the lock.
+void tracker_visit(struct tracker *tracker, void (*visit)(struct block *block, void *data),
+                   void *data);
 
 // Takes one hook out and puts another in, as one step. Either may be null.
 void hooks_swap(tn_runtime *runtime, struct hook *old, struct hook *new);

@@ -5,7 +5,10 @@
 
 tn_status workspace_init(struct workspace *workspace, tn_runtime *runtime) {
   *workspace = (struct workspace){.runtime = runtime, .serial = next_serial(runtime)};
-  return pool_create(runtime, &workspace->pool);
+  TN_TRY(pool_create(runtime, &workspace->pool));
+  atomic_fetch_add(&runtime->tracker->workspaces, 1);
+  store_relaxed(&runtime->tracker->spares.limit, workspace->pool->limit);
+  return TN_OK;
 }
 
 static struct stream_slot *find_slot(struct workspace *workspace, const struct space *space) {
@@ -59,7 +62,11 @@ void workspace_destroy(struct workspace *workspace) {
   DELETE(runtime, workspace->bound.items);
   DELETE(runtime, workspace->visited.items);
   DELETE(runtime, workspace->temporaries.items);
+  tn_cancellation_release(workspace->stop.cancellation);
   pool_close(workspace->pool);
+  if (atomic_fetch_sub(&runtime->tracker->workspaces, 1) == 1) {
+    spares_trim(runtime);
+  }
 }
 
 static tn_status wait_and_report(struct stream *stream) {
@@ -161,6 +168,10 @@ void workspace_end_call(struct workspace *workspace) {
   }
 }
 
+static bool is_large(const struct storage *memory) {
+  return load_relaxed(&block_of(memory)->borrowed) != 0;
+}
+
 tn_status reserve_host(struct workspace *workspace, struct storage **memory, uint64_t bytes) {
   // If a kernel has kept a tensor that lies in it, the memory is left to that tensor.
   if (*memory && (*memory)->bytes >= bytes && load_acquire(&(*memory)->refs) == 1) {
@@ -171,8 +182,15 @@ tn_status reserve_host(struct workspace *workspace, struct storage **memory, uin
   if (!*memory) {
     return TN_OUT_OF_MEMORY;
   }
-  block_of(*memory)->uncached = true;
+  block_of(*memory)->uncached |= !is_large(*memory);
   return TN_OK;
+}
+
+void release_if_large(struct storage **memory) {
+  if (*memory && is_large(*memory)) {
+    storage_release(*memory);
+    *memory = NULL;
+  }
 }
 
 tn_status reserve_device(struct stream *stream, enum reserve kind, uint64_t bytes,

@@ -2,6 +2,7 @@
 #ifndef TENSOR_WORKSPACE_H
 #define TENSOR_WORKSPACE_H
 
+#include "base/stop.h"
 #include "device/buffer.h"
 #include "tensor/pool.h"
 
@@ -24,6 +25,7 @@ struct workspace {
   struct pool *pool;
   uint32_t scope_depth;
   bool has_call_cleanup; // workspace_end_call has something to do
+  struct stop stop;
   tn_runtime *runtime;
   uint64_t serial;
   tn_tensor *scoped; // newest first
@@ -47,6 +49,8 @@ tn_status workspace_wait(struct workspace *workspace);
 
 // Grow working memory that is kept between calls, if it is smaller than `bytes`.
 tn_status reserve_host(struct workspace *workspace, struct storage **memory, uint64_t bytes);
+// Gives it back between calls if it is large, so that an idle context keeps little.
+void release_if_large(struct storage **memory);
 // The caller holds the result while it uses it. One that is in use is left to its user.
 tn_status reserve_device(struct stream *stream, enum reserve kind, uint64_t bytes,
                          struct buffer **out_buffer);

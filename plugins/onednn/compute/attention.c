@@ -19,6 +19,7 @@ typedef struct workspace {
 } workspace;
 
 typedef struct attention_job {
+  const tn_call *call;
   const dnn_vector *vector;
   const dnn_attention *shape;
   const dnn_attention_data *data;
@@ -121,7 +122,7 @@ static void mix(const attention_job *job, void *scratch, int64_t head, int64_t r
 static void attend(void *data, int64_t begin, int64_t end, uint32_t worker) {
   const attention_job *job = data;
   void *scratch = dnn_at(job->data->scratch, worker * job->places.size);
-  for (int64_t item = begin; item < end; item++) {
+  for (int64_t item = begin; item < end && !tn_is_cancelled(job->call); item++) {
     const int64_t head = item / job->bands;
     const int64_t row = item % job->bands * BAND_ROWS;
     const int64_t rows = tn_min(BAND_ROWS, job->shape->queries - row);
@@ -137,7 +138,11 @@ static void attend(void *data, int64_t begin, int64_t end, uint32_t worker) {
 void dnn_attention_run(const tn_call *call, const dnn_attention *attention,
                        const dnn_attention_data *data) {
   const dnn_vector *vector = dnn_vector_of(call);
-  attention_job job = {vector, attention, data, plan_workspace(vector, attention),
+  attention_job job = {call,
+                       vector,
+                       attention,
+                       data,
+                       plan_workspace(vector, attention),
                        tn_divide_up(attention->queries, BAND_ROWS)};
   const int64_t band_work =
       BAND_ROWS * attention->keys * (attention->depth + attention->value_depth);

@@ -212,6 +212,7 @@ void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const flo
 // Its items are the panels of the first band, then those of the second, and so on.
 typedef struct gemm_job {
   const dnn_vector *vector;
+  const tn_call *call;
   const dnn_gemm *gemm;
   int64_t bands;
   int64_t panels;
@@ -220,7 +221,7 @@ typedef struct gemm_job {
 static void multiply_share(void *data, int64_t begin, int64_t end, uint32_t worker) {
   const gemm_job *job = data;
   const dnn_gemm *gemm = job->gemm;
-  while (begin < end) {
+  while (begin < end && !tn_is_cancelled(job->call)) {
     const int64_t index = begin / job->panels;
     const int64_t panel = begin % job->panels;
     const int64_t panels = tn_min(job->panels - panel, end - begin);
@@ -271,6 +272,6 @@ void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm) {
   const double work = (double)tn_max(gemm->rows, DNN_TILE_ROWS) * (double)gemm->columns *
                       (double)(gemm->depth * gemm->segments) / DNN_PRODUCT_GRAIN;
   const int64_t workers = work < call->threads ? tn_max((int64_t)work, 1) : call->threads;
-  gemm_job job = {vector, gemm, count_bands(gemm, panels, workers), panels};
+  gemm_job job = {vector, call, gemm, count_bands(gemm, panels, workers), panels};
   tn_parallel_for(call, job.bands * panels, job.bands * panels / workers, multiply_share, &job);
 }

@@ -100,7 +100,7 @@ static tn_status prepare_own(tn_call *call, const dnn_matrix *weights, dense_sta
 }
 
 static int reads_weights(const dense_state *state) {
-  return state->primitive ? !dnn_primitive_has_packed(state->primitive, DNN_W) : !state->gemm.b;
+  return state->primitive ? !dnn_primitive_has_packed_weights(state->primitive) : !state->gemm.b;
 }
 
 static tn_status prepare(tn_call *call) {

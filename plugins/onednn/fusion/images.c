@@ -122,7 +122,7 @@ static tn_status run_step(const tn_call *call, const dnn_step *step) {
 
 static tn_status run(const tn_call *call) {
   const dnn_program *program = call->state;
-  for (uint32_t i = 0; i < program->step_count; i++) {
+  for (uint32_t i = 0; i < program->step_count && !tn_is_cancelled(call); i++) {
     TN_TRY(run_step(call, &program->steps[i]));
   }
   return TN_OK;

@@ -51,7 +51,7 @@ static tn_status convolve_on_onednn(const tn_call *call, const tn_node *node,
                                       .channels_last = 1};
   step->action = DNN_STEP_PRIMITIVE;
   TN_TRY(dnn_conv_create(call, &operands, window, &step->primitive));
-  if (dnn_primitive_has_packed(step->primitive, DNN_W)) {
+  if (dnn_primitive_has_packed_weights(step->primitive)) {
     step->weights.area = DNN_NOWHERE;
   }
   return TN_OK;

@@ -3,6 +3,7 @@
 #include "compute/passes.h"
 #include "elementwise.h"
 #include "kernels/kernel.h"
+#include "library/process.h"
 
 enum { LARGE = 1 << 18 };
 
@@ -38,7 +39,7 @@ static tn_status prepare(tn_call *call) {
   tn_loop_init(&state.loop, y->rank, y->shape, call->inputs, 2);
   call->implementation = dnn_own_name(call, "binary");
   if (y->count >= LARGE && call->inputs[0]->count == y->count &&
-      call->inputs[1]->count == y->count && state.op != DNN_PRELU) {
+      call->inputs[1]->count == y->count && state.op != DNN_PRELU && dnn_may_generate_code()) {
     TN_TRY(create_primitive(call, &state));
   }
   return dnn_keep_state(call, &state, sizeof state, state.primitive);

@@ -1,8 +1,9 @@
 // Conv and the poolings with a window, on oneDNN. A window with more taps than that adds accurately
-// goes to the plugin's own code.
+// goes to the plugin's own code, and so does any where oneDNN may not generate its own.
 #include "compute/im2col.h"
 #include "compute/pool.h"
 #include "kernels/kernel.h"
+#include "library/process.h"
 #include "library/weighted.h"
 
 static tn_status prepare_conv(tn_call *call) {
@@ -34,6 +35,12 @@ static tn_status prepare_pool(tn_call *call, dnnl_alg_kind_t algorithm, const dn
   dnn_spec spec = {.kind = DNN_KIND_POOL, .algorithm = algorithm, .window = &window};
   spec.operands[DNN_X].layout = dnn_layout_of(call->inputs[0]);
   spec.operands[DNN_Y].layout = dnn_layout_of(call->outputs[0]);
+  for (int i = DNN_Y; i <= DNN_X; i++) { // as one image of all the planes, which divides best
+    dnn_layout *layout = &spec.operands[i].layout;
+    layout->sizes[1] *= layout->sizes[0];
+    layout->strides[0] *= layout->sizes[0];
+    layout->sizes[0] = 1;
+  }
   return dnn_kernel_prepare(call, &spec, domain);
 }
 
@@ -52,7 +59,7 @@ static tn_status prepare_long_conv(tn_call *call) {
   TN_TRY(dnn_kernel_check(call));
   tn_window window;
   TN_TRY(tn_conv_window(call, call, call->inputs[0], call->inputs[1], &window));
-  if (!dnn_window_is_long(&window)) {
+  if (!dnn_window_is_long(&window) && dnn_may_generate_code()) {
     return tn_decline(call, "the window is short");
   }
   TN_TRY(dnn_window_check(call, &window));
@@ -73,7 +80,7 @@ static void convolve_runs(void *data, int64_t begin, int64_t end, uint32_t worke
                      .x_steps = {tn_view_span(x, 2, x->rank), 1},
                      .y_steps = {tn_view_span(call->outputs[0], 2, x->rank), 1}};
   const int64_t runs = tn_divide_up(conv.y_steps.channel, DNN_IM2COL_PIXELS);
-  for (int64_t item = begin; item < end; item++) {
+  for (int64_t item = begin; item < end && !tn_is_cancelled(call); item++) {
     const int64_t filter = item / runs % groups * conv.filters;
     conv.weights = tn_in(call, 1, float) + filter * (w->count / w->shape[0]);
     conv.bias = tn_input(call, 2) ? tn_in(call, 2, float) + filter : NULL;
@@ -101,7 +108,7 @@ static tn_status prepare_long_average(tn_call *call) {
   TN_TRY(dnn_kernel_check(call));
   tn_window window;
   TN_TRY(tn_pooling_window(call, call, call->inputs[0], &window));
-  if (dnn_window_taps(&window) <= DNN_MOST_TERMS) {
+  if (dnn_window_taps(&window) <= DNN_MOST_TERMS && dnn_may_generate_code()) {
     return tn_decline(call, "the window is short");
   }
   TN_TRY(dnn_window_check(call, &window));

@@ -32,7 +32,7 @@ tn_status dnn_kernel_check(const tn_call *call) {
 tn_status dnn_kernel_adopt(tn_call *call, dnn_primitive *primitive, const dnn_domain *domain) {
   const kernel_state state = {primitive, domain != NULL, domain ? *domain : (dnn_domain){0, 0}};
   TN_TRY(dnn_keep_state(call, &state, sizeof state, primitive));
-  if (dnn_primitive_has_packed(primitive, DNN_W)) {
+  if (dnn_primitive_has_packed_weights(primitive)) {
     call->host->skip_input(call, 1);
   }
   call->scratch_size = dnn_primitive_scratch(primitive);

@@ -1,6 +1,8 @@
 // MatMul and Gemm, on oneDNN. A small product goes to the plugin's own code, which starts sooner.
+// So does any product of two matrices where oneDNN may not generate its own.
 #include "compute/gemm.h"
 #include "kernels/kernel.h"
+#include "library/process.h"
 #include "library/weighted.h"
 
 #include <tenon/sdk/broadcast.h>
@@ -8,7 +10,7 @@
 enum { SMALL = 16 << 10 }; // multiply-adds
 
 typedef struct product_state {
-  dnn_primitive *primitive; // null for a small product
+  dnn_primitive *primitive; // null on the plugin's own code
   dnn_gemm gemm;
   dnn_matrix b;
   // What Gemm does after the product.
@@ -30,17 +32,18 @@ static dnn_layout rows_layout(const tn_view *view) {
   return dnn_floats(tn_view_span(view, 0, view->rank - 1), view->shape[view->rank - 1]);
 }
 
-static int is_small(const dnn_spec *spec) {
+static int is_for_own_code(const dnn_spec *spec) {
   const dnn_layout *a = &spec->operands[DNN_X].layout;
   const dnn_layout *b = &spec->operands[DNN_W].layout;
   return a->rank == 2 && a->strides[1] == 1 &&
-         (double)a->sizes[0] * (double)a->sizes[1] * (double)b->sizes[1] <= SMALL;
+         ((double)a->sizes[0] * (double)a->sizes[1] * (double)b->sizes[1] <= SMALL ||
+          !dnn_may_generate_code());
 }
 
 static tn_status prepare_product(tn_call *call, dnn_spec *spec, product_state *state) {
   const dnn_layout *a = &spec->operands[DNN_X].layout;
   const dnn_layout *b = &spec->operands[DNN_W].layout;
-  if (is_small(spec)) {
+  if (is_for_own_code(spec)) {
     state->gemm = dnn_plain_gemm(a->sizes[0], a->sizes[1], b->sizes[1]);
     state->gemm.row_stride = a->strides[0];
     state->b = (dnn_matrix){NULL, b->sizes[0], b->sizes[1], b->strides[0], b->strides[1]};
@@ -57,7 +60,7 @@ static tn_status prepare_product(tn_call *call, dnn_spec *spec, product_state *s
     }
   }
   TN_TRY(dnn_weighted_create(call, spec, call->inputs[1], &state->primitive));
-  if (dnn_primitive_has_packed(state->primitive, DNN_W)) {
+  if (dnn_primitive_has_packed_weights(state->primitive)) {
     call->host->skip_input(call, 1);
   }
   call->scratch_size = dnn_primitive_scratch(state->primitive);
@@ -144,7 +147,7 @@ static void scale_and_add(void *data, int64_t begin, int64_t end, uint32_t worke
   }
 }
 
-static void multiply_small(const tn_call *call, const product_state *state) {
+static void multiply_on_own_code(const tn_call *call, const product_state *state) {
   dnn_matrix b = state->b;
   b.data = tn_in(call, 1, float);
   dnn_pack_matrix(dnn_vector_of(call), call->scratch, &b);
@@ -152,7 +155,11 @@ static void multiply_small(const tn_call *call, const product_state *state) {
   gemm.a = tn_in(call, 0, float);
   gemm.b = call->scratch;
   gemm.c = tn_out(call, 0, float);
-  dnn_gemm_run_here(dnn_vector_of(call), &gemm, NULL);
+  if (gemm.rows * gemm.depth <= SMALL / gemm.columns) {
+    dnn_gemm_run_here(dnn_vector_of(call), &gemm, NULL);
+  } else {
+    dnn_gemm_run(call, &gemm);
+  }
 }
 
 static tn_status run(const tn_call *call) {
@@ -164,7 +171,7 @@ static tn_status run(const tn_call *call) {
     }
     TN_TRY(dnn_primitive_run(call, state->primitive, data, call->scratch));
   } else {
-    multiply_small(call, state);
+    multiply_on_own_code(call, state);
   }
   if (state->alpha != 1 || state->adds_c) {
     tn_parallel_for(call, call->outputs[0]->count, DNN_ELEMENT_GRAIN, scale_and_add, (void *)call);

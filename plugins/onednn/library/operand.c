@@ -6,8 +6,8 @@
 #include "weights.h"
 
 // Copies an input from its outer form to its inner one, or the result the other way.
-static tn_status run_reorder(const tn_call *call, const dnn_binding *bound, const void *outer,
-                             const void *inner, void *scratchpad) {
+static dnnl_status_t run_reorder(const tn_call *call, const dnn_binding *bound, const void *outer,
+                                 const void *inner, void *scratchpad) {
   const int outwards = bound->argument == DNNL_ARG_DST;
   dnn_argument arguments[3] = {{outwards ? DNNL_ARG_TO : DNNL_ARG_FROM, bound->outer, outer},
                                {outwards ? DNNL_ARG_FROM : DNNL_ARG_TO, bound->inner, inner}};
@@ -26,28 +26,27 @@ static uint64_t packed_slice_size(const dnn_binding *bound) {
 
 typedef struct pack_job {
   const dnn_spec *spec;
-  int operand;
+  const void *data;
   dnn_binding bound;
 } pack_job;
 
 static tn_status pack_slices(const tn_call *call, const pack_job *job, void *packed) {
   uint64_t size = 0;
-  dnn_reserve(&size, dnn_slice_buffer_size(job->spec, job->operand));
+  dnn_reserve(&size, dnn_slice_buffer_size(job->spec, DNN_W));
   const uint64_t scratchpad_at = dnn_reserve(&size, dnn_stage_scratchpad(&job->bound.reorder) + 1);
   void *buffer = call->host->allocate(call->host, size);
   if (!buffer) {
     return tn_out_of_memory(call);
   }
-  const void *whole = job->spec->operands[job->operand].constant->data;
-  tn_status status = TN_OK;
-  for (int64_t i = 0; i < dnn_slice_count(job->spec) && status == TN_OK; i++) {
-    const void *slice = dnn_slice_of(call, job->spec, job->operand, i, whole, buffer);
+  dnnl_status_t status = dnnl_success;
+  for (int64_t i = 0; i < dnn_slice_count(job->spec) && status == dnnl_success; i++) {
+    const void *slice = dnn_slice_of(job->spec, DNN_W, i, job->data, buffer);
     status =
         run_reorder(call, &job->bound, slice, dnn_at(packed, i * packed_slice_size(&job->bound)),
                     dnn_at(buffer, scratchpad_at));
   }
   tn_free(call->host, buffer);
-  return status;
+  return dnn_check_run(call, status);
 }
 
 static tn_status fill_packed(const tn_call *call, const void *data, void *packed) {
@@ -58,25 +57,24 @@ static tn_status fill_packed(const tn_call *call, const void *data, void *packed
   return status;
 }
 
-static tn_status pack_operand(const tn_call *call, const dnn_spec *spec, int index,
-                              dnn_binding *bound) {
-  _Static_assert(DNN_DESC_WORDS + 3 <= DNN_LAYOUT_WORDS, "a key must hold a layout");
-  const dnn_operand *operand = &spec->operands[index];
-  const pack_job job = {spec, index, *bound};
-  // The last two strides say whether the constant is read transposed.
+tn_status dnn_pack_weights(const tn_call *call, const dnn_spec *spec, const dnn_binding *bound,
+                           int64_t offset, const void **out_packed) {
+  enum { OWN_WORDS = 7 };
+  _Static_assert(DNN_DESC_WORDS + OWN_WORDS <= DNN_LAYOUT_WORDS, "a key must hold a layout");
+  const dnn_operand *operand = &spec->operands[DNN_W];
+  const pack_job job = {spec, (const char *)operand->constant->data + offset, *bound};
+  // The last two strides say whether the constant is read transposed, and the sizes which part it
+  // is.
   const int last = operand->layout.rank - 1;
   dnn_packing packing = {.name = "onednn",
-                         .words = {operand->layout.strides[last],
-                                   operand->layout.strides[last > 0 ? last - 1 : 0],
-                                   spec->slice_depth},
+                         .words = {operand->whole_strides[last], operand->whole_strides[last - 1],
+                                   spec->slice_depth, offset, dnn_count_of(&operand->layout),
+                                   operand->layout.sizes[0], operand->layout.sizes[last]},
                          .bytes = dnn_slice_count(spec) * packed_slice_size(bound),
                          .fill = fill_packed,
                          .data = &job};
-  dnn_desc_identify(bound->inner, packing.words + 3);
-  const void *packed = NULL;
-  TN_TRY(dnn_pack_once(call, operand->constant, &packing, &packed));
-  bound->packed = packed;
-  return TN_OK;
+  dnn_desc_identify(bound->inner, packing.words + OWN_WORDS);
+  return dnn_pack_once(call, operand->constant, &packing, out_packed);
 }
 
 static int argument_of(dnn_kind kind, int operand) {
@@ -106,8 +104,9 @@ tn_status dnn_bind(const tn_call *call, const dnn_spec *spec, int operand, const
         dnnl_primitive_desc_query_md(dnn_stage_desc(main), dnnl_query_exec_arg_md, bound->argument);
   }
   const int differs = !dnnl_memory_desc_equal(bound->inner, bound->outer);
-  if (differs && given->constant) {
-    return pack_operand(call, spec, operand, bound);
+  if (given->constant && (differs || dnn_slice_buffer_size(spec, operand) != 0)) {
+    bound->is_packed = 1;
+    return TN_OK;
   }
   const uint64_t slice_size = is_sliced_bias(spec, operand)
                                   ? dnnl_memory_desc_get_size(bound->outer)
@@ -125,30 +124,30 @@ void dnn_binding_destroy(const dnn_binding *bound) {
   dnnl_primitive_destroy(bound->reorder.primitive);
 }
 
-tn_status dnn_bring_in(const tn_call *call, const dnn_spec *spec, int operand,
-                       const dnn_binding *bound, int64_t slice, const void *whole,
-                       const dnn_scratch *scratch, const void **out_inner) {
-  if (bound->packed) {
-    *out_inner = bound->packed + slice * packed_slice_size(bound);
-    return TN_OK;
+dnnl_status_t dnn_bring_in(const tn_call *call, const dnn_spec *spec, int operand,
+                           const dnn_binding *bound, int64_t slice, const void *data,
+                           const dnn_scratch *scratch, const void **out_inner) {
+  if (bound->is_packed) {
+    *out_inner = (const char *)data + slice * packed_slice_size(bound);
+    return dnnl_success;
   }
   void *buffer = dnn_at(scratch->copies, bound->slice_offset);
-  const void *outer = is_sliced_bias(spec, operand) && slice > 0
-                          ? memset(buffer, 0, dnnl_memory_desc_get_size(bound->outer))
-                          : dnn_slice_of(call, spec, operand, slice, whole, buffer);
-  if (!bound->reorder.primitive) {
-    *out_inner = outer;
-    return TN_OK;
+  const void *outer = data;
+  if (is_sliced_bias(spec, operand) && slice > 0) {
+    outer = memset(buffer, 0, dnnl_memory_desc_get_size(bound->outer));
+  } else if (operand != DNN_Y) {
+    outer = dnn_slice_of(spec, operand, slice, data, buffer);
   }
-  *out_inner = dnn_at(scratch->copies, bound->copy_offset);
-  return operand == DNN_Y ? (tn_status)TN_OK
-                          : run_reorder(call, bound, outer, *out_inner, scratch->scratchpad);
+  *out_inner = bound->reorder.primitive ? dnn_at(scratch->copies, bound->copy_offset) : outer;
+  return bound->reorder.primitive && operand != DNN_Y
+             ? run_reorder(call, bound, outer, *out_inner, scratch->scratchpad)
+             : dnnl_success;
 }
 
-tn_status dnn_bring_out(const tn_call *call, const dnn_binding *bound, void *y,
-                        const dnn_scratch *scratch) {
+dnnl_status_t dnn_bring_out(const tn_call *call, const dnn_binding *bound, void *y,
+                            const dnn_scratch *scratch) {
   if (!bound->reorder.primitive) {
-    return TN_OK;
+    return dnnl_success;
   }
   return run_reorder(call, bound, y, dnn_at(scratch->copies, bound->copy_offset),
                      scratch->scratchpad);

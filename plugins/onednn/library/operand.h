@@ -1,4 +1,4 @@
-// One operand of a primitive, and its way between the caller's layout and the primitive's.
+// One operand of a piece, and its way between the caller's layout and the primitive's.
 #ifndef ONEDNN_LIBRARY_OPERAND_H
 #define ONEDNN_LIBRARY_OPERAND_H
 
@@ -6,10 +6,10 @@
 
 typedef struct dnn_binding {
   int argument;
-  dnn_desc *outer;       // as the caller has it, or one slice of that; null if absent
+  dnn_desc *outer;       // as the spec has it; null if absent
   const dnn_desc *inner; // as the primitive has it
   dnn_stage reorder;     // if they differ, and the copy is made in each run
-  const char *packed;    // if it was made once: each slice's, one after another
+  int is_packed;         // if it is made once instead: each slice's, one after another
   // In the scratch.
   uint64_t slice_offset;
   uint64_t copy_offset;
@@ -21,12 +21,17 @@ tn_status dnn_bind(const tn_call *call, const dnn_spec *spec, int operand, const
                    uint64_t *inout_scratch_size, dnn_binding *bound);
 void dnn_binding_destroy(const dnn_binding *bound);
 
-// The address at which the primitive finds a slice of an input, or leaves its result.
-tn_status dnn_bring_in(const tn_call *call, const dnn_spec *spec, int operand,
-                       const dnn_binding *bound, int64_t slice, const void *whole,
-                       const dnn_scratch *scratch, const void **out_inner);
-// Copies the result from there to the caller's layout, if that is another.
-tn_status dnn_bring_out(const tn_call *call, const dnn_binding *bound, void *y,
-                        const dnn_scratch *scratch);
+// For `prepare`: the packed form of the part of the weights that lies at that offset.
+tn_status dnn_pack_weights(const tn_call *call, const dnn_spec *spec, const dnn_binding *bound,
+                           int64_t offset, const void **out_packed);
+
+// The address at which the primitive finds a slice of an input, or leaves its result. `data` is the
+// packed form, if there is one.
+dnnl_status_t dnn_bring_in(const tn_call *call, const dnn_spec *spec, int operand,
+                           const dnn_binding *bound, int64_t slice, const void *data,
+                           const dnn_scratch *scratch, const void **out_inner);
+// Copies the result from there to the spec's layout, if that is another.
+dnnl_status_t dnn_bring_out(const tn_call *call, const dnn_binding *bound, void *y,
+                            const dnn_scratch *scratch);
 
 #endif

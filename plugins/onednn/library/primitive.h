@@ -1,4 +1,4 @@
-// A oneDNN primitive, with the reorders that fit it to the caller's layouts.
+// An operation on oneDNN, fitted to the caller's layouts and divided among its threads.
 #ifndef ONEDNN_LIBRARY_PRIMITIVE_H
 #define ONEDNN_LIBRARY_PRIMITIVE_H
 
@@ -8,7 +8,7 @@
 typedef struct dnn_primitive dnn_primitive;
 
 // For `prepare`. Declines what oneDNN lacks, and a product or a convolution for which it has only
-// its reference code.
+// its reference code. Declines all where the process may not generate code.
 tn_status dnn_primitive_create(const tn_call *call, const dnn_spec *spec,
                                dnn_primitive **out_primitive);
 // Takes null.
@@ -17,8 +17,8 @@ void dnn_primitive_destroy(const tn_host *host, dnn_primitive *primitive);
 // oneDNN's name for its implementation.
 const char *dnn_primitive_name(const dnn_primitive *primitive);
 uint64_t dnn_primitive_scratch(const dnn_primitive *primitive);
-// Whether it has a copy of that constant operand, and so never reads the original.
-int dnn_primitive_has_packed(const dnn_primitive *primitive, int operand);
+// Whether it has a copy of its constant weights, and so never reads the original.
+int dnn_primitive_has_packed_weights(const dnn_primitive *primitive);
 
 // Completes a `prepare` with a copy of `state`. On failure it destroys the primitive, if any.
 tn_status dnn_keep_state(tn_call *call, const void *state, size_t size, dnn_primitive *primitive);

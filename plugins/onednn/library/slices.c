@@ -5,26 +5,12 @@
 
 enum { CHANNEL_BLOCK = 16 }; // oneDNN's layouts have channels in blocks of up to this many
 
-static int64_t count_of(const dnn_layout *layout) {
-  int64_t count = 1;
-  for (int axis = 0; axis < layout->rank; axis++) {
-    count *= layout->sizes[axis];
-  }
-  return count;
-}
-
+// A grouped convolution's input has one depth after another on that axis.
 static void cut_operand(const dnn_spec *spec, dnn_operand *operand, int depth_axis) {
-  dnn_layout *layout = &operand->layout;
-  const int64_t step = layout->strides[depth_axis];
-  const int64_t extent = step * layout->sizes[depth_axis];
-  operand->blocks = count_of(layout) / (spec->depth * step);
-  operand->step_bytes = step * (int64_t)dnnl_data_type_size(layout->type);
-  for (int axis = 0; axis < layout->rank; axis++) {
-    if (axis != depth_axis && layout->strides[axis] >= extent) {
-      layout->strides[axis] = layout->strides[axis] / spec->depth * spec->slice_depth;
-    }
-  }
-  layout->sizes[depth_axis] = layout->sizes[depth_axis] / spec->depth * spec->slice_depth;
+  dnnl_dim_t *size = &operand->layout.sizes[depth_axis];
+  *size = *size / spec->depth * spec->slice_depth;
+  operand->is_sliced = 1;
+  operand->depth_axis = depth_axis;
 }
 
 void dnn_cut_into_slices(dnn_spec *spec, const dnn_depth *depth) {
@@ -40,91 +26,199 @@ void dnn_cut_into_slices(dnn_spec *spec, const dnn_depth *depth) {
   cut_operand(spec, &spec->operands[DNN_W], depth->w_axis);
 }
 
+// The axes, from the one with the smallest stride. Of two alike, the later is the inner.
+static void sort_axes(const dnn_layout *layout, int *out_order) {
+  for (int axis = layout->rank, count = 0; axis-- > 0; count++) {
+    int place = count;
+    for (; place > 0 && layout->strides[out_order[place - 1]] > layout->strides[axis]; place--) {
+      out_order[place] = out_order[place - 1];
+    }
+    out_order[place] = axis;
+  }
+}
+
+static void make_dense(dnn_layout *layout) {
+  int order[DNNL_MAX_NDIMS];
+  sort_axes(layout, order);
+  int64_t stride = 1;
+  for (int i = 0; i < layout->rank; i++) {
+    layout->strides[order[i]] = stride;
+    stride *= layout->sizes[order[i]];
+  }
+}
+
+static int has_groups(const dnn_spec *spec, const dnn_operand *operand) {
+  return operand->is_sliced && operand->layout.sizes[operand->depth_axis] != spec->slice_depth;
+}
+
+static int needs_padding(const dnn_spec *spec, const dnn_operand *operand) {
+  return operand->is_sliced && spec->depth % spec->slice_depth != 0;
+}
+
+// A reorder takes any strides, and a product any distance between the rows of its weights.
+static int may_keep_strides(const dnn_spec *spec, int index) {
+  const dnn_operand *operand = &spec->operands[index];
+  const dnn_layout *layout = &operand->layout;
+  const int is_weights = spec->kind == DNN_KIND_MATMUL && index == DNN_W && layout->rank == 2;
+  if (index == DNN_Y) {
+    return operand->any_layout && dnn_slice_count(spec) == 1 && !spec->shares_results;
+  }
+  if (needs_padding(spec, operand)) { // the last slice's copy must have room for those strides
+    return is_weights && layout->strides[0] >= layout->sizes[1] && layout->strides[1] == 1;
+  }
+  return (operand->any_layout || is_weights) && !has_groups(spec, operand);
+}
+
+static int lies_in_place(const dnn_operand *operand) {
+  int same = 1;
+  for (int axis = 0; axis < operand->layout.rank; axis++) {
+    same &= operand->layout.sizes[axis] == 1 ||
+            operand->layout.strides[axis] == operand->whole_strides[axis];
+  }
+  return same;
+}
+
+void dnn_settle_strides(dnn_spec *spec) {
+  for (int i = 0; i < DNN_OPERANDS; i++) {
+    dnn_operand *operand = &spec->operands[i];
+    memcpy(operand->whole_strides, operand->layout.strides, sizeof operand->whole_strides);
+    make_dense(&operand->layout);
+    if (!lies_in_place(operand)) {
+      const dnn_layout dense = operand->layout;
+      memcpy(operand->layout.strides, operand->whole_strides, sizeof operand->whole_strides);
+      operand->layout = may_keep_strides(spec, i) ? operand->layout : dense;
+    }
+  }
+}
+
+static int is_copied(const dnn_spec *spec, int index) {
+  const dnn_operand *operand = &spec->operands[index];
+  return !lies_in_place(operand) || has_groups(spec, operand) ||
+         (index == DNN_Y && spec->shares_results);
+}
+
 uint64_t dnn_slice_buffer_size(const dnn_spec *spec, int operand) {
-  const dnn_operand *cut = &spec->operands[operand];
-  return (uint64_t)(cut->blocks * spec->slice_depth * cut->step_bytes);
+  const dnn_layout *layout = &spec->operands[operand].layout;
+  if (!is_copied(spec, operand) && !needs_padding(spec, &spec->operands[operand])) {
+    return 0;
+  }
+  int64_t reach = 1;
+  for (int axis = 0; axis < layout->rank; axis++) {
+    reach += (layout->sizes[axis] - 1) * layout->strides[axis];
+  }
+  return (uint64_t)reach * dnnl_data_type_size(layout->type);
 }
 
-typedef struct copy_job {
-  char *target;
-  const char *source;
-  int64_t target_stride;
-  int64_t source_stride;
-  int64_t bytes;
-} copy_job;
+// One of the nested loops of a copy. Its steps are in bytes.
+typedef struct loop {
+  int64_t count, target_step, source_step;
+} loop;
 
-static void copy_blocks(void *data, int64_t begin, int64_t end, uint32_t worker) {
-  (void)worker;
-  const copy_job *job = data;
-  for (int64_t block = begin; block < end; block++) {
-    char *target = job->target + block * job->target_stride;
-    memcpy(target, job->source + block * job->source_stride, (size_t)job->bytes);
-    memset(target + job->bytes, 0, (size_t)(job->target_stride - job->bytes));
+typedef struct box {
+  loop loops[DNNL_MAX_NDIMS + 1]; // the innermost first
+  int rank;
+  int64_t run; // bytes that lie together on both sides
+} box;
+
+static void add_loop(box *copy, int64_t count, int64_t target_step, int64_t source_step) {
+  if (copy->rank == 0 && target_step == copy->run && source_step == copy->run) {
+    copy->run *= count;
+  } else if (count != 1) {
+    copy->loops[copy->rank++] = (loop){count, target_step, source_step};
   }
 }
 
-const void *dnn_slice_of(const tn_call *call, const dnn_spec *spec, int operand, int64_t slice,
-                         const void *whole, void *buffer) {
+static void copy_box(const box *copy, int level, char *target, const char *source) {
+  if (level == 0) {
+    memcpy(target, source, (size_t)copy->run);
+    return;
+  }
+  const loop *outer = &copy->loops[level - 1];
+  for (int64_t i = 0; i < outer->count; i++) {
+    copy_box(copy, level - 1, target + i * outer->target_step, source + i * outer->source_step);
+  }
+}
+
+const void *dnn_slice_of(const dnn_spec *spec, int operand, int64_t slice, const void *whole,
+                         void *buffer) {
   const dnn_operand *cut = &spec->operands[operand];
-  if (cut->blocks == 0) {
-    return whole;
+  const dnn_layout *layout = &cut->layout;
+  const int64_t size = (int64_t)dnnl_data_type_size(layout->type);
+  const int64_t first = cut->is_sliced ? slice * spec->slice_depth : 0;
+  const int64_t depth = tn_min(spec->slice_depth, spec->depth - first);
+  const char *source = (const char *)whole + first * cut->whole_strides[cut->depth_axis] * size;
+  if (cut->is_sliced && depth < spec->slice_depth) {
+    memset(buffer, 0, dnn_slice_buffer_size(spec, operand));
+  } else if (!is_copied(spec, operand)) {
+    return source;
   }
-  const int64_t first = slice * spec->slice_depth;
-  copy_job job = {.target = buffer,
-                  .source = (const char *)whole + first * cut->step_bytes,
-                  .target_stride = spec->slice_depth * cut->step_bytes,
-                  .source_stride = spec->depth * cut->step_bytes,
-                  .bytes = tn_min(spec->slice_depth, spec->depth - first) * cut->step_bytes};
-  if (cut->blocks == 1 && job.bytes == job.target_stride) {
-    return job.source;
+  int order[DNNL_MAX_NDIMS];
+  sort_axes(layout, order);
+  box copy = {.run = size};
+  for (const int *axis = order; axis < order + layout->rank; axis++) {
+    const int64_t to = layout->strides[*axis] * size;
+    const int64_t from = cut->whole_strides[*axis] * size;
+    if (cut->is_sliced && *axis == cut->depth_axis) {
+      add_loop(&copy, depth, to, from);
+      add_loop(&copy, layout->sizes[*axis] / spec->slice_depth, to * spec->slice_depth,
+               from * spec->depth);
+    } else {
+      add_loop(&copy, layout->sizes[*axis], to, from);
+    }
   }
-  tn_parallel_for(call, cut->blocks, 4L * DNN_ELEMENT_GRAIN / job.target_stride, copy_blocks, &job);
+  copy_box(&copy, copy.rank, buffer, source);
   return buffer;
 }
 
-uint64_t dnn_slice_totals_size(const dnn_spec *spec) {
-  return dnn_slice_count(spec) > 1 ? count_of(&spec->operands[DNN_Y].layout) * sizeof(double) : 0;
+void dnn_store_result(const dnn_spec *spec, const void *buffer, int64_t skipped, void *whole) {
+  const dnn_operand *y = &spec->operands[DNN_Y];
+  const int64_t size = (int64_t)dnnl_data_type_size(y->layout.type);
+  const int last = y->layout.rank - 1;
+  int order[DNNL_MAX_NDIMS];
+  sort_axes(&y->layout, order);
+  box copy = {.run = size};
+  for (const int *axis = order; axis <= order + last; axis++) {
+    add_loop(&copy, y->layout.sizes[*axis] - (*axis == last ? skipped : 0),
+             y->whole_strides[*axis] * size, y->layout.strides[*axis] * size);
+  }
+  copy_box(&copy, copy.rank, (char *)whole + skipped * y->whole_strides[last] * size,
+           (const char *)buffer + skipped * y->layout.strides[last] * size);
 }
 
-typedef struct add_job {
-  void *y;
-  double *totals;
-  int is_first;
-  int is_last;
-} add_job;
+uint64_t dnn_slice_totals_size(const dnn_spec *spec) {
+  return dnn_slice_count(spec) > 1 ? dnn_count_of(&spec->operands[DNN_Y].layout) * sizeof(double)
+                                   : 0;
+}
 
-static void add_floats(void *data, int64_t begin, int64_t end, uint32_t worker) {
-  (void)worker;
-  const add_job job = *(const add_job *)data;
-  float *y = job.y;
-  for (int64_t i = begin; i < end; i++) {
-    const double total = job.is_first ? y[i] : job.totals[i] + y[i];
-    if (job.is_last) {
+static void add_floats(float *y, double *totals, int64_t count, int is_first, int is_last) {
+  for (int64_t i = 0; i < count; i++) {
+    const double total = is_first ? y[i] : totals[i] + y[i];
+    if (is_last) {
       y[i] = (float)total;
     } else {
-      job.totals[i] = total;
+      totals[i] = total;
     }
   }
 }
 
 // Integers wrap, so their totals need no more room than they do.
-static void add_integers(void *data, int64_t begin, int64_t end, uint32_t worker) {
-  (void)worker;
-  const add_job job = *(const add_job *)data;
-  uint32_t *y = job.y;
-  uint32_t *totals = (uint32_t *)job.totals;
-  uint32_t *target = job.is_last ? y : totals;
-  for (int64_t i = begin; i < end; i++) {
-    target[i] = job.is_first ? y[i] : totals[i] + y[i];
+static void add_integers(uint32_t *y, uint32_t *totals, int64_t count, int is_first, int is_last) {
+  uint32_t *target = is_last ? y : totals;
+  for (int64_t i = 0; i < count; i++) {
+    target[i] = is_first ? y[i] : totals[i] + y[i];
   }
 }
 
-void dnn_add_slice(const tn_call *call, const dnn_spec *spec, int64_t slice, void *y,
-                   double *totals) {
+void dnn_add_slice(const dnn_spec *spec, int64_t slice, void *y, double *totals) {
   const dnn_layout *result = &spec->operands[DNN_Y].layout;
-  add_job job = {y, totals, slice == 0, slice + 1 == dnn_slice_count(spec)};
-  if (!job.is_first || !job.is_last) {
-    tn_parallel_for(call, count_of(result), DNN_ELEMENT_GRAIN,
-                    result->type == dnnl_s32 ? add_integers : add_floats, &job);
+  const int is_first = slice == 0;
+  const int is_last = slice + 1 == dnn_slice_count(spec);
+  if (is_first && is_last) {
+    return;
+  }
+  if (result->type == dnnl_s32) {
+    add_integers(y, (uint32_t *)totals, dnn_count_of(result), is_first, is_last);
+  } else {
+    add_floats(y, totals, dnn_count_of(result), is_first, is_last);
   }
 }

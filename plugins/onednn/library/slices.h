@@ -17,21 +17,27 @@ typedef struct dnn_depth {
   int64_t tile;
 } dnn_depth;
 
-// Makes a spec of dense operands describe one slice.
+// Makes a spec describe one slice.
 void dnn_cut_into_slices(dnn_spec *spec, const dnn_depth *depth);
 
 static inline int64_t dnn_slice_count(const dnn_spec *spec) {
   return spec->slice_depth ? tn_divide_up(spec->depth, spec->slice_depth) : 1;
 }
 
-// A slice of an operand: where it lies, or else copied into `buffer`, which has that many bytes.
+// Settles the strides that the primitive sees, once the spec is that of one part: the caller's, or
+// else those of a dense copy.
+void dnn_settle_strides(dnn_spec *spec);
+
+// A slice of an input: where it lies, or else copied into `buffer`, which has that many bytes. The
+// result has a buffer too if it is not computed where it belongs.
 uint64_t dnn_slice_buffer_size(const dnn_spec *spec, int operand);
-const void *dnn_slice_of(const tn_call *call, const dnn_spec *spec, int operand, int64_t slice,
-                         const void *whole, void *buffer);
+const void *dnn_slice_of(const dnn_spec *spec, int operand, int64_t slice, const void *whole,
+                         void *buffer);
+// Copies the result from its buffer, but for the first `skipped` places on its last axis.
+void dnn_store_result(const dnn_spec *spec, const void *buffer, int64_t skipped, void *whole);
 
 // Adds the result of a slice, in `y`, to the totals. After the last one, `y` has the totals.
 uint64_t dnn_slice_totals_size(const dnn_spec *spec);
-void dnn_add_slice(const tn_call *call, const dnn_spec *spec, int64_t slice, void *y,
-                   double *totals);
+void dnn_add_slice(const dnn_spec *spec, int64_t slice, void *y, double *totals);
 
 #endif

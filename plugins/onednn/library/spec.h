@@ -18,9 +18,11 @@ typedef struct dnn_operand {
   dnnl_data_type_t inner_type;
   int any_layout;
   const tn_view *constant; // optional, for `prepare`: then that copy is made once
-  // If `layout` is that of a slice: the whole is so many blocks of the spec's `depth` steps.
-  int64_t blocks;
-  int64_t step_bytes;
+  // `layout` may be that of a slice (slices.h) of a part (parts.h). The caller's strides are then
+  // kept here, since the primitive may see a dense copy.
+  dnnl_dims_t whole_strides;
+  int is_sliced;
+  int depth_axis; // if it is
 } dnn_operand;
 
 typedef enum dnn_kind {
@@ -46,7 +48,16 @@ typedef struct dnn_spec {
   // Of a product or a convolution that is cut into slices (slices.h); otherwise 0.
   int64_t depth;
   int64_t slice_depth;
+  int shares_results; // it is a tile that computes some of another's results again
 } dnn_spec;
+
+static inline int64_t dnn_count_of(const dnn_layout *layout) {
+  int64_t count = layout->rank > 0;
+  for (int axis = 0; axis < layout->rank; axis++) {
+    count *= layout->sizes[axis];
+  }
+  return count;
+}
 
 // Row-major. Rank 0 becomes 1.
 static inline dnn_layout dnn_dense_layout(dnnl_data_type_t type, uint32_t rank,

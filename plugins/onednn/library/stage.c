@@ -17,8 +17,16 @@ tn_status dnn_check(const tn_call *call, dnnl_status_t status) {
   }
 }
 
-tn_status dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,
-                        int count, void *scratchpad) {
+tn_status dnn_check_run(const tn_call *call, dnnl_status_t status) {
+  if (status == dnnl_success) {
+    return TN_OK;
+  }
+  return tn_fail(call, status == dnnl_out_of_memory ? TN_OUT_OF_MEMORY : TN_FAILED,
+                 "oneDNN failed: %s", dnnl_status2str(status));
+}
+
+dnnl_status_t dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,
+                            int count, void *scratchpad) {
   dnnl_engine_t engine = dnn_backend_of(call)->engine;
   if (dnn_stage_scratchpad(step) > 0) {
     arguments[count++] = (dnn_argument){DNNL_ARG_SCRATCHPAD, step->scratchpad, scratchpad};
@@ -43,9 +51,7 @@ tn_status dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument
   if (stream) {
     dnnl_stream_destroy(stream);
   }
-  return status == dnnl_success
-             ? (tn_status)TN_OK
-             : tn_fail(call, TN_FAILED, "oneDNN failed: %s", dnnl_status2str(status));
+  return status;
 }
 
 const_dnnl_primitive_desc_t dnn_stage_desc(const dnn_stage *step) {

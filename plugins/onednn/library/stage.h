@@ -25,6 +25,17 @@ typedef struct dnn_scratch {
 // For `prepare`: declines what oneDNN does not implement.
 tn_status dnn_check(const tn_call *call, dnnl_status_t status);
 
+// For `run`, on the calling thread.
+tn_status dnn_check_run(const tn_call *call, dnnl_status_t status);
+
+#define DNN_TRY(expression)                                                                        \
+  do {                                                                                             \
+    const dnnl_status_t tried = (expression);                                                      \
+    if (tried != dnnl_success) {                                                                   \
+      return tried;                                                                                \
+    }                                                                                              \
+  } while (0)
+
 // `descs` has one for each operand, null for an absent one.
 tn_status dnn_stage_create(const tn_call *call, const dnn_spec *spec, dnn_desc *const *descs,
                            dnn_stage *step);
@@ -33,8 +44,8 @@ tn_status dnn_stage_create_reorder(const tn_call *call, const dnn_desc *from, co
 // In bytes; 0 for a stage that was never made.
 uint64_t dnn_stage_scratchpad(const dnn_stage *step);
 const_dnnl_primitive_desc_t dnn_stage_desc(const dnn_stage *step);
-// `arguments` must have room for one more.
-tn_status dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,
-                        int count, void *scratchpad);
+// On any thread. `arguments` must have room for one more.
+dnnl_status_t dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,
+                            int count, void *scratchpad);
 
 #endif

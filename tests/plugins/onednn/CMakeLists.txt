@@ -11,12 +11,20 @@ target_include_directories(test_onednn_backend SYSTEM PRIVATE ${TENON_DNNL_INCLU
 add_dependencies(test_onednn tenon_plugin_onednn tenon_plugin_reference)
 add_dependencies(test_onednn_backend tenon_plugin_onednn tenon_plugin_reference)
 
+tenon_add_test(onednn_guest guest.c compare.c ../../host/sandbox.c LABELS unsanitized)
+tenon_add_test(onednn_threading threading.c)
+set_target_properties(test_onednn_threading PROPERTIES ENABLE_EXPORTS ON)
+target_include_directories(test_onednn_threading SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
+add_dependencies(test_onednn_guest tenon_plugin_onednn tenon_plugin_reference)
+add_dependencies(test_onednn_threading tenon_plugin_onednn)
+
+find_package(OpenMP REQUIRED COMPONENTS C) # as an application may use it, beside oneDNN
 add_executable(test_onednn_exact accuracy.c compare.c differential.c environment.c exact.c)
-target_link_libraries(test_onednn_exact PRIVATE tenon_test_support)
+target_link_libraries(test_onednn_exact PRIVATE tenon_test_support OpenMP::OpenMP_C)
 add_dependencies(test_onednn_exact tenon_plugin_onednn tenon_plugin_reference)
 set(exact $<TARGET_FILE:test_onednn_exact>)
 if(CMAKE_C_FLAGS MATCHES "-fsanitize") # too slow to repeat on each instruction set
-  tenon_add_script_test(onednn_differential env OMP_WAIT_POLICY=passive ${exact} --jobs 2)
+  tenon_add_script_test(onednn_differential ${exact} --jobs 2)
 else()
   tenon_add_script_test(onednn_differential ${CMAKE_CURRENT_SOURCE_DIR}/differential)
 endif()

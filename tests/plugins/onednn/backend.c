@@ -4,7 +4,7 @@
 #include <oneapi/dnnl/dnnl.h>
 #include <pthread.h>
 
-// From the OpenMP library that libtenon and oneDNN share.
+// From the OpenMP library that oneDNN brings.
 extern int omp_get_max_threads(void) __attribute__((weak));
 extern void omp_set_num_threads(int count) __attribute__((weak));
 

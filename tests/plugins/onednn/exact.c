@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-// From the OpenMP library that libtenon and oneDNN share.
-extern void GOMP_parallel(void (*)(void *), void *, unsigned, unsigned) __attribute__((weak));
-extern int omp_get_thread_num(void) __attribute__((weak));
+// From the OpenMP library that this program and oneDNN share.
+extern void GOMP_parallel(void (*)(void *), void *, unsigned, unsigned);
+extern int omp_get_thread_num(void);
 
 enum { ONNX_FLOAT64 = 11, MOST_INPUTS = 4 };
 
@@ -90,7 +90,6 @@ static void run_on_first_thread(void *data) {
 }
 
 void inside_parallel_region(void (*function)(void *data), void *data) {
-  cr_assert(GOMP_parallel && omp_get_thread_num);
   GOMP_parallel(run_on_first_thread, &(team_task){function, data}, 2, 0);
 }
 

@@ -59,6 +59,8 @@ typedef struct tn_check_options {
   // Optional: hears of each case when it ends.
   void (*progress)(const tn_check_result *result, size_t done, size_t total, void *data);
   void *progress_data;
+  // Optional: hears all that the runtime under test logs, in the process that runs the cases.
+  void (*log)(void *data, uint32_t level, const char *message);
 } tn_check_options;
 
 typedef struct tn_check_report {

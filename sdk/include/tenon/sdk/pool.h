@@ -30,6 +30,8 @@ typedef struct tni_pool_entry {
   uint64_t bytes;
 } tni_pool_entry;
 
+#define TNI_POOL_MEMORY "idle blocks in its pools"
+
 enum { TNI_POOL_SMALLEST = 256, TNI_POOL_BINS = 64 };
 
 // Its fields are private. Any number of threads may use it at once.
@@ -77,6 +79,7 @@ static inline void *tni_pool_unlink(tn_pool *pool, tni_pool_entry *entry) {
   *(entry->older ? &entry->older->newer : &pool->oldest) = entry->newer;
   *(entry->newer ? &entry->newer->older : &pool->newest) = entry->older;
   pool->stats.idle_bytes -= entry->bytes;
+  tn_report_memory(pool->host, NULL, TNI_POOL_MEMORY, -1, -(int64_t)entry->bytes);
   entry->next_of_size = pool->spare;
   pool->spare = entry;
   return entry->block;
@@ -144,6 +147,7 @@ static inline int tni_pool_keep(tn_pool *pool, void *block, uint64_t size) {
   *(pool->newest ? &pool->newest->newer : &pool->oldest) = entry;
   pool->newest = entry;
   pool->stats.idle_bytes += size;
+  tn_report_memory(pool->host, NULL, TNI_POOL_MEMORY, 1, (int64_t)size);
   return 1;
 }
 

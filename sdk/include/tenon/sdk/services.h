@@ -65,6 +65,21 @@ static inline tn_status tn_flag_int(const tn_host *host, const char *name, int64
   return TN_OK;
 }
 
+// For a long `run` to ask every millisecond or so. If it is true, return: the outputs are
+// discarded.
+static inline int tn_is_cancelled(const tn_call *call) {
+  return TN_HAS_FIELD(tn_host, call->host, is_cancelled) && call->host->is_cancelled &&
+         call->host->is_cancelled(call);
+}
+
+// As `report_memory` in tn_host. It does nothing in a host that lacks that.
+static inline void tn_report_memory(const tn_host *host, const char *op, const char *what,
+                                    int64_t count, int64_t bytes) {
+  if (TN_HAS_FIELD(tn_host, host, report_memory) && host->report_memory) {
+    host->report_memory(host, op, what, count, bytes);
+  }
+}
+
 // Every host has these two tables.
 static inline const tn_tensor_table *tn_tensors(const tn_host *host) {
   return (const tn_tensor_table *)host->get_table(host, TN_TENSOR_TABLE, 1);

@@ -1,0 +1,14 @@
+// The installations of Tenon that the process's programs and libraries were linked with.
+//
+// A process has one libtenon, whichever was loaded first. A library that was linked with another
+// installation, or Python's package with its own, must still find the plugins that lie there.
+#ifndef LOADER_INSTALLATIONS_H
+#define LOADER_INSTALLATIONS_H
+
+#include "base/platform.h"
+
+// Their folders of plugins, ended by null, in the arena. That of the code at `caller` comes first,
+// and this library's own last. One may be there twice.
+tn_status installations_list(const void *caller, struct arena *arena, const char ***out_folders);
+
+#endif

@@ -1,0 +1,14 @@
+// Gives each load of a C++ plugin statics of its own.
+//
+// GCC marks the statics of inline functions and templates as unique. If a plugin exports those, the
+// linker binds every later build to the first one's, and never unmaps that.
+#ifndef LOADER_UNIQUE_H
+#define LOADER_UNIQUE_H
+
+#include "loader/image.h"
+
+// Makes a sealed copy in which they are ordinary symbols, apart from those that the libraries
+// behind that handle, which may be null, have too. The caller closes it.
+tn_status unique_symbols_localize(const struct image *image, void *libraries, int *out_descriptor);
+
+#endif
