@@ -4,6 +4,7 @@ each engine is then a function that opens a model, and returns a function that r
 import ctypes
 import os
 import sys
+import threading
 from collections.abc import Callable
 from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t, c_uint32, c_void_p
 
@@ -62,14 +63,21 @@ def tenon(*flags: tuple[bytes, bytes]) -> Opener:
         runtime = create(library.tn_runtime_create, None)
         for flag in flags:
             must(library.tn_flag_set(runtime, *flag))
-        context = create(library.tn_context_create, runtime)
-        must(library.tn_context_set_backend(context, b"onednn"))
-        must(library.tn_context_set_threads(context, threads))
+        own = threading.local()
+
+        def new_context() -> c_void_p:
+            own.context = create(library.tn_context_create, runtime)
+            must(library.tn_context_set_backend(own.context, b"onednn"))
+            must(library.tn_context_set_threads(own.context, threads))
+            return own.context
+
+        new_context()
         graph = create(importer.tn_onnx_load, runtime, os.fsencode(path), None)
         count = library.tn_graph_input_count(graph)
         names = [library.tn_graph_input(graph, i).contents.name.decode() for i in range(count)]
 
         def run(inputs: dict[str, NDArray]) -> NDArray:
+            context = getattr(own, "context", None) or new_context()
             must(library.tn_scope_begin(context))
             tensors = (c_void_p * count)(*(write(context, inputs[name]) for name in names))
             output = c_void_p()

@@ -5,6 +5,7 @@ import shutil
 
 import models
 import native
+import neighbours
 import package
 import report
 from harness import BUILD, ROOT
@@ -29,6 +30,8 @@ def main() -> None:
         "bfloat16": ("Models in bfloat16", lambda: models.bfloat16(options, 5 // share)),
         "opening": ("Opening a model", lambda: models.opening(options, 5 // share)),
         "lengths": ("Changing shapes", lambda: models.lengths(options, models.REQUESTS // share)),
+        "shared": ("On two shared cores", lambda: neighbours.shared(5 // share)),
+        "memory": ("Memory", lambda: neighbours.memory(models.REQUESTS // share)),
         "planning": ("Planning", lambda: native.planning(5 // share)),
         "python": ("From Python", lambda: package.rows(9 // share)),
     }

@@ -11,6 +11,8 @@ GROUPS = {
     "bfloat16": "the same with the flag onednn.bfloat16",
     "opening": "the time to a model's first result, and peak memory",
     "lengths": "MiniLM with a new sequence length on every request",
+    "shared": "MiniLM on two cores that other processes use too",
+    "memory": "what a process keeps after many lengths, many threads or one large batch",
     "planning": "planning time against the size of the graph",
     "python": "the Python package: a call against PyTorch's, and a model against C",
 }
@@ -48,7 +50,7 @@ def needs(options: argparse.Namespace) -> set[str]:
     groups = set(options.groups)
     return (
         (set(options.model) if groups & {"models", "batch", "bfloat16", "opening"} else set())
-        | ({"minilm"} if groups & {"lengths", "python"} else set())
+        | ({"minilm"} if groups & {"lengths", "shared", "memory", "python"} else set())
         | ({"torch"} if groups & {"calls", "python"} else set())
     )
 

@@ -6,6 +6,7 @@ import os
 import re
 import statistics
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -42,21 +43,41 @@ class Worker:
         return {"ms": elapsed * 1e3, "peak": memory_mib("VmHWM")}
 
     def repeat(self, seconds: float) -> Figures:
-        """The median time of as many runs as begin within that time."""
+        """The median and the mean time of as many runs as begin within that time."""
         times = []
         end = time.perf_counter() + seconds
         while (start := time.perf_counter()) < end or not times:
             self.run(self.inputs)
             times.append(time.perf_counter() - start)
-        return {"ms": statistics.median(times) * 1e3}
+        return {"ms": statistics.median(times) * 1e3, "mean": statistics.mean(times) * 1e3}
 
-    def serve(self, lengths: list[int]) -> Figures:
+    def serve(self, lengths: list[int], batch: int = 1) -> Figures:
         """The total time of one request of each length, and the memory after them."""
-        requests = [self.make_inputs(1, length) for length in lengths]
+        requests = [self.make_inputs(batch, length) for length in lengths]
         start = time.perf_counter()
         for inputs in requests:
             self.run(inputs)
         return {"ms": (time.perf_counter() - start) * 1e3, "memory": memory_mib("VmRSS")}
+
+    def on_threads(self, count: int, at_once: bool) -> Figures:
+        """The memory after that many threads have each run it once, while they are still there."""
+        turn = threading.Semaphore(count if at_once else 1)
+        gathered = threading.Barrier(count + 1)
+
+        def serve() -> None:
+            gathered.wait()
+            with turn:
+                self.run(self.inputs)
+            gathered.wait()
+            gathered.wait()
+
+        for _ in range(count):
+            threading.Thread(target=serve).start()
+        gathered.wait()
+        gathered.wait()
+        memory = memory_mib("VmRSS")
+        gathered.wait()
+        return {"memory": memory}
 
     def idle(self) -> Figures:
         """The processor time that each other thread takes after a run."""
