@@ -10,6 +10,8 @@ __attribute__((constructor)) static void crash(void) {
 #endif
 
 static tn_status start(tn_backend_start_call *call) {
+  tn_log(call->host, TN_LOG_DEBUG, "looking for a device");
+  tn_log(call->host, TN_LOG_INFO, "the driver is there");
   return call->host->fail(call->host, TN_UNAVAILABLE, "no \x1b[31mdevice\xff");
 }
 

@@ -43,3 +43,15 @@ Test(usage, wrong_usage_exits_with_2_and_names_the_mistake) {
 Test(usage, results_that_cannot_be_written_are_a_failure) {
   tenon_fails("--version >&-", "cannot write the results");
 }
+
+Test(usage, log_shows_a_plugins_messages_from_that_level_up) {
+#define LIST_ODD "list --plugin '" FIXTURE("cli_odd") "'"
+  tenon(0, LIST_ODD);
+  cr_assert_null(strstr(err, "the driver is there"));
+  tenon(0, LIST_ODD " --log info");
+  assert_contains(err, "the driver is there");
+  cr_assert_null(strstr(err, "looking for a device"));
+  tenon(0, LIST_ODD " --log debug");
+  assert_contains(err, "looking for a device");
+  tenon_fails("list --log loud", "--log takes debug, info, warning or error, not 'loud'");
+}

@@ -69,8 +69,7 @@ typedef struct tn_manifest {
   // Since ABI 1.1, and optional: hands state over in a replacement or a rollback, while calls wait.
   // The outgoing build saves it, and must be able to serve on. The host frees `*out_data`, which
   // comes from `allocate`. The incoming build restores it after its `start`, before any call.
-  // Either refuses the replacement by failing. The bytes are the plugin's own, so give them a
-  // version.
+  // Either refuses the replacement by failing. The bytes are the plugin's own: version them.
   tn_status (*save_state)(const tn_plugin_call *call, void **out_data, uint64_t *out_size);
   tn_status (*restore_state)(const tn_plugin_call *call, const void *data, uint64_t size);
 } tn_manifest;

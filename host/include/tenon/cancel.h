@@ -15,8 +15,8 @@ typedef struct tn_cancellation tn_cancellation;
 
 // Makes one whose deadline is `timeout_ns` from now. It also ends when `parent`, which may be null,
 // does.
-// Ownership: the caller releases it, before or after the runtime. It holds its parent. Threads:
-// any.
+// Ownership: the caller releases it, before or after the runtime. It holds its parent.
+// Threads: any.
 TN_API tn_status tn_cancellation_create(tn_runtime *runtime, tn_cancellation *parent,
                                         uint64_t timeout_ns, tn_cancellation **out_cancellation);
 
@@ -34,8 +34,8 @@ TN_API tn_status tn_context_set_cancellation(tn_context *context, tn_cancellatio
 
 // For an application that must look for itself, as an interpreter does for signals. During a call,
 // `is_interrupted` is asked often, on the context's thread, and cancels that call by returning
-// other than 0. It may do what a kernel may. Null removes it. Ownership: keep `data` alive until
-// then. Threads: the context's.
+// other than 0. It may do what a kernel may. Null removes it.
+// Ownership: keep `data` alive until then. Threads: the context's.
 TN_API tn_status tn_context_set_interrupt(tn_context *context,
                                           int32_t (*is_interrupted)(void *data), void *data);
 

@@ -2,15 +2,16 @@
 //
 // All of it works at any time and from any thread. A change is one step: it happens wholly or not
 // at all, and every call that begins after it returns sees it. One that removes code waits for the
-// calls in flight and retires it, unless it is made from inside a call, which leaves that for
-// later.
+// calls in flight and retires it. That is left for later if the change is made from inside a call,
+// or if a call outlasts the flag loader.drain_timeout_ms. The application's own code is waited for
+// without limit, unless it was registered with a `release`.
 #ifndef TENON_PLUGINS_H
 #define TENON_PLUGINS_H
 
 #include <tenon/common.h>
 
-// Loads a file. If it is loaded already, nothing happens; if another plugin has its name, that is
-// a conflict.
+// Loads a file. If those bytes are loaded already, nothing happens; if another plugin has its name,
+// that is a conflict.
 // Ownership: the runtime keeps the plugin. Threads: any; see above.
 TN_API tn_status tn_plugin_load(tn_runtime *runtime, const char *path);
 
@@ -107,16 +108,17 @@ TN_API tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32
                                  void (*report)(const tn_watch_event *event), void *data,
                                  tn_watch **out_watch);
 
-// For an event loop: a descriptor that is readable when tn_watch_poll has work; -1 for null.
+// For an event loop: a descriptor that is readable when tn_watch_poll has work, which includes a
+// rescan each second; -1 for null.
 // Ownership: borrowed, and valid as long as the watcher. Threads: any.
 TN_API int tn_watch_descriptor(const tn_watch *watch);
 
 // Handles what has happened, waiting up to `timeout_ms` (-1: without limit) if nothing has.
-// Ownership: keeps nothing. Threads: any, but not from `report`.
+// Ownership: keeps nothing. Threads: any; from `report` it gives TN_WRONG_STATE.
 TN_API tn_status tn_watch_poll(tn_watch *watch, int32_t timeout_ms);
 
 // Stops watching, before or after the runtime's release. The plugins stay.
-// Ownership: ends the caller's. Threads: any, but not from `report`, nor while another polls.
+// Ownership: ends the caller's. Threads: any, `report` included, but not while another polls.
 TN_API void tn_watch_release(tn_watch *watch);
 
 #endif

@@ -63,8 +63,9 @@ typedef struct tn_holding_info {
 
 // tn_holding_info items for all that the runtime and its plugins keep, the largest first. An
 // earlier answer serves as a mark: given as `since`, only what has grown is listed, with its
-// growth. The figures are exact while no other thread is at work. Since 1.1. Ownership: the caller
-// releases the list. `since` may be null, and stays the caller's. Threads: any.
+// growth. The figures are exact while no other thread is at work. Since 1.1.
+// Ownership: the caller releases the list. `since` may be null, and stays the caller's.
+// Threads: any.
 TN_API tn_status tn_list_holdings(tn_runtime *runtime, const tn_list *since, tn_list **out_list);
 
 typedef struct tn_counters {

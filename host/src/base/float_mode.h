@@ -6,47 +6,7 @@
 #ifndef BASE_FLOAT_MODE_H
 #define BASE_FLOAT_MODE_H
 
-#include "base/util.h"
-
-#if defined(__x86_64__)
-
-enum { FLOAT_MODE_DEFAULT = 0x1f80, FLOAT_EXCEPTION_FLAGS = 0x3f };
-
-ALWAYS_INLINE uint32_t float_mode_get(void) {
-  return __builtin_ia32_stmxcsr() & ~(uint32_t)FLOAT_EXCEPTION_FLAGS;
-}
-
-static inline void float_mode_set(uint32_t mode) {
-  __builtin_ia32_ldmxcsr(mode | (__builtin_ia32_stmxcsr() & FLOAT_EXCEPTION_FLAGS));
-}
-
-#elif defined(__aarch64__)
-
-enum { FLOAT_MODE_DEFAULT = 0 };
-
-ALWAYS_INLINE uint32_t float_mode_get(void) {
-  uint64_t mode = 0;
-  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-  return (uint32_t)mode;
-}
-
-static inline void float_mode_set(uint32_t mode) {
-  __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)mode));
-}
-
-#else
-
-enum { FLOAT_MODE_DEFAULT = 0 };
-
-ALWAYS_INLINE uint32_t float_mode_get(void) {
-  return FLOAT_MODE_DEFAULT;
-}
-
-static inline void float_mode_set(uint32_t mode) {
-  (void)mode;
-}
-
-#endif
+#include "base/processor.h"
 
 ALWAYS_INLINE bool float_mode_is_default(void) {
   return float_mode_get() == FLOAT_MODE_DEFAULT;

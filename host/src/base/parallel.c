@@ -3,6 +3,7 @@
 
 #include "base/affinity.h"
 #include "base/clock.h"
+#include "base/processor.h"
 #include "base/util.h"
 
 #include <linux/futex.h>
@@ -62,19 +63,11 @@ static void announce(struct helper *helper, unsigned state, atomic_bool *other_s
   }
 }
 
-static void pause_processor(void) {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  __asm__ volatile("isb");
-#endif
-}
-
 // It yields as it spins, so that it takes a core only from nobody.
 static bool spin_until(struct helper *helper, unsigned wanted, uint64_t patience) {
   uint64_t start = 0;
   for (unsigned turn = 1; load_acquire(&helper->state) != wanted; turn++) {
-    pause_processor();
+    spin_pause();
     if (turn % PAUSES_PER_YIELD != 0) {
       continue;
     }

@@ -65,8 +65,7 @@ static inline tn_status tn_flag_int(const tn_host *host, const char *name, int64
   return TN_OK;
 }
 
-// For a long `run` to ask every millisecond or so. If it is true, return: the outputs are
-// discarded.
+// For a long `run` to ask every millisecond or so. If so, return: the outputs are discarded.
 static inline int tn_is_cancelled(const tn_call *call) {
   return TN_HAS_FIELD(tn_host, call->host, is_cancelled) && call->host->is_cancelled &&
          call->host->is_cancelled(call);
