@@ -36,8 +36,9 @@ add_library(tenon SHARED
   src/graph/planner.c src/graph/plans.c src/graph/region.c src/graph/resolve.c src/graph/run.c
   src/graph/schedule.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c src/loader/inspect.c
-  src/loader/installations.c src/loader/libraries.c src/loader/link.c src/loader/mapping.c
-  src/loader/memory_file.c src/loader/note.c src/loader/objects.c src/loader/probe.c
+  src/loader/installations.c src/loader/kept.c src/loader/libraries.c src/loader/link.c
+  src/loader/mapping.c src/loader/memory_file.c src/loader/names.c src/loader/note.c
+  src/loader/objects.c src/loader/opened.c src/loader/privacy.c src/loader/probe.c
   src/loader/residue.c src/loader/run_path.c src/loader/stub.c src/loader/unique.c
   src/runtime/change.c src/runtime/close_first.c src/runtime/discover.c src/runtime/folder_sync.c
   src/runtime/fork.c src/runtime/generation.c src/runtime/host_table.c src/runtime/install.c

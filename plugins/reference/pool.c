@@ -90,6 +90,8 @@ static void average(const tn_call *call, const tn_window *w, const taps *t, int6
   ref_put_real(call->outputs[0], position, count > 0 ? sum / count : NAN);
 }
 
+enum { POSITIONS_PER_LOOK = 256 };
+
 static tn_status run_pool(const tn_call *call, pool_fn pool) {
   const tn_view *x = call->inputs[0];
   const tn_view *y = call->outputs[0];
@@ -98,6 +100,9 @@ static tn_status run_pool(const tn_call *call, pool_fn pool) {
   const int64_t inputs = tn_view_span(x, 2, x->rank);
   const int64_t outputs = tn_view_span(y, 2, y->rank);
   for (int64_t position = 0; position < y->count; position++) {
+    if (position % POSITIONS_PER_LOOK == 0 && tn_is_cancelled(call)) {
+      break;
+    }
     const taps t = taps_of(&window, position % outputs);
     pool(call, &window, &t, position / outputs * inputs, position);
   }

@@ -57,7 +57,8 @@ add_vendor_fixture(first 11)
 add_vendor_fixture(second 12)
 
 add_hot_fixture(beside 9 HABIT="habits/beside.h")
-foreach(habit KEY LEAVES_A_THREAD JOINS_A_THREAD HANDLES_A_SIGNAL)
+add_hot_fixture(opens 9 HABIT="habits/opens.h")
+foreach(habit KEY KEY_OF_FREE LEAVES_A_THREAD JOINS_A_THREAD HANDLES_A_SIGNAL)
   string(TOLOWER ${habit} name)
   add_hot_fixture(${name} 3 HABIT="habits/threads.h" ${habit})
 endforeach()
@@ -107,6 +108,26 @@ foreach(version 1 2)
   add_plain_binary(MODULE cxx hot_${version}
     SOURCES fixtures/hot.c fixtures/statics.cpp DEFINITIONS VERSION=${version} USES_HELPER)
 endforeach()
+
+# Each version of these has a library of another SONAME.
+foreach(version 1 2 3)
+  add_plain_binary(SHARED versioned libcxx_${version}
+    SOURCES fixtures/inline_statics.cpp DEFINITIONS VALUE=${version})
+  add_plain_binary(SHARED versioned libtls_${version}
+    SOURCES fixtures/helper.c DEFINITIONS VALUE=${version} STATIC_TLS=256)
+  foreach(kind cxx tls)
+    add_plain_binary(MODULE versioned ${kind}_${version} ${user}
+      LIBRARIES fixture_versioned_lib${kind}_${version})
+  endforeach()
+endforeach()
+# The library's own run path leads elsewhere, and the plugin names it by a path.
+add_plain_binary(SHARED elsewhere libfront SOURCES fixtures/front.c LIBRARIES fixture_repaired_libback)
+set_target_properties(fixture_elsewhere_libfront PROPERTIES
+  NO_SONAME ON INSTALL_RPATH "$ORIGIN/../more")
+target_link_options(fixture_elsewhere_libfront PRIVATE "LINKER:-soname,./lib/libfront.so")
+add_plain_binary(MODULE elsewhere hot ${user} OPTIONS $<TARGET_FILE:fixture_elsewhere_libfront>
+  "LINKER:--allow-shlib-undefined")
+add_dependencies(fixture_elsewhere_hot fixture_elsewhere_libfront)
 
 # The toy device again, as another vendor's.
 set(toy ${PROJECT_SOURCE_DIR}/examples/device)

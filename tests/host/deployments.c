@@ -118,6 +118,19 @@ Test(deployments, a_link_to_the_folder_that_is_pointed_elsewhere_is_followed) {
   await_version(1);
 }
 
+Test(deployments, the_cure_for_a_folder_that_everyone_may_write_to_takes_effect) {
+  make_release("1", FIXTURE("hot_1"));
+  make_release("2", FIXTURE("hot_2"));
+  cr_assert_eq(chmod(scratch_path("2"), 0777), 0);
+  point_link("current", "1");
+  watch_folder("current");
+  point_link("current", "2");
+  await_report();
+  assert_contains(last_reason, "chmod o-w");
+  cr_assert_eq(chmod(scratch_path("2"), 0755), 0);
+  await_version(2);
+}
+
 Test(deployments, a_file_that_is_published_with_linkat_is_loaded) {
   char source[64];
   watch_folder("");

@@ -115,6 +115,69 @@ Test(linking, a_library_that_calls_into_its_plugin_calls_the_new_build) {
   cr_assert_eq(version_of("hot.AddVersion"), 41);
 }
 
+Test(linking, such_a_library_is_there_for_a_rollback_when_its_file_has_gone) {
+  (void)copy_file(FIXTURE("bound/libfront"), "libfront.so", -1);
+  assert_ok(tn_plugin_load(runtime, copy_file(FIXTURE("bound/hot_1"), "hot.so", -1)));
+  assert_ok(tn_plugin_replace(runtime, copy_file(FIXTURE("bound/hot_2"), "hot.so", -1)));
+  cr_assert_eq(unlink(scratch_path("libfront.so")), 0);
+  assert_fails(tn_plugin_replace(runtime, scratch_path("hot.so")), TN_BAD_PLUGIN, "libfront.so");
+  cr_assert_eq(version_of("hot.AddVersion"), 42);
+  assert_ok(tn_plugin_rollback(runtime, "hot"));
+  cr_assert_eq(version_of("hot.AddVersion"), 41);
+}
+
+Test(linking, a_library_outside_the_plugins_run_path_is_private_too) {
+  cr_assert(chdir(scratch_folder()) == 0 && mkdir("lib", 0755) == 0 && mkdir("more", 0755) == 0);
+  (void)copy_file(FIXTURE("elsewhere/libfront"), "lib/libfront.so", -1);
+  (void)copy_file(FIXTURE("repaired/libback"), "more/libback.so", -1);
+  assert_ok(tn_plugin_load(runtime, FIXTURE("elsewhere/hot")));
+  (void)copy_file(FIXTURE("underlinked/libback"), "more/libback.so", -1);
+  cr_assert_eq(version_of("hot.AddVersion"), 32);
+  assert_fails(tn_plugin_replace(runtime, FIXTURE("elsewhere/hot")), TN_CONFLICT,
+               "libback.so has changed");
+  assert_ok(tn_plugin_unload(runtime, "hot"));
+  assert_ok(tn_plugin_load(runtime, FIXTURE("elsewhere/hot")));
+  cr_assert_eq(version_of("hot.AddVersion"), 31);
+}
+
+Test(linking, a_library_that_the_plugin_opens_is_private_and_never_stale) {
+  (void)copy_file(FIXTURE("first/libhelper"), "libhelper.so", -1);
+  assert_ok(tn_plugin_load(runtime, copy_file(FIXTURE("opens"), "hot.so", -1)));
+  (void)copy_file(FIXTURE("second/libhelper"), "libhelper.so", -1);
+  cr_assert_eq(version_of("hot.AddVersion"), 11);
+  assert_ok(tn_plugin_replace(runtime, scratch_path("hot.so")));
+  cr_assert_eq(version_of("hot.AddVersion"), 12);
+}
+
+Test(linking, nor_is_it_when_a_new_one_is_renamed_into_place) {
+  (void)copy_file(FIXTURE("first/libhelper"), "libhelper.so", -1);
+  assert_ok(tn_plugin_load(runtime, copy_file(FIXTURE("opens"), "hot.so", -1)));
+  cr_assert_eq(
+      rename(copy_file(FIXTURE("second/libhelper"), "new", -1), scratch_path("libhelper.so")), 0);
+  assert_ok(tn_plugin_replace(runtime, scratch_path("hot.so")));
+  cr_assert_eq(version_of("hot.AddVersion"), 12);
+}
+
+// Loads versions 1, 2 and 3 in turn, each of which adds that many times `factor`.
+static void cycle_through_versions(const char *kind, int rounds, float factor) {
+  for (int round = 0; round < rounds; round++) {
+    char path[1024];
+    (void)snprintf(path, sizeof path, FIXTURE("versioned/%s_%d"), kind, 1 + round % 3);
+    assert_ok(tn_plugin_replace(runtime, path));
+    cr_assert_eq(version_of("hot.AddVersion"), factor * (float)(1 + round % 3));
+  }
+  assert_ok(tn_plugin_rollback(runtime, "hot"));
+  cr_assert_eq(version_of("hot.AddVersion"), factor * (float)(1 + (rounds - 2) % 3));
+}
+
+Test(linking, each_version_of_a_cxx_library_has_its_own_statics) {
+  cycle_through_versions("cxx", 6, 11);
+}
+
+Test(linking, libraries_with_initial_exec_data_succeed_each_other_without_end) {
+  cycle_through_versions("tls", 30, 1);
+}
+
 Test(linking, each_build_of_a_cxx_plugin_has_its_own_statics) {
   for (int round = 0; round < 4; round++) {
     assert_ok(tn_plugin_replace(runtime, round % 2 ? FIXTURE("cxx/hot_2") : FIXTURE("cxx/hot_1")));

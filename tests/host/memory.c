@@ -121,6 +121,16 @@ Test(memory, what_one_large_run_took_goes_during_small_ones_and_with_the_graph) 
   cr_assert_lt(reserved(), MIB);
 }
 
+Test(memory, released_tensors_are_kept_only_up_to_the_limit) {
+  assert_ok(tn_scope_begin(context));
+  for (int i = 0; i < 4; i++) {
+    tn_tensor *tensor = NULL;
+    assert_ok(tn_tensor_create(context, TN_UINT8, SHAPE(60L * MIB), NULL, &tensor));
+  }
+  assert_ok(tn_scope_end(context));
+  cr_assert(reserved() > 60L * MIB && reserved() <= 129L * MIB);
+}
+
 Test(memory, evicted_plans_are_freed_while_another_call_goes_on) {
   begin_hung_call();
   build_chain(3);

@@ -73,6 +73,13 @@ Test(staying, builds_that_each_keep_a_key_do_not_use_the_keys_up) {
   cr_assert_eq(version_of("hot.AddVersion"), 3);
 }
 
+Test(staying, nor_do_those_whose_key_outlives_their_code) {
+  for (int round = 0; round < PTHREAD_KEYS_MAX + 100; round++) {
+    assert_ok(tn_plugin_replace(runtime, FIXTURE("key_of_free")));
+  }
+  cr_assert_str_empty(retiring());
+}
+
 Test(staying, a_build_stays_while_its_signal_handler_is_installed) {
   assert_ok(tn_plugin_load(runtime, FIXTURE("handles_a_signal")));
   assert_ok(tn_plugin_unload(runtime, "hot"));

@@ -20,3 +20,9 @@ __attribute__((visibility("default"))) int rand_r(unsigned *seed) {
              ? FIRST_USABLE + drawn % USABLE
              : drawn;
 }
+
+// The dynamic linker guards what it allocates with a lock that the sanitizer cannot see.
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void); // NOLINT
+const char *__tsan_default_suppressions(void) { // NOLINT: the sanitizer's own name
+  return "called_from_lib:ld-linux\n";
+}

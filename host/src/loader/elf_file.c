@@ -2,24 +2,12 @@
 // changes nothing.
 #include "loader/elf_file.h"
 
+#include "loader/machine.h"
+
 #include <elf.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-
-#if defined(__x86_64__)
-#define THIS_MACHINE EM_X86_64
-#define STATIC_TLS_RELOCATION R_X86_64_TPOFF64
-#elif defined(__aarch64__)
-#define THIS_MACHINE EM_AARCH64
-#define STATIC_TLS_RELOCATION R_AARCH64_TLS_TPREL
-#elif defined(__riscv)
-#define THIS_MACHINE EM_RISCV
-#define STATIC_TLS_RELOCATION R_RISCV_TLS_TPREL64
-#elif defined(__powerpc64__)
-#define THIS_MACHINE EM_PPC64
-#define STATIC_TLS_RELOCATION R_PPC64_TPREL64
-#endif
 
 enum {
   MOST_SEGMENTS = 256,

@@ -2,7 +2,7 @@
 #include "loader/image.h"
 
 #include "loader/folder.h"
-#include "loader/libraries.h"
+#include "loader/kept.h"
 #include "loader/memory_file.h"
 
 #include <descriptor.h>

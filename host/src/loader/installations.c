@@ -3,6 +3,7 @@
 
 #include "loader/folder.h"
 #include "loader/objects.h"
+#include "loader/run_path.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -40,17 +41,12 @@ static const char *plugins_beside(struct arena *arena, const char *folder) {
 }
 
 static const char *search(struct arena *arena, void *user) {
-  Dl_serinfo sizes;
-  Dl_serinfo *path =
-      dlinfo(user, RTLD_DI_SERINFOSIZE, &sizes) == 0 ? arena_new(arena, sizes.dls_size, 1) : NULL;
+  const Dl_serinfo *path = search_path_of(arena, user);
   if (!path) {
     return NULL;
   }
-  path->dls_size = sizes.dls_size;
-  path->dls_cnt = sizes.dls_cnt;
-  const unsigned count = dlinfo(user, RTLD_DI_SERINFO, path) == 0 ? path->dls_cnt : 0;
   const Dl_serpath *folders = path->dls_serpath;
-  for (unsigned i = 0; i < count; i++) {
+  for (unsigned i = 0; i < path->dls_cnt; i++) {
     // The working directory is never searched for plugins.
     const char *found =
         folders[i].dls_name[0] == '/' ? plugins_beside(arena, folders[i].dls_name) : NULL;

@@ -24,6 +24,7 @@ struct library {
   // another file while it does.
   void *anchor;
   bool is_bound;
+  uint64_t static_tls;
   uint64_t seen; // the number of the last search that found it loaded
   char path[];
 };
@@ -52,6 +53,7 @@ void library_remember(const struct object *object, const char *path, bool is_bou
   library->span = object->span;
   library->hash = hash_of_file(path);
   library->is_bound = is_bound;
+  library->static_tls = object_static_tls(object);
   memcpy(library->path, path, strlen(path) + 1);
   lock(&libraries_lock);
   RING_EACH(struct library, stale, &libraries) {
@@ -97,7 +99,8 @@ void libraries_forget_unloaded(void) {
 struct memory {
   bool is_known, is_bound;
   struct span span;
-  uint64_t hash;
+  uint64_t hash, static_tls;
+  struct stat identity;
 };
 
 static struct memory recall(uintptr_t begin, const struct stat *file) {
@@ -105,7 +108,8 @@ static struct memory recall(uintptr_t begin, const struct stat *file) {
   lock(&libraries_lock);
   RING_EACH(struct library, library, &libraries) {
     if (file ? same_file(file, &library->identity) : library->span.begin == begin) {
-      memory = (struct memory){true, library->is_bound, library->span, library->hash};
+      memory = (struct memory){true,          library->is_bound,   library->span,
+                               library->hash, library->static_tls, library->identity};
     }
   }
   unlock(&libraries_lock);
@@ -114,6 +118,30 @@ static struct memory recall(uintptr_t begin, const struct stat *file) {
 
 bool library_is_loaded(struct span span) {
   return recall(span.begin, NULL).is_known;
+}
+
+bool library_is_stale(struct span span, const char *path) {
+  const struct memory memory = recall(span.begin, NULL);
+  struct stat now;
+  return memory.is_known && stat(path, &now) == 0 && !same_contents(&now, &memory.identity) &&
+         memory.hash != hash_of_file(path);
+}
+
+uint64_t library_static_tls(struct span span) {
+  return recall(span.begin, NULL).static_tls;
+}
+
+uint64_t library_stays(uintptr_t address) {
+  uint64_t static_tls = 0;
+  lock(&libraries_lock);
+  RING_EACH(struct library, library, &libraries) {
+    if (span_has(library->span, address)) {
+      static_tls = library->static_tls;
+      library->static_tls = 0;
+    }
+  }
+  unlock(&libraries_lock);
+  return static_tls;
 }
 
 uint64_t library_stamp(struct span span) {
@@ -133,6 +161,7 @@ uint64_t library_stamp(struct span span) {
 struct check {
   struct arena *arena;
   struct library_survey *survey;
+  const char *folder;         // the plugin's
   VECTOR(const char *) names; // that have been checked
 };
 
@@ -145,7 +174,7 @@ static tn_status has_changed(const char *path) {
   return fail(
       TN_CONFLICT,
       "its library %s has changed, but the process has loaded the earlier one; give the new "
-      "one another SONAME, or unload the plugin first",
+      "one another SONAME",
       path);
 }
 
@@ -186,7 +215,7 @@ static tn_status compare(struct check *check, const struct object *loaded, const
 }
 
 static tn_status check_loaded(struct check *check, const char *name, const char *path,
-                              bool is_shipped) {
+                              bool is_shipped, bool *out_is_loaded) {
   struct stat file;
   const struct memory memory = stat(path, &file) == 0 ? recall(0, &file) : (struct memory){0};
   if (memory.is_known && memory.hash != hash_of_file(path)) {
@@ -194,6 +223,7 @@ static tn_status check_loaded(struct check *check, const char *name, const char 
   }
   struct object loaded;
   void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  *out_is_loaded = handle != NULL;
   if (!handle) {
     return TN_OK;
   }
@@ -221,26 +251,51 @@ static bool is_first_visit(struct check *check, const char *name) {
   return PUSH(check->arena, &check->names, name);
 }
 
-// `inherited` has the folders under $ORIGIN that the files above this one pass on.
-static tn_status check_needed(struct check *check, const struct elf_file *file,
-                              const char *const *folders, const char *inherited, int depth) {
+// Where a file's libraries are looked for, as run paths. `shipped` has those under $ORIGIN.
+struct search {
+  const char *shipped, *all;
+};
+
+static const char *join(struct arena *arena, const char *first, const char *second) {
+  return arena_format(arena, "%s%s%s", first, *first && *second ? ":" : "", second);
+}
+
+// Null for one of the system's.
+static const char *find_library(struct check *check, struct search search, const char *folder,
+                                const char *name) {
   struct arena *arena = check->arena;
-  const char *shipped =
-      arena_format(arena, "%s:%s", run_path_spell(arena, file->run_path, folders, true), inherited);
-  const char *all = run_path_spell(arena, file->run_path, folders, false);
+  if (strchr(name, '/')) {
+    const char *path = spell_origin(arena, name, folder);
+    return access(path, F_OK) == 0 ? path : NULL;
+  }
+  const char *path = run_path_find(arena, search.all, name);
+  return path ? path : run_path_find(arena, check->folder, name); // by LD_LIBRARY_PATH, perhaps
+}
+
+// `inherited` is what the files above this one pass on.
+static tn_status check_needed(struct check *check, const struct elf_file *file,
+                              const char *const *folders, struct search inherited, int depth) {
+  struct arena *arena = check->arena;
+  const struct search search = {
+      join(arena, run_path_spell(arena, file->run_path, folders, true), inherited.shipped),
+      join(arena, run_path_spell(arena, file->run_path, folders, false), inherited.all)};
   for (const char **name = file->needed; *name && depth < DEEPEST; name++) {
-    const char *beside = run_path_find(arena, shipped + (*shipped == ':'), *name);
-    const char *path = beside ? beside : run_path_find(arena, all, *name);
+    const char *beside = strchr(*name, '/') ? NULL : run_path_find(arena, search.shipped, *name);
+    const char *path = beside ? beside : find_library(check, search, folders[0], *name);
     if (!path || !is_first_visit(check, *name)) {
       continue;
     }
-    TN_TRY(check_loaded(check, *name, path, beside != NULL));
-    if (beside) {
-      struct elf_file library;
-      TN_TRY(read_library(check, path, &library));
+    bool is_loaded = false;
+    TN_TRY(
+        check_loaded(check, strchr(*name, '/') ? path : *name, path, beside != NULL, &is_loaded));
+    struct elf_file library;
+    const tn_status status = read_library(check, path, &library);
+    if (status == TN_OK) {
+      check->survey->static_tls += is_loaded ? 0 : library.static_tls;
       TN_TRY(check_needed(check, &library, (const char *[]){folder_of(arena, path), NULL},
-                          file->run_path_is_inherited ? shipped + (*shipped == ':') : inherited,
-                          depth + 1));
+                          file->run_path_is_inherited ? search : inherited, depth + 1));
+    } else if (beside) { // the linker may pass any other by
+      return status;
     }
     TN_TRY(arena_status(arena));
   }
@@ -249,7 +304,8 @@ static tn_status check_needed(struct check *check, const struct elf_file *file,
 
 tn_status libraries_check(const struct image *image, struct arena *arena,
                           struct library_survey *out_survey) {
-  struct check check = {.arena = arena, .survey = out_survey};
+  struct check check = {
+      .arena = arena, .survey = out_survey, .folder = folder_of(arena, image->full_path)};
   *out_survey = (struct library_survey){0};
   libraries_forget_unloaded();
   const struct memory own = recall(0, &image->identity);
@@ -259,46 +315,5 @@ tn_status libraries_check(const struct image *image, struct arena *arena,
   }
   const char *const folders[] = {folder_of(arena, image->real_path),
                                  folder_of(arena, image->full_path), NULL};
-  return check_needed(&check, &image->file, folders, "", 0);
-}
-
-struct kept_libraries {
-  atomic_uint refs;
-  size_t count;
-  void *handles[];
-};
-
-struct kept_libraries *libraries_keep(const char *const *names) {
-  size_t count = 0;
-  while (names[count]) {
-    count++;
-  }
-  struct kept_libraries *kept = calloc(1, sizeof *kept + count * sizeof(void *));
-  if (!kept) {
-    return NULL;
-  }
-  atomic_init(&kept->refs, 1);
-  for (size_t i = 0; i < count; i++) {
-    kept->handles[kept->count] = dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD);
-    kept->count += kept->handles[kept->count] != NULL;
-  }
-  return kept;
-}
-
-struct kept_libraries *libraries_retain(struct kept_libraries *kept) {
-  if (kept) {
-    atomic_fetch_add(&kept->refs, 1);
-  }
-  return kept;
-}
-
-void libraries_release(struct kept_libraries *kept) {
-  if (!kept || atomic_fetch_sub(&kept->refs, 1) != 1) {
-    return;
-  }
-  for (size_t i = 0; i < kept->count; i++) {
-    (void)dlclose(kept->handles[i]);
-  }
-  free(kept);
-  libraries_forget_unloaded();
+  return check_needed(&check, &image->file, folders, (struct search){"", ""}, 0);
 }

@@ -1,4 +1,4 @@
-// A plugin's private libraries: those that its own run path leads to.
+// A plugin's private libraries, as privacy.h tells them from the system's.
 //
 // A process has one library of each SONAME, and one object for each file. Asked for a second, the
 // linker silently gives the first. So Tenon remembers what each private library held as it was
@@ -21,6 +21,7 @@ void libraries_forget_unloaded(void);
 struct library_survey {
   VECTOR(struct span) loaded; // in the arena
   const char *bound;          // one that calls into another build of a plugin; or null
+  uint64_t static_tls;        // of those that are not loaded
 };
 
 // Fails, naming the library, if the image would get other code than is in its files, or one is cut
@@ -31,10 +32,12 @@ bool library_is_loaded(struct span span);
 // It changes when the file of a library in that span does.
 uint64_t library_stamp(struct span span);
 
-// Holds loaded libraries by their names, which end with null. Null without memory.
-struct kept_libraries *libraries_keep(const char *const *names);
-// These accept null.
-struct kept_libraries *libraries_retain(struct kept_libraries *kept);
-void libraries_release(struct kept_libraries *kept);
+// Whether it is remembered, and that file holds other bytes.
+bool library_is_stale(struct span span, const char *path);
+
+// Its initial-exec thread-local data, which unloading it would give back to the process's reserve.
+uint64_t library_static_tls(struct span span);
+// Says that the library at that address will not be unloaded. Returns what that figure was.
+uint64_t library_stays(uintptr_t address);
 
 #endif

@@ -6,7 +6,10 @@
 // real path. So dladdr and the plugin's own calls of dlopen find what lies beside its file.
 #include "loader/link.h"
 
-#include "loader/folder.h"
+#include "loader/kept.h"
+#include "loader/names.h"
+#include "loader/opened.h"
+#include "loader/privacy.h"
 #include "loader/residue.h"
 #include "loader/run_path.h"
 #include "loader/stub.h"
@@ -14,8 +17,6 @@
 
 #include <descriptor.h>
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 // One load. It lasts from before the dlopen until after it.
@@ -24,10 +25,10 @@ struct linking {
   struct mapping *mapping;
   tn_runtime *runtime;
   struct arena arena;
-  const char *descriptors;  // their folder; null without /proc
-  const char *installation; // the folder of libtenon
-  const char *run_path;     // spelled out
+  const char *descriptors; // their folder; null without /proc
+  const char *run_path;    // spelled out
   const char *const *needed;
+  struct privacy privacy;
   const char *name;  // of the plugin, for the linker
   const char *first; // the name of the first object that the dlopen in hand loads
   bool is_late;      // the constructors have run
@@ -41,41 +42,6 @@ void link_keep_for_good(const char *name) {
   if (handle) {
     (void)dlclose(handle);
   }
-}
-
-static bool is_being_debugged(void) {
-  char status[512] = "";
-  int file = descriptor_lift(open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC));
-  const char *tracer =
-      read(file, status, sizeof status - 1) > 0 ? strstr(status, "TracerPid:") : NULL;
-  descriptor_close(&file);
-  return tracer && strtol(tracer + strlen("TracerPid:"), NULL, 10) != 0;
-}
-
-// This one serves any thread, after a fork too, and once the main thread has ended. But a debugger
-// opens the name itself, and so needs the process's number.
-static const char *folder_of_descriptors(struct arena *arena) {
-  static const char usual[] = "/proc/thread-self/fd";
-  char process[32] = "";
-  if (access(usual, X_OK) != 0) {
-    return NULL;
-  }
-  return is_being_debugged() && readlink("/proc/self", process, sizeof process - 1) > 0
-             ? arena_format(arena, "/proc/%s/fd", process)
-             : usual;
-}
-
-// The linker takes a name that it knows for the object that it has, and both paths and descriptors
-// come round again. So each name also spells out a new number, one bit to a component, in slashes
-// and dots that lead nowhere else.
-static const char *unique_name(struct arena *arena, const char *folder, const char *file) {
-  static _Atomic uint64_t names;
-  char steps[2 * 64 + 1] = "";
-  size_t used = 0;
-  for (uint64_t bits = atomic_fetch_add(&names, 1) + 1; bits != 0; bits >>= 1) {
-    used += (size_t)snprintf(steps + used, sizeof steps - used, "%s", bits & 1 ? "./" : "/");
-  }
-  return arena_format(arena, "%s/%s%s", folder, steps, file);
 }
 
 static bool collect(const struct object *object, void *data) {
@@ -102,15 +68,17 @@ struct adoption {
   bool is_bound, was_redirected;
 };
 
-static uintptr_t redirect(const struct import *import, void *data) {
+static void redirect(const struct object *object, const struct import *import, void *data) {
   struct adoption *adoption = data;
   // Each build has the same inline functions and templates, which are weak.
   adoption->is_bound |= span_has(adoption->plugin, import->address) &&
                         (import->symbol->st_shndx == SHN_UNDEF ||
                          ELF64_ST_BIND(import->symbol->st_info) == STB_GLOBAL);
   const uintptr_t address = residue_redirect(import);
-  adoption->was_redirected |= address != import->address;
-  return address;
+  if (address != import->address) {
+    adoption->was_redirected = true;
+    object_write(object, import->slot, address);
+  }
 }
 
 // `path` is the object's file, or null for a copy. Returns whether it calls into the plugin.
@@ -118,7 +86,10 @@ static bool adopt(struct linking *linking, const struct object *object, const ch
   struct mapping *mapping = linking->mapping;
   const bool is_plugin = object->span.begin == mapping->code.begin;
   struct adoption adoption = {.plugin = is_plugin ? (struct span){0, 0} : mapping->code};
-  object_redirect_imports(object, redirect, &adoption);
+  object_visit_imports(object, redirect, &adoption);
+  if (linking->image->is_private) {
+    opened_libraries_follow(object);
+  }
   const bool may_have_threads = linking->is_late && adoption.was_redirected;
   if (may_have_threads) {
     mapping->stays_because = "threads or keys that its constructors may have made";
@@ -138,6 +109,7 @@ static void adopt_plugin(struct linking *linking, const struct object *object) {
   struct mapping *mapping = linking->mapping;
   const struct image *image = linking->image;
   mapping->code = object->span;
+  privacy_extend(&linking->privacy, object, folder_of(&linking->arena, image->real_path));
   if (mapping->origin >= 0) {
     int folder =
         open(folder_of(&linking->arena, image->full_path), O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -155,16 +127,11 @@ static void adopt_plugin(struct linking *linking, const struct object *object) {
   }
 }
 
-// What lies beside libtenon is the installation's, which a package manager never writes over.
-static bool is_private(struct linking *linking, const struct object *object) {
-  if (!run_path_has(linking->run_path, object->name) ||
-      linking->mapping->library_count == MOST_PRIVATE_LIBRARIES) {
-    return false;
-  }
-  struct stat folder;
-  struct stat installation;
-  return stat(folder_of(&linking->arena, object->name), &folder) != 0 ||
-         stat(linking->installation, &installation) != 0 || !same_file(&folder, &installation);
+static void adopt_library(struct linking *linking, const struct object *object) {
+  struct mapping *mapping = linking->mapping;
+  privacy_extend(&linking->privacy, object, folder_of(&linking->arena, object->name));
+  mapping->has_bound_library |= adopt(linking, object, object->name);
+  mapping->libraries[mapping->library_count++] = object->span;
 }
 
 static void adopt_loaded(struct linking *linking) {
@@ -176,11 +143,12 @@ static void adopt_loaded(struct linking *linking) {
     if (linking->name && strcmp(object->name, linking->name) == 0) {
       adopt_plugin(linking, object);
     } else if (i == 0) { // the stub, for which a debugger would open a descriptor of its own
+      privacy_extend(&linking->privacy, object, linking->privacy.folder);
       free(mapping->stub_name);
       mapping->stub_name = rename_object(object, "");
-    } else if (is_private(linking, object)) {
-      mapping->has_bound_library |= adopt(linking, object, object->name);
-      mapping->libraries[mapping->library_count++] = object->span;
+    } else if (mapping->library_count < MOST_PRIVATE_LIBRARIES &&
+               privacy_covers(&linking->privacy, object->name)) {
+      adopt_library(linking, object);
     } else {
       continue;
     }
@@ -190,7 +158,14 @@ static void adopt_loaded(struct linking *linking) {
 
 // Runs inside dlopen, once all is mapped and relocated.
 static void before_constructors(void) {
-  adopt_loaded(linking_now);
+  struct linking *linking = linking_now;
+  const struct mapping *mapping = linking->mapping;
+  adopt_loaded(linking);
+  for (size_t i = 1; i < linking->loaded.count; i++) {
+    if (!linking->loaded.items[i].name) {
+      unique_symbols_rebind(&linking->loaded.items[i], mapping->libraries, mapping->library_count);
+    }
+  }
 }
 
 // The rest are the system's. One that has threads, as OpenMP's does, could never be unmapped.
@@ -225,8 +200,7 @@ static bool open_stub(struct linking *linking, void **out_handle) {
   }
   struct linking *outer = linking_now; // a constructor may load a plugin in turn
   linking_now = linking;
-  linking->first =
-      unique_name(&linking->arena, linking->descriptors, arena_format(&linking->arena, "%d", file));
+  linking->first = name_of_descriptor(&linking->arena, linking->descriptors, file);
   *out_handle = linking->arena.failed ? NULL : dlopen(linking->first, RTLD_NOW | RTLD_LOCAL);
   linking_now = outer;
   descriptor_close(&file);
@@ -335,6 +309,29 @@ static bool names_origin_in_needed(const struct elf_file *file) {
   return found;
 }
 
+// Copies that stand in for files come first. The linker then knows them by their SONAMEs.
+static const char *const *list_needed(struct linking *linking) {
+  const char *const *own = linking->image->file.needed;
+  const int *copies = libraries_standing_in(linking->image->libraries, &linking->arena);
+  size_t copy_count = 0;
+  size_t own_count = 0;
+  while (copies[copy_count] >= 0) {
+    copy_count++;
+  }
+  while (own[own_count]) {
+    own_count++;
+  }
+  const char **needed = ARENA_NEW(&linking->arena, const char *, copy_count + own_count + 1);
+  if (!needed || !linking->descriptors) {
+    return own;
+  }
+  for (size_t i = 0; i < copy_count; i++) {
+    needed[i] = name_of_descriptor(&linking->arena, linking->descriptors, copies[i]);
+  }
+  memcpy(needed + copy_count, own, own_count * sizeof *own);
+  return needed;
+}
+
 static tn_status choose_and_link(struct linking *linking) {
   const struct image *image = linking->image;
   linking->descriptors = folder_of_descriptors(&linking->arena);
@@ -343,11 +340,9 @@ static tn_status choose_and_link(struct linking *linking) {
     folders[1] = plain_folder(linking, image->full_path);
   }
   linking->run_path = run_path_spell(&linking->arena, image->file.run_path, folders, false);
-  linking->needed = image->file.needed;
-  char bundled[PATH_MAX];
-  linking->installation = *linking->run_path && bundled_path("..", bundled, sizeof bundled)
-                              ? arena_string(&linking->arena, bundled)
-                              : "";
+  linking->needed = list_needed(linking);
+  linking->privacy = (struct privacy){&linking->arena, folder_of(&linking->arena, image->full_path),
+                                      linking->run_path};
   TN_TRY(arena_status(&linking->arena));
   if (!image->is_private || !linking->descriptors || names_origin_in_needed(&image->file)) {
     return link_by_path(linking);

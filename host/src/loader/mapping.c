@@ -2,6 +2,7 @@
 #include "loader/mapping.h"
 
 #include "base/float_mode.h"
+#include "loader/kept.h"
 #include "loader/link.h"
 #include "loader/residue.h"
 
@@ -29,6 +30,7 @@ static void note_openmp(void *handle) {
     return;
   }
   keep_for_good(pause);
+  (void)library_stays(pause);
   for (size_t i = 0; i < MOST_OPENMP_LIBRARIES; i++) {
     uintptr_t known = 0;
     if (atomic_compare_exchange_strong(&openmp_pauses[i], &known, pause) || known == pause) {
@@ -53,6 +55,26 @@ static tn_status find_entry(struct image *image) {
   return entry ? TN_OK : fail(TN_BAD_PLUGIN, "it does not itself export " TN_ENTRY_SYMBOL);
 }
 
+// A library that must go when its plugin does cannot be kept loaded.
+static bool must_unload_libraries(const struct mapping *mapping) {
+  bool must = mapping->has_bound_library;
+  for (size_t i = 0; i < mapping->library_count; i++) {
+    must = must || (library_static_tls(mapping->libraries[i]) != 0 &&
+                    !residue_has_key(mapping->libraries[i]));
+  }
+  return must;
+}
+
+static void keep_libraries(struct image *image) {
+  const struct mapping *mapping = image->mapping;
+  if (!libraries_are_copies(image->libraries)) {
+    libraries_release(image->libraries);
+    image->libraries = must_unload_libraries(mapping)
+                           ? libraries_keep_copies(mapping->libraries, mapping->library_count)
+                           : libraries_keep(image->file.needed);
+  }
+}
+
 static tn_status map(struct image *image, tn_runtime *runtime, const struct span *libraries,
                      size_t library_count) {
   struct mapping *mapping = image->mapping = calloc(1, sizeof *mapping);
@@ -71,8 +93,7 @@ static tn_status map(struct image *image, tn_runtime *runtime, const struct span
   }
   TN_TRY(link_image(image, runtime));
   note_openmp(mapping->handle);
-  libraries_release(image->libraries);
-  image->libraries = mapping->has_bound_library ? NULL : libraries_keep(image->file.needed);
+  keep_libraries(image);
   return find_entry(image);
 }
 
@@ -126,6 +147,7 @@ static void keep_libraries_in_use(const struct mapping *mapping) {
     if (residue_has_thread(library, 0) || residue_has_key(library) ||
         residue_has_signal_handler(library)) {
       keep_for_good(library.begin);
+      atomic_fetch_add(&wasted, library_stays(library.begin));
     }
   }
 }
@@ -155,6 +177,7 @@ const char *mapping_unmap(struct mapping *mapping) {
     (void)dlclose(again);
   }
   mapping->handle = NULL;
+  residue_orphan_keys(mapping->code);
   libraries_forget_unloaded();
   return NULL;
 }
@@ -168,7 +191,18 @@ void mapping_release(struct mapping *mapping) {
   }
 }
 
+uint64_t mapping_static_tls(const struct mapping *mapping) {
+  uint64_t bytes = mapping->static_tls;
+  for (size_t i = 0; i < mapping->library_count; i++) {
+    bytes += library_static_tls(mapping->libraries[i]);
+  }
+  return bytes;
+}
+
 void mapping_waste_static_tls(struct mapping *mapping) {
+  for (size_t i = 0; i < mapping->library_count; i++) {
+    atomic_fetch_add(&wasted, library_stays(mapping->libraries[i].begin));
+  }
   if (!mapping->wastes_static_tls) {
     mapping->wastes_static_tls = true;
     atomic_fetch_add(&wasted, mapping->static_tls);

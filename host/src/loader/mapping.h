@@ -39,7 +39,8 @@ const char *mapping_unmap(struct mapping *mapping);
 void mapping_release(struct mapping *mapping);
 
 // Initial-exec thread-local data comes from a small reserve of the whole process. The linker takes
-// back only the part that it gave out last. These count what plugins have lost of it.
+// back only the part that it gave out last. These count what plugins have, and have lost, of it.
+uint64_t mapping_static_tls(const struct mapping *mapping); // with its libraries'
 void mapping_waste_static_tls(struct mapping *mapping);
 uint64_t wasted_static_tls(void);
 

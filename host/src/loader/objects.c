@@ -2,6 +2,7 @@
 #include "loader/objects.h"
 
 #include "base/util.h"
+#include "loader/machine.h"
 #include "loader/memory_file.h"
 
 #include <descriptor.h>
@@ -20,8 +21,8 @@ static struct span span_of(const struct object *object, const Elf64_Phdr *segmen
 static int visit_one(struct dl_phdr_info *info, size_t size, void *data) {
   (void)size;
   const struct visitor *visitor = data;
-  struct object object = {
-      info->dlpi_name, info->dlpi_addr, {0, 0}, info->dlpi_phdr, info->dlpi_phnum};
+  struct object object = {info->dlpi_name, info->dlpi_addr,  {0, 0},
+                          info->dlpi_phdr, info->dlpi_phnum, info->dlpi_tls_modid};
   for (size_t i = 0; i < object.segment_count; i++) {
     if (object.segments[i].p_type == PT_LOAD) { // they are in rising order
       const struct span span = span_of(&object, &object.segments[i], object.segments[i].p_memsz);
@@ -50,6 +51,20 @@ bool object_of_handle(void *handle, struct object *out_object) {
     out_object->base = map->l_addr;
     objects_visit(take_if_at_base, out_object);
   }
+  return out_object->name != NULL;
+}
+
+static bool take_if_around(const struct object *object, void *data) {
+  struct object *wanted = data;
+  if (span_has(object->span, wanted->base)) {
+    *wanted = *object;
+  }
+  return !wanted->name;
+}
+
+bool object_at(uintptr_t address, struct object *out_object) {
+  *out_object = (struct object){.base = address};
+  objects_visit(take_if_around, out_object);
   return out_object->name != NULL;
 }
 
@@ -88,14 +103,70 @@ static const void *dynamic_table(const struct object *object, int64_t tag) {
   return (const void *)(span_has(object->span, value) ? value : object->base + value);
 }
 
-bool object_needs(const struct object *object, const char *library) {
-  const char *strings = dynamic_table(object, DT_STRTAB);
+const char *object_needed(const struct object *object, size_t index) {
   for (const Elf64_Dyn *entry = dynamic_section(object); entry->d_tag != DT_NULL; entry++) {
-    if (entry->d_tag == DT_NEEDED && strcmp(strings + entry->d_un.d_val, library) == 0) {
+    if (entry->d_tag == DT_NEEDED && index-- == 0) {
+      return (const char *)dynamic_table(object, DT_STRTAB) + entry->d_un.d_val;
+    }
+  }
+  return NULL;
+}
+
+bool object_needs(const struct object *object, const char *library) {
+  const char *name = NULL;
+  for (size_t i = 0; (name = object_needed(object, i)); i++) {
+    if (strcmp(name, library) == 0) {
       return true;
     }
   }
   return false;
+}
+
+const char *object_run_path(const struct object *object, bool *out_is_inherited) {
+  const uint64_t own = dynamic_value(object, DT_RUNPATH);
+  const uint64_t offset = own ? own : dynamic_value(object, DT_RPATH);
+  *out_is_inherited = own == 0;
+  return offset ? (const char *)dynamic_table(object, DT_STRTAB) + offset : "";
+}
+
+const Elf64_Sym *object_definition(const struct object *object, const char *name) {
+  const struct {
+    uint32_t bucket_count, first_symbol, filter_words, filter_shift;
+    uint64_t filter[];
+  } *table = dynamic_table(object, DT_GNU_HASH);
+  if (dynamic_value(object, DT_GNU_HASH) == 0 || table->bucket_count == 0) {
+    return NULL;
+  }
+  uint32_t hash = 5381;
+  for (const char *at = name; *at; at++) {
+    hash = hash * 33 + (unsigned char)*at;
+  }
+  const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
+  const uint32_t *chains = buckets + table->bucket_count;
+  const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
+  const char *strings = dynamic_table(object, DT_STRTAB);
+  for (uint32_t i = buckets[hash % table->bucket_count]; i != 0;) {
+    if (symbols[i].st_shndx != SHN_UNDEF && strcmp(strings + symbols[i].st_name, name) == 0) {
+      return &symbols[i];
+    }
+    i = chains[i - table->first_symbol] & 1 ? 0 : i + 1; // that bit ends a chain
+  }
+  return NULL;
+}
+
+uint64_t object_static_tls(const struct object *object) {
+  const Elf64_Phdr *block = find_segment(object, PT_TLS);
+  const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
+  const Elf64_Rela *relocations = dynamic_table(object, DT_RELA);
+  const size_t count = block ? dynamic_value(object, DT_RELASZ) / sizeof *relocations : 0;
+  for (size_t i = 0; i < count; i++) {
+    const uint64_t index = ELF64_R_SYM(relocations[i].r_info);
+    if (ELF64_R_TYPE(relocations[i].r_info) == STATIC_TLS_RELOCATION &&
+        (index == 0 || symbols[index].st_shndx != SHN_UNDEF)) {
+      return block->p_memsz;
+    }
+  }
+  return 0;
 }
 
 static uintptr_t page_of(uintptr_t address) {
@@ -122,9 +193,10 @@ static bool is_data(const struct object *object, uintptr_t address) {
   return found;
 }
 
-void object_redirect_imports(const struct object *object,
-                             uintptr_t (*redirect)(const struct import *import, void *data),
-                             void *data) {
+void object_visit_imports(const struct object *object,
+                          void (*visit)(const struct object *object, const struct import *import,
+                                        void *data),
+                          void *data) {
   static const int64_t tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
   const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
   const char *strings = dynamic_table(object, DT_STRTAB);
@@ -132,21 +204,25 @@ void object_redirect_imports(const struct object *object,
     const Elf64_Rela *relocations = dynamic_table(object, tables[table][0]);
     const size_t count = dynamic_value(object, tables[table][1]) / sizeof *relocations;
     for (const Elf64_Rela *at = relocations; at < relocations + count; at++) {
-      void *slot = (void *)(object->base + at->r_offset);
-      if (ELF64_R_SYM(at->r_info) == 0 || at->r_addend != 0 || !is_data(object, (uintptr_t)slot)) {
+      struct import import = {.symbol = &symbols[ELF64_R_SYM(at->r_info)],
+                              .relocation = ELF64_R_TYPE(at->r_info),
+                              .slot = (char *)(object->base + at->r_offset),
+                              .addend = (uintptr_t)at->r_addend};
+      if (ELF64_R_SYM(at->r_info) == 0 || !is_data(object, (uintptr_t)import.slot)) {
         continue;
       }
-      struct import import = {.symbol = &symbols[ELF64_R_SYM(at->r_info)]};
       import.name = strings + import.symbol->st_name;
-      memcpy(&import.address, slot, sizeof import.address);
-      const uintptr_t address = redirect(&import, data);
-      if (address != import.address) {
-        protect_relocated(object, PROT_READ | PROT_WRITE);
-        memcpy(slot, &address, sizeof address);
-        protect_relocated(object, PROT_READ);
-      }
+      memcpy(&import.address, import.slot, sizeof import.address);
+      import.address -= import.addend;
+      visit(object, &import, data);
     }
   }
+}
+
+void object_write(const struct object *object, char *slot, uintptr_t value) {
+  protect_relocated(object, PROT_READ | PROT_WRITE);
+  memcpy(slot, &value, sizeof value);
+  protect_relocated(object, PROT_READ);
 }
 
 // Not memcpy: a sanitizer would object to the gaps that it has left between an object's variables.

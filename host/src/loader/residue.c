@@ -30,7 +30,9 @@ struct thread {
 pthread_mutex_t residue_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link threads = {&threads, &threads};
 static _Atomic uint64_t serial;
-static _Atomic uintptr_t destructors[PTHREAD_KEYS_MAX]; // by key
+// By key. A maker is the code that asked for it, or ORPHANED once that is unmapped.
+static _Atomic uintptr_t destructors[PTHREAD_KEYS_MAX], makers[PTHREAD_KEYS_MAX];
+enum { ORPHANED = 1 };
 static _Atomic uintptr_t real_start_cxx;
 
 // These records belong to the process, as the threads do, so they come from no runtime's allocator.
@@ -120,24 +122,42 @@ static void start_cxx(void *self, void **inout_state, void (*dependency)(void)) 
                                                                             dependency);
 }
 
-static int create_key(pthread_key_t *out_key, void (*destructor)(void *)) {
-  const int error = pthread_key_create(out_key, destructor);
-  if (error == 0 && *out_key < PTHREAD_KEYS_MAX) {
-    atomic_store(&destructors[*out_key], (uintptr_t)destructor);
-  }
-  return error;
-}
-
 static int delete_key(pthread_key_t key) {
   if (key < PTHREAD_KEYS_MAX) {
     atomic_store(&destructors[key], 0);
+    atomic_store(&makers[key], 0);
   }
   return pthread_key_delete(key);
 }
 
+static void delete_orphaned_keys(void) {
+  for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
+    if (atomic_compare_exchange_strong(&makers[key], &(uintptr_t){ORPHANED}, 0)) {
+      (void)delete_key(key);
+    }
+  }
+}
+
+static int create_key_for(void *maker, pthread_key_t *out_key, void (*destructor)(void *)) {
+  if (residue_keys_are_scarce()) {
+    delete_orphaned_keys();
+  }
+  const int error = pthread_key_create(out_key, destructor);
+  if (error == 0 && *out_key < PTHREAD_KEYS_MAX) {
+    atomic_store(&destructors[*out_key], (uintptr_t)destructor);
+    atomic_store(&makers[*out_key], (uintptr_t)maker);
+  }
+  return error;
+}
+
+static int create_key(pthread_key_t *out_key, void (*destructor)(void *)) {
+  return create_key_for(__builtin_return_address(0), out_key, destructor);
+}
+
 // In glibc, C11's keys are POSIX's.
 static int create_key_c11(tss_t *out_key, tss_dtor_t destructor) {
-  return create_key(out_key, destructor) == 0 ? thrd_success : thrd_error;
+  return create_key_for(__builtin_return_address(0), out_key, destructor) == 0 ? thrd_success
+                                                                               : thrd_error;
 }
 
 uintptr_t residue_redirect(const struct import *import) {
@@ -150,7 +170,7 @@ uintptr_t residue_redirect(const struct import *import) {
       {"pthread_create", (uintptr_t)start_posix},    {"thrd_create", (uintptr_t)start_c11},
       {"pthread_key_create", (uintptr_t)create_key}, {"tss_create", (uintptr_t)create_key_c11},
       {"pthread_key_delete", (uintptr_t)delete_key}, {"tss_delete", (uintptr_t)delete_key}};
-  if (import->symbol->st_shndx != SHN_UNDEF || import->address == 0) {
+  if (import->symbol->st_shndx != SHN_UNDEF || import->address == 0 || import->addend != 0) {
     return import->address;
   }
   if (strcmp(import->name, start_cxx_name) == 0) {
@@ -201,7 +221,7 @@ bool residue_has_signal_handler(struct span code) {
 bool residue_keys_are_scarce(void) {
   size_t count = 0;
   for (size_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
-    count += load_relaxed(&destructors[key]) != 0;
+    count += load_relaxed(&makers[key]) != 0;
   }
   return count >= PTHREAD_KEYS_MAX / 4;
 }
@@ -210,6 +230,14 @@ void residue_delete_keys(struct span code) {
   for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
     if (span_has(code, load_relaxed(&destructors[key]))) {
       (void)delete_key(key);
+    }
+  }
+}
+
+void residue_orphan_keys(struct span code) {
+  for (size_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
+    if (span_has(code, load_relaxed(&makers[key]))) {
+      atomic_store(&makers[key], ORPHANED);
     }
   }
 }

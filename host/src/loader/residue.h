@@ -25,5 +25,7 @@ bool residue_has_signal_handler(struct span code);
 bool residue_keys_are_scarce(void);
 // Their destructors then never run.
 void residue_delete_keys(struct span code);
+// The code is unmapped. The keys that it has left are deleted once keys are scarce.
+void residue_orphan_keys(struct span code);
 
 #endif

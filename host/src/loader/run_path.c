@@ -63,10 +63,23 @@ bool run_path_has(const char *run_path, const char *path) {
     while (length > 1 && at[length - 1] == '/') {
       length--;
     }
-    if (length != 0 && strncmp(at, path, length) == 0 && (is_open || path[length] == '/')) {
+    if (length != 0 && strncmp(at, path, length) == 0 &&
+        (is_open || path[length] == '/' || !path[length])) {
       return true;
     }
     at += strcspn(at, ":");
   }
   return false;
+}
+
+const Dl_serinfo *search_path_of(struct arena *arena, void *handle) {
+  Dl_serinfo sizes;
+  Dl_serinfo *path = handle && dlinfo(handle, RTLD_DI_SERINFOSIZE, &sizes) == 0
+                         ? arena_new(arena, sizes.dls_size, 1)
+                         : NULL;
+  if (path) {
+    path->dls_size = sizes.dls_size;
+    path->dls_cnt = sizes.dls_cnt;
+  }
+  return path && dlinfo(handle, RTLD_DI_SERINFO, path) == 0 ? path : NULL;
 }

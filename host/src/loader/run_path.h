@@ -4,6 +4,8 @@
 
 #include "base/platform.h"
 
+#include <dlfcn.h>
+
 // In the arena.
 const char *folder_of(struct arena *arena, const char *path);
 const char *spell_origin(struct arena *arena, const char *text, const char *folder);
@@ -17,5 +19,9 @@ const char *run_path_spell(struct arena *arena, const char *run_path, const char
 const char *run_path_find(struct arena *arena, const char *run_path, const char *name);
 // Whether a path leads through one of the folders.
 bool run_path_has(const char *run_path, const char *path);
+
+// The folders in which the linker looks for an object's libraries, in the arena; null if it does
+// not tell. `handle` may be null.
+const Dl_serinfo *search_path_of(struct arena *arena, void *handle);
 
 #endif

@@ -1,6 +1,8 @@
-// Changes the binding of unique symbols, in a copy of a plugin.
+// Changes the binding of unique symbols: in a copy of a plugin, or once the linker has bound them.
 #include "loader/unique.h"
 
+#include "loader/libraries.h"
+#include "loader/machine.h"
 #include "loader/memory_file.h"
 
 #include <descriptor.h>
@@ -34,4 +36,74 @@ tn_status unique_symbols_localize(const struct image *image, void *libraries, in
   (void)munmap(bytes, (size_t)status.st_size);
   (void)memory_file_seal(copy);
   return TN_OK;
+}
+
+enum { MOST_STRANGERS = 256 };
+
+struct rebinding {
+  const struct span *own;
+  size_t own_count;
+  struct {
+    struct span span;
+    size_t tls_module;
+  } strangers[MOST_STRANGERS]; // the private libraries of other builds
+  size_t stranger_count;
+};
+
+static bool note_stranger(const struct object *object, void *data) {
+  struct rebinding *rebinding = data;
+  bool is_own = false;
+  for (size_t i = 0; i < rebinding->own_count; i++) {
+    is_own = is_own || rebinding->own[i].begin == object->span.begin;
+  }
+  if (!is_own && library_is_loaded(object->span)) {
+    rebinding->strangers[rebinding->stranger_count].span = object->span;
+    rebinding->strangers[rebinding->stranger_count++].tls_module = object->tls_module;
+  }
+  return rebinding->stranger_count < MOST_STRANGERS;
+}
+
+static bool is_strangers(const struct rebinding *rebinding, const struct import *import) {
+  const bool is_tls = import->relocation == TLS_MODULE_RELOCATION;
+  for (size_t i = 0; i < rebinding->stranger_count; i++) {
+    if (is_tls ? rebinding->strangers[i].tls_module == import->address
+               : span_has(rebinding->strangers[i].span, import->address)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static void rebind(const struct object *object, const struct import *import, void *data) {
+  const struct rebinding *rebinding = data;
+  if (!is_strangers(rebinding, import)) {
+    return;
+  }
+  for (size_t i = 0; i < rebinding->own_count; i++) {
+    struct object library;
+    const Elf64_Sym *symbol = object_at(rebinding->own[i].begin, &library)
+                                  ? object_definition(&library, import->name)
+                                  : NULL;
+    if (!symbol || ELF64_ST_BIND(symbol->st_info) != STB_GNU_UNIQUE) {
+      continue;
+    }
+    if (import->relocation == TLS_MODULE_RELOCATION) { // the offset in that block follows it
+      object_write(object, import->slot, library.tls_module);
+      object_write(object, import->slot + sizeof(uintptr_t), symbol->st_value);
+    } else {
+      object_write(object, import->slot, library.base + symbol->st_value + import->addend);
+    }
+    return;
+  }
+}
+
+void unique_symbols_rebind(const struct object *object, const struct span *own, size_t own_count) {
+  if (own_count == 0) {
+    return;
+  }
+  struct rebinding rebinding = {.own = own, .own_count = own_count};
+  objects_visit(note_stranger, &rebinding);
+  if (rebinding.stranger_count != 0) {
+    object_visit_imports(object, rebind, &rebinding);
+  }
 }

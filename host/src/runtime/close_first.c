@@ -31,8 +31,8 @@ static uint64_t allowance(const struct install *request) {
 }
 
 static bool may_waste(const struct mapping *mapping, const struct install *request) {
-  return mapping->static_tls == 0 ||
-         wasted_static_tls() + mapping->static_tls <= allowance(request);
+  const uint64_t share = mapping_static_tls(mapping);
+  return share == 0 || wasted_static_tls() + share <= allowance(request);
 }
 
 static tn_status reserve_is_low(const char *obstacle) {
@@ -44,7 +44,8 @@ static tn_status reserve_is_low(const char *obstacle) {
 }
 
 tn_status check_static_tls(const struct image *image, const struct install *request) {
-  return image->file.static_tls != 0 && wasted_static_tls() > allowance(request)
+  return image->file.static_tls + request->library_tls != 0 &&
+                 wasted_static_tls() > allowance(request)
              ? reserve_is_low("their threads or destructors")
              : TN_OK;
 }
@@ -59,6 +60,7 @@ bool must_close_first(const struct generation *generation, const struct install 
   const bool must =
       mapping &&
       (mapping->static_tls != 0 || mapping->has_bound_library ||
+       (request->library_tls != 0 && mapping_static_tls(mapping) != 0) ||
        (!image->is_copy && !old->image.is_copy &&
         (same_file(&image->identity, &old->image.identity) || image->file.unique_count != 0)));
   unlock(&runtime->plugins->lock);
@@ -85,7 +87,7 @@ static bool hold_plugins(struct closing *closing, const char *name) {
     hold(closing, old);
     RING_EACH(struct generation, other, &runtime->plugins->active) {
       const struct mapping *mapping = other->image.is_copy ? other->image.mapping : NULL;
-      if (mapping && own->static_tls != 0 && mapping->static_tls != 0 &&
+      if (mapping && mapping_static_tls(own) != 0 && mapping_static_tls(mapping) != 0 &&
           mapping->serial > own->serial && !mapping->stays_because &&
           !remnants_have(runtime, other->module.name) && closing->count < MOST_CLOSED) {
         hold(closing, other);
@@ -197,10 +199,12 @@ static tn_status close_all(struct closing *closing, const struct install *reques
   }
   struct mapping *mapping = closing->plugins[0].old->image.mapping;
   TN_TRY(close_plugin(&closing->plugins[0], &obstacle));
-  if (!obstacle) {
-    return TN_OK;
+  if (!obstacle) { // its libraries may have stayed
+    return request->library_tls != 0 && wasted_static_tls() > allowance(request)
+               ? reserve_is_low("their libraries' threads or destructors")
+               : TN_OK;
   }
-  if (mapping->static_tls == 0) {
+  if (mapping->static_tls + request->library_tls == 0) {
     return fail(TN_WRONG_STATE, "the old build must be unmapped first, but is kept by %s",
                 obstacle);
   }
@@ -262,7 +266,8 @@ static tn_status check_history(const struct closed *closed, const struct install
 // Calls cannot be paused, so the old build's share of the reserve is lost.
 static tn_status go_beside(struct closed *closed, struct install *request) {
   struct mapping *mapping = closed->old->image.mapping;
-  if (mapping->static_tls != 0 && !mapping->has_bound_library && may_waste(mapping, request)) {
+  if (mapping->static_tls + request->library_tls != 0 && !mapping->has_bound_library &&
+      may_waste(mapping, request)) {
     mapping_waste_static_tls(mapping);
     return TN_DECLINED;
   }

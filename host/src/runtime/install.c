@@ -142,6 +142,7 @@ static tn_status probe_if_due(tn_runtime *runtime, const struct image *image,
 static tn_status check_libraries(const struct image *image, struct install *request,
                                  struct arena *arena, struct library_survey *out_survey) {
   const tn_status status = libraries_check(image, arena, out_survey);
+  request->library_tls = out_survey->static_tls;
   // An earlier build has kept the libraries that it had, whatever their files hold now.
   if (status != TN_OK && (status == TN_OUT_OF_MEMORY || !image->libraries)) {
     request->lacks_library = true;
@@ -178,7 +179,9 @@ static tn_status vet(struct generation *generation, struct install *request,
   TN_TRY(atom_intern_text(runtime, note_value(&image->file, "name"), &request->name));
   TN_TRY(plugin_file_check(&image->file));
   if (request->watched || (request->mode == INSTALL_FOUND && !request->is_bundled)) {
+    request->may_succeed_later = true; // the cure may be for its folder
     TN_TRY(require_protected(image->path));
+    request->may_succeed_later = false;
   }
   TN_TRY(check_place_now(runtime, request, image));
   if (request->mode < INSTALL_REPLACE) {

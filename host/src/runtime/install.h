@@ -28,6 +28,7 @@ struct install {
   // What came of it.
   const char *name; // an atom's text; "" if the file does not say
   bool replaced, already_loaded, shadowed, foreign;
+  uint64_t library_tls;   // bytes of initial-exec data in the libraries that it would load
   bool lacks_library;     // or the linker has refused it in some other way
   bool may_succeed_later; // as it is: what stood in its way was in use
   bool is_library;        // no plugin, and with a SONAME: most likely some plugin's own

@@ -168,7 +168,7 @@ static NOINLINE void return_borrowed(struct block *block) {
     ASAN_UNPOISON_MEMORY_REGION(spare.data, spare.capacity);
     DELETE(block->runtime, spare.data);
   } else {
-    spares_give(block->runtime, spare);
+    spares_give(block->runtime, spare, block->storage.id == 0);
   }
   block->data = (char *)(block + 1);
   block->uncached = false;

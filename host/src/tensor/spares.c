@@ -104,13 +104,15 @@ static bool fill_slot(struct spares *spares, struct spare_slot *slot, struct spa
   return true;
 }
 
-void spares_give(tn_runtime *runtime, struct spare spare) {
+void spares_give(tn_runtime *runtime, struct spare spare, bool was_working_memory) {
   struct spares *spares = &runtime->tracker->spares;
   spares_age(runtime);
   for (size_t i = 0; i < SPARE_SLOTS && is_too_much(spares, spare.capacity); i++) {
     free_oldest(runtime);
   }
-  for (size_t i = 0; i < SPARE_SLOTS; i++) {
+  const bool may_stay = was_working_memory || load_relaxed(&spares->bytes) + spare.capacity <=
+                                                  load_relaxed(&spares->limit);
+  for (size_t i = 0; may_stay && i < SPARE_SLOTS; i++) {
     if (fill_slot(spares, &spares->slots[i], spare)) {
       return;
     }

@@ -32,7 +32,8 @@ struct spares {
 
 // At least `bytes`, which is `capacity` for a new one. Its `data` is null if there is no memory.
 struct spare spares_take(tn_runtime *runtime, uint64_t bytes, uint64_t capacity);
-void spares_give(tn_runtime *runtime, struct spare spare);
+// Beyond the limit, only a few of those are kept that were working memory, and no tensor's.
+void spares_give(tn_runtime *runtime, struct spare spare, bool was_working_memory);
 // Frees those that have gone unused for long. It counts as one use of the runtime.
 void spares_age(tn_runtime *runtime);
 // Frees them all.

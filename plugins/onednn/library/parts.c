@@ -17,6 +17,9 @@ enum {
 // is taken in tiles, whose primitives are small, and the same for nearly every length.
 enum { SMALLEST_TILE = 512, LARGEST_TILE = 2048, LONG_LINE = 4 * SMALLEST_TILE, MANY_TILES = 8 };
 
+// In grains of work: about 50 ms.
+enum { LARGEST_PART = 16 << 10, MOST_ROUNDS = 255 };
+
 // In the order of preference.
 typedef struct candidates {
   dnn_division items[MOST_CANDIDATES];
@@ -113,7 +116,9 @@ static void offer_axes(candidates *all, const dnn_spec *spec) {
   }
 }
 
-static int64_t threads_worth_using(const dnn_spec *spec, int64_t threads) {
+// One for each thread that is worth using. A primitive cannot be interrupted, so a very large one
+// gets several for each.
+static int64_t parts_wanted(const dnn_spec *spec, int64_t threads) {
   const dnn_layout *w = &spec->operands[DNN_W].layout;
   const dnn_layout *y = &spec->operands[DNN_Y].layout;
   double work = (double)dnn_count_of(&spec->operands[DNN_X].layout) / DNN_ELEMENT_GRAIN;
@@ -124,7 +129,11 @@ static int64_t threads_worth_using(const dnn_spec *spec, int64_t threads) {
     const double moves = (double)(dnn_count_of(w) + dnn_count_of(y)) / (2 * DNN_ELEMENT_GRAIN);
     work = (work / 2 + products + moves) * (double)dnn_slice_count(spec);
   }
-  return work < (double)threads ? tn_max((int64_t)work, 1) : threads;
+  if (work < (double)threads) {
+    return tn_max((int64_t)work, 1);
+  }
+  const double rounds = work / (double)(dnn_slice_count(spec) * threads * LARGEST_PART);
+  return threads * (1 + (rounds < MOST_ROUNDS ? (int64_t)rounds : MOST_ROUNDS));
 }
 
 // How many times as fast as one thread it is, at best.
@@ -151,7 +160,7 @@ dnn_division dnn_divide(const dnn_spec *spec, int64_t threads) {
       spec->window->output[0] > LONG_LINE) {
     return into_tiles(spec->window->output[0]);
   }
-  candidates all = {.threads = threads_worth_using(spec, threads)};
+  candidates all = {.threads = parts_wanted(spec, threads)};
   if (spec->kind == DNN_KIND_MATMUL) {
     offer_product(&all, spec);
   } else if (spec->kind == DNN_KIND_CONV) {

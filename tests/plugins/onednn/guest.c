@@ -138,3 +138,32 @@ Test(guest, its_products_can_be_interrupted) {
   assert_fails(tn_call_by_name(context, "MatMul", matrices, 2, NO_ATTRS, TENSORS(NULL)),
                TN_CANCELLED, "onednn");
 }
+
+static int32_t count_asking(void *asked) {
+  ++*(int *)asked;
+  return 0;
+}
+
+Test(guest, a_very_large_product_asks_several_times_and_is_right) {
+  enum { ROWS = 3000, DEPTH = 1000, COLUMNS = 3000 };
+  static float a[ROWS][DEPTH];
+  static float b[DEPTH][COLUMNS];
+  static float y[ROWS][COLUMNS];
+  for (int i = 0; i < ROWS; i++) {
+    a[i][i % DEPTH] = (float)i;
+    b[i % DEPTH][i] = 1;
+  }
+  int asked = 0;
+  tn_tensor *inputs[] = {floats(SHAPE(ROWS, DEPTH), *a), floats(SHAPE(DEPTH, COLUMNS), *b)};
+  assert_ok(tn_context_set_threads(context, 1));
+  assert_ok(tn_context_set_interrupt(context, count_asking, &asked));
+  assert_ok(tn_tensor_read(call_op("MatMul", inputs, 2, NO_ATTRS), y, sizeof y));
+  cr_assert_geq(asked, 3);
+  long wrong = 0;
+  for (int row = 0; row < ROWS; row++) {
+    for (int column = 0; column < COLUMNS; column++) {
+      wrong += y[row][column] != (row % DEPTH == column % DEPTH ? (float)row : 0);
+    }
+  }
+  cr_assert_eq(wrong, 0);
+}

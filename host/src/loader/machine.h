@@ -1,0 +1,25 @@
+// This processor's numbers in ELF files.
+#ifndef LOADER_MACHINE_H
+#define LOADER_MACHINE_H
+
+#include <elf.h>
+
+#if defined(__x86_64__)
+#define THIS_MACHINE EM_X86_64
+#define STATIC_TLS_RELOCATION R_X86_64_TPOFF64
+#define TLS_MODULE_RELOCATION R_X86_64_DTPMOD64
+#elif defined(__aarch64__)
+#define THIS_MACHINE EM_AARCH64
+#define STATIC_TLS_RELOCATION R_AARCH64_TLS_TPREL
+#define TLS_MODULE_RELOCATION R_AARCH64_TLS_DTPMOD
+#elif defined(__riscv)
+#define THIS_MACHINE EM_RISCV
+#define STATIC_TLS_RELOCATION R_RISCV_TLS_TPREL64
+#define TLS_MODULE_RELOCATION R_RISCV_TLS_DTPMOD64
+#elif defined(__powerpc64__)
+#define THIS_MACHINE EM_PPC64
+#define STATIC_TLS_RELOCATION R_PPC64_TPREL64
+#define TLS_MODULE_RELOCATION R_PPC64_DTPMOD64
+#endif
+
+#endif
