@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-// A row in the making. Its strings are atoms or literals, so they compare by address.
+// A row in the making. Its strings are atoms, literals or null.
 struct row {
   uint32_t kind;
   const char *holder, *op, *what, *phase;
@@ -21,8 +21,14 @@ struct tally {
   bool failed;
 };
 
+// One literal may have several addresses.
+static bool same_words(const char *a, const char *b) {
+  return a == b || (a && b && strcmp(a, b) == 0);
+}
+
 static bool same_row(const struct row *a, const struct row *b) {
-  return a->holder == b->holder && a->op == b->op && a->what == b->what && a->phase == b->phase;
+  return same_words(a->holder, b->holder) && a->op == b->op && same_words(a->what, b->what) &&
+         same_words(a->phase, b->phase);
 }
 
 static void add(struct tally *tally, struct row row) {

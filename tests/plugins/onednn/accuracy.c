@@ -171,6 +171,8 @@ Test(accuracy, a_loud_channel_does_not_hide_an_outlier_in_a_winograd_tile) {
 Test(accuracy, onednn_gets_whole_tiles_of_bytes, .init = cr_redirect_stdout) {
   stop_onednn();
   setenv("ONEDNN_VERBOSE", "1", 1);
+  // The log begins by listing the GPUs, and AddressSanitizer refuses Intel's driver.
+  setenv("OCL_ICD_VENDORS", "/nonexistent", 1);
   start_onednn();
   call_op("MatMulInteger",
           TENSORS(random_bytes(TN_UINT8, SHAPE(41, 125)), random_bytes(TN_INT8, SHAPE(125, 64))),
