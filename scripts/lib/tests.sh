@@ -5,8 +5,11 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 # Prints the skips in a JUnit report of ctest's: whole tests, and single ones of a Criterion suite.
+# Criterion calls a test that a filter leaves to another run disabled. None is so by itself, which
+# tests/structure/layers checks.
 list_skips() {
-  sed -nE 's/.*<testcase name="([^"]*)".*status="(notrun|disabled)".*/\1/p
+  sed -nE '/: Test is disabled$/d
+           s/.*<testcase name="([^"]*)".*status="(notrun|disabled)".*/\1/p
            s/.*\[SKIP\] (.*)/\1/p' "$1"
 }
 
