@@ -30,11 +30,15 @@ add_library(tenon SHARED
   src/registry/revision.c src/registry/schema.c src/registry/snapshot.c
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
   src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/fit.c
-  src/call/frame.c src/call/prepared.c src/call/signature.c src/call/tensors.c src/call/view.c
-  src/graph/bind.c src/graph/build.c src/graph/draw.c src/graph/effects.c src/graph/evict.c src/graph/explain.c
-  src/graph/fold.c src/graph/infer.c src/graph/liveness.c src/graph/offer.c src/graph/pack.c
-  src/graph/planner.c src/graph/plans.c src/graph/region.c src/graph/resolve.c src/graph/run.c
-  src/graph/schedule.c
+  src/call/frame.c src/call/native.c src/call/prepared.c src/call/signature.c src/call/tensors.c
+  src/call/view.c
+  src/graph/advise.c src/graph/bind.c src/graph/bodies.c src/graph/build.c src/graph/builder.c
+  src/graph/control.c src/graph/copy.c src/graph/describe.c src/graph/distribute.c src/graph/draw.c
+  src/graph/effects.c src/graph/evict.c src/graph/explain.c src/graph/fold.c src/graph/infer.c
+  src/graph/late.c src/graph/liveness.c src/graph/loop.c src/graph/lower.c src/graph/offer.c
+  src/graph/pack.c src/graph/pieces.c src/graph/planner.c src/graph/plans.c src/graph/region.c
+  src/graph/run.c src/graph/schedule.c src/graph/shared.c src/graph/survey.c src/graph/variables.c
+  src/graph/widen.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c src/loader/inspect.c
   src/loader/installations.c src/loader/kept.c src/loader/libraries.c src/loader/link.c
   src/loader/mapping.c src/loader/memory_file.c src/loader/names.c src/loader/note.c

@@ -123,7 +123,7 @@ static void try_case(session *s, const group *g, uint32_t index) {
       [TN_CHECK_KERNEL] = judge_generated, [TN_CHECK_NODE] = judge_generated,
       [TN_CHECK_GRAPH] = judge_generated,  [TN_CHECK_FOLDER] = judge_folder,
       [TN_CHECK_DEVICE] = judge_device,    [TN_CHECK_LIFECYCLE] = judge_lifecycle,
-      [TN_CHECK_FILE] = judge_file};
+      [TN_CHECK_FILE] = judge_file,        [TN_CHECK_DECOMPOSITION] = judge_generated};
   *s->verdict = (verdict){.outcome = TN_CHECK_PASSED};
   set_stage(s, "loading the plugins");
   if (g->obstacle[0]) {

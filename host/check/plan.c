@@ -9,7 +9,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KERNEL_CASES = 64, GRAPH_CASES = 24, NODE_CASES = 16, DEVICE_CASES = 4, MAX_PLUGINS = 32 };
+enum {
+  KERNEL_CASES = 64,
+  GRAPH_CASES = 24,
+  NODE_CASES = 16,
+  DECOMPOSITION_CASES = 32,
+  DEVICE_CASES = 4,
+  MAX_PLUGINS = 32
+};
 
 // What does not fit is dropped. With snprintf itself, GCC would warn of that when it optimises.
 __attribute__((format(printf, 3, 4))) static void set_text(char *field, size_t size,
@@ -28,6 +35,7 @@ typedef struct check_planner {
   void *data;
   tn_list *backends;
   tn_list *kernels;
+  tn_list *ops;
   char plugins[MAX_PLUGINS][NAME_SIZE]; // the names of those that the options give
   uint32_t plugin_count;
 } check_planner;
@@ -76,6 +84,7 @@ static void choose_types(const tn_op_def *op, const tn_dtype *of_kernel, group *
 #define VALUE(constant, value, name) constant,
   static const tn_dtype standard[] = {TN_DTYPE_LIST(VALUE)};
   uint32_t count = 0;
+  g->updates = op->output_count > 0 && op->outputs->updates == TN_UPDATES(0);
   for (uint32_t i = 0; i < COUNT(standard); i++) {
     if (has_type(of_kernel, standard[i]) &&
         has_type(op->input_count > 0 ? op->inputs->types : NULL, standard[i])) {
@@ -87,12 +96,29 @@ static void choose_types(const tn_op_def *op, const tn_dtype *of_kernel, group *
   }
 }
 
-static tn_status add_kernel(const check_planner *p, const group *base, const tn_kernel_info *kernel,
-                            uint32_t namesakes) {
-  const recipe *r = find_op_recipe(kernel->op);
+static const tn_op_info *find_op(const check_planner *p, const char *name) {
+  for (size_t i = 0; i < tn_list_count(p->ops); i++) {
+    const tn_op_info *op = tn_list_at(p->ops, i);
+    if (strcmp(op->schema->name, name) == 0) {
+      return op;
+    }
+  }
+  return NULL;
+}
+
+// Null unless the op is the standard one, and not another plugin's to which that has given way.
+static const recipe *recipe_for(const tn_op_info *op) {
+  return op && strcmp(op->plugin, "reference") == 0 ? find_op_recipe(op->schema->name) : NULL;
+}
+
+static void add_kernel(const check_planner *p, const group *base, const tn_kernel_info *kernel,
+                       uint32_t namesakes) {
+  const tn_op_info *op = find_op(p, kernel->op);
+  const recipe *r = recipe_for(op);
   group g = new_group(base, TN_CHECK_KERNEL, "", kernel->op, cases_or(p, KERNEL_CASES));
   SET(g.plugin, "%s", kernel->plugin);
   SET(g.kernel, "%s", kernel->name);
+  SET(g.outdated, "%s", kernel->outdated);
   g.kernel_flags = kernel->flags;
   if (namesakes > 0) {
     SET(g.summary.name, "%.100s/%.100s.%u", base->backend, kernel->op, namesakes + 1);
@@ -102,18 +128,14 @@ static tn_status add_kernel(const check_planner *p, const group *base, const tn_
   } else if (!r) {
     SET(g.obstacle, "not a standard op, so only cases in %s.cases/ test it", kernel->plugin);
   } else {
-    tn_list *ops = NULL;
-    TN_TRY(tn_list_ops(p->s->runtime, kernel->op, &ops));
-    choose_types(((const tn_op_info *)tn_list_at(ops, 0))->schema, kernel->types, &g);
-    tn_list_release(ops);
+    choose_types(op->schema, kernel->types, &g);
     set_tolerance(&g, r->precision);
   }
   g.count = g.obstacle[0] ? 1 : g.count;
   p->add(&g, p->data);
-  return TN_OK;
 }
 
-static tn_status add_kernels(const check_planner *p, const group *base) {
+static void add_kernels(const check_planner *p, const group *base) {
   const char *previous = "";
   uint32_t namesakes = 0;
   for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
@@ -121,32 +143,43 @@ static tn_status add_kernels(const check_planner *p, const group *base) {
     if (names(base->backend, kernel->backend) && is_under_test(p, kernel->plugin)) {
       namesakes = strcmp(previous, kernel->op) == 0 ? namesakes + 1 : 0;
       previous = kernel->op;
-      TN_TRY(add_kernel(p, base, kernel, namesakes));
+      add_kernel(p, base, kernel, namesakes);
     }
   }
-  return TN_OK;
 }
 
-static tn_status add_graphs(const check_planner *p, const group *base) {
+static void add_op(const check_planner *p, const group *base, tn_check_kind kind,
+                   const char *prefix, const tn_op_info *op) {
+  const recipe *r = recipe_for(op);
+  if (r) {
+    group g = new_group(base, kind, prefix, op->schema->name,
+                        cases_or(p, kind == TN_CHECK_NODE ? NODE_CASES : DECOMPOSITION_CASES));
+    choose_types(op->schema, NULL, &g);
+    set_tolerance(&g, r->precision);
+    p->add(&g, p->data);
+  }
+}
+
+static void add_graphs(const check_planner *p, const group *base) {
   for (const recipe *r = graph_recipes; r->name; r++) {
     group g = new_group(base, TN_CHECK_GRAPH, "graph/", r->name, cases_or(p, GRAPH_CASES));
     set_tolerance(&g, r->precision);
     p->add(&g, p->data);
   }
-  tn_list *ops = NULL;
-  TN_TRY(tn_list_ops(p->s->runtime, NULL, &ops));
-  for (size_t i = 0; i < tn_list_count(ops); i++) {
-    const tn_op_def *op = ((const tn_op_info *)tn_list_at(ops, i))->schema;
-    const recipe *r = find_op_recipe(op->name);
-    if (r) {
-      group g = new_group(base, TN_CHECK_NODE, "node/", op->name, cases_or(p, NODE_CASES));
-      choose_types(op, NULL, &g);
-      set_tolerance(&g, r->precision);
-      p->add(&g, p->data);
+  for (size_t i = 0; i < tn_list_count(p->ops); i++) {
+    add_op(p, base, TN_CHECK_NODE, "node/", tn_list_at(p->ops, i));
+  }
+}
+
+// Another backend runs a decomposition only where it would by itself. The oracle's never would.
+static void add_decompositions(const check_planner *p, group base, const tn_backend_info *backend) {
+  base.as_pieces = backend->traits & TN_BACKEND_TRAIT_ORACLE;
+  for (size_t i = 0; i < tn_list_count(p->ops); i++) {
+    const tn_op_info *op = tn_list_at(p->ops, i);
+    if (op->flags & TN_OP_INFO_DECOMPOSES) {
+      add_op(p, &base, TN_CHECK_DECOMPOSITION, "pieces/", op);
     }
   }
-  tn_list_release(ops);
-  return TN_OK;
 }
 
 static bool add_case(const check_planner *p, const group *base, const char *folder,
@@ -156,7 +189,7 @@ static bool add_case(const check_planner *p, const group *base, const char *fold
   if (access(model, F_OK) != 0) {
     return false;
   }
-  group g = new_group(base, TN_CHECK_FOLDER, "", name, 1);
+  group g = new_group(base, TN_CHECK_FOLDER, base->as_pieces ? "pieces/" : "", name, 1);
   SET(g.path, "%s", folder);
   set_tolerance(&g, ONNX_SUITE);
   p->add(&g, p->data);
@@ -191,9 +224,29 @@ static bool has_kernel_from(const check_planner *p, const char *backend, const c
   return false;
 }
 
-static bool contributes(const check_planner *p, uint32_t plugin, const tn_backend_info *backend) {
+static bool has_decomposition_from(const check_planner *p, const char *plugin) {
+  for (size_t i = 0; i < tn_list_count(p->ops); i++) {
+    const tn_op_info *op = tn_list_at(p->ops, i);
+    if (op->flags & TN_OP_INFO_DECOMPOSES && !recipe_for(op) && strcmp(op->plugin, plugin) == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool has_code_on(const check_planner *p, uint32_t plugin, const tn_backend_info *backend) {
   return strcmp(backend->plugin, p->plugins[plugin]) == 0 ||
          has_kernel_from(p, backend->name, p->plugins[plugin]);
+}
+
+// Its decompositions are tested on the chosen backend, or else on the oracle's.
+static bool decomposes_on(const check_planner *p, uint32_t plugin, const tn_backend_info *backend) {
+  return (p->s->options->backend || backend->traits & TN_BACKEND_TRAIT_ORACLE) &&
+         has_decomposition_from(p, p->plugins[plugin]);
+}
+
+static bool contributes(const check_planner *p, uint32_t plugin, const tn_backend_info *backend) {
+  return has_code_on(p, plugin, backend) || decomposes_on(p, plugin, backend);
 }
 
 static tn_status add_folders(const check_planner *p, group base, const tn_backend_info *backend) {
@@ -208,8 +261,16 @@ static tn_status add_folders(const check_planner *p, group base, const tn_backen
     char beside[PATH_MAX];
     SET(beside, "%.*s%s.cases", slash ? (int)(slash - file + 1) : 0, file, p->plugins[i]);
     SET(base.plugin, "%s", p->plugins[i]);
-    if (contributes(p, i, backend) && (given || access(beside, F_OK) == 0)) {
-      const char *folder = given ? given : beside;
+    if (!given && access(beside, F_OK) != 0) {
+      continue;
+    }
+    const char *folder = given ? given : beside;
+    base.as_pieces = false;
+    if (has_code_on(p, i, backend)) {
+      TN_TRY(add_folder(p, &base, folder));
+    }
+    base.as_pieces = true;
+    if (decomposes_on(p, i, backend)) {
       TN_TRY(add_folder(p, &base, folder));
     }
   }
@@ -233,9 +294,12 @@ static tn_status add_backend(const check_planner *p, const tn_backend_info *back
       p->add(&g, p->data);
     }
   }
-  TN_TRY(add_kernels(p, &base));
+  add_kernels(p, &base);
   if (own && backend->has_claim_hook) {
-    TN_TRY(add_graphs(p, &base));
+    add_graphs(p, &base);
+  }
+  if (own) {
+    add_decompositions(p, base, backend);
   }
   const group g = new_group(&base, TN_CHECK_LIFECYCLE, "", "start_and_stop", 1);
   p->add(&g, p->data);
@@ -275,18 +339,17 @@ static bool backend_exists(const check_planner *p, const char *name) {
 }
 
 // A kernel whose backend is absent, or misspelt, would otherwise go unmentioned.
-static tn_status add_orphans(const check_planner *p) {
+static void add_orphans(const check_planner *p) {
   if (p->plugin_count > 0) {
     for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
       const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
       if (is_under_test(p, kernel->plugin) && !backend_exists(p, kernel->backend)) {
         group base = {0};
         SET(base.backend, "%s", kernel->backend);
-        TN_TRY(add_kernel(p, &base, kernel, 0));
+        add_kernel(p, &base, kernel, 0);
       }
     }
   }
-  return TN_OK;
 }
 
 static tn_status add_files(check_planner *p) {
@@ -326,7 +389,9 @@ tn_status plan_groups(session *s, void (*add)(const group *g, void *data), void 
   TN_TRY(add_files(&p));
   TN_TRY(tn_list_backends(s->runtime, &p.backends));
   TN_TRY(tn_list_kernels(s->runtime, NULL, &p.kernels));
+  TN_TRY(tn_list_ops(s->runtime, NULL, &p.ops));
   set_stage(s, "starting the backend");
   TN_TRY(add_backends(&p));
-  return add_orphans(&p);
+  add_orphans(&p);
+  return TN_OK;
 }

@@ -23,15 +23,16 @@ tenon_add_bundled_plugin(onednn onednn
   compute/passes.c compute/pool.c compute/sum.c compute/winograd.c
   fusion/attention.c fusion/claim.c fusion/dense.c fusion/images.c fusion/images_claim.c
   fusion/images_compile.c fusion/images_conv.c fusion/nodes.c
-  kernels/activation.c kernels/binary.c kernels/conv.c kernels/integer.c kernels/kernel.c
-  kernels/lrn.c kernels/matmul.c kernels/normalize.c kernels/reduce.c kernels/unary.c
+  kernels/activation.c kernels/binary.c kernels/conv.c kernels/dequantize.c kernels/integer.c
+  kernels/kernel.c kernels/lrn.c kernels/matmul.c kernels/normalize.c kernels/reduce.c
+  kernels/unary.c
   library/compat.c library/operand.c library/parts.c library/piece.c library/primitive.c
   library/process.c library/slices.c library/stage.c library/weighted.c)
 target_include_directories(tenon_plugin_onednn PRIVATE .)
 target_include_directories(tenon_plugin_onednn SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
 target_link_libraries(tenon_plugin_onednn PRIVATE ${TENON_DNNL_LIBRARY} ${CMAKE_DL_LIBS} m)
 # Their loops over bytes and doubles are left to the compiler.
-set_source_files_properties(kernels/integer.c library/slices.c vector/sums.c
+set_source_files_properties(kernels/dequantize.c kernels/integer.c library/slices.c vector/sums.c
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-funswitch-loops>")
 
 # The vector code is compiled once for each instruction set, and the backend chooses when it starts.

@@ -224,48 +224,58 @@ static tn_status infer_prelu(const tn_call *call) {
 }
 
 // clang-format off
-#define BINARY(op, types, inference, text) \
-  .name = (op), .doc = (text), .infer = (inference), \
+#define BINARY(op, kind, types, inference, text) \
+  .name = (op), .doc = (text), .infer = (inference), kind, \
   TN_INPUTS(IN("A", types), IN("B", types)), TN_OUTPUTS(OUT("C"))
-#define VARIADIC(op, types, text) \
-  TN_OP(.name = (op), .doc = (text), .infer = infer_same, \
+#define VARIADIC(op, types, text, ...) \
+  TN_OP(.name = (op), .doc = (text), .infer = infer_same, __VA_ARGS__, \
         TN_INPUTS(PORT("data", types, 'T', TN_PORT_VARIADIC)), TN_OUTPUTS(OUT("result")))
 #define FOLD(op, operations) KERNEL(op, .run = run_fold, .data = (void *)(operations))
 
 static const tn_op_def ops[] = {
-    TN_OP(BINARY("Add", ref_numbers, infer_same, "A + B, broadcast. Integers wrap.")),
-    TN_OP(BINARY("Sub", ref_numbers, infer_same, "A - B, broadcast. Integers wrap.")),
-    TN_OP(BINARY("Mul", ref_numbers, infer_same, "A * B, broadcast. Integers wrap.")),
-    TN_OP(BINARY("Div", ref_numbers, infer_same,
+    TN_OP(BINARY("Add", CORE(COMPUTES), ref_numbers, infer_same,
+                 "A + B, broadcast. Integers wrap.")),
+    TN_OP(BINARY("Sub", CORE(COMPUTES), ref_numbers, infer_same,
+                 "A - B, broadcast. Integers wrap.")),
+    TN_OP(BINARY("Mul", CORE(COMPUTES), ref_numbers, infer_same,
+                 "A * B, broadcast. Integers wrap.")),
+    TN_OP(BINARY("Div", CORE(COMPUTES), ref_numbers, infer_same,
                  "A / B, broadcast. Integers round toward zero, and a zero divisor is an error.")),
-    TN_OP(BINARY("Mod", ref_numbers, infer_mod,
+    TN_OP(BINARY("Mod", CORE(COMPUTES), ref_numbers, infer_mod,
                  "The remainder of A / B, broadcast, with the sign of B, or of A if `fmod` is 1. "
                  "An integer divisor of zero is an error."),
           TN_ATTRS(INT("fmod", 0))),
-    TN_OP(BINARY("And", ref_bool, infer_bool, "Logical and, broadcast.")),
-    TN_OP(BINARY("Or", ref_bool, infer_bool, "Logical or, broadcast.")),
-    TN_OP(BINARY("Xor", ref_bool, infer_bool, "Logical exclusive or, broadcast.")),
-    TN_OP(BINARY("Equal", ref_all, infer_bool, "A == B, broadcast, as bool. NaN equals nothing.")),
-    TN_OP(BINARY("Less", ref_numbers, infer_bool, "A < B, broadcast, as bool.")),
-    TN_OP(BINARY("LessOrEqual", ref_numbers, infer_bool, "A <= B, broadcast, as bool.")),
-    TN_OP(BINARY("Greater", ref_numbers, infer_bool, "A > B, broadcast, as bool.")),
-    TN_OP(BINARY("GreaterOrEqual", ref_numbers, infer_bool, "A >= B, broadcast, as bool.")),
-    VARIADIC("Min", ref_numbers, "The smallest of the inputs, broadcast; NaN if any is NaN."),
-    VARIADIC("Max", ref_numbers, "The largest of the inputs, broadcast; NaN if any is NaN."),
-    VARIADIC("Sum", ref_floats, "The sum of the inputs, broadcast."),
-    VARIADIC("Mean", ref_floats, "The mean of the inputs, broadcast."),
-    TN_OP(.name = "Pow", .infer = infer_same,
+    TN_OP(BINARY("And", DECOMPOSED(0), ref_bool, infer_bool, "Logical and, broadcast.")),
+    TN_OP(BINARY("Or", DECOMPOSED(0), ref_bool, infer_bool, "Logical or, broadcast.")),
+    TN_OP(BINARY("Xor", DECOMPOSED(0), ref_bool, infer_bool, "Logical exclusive or, broadcast.")),
+    TN_OP(BINARY("Equal", CORE(SELECTS), ref_all, infer_bool,
+                 "A == B, broadcast, as bool. NaN equals nothing.")),
+    TN_OP(BINARY("Less", CORE(SELECTS), ref_numbers, infer_bool, "A < B, broadcast, as bool.")),
+    TN_OP(BINARY("LessOrEqual", DECOMPOSED(SELECTS), ref_numbers, infer_bool,
+                 "A <= B, broadcast, as bool.")),
+    TN_OP(BINARY("Greater", DECOMPOSED(SELECTS), ref_numbers, infer_bool,
+                 "A > B, broadcast, as bool.")),
+    TN_OP(BINARY("GreaterOrEqual", DECOMPOSED(SELECTS), ref_numbers, infer_bool,
+                 "A >= B, broadcast, as bool.")),
+    VARIADIC("Min", ref_numbers, "The smallest of the inputs, broadcast; NaN if any is NaN.",
+             CORE(COMPUTES)),
+    VARIADIC("Max", ref_numbers, "The largest of the inputs, broadcast; NaN if any is NaN.",
+             CORE(COMPUTES)),
+    VARIADIC("Sum", ref_floats, "The sum of the inputs, broadcast.", DECOMPOSED(COMPUTES),
+             .simplify = ref_simplify_sum),
+    VARIADIC("Mean", ref_floats, "The mean of the inputs, broadcast.", DECOMPOSED(COMPUTES)),
+    TN_OP(.name = "Pow", .infer = infer_same, CORE(COMPUTES),
           .doc = "X to the power of Y, broadcast, in the type of X. An integer result loses its "
                  "fraction.",
           TN_INPUTS(IN("X", TN_TYPES(TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BFLOAT16, TN_INT32,
                                      TN_INT64)),
                     OTHER("Y", ref_numbers, 0)),
           TN_OUTPUTS(OUT("Z"))),
-    TN_OP(.name = "PRelu", .infer = infer_prelu, .revision = 1,
+    TN_OP(.name = "PRelu", .infer = infer_prelu, .revision = 1, DECOMPOSED(COMPUTES),
           .doc = "slope * X below zero, else X. The slope broadcasts to the shape of X, and from "
                  "revision 1 X to that of the slope too.",
           TN_INPUTS(IN("X", ref_wide), IN("slope", ref_wide)), TN_OUTPUTS(OUT("Y"))),
-    TN_OP(.name = "Where", .infer = infer_where,
+    TN_OP(.name = "Where", .infer = infer_where, CORE(SELECTS),
           .doc = "X where the condition holds, else Y. All three broadcast.",
           TN_INPUTS(OTHER("condition", ref_bool, 0), IN("X", ref_all), IN("Y", ref_all)),
           TN_OUTPUTS(OUT("output"))),

@@ -66,7 +66,7 @@ static tn_status run_concat(const tn_call *call) {
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "Concat", .infer = infer_concat, .revision = 1,
+    TN_OP(.name = "Concat", .infer = infer_concat, .revision = 1, CORE(SELECTS),
           .doc = "Joins the inputs along the axis. Their other sizes must be equal, but from "
                  "revision 1 not those of an input whose size along the axis is 0.",
           TN_INPUTS(PORT("inputs", ref_all, 'T', TN_PORT_VARIADIC)),

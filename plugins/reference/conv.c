@@ -150,9 +150,10 @@ static tn_status run_convolution(const tn_call *call) {
 
 static const tn_op_def ops[] = {
     TN_OP(.name = "Conv", .infer = infer_convolution, CONV_PORTS, TN_ATTRS(CONV_ATTRS),
+          DECOMPOSED(COMPUTES),
           .doc = "Slides the filters W [M, C / group, k...] over X [N, C, ...], padded with zeros, "
                  "and adds the bias B [M]. `pads` lists all beginnings, then all ends."),
-    TN_OP(.name = "ConvTranspose", .infer = infer_convolution, CONV_PORTS,
+    TN_OP(.name = "ConvTranspose", .infer = infer_convolution, CONV_PORTS, DECOMPOSED(COMPUTES),
           TN_ATTRS(CONV_ATTRS, NO_DEFAULT("output_padding", TN_ATTR_INTS),
                    NO_DEFAULT("output_shape", TN_ATTR_INTS)),
           .doc = "The transpose of Conv, with the filters W [C, M / group, k...]. If "

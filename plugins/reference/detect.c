@@ -111,11 +111,12 @@ static tn_status run_suppression(const tn_call *call) {
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "NonZero", .flags = TN_OP_DYNAMIC, .infer = infer_non_zero,
+    TN_OP(.name = "NonZero", .flags = TN_OP_DYNAMIC, .infer = infer_non_zero, HOST_ONLY(0),
           .doc = "The indices of the elements that are not zero, in row-major order, as int64 of "
                  "the shape [rank, count].",
           TN_INPUTS(IN("X", ref_all)), TN_OUTPUTS(OUT("Y"))),
     TN_OP(.name = "NonMaxSuppression", .flags = TN_OP_DYNAMIC, .infer = infer_suppression,
+          HOST_ONLY(0),
           .doc = "For each class, takes boxes by falling score, and passes over those that overlap "
                  "a taken one by more than `iou_threshold`. Each int64 row is [batch, class, box].",
           TN_INPUTS(OTHER("boxes", ref_float32, 0), OTHER("scores", ref_float32, 0),

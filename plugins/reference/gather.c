@@ -188,7 +188,13 @@ static tn_status run_scatter(const tn_call *call) {
   if (combine) {
     return scatter_combined(call, combine, length);
   }
-  ref_copy(y, 0, call->inputs[0], 0, y->count);
+  if (y->data != call->inputs[0]->data) {
+    ref_copy(y, 0, call->inputs[0], 0, y->count);
+  }
+  // A variable that is updated in place must stay as it was if any index is wrong.
+  for (int64_t update = 0; update * length < updates->count; update++) {
+    TN_TRY(find_target(call, update, length, &(int64_t){0}));
+  }
   for (int64_t update = 0; update * length < updates->count; update++) {
     int64_t target = 0;
     TN_TRY(find_target(call, update, length, &target));
@@ -201,20 +207,20 @@ static tn_status run_scatter(const tn_call *call) {
 #define INDEX_RULE " A negative index counts from the end, and one out of range is an error."
 
 static const tn_op_def ops[] = {
-    TN_OP(.name = "Gather", .infer = infer_gather,
+    TN_OP(.name = "Gather", .infer = infer_gather, CORE(SELECTS),
           .doc = "The slices of `data` along the axis that `indices` names." INDEX_RULE,
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(INT("axis", 0))),
-    TN_OP(.name = "GatherElements", .infer = infer_gather_elements,
+    TN_OP(.name = "GatherElements", .infer = infer_gather_elements, DECOMPOSED(SELECTS),
           .doc = "For each element of `indices`, the element of `data` at the same place but for "
                  "the axis, where it is at that index." INDEX_RULE,
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(INT("axis", 0))),
-    TN_OP(.name = "ScatterND", .infer = infer_scatter,
+    TN_OP(.name = "ScatterND", .infer = infer_scatter, CORE(0),
           .doc = "A copy of `data` in which `updates` replace, or combine with, the slices that "
                  "the last axis of `indices` names." INDEX_RULE,
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0), IN("updates", ref_all)),
-          TN_OUTPUTS(OUT("output")),
+          TN_OUTPUTS(TN_PORT(.name = "output", .updates = TN_UPDATES(0))),
           TN_ATTRS(CHOICE("reduction", "none", "none|add|mul|max|min|mean"))),
 };
 // clang-format on
@@ -222,7 +228,8 @@ static const tn_op_def ops[] = {
 static const tn_kernel_def kernels[] = {
     KERNEL("Gather", .run = run_gather),
     KERNEL("GatherElements", .run = run_gather_elements),
-    KERNEL("ScatterND", .prepare = prepare_scatter, .run = run_scatter),
+    KERNEL("ScatterND", .traits = TN_KERNEL_TRAIT_UPDATES, .prepare = prepare_scatter,
+           .run = run_scatter),
 };
 
 const tn_manifest ref_gather = TN_PART(TN_OPS(ops), TN_KERNELS(kernels));

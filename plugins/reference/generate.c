@@ -146,25 +146,27 @@ static const tn_dtype range_types[] = {TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BF
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "Shape", .infer = infer_shape,
+    TN_OP(.name = "Shape", .infer = infer_shape, DECOMPOSED(SELECTS),
           .doc = "The sizes of the axes from `start` up to `end`, as int64. Bounds out of range "
                  "are clamped.",
           TN_INPUTS(OTHER("data", NULL, TN_PORT_SHAPE_ONLY)), TN_OUTPUTS(OUT("shape")),
           TN_ATTRS(INT("start", 0), NO_DEFAULT("end", TN_ATTR_INT))),
-    TN_OP(.name = "Size", .infer = infer_size, .doc = "The number of elements, as an int64 scalar.",
+    TN_OP(.name = "Size", .infer = infer_size, DECOMPOSED(SELECTS),
+          .doc = "The number of elements, as an int64 scalar.",
           TN_INPUTS(OTHER("data", NULL, TN_PORT_SHAPE_ONLY)), TN_OUTPUTS(OUT("size"))),
-    TN_OP(.name = "Constant", .infer = infer_constant,
+    TN_OP(.name = "Constant", .infer = infer_constant, DECOMPOSED(0),
           .doc = "The value of its one given attribute. Numbers become float32 or int64.",
-          TN_OUTPUTS(OUT("output")),
+          .revision = 1, TN_OUTPUTS(WIDENED("output", NULL, 0, 0, ref_narrow)),
           TN_ATTRS(NO_DEFAULT("value", TN_ATTR_TENSOR), NO_DEFAULT("value_float", TN_ATTR_FLOAT),
                    NO_DEFAULT("value_floats", TN_ATTR_FLOATS), NO_DEFAULT("value_int", TN_ATTR_INT),
                    NO_DEFAULT("value_ints", TN_ATTR_INTS))),
-    TN_OP(.name = "ConstantOfShape", .infer = infer_constant_of_shape,
+    TN_OP(.name = "ConstantOfShape", .infer = infer_constant_of_shape, DECOMPOSED(0),
           .doc = "A tensor of the given shape, filled with the one element of `value`, or else "
                  "with float32 zeros.",
-          TN_INPUTS(OTHER("input", ref_int64, TN_PORT_VALUE)), TN_OUTPUTS(OUT("output")),
+          TN_INPUTS(OTHER("input", ref_int64, TN_PORT_VALUE)),
+          .revision = 1, TN_OUTPUTS(WIDENED("output", NULL, 0, 0, ref_narrow)),
           TN_ATTRS(NO_DEFAULT("value", TN_ATTR_TENSOR))),
-    TN_OP(.name = "Range", .infer = infer_range,
+    TN_OP(.name = "Range", .infer = infer_range, DECOMPOSED(0),
           .doc = "start + i * delta for each i that stays short of `limit`. A delta of 0 is an "
                  "error.",
           TN_INPUTS(PORT("start", range_types, 'T', TN_PORT_VALUE),
@@ -177,8 +179,8 @@ static const tn_op_def ops[] = {
 static const tn_kernel_def kernels[] = {
     KERNEL("Shape", .run = run_shape),
     KERNEL("Size", .run = run_size),
-    KERNEL("Constant", .run = run_constant),
-    KERNEL("ConstantOfShape", .run = run_constant_of_shape),
+    KERNEL("Constant", .revision = 1, .run = run_constant),
+    KERNEL("ConstantOfShape", .revision = 1, .run = run_constant_of_shape),
     KERNEL("Range", .run = run_range),
 };
 

@@ -173,10 +173,10 @@ DEFINE_RUN(arg_min)
 DEFINE_RUN(top_k)
 
 #define SOFTMAX(op, text) \
-  TN_OP(.name = (op), .doc = (text), .infer = infer_same_shape, \
+  TN_OP(.name = (op), .doc = (text), .infer = infer_same_shape, DECOMPOSED(COMPUTES), \
         TN_INPUTS(IN("input", ref_floats)), TN_OUTPUTS(OUT("output")), TN_ATTRS(INT("axis", -1)))
 #define ARG(op, which) \
-  TN_OP(.name = (op), .infer = infer_arg, \
+  TN_OP(.name = (op), .infer = infer_arg, DECOMPOSED(SELECTS), \
         .doc = "The int64 index of the " which " element along the axis, or of a NaN. Of equal " \
                "ones it is the first, or the last if `select_last_index` is 1.", \
         TN_INPUTS(IN("data", ref_numbers)), TN_OUTPUTS(OUT("reduced")), \
@@ -187,12 +187,12 @@ static const tn_op_def ops[] = {
     SOFTMAX("LogSoftmax", "The logarithm of Softmax, without overflow or underflow."),
     ARG("ArgMax", "largest"),
     ARG("ArgMin", "smallest"),
-    TN_OP(.name = "CumSum", .infer = infer_same_shape,
+    TN_OP(.name = "CumSum", .infer = infer_same_shape, DECOMPOSED(COMPUTES),
           .doc = "Running sums along the axis: from the end if `reverse` is 1, and without the "
                  "element itself if `exclusive` is 1.",
           TN_INPUTS(IN("x", ref_wide), OTHER("axis", ref_indices, TN_PORT_VALUE)),
           TN_OUTPUTS(OUT("y")), TN_ATTRS(INT("exclusive", 0), INT("reverse", 0))),
-    TN_OP(.name = "TopK", .infer = infer_top_k,
+    TN_OP(.name = "TopK", .infer = infer_top_k, HOST_ONLY(SELECTS),
           .doc = "The K largest or smallest elements along the axis, and their int64 indices. Of "
                  "equal ones the lower index comes first; with `sorted` 0 any order will do.",
           TN_INPUTS(IN("X", ref_numbers), OTHER("K", ref_int64, TN_PORT_VALUE)),

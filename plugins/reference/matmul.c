@@ -210,18 +210,18 @@ static tn_status run_product(const tn_call *call) {
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "MatMul", .infer = infer_matmul,
+    TN_OP(.name = "MatMul", .infer = infer_matmul, CORE(COMPUTES),
           .doc = "The matrix product over the last two axes, as NumPy's matmul. The other axes "
                  "broadcast, and a vector counts as a row on the left and a column on the right.",
           TN_INPUTS(IN("A", ref_wide), IN("B", ref_wide)), TN_OUTPUTS(OUT("Y"))),
-    TN_OP(.name = "Gemm", .infer = infer_gemm,
+    TN_OP(.name = "Gemm", .infer = infer_gemm, DECOMPOSED(COMPUTES),
           .doc = "alpha * A * B + beta * C for a matrix B and an A of any rank, each transposed on "
                  "request. C broadcasts to the result, and is not read if beta is 0.",
           TN_INPUTS(IN("A", ref_wide), IN("B", ref_wide),
                     PORT("C", ref_wide, 'T', TN_PORT_OPTIONAL)),
           TN_OUTPUTS(OUT("Y")),
           TN_ATTRS(FLOAT("alpha", 1), FLOAT("beta", 1), INT("transA", 0), INT("transB", 0))),
-    TN_OP(.name = "MatMulInteger", .infer = infer_matmul_integer,
+    TN_OP(.name = "MatMulInteger", .infer = infer_matmul_integer, DECOMPOSED(0),
           .doc = "MatMul of 8-bit integers less their zero points, as int32. A zero point is one "
                  "value, or one for each row of A or column of B.",
           TN_INPUTS(PORT("A", ref_bytes, 'A', 0), PORT("B", ref_bytes, 'B', 0),

@@ -181,7 +181,7 @@ static tn_status run_lrn(const tn_call *call) {
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "BatchNormalization", .infer = infer_by_channel,
+    TN_OP(.name = "BatchNormalization", .infer = infer_by_channel, DECOMPOSED(COMPUTES),
           .doc = "(X - input_mean) / sqrt(input_var + epsilon) * scale + B, for each channel of "
                  "[N, C, ...]. Training mode is refused, so `momentum` has no effect.",
           TN_INPUTS(IN("X", ref_floats), PORT("scale", ref_floats, 'S', 0),
@@ -189,12 +189,12 @@ static const tn_op_def ops[] = {
                     PORT("input_var", ref_floats, 'M', 0)),
           TN_OUTPUTS(OUT("Y")),
           TN_ATTRS(FLOAT("epsilon", 1e-5), FLOAT("momentum", 0.9), INT("training_mode", 0))),
-    TN_OP(.name = "InstanceNormalization", .infer = infer_by_channel,
+    TN_OP(.name = "InstanceNormalization", .infer = infer_by_channel, DECOMPOSED(COMPUTES),
           .doc = "Normalises each channel of each item of [N, C, ...] by its own mean and "
                  "variance, then applies the channel's scale and B.",
           TN_INPUTS(IN("input", ref_floats), IN("scale", ref_floats), IN("B", ref_floats)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(FLOAT("epsilon", 1e-5))),
-    TN_OP(.name = "LayerNormalization", .infer = infer_layer, .revision = 1,
+    TN_OP(.name = "LayerNormalization", .infer = infer_layer, .revision = 1, DECOMPOSED(COMPUTES),
           .doc = "Normalises over the axes from `axis` on, then applies Scale and B, which "
                  "broadcast to X. From revision 1 they may widen a normalised axis of size 1. The "
                  "statistics have the type whose ONNX number is `stash_type`.",
@@ -203,7 +203,7 @@ static const tn_op_def ops[] = {
           TN_OUTPUTS(OUT("Y"), OTHER("Mean", NULL, TN_PORT_OPTIONAL),
                      OTHER("InvStdDev", NULL, TN_PORT_OPTIONAL)),
           TN_ATTRS(INT("axis", -1), FLOAT("epsilon", 1e-5), INT("stash_type", 1))),
-    TN_OP(.name = "LRN", .infer = infer_lrn,
+    TN_OP(.name = "LRN", .infer = infer_lrn, DECOMPOSED(COMPUTES),
           .doc = "X / (bias + alpha / size * s) ^ beta, where s sums the squares of `size` "
                  "neighbouring channels. An even size has one more after than before.",
           TN_INPUTS(IN("X", ref_floats)), TN_OUTPUTS(OUT("Y")),

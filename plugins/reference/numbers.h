@@ -3,7 +3,7 @@
 #define REFERENCE_NUMBERS_H
 
 #include <stdbool.h>
-#include <tenon/abi.h>
+#include <tenon/sdk/narrow.h>
 
 // Integers of either sign add and multiply in `u`, where overflow wraps. Booleans are 0 or 1.
 typedef union ref_number {
@@ -22,7 +22,7 @@ enum {
 
 static inline ref_domain ref_domain_of(tn_dtype dtype) {
   const uint32_t code = TN_DTYPE_CODE(dtype);
-  if (code == TN_CODE_FLOAT || code == TN_CODE_BFLOAT) {
+  if (code == TN_CODE_FLOAT || code == TN_CODE_BFLOAT || tn_is_float8(dtype)) {
     return REF_REAL;
   }
   return code == TN_CODE_INT ? REF_SIGNED : REF_UNSIGNED;

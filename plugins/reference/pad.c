@@ -1,20 +1,5 @@
 // Ops that extend a tensor or blank part of it: Pad, Tile and Trilu.
-#include "reference.h"
-
-typedef enum pad_mode { CONSTANT, REFLECT, EDGE, WRAP } pad_mode;
-
-// Along an axis, `kept` inputs from `first` on come after `before` elements of padding.
-typedef struct padded_axis {
-  int64_t first;
-  int64_t kept;
-  int64_t before;
-} padded_axis;
-
-typedef struct padding {
-  pad_mode mode;
-  tn_shape shape;
-  padded_axis axes[TN_MAX_RANK];
-} padding;
+#include "pad.h"
 
 static padding no_padding(const tn_view *x, pad_mode mode) {
   padding p = {.mode = mode, .shape = ref_shape_of(x)};
@@ -85,18 +70,17 @@ static tn_status read_tile(const tn_call *call, padding *p) {
   return TN_OK;
 }
 
-static tn_status read_padding(const tn_call *call, padding *p) {
+tn_status ref_read_padding(const tn_call *call, padding *p) {
   return tn_attr_of(call, "mode") ? read_pad(call, p) : read_tile(call, p);
 }
 
 static tn_status infer_padding(const tn_call *call) {
   padding p;
-  TN_TRY(read_padding(call, &p));
+  TN_TRY(ref_read_padding(call, &p));
   return ref_set_output(call, 0, call->inputs[0]->dtype, &p.shape);
 }
 
-// The input that an output repeats, or -1 for the constant.
-static int64_t source_of(pad_mode mode, const padded_axis *axis, int64_t output) {
+int64_t ref_padded_source(pad_mode mode, const padded_axis *axis, int64_t output) {
   const int64_t index = output - axis->before;
   if (index >= 0 && index < axis->kept) {
     return axis->first + index;
@@ -125,7 +109,7 @@ static void pad_block(const tn_call *call, const padding *p, uint32_t axis, int6
   const int64_t to_stride = tn_view_span(y, axis + 1, y->rank);
   const int64_t from_stride = tn_view_span(x, axis + 1, x->rank);
   for (int64_t output = 0; output < y->shape[axis]; output++) {
-    const int64_t source = source_of(p->mode, own, output);
+    const int64_t source = ref_padded_source(p->mode, own, output);
     if (source < 0) {
       ref_fill(y, to + output * to_stride, to_stride, tn_input(call, 2));
     } else if (axis + 1 == y->rank && source == own->first && output >= own->before &&
@@ -141,7 +125,7 @@ static void pad_block(const tn_call *call, const padding *p, uint32_t axis, int6
 
 static tn_status run_padding(const tn_call *call) {
   padding p;
-  TN_TRY(read_padding(call, &p));
+  TN_TRY(ref_read_padding(call, &p));
   pad_block(call, &p, 0, 0, 0);
   return TN_OK;
 }
@@ -168,7 +152,7 @@ static tn_status run_trilu(const tn_call *call) {
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "Pad", .infer = infer_padding,
+    TN_OP(.name = "Pad", .infer = infer_padding, DECOMPOSED(SELECTS),
           .doc = "Adds elements at both ends of the axes: `pads` lists all beginnings, then all "
                  "ends. Negative pads remove elements, before any are added.",
           TN_INPUTS(IN("data", ref_all), OTHER("pads", ref_int64, TN_PORT_VALUE),
@@ -176,11 +160,11 @@ static const tn_op_def ops[] = {
                     OTHER("axes", ref_indices, OPTIONAL_VALUE)),
           TN_OUTPUTS(OUT("output")),
           TN_ATTRS(CHOICE("mode", "constant", "constant|reflect|edge|wrap"))),
-    TN_OP(.name = "Tile", .infer = infer_padding,
+    TN_OP(.name = "Tile", .infer = infer_padding, DECOMPOSED(SELECTS),
           .doc = "Repeats the input, along each axis as many times as `repeats` says.",
           TN_INPUTS(IN("input", ref_all), OTHER("repeats", ref_int64, TN_PORT_VALUE)),
           TN_OUTPUTS(OUT("output"))),
-    TN_OP(.name = "Trilu", .infer = infer_trilu,
+    TN_OP(.name = "Trilu", .infer = infer_trilu, DECOMPOSED(SELECTS),
           .doc = "Keeps the upper or lower triangle of each matrix, from diagonal `k` on, and "
                  "zeroes the rest.",
           TN_INPUTS(IN("input", ref_all), OTHER("k", ref_int64, TN_PORT_OPTIONAL)),

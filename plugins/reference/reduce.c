@@ -9,7 +9,7 @@ typedef struct reducer {
   bool spatial; // reduces all axes after the first two, and keeps them
 } reducer;
 
-static tn_status read_axes(const tn_call *call, uint32_t *out_mask) {
+tn_status ref_reduced_axes(const tn_call *call, uint32_t *out_mask) {
   const uint32_t rank = call->inputs[0]->rank;
   if (((const reducer *)call->data)->spatial) {
     *out_mask = ((1U << rank) - 1) & ~3U;
@@ -23,7 +23,7 @@ static tn_status infer_reduce(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   const bool keep = ((const reducer *)call->data)->spatial || tn_attr_int(call, "keepdims");
   uint32_t mask = 0;
-  TN_TRY(read_axes(call, &mask));
+  TN_TRY(ref_reduced_axes(call, &mask));
   tn_shape shape = {0};
   for (uint32_t axis = 0; axis < x->rank; axis++) {
     if (keep || !tn_has_axis(mask, axis)) {
@@ -88,7 +88,7 @@ static tn_status run_reduce(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   const tn_view *y = call->outputs[0];
   uint32_t mask = 0;
-  TN_TRY(read_axes(call, &mask));
+  TN_TRY(ref_reduced_axes(call, &mask));
   ref_number *totals = call->scratch;
   const ref_number start = identity(how->kind, x->dtype);
   for (int64_t k = 0; k < y->count; k++) {
@@ -127,26 +127,28 @@ static const tn_dtype ordered[] = {TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BFLOAT
                                    TN_UINT32,  TN_UINT64,  TN_BOOL,    0};
 
 // clang-format off
-#define REDUCE(op, how, types, text) \
-  TN_OP(.name = (op), .infer = infer_reduce, .data = (void *)&(how), \
+#define REDUCE(op, kind, how, types, text) \
+  TN_OP(.name = (op), .infer = infer_reduce, .data = (void *)&(how), kind(COMPUTES), \
         .doc = text " No axes means all of them, or none if `noop_with_empty_axes` is 1.", \
         TN_INPUTS(IN("data", types), OTHER("axes", ref_int64, OPTIONAL_VALUE)), \
         TN_OUTPUTS(OUT("reduced")), TN_ATTRS(INT("keepdims", 1), INT("noop_with_empty_axes", 0)))
 #define GLOBAL_POOL(op, how, text) \
   TN_OP(.name = (op), .infer = infer_reduce, .data = (void *)&(how), .doc = (text), \
-        TN_INPUTS(IN("X", ref_floats)), TN_OUTPUTS(OUT("Y")))
+        DECOMPOSED(COMPUTES), TN_INPUTS(IN("X", ref_floats)), TN_OUTPUTS(OUT("Y")))
 #define REDUCER(op, how) \
   KERNEL(op, .prepare = prepare_reduce, .run = run_reduce, .data = (void *)&(how))
 
 static const tn_op_def ops[] = {
-    REDUCE("ReduceSum", sum, ref_wide, "The sum along the axes."),
-    REDUCE("ReduceMean", average, ref_wide, "The mean along the axes; integers round toward zero."),
-    REDUCE("ReduceMax", largest, ordered,
+    REDUCE("ReduceSum", CORE, sum, ref_wide, "The sum along the axes."),
+    REDUCE("ReduceMean", DECOMPOSED, average, ref_wide,
+           "The mean along the axes; integers round toward zero."),
+    REDUCE("ReduceMax", CORE, largest, ordered,
            "The largest along the axes: NaN if any is, and the type's lowest value over nothing."),
-    REDUCE("ReduceMin", smallest, ordered,
+    REDUCE("ReduceMin", DECOMPOSED, smallest, ordered,
            "The smallest along the axes: NaN if any is, and the type's highest over nothing."),
-    REDUCE("ReduceProd", product, ref_wide, "The product along the axes."),
-    REDUCE("ReduceL2", norm, ref_wide, "The square root of the sum of squares along the axes."),
+    REDUCE("ReduceProd", DECOMPOSED, product, ref_wide, "The product along the axes."),
+    REDUCE("ReduceL2", DECOMPOSED, norm, ref_wide,
+           "The square root of the sum of squares along the axes."),
     GLOBAL_POOL("GlobalAveragePool", spatial_average,
                 "The mean of each channel of [N, C, ...]. The spatial axes stay, with size 1."),
     GLOBAL_POOL("GlobalMaxPool", spatial_largest,

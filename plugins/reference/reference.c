@@ -15,15 +15,22 @@ const tn_dtype ref_bytes[] = {TN_INT8, TN_UINT8, 0};
 const tn_dtype ref_bool[] = {TN_BOOL, 0};
 const tn_dtype ref_int64[] = {TN_INT64, 0};
 const tn_dtype ref_float32[] = {TN_FLOAT32, 0};
+#define CONSTANT_OF(constant, value, name) constant,
+const tn_dtype ref_narrow[] = {TN_NARROW_DTYPE_LIST(CONSTANT_OF) 0};
+
+bool ref_has_type(const tn_dtype *types, tn_dtype dtype) {
+  while (*types && *types != dtype) {
+    types++;
+  }
+  return *types != 0;
+}
 
 tn_status ref_type_attr(const tn_call *call, const char *name, const tn_dtype *allowed,
                         tn_dtype *out_dtype) {
   const int64_t number = tn_attr_int(call, name);
   *out_dtype = tn_dtype_from_onnx(number);
-  for (; *allowed; allowed++) {
-    if (*allowed == *out_dtype) {
-      return TN_OK;
-    }
+  if (ref_has_type(allowed, *out_dtype)) {
+    return TN_OK;
   }
   return tn_fail(call, TN_UNSUPPORTED, "'%s' names ONNX type %lld, which is not supported here",
                  name, (long long)number);

@@ -27,12 +27,40 @@
   NO_DEFAULT("dilations", TN_ATTR_INTS), NO_DEFAULT("pads", TN_ATTR_INTS), \
   NO_DEFAULT("strides", TN_ATTR_INTS)
 
+// What an op does with float16 decides when a plan gives it float32 instead.
+#define COMPUTES TN_OP_TRAIT_WIDENS_FLOAT16
+#define SELECTS TN_OP_TRAIT_FOLLOWS_FLOAT32 // or moves, or compares: it rounds nothing
+// An op that has a kernel is one of these.
+#define CORE(others) .traits = TN_OP_TRAIT_CORE | (others)
+#define DECOMPOSED(others) .traits = (others), .decompose = ref_decompose
+#define HOST_ONLY(others) .traits = (others)
+// A standard op that came with ABI 1.1. It needs the trait TN_OP_TRAIT_YIELDS too.
+#define SINCE_1_1 .revision = 1, .first_revision = 1
+
+// A port that has taken more types since revision 1.
+#define WIDENED(port, allowed, tie, port_flags, added) \
+  TN_PORT(.name = (port), .types = (allowed), .group = (tie), .flags = (port_flags), \
+          TN_ADDITIONS(TN_ADDITION(.revision = 1, .types = (added))))
+#define LENGTH_PORT \
+  TN_PORT(.name = "length", .types = ref_int64, .flags = OPTIONAL_VALUE, .revision = 1)
+
 #define KERNEL(op_name, ...) TN_KERNEL(.op = (op_name), .backend = "reference", __VA_ARGS__)
 // clang-format on
 
 extern const tn_dtype ref_all[], ref_numbers[], ref_floats[], ref_signed[];
 extern const tn_dtype ref_wide[]; // floats, and integers of 32 and 64 bits
 extern const tn_dtype ref_indices[], ref_bytes[], ref_bool[], ref_int64[], ref_float32[];
+extern const tn_dtype ref_narrow[];
+
+// decompose/table.c: the `decompose` of every op that has one.
+tn_status ref_decompose(const tn_call *call);
+
+// simplify.c
+tn_status ref_simplify_cast(const tn_call *call);
+tn_status ref_simplify_sum(const tn_call *call);
+tn_status ref_simplify_transpose(const tn_call *call);
+
+bool ref_has_type(const tn_dtype *types, tn_dtype dtype);
 
 // The type that an attribute names by ONNX's number, which must be one of `allowed`.
 tn_status ref_type_attr(const tn_call *call, const char *name, const tn_dtype *allowed,
@@ -102,6 +130,9 @@ ref_axis_lines ref_lines_along(const tn_view *view, int64_t axis);
 static inline int64_t ref_line_start(const ref_axis_lines *lines, int64_t line, int64_t length) {
   return line / lines->step * length * lines->step + line % lines->step;
 }
+
+// The axes that a reduction or a global pooling removes.
+tn_status ref_reduced_axes(const tn_call *call, uint32_t *out_mask);
 
 // Fills `order` with the positions of `values`, largest or smallest first. Equal values keep
 // their order, and NaN counts as the largest.

@@ -143,6 +143,7 @@ static const tn_op_def ops[] = {
           TN_INPUTS(IN("data", NULL), OTHER("axes", ref_int64, TN_PORT_VALUE)),
           TN_OUTPUTS(OUT("expanded"))),
     TN_OP(.name = "Transpose", .flags = TN_OP_VIEW, .infer = infer_transpose,
+          .simplify = ref_simplify_transpose,
           .doc = "Axis i of the result is axis perm[i] of the input. By default they are reversed.",
           TN_INPUTS(IN("data", NULL)), TN_OUTPUTS(OUT("transposed")),
           TN_ATTRS(NO_DEFAULT("perm", TN_ATTR_INTS))),

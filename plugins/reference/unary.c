@@ -1,4 +1,4 @@
-// Ops that map each element on its own: arithmetic, activations, Clip, Cast and Dropout.
+// Ops that map each element on its own: arithmetic, activations, Clip and Dropout.
 #include "reference.h"
 
 // Changes a run of numbers in place, from the input's domain to the output's.
@@ -50,22 +50,22 @@ static double gelu(double x, bool approximate) {
 
 // clang-format off
 
-// X(op, formula in x, doc)
+// X(op, formula in x, doc, CORE or DECOMPOSED)
 #define REAL_OPS(X) \
-  X(Floor, floor(x), "Rounds down.") \
-  X(Ceil, ceil(x), "Rounds up.") \
-  X(Round, nearbyint(x), "Rounds to the nearest integer, and halves to the even one.") \
-  X(Reciprocal, 1 / x, "1 / x.") \
-  X(Sqrt, sqrt(x), "The square root; NaN below zero.") \
-  X(Exp, exp(x), "e to the power of x.") \
-  X(Log, log(x), "The natural logarithm; NaN below zero.") \
-  X(Erf, erf(x), "The error function.") \
-  X(Sin, sin(x), "The sine of an angle in radians.") \
-  X(Cos, cos(x), "The cosine of an angle in radians.") \
-  X(Tanh, tanh(x), "The hyperbolic tangent.") \
-  X(Sigmoid, 1 / (1 + exp(-x)), "1 / (1 + exp(-x)).") \
-  X(Softplus, softplus(x), "log(1 + exp(x)), without overflow.") \
-  X(HardSwish, x * clamp(x / 6 + 0.5, 0, 1), "x * max(0, min(1, x / 6 + 1 / 2)).")
+  X(Floor, floor(x), "Rounds down.", CORE) \
+  X(Ceil, ceil(x), "Rounds up.", DECOMPOSED) \
+  X(Round, nearbyint(x), "Rounds to the nearest integer, and halves to the even one.", DECOMPOSED) \
+  X(Reciprocal, 1 / x, "1 / x.", DECOMPOSED) \
+  X(Sqrt, sqrt(x), "The square root; NaN below zero.", CORE) \
+  X(Exp, exp(x), "e to the power of x.", CORE) \
+  X(Log, log(x), "The natural logarithm; NaN below zero.", CORE) \
+  X(Erf, erf(x), "The error function.", CORE) \
+  X(Sin, sin(x), "The sine of an angle in radians.", CORE) \
+  X(Cos, cos(x), "The cosine of an angle in radians.", CORE) \
+  X(Tanh, tanh(x), "The hyperbolic tangent.", CORE) \
+  X(Sigmoid, 1 / (1 + exp(-x)), "1 / (1 + exp(-x)).", DECOMPOSED) \
+  X(Softplus, softplus(x), "log(1 + exp(x)), without overflow.", DECOMPOSED) \
+  X(HardSwish, x * clamp(x / 6 + 0.5, 0, 1), "x * max(0, min(1, x / 6 + 1 / 2)).", DECOMPOSED)
 
 // X(op, formula in x, alpha, beta and approximate, doc, attributes)
 #define ACTIVATIONS(X) \
@@ -136,17 +136,6 @@ static void map_IsNaN(const tn_call *call, ref_number *values, int64_t count) {
 }
 DEFINE_RUN(IsNaN)
 
-static tn_status infer_cast(const tn_call *call) {
-  tn_dtype to = 0;
-  TN_TRY(ref_type_attr(call, "to", ref_all, &to));
-  return ref_set_output_type(call, 0, to);
-}
-
-static void map_Cast(const tn_call *call, ref_number *values, int64_t count) {
-  ref_convert(values, count, ref_domain_of(call->inputs[0]->dtype), call->outputs[0]->dtype);
-}
-DEFINE_RUN(Cast)
-
 static tn_status infer_clip(const tn_call *call) {
   TN_TRY(ref_check_scalar(call, 1, "min"));
   TN_TRY(ref_check_scalar(call, 2, "max"));
@@ -187,29 +176,25 @@ static tn_status run_dropout(const tn_call *call) {
 // clang-format off
 #define UNARY(op, text, types) \
   .name = #op, .doc = (text), TN_INPUTS(IN("X", types)), TN_OUTPUTS(OUT("Y"))
-#define REAL_OP(op, formula, text) TN_OP(UNARY(op, text, ref_floats)),
+#define REAL_OP(op, formula, text, kind) TN_OP(UNARY(op, text, ref_floats), kind(COMPUTES)),
 #define ACTIVATION_OP(op, formula, text, ...) \
-  TN_OP(UNARY(op, text, ref_floats), TN_ATTRS(__VA_ARGS__)),
-#define NUMBER_OP(op, real, integer, text, types) TN_OP(UNARY(op, text, types)),
+  TN_OP(UNARY(op, text, ref_floats), DECOMPOSED(COMPUTES), TN_ATTRS(__VA_ARGS__)),
+#define NUMBER_OP(op, real, integer, text, types) \
+  TN_OP(UNARY(op, text, types), DECOMPOSED(COMPUTES)),
 #define UNARY_KERNEL(op, ...) KERNEL(#op, .run = run_##op),
 
 static const tn_op_def ops[] = {
     REAL_OPS(REAL_OP)
     ACTIVATIONS(ACTIVATION_OP)
     NUMBER_OPS(NUMBER_OP)
-    TN_OP(UNARY(IsNaN, "Whether each element is NaN, as bool.", ref_floats), .infer = infer_is_nan),
-    TN_OP(.name = "Cast", .infer = infer_cast,
-          .doc = "Converts to the type whose ONNX number is `to`. Integers wrap; a float loses its "
-                 "fraction, and outside an integer type's range the result is up to the backend.",
-          TN_INPUTS(IN("input", ref_all)), TN_OUTPUTS(OUT("output")),
-          TN_ATTRS(REQUIRED("to", TN_ATTR_INT), INT("saturate", 1),
-                   CHOICE("round_mode", "up", "up|down|nearest"))),
-    TN_OP(.name = "Clip", .infer = infer_clip,
+    TN_OP(UNARY(IsNaN, "Whether each element is NaN, as bool.", ref_floats), .infer = infer_is_nan,
+          DECOMPOSED(SELECTS)),
+    TN_OP(.name = "Clip", .infer = infer_clip, DECOMPOSED(COMPUTES),
           .doc = "min(max, max(min, input)), where each bound is one value. NaN stays NaN.",
           TN_INPUTS(IN("input", ref_numbers), PORT("min", ref_numbers, 'T', TN_PORT_OPTIONAL),
                     PORT("max", ref_numbers, 'T', TN_PORT_OPTIONAL)),
           TN_OUTPUTS(OUT("output"))),
-    TN_OP(.name = "Dropout", .infer = infer_dropout,
+    TN_OP(.name = "Dropout", .infer = infer_dropout, DECOMPOSED(SELECTS),
           .doc = "For inference: copies its input, and the mask is all true. Training mode is "
                  "refused, unless the ratio is 0.",
           TN_INPUTS(IN("data", ref_floats), OTHER("ratio", ref_floats, OPTIONAL_VALUE),
@@ -223,7 +208,6 @@ static const tn_kernel_def kernels[] = {
     ACTIVATIONS(UNARY_KERNEL)
     NUMBER_OPS(UNARY_KERNEL)
     KERNEL("IsNaN", .run = run_IsNaN),
-    KERNEL("Cast", .run = run_Cast),
     KERNEL("Clip", .run = run_Clip),
     KERNEL("Dropout", .run = run_dropout),
 };

@@ -17,6 +17,7 @@ typedef struct tn_backend_start_call {
   uint64_t native_count;
   void *backend_state;     // to be written; `stop` frees it
   const char *description; // may be written: the device's name, say; copied on return
+  void *frame;             // since ABI 1.1; the host's
 } tn_backend_start_call;
 
 enum {
@@ -24,6 +25,15 @@ enum {
   // host.
   TN_BACKEND_SERIAL = 1 << 0,
   TN_BACKEND_EXCLUSIVE = 1 << 1 // cannot run twice at once, so is not replaced while started
+};
+
+// Since ABI 1.1. A host ignores the traits that it does not know.
+enum {
+  TN_BACKEND_TRAIT_YIELDS = 1 << 0, // as TN_OP_TRAIT_YIELDS
+  // A kernel here from the plugin that defines the op is that op's oracle: exact, slow, and the
+  // last resort of other backends.
+  TN_BACKEND_TRAIT_ORACLE = 1 << 1,
+  TN_BACKEND_TRAIT_KEEPS_FLOAT16 = 1 << 2 // though it is in host memory, plans widen nothing for it
 };
 
 // It, and all that it points to, must stay valid while the plugin is loaded.
@@ -55,6 +65,8 @@ typedef struct tn_backend_def {
   void *(*get_native)(const tn_backend_call *call, const char *kind);
   // A table of further abilities, of at least that version, or null. Vendors choose the names.
   const void *(*get_table)(const tn_backend_call *call, const char *name, uint32_t version);
+
+  uint64_t traits; // since ABI 1.1
 } tn_backend_def;
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define TN_ABI_MAJOR 1
-#define TN_ABI_MINOR 0
+#define TN_ABI_MINOR 1
 
 #define TN_MAX_RANK 16 // never rises, so arrays may be sized by it
 
@@ -42,6 +42,14 @@ typedef uint32_t tn_dtype;
 #define TN_DTYPE_SIZE(dtype) ((size_t)((TN_DTYPE_BITS(dtype) * TN_DTYPE_LANES(dtype) + 7) / 8))
 
 enum { TN_CODE_INT = 0, TN_CODE_UINT = 1, TN_CODE_FLOAT = 2, TN_CODE_BFLOAT = 4, TN_CODE_BOOL = 6 };
+// Since ABI 1.1.
+enum {
+  TN_CODE_E4M3FN = 10,
+  TN_CODE_E4M3FNUZ = 11,
+  TN_CODE_E5M2 = 12,
+  TN_CODE_E5M2FNUZ = 13,
+  TN_CODE_E8M0FNU = 14
+};
 
 // X(constant, value, name)
 #define TN_DTYPE_LIST(X)                                                                           \
@@ -59,9 +67,22 @@ enum { TN_CODE_INT = 0, TN_CODE_UINT = 1, TN_CODE_FLOAT = 2, TN_CODE_BFLOAT = 4,
   X(TN_UINT64, TN_DTYPE(TN_CODE_UINT, 64, 1), "uint64")                                            \
   X(TN_BOOL, TN_DTYPE(TN_CODE_BOOL, 8, 1), "bool")
 
+// Since ABI 1.1: types that only store values, for Cast and the quantisation ops to convert. An
+// element of a 4-bit type is a pair of neighbours along the last axis, the first in the low bits.
+// Shapes, strides and view ops count such pairs. A row of odd length ends in four zero bits, and
+// the ops that unpack one are told its length.
+#define TN_NARROW_DTYPE_LIST(X)                                                                    \
+  X(TN_INT4X2, TN_DTYPE(TN_CODE_INT, 4, 2), "int4x2")                                              \
+  X(TN_UINT4X2, TN_DTYPE(TN_CODE_UINT, 4, 2), "uint4x2")                                           \
+  X(TN_FLOAT8_E4M3FN, TN_DTYPE(TN_CODE_E4M3FN, 8, 1), "float8_e4m3fn")                             \
+  X(TN_FLOAT8_E4M3FNUZ, TN_DTYPE(TN_CODE_E4M3FNUZ, 8, 1), "float8_e4m3fnuz")                       \
+  X(TN_FLOAT8_E5M2, TN_DTYPE(TN_CODE_E5M2, 8, 1), "float8_e5m2")                                   \
+  X(TN_FLOAT8_E5M2FNUZ, TN_DTYPE(TN_CODE_E5M2FNUZ, 8, 1), "float8_e5m2fnuz")                       \
+  X(TN_FLOAT8_E8M0FNU, TN_DTYPE(TN_CODE_E8M0FNU, 8, 1), "float8_e8m0fnu")
+
 #define TNI_ENUMERATOR(constant, value, name) constant = (value),
 enum { TN_STATUS_LIST(TNI_ENUMERATOR) };
-enum { TN_DTYPE_LIST(TNI_ENUMERATOR) };
+enum { TN_DTYPE_LIST(TNI_ENUMERATOR) TN_NARROW_DTYPE_LIST(TNI_ENUMERATOR) };
 #undef TNI_ENUMERATOR
 
 // Returns from the calling function if `expression` fails.

@@ -40,8 +40,9 @@ typedef struct tn_node {
 } tn_node;
 
 // A graph with its shapes inferred. Every node comes after those that it reads from. A node that is
-// unused, or was evaluated for a shape, is not offered and is nobody's user. All of it is the
-// host's, read-only, and valid until the callback returns.
+// unused, was evaluated for a shape, or was replaced by others, is not offered and is nobody's
+// user. Nor is a branch or a loop offered: its op is If, Loop or Scan, and its inputs include all
+// that its bodies read. All of it is the host's, read-only, and valid until the callback returns.
 typedef struct tn_graph_view {
   uint32_t size;
   uint32_t flags; // none yet
@@ -87,6 +88,10 @@ typedef struct tn_claim_def {
   // Optional. The newest revision of that op that the hook was written for; without it, 0. A node
   // that needs a newer one is not offered. Asked before `claim`.
   uint32_t (*op_revision)(const tn_offer *offer, const char *op);
+  // Since ABI 1.1, as for a kernel. A region updates an input that one of its nodes does, if no
+  // other reads it. A hook whose `size` covers this is offered the first revision of that ABI's
+  // ops.
+  uint64_t traits;
 } tn_claim_def;
 
 #endif

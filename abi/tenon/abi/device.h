@@ -105,6 +105,9 @@ typedef struct tn_device_def {
   tn_status (*import_event)(const tn_backend_call *call, const tn_native *native, void **out_event);
   // Sets `kind` and `handle` of `native`, valid as long as the event.
   tn_status (*export_event)(const tn_backend_call *call, void *event, tn_native *native);
+  // Since ABI 1.1. Sets `kind` and `handle` of `native` to where one piece of work can be queued,
+  // after all that the stream holds and before all that it will be given.
+  tn_status (*export_queue)(const tn_backend_call *call, tn_native *native);
 } tn_device_def;
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef TENON_ABI_HOST_H
 #define TENON_ABI_HOST_H
 
+#include <tenon/abi/backend.h>
 #include <tenon/abi/claim.h>
 #include <tenon/abi/op.h>
 
@@ -70,6 +71,24 @@ struct tn_host {
   // Negative ones give back.
   void (*report_memory)(const tn_host *host, const char *op, const char *what, int64_t count,
                         int64_t bytes);
+
+  // Since ABI 1.1, for the `run` of a kernel on a device that is another plugin's. Each fills in
+  // the caller's struct, whose `size` is set, with what is valid until `run` returns. A device that
+  // cannot say gives TN_UNSUPPORTED.
+
+  // The memory of one of the call's views, or with null of its scratch memory, as the device's own
+  // API knows it. `offset` is that of the first element.
+  tn_status (*get_native_memory)(const tn_call *call, const tn_view *view, tn_memory *out_memory);
+  // Where to queue one piece of work, in its place among the call's. Ask again for each piece.
+  tn_status (*get_native_queue)(const tn_call *call, tn_native *out_queue);
+  // Since ABI 1.1, for a backend's `start`: what the backend that it extends answers, or null.
+  void *(*get_parent_native)(const tn_backend_start_call *start, const char *kind);
+  const void *(*get_parent_table)(const tn_backend_start_call *start, const char *name,
+                                  uint32_t version);
+  // Since ABI 1.1, for the SDK: `run`, on any of its threads, wants the address of a view that is
+  // on a device. The call will fail, and say so. Until then it may use what this returns in the
+  // view's place, which is null only if there is no memory.
+  void *(*report_host_access)(const tn_call *call, const tn_view *view);
 };
 
 #define TN_TENSOR_TABLE "tenon.tensors"
@@ -109,6 +128,32 @@ typedef struct tn_tensor_table {
                     tn_tensor *const *inputs, uint32_t input_count, const tn_attr *attrs,
                     uint32_t attr_count, tn_tensor **outputs, uint32_t output_count);
 } tn_tensor_table;
+
+#define TN_BUILDER_TABLE "tenon.builder"
+
+// Since ABI 1.1. For an op's `decompose` and `simplify`, on the thread that got the call.
+// Version 1.
+//
+// Values are numbers. The call's inputs have their own indices, and -1 is an absent one. After a
+// failure the rest do nothing, and give -1 or null, and the callback counts as having failed. So
+// calls can be nested like an expression, with no check in between.
+typedef struct tn_builder_table {
+  uint32_t size;
+  uint32_t version;
+  // Adds a call of a pure op. An op with effects may use others that have them too.
+  void (*add_node)(const tn_call *call, const char *op, const int32_t *inputs, uint32_t input_count,
+                   const tn_attr *attrs, uint32_t attr_count, int32_t *out_values,
+                   uint32_t output_count);
+  // Copies dense values from host memory.
+  int32_t (*add_constant)(const tn_call *call, tn_dtype dtype, uint32_t rank, const int64_t *shape,
+                          const void *data);
+  // Type and shape alone, valid until the callback returns. Null if they depend on computed values.
+  const tn_view *(*describe)(const tn_call *call, int32_t value);
+  // For `simplify`: the node that an input comes from, with its own inputs as values, or null.
+  const tn_node *(*get_producer)(const tn_call *call, int32_t value);
+  // Makes a value, of the inferred type and shape, an output. One not asked for is ignored.
+  tn_status (*set_result)(const tn_call *call, uint32_t index, int32_t value);
+} tn_builder_table;
 
 #define TN_REGISTRY_TABLE "tenon.registry"
 

@@ -47,6 +47,13 @@ enum {
   TN_KERNEL_IN_PLACE = 1 << 1 // an output may be exactly the memory of a dense input
 };
 
+// Since ABI 1.1. Traits of a kernel or a claim hook. A host ignores those that it does not know.
+enum {
+  // An output that `updates` an input may be that input's very memory: the same `data`, or the same
+  // `handle` and `offset`. It then writes only what changes, and nothing if it is going to fail.
+  TN_KERNEL_TRAIT_UPDATES = 1 << 0
+};
+
 // The host copies it. `data` stays its maker's, and must be valid as long as the kernel is there.
 typedef struct tn_kernel_def {
   uint32_t size;
@@ -70,6 +77,13 @@ typedef struct tn_kernel_def {
   // on them, may be gone by then.
   void (*destroy)(const tn_call *call);
   void *data;
+
+  // Since ABI 1.1. A kernel whose `size` covers these knows the standard ops of that ABI, and so
+  // need not state their first revision.
+  uint64_t traits;
+  // Optional. The plugin whose definition of the op it is written for. It lies dormant under any
+  // other, except in a host of ABI 1.0.
+  const char *definer;
 } tn_kernel_def;
 
 #endif

@@ -13,6 +13,7 @@
 //   abi        "MAJOR.MINOR" of the headers that it was built with
 //   needs_abi  the oldest host that it works in; defaults to "MAJOR.0"
 //   cpu        the features that it needs, as /proc/cpuinfo names them, between spaces or commas
+//   yields     since ABI 1.1. With "1", it stands by while another plugin of its name is loaded.
 #define TN_NOTE_SECTION ".note.tenon"
 #define TN_NOTE_OWNER "Tenon"
 #define TN_NOTE_TYPE 1

@@ -35,7 +35,8 @@ enum {
   TN_ATTR_STRING = 3,
   TN_ATTR_INTS = 4,
   TN_ATTR_FLOATS = 5,
-  TN_ATTR_TENSOR = 6
+  TN_ATTR_TENSOR = 6,
+  TN_ATTR_STRINGS = 7 // since ABI 1.1: `s` has `count` of them in a row, each ended by a NUL
 };
 
 // A named value. `type` says which field holds it. The host copies what it keeps.
@@ -48,7 +49,7 @@ typedef struct tn_attr {
   const char *s;
   const int64_t *ints;
   const double *floats;
-  int64_t count;         // of `ints` or `floats`
+  int64_t count;         // of a list
   const tn_view *tensor; // dense, in host memory; `dtype`, `rank`, `shape` and `data` are read
 } tn_attr;
 
@@ -64,6 +65,9 @@ typedef struct tn_attr {
   {.size = sizeof(tn_attr), .type = TN_ATTR_INTS, .name = (key), \
    .ints = (const int64_t[]){__VA_ARGS__}, \
    .count = sizeof((const int64_t[]){__VA_ARGS__}) / sizeof(int64_t)}
+// TN_STRINGS_ATTR("activations", 2, "Relu\0Tanh")
+#define TN_STRINGS_ATTR(key, number, strings) \
+  {.size = sizeof(tn_attr), .type = TN_ATTR_STRINGS, .name = (key), .s = (strings), .count = (number)}
 // clang-format on
 
 #endif

@@ -46,7 +46,48 @@ static void clip(test_case *c) {
   NODE(c, c->op, x, low, high);
 }
 
+// Some cases of an op that has the narrow types use one, and so need its revision 1.
+static bool goes_narrow(test_case *c) {
+  return c->style == STYLE_ODD && one_in(c, 2);
+}
+
+// As ONNX numbers them.
+static int64_t draw_narrow_type(test_case *c) {
+  return PICK(c, int64_t, 17, 18, 19, 20, 21, 22, 22);
+}
+
+// Any bits for pairs, and for a float8 those of a finite value.
+static int add_narrow(test_case *c, shape of) {
+  const tn_dtype dtype = PICK(c, tn_dtype, TN_INT4X2, TN_INT4X2, TN_UINT4X2, TN_FLOAT8_E4M3FN,
+                              TN_FLOAT8_E4M3FNUZ, TN_FLOAT8_E5M2, TN_FLOAT8_E5M2FNUZ);
+  return add_data(c, dtype, of, (range){0, TN_DTYPE_LANES(dtype) == 2 ? 255 : 120, 1});
+}
+
+// Half of the rows of pairs have an odd length.
+static int maybe_length(test_case *c, int x) {
+  const case_array *pairs = &c->values[x].array;
+  return TN_DTYPE_LANES(pairs->dtype) == 2 && one_in(c, 2)
+             ? LIST(c, 2 * pairs->shape.sizes[pairs->shape.rank - 1] - 1)
+             : ABSENT;
+}
+
+static void narrow_cast(test_case *c) {
+  if (one_in(c, 2)) {
+    const int x = add_narrow(c, draw_shape(c, 1, 3));
+    NODE(c, c->op, x, maybe_length(c, x));
+    set_int(c, "to", 1);
+    return;
+  }
+  const int64_t to = draw_narrow_type(c);
+  NODE(c, c->op, any_input(c, to > 20 ? (range){0, 7, 1} : (range){-120, 120, 0}));
+  set_int(c, "to", to);
+}
+
 static void cast(test_case *c) {
+  if (goes_narrow(c)) {
+    narrow_cast(c);
+    return;
+  }
   const int64_t to = PICK(c, int64_t, 1, 1, 2, 3, 4, 5, 6, 6, 7, 7, 9, 10, 11, 12, 13, 16);
   const bool to_unsigned = to == 2 || to == 4 || to == 12 || to == 13;
   // What a float becomes outside an integer type's range is left open.
@@ -173,6 +214,12 @@ static void linear_quantization(test_case *c, range values, tn_dtype real, tn_dt
 }
 
 static void quantize(test_case *c) {
+  if (goes_narrow(c)) {
+    const int x = any_input(c, (range){-300, 300, 0.25});
+    NODE(c, c->op, x, add_scalar(c, TN_FLOAT32, PICK(c, double, 0.5, 16)));
+    set_int(c, "output_dtype", draw_narrow_type(c));
+    return;
+  }
   const tn_dtype integer =
       PICK(c, tn_dtype, TN_INT8, TN_INT8, TN_UINT8, TN_UINT8, TN_INT16, TN_UINT16);
   linear_quantization(c, (range){-40, 40, 0.25}, is_float(c->dtype) ? c->dtype : TN_FLOAT32,
@@ -180,6 +227,14 @@ static void quantize(test_case *c) {
 }
 
 static void dequantize(test_case *c) {
+  if (goes_narrow(c)) {
+    const shape full = draw_shape(c, 2, 3);
+    const int x = add_narrow(c, full);
+    const int scale = add_weights(c, TN_FLOAT32, SHAPE(full.sizes[0]), POSITIVE);
+    NODE(c, c->op, x, scale, ABSENT, maybe_length(c, x));
+    set_int(c, "axis", 0);
+    return;
+  }
   linear_quantization(c, BYTES, one_in(c, 4) ? TN_FLOAT16 : TN_FLOAT32, c->dtype);
 }
 

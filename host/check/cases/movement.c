@@ -91,6 +91,22 @@ static void scatter(test_case *c) {
   }
 }
 
+static void tensor_scatter(test_case *c) {
+  const shape cache = draw_shape(c, 2, 4);
+  const int64_t axis = draw(c, 1, cache.rank - 1);
+  const int64_t capacity = cache.sizes[axis];
+  const bool wraps = one_in(c, 3);
+  shape update = cache;
+  update.sizes[axis] = draw(c, capacity > 0, capacity);
+  const range starts = {0, (double)(wraps ? 2 * capacity : capacity - update.sizes[axis]), 1};
+  const int x = add_input(c, cache, ANY);
+  const int values = add_input(c, update, ANY);
+  NODE(c, c->op, x, values,
+       one_in(c, 4) ? ABSENT : add_data(c, TN_INT64, SHAPE(cache.sizes[0]), starts));
+  set_int(c, "axis", spell_axis(c, axis, cache.rank));
+  set_string(c, "mode", wraps ? "circular" : "linear");
+}
+
 static void tile(test_case *c) {
   const shape data = draw_shape(c, 0, 3);
   int64_t repeats[3] = {0};
@@ -192,6 +208,7 @@ const recipe movement_recipes[] = {
     {"Gather", gather, EXACT, WITH_ALL},
     {"GatherElements", gather_elements, EXACT, WITH_ALL},
     {"ScatterND", scatter, ROUNDED, 0},
+    {"TensorScatter", tensor_scatter, EXACT, WITH_ALL},
     {"Tile", tile, EXACT, WITH_ALL},
     {"Pad", pad, EXACT, WITH_ALL},
     {"Trilu", trilu, EXACT, WITH_ALL},

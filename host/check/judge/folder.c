@@ -87,9 +87,77 @@ static bool subject_serves(const folder_run *t, tn_tensor *const *inputs, uint32
   if (status == TN_UNSUPPORTED) {
     return verdict_skip(t->s, "%s", tn_last_error());
   }
-  const bool serves = succeeds(t->s, status) && plan_uses_subject(t->s, t->g, plan);
+  tn_list *pieces = NULL;
+  const bool serves =
+      succeeds(t->s, status) &&
+      succeeds(t->s, tn_graph_explain_pieces(t->context, t->graph, inputs, count, &pieces)) &&
+      plan_uses_subject(t->s, t->g, plan, pieces);
+  tn_list_release(pieces);
   tn_list_release(plan);
   return serves;
+}
+
+// The tensor of a value that is one of the graph's inputs or constants.
+static tn_tensor *tensor_of(const folder_run *t, tn_tensor *const *inputs, tn_value_id value) {
+  for (uint32_t i = 0; i < tn_graph_input_count(t->graph); i++) {
+    if (tn_graph_input_value(t->graph, i) == value) {
+      return inputs[i] ? inputs[i] : tn_graph_input(t->graph, i)->preset;
+    }
+  }
+  return tn_graph_constant(t->graph, value);
+}
+
+static tn_status run_node_as_pieces(const folder_run *t, const tn_graph_node *node,
+                                    tn_tensor *const *inputs, tn_tensor **outputs) {
+  tn_tensor **slots =
+      worker_alloc(2 * ((size_t)node->input_count + node->output_count) * sizeof *slots);
+  tn_tensor **given = slots + node->input_count;
+  tn_tensor **results = given + node->input_count;
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < node->input_count; i++) {
+    slots[i] = given[count] = tensor_of(t, inputs, node->inputs[i]);
+    count += slots[i] != NULL;
+  }
+  tn_graph *pieces = NULL;
+  tn_status status =
+      tn_graph_from_decomposition(t->context, node->op, slots, node->input_count, node->attrs,
+                                  node->attr_count, node->output_count, &pieces);
+  if (status == TN_OK) {
+    status = tn_graph_run(t->context, pieces, given, count, results, node->output_count);
+  }
+  for (uint32_t i = 0; i < tn_graph_output_count(t->graph); i++) {
+    const tn_value_id value = tn_graph_output_value(t->graph, i);
+    outputs[i] = value < node->first_output ? tensor_of(t, inputs, value)
+                                            : results[value - node->first_output];
+  }
+  tn_graph_release(pieces);
+  free(slots);
+  return status;
+}
+
+// A decomposition may leave some calls out, but one that fails is a fault.
+static bool run_as_pieces(const folder_run *t, tn_tensor *const *inputs, tn_tensor **outputs) {
+  tn_list *nodes = NULL;
+  if (!succeeds(t->s, tn_graph_list_nodes(t->graph, &nodes))) {
+    return false;
+  }
+  set_stage(t->s, "running the decomposition");
+  const tn_status status = tn_list_count(nodes) == 1
+                               ? run_node_as_pieces(t, tn_list_at(nodes, 0), inputs, outputs)
+                               : tn_set_error(TN_UNSUPPORTED, "the model is not one node");
+  tn_list_release(nodes);
+  return status == TN_UNSUPPORTED ? verdict_skip(t->s, "%s", tn_last_error())
+                                  : succeeds(t->s, status);
+}
+
+static bool run_model(const folder_run *t, tn_tensor *const *inputs, tn_tensor **outputs) {
+  const uint32_t input_count = tn_graph_input_count(t->graph);
+  if (!subject_serves(t, inputs, input_count)) {
+    return false;
+  }
+  set_stage(t->s, "running");
+  return is_in_scope(t, tn_graph_run(t->context, t->graph, inputs, input_count, outputs,
+                                     tn_graph_output_count(t->graph)));
 }
 
 static bool run_set(const folder_run *t, tn_tensor **inputs, tn_tensor **outputs) {
@@ -104,12 +172,7 @@ static bool run_set(const folder_run *t, tn_tensor **inputs, tn_tensor **outputs
       return false;
     }
   }
-  if (!subject_serves(t, inputs, input_count)) {
-    return false;
-  }
-  set_stage(t->s, "running");
-  bool passed = is_in_scope(
-      t, tn_graph_run(t->context, t->graph, inputs, input_count, outputs, output_count));
+  bool passed = t->g->as_pieces ? run_as_pieces(t, inputs, outputs) : run_model(t, inputs, outputs);
   for (uint32_t i = 0; passed && i < output_count; i++) {
     passed = output_agrees(t, i, outputs[i]);
   }

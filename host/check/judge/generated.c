@@ -45,18 +45,40 @@ static bool kernel_is_chosen(const case_run *t, const tn_list *candidates) {
     const tn_candidate_info *k = tn_list_at(candidates, i);
     if (names(t->g->backend, k->backend) && strcmp(k->plugin, t->g->plugin) == 0 &&
         strcmp(k->kernel, t->g->kernel) == 0) {
-      return verdict_skip(t->s, "%s", k->reason);
+      const bool is_outdated = t->g->outdated[0] && strstr(k->reason, "revision");
+      return verdict_skip(t->s, "%s", is_outdated ? t->g->outdated : k->reason);
     }
   }
   return verdict_skip(t->s, "the kernel is not asked");
 }
 
+static bool pieces_are_chosen(const case_run *t, const tn_list *candidates) {
+  for (size_t i = 0; i < tn_list_count(candidates); i++) {
+    const tn_candidate_info *k = tn_list_at(candidates, i);
+    if (k->flags & TN_CANDIDATE_CHOSEN) {
+      return k->flags & TN_CANDIDATE_DECOMPOSED || verdict_skip(t->s, "a kernel serves it");
+    }
+  }
+  return verdict_skip(t->s, "the backend lacks a kernel for some piece");
+}
+
+static bool is_served(const case_run *t, const tn_list *explanation) {
+  if (t->g->summary.kind == TN_CHECK_DECOMPOSITION) {
+    return pieces_are_chosen(t, explanation);
+  }
+  return t->setup.as_graph ? plan_uses_subject(t->s, t->g, explanation, NULL)
+                           : kernel_is_chosen(t, explanation);
+}
+
 static bool subject_serves(const case_run *t, runner *r) {
+  if (r->as_pieces) {
+    return true;
+  }
   tn_list *list = NULL;
   if (!succeeds(t->s, runner_explain(r, &list))) {
     return false;
   }
-  const bool serves = r->as_graph ? plan_uses_subject(t->s, t->g, list) : kernel_is_chosen(t, list);
+  const bool serves = is_served(t, list);
   tn_list_release(list);
   return serves;
 }
@@ -198,7 +220,8 @@ static bool run_is_right(case_run *t, runner *r, uint32_t turn) {
 
 static bool is_right_in_place(case_run *t, runner *r) {
   const int first = t->c->nodes[0].input_count > 0 ? t->c->nodes[0].inputs[0] : ABSENT;
-  if (!(t->g->kernel_flags & TN_KERNEL_IN_PLACE) || first == ABSENT || t->c->dynamic) {
+  const bool may_share = t->g->kernel_flags & TN_KERNEL_IN_PLACE || t->g->updates;
+  if (!may_share || first == ABSENT || t->c->dynamic) {
     return true;
   }
   const case_value *x = &t->c->values[first];
@@ -211,9 +234,8 @@ static bool is_right_in_place(case_run *t, runner *r) {
   check_message why = {{0}};
   return succeeds(t->s, runner_run_in_place(r, &t->got)) &&
          (results_agree(&t->got, &t->wanted, t->allowed, -1, &why) ||
-          verdict_fail(t->s,
-                       "is wrong when the output is the input's memory, which TN_KERNEL_IN_PLACE "
-                       "allows: %s",
+          verdict_fail(t->s, "is wrong when the output is the input's memory, which %s allows: %s",
+                       t->g->updates ? "TN_KERNEL_TRAIT_UPDATES" : "TN_KERNEL_IN_PLACE",
                        why.chars));
 }
 
@@ -250,14 +272,19 @@ static const recipe *recipe_of(const group *g) {
 }
 
 bool judge_generated(session *s, const group *g, uint32_t index) {
-  const bool as_graph = g->summary.kind != TN_CHECK_KERNEL;
+  const bool as_graph = g->summary.kind == TN_CHECK_NODE || g->summary.kind == TN_CHECK_GRAPH;
+  const bool takes_strides =
+      g->summary.kind != TN_CHECK_KERNEL || g->kernel_flags & TN_KERNEL_STRIDED;
   const case_request request = {recipe_of(g), g->summary.kind == TN_CHECK_GRAPH ? NULL : g->types,
-                                as_graph || g->kernel_flags & TN_KERNEL_STRIDED, s->options->seed,
-                                index};
+                                takes_strides, s->options->seed, index};
   case_run t = {.s = s, .g = g, .c = draw_case(&request)};
   t.allowed = (tolerance){request.recipe->precision, g->tolerance};
   const bool large = is_large(t.c);
-  t.setup = (runner){.c = t.c, .runtime = s->runtime, .backend = g->backend, .as_graph = as_graph};
+  t.setup = (runner){.c = t.c,
+                     .runtime = s->runtime,
+                     .backend = g->backend,
+                     .as_graph = as_graph,
+                     .as_pieces = g->as_pieces};
   t.setup.threads = s->options->threads || large ? s->options->threads : 1;
   s->verdict->dtype = t.c->dtype;
   case_describe(t.c, &s->verdict->description);

@@ -20,8 +20,12 @@ typedef struct group {
   char kernel[NAME_SIZE];
   char path[PATH_MAX];               // of a case's folder, or of a plugin
   char obstacle[TN_CHECK_NAME_SIZE]; // why its cases must be skipped
+  char
+      outdated[TN_CHECK_NAME_SIZE]; // which calls pass the kernel by for its revision, and the cure
   tn_dtype types[MAX_TYPES];
   uint32_t kernel_flags;
+  bool updates;   // its op's first output may be the first input, updated in place
+  bool as_pieces; // the decomposition runs even where there is a kernel
   bool on_device;
   bool shipped;     // its case came with the plugin
   double tolerance; // that the backend declares
@@ -66,8 +70,9 @@ bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const
 // Moves a tensor to the backend's device, and leaves its only copy there.
 tn_status device_touch(session *s, tn_context *context, const char *backend, tn_tensor *tensor);
 
-// Whether a plan gives any node to the group's subject. If not, the case is skipped.
-bool plan_uses_subject(session *s, const group *g, const tn_list *plan);
+// Whether a plan gives any node, or any piece of one, to the group's subject. If not, the case is
+// skipped. `pieces` may be null.
+bool plan_uses_subject(session *s, const group *g, const tn_list *plan, const tn_list *pieces);
 
 // The parts of a device's contract and of a file's, ended by null.
 extern const char *const device_parts[], *const file_parts[];

@@ -119,6 +119,24 @@ static tn_status place_values(runner *r) {
   return TN_OK;
 }
 
+static tn_status build_pieces(runner *r) {
+  const case_node *node = r->c->nodes;
+  tn_attr attrs[MAX_ATTRS];
+  tn_view tensor;
+  make_attrs(r, node, attrs, &tensor);
+  const uint32_t slots = r->input_count;
+  if (!r->graph) {
+    TN_TRY(tn_graph_from_decomposition(r->context, node->op, r->inputs, slots, attrs,
+                                       node->attr_count, node->output_count, &r->graph));
+  }
+  r->input_count = 0;
+  for (uint32_t i = 0; i < slots; i++) {
+    r->inputs[r->input_count] = r->inputs[i];
+    r->input_count += r->inputs[i] != NULL;
+  }
+  return TN_OK;
+}
+
 tn_status runner_open(runner *r) {
   TN_TRY(tn_context_create(r->runtime, &r->context));
   TN_TRY(tn_context_set_backend(r->context, r->backend));
@@ -129,9 +147,11 @@ tn_status runner_open(runner *r) {
   if (r->original) {
     r->graph = r->original->graph;
     r->prepared = r->original->prepared;
-    return TN_OK;
   }
-  return r->as_graph ? build_graph(r) : TN_OK;
+  if (r->as_pieces) {
+    return build_pieces(r);
+  }
+  return r->as_graph && !r->graph ? build_graph(r) : TN_OK;
 }
 
 void runner_close(runner *r) {
@@ -195,7 +215,7 @@ static tn_status prepare(runner *r) {
 }
 
 static tn_status run_into(runner *r, tn_tensor *first, results *out) {
-  if (!r->as_graph && !r->prepared) {
+  if (!r->graph && !r->prepared) {
     TN_TRY(prepare(r));
   }
   tn_tensor *given[MAX_PORTS];
@@ -204,7 +224,7 @@ static tn_status run_into(runner *r, tn_tensor *first, results *out) {
     slots[i] = given[i] = i == 0 ? first : r->outputs[i].view;
   }
   const uint32_t count = r->c->output_count;
-  if (r->as_graph) {
+  if (r->graph) {
     TN_TRY(tn_graph_run(r->context, r->graph, r->inputs, r->input_count, slots, count));
   } else {
     TN_TRY(tn_prepared_run(r->context, r->prepared, r->inputs, slots));

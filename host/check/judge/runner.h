@@ -24,6 +24,7 @@ typedef struct runner {
   const char *backend;
   uint32_t threads;
   bool as_graph;
+  bool as_pieces;                // a case of one node runs as the graph of its op's decomposition
   const struct runner *original; // optional: share its constants, and its prepared call or graph
 
   tn_context *context;

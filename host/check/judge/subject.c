@@ -24,14 +24,21 @@ static bool is_subjects(session *s, const group *g, const tn_node_info *node) {
          (any_plugin || strcmp(node->plugin, g->plugin) == 0);
 }
 
-bool plan_uses_subject(session *s, const group *g, const tn_list *plan) {
+static bool has_subjects(session *s, const group *g, const tn_list *nodes) {
+  for (size_t i = 0; i < tn_list_count(nodes); i++) {
+    if (is_subjects(s, g, tn_list_at(nodes, i))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool plan_uses_subject(session *s, const group *g, const tn_list *plan, const tn_list *pieces) {
   if (tn_list_count(plan) == 0 && defines(s, g->plugin, "Constant")) {
     return true; // the importer has turned its only node into a constant
   }
-  for (size_t i = 0; i < tn_list_count(plan); i++) {
-    if (is_subjects(s, g, tn_list_at(plan, i))) {
-      return true;
-    }
+  if (has_subjects(s, g, plan) || (pieces && has_subjects(s, g, pieces))) {
+    return true;
   }
   return verdict_skip(s, g->summary.kind == TN_CHECK_FOLDER ? "none of its own kernels serves it"
                                                             : "not claimed");

@@ -157,8 +157,8 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
     if (g->kind == TN_CHECK_FOLDER) {
       shared = summary_row(rows, &folders, "(cases in folders)");
       json_object_set(shared, "tolerance", json_object_get(row, "tolerance"));
-    } else if (g->kind == TN_CHECK_NODE && !g->counts[TN_CHECK_PASSED] &&
-               !g->counts[TN_CHECK_FAILED]) {
+    } else if ((g->kind == TN_CHECK_NODE || g->kind == TN_CHECK_DECOMPOSITION) &&
+               !g->counts[TN_CHECK_PASSED] && !g->counts[TN_CHECK_FAILED]) {
       shared = summary_row(rows, &unclaimed, "(single nodes that are not claimed)");
     } else {
       json_object_set_new(row, "note", note_of(found, i));

@@ -15,7 +15,7 @@
 
 enum { MAX_NAME = 48 };
 
-static const cli_option kind_option = {"kind", 0, OPTION_CHOICE, "kernel|ops|backend",
+static const cli_option kind_option = {"kind", 0, OPTION_CHOICE, "kernel|ops|backend|core",
                                        "what the plugin provides (default kernel)"};
 
 // The name becomes that of a folder, a file, a backend and a package.

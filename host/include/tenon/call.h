@@ -55,7 +55,8 @@ TN_API void tn_prepared_release(tn_prepared *prepared);
 enum {
   TN_CANDIDATE_CHOSEN = 1 << 0,
   TN_CANDIDATE_INHERITED = 1 << 1, // of a backend that the chosen one extends
-  TN_CANDIDATE_FALLBACK = 1 << 2   // of another backend
+  TN_CANDIDATE_FALLBACK = 1 << 2,  // of another backend; of a decomposition, some piece is
+  TN_CANDIDATE_DECOMPOSED = 1 << 3 // since 1.1: no kernel, but the one named "decomposition"
 };
 
 typedef struct tn_candidate_info {
@@ -70,7 +71,7 @@ typedef struct tn_candidate_info {
 
 // tn_candidate_info items: every kernel of the op, in the order in which this call would ask them.
 // It succeeds even if none is chosen. A view op has one item, for the plugin that defines it, on
-// the context's backend.
+// the context's backend. So has a decomposition, if that is chosen.
 // Ownership: the caller releases the list. Threads: the context's.
 TN_API tn_status tn_call_explain(tn_context *context, const char *op, tn_tensor *const *inputs,
                                  uint32_t input_count, const tn_attr *attrs, uint32_t attr_count,

@@ -53,6 +53,7 @@ typedef struct tn_backend_info {
   uint32_t has_claim_hook;
   uint32_t padding;
   double tolerance;
+  uint64_t traits; // since 1.1: the definition's
 } tn_backend_info;
 
 // tn_backend_info items, by falling priority. It starts none: to learn whether one is available,
@@ -60,10 +61,12 @@ typedef struct tn_backend_info {
 // Ownership: the caller releases the list. Threads: any.
 TN_API tn_status tn_list_backends(tn_runtime *runtime, tn_list **out_list);
 
+enum { TN_OP_INFO_DECOMPOSES = 1 << 0 }; // since 1.1: it has a decomposition
+
 typedef struct tn_op_info {
   uint32_t size;
-  uint32_t flags; // none yet
-  // Without `infer` and `data`. Index its arrays with TN_ARRAY_AT.
+  uint32_t flags; // TN_OP_INFO_DECOMPOSES
+  // Without its functions and `data`. Index its arrays with TN_ARRAY_AT.
   const tn_op_def *schema;
   const char *plugin;
   uint64_t generation;
@@ -84,7 +87,8 @@ typedef struct tn_kernel_info {
   uint64_t generation;
   int32_t priority;
   uint32_t revision;
-  const char *dormant; // what it is waiting for
+  const char *dormant;  // what it is waiting for
+  const char *outdated; // since 1.1: which calls pass it by for its revision, and the cure
 } tn_kernel_info;
 
 // tn_kernel_info items: all kernels, or those that a backend has or inherits. By op, then backend,

@@ -24,5 +24,6 @@
 #include <tenon/runtime.h>
 #include <tenon/tensor.h>
 #include <tenon/tracker.h>
+#include <tenon/variables.h>
 
 #endif

@@ -25,6 +25,7 @@ struct tn_runtime {
   atomic_bool released;
   void (*destroy)(tn_runtime *runtime);
   struct snapshot *(*build_snapshot)(tn_runtime *runtime); // see snapshot_current
+  const struct decomposer *decomposer;                     // see call/binding.h
   tn_platform platform;
   _Atomic uint64_t serial;
   _Atomic uint64_t prepares, plans, backend_starts;

@@ -17,7 +17,7 @@ struct name {
 
 #define NAME(constant, value, text) {constant, text},
 static const struct name statuses[] = {TN_STATUS_LIST(NAME){0, NULL}};
-static const struct name dtypes[] = {TN_DTYPE_LIST(NAME){0, NULL}};
+static const struct name dtypes[] = {TN_DTYPE_LIST(NAME) TN_NARROW_DTYPE_LIST(NAME){0, NULL}};
 
 static const char *name_of(const struct name *names, uint32_t value) {
   while (names->text && names->value != value) {

@@ -264,14 +264,18 @@ void reclaim_later(tn_runtime *runtime, struct deferred_ref *ref) {
   unlock(&reclaim->lock);
 }
 
+static void discard(tn_runtime *runtime, struct deferred_ref *ref) {
+  _Atomic(struct deferred_ref *) *garbage = &runtime->reclaim->garbage;
+  struct deferred_ref *head = load_relaxed(garbage);
+  do {
+    ref->next = head;
+  } while (!atomic_compare_exchange_weak(garbage, &head, ref));
+}
+
 void deferred_release(tn_runtime *runtime, struct deferred_ref *ref) {
   assert(atomic_load(&ref->refs) != 0);
   if (atomic_fetch_sub(&ref->refs, 1) == 1) {
-    _Atomic(struct deferred_ref *) *garbage = &runtime->reclaim->garbage;
-    struct deferred_ref *head = load_relaxed(garbage);
-    do {
-      ref->next = head;
-    } while (!atomic_compare_exchange_weak(garbage, &head, ref));
+    discard(runtime, ref);
   }
 }
 
@@ -310,5 +314,21 @@ void reclaim_collect(tn_runtime *runtime) {
       load_relaxed(&runtime->reclaim->garbage) || load_relaxed(&runtime->reclaim->waiting);
   if (has_work && !reclaim_inside_call(runtime)) {
     collect(runtime);
+  }
+}
+
+void reclaim_collect_within(tn_runtime *runtime,
+                            bool (*is_harmless)(const struct deferred_ref *ref)) {
+  if (!load_relaxed(&runtime->reclaim->garbage)) {
+    return;
+  }
+  struct deferred_ref *ref = atomic_exchange(&runtime->reclaim->garbage, NULL);
+  for (struct deferred_ref *next = NULL; ref; ref = next) {
+    next = ref->next;
+    if (is_harmless(ref)) {
+      ref->destroy(ref);
+    } else {
+      discard(runtime, ref);
+    }
   }
 }

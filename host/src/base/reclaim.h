@@ -121,6 +121,10 @@ void reclaim_later(tn_runtime *runtime, struct deferred_ref *ref);
 // Destroys what is due, unless this thread is inside a call. Keeps the thread's error message.
 void reclaim_collect(tn_runtime *runtime);
 
+// The same inside a long call that no kernel is above, but only for what `is_harmless` accepts.
+void reclaim_collect_within(tn_runtime *runtime,
+                            bool (*is_harmless)(const struct deferred_ref *ref));
+
 static inline void deferred_init(struct deferred_ref *ref, void (*destroy)(struct deferred_ref *)) {
   atomic_init(&ref->refs, 1);
   ref->destroy = destroy;

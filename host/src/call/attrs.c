@@ -27,6 +27,30 @@ static tn_status read_tensor(struct reading *reading) {
   return TN_OK;
 }
 
+static size_t strings_size(const tn_attr *attr) {
+  size_t size = attr->s ? 0 : (size_t)attr->count;
+  for (int64_t i = 0; attr->s && i < attr->count; i++) {
+    size += strlen(attr->s + size) + 1;
+  }
+  return size;
+}
+
+static tn_status read_list(struct reading *reading) {
+  const tn_attr *attr = &reading->attr;
+  if (attr->count < 0 || attr->count > LONGEST_LIST) {
+    return invalid("attribute '%s' has a count that is negative or over the limit of %d",
+                   attr->name, LONGEST_LIST);
+  }
+  if (attr->type == TN_ATTR_STRINGS) {
+    reading->bytes = attr->s;
+    reading->size = strings_size(attr);
+  } else {
+    reading->bytes = attr->type == TN_ATTR_INTS ? (const void *)attr->ints : attr->floats;
+    reading->size *= (size_t)attr->count;
+  }
+  return TN_OK;
+}
+
 static tn_status read_attr(struct reading *reading, struct attrs given, uint32_t index) {
   tn_attr *attr = &reading->attr;
   if (!given.items || given.count > MOST_ATTRS ||
@@ -47,12 +71,8 @@ static tn_status read_attr(struct reading *reading, struct attrs given, uint32_t
     break;
   case TN_ATTR_INTS:
   case TN_ATTR_FLOATS:
-    if (attr->count < 0 || attr->count > LONGEST_LIST) {
-      return invalid("attribute '%s' has a count that is negative or over the limit of %d",
-                     attr->name, LONGEST_LIST);
-    }
-    reading->bytes = attr->type == TN_ATTR_INTS ? (const void *)attr->ints : attr->floats;
-    reading->size *= (size_t)attr->count;
+  case TN_ATTR_STRINGS:
+    TN_TRY(read_list(reading));
     break;
   case TN_ATTR_TENSOR:
     TN_TRY(read_tensor(reading));
@@ -85,10 +105,10 @@ static tn_attr copy_attr(struct arena *arena, const struct reading *reading) {
     return copy;
   }
   void *bytes = arena_copy(arena, reading->bytes, reading->size, 1);
-  copy.s = attr->type == TN_ATTR_STRING ? bytes : NULL;
+  copy.s = attr->type == TN_ATTR_STRING || attr->type == TN_ATTR_STRINGS ? bytes : NULL;
   copy.ints = attr->type == TN_ATTR_INTS ? bytes : NULL;
   copy.floats = attr->type == TN_ATTR_FLOATS ? bytes : NULL;
-  copy.count = copy.ints || copy.floats ? attr->count : 0;
+  copy.count = copy.ints || copy.floats || attr->type == TN_ATTR_STRINGS ? attr->count : 0;
   copy.tensor = attr->type == TN_ATTR_TENSOR ? copy_view(arena, &reading->tensor, bytes) : NULL;
   return copy;
 }
@@ -166,19 +186,41 @@ static const tn_attr *widen(struct arena *arena, const tn_attr *attr, uint32_t t
   return wide;
 }
 
+static tn_status check_choice(const tn_attr_def *def, const char *choice, uint32_t *revision) {
+  if (attr_offers(def, choice, strlen(choice), revision)) {
+    return TN_OK;
+  }
+  struct text added;
+  text_clear(&added);
+  for (uint32_t i = 0; i < def->addition_count; i++) {
+    text_add(&added, "|%s", or_empty(def->additions[i].choices));
+  }
+  return invalid("attribute '%s' is one of %s%s, not '%s'", def->name, def->choices, added.data,
+                 choice);
+}
+
+static tn_status check_choices(const tn_attr_def *def, const tn_attr *attr, uint32_t *revision) {
+  if (attr->type == TN_ATTR_STRING) {
+    return check_choice(def, attr->s, revision);
+  }
+  const char *choice = attr->s;
+  const int64_t count = attr->type == TN_ATTR_STRINGS ? attr->count : 0;
+  for (int64_t i = 0; i < count; i++, choice += strlen(choice) + 1) {
+    TN_TRY(check_choice(def, choice, revision));
+  }
+  return TN_OK;
+}
+
 static tn_status conform(struct arena *arena, const tn_attr_def *def, const tn_attr **attr) {
   static const char *const names[] = {"",         "an integer",         "a number",
                                       "a string", "a list of integers", "a list of numbers",
-                                      "a tensor"};
+                                      "a tensor", "a list of strings"};
   const uint32_t type = (*attr)->type;
   if ((def->type == TN_ATTR_FLOAT && type == TN_ATTR_INT) ||
       (def->type == TN_ATTR_FLOATS && type == TN_ATTR_INTS)) {
     *attr = widen(arena, *attr, def->type);
   } else if (def->type != type) {
     return invalid("attribute '%s' is %s, not %s", def->name, names[def->type], names[type]);
-  }
-  if (type == TN_ATTR_STRING && !choices_include(def->choices, (*attr)->s, strlen((*attr)->s))) {
-    return invalid("attribute '%s' is one of %s, not '%s'", def->name, def->choices, (*attr)->s);
   }
   return TN_OK;
 }
@@ -200,6 +242,7 @@ tn_status attrs_resolve(struct arena *arena, const struct schema *schema, struct
     }
     slots[index] = attr;
     TN_TRY(conform(arena, &op->attrs[index], &slots[index]));
+    TN_TRY(check_choices(&op->attrs[index], slots[index], revision));
     if (op->attrs[index].revision > *revision &&
         !is_default(slots[index], schema->defaults[index])) {
       *revision = op->attrs[index].revision;

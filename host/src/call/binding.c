@@ -43,9 +43,16 @@ static void destroy_queued(struct deferred_ref *ref) {
   if (has_state) {
     destroy_state(binding);
   }
+  if (binding->pieces.graph) {
+    runtime->decomposer->release(&binding->pieces);
+  }
   account_add(&runtime->ledger->bindings, -(binding->charged != 0), -binding->charged);
   arena_free(&binding->arena);
   runtime_drop(runtime);
+}
+
+bool is_binding(const struct deferred_ref *ref) {
+  return ref->destroy == destroy_queued;
 }
 
 void bindings_drop_retired(tn_runtime *runtime) {
@@ -114,6 +121,11 @@ static void take_state(struct binding *binding, const tn_kernel_def *kernel,
   binding->kernel.flags = kernel->flags;
   binding->kernel.run = has_nothing_to_do(&binding->signature) ? do_nothing : kernel->run;
   binding->kernel.destroy = kernel->destroy;
+  if (!(kernel->traits & TN_KERNEL_TRAIT_UPDATES)) {
+    for (uint32_t i = 0; i < binding->signature.output_count; i++) {
+      binding->signature.outputs[i].updates = 0;
+    }
+  }
   fast_path_init(binding);
   binding->charged = (int64_t)binding->arena.total;
   account_add(&runtime->ledger->bindings, 1, binding->charged);
@@ -162,14 +174,15 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
 }
 
 tn_status binding_create_region(tn_context *context, const struct request *request,
-                                const struct layout *const *outputs, struct instance *instance,
+                                const struct result *outputs, struct instance *instance,
                                 const tn_region *region, struct binding **out_binding) {
   const tn_claim_def *claim = instance->backend->def.claim;
   const tn_kernel_def kernel = {.flags = claim->flags,
                                 .name = "region",
                                 .prepare = claim->prepare,
                                 .run = claim->run,
-                                .destroy = claim->destroy};
+                                .destroy = claim->destroy,
+                                .traits = claim->traits};
   struct binding *binding = NULL;
   TN_TRY(binding_new(context, &request->setting, &binding));
   tn_status status =

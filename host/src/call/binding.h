@@ -36,6 +36,10 @@ struct binding_choice {
   _Atomic uint64_t fingerprint;
   // Of the winner alone. If the choice is made again and that wins again, this binding is kept.
   uint64_t winner_fingerprint;
+  // If the op's decomposition was weighed: the ops that this looked at, and their fingerprint.
+  struct op_set consulted;
+  _Atomic uint64_t consulted_fingerprint;
+  bool is_fleeting; // no fingerprint covers all that it depends on
   uint32_t candidate_flags;
   bool is_fallback;
   const char *plugin, *kernel, *implementation;
@@ -53,8 +57,15 @@ struct binding_kernel {
   struct link link; // in the runtime's bindings, for as long as that state exists
 };
 
+// The private plan of a call that runs as its op's decomposition. It is all null for any other.
+struct binding_pieces {
+  struct tn_graph *graph;
+  struct plan *plan;
+  const int32_t *slots; // for each of the graph's inputs, the call's; -1 if the plan needs none
+};
+
 // A call that has been checked and matched with a kernel. Threads may share one, since nothing in
-// it changes once it is made, except for `cache`, `version` and the fingerprint.
+// it changes once it is made, except for `cache`, `version` and the fingerprints.
 //
 // It may outlive its plugin. Retiring the plugin destroys the kernel's state, and the binding never
 // again counts as current. So run one only inside a call, and only if it is current there.
@@ -64,6 +75,7 @@ struct binding {
   struct setting setting;
   struct binding_fast_path fast;
   struct binding_kernel kernel;
+  struct binding_pieces pieces;
   struct signature signature;
   struct origin origin; // for the tensors that it makes
   struct space *space;  // where it runs; for a view, where its backend would. Null for host memory.
@@ -73,6 +85,17 @@ struct binding {
   struct arena arena; // holds the binding itself
   int64_t charged;    // to the ledger, for that
   tn_runtime *runtime;
+};
+
+// Decomposition is the work of graph/, which lies above this layer, and so comes as a table.
+struct decomposer {
+  // Gives a binding that has its signature a private plan, or declines. If `wholly`, no piece may
+  // fall back. Either way it adds to the binding's consulted ops.
+  tn_status (*bind)(tn_context *context, const struct request *request, bool wholly,
+                    struct binding *binding);
+  tn_status (*run)(tn_context *context, struct binding *binding, tn_tensor *const *inputs,
+                   tn_tensor **outputs);
+  void (*release)(struct binding_pieces *pieces);
 };
 
 // The kernel of every binding that has state, so that retiring a plugin can find them.
@@ -92,12 +115,17 @@ tn_status binding_create(tn_context *context, const struct request *request,
                          struct binding *previous, struct binding **out_binding);
 // Prepares a claimed region with the claim hook of `instance`'s backend.
 tn_status binding_create_region(tn_context *context, const struct request *request,
-                                const struct layout *const *outputs, struct instance *instance,
+                                const struct result *outputs, struct instance *instance,
                                 const tn_region *region, struct binding **out_binding);
+// Once for each op, if the binding makes tensors cross memory spaces.
+void warn_of_fallback(const struct binding *binding, const struct target *target);
+
 // Whether two bindings that fit the same inputs compute the same outputs, by the same kernel.
 bool bindings_agree(const struct binding *a, const struct binding *b);
 // Adds a tn_candidate_info for each of the op's kernels.
 tn_status binding_explain(tn_context *context, const struct request *request, tn_list *list);
+
+bool is_binding(const struct deferred_ref *ref);
 
 static inline struct binding *binding_retain(struct binding *binding) {
   deferred_retain(&binding->ref);

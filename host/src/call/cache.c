@@ -100,12 +100,8 @@ static tn_status find(tn_context *context, const struct request *request, uint64
                       struct binding **out_binding) {
   struct binding *binding = *cache_bucket(&context->cache, hash);
   for (enum fit fit = FIT_NOT; binding; binding = binding->cache.next) {
-    const struct signature *signature = &binding->signature;
-    if (binding->cache.hash == hash && signature->op == request->op &&
-        same_setting(&binding->setting, &request->setting) &&
-        signature->given_count == request->input_count &&
-        signature->output_count == request->output_count &&
-        attrs_equal(signature->given_attrs, request->attrs)) {
+    if (binding->cache.hash == hash && same_setting(&binding->setting, &request->setting) &&
+        signature_answers(&binding->signature, request)) {
       TN_TRY(binding_fit(context, binding, request->inputs, &fit));
       if (fit == FIT_EXACTLY) {
         break;
@@ -164,8 +160,12 @@ tn_status request_from(tn_context *context, const struct invocation *invocation,
     inputs[i] = (struct argument){tensor ? &tensor->layout : NULL, tensor,
                                   tensor && (tag_of(tensor) & TAG_FROZEN)};
   }
-  *request = (struct request){op,    invocation->setting,      inputs,
-                              count, invocation->output_count, invocation->attrs};
+  *request = (struct request){.op = op,
+                              .setting = invocation->setting,
+                              .inputs = inputs,
+                              .input_count = count,
+                              .output_count = invocation->output_count,
+                              .attrs = invocation->attrs};
   return TN_OK;
 }
 

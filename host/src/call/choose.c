@@ -4,6 +4,9 @@
 // One choice of a kernel. The candidates come in the order of choice (registry/choice.h), and each
 // is asked to prepare the call until one does not decline.
 //
+// The op's decomposition is asked twice in between: before any other backend, to be served wholly
+// by the chosen one; and before the last resorts, with its pieces placed one by one.
+//
 // Every candidate that is asked goes into the fingerprint. still_chosen repeats that walk in a
 // newer registry, without asking anyone, so the two must pass by the same candidates.
 struct search {
@@ -14,13 +17,21 @@ struct search {
   tn_list *explanation;
   uint64_t fingerprint;
   bool forbade_fallback;
-  struct text reason;  // of the candidate in hand
-  struct text reasons; // of all so far
+  bool may_ask_whole_pieces, may_ask_any_pieces; // each until it has been asked
+  const char *pieces_reason;                     // why the decomposition did not serve
+  struct text reason;                            // of the candidate in hand
+  struct text reasons;                           // of all so far
 };
 
 static bool is_allowed(const struct setting *setting, const struct candidate *candidate) {
   return setting->folding ? !candidate->backend->has_device
                           : setting->fallback || candidate->flags != TN_CANDIDATE_FALLBACK;
+}
+
+static bool may_ask(const struct request *request, const struct candidate *candidate) {
+  return is_allowed(&request->setting, candidate) &&
+         !(request->stays_own && !request->setting.folding &&
+           candidate->flags == TN_CANDIDATE_FALLBACK);
 }
 
 static bool still_chosen(tn_context *context, struct binding *binding) {
@@ -34,11 +45,16 @@ static bool still_chosen(tn_context *context, struct binding *binding) {
   if (signature->op_flags & TN_OP_VIEW) {
     return hash_mix(op->schema->serial, target.slot->chain_fingerprint) == wanted;
   }
+  if (binding->choice.consulted.count != 0) {
+    return !binding->choice.is_fleeting && !(binding->space && binding->space->lost) &&
+           op_set_fingerprint(context->snapshot, target.slot, &binding->choice.consulted) ==
+               load_relaxed(&binding->choice.consulted_fingerprint);
+  }
   struct choice choice = choice_begin(op, target.slot);
   struct candidate candidate;
   uint64_t fingerprint = hash_mix(0, op->schema->serial); // a new `infer` must see the call again
   while (fingerprint != wanted && choice_next(&choice, &candidate)) {
-    if (kernel_fits(candidate.kernel, signature_type(signature), signature->revision) &&
+    if (candidate_fits(&candidate, signature_type(signature), signature->revision) &&
         is_allowed(&binding->setting, &candidate)) {
       fingerprint = candidate_fingerprint(fingerprint, &candidate);
     }
@@ -61,18 +77,25 @@ bool binding_is_current(tn_context *context, struct binding *binding) {
 // Says why a kernel need not even be asked, if that is so.
 static bool is_ruled_out(struct search *search, const struct candidate *candidate) {
   const struct signature *signature = &search->binding->signature;
-  const tn_kernel_def *def = &candidate->kernel->def;
   if (!kernel_takes_type(candidate->kernel, signature_type(signature))) {
     text_add(&search->reason, "does not take the type %s",
              tn_dtype_name(signature_type(signature)));
-  } else if (signature->revision > def->revision) {
-    text_add(&search->reason, "is for revision %u of the op, and the call needs %u", def->revision,
-             signature->revision);
-  } else if (!is_allowed(&search->request->setting, candidate)) {
+  } else if (signature->revision > candidate->revision) {
+    text_add(&search->reason, "is for revision %u of the op, and the call needs %u",
+             candidate->revision, signature->revision);
+  } else if (!may_ask(search->request, candidate)) {
     text_add(&search->reason, "is on another backend");
     search->forbade_fallback = true;
   }
   return search->reason.length != 0;
+}
+
+// A binding's list of consulted ops never changes, since other threads may be reading it.
+static bool same_consulted(const struct search *search) {
+  const struct op_set *old = &search->previous->choice.consulted;
+  const struct op_set *new = &search->binding->choice.consulted;
+  return old->count ==
+         new->count &&same_bytes(old->items, new->items, old->count * sizeof *old->items);
 }
 
 // TN_DECLINED, with the reason noted, if the next one is to be asked.
@@ -84,15 +107,16 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
 
   const bool is_fallback = candidate->flags == TN_CANDIDATE_FALLBACK;
   struct instance *instance = NULL;
-  tn_status status = backend_start(candidate->backend,
-                                   is_fallback ? 0 : search->target.instance->device, &instance);
+  tn_status status = backend_start(
+      candidate->backend, candidate->is_foreign ? 0 : search->target.instance->device, &instance);
   if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
     text_add(&search->reason, "is unavailable (%s)", tn_last_error());
     return TN_DECLINED;
   }
   TN_TRY(status);
   const uint64_t winner_fingerprint = candidate_fingerprint(0, candidate);
-  if (search->previous && search->previous->choice.winner_fingerprint == winner_fingerprint) {
+  if (search->previous && search->previous->choice.winner_fingerprint == winner_fingerprint &&
+      search->previous->choice.candidate_flags == candidate->flags && same_consulted(search)) {
     binding_release(search->binding);
     search->binding = binding_retain(search->previous);
     return TN_OK;
@@ -129,70 +153,132 @@ static tn_status none_fits(struct search *search) {
   if (search->reasons.length == 0) {
     text_add(&search->reasons, "no backend has one");
   }
-  return fail(TN_UNSUPPORTED, "no kernel for %s on '%s': %s%s", call.data,
+  return fail(TN_UNSUPPORTED, "no kernel for %s on '%s': %s%s%s%s", call.data,
               search->target.slot->backend->name->text, search->reasons.data,
-              search->forbade_fallback ? ", and fallback is forbidden" : "");
+              search->forbade_fallback ? ", and fallback is forbidden" : "",
+              search->pieces_reason ? "; its decomposition does not serve: " : "",
+              or_empty(search->pieces_reason));
 }
 
-static tn_status choose_kernel(struct search *search) {
-  struct choice choice = choice_begin(snapshot_op(search->context->snapshot, search->request->op),
-                                      search->target.slot);
-  struct candidate candidate;
-  tn_status status = TN_DECLINED;
-  while (status == TN_DECLINED && choice_next(&choice, &candidate)) {
-    const struct kernel *kernel = candidate.kernel;
-    if (candidate.flags == TN_CANDIDATE_FALLBACK && search->reasons.length == 0) {
-      text_add(&search->reasons, NO_OWN_KERNEL);
-    }
-    text_clear(&search->reason);
-    status = ask(search, &candidate);
-    if (status != TN_OK && status != TN_DECLINED) {
-      struct text call;
-      describe_request(&call, search->request);
-      return fail_within(status, "preparing %s on '%s' (%s/%s)", call.data, kernel->def.backend,
-                         kernel->module->name, kernel->def.name);
-    }
-    if (status == TN_DECLINED && is_allowed(&search->request->setting, &candidate)) {
-      text_separate(&search->reasons, "; ");
-      text_add(&search->reasons, "%s/%s %s", kernel->module->name, kernel->def.name,
-               search->reason.data);
-    }
-    if (search->explanation) {
-      explain(search, &candidate, status == TN_OK);
-    }
-  }
-  while (search->explanation && choice_next(&choice, &candidate)) {
-    text_clear(&search->reason);
-    text_add(&search->reason, "comes after the chosen one");
-    explain(search, &candidate, false);
-  }
-  return status == TN_OK || search->explanation ? TN_OK : none_fits(search);
-}
-
-static void choose_view(struct search *search, const struct schema *schema) {
+// The origin of what runs with no kernel: a view, or a decomposition.
+static void set_kernelless(struct search *search, const struct schema *schema, const char *name) {
   struct binding *binding = search->binding;
-  binding->space = search->target.instance->space;
+  binding->space = search->request->setting.folding && binding->pieces.plan
+                       ? NULL
+                       : search->target.instance->space;
   binding->origin = (struct origin){schema->name->text, search->target.slot->backend->name->text,
                                     schema->module->name};
   binding->choice.plugin = schema->module->name;
-  binding->choice.kernel = "view";
-  search->fingerprint = hash_mix(schema->serial, search->target.slot->chain_fingerprint);
+  binding->choice.kernel = name;
   if (search->explanation) {
-    const struct kernel view = {.def = {.backend = binding->origin.backend, .name = "view"},
+    const struct kernel none = {.def = {.backend = binding->origin.backend, .name = name},
                                 .module = schema->module};
-    explain(search, &(struct candidate){.kernel = &view}, true);
+    text_clear(&search->reason);
+    explain(search, &(struct candidate){.kernel = &none, .flags = binding->choice.candidate_flags},
+            true);
   }
 }
 
+static tn_status ask_pieces(struct search *search, const struct schema *schema, bool wholly) {
+  struct binding *binding = search->binding;
+  const tn_status status =
+      binding->runtime->decomposer->bind(search->context, search->request, wholly, binding);
+  if (status == TN_DECLINED) {
+    search->pieces_reason = arena_string(&binding->arena, tn_last_error());
+    return TN_DECLINED;
+  }
+  if (status != TN_OK) {
+    return fail_within(status, "decomposing %s", schema->name->text);
+  }
+  binding->choice.is_fallback = false; // its pieces count for themselves
+  binding->choice.rejections =
+      arena_string(&binding->arena, search->reasons.length ? search->reasons.data : NO_OWN_KERNEL);
+  binding->choice.winner_fingerprint = op_set_fingerprint(
+      search->context->snapshot, search->target.slot, &binding->choice.consulted);
+  set_kernelless(search, schema, "decomposition");
+  return TN_OK;
+}
+
+// Asks the decomposition, if its turn comes before `next`, which is null at the end.
+static tn_status ask_pieces_before(struct search *search, const struct schema *schema,
+                                   const struct candidate *next) {
+  tn_status status = TN_DECLINED;
+  if (search->may_ask_whole_pieces && (!next || next->is_foreign)) {
+    search->may_ask_whole_pieces = false;
+    status = ask_pieces(search, schema, true);
+  }
+  const bool is_due = !next || (next->is_last_resort && !search->request->setting.folding);
+  if (status == TN_DECLINED && search->may_ask_any_pieces && is_due) {
+    search->may_ask_any_pieces = false;
+    status = ask_pieces(search, schema, false);
+  }
+  return status;
+}
+
+static tn_status ask_kernel(struct search *search, const struct candidate *candidate) {
+  const struct kernel *kernel = candidate->kernel;
+  if (candidate->flags == TN_CANDIDATE_FALLBACK && search->reasons.length == 0) {
+    text_add(&search->reasons, NO_OWN_KERNEL);
+  }
+  text_clear(&search->reason);
+  const tn_status status = ask(search, candidate);
+  if (status != TN_OK && status != TN_DECLINED) {
+    struct text call;
+    describe_request(&call, search->request);
+    return fail_within(status, "preparing %s on '%s' (%s/%s)", call.data, kernel->def.backend,
+                       kernel->module->name, kernel->def.name);
+  }
+  if (status == TN_DECLINED && may_ask(search->request, candidate)) {
+    text_separate(&search->reasons, "; ");
+    text_add(&search->reasons, "%s/%s %s", kernel->module->name, kernel->def.name,
+             search->reason.data);
+  }
+  if (search->explanation) {
+    explain(search, candidate, status == TN_OK);
+  }
+  return status;
+}
+
+static tn_status choose_kernel(struct search *search, const struct schema *schema) {
+  const struct request *request = search->request;
+  const bool decomposes = schema->def.decompose != NULL;
+  search->may_ask_whole_pieces = decomposes && !request->setting.folding;
+  search->may_ask_any_pieces = decomposes && (request->setting.folding ||
+                                              (request->setting.fallback && !request->stays_own));
+  struct choice choice =
+      choice_begin(snapshot_op(search->context->snapshot, request->op), search->target.slot);
+  struct candidate next;
+  bool has_next = choice_next(&choice, &next);
+  tn_status status = ask_pieces_before(search, schema, has_next ? &next : NULL);
+  while (status == TN_DECLINED && has_next) {
+    status = ask_kernel(search, &next);
+    has_next = choice_next(&choice, &next);
+    if (status == TN_DECLINED) {
+      status = ask_pieces_before(search, schema, has_next ? &next : NULL);
+    }
+  }
+  if (status != TN_OK && status != TN_DECLINED) {
+    return status;
+  }
+  if (!search->explanation) {
+    return status == TN_OK ? TN_OK : none_fits(search);
+  }
+  for (; has_next; has_next = choice_next(&choice, &next)) {
+    text_clear(&search->reason);
+    text_add(&search->reason, "comes after the chosen one");
+    explain(search, &next, false);
+  }
+  return TN_OK;
+}
+
 // Between CPU backends fallback costs nothing but speed, and is too common to warn of.
-static void warn_of_fallback(const struct search *search) {
-  const struct binding *binding = search->binding;
+void warn_of_fallback(const struct binding *binding, const struct target *target) {
   struct atom *op = (struct atom *)binding->signature.op;
-  if (binding->choice.is_fallback && binding->space != search->target.instance->space &&
+  if (binding->choice.is_fallback && binding->space != target->instance->space &&
       !atomic_exchange(&op->warned, true)) {
     log_message(binding->runtime, TN_LOG_WARNING,
                 "%s falls back from '%s' to '%s', so its tensors cross memory spaces: %s", op->text,
-                search->target.slot->backend->name->text, binding->origin.backend,
+                target->slot->backend->name->text, binding->origin.backend,
                 binding->choice.rejections);
   }
 }
@@ -228,10 +314,11 @@ static tn_status search_for(struct search *search) {
     search->previous = NULL;
   }
   if (schema->def.flags & TN_OP_VIEW) {
-    choose_view(search, schema);
+    search->fingerprint = hash_mix(schema->serial, search->target.slot->chain_fingerprint);
+    set_kernelless(search, schema, "view");
     return TN_OK;
   }
-  return choose_kernel(search);
+  return choose_kernel(search, schema);
 }
 
 // Not an initialiser, which would clear its texts byte by byte.
@@ -252,8 +339,13 @@ tn_status binding_create(tn_context *context, const struct request *request,
     return status;
   }
   store_relaxed(&search.binding->choice.fingerprint, search.fingerprint);
+  if (search.binding->choice.consulted.count != 0) {
+    store_relaxed(&search.binding->choice.consulted_fingerprint,
+                  op_set_fingerprint(context->snapshot, search.target.slot,
+                                     &search.binding->choice.consulted));
+  }
   store_release(&search.binding->version, context->snapshot->version);
-  warn_of_fallback(&search);
+  warn_of_fallback(search.binding, &search.target);
   *out_binding = search.binding;
   return TN_OK;
 }

@@ -13,7 +13,8 @@ struct setting {
   const struct atom *backend; // null for the default
   uint32_t threads;
   uint16_t fallback;
-  uint16_t folding; // a constant: any kernel in host memory will do, and none counts as fallback
+  uint16_t folding; // for a constant or a conversion: any kernel in host memory will do, and none
+                    // counts as fallback
 };
 
 static inline bool same_setting(const struct setting *a, const struct setting *b) {
@@ -27,14 +28,14 @@ struct cache {
   size_t hand, limit;
 };
 
-enum phase { PHASE_RUN, PHASE_INFER, PHASE_PREPARE, PHASE_DESTROY };
+enum phase { PHASE_RUN, PHASE_INFER, PHASE_BUILD, PHASE_PREPARE, PHASE_DESTROY };
 
 // What the host knows of a plugin's callback in progress. The host functions that take a tn_call
 // find their way back through it.
 struct frame {
   tn_call call; // its `frame` points back here
   tn_context *context;
-  struct signature *signature; // a binding's, except in PHASE_INFER
+  struct signature *signature; // a binding's, except in PHASE_INFER and PHASE_BUILD
   struct execution *execution; // null on the fast path
   enum phase phase;
 };
@@ -56,6 +57,7 @@ struct tn_context {
   bool observed;    // a hook or a trace is listening
   uint32_t nesting;
   uint32_t nested_calls; // so far
+  uint32_t plan_depth;   // plans being made or run within another call or plan
   uint32_t float_mode;   // the caller's, during a call on the general path
   struct workspace workspace;
 

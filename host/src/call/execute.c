@@ -5,6 +5,7 @@
 #include "base/ledger.h"
 #include "base/trace.h"
 #include "call/fast.h"
+#include "call/native.h"
 
 // A kernel that writes one input while it reads the same memory as another would read its own
 // results.
@@ -52,6 +53,12 @@ static tn_status take_input(struct execution *execution, tn_tensor *const *input
                     writes ? ACCESS_UPDATE : ACCESS_READ);
 }
 
+static bool updates_in_place(const struct binding *binding, uint32_t index, const tn_tensor *output,
+                             uint32_t slot, const tn_tensor *input) {
+  return binding->signature.outputs[index].updates == TN_UPDATES(slot) &&
+         output->begin == input->begin && same_layout(&output->layout, &input->layout);
+}
+
 static bool can_be_written_directly(const struct execution *execution, uint32_t index) {
   const struct binding *binding = execution->binding;
   const tn_tensor *output = execution->outputs[index].given;
@@ -60,7 +67,8 @@ static bool can_be_written_directly(const struct execution *execution, uint32_t 
   }
   for (uint32_t i = 0; i < binding->signature.input_count; i++) {
     const tn_tensor *input = execution->inputs[i].lease.view.tensor;
-    if (input && tensors_overlap(output, input) && !may_share(binding, output, input)) {
+    if (input && tensors_overlap(output, input) && !may_share(binding, output, input) &&
+        !updates_in_place(binding, index, output, i, input)) {
       return false;
     }
   }
@@ -190,7 +198,8 @@ static tn_status launch(struct execution *execution, struct frame *frame,
   const uint64_t start_ns = tracing(binding->runtime) ? now_ns(binding->runtime) : 0;
   const struct actor outer = actor_enter(binding->kernel.module, binding->origin.op, "run");
   frame_resume(frame);
-  const tn_status status = kernel_status(execution->context, binding->kernel.run(&frame->call));
+  tn_status status = kernel_status(execution->context, binding->kernel.run(&frame->call));
+  status = host_access_status(execution, status);
   frame_suspend(frame);
   (void)actor_swap(outer);
   if (start_ns != 0) {
@@ -312,6 +321,9 @@ tn_status binding_run(tn_context *context, struct binding *binding, tn_tensor *c
   }
   if (status != FAST_MISS) {
     return status;
+  }
+  if (binding->pieces.plan) {
+    return binding->runtime->decomposer->run(context, binding, inputs, outputs);
   }
   status = signature->op_flags & TN_OP_VIEW ? run_view(context, binding, inputs[0], outputs)
                                             : execute(context, binding, inputs, outputs);

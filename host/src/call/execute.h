@@ -22,6 +22,8 @@ struct execution {
   struct slot *inputs, *outputs;
   const tn_view **views; // the inputs', then the outputs'
   struct ranges ranges;  // of the inputs and the supplied outputs, if there are many outputs
+  _Atomic(struct decoy *) decoys; // see native.c
+  atomic_bool used_host_memory;
 };
 
 // Both copy where the data is: on `space`, which may be null, only if the host lacks it.

@@ -45,10 +45,10 @@ void frame_resume(struct frame *frame) {
   }
 }
 
-// Null for `infer`, and without a call.
+// Null for a schema's functions, and without a call.
 static struct binding *binding_of(const tn_call *call) {
   const struct frame *frame = call ? call->frame : NULL;
-  return frame && frame->phase != PHASE_INFER
+  return frame && frame->phase != PHASE_INFER && frame->phase != PHASE_BUILD
              ? CONTAINER_OF(frame->signature, struct binding, signature)
              : NULL;
 }

@@ -53,18 +53,28 @@ tn_status signature_check_counts(const tn_op_def *op, uint32_t input_count, uint
   return check_count("output", op->outputs, op->output_count, output_count);
 }
 
-static tn_status check_type(const char *what, const tn_port *port, tn_dtype dtype) {
-  if (types_include(port->types, dtype)) {
+// Raises `revision` to the one that has the port, with that type.
+static tn_status check_type(const char *what, const tn_port *port, tn_dtype dtype,
+                            uint32_t *revision) {
+  *revision = port->revision > *revision ? port->revision : *revision;
+  if (port_takes(port, dtype, revision)) {
     return TN_OK;
   }
   struct text allowed;
   text_clear(&allowed);
   text_add_types(&allowed, port->types);
+  for (uint32_t i = 0; i < port->addition_count; i++) {
+    if (port->additions[i].types) {
+      text_add(&allowed, ", or ");
+      text_add_types(&allowed, port->additions[i].types);
+    }
+  }
   return invalid("%s '%s' has the wrong type: it must be %s, not %s", what, port->name,
                  allowed.data, tn_dtype_name(dtype));
 }
 
-static tn_status check_input(const tn_op_def *op, const struct request *request, uint32_t slot) {
+static tn_status check_input(const tn_op_def *op, const struct request *request, uint32_t slot,
+                             uint32_t *revision) {
   const tn_port *port = port_at(op->inputs, op->input_count, slot);
   const struct layout *layout = request->inputs[slot].layout;
   if (!layout) {
@@ -72,7 +82,7 @@ static tn_status check_input(const tn_op_def *op, const struct request *request,
                ? TN_OK
                : invalid("input '%s' is missing", port->name);
   }
-  TN_TRY(check_type("input", port, layout->view.dtype));
+  TN_TRY(check_type("input", port, layout->view.dtype, revision));
   if (port->group == 0) {
     return TN_OK;
   }
@@ -272,9 +282,8 @@ static tn_status infer(struct signature *signature, tn_context *context,
       return fail(TN_BAD_PLUGIN, "the schema's infer function did not set output %u", i);
     }
     const tn_port *port = port_at(op->outputs, op->output_count, i);
-    TN_TRY(check_type("output", port, signature->output_views[i]->dtype));
-    signature->revision =
-        port->revision > signature->revision ? port->revision : signature->revision;
+    TN_TRY(check_type("output", port, signature->output_views[i]->dtype, &signature->revision));
+    signature->outputs[i].updates = port->updates <= signature->given_count ? port->updates : 0;
   }
   return TN_OK;
 }
@@ -287,16 +296,14 @@ static tn_status build(struct signature *signature, struct arena *arena, tn_cont
       request->input_count > op->input_count ? request->input_count : op->input_count;
   TN_TRY(allocate(signature, arena, request, slots));
   signature->op_flags = op->flags;
+  signature->revision = op->first_revision;
   signature->has_effects = has_effects(schema);
   signature->compatibility_id = schema->compatibility_id;
   signature->attr_count = op->attr_count;
   for (uint32_t i = 0; i < request->input_count; i++) {
     const tn_port *port = port_at(op->inputs, op->input_count, i);
-    TN_TRY(check_input(op, request, i));
+    TN_TRY(check_input(op, request, i, &signature->revision));
     TN_TRY(add_operand(signature, context, i, &request->inputs[i], port->flags));
-    if (request->inputs[i].layout && port->revision > signature->revision) {
-      signature->revision = port->revision;
-    }
   }
   TN_TRY(attrs_copy(arena, request->attrs, &signature->given_attrs));
   TN_TRY(attrs_resolve(arena, schema, signature->given_attrs, &signature->attrs,
@@ -320,13 +327,14 @@ tn_status signature_build(struct signature *signature, struct arena *arena, tn_c
 }
 
 tn_status signature_of_region(struct signature *signature, struct arena *arena, tn_context *context,
-                              const struct request *request, const struct layout *const *outputs) {
+                              const struct request *request, const struct result *outputs) {
   TN_TRY(allocate(signature, arena, request, request->input_count));
   for (uint32_t i = 0; i < request->input_count; i++) {
     TN_TRY(add_operand(signature, context, i, &request->inputs[i], 0));
   }
   for (uint32_t i = 0; i < request->output_count; i++) {
-    const tn_view *view = &outputs[i]->view;
+    const tn_view *view = &outputs[i].layout.view;
+    signature->outputs[i].updates = outputs[i].updates;
     TN_TRY(set_result(signature, i, view->dtype, view->rank, view->shape, NULL));
   }
   return TN_OK;

@@ -24,6 +24,8 @@ struct request {
   uint32_t input_count;
   uint32_t output_count;
   struct attrs attrs;
+  bool is_planned; // so its binding may keep its constants, as the plan does
+  bool stays_own;  // no kernel that counts as fallback may take it, whatever the setting
 };
 
 // An input, as a signature remembers it.
@@ -41,6 +43,7 @@ struct operand {
 struct result {
   struct layout layout; // its key is 0 until it is set
   int64_t offset;       // of a view, in bytes
+  uint32_t updates;     // as in tn_port; in a binding, only if its kernel can do that
 };
 
 // A request that has been checked against its schema, with its outputs inferred. All of it lives in
@@ -72,7 +75,7 @@ tn_status signature_build(struct signature *signature, struct arena *arena, tn_c
                           struct schema *schema, const struct request *request);
 // A region has no schema: its outputs are given.
 tn_status signature_of_region(struct signature *signature, struct arena *arena, tn_context *context,
-                              const struct request *request, const struct layout *const *outputs);
+                              const struct request *request, const struct result *outputs);
 
 // Makes the inputs look as a kernel will get them: dense, unless it takes strides.
 tn_status signature_set_kernel_views(struct signature *signature, tn_context *context,
@@ -82,6 +85,14 @@ static inline tn_dtype signature_type(const struct signature *signature) {
   return signature->input_count && signature->inputs[0].present
              ? signature->inputs[0].layout.view.dtype
              : 0;
+}
+
+// Whether it was built from a request with that op, those counts and those attributes.
+static inline bool signature_answers(const struct signature *signature,
+                                     const struct request *request) {
+  return signature->op == request->op && signature->given_count == request->input_count &&
+         signature->output_count == request->output_count &&
+         attrs_equal(signature->given_attrs, request->attrs);
 }
 
 // "MatMul(float32[2, 3], float32[3, 4])"

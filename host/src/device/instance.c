@@ -114,7 +114,8 @@ static tn_status run_start(struct instance *instance) {
                                  .host = backend->module->host,
                                  .plugin_state = backend->module->state,
                                  .parent_state = instance->parent ? instance->parent->state : NULL,
-                                 .natives = natives};
+                                 .natives = natives,
+                                 .frame = instance};
   for (size_t i = 0; i < instances->natives.count; i++) {
     if (instances->natives.items[i].backend == instance->root->backend->name) {
       natives[start.native_count++] = &instances->natives.items[i].native;
@@ -339,4 +340,17 @@ const void *instance_get_table(const struct instance *instance, const char *name
     table = def->get_table ? def->get_table(&call, name, version) : NULL;
   }
   return table;
+}
+
+static const struct instance *parent_of(const tn_backend_start_call *start) {
+  return start ? ((const struct instance *)start->frame)->parent : NULL;
+}
+
+void *host_get_parent_native(const tn_backend_start_call *start, const char *kind) {
+  return kind ? instance_get_native(parent_of(start), kind) : NULL;
+}
+
+const void *host_get_parent_table(const tn_backend_start_call *start, const char *name,
+                                  uint32_t version) {
+  return name ? instance_get_table(parent_of(start), name, version) : NULL;
 }

@@ -10,6 +10,7 @@ struct backend {
   tn_backend_def def;
   struct module *module;
   struct atom *name, *extends;
+  uint32_t hook_first_revision; // its claim hook knows the ops whose first revision is at most this
   uint64_t serial;
 };
 
@@ -80,6 +81,11 @@ tn_status instances_set_native(const struct backend *backend, const char *kind, 
 // What the backend, or else what it extends, answers.
 void *instance_get_native(const struct instance *instance, const char *kind);
 const void *instance_get_table(const struct instance *instance, const char *name, uint32_t version);
+
+// The host table's functions for `start`.
+void *host_get_parent_native(const tn_backend_start_call *start, const char *kind);
+const void *host_get_parent_table(const tn_backend_start_call *start, const char *name,
+                                  uint32_t version);
 
 tn_backend_call instance_call(const struct instance *instance, void *stream);
 

@@ -1,12 +1,19 @@
 // Gives a node its binding, reusing what the previous plan has.
 #include "graph/planner.h"
 
+struct argument planner_argument(const struct planner *planner, tn_value_id value) {
+  if (value < 0) {
+    return (struct argument){0};
+  }
+  const struct value_state *state = value_at(planner, value);
+  return (struct argument){state->layout, state->constant, state->constant != NULL};
+}
+
 const struct argument *planner_arguments(struct planner *planner, const tn_value_id *values,
                                          uint32_t count) {
+  assert(count <= planner->port_room);
   for (uint32_t i = 0; i < count; i++) {
-    tn_tensor *constant = values[i] < 0 ? NULL : planner->plan->constants[values[i]];
-    planner->arguments[i] = (struct argument){
-        values[i] < 0 ? NULL : planner->values[values[i]].layout, constant, constant != NULL};
+    planner->arguments[i] = planner_argument(planner, values[i]);
   }
   return planner->arguments;
 }
@@ -18,18 +25,33 @@ struct request planner_request(struct planner *planner, uint32_t index) {
                           .inputs = planner_arguments(planner, node->inputs, node->input_count),
                           .input_count = node->input_count,
                           .output_count = node->output_count,
-                          .attrs = node->attrs};
+                          .attrs = node->attrs,
+                          .is_planned = true,
+                          .stays_own = planner->request->stays_own};
+}
+
+const struct node_placement *planner_previous(const struct planner *planner, uint32_t index) {
+  const struct plan *previous = planner->request->previous;
+  const struct node_placement *placed = &state_at(planner, index)->placed;
+  if (!previous) {
+    return NULL;
+  }
+  const uint32_t at = plan_first_node(previous, placed->origin) + placed->ordinal;
+  if (at >= plan_first_node(previous, placed->origin + 1)) {
+    return NULL;
+  }
+  return &previous->nodes[previous->by_ordinal ? previous->by_ordinal[at] : at];
 }
 
 tn_status planner_find_reusable(struct planner *planner, uint32_t index,
                                 const struct request *request, uint64_t region_fingerprint,
                                 struct binding **out_binding) {
-  const struct node_placement *placed =
-      planner->previous_plan ? &planner->previous_plan->nodes[index] : NULL;
+  const struct node_placement *placed = planner_previous(planner, index);
   enum fit fit = FIT_NOT;
   if (placed && placed->binding && placed->region_fingerprint == region_fingerprint &&
       same_setting(&placed->binding->setting, &request->setting) &&
-      placed->binding->signature.given_count == request->input_count) {
+      placed->binding->signature.given_count == request->input_count &&
+      (placed->ordinal == 0 || signature_answers(&placed->binding->signature, request))) {
     TN_TRY(binding_fit(planner->context, placed->binding, request->inputs, &fit));
   }
   *out_binding = fit == FIT_EXACTLY ? placed->binding : NULL;
@@ -38,13 +60,16 @@ tn_status planner_find_reusable(struct planner *planner, uint32_t index,
 
 tn_status planner_bind(struct planner *planner, uint32_t index, bool folding) {
   struct request request = planner_request(planner, index);
-  struct binding **binding = &planner->plan->nodes[index].binding;
+  struct node_placement *placed = &state_at(planner, index)->placed;
   struct binding *previous = NULL;
-  request.setting.folding = folding;
+  request.setting.folding |= folding || placed->is_conversion;
   TN_TRY(planner_find_reusable(planner, index, &request, 0, &previous));
   if (previous && binding_is_current(planner->context, previous)) {
-    *binding = binding_retain(previous);
-    return TN_OK;
+    placed->binding = binding_retain(previous);
+  } else {
+    TN_TRY(binding_create(planner->context, &request, previous, &placed->binding));
   }
-  return binding_create(planner->context, &request, previous, binding);
+  planner->plan->is_fleeting |= placed->binding->choice.is_fleeting;
+  op_set_merge(&planner->scratch, &planner->consulted, &placed->binding->choice.consulted);
+  return arena_status(&planner->scratch);
 }

@@ -1,6 +1,7 @@
 // Builds a graph.
 #include "base/ledger.h"
 #include "graph/plan.h"
+#include "graph/shared.h"
 #include <sized.h>
 
 void graphs_init(tn_runtime *runtime) {
@@ -16,17 +17,16 @@ void graphs_after_fork(tn_runtime *runtime) {
   }
 }
 
-tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
-  REQUIRE(runtime && out_graph);
-  TN_TRY(require_open(runtime));
+static tn_status create(tn_runtime *runtime, size_t plan_limit, tn_graph **out_graph) {
   tn_graph *graph = NEW(runtime, tn_graph);
   if (!graph) {
     return out_of_memory();
   }
   graph->runtime = runtime_hold(runtime);
+  atomic_init(&graph->refs, 1);
   graph->arena = arena_make(&runtime->platform);
   graph->offers_claims = flag_host(runtime, FLAG_CLAIM);
-  graph->plan_limit = (size_t)flag_host(runtime, FLAG_PLAN_CACHE);
+  graph->plan_limit = plan_limit;
   graph->plans = arena_new(&graph->arena, graph->plan_limit, sizeof *graph->plans);
   graph->dropped = ARENA_NEW(&graph->arena, uint64_t, graph->plan_limit);
   lock_init(&graph->planning_lock);
@@ -34,24 +34,26 @@ tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
   lock(&runtime->graphs->lock);
   ring_append(&runtime->graphs->all, &graph->link);
   unlock(&runtime->graphs->lock);
-  if (graph->arena.failed || pool_create(runtime, &graph->pool) != TN_OK) {
-    tn_graph_release(graph);
+  if (graph->arena.failed) {
+    graph_release(graph);
     return out_of_memory();
   }
   *out_graph = graph;
   return TN_OK;
 }
 
-void tn_graph_release(tn_graph *graph) {
-  if (!graph) {
-    return;
-  }
-  tn_runtime *runtime = graph->runtime;
-  lock(&runtime->graphs->lock);
-  ring_remove(&graph->link);
-  unlock(&runtime->graphs->lock);
-  account_add(&runtime->ledger->graphs, -1, -graph->charged);
-  graph_drop_folded(graph);
+tn_status tn_graph_create(tn_runtime *runtime, tn_graph **out_graph) {
+  REQUIRE(runtime && out_graph);
+  TN_TRY(require_open(runtime));
+  return create(runtime, (size_t)flag_host(runtime, FLAG_PLAN_CACHE), out_graph);
+}
+
+tn_status graph_create_private(tn_runtime *runtime, tn_graph **out_graph) {
+  return create(runtime, 1, out_graph);
+}
+
+static void release_contents(tn_graph *graph) {
+  graph_drop_shared(graph);
   if (graph->plans) {
     for (size_t i = 0; i < graph->plan_limit; i++) {
       plan_release(load_relaxed(&graph->plans[i]));
@@ -63,6 +65,21 @@ void tn_graph_release(tn_graph *graph) {
   for (size_t i = 0; i < graph->inputs.count; i++) {
     tensor_release(graph->inputs.items[i].port.preset);
   }
+  for (size_t i = 0; i < graph->nodes.count; i++) {
+    control_release(graph->nodes.items[i].control);
+  }
+}
+
+void graph_release(tn_graph *graph) {
+  if (!graph || atomic_fetch_sub(&graph->refs, 1) != 1) {
+    return;
+  }
+  tn_runtime *runtime = graph->runtime;
+  lock(&runtime->graphs->lock);
+  ring_remove(&graph->link);
+  unlock(&runtime->graphs->lock);
+  account_add(&runtime->ledger->graphs, -1, -graph->charged);
+  release_contents(graph);
   if (graph->pool) {
     pool_close(graph->pool);
   }
@@ -70,12 +87,51 @@ void tn_graph_release(tn_graph *graph) {
   DELETE(runtime, graph->values.items);
   DELETE(runtime, graph->inputs.items);
   DELETE(runtime, graph->outputs.items);
-  DELETE(runtime, graph->ops.items);
   arena_free(&graph->arena);
   DELETE(runtime, graph);
+  runtime_drop(runtime);
+}
+
+void tn_graph_release(tn_graph *graph) {
+  if (!graph) {
+    return;
+  }
+  tn_runtime *runtime = runtime_hold(graph->runtime);
+  graph_release(graph);
   reclaim_collect(runtime);
   spares_trim(runtime); // its weights and its arenas lie there now
   runtime_drop(runtime);
+}
+
+tn_status graph_finish(tn_graph *graph) {
+  atomic_store(&graph->finished, true);
+  if (graph->shared) {
+    return TN_OK;
+  }
+  graph->shared = ARENA_NEW(&graph->arena, struct shared_node, graph->nodes.count);
+  if (!graph->shared) {
+    return out_of_memory();
+  }
+  graph->charged =
+      (int64_t)(graph->arena.total + graph->nodes.capacity * sizeof *graph->nodes.items +
+                graph->values.capacity * sizeof *graph->values.items);
+  account_add(&graph->runtime->ledger->graphs, 0, graph->charged);
+  return TN_OK;
+}
+
+tn_status graph_require_unfinished(const tn_graph *graph) {
+  return atomic_load(&graph->finished)
+             ? fail(TN_WRONG_STATE,
+                    "the graph has been run or explained, or is in use, and can no longer change")
+             : TN_OK;
+}
+
+tn_status graph_pool(tn_graph *graph, struct pool **out_pool) {
+  if (!graph->pool) {
+    TN_TRY(pool_create(graph->runtime, &graph->pool));
+  }
+  *out_pool = graph->pool;
+  return TN_OK;
 }
 
 tn_status node_failure(const tn_graph *graph, uint32_t index, tn_status status) {
@@ -89,15 +145,14 @@ tn_status node_failure(const tn_graph *graph, uint32_t index, tn_status status) 
 // Nothing is added before all that can fail has been done, so a failure leaves the graph as it was.
 static tn_status begin_change(tn_graph *graph, uint32_t new_values) {
   const tn_platform *platform = &graph->runtime->platform;
-  if (atomic_load(&graph->finished)) {
-    return fail(TN_WRONG_STATE, "the graph has been run or explained, and can no longer change");
-  }
-  if (graph->nodes.count == MAX_NODES || graph->values.count + new_values > MAX_VALUES) {
+  TN_TRY(graph_require_unfinished(graph));
+  if (graph->nodes.count + graph->body_nodes >= MAX_NODES ||
+      graph->values.count + new_values > MAX_VALUES) {
     return invalid("a graph has at most %d nodes and %d values", MAX_NODES, MAX_VALUES);
   }
   graph->arena.failed = false;
-  bool room = vector_room(platform, &graph->nodes) && vector_room(platform, &graph->ops) &&
-              vector_room(platform, &graph->inputs) && vector_room(platform, &graph->outputs);
+  bool room = vector_room(platform, &graph->nodes) && vector_room(platform, &graph->inputs) &&
+              vector_room(platform, &graph->outputs);
   while (room && graph->values.capacity < graph->values.count + new_values) {
     room = vector_grow(platform, &graph->values.items, &graph->values.capacity,
                        sizeof *graph->values.items);
@@ -118,8 +173,10 @@ static tn_status require_value(const tn_graph *graph, tn_value_id value) {
 
 static tn_status keep_constant(tn_graph *graph, tn_tensor *tensor, tn_tensor **out_view) {
   TN_TRY(require_tensor_of(graph->runtime, tensor));
+  struct pool *pool = NULL;
+  TN_TRY(graph_pool(graph, &pool));
   TN_TRY(tensor_freeze(tensor));
-  TN_TRY(tensor_new_view(graph->pool, tensor, &tensor->layout, 0, out_view));
+  TN_TRY(tensor_new_view(pool, tensor, &tensor->layout, 0, out_view));
   store_relaxed(&(*out_view)->in_graph, true);
   return TN_OK;
 }
@@ -153,7 +210,7 @@ static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph
 
 tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port, tn_value_id *out_value) {
   REQUIRE(graph && port && out_value);
-  struct graph_port input;
+  struct graph_port input = {.tie = -1};
   TN_TRY(begin_change(graph, 1));
   TN_TRY(copy_port(graph, port, &input.port));
   if (input.port.preset) {
@@ -173,16 +230,53 @@ tn_status tn_graph_add_constant(tn_graph *graph, tn_tensor *tensor, tn_value_id 
   return TN_OK;
 }
 
-static tn_status note_op(tn_graph *graph, const struct atom *op) {
-  for (size_t i = graph->ops.count; i-- > 0;) {
-    if (graph->ops.items[i] == op) {
-      return TN_OK;
+tn_status graph_adopt_constant(tn_graph *graph, tn_tensor *tensor, tn_value_id *out_value) {
+  const tn_status status = begin_change(graph, 1);
+  if (status != TN_OK) {
+    tensor_release(tensor);
+    return status;
+  }
+  store_relaxed(&tensor->in_graph, true);
+  *out_value = add_value(graph, -1, tensor);
+  return TN_OK;
+}
+
+static tn_status note_ops(tn_graph *graph, const struct graph_node *node) {
+  const size_t count = graph->ops.count;
+  if (!node->control) {
+    op_set_add(&graph->arena, &graph->ops, node->op);
+  } else {
+    op_set_merge(&graph->arena, &graph->ops, &node->control->def.body->ops);
+  }
+  if (node->control && node->control->def.else_body) {
+    op_set_merge(&graph->arena, &graph->ops, &node->control->def.else_body->ops);
+  }
+  const tn_status status = graph->ops.count > MAX_DISTINCT_OPS
+                               ? invalid("a graph has at most %d different ops", MAX_DISTINCT_OPS)
+                               : arena_status(&graph->arena);
+  graph->ops.count = status == TN_OK ? graph->ops.count : count;
+  return status;
+}
+
+tn_status graph_add(tn_graph *graph, struct graph_node node, tn_value_id *out_values) {
+  if (node.input_count > MAX_PORTS || node.output_count > MAX_PORTS) {
+    return invalid("a node has at most %d inputs, and as many outputs", MAX_PORTS);
+  }
+  TN_TRY(begin_change(graph, node.output_count));
+  for (uint32_t i = 0; i < node.input_count; i++) {
+    if (node.inputs[i] != TN_NO_VALUE) {
+      TN_TRY(require_value(graph, node.inputs[i]));
     }
   }
-  if (graph->ops.count == MAX_DISTINCT_OPS) {
-    return invalid("a graph has at most %d different ops", MAX_DISTINCT_OPS);
+  node.name = arena_string(&graph->arena, node.name);
+  node.inputs = arena_copy(&graph->arena, node.inputs, node.input_count, sizeof *node.inputs);
+  node.first_output = (tn_value_id)graph->values.count;
+  TN_TRY(attrs_copy(&graph->arena, node.attrs, &node.attrs));
+  TN_TRY(note_ops(graph, &node));
+  for (uint32_t i = 0; i < node.output_count; i++) {
+    out_values[i] = add_value(graph, (int32_t)graph->nodes.count, NULL);
   }
-  graph->ops.items[graph->ops.count++] = op;
+  graph->nodes.items[graph->nodes.count++] = node;
   return TN_OK;
 }
 
@@ -190,56 +284,25 @@ tn_status tn_graph_add_node(tn_graph *graph, const char *op, const char *name,
                             const tn_value_id *inputs, uint32_t input_count, const tn_attr *attrs,
                             uint32_t attr_count, tn_value_id *out_values, uint32_t output_count) {
   REQUIRE(graph && op && (inputs || input_count == 0) && (out_values || output_count == 0));
-  if (input_count > MAX_PORTS || output_count > MAX_PORTS) {
-    return invalid("a node has at most %d inputs, and as many outputs", MAX_PORTS);
-  }
-  TN_TRY(begin_change(graph, output_count));
-  for (uint32_t i = 0; i < input_count; i++) {
-    if (inputs[i] != TN_NO_VALUE) {
-      TN_TRY(require_value(graph, inputs[i]));
-    }
-  }
   struct atom *atom = NULL;
   TN_TRY(atom_intern(graph->runtime, op, &atom));
-  struct graph_node node = {.op = atom,
-                            .name = arena_string(&graph->arena, name),
-                            .inputs =
-                                arena_copy(&graph->arena, inputs, input_count, sizeof *inputs),
-                            .input_count = input_count,
-                            .output_count = output_count,
-                            .first_output = (tn_value_id)graph->values.count};
-  TN_TRY(attrs_copy(&graph->arena, (struct attrs){attrs, attr_count}, &node.attrs));
-  TN_TRY(note_op(graph, atom));
-  for (uint32_t i = 0; i < output_count; i++) {
-    out_values[i] = add_value(graph, (int32_t)graph->nodes.count, NULL);
-  }
-  graph->nodes.items[graph->nodes.count++] = node;
-  return TN_OK;
+  return graph_add(graph,
+                   (struct graph_node){.op = atom,
+                                       .name = name,
+                                       .inputs = inputs,
+                                       .input_count = input_count,
+                                       .output_count = output_count,
+                                       .attrs = {attrs, attr_count}},
+                   out_values);
 }
 
 tn_status tn_graph_add_output(tn_graph *graph, const tn_graph_port *port, tn_value_id value) {
   REQUIRE(graph && port);
-  struct graph_port output = {.value = value};
+  struct graph_port output = {.value = value, .tie = -1};
   TN_TRY(begin_change(graph, 0));
   TN_TRY(require_value(graph, value));
   TN_TRY(copy_port(graph, port, &output.port));
   output.port.preset = NULL;
   graph->outputs.items[graph->outputs.count++] = output;
   return TN_OK;
-}
-
-uint32_t tn_graph_input_count(const tn_graph *graph) {
-  return graph ? (uint32_t)graph->inputs.count : 0;
-}
-
-uint32_t tn_graph_output_count(const tn_graph *graph) {
-  return graph ? (uint32_t)graph->outputs.count : 0;
-}
-
-const tn_graph_port *tn_graph_input(const tn_graph *graph, uint32_t index) {
-  return index < tn_graph_input_count(graph) ? &graph->inputs.items[index].port : NULL;
-}
-
-const tn_graph_port *tn_graph_output(const tn_graph *graph, uint32_t index) {
-  return index < tn_graph_output_count(graph) ? &graph->outputs.items[index].port : NULL;
 }

@@ -4,15 +4,14 @@
 #include "graph/planner.h"
 
 static void note_write(struct planner *planner, tn_value_id value) {
-  const struct graph_value *values = planner->graph->values.items;
-  const tn_value_id root = planner->values[value].root;
-  planner->values[root].written = true;
-  if (values[root].producer >= 0) {
+  const tn_value_id root = value_at(planner, value)->root;
+  value_at(planner, root)->written = true;
+  if (value_at(planner, root)->producer >= 0) {
     return;
   }
-  while (value != root && !planner->plan->is_write_path[value]) {
-    planner->plan->is_write_path[value] = true;
-    value = node_at(planner, (uint32_t)values[value].producer)->inputs[0];
+  while (value != root && !value_at(planner, value)->is_write_path) {
+    value_at(planner, value)->is_write_path = true;
+    value = node_at(planner, (uint32_t)value_at(planner, value)->producer)->inputs[0];
   }
 }
 
@@ -27,7 +26,7 @@ static void follow_views_and_writes(struct planner *planner, uint32_t index) {
     return;
   }
   for (uint32_t i = 0; i < node->output_count; i++) {
-    planner->values[node->first_output + (int32_t)i].root = planner->values[node->inputs[0]].root;
+    output_at(planner, index, i)->root = value_at(planner, node->inputs[0])->root;
   }
 }
 
@@ -36,24 +35,24 @@ static void spread_writes_over_inputs(struct planner *planner) {
   const tn_graph *graph = planner->graph;
   bool written = false;
   for (size_t i = 0; i < graph->inputs.count; i++) {
-    planner->plan->written_inputs[i] = planner->values[graph->inputs.items[i].value].written;
+    planner->plan->written_inputs[i] = value_at(planner, graph->inputs.items[i].value)->written;
     written = written || planner->plan->written_inputs[i];
   }
   if (!written) {
     return;
   }
   for (size_t i = 0; i < graph->inputs.count; i++) {
-    planner->values[graph->inputs.items[i].value].written = true;
+    value_at(planner, graph->inputs.items[i].value)->written = true;
   }
 }
 
 static bool is_written(const struct planner *planner, tn_value_id value) {
-  return value >= 0 && planner->values[planner->values[value].root].written;
+  return value >= 0 && value_at(planner, value_at(planner, value)->root)->written;
 }
 
 static bool must_keep_its_place(const struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
-  bool ordered = has_effects(planner->nodes[index].schema);
+  bool ordered = has_effects(state_at(planner, index)->schema);
   for (uint32_t i = 0; i < node->input_count; i++) {
     ordered = ordered || (is_written(planner, node->inputs[i]) &&
                           !(port_flags(planner, index, i) & TN_PORT_SHAPE_ONLY));
@@ -65,11 +64,11 @@ static bool must_keep_its_place(const struct planner *planner, uint32_t index) {
 }
 
 void planner_find_effects(struct planner *planner) {
-  for (uint32_t index = 0; index < planner->plan->node_count; index++) {
+  for (uint32_t index = 0; index < node_count(planner); index++) {
     follow_views_and_writes(planner, index);
   }
   spread_writes_over_inputs(planner);
-  for (uint32_t index = 0; index < planner->plan->node_count; index++) {
-    planner->nodes[index].ordered = must_keep_its_place(planner, index);
+  for (uint32_t index = 0; index < node_count(planner); index++) {
+    state_at(planner, index)->ordered = must_keep_its_place(planner, index);
   }
 }

@@ -3,15 +3,32 @@
 #define GRAPH_GRAPH_H
 
 #include "call/attrs.h"
+#include "registry/choice.h"
 #include "tensor/pool.h"
 
 #include <tenon/graph.h>
 
-enum { MAX_NODES = 1 << 22, MAX_VALUES = 1 << 24, MAX_DISTINCT_OPS = 4096 };
+enum { MAX_NODES = 1 << 22, MAX_VALUES = 1 << 24, MAX_DISTINCT_OPS = 4096, MAX_BODY_DEPTH = 32 };
 
 struct graph_value {
   int32_t producer;    // a node, or -1
   tn_tensor *constant; // the graph's own view of it
+};
+
+// A branch or a loop. It holds its bodies, which are finished.
+//
+//          the node's inputs               the body's inputs            the body's outputs
+//   if     condition                       captures                     the node's
+//   loop   limit, condition, carried       turn, condition, carried     condition, carried, items
+//   scan   carried, scanned                carried, slices              carried, items
+//
+// The captures come last among both kinds of inputs. A loop's or a scan's outputs are the carried
+// values, and a stack of each item.
+struct control {
+  tn_control def;
+  uint32_t carried_count, stack_count;
+  uint32_t own_count; // of the node's inputs, without the captures
+  tn_tensor *yes;     // a loop's body only runs while its condition holds, so that is a constant
 };
 
 // Its outputs are consecutive values.
@@ -22,18 +39,13 @@ struct graph_node {
   uint32_t input_count, output_count;
   tn_value_id first_output;
   struct attrs attrs;
+  const struct control *control; // null for a call
 };
 
 struct graph_port {
   tn_graph_port port;
   tn_value_id value;
-};
-
-// The last results of folding a node, which every plan shares for which they are right.
-struct folded_node {
-  struct binding *binding; // that computed them; null if the node was never folded
-  tn_tensor **outputs;
-  uint64_t nested_version; // if its kernel called other ops: the registry's version; else 0
+  int32_t tie; // of a variable: the index of its output, or of its input; else -1
 };
 
 // Nodes and values, as the application added them. A node reads only values that exist already, so
@@ -42,12 +54,17 @@ struct folded_node {
 struct tn_graph {
   struct link link; // among the runtime's
   tn_runtime *runtime;
+  atomic_uint
+      refs; // the application's, and those of variables and of the graphs that it is a body of
   struct arena arena;
-  struct pool *pool;
+  struct pool *pool; // null until it is needed
   VECTOR(struct graph_node) nodes;
   VECTOR(struct graph_value) values;
   VECTOR(struct graph_port) inputs, outputs;
-  VECTOR(const struct atom *) ops; // each once
+  struct op_set ops; // its bodies' too
+  uint32_t depth;    // of the bodies within it
+  size_t body_nodes; // in all of those
+  bool unpacks;      // it is the decomposition of an op with TN_OP_TRAIT_UNPACKS
   bool offers_claims;
   atomic_bool finished;
 
@@ -55,7 +72,7 @@ struct tn_graph {
   // waits only for those who are looking: a run holds the plan that it has found.
   pthread_mutex_t planning_lock;
   atomic_uint lookers[2], turn; // new ones take the turn's count, so that the other one drains
-  struct folded_node *folded;   // by node; guarded by the lock
+  struct shared_node *shared;   // by node; guarded by the lock
   int64_t charged;              // to the ledger
   _Atomic(struct plan *) *plans;
   uint64_t *dropped; // as many hashes of the shapes of plans that went unproven, as a ring
@@ -73,10 +90,29 @@ struct graphs {
 void graphs_init(tn_runtime *runtime);
 // In a forked child, the threads that were planning or looking are gone.
 void graphs_after_fork(tn_runtime *runtime);
-// Lets go of a graph's folded constants.
-void graph_drop_folded(tn_graph *graph);
+// For the graphs that libtenon makes itself, which keep no plans and may go inside a call.
+tn_status graph_create_private(tn_runtime *runtime, tn_graph **out_graph);
+// Accepts null.
+void graph_release(tn_graph *graph);
 
-// Names the node in the message of its failure.
+static inline tn_graph *graph_retain(tn_graph *graph) {
+  atomic_fetch_add(&graph->refs, 1);
+  return graph;
+}
+
+// Checks and adds a node, whose `control` the caller has checked, and whose `op` is set.
+tn_status graph_add(tn_graph *graph, struct graph_node node, tn_value_id *out_values);
+// Takes over a reference to a frozen tensor that nobody else has, whatever comes of it.
+tn_status graph_adopt_constant(tn_graph *graph, tn_tensor *tensor, tn_value_id *out_value);
+tn_status graph_require_unfinished(const tn_graph *graph);
+tn_status graph_pool(tn_graph *graph, struct pool **out_pool);
+// Makes it ready for planning. Needs the planning lock, unless no other thread has the graph.
+tn_status graph_finish(tn_graph *graph);
+
+// control.c
+void control_release(const struct control *control);
+
+// Names a node in the message of its failure.
 tn_status node_failure(const tn_graph *graph, uint32_t index, tn_status status);
 
 #endif

@@ -18,6 +18,7 @@ struct life {
   uint32_t tensor_arena;
   uint64_t offset, bytes;
   tn_value_id next_to_free; // after the same step
+  bool is_variable;         // it may lie in a variable's memory
 };
 
 struct gap {
@@ -49,7 +50,7 @@ static void use(struct life *lives, tn_value_id value, uint32_t step) {
 
 static void find_lives(const struct planner *planner, struct life *lives) {
   const struct plan *plan = planner->plan;
-  for (size_t i = 0; i < plan->value_count; i++) {
+  for (size_t i = 0; i < planner->values.count; i++) {
     lives[i] = (struct life){.root = (tn_value_id)i, .last = NEVER};
   }
   for (uint32_t at = 0; at < plan->step_count; at++) {
@@ -65,7 +66,11 @@ static void find_lives(const struct planner *planner, struct life *lives) {
     }
   }
   for (size_t i = 0; i < planner->graph->outputs.count; i++) {
-    use(lives, planner->graph->outputs.items[i].value, NEVER);
+    use(lives, plan->outputs[i], NEVER);
+  }
+  for (size_t i = 0; i < planner->graph->inputs.count; i++) {
+    const struct graph_port *input = &planner->graph->inputs.items[i];
+    lives[input->value].is_variable = input->tie >= 0 && !value_at(planner, input->value)->constant;
   }
 }
 
@@ -78,8 +83,8 @@ static tn_status list_last_uses(const struct planner *planner, struct life *live
     const tn_value_id value =
         i < step->input_count ? step->inputs[i] : step->outputs[i - step->input_count];
     // Constants are the plan's, and inputs the run's. A value in an arena is in the other list.
-    if (value >= 0 && lives[value].last == at && !planner->plan->constants[value] &&
-        lives[value].bytes == 0 && planner->graph->values.items[value].producer >= 0) {
+    if (value >= 0 && lives[value].last == at && !value_at(planner, value)->constant &&
+        lives[value].bytes == 0 && value_at(planner, value)->producer >= 0) {
       lives[value].last = NEVER;
       step->last_uses[step->last_use_count++] = value;
     }
@@ -172,19 +177,55 @@ static tn_status arena_for(struct packer *packer, struct space *space, uint32_t 
              : out_of_memory();
 }
 
+// Whether nothing else, now or later, can see what the step does to that input.
+static bool may_update(const struct packer *packer, const struct step *step, uint32_t slot) {
+  const tn_value_id input = step->inputs[slot];
+  const struct life *life = input < 0 ? NULL : &packer->lives[input];
+  if (!life || !life->is_variable ||
+      life->memory_last != (uint32_t)(step - packer->planner->plan->steps)) {
+    return false;
+  }
+  for (uint32_t i = 0; i < step->input_count; i++) {
+    if (i != slot && step->inputs[i] >= 0 && packer->lives[step->inputs[i]].root == input) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static tn_status find_updates(struct packer *packer, struct step *step) {
+  const struct signature *signature = &step->binding->signature;
+  struct arena *arena = &packer->planner->plan->arena;
+  for (uint32_t i = 0; i < step->output_count; i++) {
+    const uint32_t updates = signature->outputs[i].updates;
+    if (updates == 0 || !may_update(packer, step, updates - 1) ||
+        !same_layout(&signature->inputs[updates - 1].layout, &signature->outputs[i].layout)) {
+      continue;
+    }
+    step->updates = step->updates ? step->updates : ARENA_NEW(arena, uint32_t, step->output_count);
+    TN_TRY(arena_status(arena));
+    step->updates[i] = updates;
+    packer->lives[step->inputs[updates - 1]].is_variable = false; // for a second output
+    packer->lives[step->outputs[i]].is_variable = true;
+  }
+  return TN_OK;
+}
+
 static tn_status place_outputs(struct packer *packer, struct step *step) {
   struct plan *plan = packer->planner->plan;
-  if (!step->binding || (step->binding->signature.op_flags & (TN_OP_VIEW | TN_OP_DYNAMIC))) {
+  if (!step->binding || step->binding->pieces.plan ||
+      (step->binding->signature.op_flags & (TN_OP_VIEW | TN_OP_DYNAMIC))) {
     return TN_OK;
   }
   struct space *space = step->binding->space;
   step->offsets = ARENA_NEW(&plan->arena, uint64_t, step->output_count);
   TN_TRY(arena_status(&plan->arena));
+  TN_TRY(find_updates(packer, step));
   TN_TRY(arena_for(packer, space, &step->tensor_arena));
   for (uint32_t i = 0; i < step->output_count; i++) {
     struct life *life = &packer->lives[step->outputs[i]];
     const uint64_t bytes = (uint64_t)step->binding->signature.outputs[i].layout.high;
-    if (life->memory_last == NEVER || bytes == 0 ||
+    if (life->memory_last == NEVER || life->is_variable || bytes == 0 ||
         plan->tensor_arenas.items[step->tensor_arena].bytes > (uint64_t)MAX_TENSOR_BYTES) {
       step->offsets[i] = NOT_IN_ARENA;
       continue;
@@ -239,7 +280,7 @@ static tn_status pack(struct packer *packer) {
 tn_status planner_pack(struct planner *planner) {
   const struct plan *plan = planner->plan;
   struct packer packer = {.planner = planner,
-                          .lives = ARENA_NEW(&planner->scratch, struct life, plan->value_count),
+                          .lives = ARENA_NEW(&planner->scratch, struct life, planner->values.count),
                           .first_to_free =
                               ARENA_NEW(&planner->scratch, tn_value_id, plan->step_count)};
   TN_TRY(arena_status(&planner->scratch));

@@ -7,12 +7,27 @@
 
 #define NOT_IN_ARENA UINT64_MAX
 
+// When float32 takes the place of a node's float16.
+enum widening { WIDENS_NEVER, WIDENS_ALONG, WIDENS_ALWAYS };
+
+// What a step needs if it has no binding: its shapes are only known in the run, or it runs bodies.
+struct late_step {
+  const struct atom *op;
+  struct attrs attrs;
+  const struct control *control;
+  enum widening widening;
+  const bool *is_wide; // by input: it is float32 in place of float16. Null if none is.
+};
+
 // One call in a run: a node, or a whole region.
 struct step {
-  struct binding *binding; // null if its shapes are only known in the run
-  uint32_t node;           // of a region, its first
-  uint32_t tensor_arena;   // that its outputs lie in
-  uint64_t *offsets;       // of each output there, or NOT_IN_ARENA; null if none lies there
+  struct binding *binding;
+  const struct late_step *late; // if there is no binding
+  uint32_t node;                // of a region, its first
+  uint32_t tensor_arena;        // that its outputs lie in
+  uint64_t *offsets;            // of each output there, or NOT_IN_ARENA; null if none lies there
+  // By output: 1 more than the input whose variable it may update in place, or 0. Null if none may.
+  uint32_t *updates;
   const tn_value_id *inputs, *outputs;
   // What the run lets go of after the step. These two lists have no value in common.
   tn_value_id *last_uses;       // values outside any arena
@@ -20,12 +35,26 @@ struct step {
   uint32_t input_count, output_count, last_use_count, released_place_count;
 };
 
-// What became of a node. Each holds its binding; the nodes of a region share one.
+// Why other nodes run in a node's place.
+enum rewrite { NOT_REWRITTEN, RESPELLED, DECOMPOSED, BRANCH_TAKEN };
+
+// What became of a node of the plan's own. Each holds its binding; the nodes of a region share one.
 struct node_placement {
   struct binding *binding;
-  uint32_t placement;
-  int32_t region;
   uint64_t region_fingerprint;
+  const struct atom *op;
+  const char *name;
+  const char *refusal; // why it is placed nowhere
+  uint32_t origin;     // the graph's node that it is, or is a piece of
+  uint32_t ordinal;    // among those of its origin, as they were made; 0 is that node itself
+  tn_value_id first_output;
+  uint32_t output_count;
+  int32_t region;
+  uint8_t placement;
+  uint8_t rewrite;
+  uint8_t depth;
+  bool is_conversion;       // between float16 and the float32 that stands for it
+  bool leads;               // it is its step's `node`
   bool folded_nested_calls; // its kernel called other ops while it was folded
 };
 
@@ -39,16 +68,20 @@ struct tensor_arena {
 // intermediate value lies. It owns no memory for those, so any number of threads may run it at
 // once. Only its atomic fields change once it is made.
 //
+// Its nodes and values are its own. The graph's values keep their numbers, and new ones follow.
+// Each of the graph's nodes is followed by those that were made for it.
+//
 // Like a binding, it may outlive its plugins, and is run only if it is current. When the registry
-// has changed, plans.c replaces it if its fingerprint differs, or if it has `folded_nested_calls`.
+// has changed, plans.c replaces it if its fingerprint differs, or if it is fleeting.
 struct plan {
   struct deferred_ref ref;
   struct arena arena; // holds the plan itself
   int64_t charged;    // to the ledger, for that
   tn_runtime *runtime;
   _Atomic uint64_t version; // of the newest registry in which it is known to be current
-  uint64_t fingerprint;     // of the backend, and of the schemas and kernels of the graph's ops
-  bool folded_nested_calls; // true of some node. No fingerprint covers those ops.
+  struct op_set ops;        // the graph's, and all others that planning looked at
+  uint64_t fingerprint;     // of the backend, and of those ops' schemas and kernels
+  bool is_fleeting;         // it folded a kernel that called other ops, which no fingerprint covers
   atomic_bool referenced;   // it has run since the cache's clock hand last passed
   atomic_bool is_proven;    // its shapes have come more than once
   uint64_t serial;          // rises with each plan
@@ -56,13 +89,16 @@ struct plan {
 
   // What it is for.
   struct setting setting;
-  struct layout *inputs; // dense; the key is 0 where the preset stands in
+  struct layout *inputs; // dense; the key is 0 for one that is constant, or not read
   struct space *space;   // the backend's
 
   size_t node_count, value_count;
   struct node_placement *nodes;
+  // Both are null if no node was added. Otherwise `by_ordinal[first_nodes[origin] + ordinal]` is a
+  // node, and an origin's nodes end where the next one's begin.
+  uint32_t *first_nodes, *by_ordinal;
+  tn_value_id *outputs; // by output
   bool *written_inputs; // by input: some node updates it in place
-
   // By value.
   tn_tensor **constants;  // given or folded; it holds those that are not null
   const tn_view **shapes; // null if only the run tells
@@ -71,23 +107,59 @@ struct plan {
 
   struct step *steps;
   uint32_t step_count, most_ports;
-  uint64_t scratch_bytes; // the most that a step needs in host memory
+  uint64_t scratch_bytes;        // the most that a step needs in host memory
+  const struct atom *conversion; // the op by which late steps widen and narrow; null if none does
+  const char *conversion_attr;
   VECTOR(struct tensor_arena) tensor_arenas;
 };
 
-// The graph's plan for these inputs, made now if need be. The caller releases it, before the call
-// ends.
+static inline uint32_t plan_first_node(const struct plan *plan, uint32_t origin) {
+  return plan->first_nodes ? plan->first_nodes[origin] : origin;
+}
+
+enum plan_purpose {
+  PLAN_TO_RUN,
+  PLAN_FOR_ADVICE, // it has no memory, and goes on past nodes that nothing takes
+  PLAN_FOR_SHAPES  // it has no steps
+};
+
+struct plan_request {
+  struct setting setting;
+  const struct argument *inputs; // only a constant needs its tensor
+  // Null, or an earlier plan with the same setting. Whatever it prepared or folded that still fits
+  // is shared.
+  const struct plan *previous;
+  enum plan_purpose purpose;
+  bool stays_own; // as in a request
+  // Null, or where to add the ops that planning looked at, even if it fails.
+  struct op_set *consulted;
+  struct arena *consulted_arena;
+};
+
+// Needs the graph's planning lock, unless no other thread has the graph.
+tn_status plan_create(tn_context *context, tn_graph *graph, const struct plan_request *request,
+                      struct plan **out_plan);
+// The same, for a plan that no cache keeps. It takes the lock.
+tn_status plan_create_apart(tn_context *context, tn_graph *graph,
+                            const struct plan_request *request, struct plan **out_plan);
+void plan_release(struct plan *plan);
+bool is_plan(const struct deferred_ref *ref);
+
+// Names the graph's node, and the one in a body, in the message of a failure.
+tn_status placement_failure(const tn_graph *graph, const struct node_placement *placed,
+                            tn_status status);
+
+// The graph's plan for the application's inputs, made now if need be. The caller releases it,
+// before the call ends.
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                    uint32_t input_count, struct plan **out_plan);
+// The same for a body. `is_constant` says which of its inputs are the same in each run.
+tn_status plan_for_body(tn_context *context, tn_graph *body, const struct setting *setting,
+                        tn_tensor *const *inputs, const bool *is_constant, struct plan **out_plan);
+tn_status check_port(const tn_graph_port *port, const tn_view *view);
 
 // evict.c, under the planning lock: where in the cache a plan for new shapes goes. `vacant` is the
 // first free place, or the limit.
 size_t plan_admit(tn_graph *graph, struct plan *plan, size_t vacant);
-
-// `previous_plan`, which may be null, is an earlier plan with the same setting. Whatever it
-// prepared or folded that still fits is shared.
-tn_status plan_create(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                      const struct plan *previous_plan, struct plan **out_plan);
-void plan_release(struct plan *plan);
 
 #endif

@@ -6,7 +6,6 @@
 #include "graph/plan.h"
 
 #include "base/clock.h"
-#include "base/ledger.h"
 
 #include <port.h>
 
@@ -30,6 +29,12 @@ static tn_status mismatch(const tn_graph_port *port, const tn_view *view) {
                  wrong_type ? "type" : "shape", text.data, has_rank ? "]" : "");
 }
 
+tn_status check_port(const tn_graph_port *port, const tn_view *view) {
+  const bool fits =
+      (port->dtype == 0 || port->dtype == view->dtype) && has_declared_shape(port, view);
+  return fits ? TN_OK : mismatch(port, view);
+}
+
 static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
                               tn_tensor *const *inputs, uint32_t count) {
   if (graph->runtime != context->runtime) {
@@ -46,32 +51,48 @@ static tn_status check_inputs(const tn_context *context, const tn_graph *graph,
       }
       continue;
     }
-    const tn_view *view = &inputs[i]->layout.view;
     TN_TRY(require_tensor_of(context->runtime, inputs[i]));
-    if ((port->dtype != 0 && port->dtype != view->dtype) || !has_declared_shape(port, view)) {
-      return mismatch(port, view);
-    }
+    TN_TRY(check_port(port, &inputs[i]->layout.view));
   }
   return TN_OK;
 }
 
-static bool is_for(const struct plan *plan, const tn_context *context, const tn_graph *graph,
-                   tn_tensor *const *inputs) {
-  bool same = same_setting(&plan->setting, &context->setting);
-  for (size_t i = 0; same && i < graph->inputs.count; i++) {
-    same = inputs[i] ? same_type_and_shape(&plan->inputs[i].view, &inputs[i]->layout.view)
-                     : plan->inputs[i].key == 0;
+// What a plan is wanted for.
+struct key {
+  tn_graph *graph;
+  struct setting setting;
+  tn_tensor *const *inputs;
+  const bool *is_constant; // null if only the presets are
+};
+
+static tn_tensor *constant_of(const struct key *key, size_t index) {
+  if (!key->inputs[index]) {
+    return key->graph->inputs.items[index].port.preset;
+  }
+  return key->is_constant && key->is_constant[index] ? key->inputs[index] : NULL;
+}
+
+static bool is_same_constant(const tn_tensor *a, const tn_tensor *b) {
+  return a == b || (a && a->storage == b->storage && a->offset == b->offset &&
+                    same_layout(&a->layout, &b->layout));
+}
+
+static bool is_for(const struct plan *plan, const struct key *key) {
+  bool same = same_setting(&plan->setting, &key->setting);
+  for (size_t i = 0; same && i < key->graph->inputs.count; i++) {
+    const tn_tensor *constant = constant_of(key, i);
+    same = constant ? is_same_constant(plan->constants[key->graph->inputs.items[i].value], constant)
+                    : same_type_and_shape(&plan->inputs[i].view, &key->inputs[i]->layout.view);
   }
   return same;
 }
 
 // The plan's place, or the first free one, or the limit.
-static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                   struct plan **out_plan) {
+static size_t find(const struct key *key, struct plan **out_plan) {
   size_t place = 0;
-  for (; place < graph->plan_limit; place++) {
-    *out_plan = atomic_load(&graph->plans[place]);
-    if (!*out_plan || is_for(*out_plan, context, graph, inputs)) {
+  for (; place < key->graph->plan_limit; place++) {
+    *out_plan = atomic_load(&key->graph->plans[place]);
+    if (!*out_plan || is_for(*out_plan, key)) {
       return place;
     }
   }
@@ -80,11 +101,11 @@ static size_t find(const tn_context *context, tn_graph *graph, tn_tensor *const 
 }
 
 // Holds the plan for these inputs, if there is one. It needs no lock.
-static struct plan *look_up(const tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
-  atomic_uint *lookers = &graph->lookers[atomic_load(&graph->turn) % 2];
+static struct plan *look_up(const struct key *key) {
+  atomic_uint *lookers = &key->graph->lookers[atomic_load(&key->graph->turn) % 2];
   struct plan *plan = NULL;
   atomic_fetch_add(lookers, 1);
-  (void)find(context, graph, inputs, &plan);
+  (void)find(key, &plan);
   if (plan) {
     deferred_retain(&plan->ref);
   }
@@ -105,65 +126,60 @@ static void await_lookers(tn_graph *graph) {
   }
 }
 
-// A graph no longer changes once it is planned.
-static tn_status finish_graph(tn_graph *graph) {
-  atomic_store(&graph->finished, true);
-  if (graph->folded) {
-    return TN_OK;
-  }
-  graph->folded = ARENA_NEW(&graph->arena, struct folded_node, graph->nodes.count);
-  if (!graph->folded) {
-    return out_of_memory();
-  }
-  graph->charged =
-      (int64_t)(graph->arena.total + graph->nodes.capacity * sizeof *graph->nodes.items +
-                graph->values.capacity * sizeof *graph->values.items);
-  account_add(&graph->runtime->ledger->graphs, 0, graph->charged);
+static tn_status is_untouched(const tn_context *context, const struct plan *plan,
+                              bool *out_untouched) {
+  struct target target;
+  TN_TRY(context_target(context, &plan->setting, &target));
+  *out_untouched = !plan->is_fleeting && op_set_fingerprint(context->snapshot, target.slot,
+                                                            &plan->ops) == plan->fingerprint;
   return TN_OK;
 }
 
-static tn_status registry_fingerprint(const tn_context *context, const tn_graph *graph,
-                                      uint64_t *out_fingerprint) {
-  struct target target;
-  TN_TRY(context_target(context, &context->setting, &target));
-  uint64_t fingerprint = target.slot->chain_fingerprint;
-  for (size_t i = 0; i < graph->ops.count; i++) {
-    const struct op_slot *op = snapshot_op(context->snapshot, graph->ops.items[i]);
-    struct choice choice = choice_begin(op, target.slot);
-    fingerprint = hash_mix(fingerprint, op->schema ? op->schema->serial : 0);
-    for (struct candidate candidate; choice_next(&choice, &candidate);) {
-      fingerprint = candidate_fingerprint(fingerprint, &candidate);
-    }
+static tn_status make(tn_context *context, const struct key *key, const struct plan *previous,
+                      struct plan **out_plan) {
+  const size_t count = key->graph->inputs.count;
+  struct storage *memory = pool_memory(context->workspace.pool, count * sizeof(struct argument));
+  if (!memory) {
+    return TN_OUT_OF_MEMORY;
   }
-  *out_fingerprint = fingerprint;
-  return TN_OK;
+  struct argument *inputs = (struct argument *)memory->host;
+  for (size_t i = 0; i < count; i++) {
+    tn_tensor *constant = constant_of(key, i);
+    inputs[i] = (struct argument){constant ? &constant->layout : &key->inputs[i]->layout, constant,
+                                  constant != NULL};
+  }
+  const struct plan_request request = {
+      .setting = key->setting, .inputs = inputs, .previous = previous};
+  const tn_status status = plan_create(context, key->graph, &request, out_plan);
+  storage_release(memory);
+  return status;
 }
 
 // Needs the lock.
-static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                       struct plan **out_plan) {
+static tn_status renew(tn_context *context, const struct key *key, struct plan **out_plan) {
+  tn_graph *graph = key->graph;
   assert(is_locked(&graph->planning_lock));
   const uint64_t version = context->snapshot->version;
   struct plan *old = NULL;
-  size_t place = find(context, graph, inputs, &old);
-  uint64_t fingerprint = 0;
+  size_t place = find(key, &old);
+  bool untouched = false;
   *out_plan = old;
   if (old && load_relaxed(&old->version) >= version) {
     return TN_OK;
   }
-  TN_TRY(finish_graph(graph));
-  TN_TRY(registry_fingerprint(context, graph, &fingerprint));
-  if (old && old->fingerprint == fingerprint && !old->folded_nested_calls) {
+  if (old) {
+    TN_TRY(is_untouched(context, old, &untouched));
+  }
+  if (untouched) {
     store_release(&old->version, version);
     return TN_OK;
   }
   // For new shapes, the latest plan still has the bindings that do not depend on them.
   const struct plan *previous = old;
-  if (!old && graph->latest && same_setting(&graph->latest->setting, &context->setting)) {
+  if (!old && graph->latest && same_setting(&graph->latest->setting, &key->setting)) {
     previous = graph->latest;
   }
-  TN_TRY(plan_create(context, graph, inputs, previous, out_plan));
-  (*out_plan)->fingerprint = fingerprint;
+  TN_TRY(make(context, key, previous, out_plan));
   if (old) {
     store_relaxed(&(*out_plan)->is_proven, true);
   } else {
@@ -178,35 +194,57 @@ static tn_status renew(tn_context *context, tn_graph *graph, tn_tensor *const *i
   return TN_OK;
 }
 
-static tn_status find_or_make(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                              struct plan **out_plan) {
-  *out_plan = look_up(context, graph, inputs);
-  if (*out_plan && load_acquire(&(*out_plan)->version) >= context->snapshot->version) {
-    return TN_OK;
+static tn_status find_or_make(tn_context *context, const struct key *key, struct plan **out_plan) {
+  tn_status status = TN_OK;
+  *out_plan = look_up(key);
+  if (!*out_plan || load_acquire(&(*out_plan)->version) < context->snapshot->version) {
+    plan_release(*out_plan);
+    lock(&key->graph->planning_lock);
+    status = renew(context, key, out_plan);
+    if (status == TN_OK) {
+      deferred_retain(&(*out_plan)->ref);
+    }
+    unlock(&key->graph->planning_lock);
   }
-  plan_release(*out_plan);
-  lock(&graph->planning_lock);
-  const tn_status status = renew(context, graph, inputs, out_plan);
-  if (status == TN_OK) {
-    deferred_retain(&(*out_plan)->ref);
+  if (status == TN_OK && !load_relaxed(&(*out_plan)->referenced)) {
+    store_relaxed(&(*out_plan)->referenced, true);
   }
-  unlock(&graph->planning_lock);
   return status;
 }
 
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                    uint32_t input_count, struct plan **out_plan) {
+  const struct key key = {graph, context->setting, inputs, NULL};
   TN_TRY(check_inputs(context, graph, inputs, input_count));
-  TN_TRY(find_or_make(context, graph, inputs, out_plan));
+  TN_TRY(find_or_make(context, &key, out_plan));
   // A run uses one state of the registry throughout, so it catches up with a newer plan.
   while (context->nesting == 0 &&
          load_acquire(&(*out_plan)->version) > context->snapshot->version) {
     plan_release(*out_plan);
     context_refresh(context);
-    TN_TRY(find_or_make(context, graph, inputs, out_plan));
-  }
-  if (!load_relaxed(&(*out_plan)->referenced)) {
-    store_relaxed(&(*out_plan)->referenced, true);
+    TN_TRY(find_or_make(context, &key, out_plan));
   }
   return TN_OK;
+}
+
+// A run that has begun cannot catch up. It plans for itself, and leaves the newer plan in its
+// place.
+tn_status plan_for_body(tn_context *context, tn_graph *body, const struct setting *setting,
+                        tn_tensor *const *inputs, const bool *is_constant, struct plan **out_plan) {
+  const struct key key = {body, *setting, inputs, is_constant};
+  bool untouched = true;
+  TN_TRY(find_or_make(context, &key, out_plan));
+  tn_status status = TN_OK;
+  if (load_acquire(&(*out_plan)->version) > context->snapshot->version) {
+    status = is_untouched(context, *out_plan, &untouched);
+  }
+  if (status == TN_OK && untouched) {
+    return TN_OK;
+  }
+  plan_release(*out_plan);
+  TN_TRY(status);
+  lock(&body->planning_lock);
+  status = make(context, &key, NULL, out_plan);
+  unlock(&body->planning_lock);
+  return status;
 }

@@ -2,11 +2,11 @@
 #include "graph/planner.h"
 
 static bool is_inside(const struct planner *planner, int32_t region, int32_t node) {
-  return node >= 0 && planner->nodes[node].region == region;
+  return node >= 0 && state_at(planner, node)->region == region;
 }
 
 static bool is_read_outside(const struct planner *planner, int32_t region, tn_value_id value) {
-  const struct value_state *state = &planner->values[value];
+  const struct value_state *state = value_at(planner, value);
   for (uint32_t i = 0; i < state->user_count; i++) {
     if (!is_inside(planner, region, (int32_t)state->users[i])) {
       return true;
@@ -32,10 +32,9 @@ static tn_status find_ports(struct planner *planner, int32_t index, struct step 
     const struct graph_node *node = node_at(planner, region->nodes[i]);
     for (const tn_value_id *value = node->inputs; value < node->inputs + node->input_count;
          value++) {
-      if (*value >= 0 &&
-          !is_inside(planner, index, planner->graph->values.items[*value].producer) &&
-          planner->values[*value].mark != (uint32_t)index + 1) {
-        planner->values[*value].mark = (uint32_t)index + 1;
+      if (*value >= 0 && !is_inside(planner, index, value_at(planner, *value)->producer) &&
+          value_at(planner, *value)->mark != (uint32_t)index + 1) {
+        value_at(planner, *value)->mark = (uint32_t)index + 1;
         inputs[step->input_count++] = *value;
         TN_TRY(planner_update_offered_value(planner, *value));
       }
@@ -50,17 +49,46 @@ static tn_status find_ports(struct planner *planner, int32_t index, struct step 
   return TN_OK;
 }
 
+static uint64_t fingerprint_node(const struct planner *planner, uint64_t fingerprint,
+                                 uint32_t index) {
+  const struct node_state *state = state_at(planner, index);
+  const struct graph_node *node = &state->call;
+  fingerprint = hash_mix(hash_mix(fingerprint, state->schema->compatibility_id),
+                         (uint64_t)node->first_output);
+  fingerprint = hash_bytes(fingerprint, node->inputs, node->input_count * sizeof *node->inputs);
+  return state->placed.ordinal == 0 ? fingerprint : attrs_hash(fingerprint, node->attrs);
+}
+
 // A region of the same fingerprint, on the same inputs, would be compiled the same way. Never 0.
 static uint64_t fingerprint_region(const struct planner *planner, const struct region *region,
                                    const struct step *step) {
   uint64_t fingerprint =
       hash_mix(planner->target.slot->chain_fingerprint, region->instance->backend->serial);
-  fingerprint = hash_bytes(hash_mix(fingerprint, region->tag), region->nodes,
-                           region->node_count * sizeof *region->nodes);
+  fingerprint = hash_mix(fingerprint, region->tag);
+  for (uint32_t i = 0; i < region->node_count; i++) {
+    fingerprint = fingerprint_node(planner, fingerprint, region->nodes[i]);
+  }
   for (uint32_t i = 0; i < step->output_count; i++) {
-    fingerprint = hash_mix(fingerprint, planner->values[step->outputs[i]].layout->key);
+    fingerprint = hash_mix(fingerprint, value_at(planner, step->outputs[i])->layout->key);
   }
   return hash_bytes(fingerprint, step->outputs, step->output_count * sizeof *step->outputs) | 1;
+}
+
+// As `updates` in a port, for one of a region's outputs.
+static uint32_t updated_input(const struct planner *planner, const struct step *step,
+                              tn_value_id output) {
+  const struct node_state *state = state_at(planner, (uint32_t)value_at(planner, output)->producer);
+  const uint32_t updates = state->signature->outputs[output - state->call.first_output].updates;
+  const tn_value_id input = updates ? state->call.inputs[updates - 1] : TN_NO_VALUE;
+  if (input < 0 || value_at(planner, input)->user_count != 1) {
+    return 0;
+  }
+  for (uint32_t i = 0; i < step->input_count; i++) {
+    if (step->inputs[i] == input) {
+      return TN_UPDATES(i);
+    }
+  }
+  return 0;
 }
 
 // For traces and messages: its first op that does any work.
@@ -74,11 +102,11 @@ static const struct atom *leading_op(const struct planner *planner, const struct
 
 static tn_status compile(struct planner *planner, const struct region *region, struct step *step,
                          const struct request *request) {
-  const struct layout **outputs =
-      ARENA_NEW(&planner->scratch, const struct layout *, step->output_count);
+  struct result *outputs = ARENA_NEW(&planner->scratch, struct result, step->output_count);
   TN_TRY(arena_status(&planner->scratch));
   for (uint32_t i = 0; i < step->output_count; i++) {
-    outputs[i] = planner->values[step->outputs[i]].layout;
+    outputs[i].layout = *value_at(planner, step->outputs[i])->layout;
+    outputs[i].updates = updated_input(planner, step, step->outputs[i]);
   }
   const tn_region described = {.size = sizeof described,
                                .node_count = region->node_count,
@@ -102,6 +130,7 @@ static tn_status compile(struct planner *planner, const struct region *region, s
 tn_status planner_bind_region(struct planner *planner, int32_t index, struct step *step) {
   const struct region *region = &planner->regions.items[index];
   TN_TRY(find_ports(planner, index, step));
+  TN_TRY(planner_reserve_ports(planner, step->input_count));
   const uint64_t fingerprint = fingerprint_region(planner, region, step);
   const struct request request = {.op = leading_op(planner, region),
                                   .setting = planner->plan->setting,
@@ -114,12 +143,17 @@ tn_status planner_bind_region(struct planner *planner, int32_t index, struct ste
     binding_retain(step->binding);
   } else {
     TN_TRY(compile(planner, region, step, &request));
-    step->binding->choice.candidate_flags =
-        region->instance == planner->target.instance ? 0 : TN_CANDIDATE_INHERITED;
+    step->binding->choice.candidate_flags = region->candidate_flags;
+    step->binding->choice.is_fallback = region->candidate_flags == TN_CANDIDATE_FALLBACK;
+    step->binding->choice.rejections = step->binding->choice.is_fallback ? NO_OWN_KERNEL : "";
+    warn_of_fallback(step->binding, &planner->target);
   }
   for (uint32_t i = 0; i < region->node_count; i++) {
-    planner->plan->nodes[region->nodes[i]] = (struct node_placement){
-        binding_retain(step->binding), TN_PLACED_REGION, index, fingerprint, false};
+    struct node_placement *placed = &state_at(planner, region->nodes[i])->placed;
+    placed->binding = binding_retain(step->binding);
+    placed->placement = TN_PLACED_REGION;
+    placed->region = index;
+    placed->region_fingerprint = fingerprint;
   }
   binding_release(step->binding);
   return TN_OK;

@@ -1,30 +1,20 @@
 // Runs a plan.
+#include "graph/run.h"
+
 #include "call/cache.h"
-#include "call/execute.h"
-#include "graph/plan.h"
 
-// One run of a plan. `values` has a tensor for each value that is alive, from the step that makes
-// it to the last that reads it. Nothing here is shared with another run.
-struct plan_run {
-  tn_context *context;
-  tn_graph *graph;
-  tn_tensor *const *inputs;
-  tn_tensor **outputs;
-  uint32_t input_count, output_count;
+static uint32_t input_count(const struct plan_run *run) {
+  return (uint32_t)run->request.graph->inputs.count;
+}
 
-  const struct plan *plan;
-  tn_tensor **values;            // it holds all but the plan's constants
-  tn_tensor **ports;             // of the step in hand
-  tn_tensor **results;           // the new outputs
-  struct buffer **tensor_arenas; // on devices; the host's is the context's
-  struct ranges supplied;        // the caller's outputs
-  bool uses_arenas;
-};
+static uint32_t output_count(const struct plan_run *run) {
+  return (uint32_t)run->request.graph->outputs.count;
+}
 
 static tn_status reserve_arenas(struct plan_run *run) {
   struct workspace *workspace = &run->context->workspace;
   // Beneath a kernel they may be in use by the plan above.
-  run->uses_arenas = run->context->nesting == 0;
+  run->uses_arenas = run->context->nesting == 0 && !run->request.is_nested;
   if (!run->uses_arenas) {
     return TN_OK;
   }
@@ -46,10 +36,10 @@ static tn_status reserve_arenas(struct plan_run *run) {
 
 // A strided input runs as a dense copy, which would part it from an input of the same memory.
 static tn_status check_written_input(const struct plan_run *run, uint32_t index) {
-  const tn_tensor *input = run->inputs[index];
+  const tn_tensor *input = run->request.inputs[index];
   TN_TRY(require_assignable(input));
-  for (uint32_t i = 0; i < run->input_count; i++) {
-    const tn_tensor *other = run->inputs[i];
+  for (uint32_t i = 0; i < input_count(run); i++) {
+    const tn_tensor *other = run->request.inputs[i];
     if (i == index || !other || (is_dense(&input->layout.view) && is_dense(&other->layout.view))) {
       continue;
     }
@@ -58,22 +48,22 @@ static tn_status check_written_input(const struct plan_run *run, uint32_t index)
     if (shared) {
       return invalid("the graph writes it, and it shares memory with input '%s', so both must be "
                      "dense",
-                     run->graph->inputs.items[i].port.name);
+                     run->request.graph->inputs.items[i].port.name);
     }
   }
   return TN_OK;
 }
 
 static tn_status take_inputs(struct plan_run *run) {
-  for (uint32_t i = 0; i < run->input_count; i++) {
-    tn_tensor **value = &run->values[run->graph->inputs.items[i].value];
-    tn_tensor *input = run->inputs[i];
-    if (!input) {
+  for (uint32_t i = 0; i < input_count(run); i++) {
+    tn_tensor **value = &run->values[run->request.graph->inputs.items[i].value];
+    tn_tensor *input = run->request.inputs[i];
+    if (!input || run->plan->inputs[i].key == 0) {
       continue;
     }
     if (run->plan->written_inputs[i]) {
       TN_TRY(prefix_failure(check_written_input(run, i), "input '%s'",
-                            run->graph->inputs.items[i].port.name));
+                            run->request.graph->inputs.items[i].port.name));
     }
     if (is_dense(&input->layout.view)) {
       *value = tensor_retain(input);
@@ -97,10 +87,10 @@ static tn_status sort_ranges(struct plan_run *run, tn_tensor *const *tensors, ui
 // Where it is safe, the last kernel writes straight into the caller's tensor.
 static tn_status take_outputs(struct plan_run *run) {
   bool has_supplied = false;
-  for (uint32_t i = 0; i < run->output_count; i++) {
-    if (run->outputs[i]) {
-      const tn_view *wanted = run->plan->shapes[run->graph->outputs.items[i].value];
-      TN_TRY(check_supplied(run->context, run->outputs[i], wanted, i));
+  for (uint32_t i = 0; i < output_count(run); i++) {
+    if (run->request.outputs[i]) {
+      const tn_view *wanted = run->plan->shapes[run->plan->outputs[i]];
+      TN_TRY(check_supplied(run->context, run->request.outputs[i], wanted, i));
       has_supplied = true;
     }
   }
@@ -108,11 +98,11 @@ static tn_status take_outputs(struct plan_run *run) {
     return TN_OK;
   }
   struct ranges inputs;
-  TN_TRY(sort_ranges(run, run->outputs, run->output_count, &run->supplied));
-  TN_TRY(sort_ranges(run, run->inputs, run->input_count, &inputs));
-  for (uint32_t i = 0; i < run->output_count; i++) {
-    const tn_value_id value = run->graph->outputs.items[i].value;
-    tn_tensor *supplied = run->outputs[i];
+  TN_TRY(sort_ranges(run, run->request.outputs, output_count(run), &run->supplied));
+  TN_TRY(sort_ranges(run, run->request.inputs, input_count(run), &inputs));
+  for (uint32_t i = 0; i < output_count(run); i++) {
+    const tn_value_id value = run->plan->outputs[i];
+    tn_tensor *supplied = run->request.outputs[i];
     if (supplied && run->plan->is_kernel_output[value] && !run->values[value] &&
         is_dense(&supplied->layout.view) && !ranges_overlap(&inputs, supplied, UINT32_MAX) &&
         !ranges_overlap(&run->supplied, supplied, i)) {
@@ -134,20 +124,6 @@ static tn_status place_in_arena(struct plan_run *run, const struct step *step, u
                              &binding->signature.outputs[index].layout, binding->origin, value));
   (*value)->uninitialised = true;
   return TN_OK;
-}
-
-static tn_status call_step(struct plan_run *run, const struct step *step, tn_tensor **outputs) {
-  if (step->binding) {
-    return binding_run(run->context, step->binding, run->ports, outputs);
-  }
-  const struct graph_node *node = &run->graph->nodes.items[step->node];
-  return cache_call(run->context, &(struct invocation){.op = node->op,
-                                                       .setting = run->plan->setting,
-                                                       .inputs = run->ports,
-                                                       .outputs = outputs,
-                                                       .input_count = step->input_count,
-                                                       .output_count = step->output_count,
-                                                       .attrs = node->attrs});
 }
 
 static void drop_value(struct plan_run *run, tn_value_id value) {
@@ -190,10 +166,17 @@ static tn_status run_step(struct plan_run *run, const struct step *step) {
     const bool in_arena = run->uses_arenas && step->offsets && step->offsets[i] != NOT_IN_ARENA;
     if (in_arena) {
       TN_TRY(place_in_arena(run, step, i));
+    } else if (step->updates && step->updates[i] && run->request.owns_variables &&
+               !run->values[step->outputs[i]]) {
+      run->values[step->outputs[i]] = tensor_retain(run->ports[step->updates[i] - 1]);
     }
     outputs[i] = run->values[step->outputs[i]];
   }
-  TN_TRY(call_step(run, step, outputs));
+  if (step->binding) {
+    TN_TRY(binding_run(run->context, step->binding, run->ports, outputs));
+  } else {
+    TN_TRY(run_late_step(run, step, outputs));
+  }
   for (uint32_t i = 0; i < step->output_count; i++) {
     run->values[step->outputs[i]] = outputs[i];
     outputs[i]->uninitialised = false;
@@ -210,43 +193,63 @@ static tn_status run_step(struct plan_run *run, const struct step *step) {
   return TN_OK;
 }
 
-static bool is_private(const tn_tensor *tensor) {
+bool is_private(const tn_tensor *tensor) {
   return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) && has_one_owner(tensor);
 }
 
 // An input that the graph updates in place was copied if it had strides, and must be copied back.
 static tn_status return_inputs(struct plan_run *run) {
-  for (uint32_t i = 0; i < run->input_count; i++) {
-    tn_tensor *value = run->values[run->graph->inputs.items[i].value];
-    if (run->plan->written_inputs[i] && run->inputs[i] && value != run->inputs[i]) {
-      TN_TRY(copy_into_supplied(run->context, run->plan->space, run->inputs[i], value));
+  for (uint32_t i = 0; i < input_count(run); i++) {
+    tn_tensor *value = run->values[run->request.graph->inputs.items[i].value];
+    if (run->plan->written_inputs[i] && run->plan->inputs[i].key != 0 &&
+        value != run->request.inputs[i]) {
+      TN_TRY(copy_into_supplied(run->context, run->plan->space, run->request.inputs[i], value));
     }
   }
   return TN_OK;
 }
 
+// A variable that was updated in place, or left alone, is its own result.
+static bool is_own_variable(const struct plan_run *run, uint32_t output, const tn_tensor *value) {
+  const int32_t input = run->request.graph->outputs.items[output].tie;
+  return run->request.owns_variables && input >= 0 && value == run->request.inputs[input];
+}
+
+static tn_status take_result(struct plan_run *run, uint32_t index) {
+  TN_TRY(narrow_value(run, run->plan->outputs[index]));
+  tn_tensor *value = run->values[run->plan->outputs[index]];
+  tn_tensor *supplied = run->request.outputs[index];
+  if (run->request.promised &&
+      !same_type_and_shape(run->request.promised[index], &value->layout.view)) {
+    return fail(TN_BAD_PLUGIN, "output %u has not the type and shape that were inferred for it",
+                index);
+  }
+  if (supplied) {
+    TN_TRY(check_supplied(run->context, supplied, &value->layout.view, index));
+  }
+  if (supplied
+          ? !ranges_overlap(&run->supplied, value, index)
+          : run->request.may_share || is_private(value) || is_own_variable(run, index, value)) {
+    run->results[index] = tensor_retain(value);
+    return TN_OK;
+  }
+  return dense_copy(run->context, run->plan->space, value, &run->results[index]);
+}
+
 // All results are first made safe from each other, since a supplied output may overlap an input.
 static tn_status hand_over(struct plan_run *run) {
-  for (uint32_t i = 0; i < run->output_count; i++) {
-    tn_tensor *value = run->values[run->graph->outputs.items[i].value];
-    tn_tensor *supplied = run->outputs[i];
-    if (supplied) {
-      TN_TRY(check_supplied(run->context, supplied, &value->layout.view, i));
-    }
-    if (supplied ? !ranges_overlap(&run->supplied, value, i) : is_private(value)) {
-      run->results[i] = tensor_retain(value);
-    } else {
-      TN_TRY(dense_copy(run->context, run->plan->space, value, &run->results[i]));
+  for (uint32_t i = 0; i < output_count(run); i++) {
+    TN_TRY(take_result(run, i));
+  }
+  for (uint32_t i = 0; i < output_count(run); i++) {
+    if (run->request.outputs[i] && run->request.outputs[i] != run->results[i]) {
+      TN_TRY(copy_into_supplied(run->context, run->plan->space, run->request.outputs[i],
+                                run->results[i]));
     }
   }
-  for (uint32_t i = 0; i < run->output_count; i++) {
-    if (run->outputs[i] && run->outputs[i] != run->results[i]) {
-      TN_TRY(copy_into_supplied(run->context, run->plan->space, run->outputs[i], run->results[i]));
-    }
-  }
-  for (uint32_t i = 0; i < run->output_count; i++) {
-    if (!run->outputs[i]) {
-      run->outputs[i] = run->results[i];
+  for (uint32_t i = 0; i < output_count(run); i++) {
+    if (!run->request.outputs[i]) {
+      run->request.outputs[i] = run->results[i];
       run->results[i] = NULL;
     }
   }
@@ -259,7 +262,10 @@ static tn_status run_steps(struct plan_run *run) {
   TN_TRY(take_outputs(run));
   for (const struct step *step = run->plan->steps; step < run->plan->steps + run->plan->step_count;
        step++) {
-    TN_TRY(node_failure(run->graph, step->node, run_step(run, step)));
+    const tn_status status = run_step(run, step);
+    if (status != TN_OK) {
+      return placement_failure(run->request.graph, &run->plan->nodes[step->node], status);
+    }
   }
   TN_TRY(return_inputs(run));
   return hand_over(run);
@@ -271,11 +277,11 @@ static void clean_up(struct plan_run *run, tn_status status) {
       drop_value(run, (tn_value_id)i);
     }
   }
-  for (uint32_t i = 0; i < run->input_count; i++) {
-    drop_value(run, run->graph->inputs.items[i].value);
+  for (uint32_t i = 0; i < input_count(run); i++) {
+    drop_value(run, run->request.graph->inputs.items[i].value);
   }
-  for (uint32_t i = 0; i < run->output_count; i++) {
-    drop_value(run, run->graph->outputs.items[i].value);
+  for (uint32_t i = 0; i < output_count(run); i++) {
+    drop_value(run, run->plan->outputs[i]);
     tensor_release(run->results[i]);
   }
   for (size_t i = 0; i < run->plan->tensor_arenas.count; i++) {
@@ -284,30 +290,45 @@ static void clean_up(struct plan_run *run, tn_status status) {
   ranges_release(&run->supplied);
 }
 
-static tn_status run_plan(struct plan_run run, const struct plan *plan) {
-  const size_t pointers =
-      plan->value_count + plan->most_ports + run.output_count + plan->tensor_arenas.count;
-  struct storage *memory = pool_memory(run.context->workspace.pool, pointers * sizeof(void *));
+tn_status plan_run(const struct run_request *request) {
+  const struct plan *plan = request->plan;
+  struct plan_run run = {.request = *request, .context = request->context, .plan = plan};
+  const size_t others = plan->most_ports + output_count(&run) + plan->tensor_arenas.count;
+  const size_t other_bytes = others * sizeof(void *) + (plan->conversion ? plan->value_count : 0);
+  struct storage *memory =
+      pool_memory(run.context->workspace.pool, plan->value_count * sizeof(void *) + other_bytes);
   if (!memory) {
     return TN_OUT_OF_MEMORY;
   }
-  run.plan = plan;
   run.values = memcpy(memory->host, plan->constants, plan->value_count * sizeof(void *));
-  run.ports =
-      memset(run.values + plan->value_count, 0, (pointers - plan->value_count) * sizeof(void *));
+  run.ports = memset(run.values + plan->value_count, 0, other_bytes);
   run.results = run.ports + plan->most_ports;
-  run.tensor_arenas = (struct buffer **)(run.results + run.output_count);
+  run.tensor_arenas = (struct buffer **)(run.results + output_count(&run));
+  run.is_wide = plan->conversion ? (bool *)(run.ports + others) : NULL;
+  run.context->plan_depth += request->is_nested;
   const tn_status status = run_steps(&run);
+  run.context->plan_depth -= request->is_nested;
   clean_up(&run, status);
   storage_release(memory);
   return status;
 }
 
+struct graph_run {
+  tn_graph *graph;
+  tn_tensor *const *inputs;
+  tn_tensor **outputs;
+  uint32_t input_count;
+};
+
 static tn_status plan_and_run(tn_context *context, const void *data) {
-  const struct plan_run *run = data;
+  const struct graph_run *run = data;
   struct plan *plan = NULL;
   TN_TRY(plan_for(context, run->graph, run->inputs, run->input_count, &plan));
-  const tn_status status = run_plan(*run, plan);
+  const tn_status status = plan_run(&(struct run_request){.context = context,
+                                                          .graph = run->graph,
+                                                          .plan = plan,
+                                                          .inputs = run->inputs,
+                                                          .outputs = run->outputs});
   plan_release(plan);
   spares_age(context->runtime);
   return status;
@@ -319,11 +340,6 @@ tn_status tn_graph_run(tn_context *context, tn_graph *graph, tn_tensor *const *i
   if (output_count != graph->outputs.count) {
     return invalid("the graph has %zu outputs, not %u", graph->outputs.count, output_count);
   }
-  const struct plan_run run = {.context = context,
-                               .graph = graph,
-                               .inputs = inputs,
-                               .outputs = outputs,
-                               .input_count = input_count,
-                               .output_count = output_count};
-  return call_in_scope(context, outputs, output_count, plan_and_run, &run);
+  return call_in_scope(context, outputs, output_count, plan_and_run,
+                       &(struct graph_run){graph, inputs, outputs, input_count});
 }

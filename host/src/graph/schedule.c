@@ -40,27 +40,27 @@ static void visit_successors(struct planner *planner, struct heap *ready, uint32
                              edge_fn *visit) {
   const struct graph_node *node = node_at(planner, index);
   for (uint32_t i = 0; i < node->output_count; i++) {
-    const struct value_state *value = &planner->values[node->first_output + (int32_t)i];
+    const struct value_state *value = value_at(planner, node->first_output + (int32_t)i);
     for (uint32_t user = 0; user < value->user_count; user++) {
       visit(planner, ready, index, value->users[user]);
     }
   }
-  if (planner->nodes[index].next_ordered >= 0) {
-    visit(planner, ready, index, (uint32_t)planner->nodes[index].next_ordered);
+  if (state_at(planner, index)->next_ordered >= 0) {
+    visit(planner, ready, index, (uint32_t)state_at(planner, index)->next_ordered);
   }
 }
 
 // The region that an edge enters, if it comes from outside one.
 static struct region *entered(struct planner *planner, uint32_t from, uint32_t to) {
-  const int32_t region = planner->nodes[to].region;
-  return region >= 0 && region != planner->nodes[from].region ? &planner->regions.items[region]
-                                                              : NULL;
+  const int32_t region = state_at(planner, to)->region;
+  return region >= 0 && region != state_at(planner, from)->region ? &planner->regions.items[region]
+                                                                  : NULL;
 }
 
 static void add_edge(struct planner *planner, struct heap *ready, uint32_t from, uint32_t to) {
   (void)ready;
   struct region *region = entered(planner, from, to);
-  planner->nodes[to].waiting++;
+  state_at(planner, to)->waiting++;
   if (region) {
     region->waiting++;
   }
@@ -68,7 +68,7 @@ static void add_edge(struct planner *planner, struct heap *ready, uint32_t from,
 
 static void remove_edge(struct planner *planner, struct heap *ready, uint32_t from, uint32_t to) {
   struct region *region = entered(planner, from, to);
-  if (--planner->nodes[to].waiting == 0 && planner->nodes[to].region < 0) {
+  if (--state_at(planner, to)->waiting == 0 && state_at(planner, to)->region < 0) {
     push(ready, to);
   }
   if (region && --region->waiting == 0) {
@@ -78,8 +78,8 @@ static void remove_edge(struct planner *planner, struct heap *ready, uint32_t fr
 
 static void find_first_ready(struct planner *planner, struct heap *ready) {
   int32_t later = -1;
-  for (uint32_t index = (uint32_t)planner->plan->node_count; index-- > 0;) {
-    struct node_state *state = &planner->nodes[index];
+  for (uint32_t index = node_count(planner); index-- > 0;) {
+    struct node_state *state = state_at(planner, index);
     if (state->needed && state->ordered) {
       state->next_ordered = later;
       later = (int32_t)index;
@@ -88,8 +88,8 @@ static void find_first_ready(struct planner *planner, struct heap *ready) {
       visit_successors(planner, ready, index, add_edge);
     }
   }
-  for (uint32_t index = 0; index < planner->plan->node_count; index++) {
-    const struct node_state *state = &planner->nodes[index];
+  for (uint32_t index = 0; index < node_count(planner); index++) {
+    const struct node_state *state = state_at(planner, index);
     const struct region *region =
         state->region >= 0 ? &planner->regions.items[state->region] : NULL;
     if (region ? region->nodes[0] == index && region->waiting == 0
@@ -102,8 +102,8 @@ static void find_first_ready(struct planner *planner, struct heap *ready) {
 static void dissolve(struct planner *planner, struct heap *ready, int32_t index) {
   const struct region *region = &planner->regions.items[index];
   for (uint32_t i = 0; i < region->node_count; i++) {
-    planner->nodes[region->nodes[i]].region = -1;
-    if (planner->nodes[region->nodes[i]].waiting == 0) {
+    state_at(planner, region->nodes[i])->region = -1;
+    if (state_at(planner, region->nodes[i])->waiting == 0) {
       push(ready, region->nodes[i]);
     }
   }
@@ -113,7 +113,7 @@ static void add_step(struct planner *planner, const struct step *step) {
   struct plan *plan = planner->plan;
   const struct signature *signature = step->binding ? &step->binding->signature : NULL;
   const uint32_t ports = step->input_count + step->output_count;
-  assert(plan->step_count < plan->node_count);
+  state_at(planner, step->node)->placed.leads = true;
   plan->steps[plan->step_count++] = *step;
   plan->most_ports = ports > plan->most_ports ? ports : plan->most_ports;
   if (signature && !step->binding->space &&
@@ -125,24 +125,67 @@ static void add_step(struct planner *planner, const struct step *step) {
   }
   // A region's outputs are dense whatever its nodes' were, and that changes the views after it.
   for (uint32_t i = 0; i < step->output_count; i++) {
-    planner->values[step->outputs[i]].layout = &signature->outputs[i].layout;
-    plan->is_kernel_output[step->outputs[i]] = !(signature->op_flags & TN_OP_VIEW);
+    value_at(planner, step->outputs[i])->layout = &signature->outputs[i].layout;
+    value_at(planner, step->outputs[i])->is_kernel_output = !(signature->op_flags & TN_OP_VIEW);
   }
+}
+
+static tn_status make_late_step(struct planner *planner, uint32_t index,
+                                const struct late_step **out_late) {
+  struct plan *plan = planner->plan;
+  struct node_state *state = state_at(planner, index);
+  struct late_step late = {.op = state->call.op,
+                           .attrs = state->call.attrs,
+                           .control = state->call.control,
+                           .widening = is_call(planner, index) ? planner_widening(planner, index)
+                                                               : WIDENS_NEVER,
+                           .is_wide = state->is_wide};
+  if (state->placed.ordinal != 0) {
+    TN_TRY(attrs_copy(&plan->arena, late.attrs, &late.attrs));
+  }
+  if (late.widening != WIDENS_NEVER && !plan->conversion) {
+    plan->conversion = planner->conversion->name;
+    plan->conversion_attr = arena_string(&plan->arena, planner->conversion->def.attrs[0].name);
+    op_set_add(&planner->scratch, &planner->consulted, plan->conversion);
+  }
+  state->placed.placement = late.control ? TN_PLACED_CONTROL : TN_PLACED_DYNAMIC;
+  *out_late = arena_copy(&plan->arena, &late, 1, sizeof late);
+  return arena_status(&plan->arena);
+}
+
+static tn_status bind_node(struct planner *planner, uint32_t index) {
+  struct node_placement *placed = &state_at(planner, index)->placed;
+  struct schema *none = NULL;
+  const tn_status status = is_call(planner, index) ? planner_bind(planner, index, false)
+                                                   : snapshot_require_op(planner->context->snapshot,
+                                                                         placed->op->text, &none);
+  if (planner->request->purpose == PLAN_FOR_ADVICE &&
+      (status == TN_UNSUPPORTED || status == TN_NOT_FOUND)) {
+    placed->placement = TN_PLACED_NOWHERE;
+    placed->refusal = arena_string(&planner->plan->arena, tn_last_error());
+    return TN_OK;
+  }
+  TN_TRY(planner_failure(planner, index, status));
+  placed->placement = op_flags(planner, index) & TN_OP_VIEW ? TN_PLACED_VIEW : TN_PLACED_KERNEL;
+  placed->placement = placed->binding->pieces.plan ? TN_PLACED_DECOMPOSED : placed->placement;
+  return TN_OK;
 }
 
 static tn_status place_node(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
-  const struct signature *signature = planner->nodes[index].signature;
-  struct node_placement *placed = &planner->plan->nodes[index];
+  const struct node_placement *placed = &state_at(planner, index)->placed;
+  const struct late_step *late = NULL;
   TN_TRY(planner_fold(planner, index));
   if (is_folded(planner, index)) {
     return TN_OK;
   }
-  if (signature) {
-    TN_TRY(node_failure(planner->graph, index, planner_bind(planner, index, false)));
-    placed->placement = signature->op_flags & TN_OP_VIEW ? TN_PLACED_VIEW : TN_PLACED_KERNEL;
+  if (node->control || (is_call(planner, index) && !state_at(planner, index)->signature)) {
+    TN_TRY(make_late_step(planner, index, &late));
   } else {
-    placed->placement = TN_PLACED_DYNAMIC;
+    TN_TRY(bind_node(planner, index));
+  }
+  if (placed->placement == TN_PLACED_NOWHERE) {
+    return TN_OK;
   }
   tn_value_id *outputs = ARENA_NEW(&planner->plan->arena, tn_value_id, node->output_count);
   TN_TRY(arena_status(&planner->plan->arena));
@@ -150,6 +193,7 @@ static tn_status place_node(struct planner *planner, uint32_t index) {
     outputs[i] = node->first_output + (int32_t)i;
   }
   add_step(planner, &(struct step){.binding = placed->binding,
+                                   .late = late,
                                    .node = index,
                                    .inputs = node->inputs,
                                    .outputs = outputs,
@@ -166,7 +210,7 @@ static tn_status place_region(struct planner *planner, struct heap *ready, int32
     dissolve(planner, ready, index);
     return TN_OK;
   }
-  TN_TRY(node_failure(planner->graph, region->nodes[0], status));
+  TN_TRY(planner_failure(planner, region->nodes[0], status));
   add_step(planner, &step);
   for (uint32_t i = 0; i < region->node_count; i++) {
     visit_successors(planner, ready, region->nodes[i], remove_edge);
@@ -175,21 +219,27 @@ static tn_status place_region(struct planner *planner, struct heap *ready, int32
 }
 
 tn_status planner_schedule(struct planner *planner) {
-  const uint32_t count = (uint32_t)planner->plan->node_count;
+  const uint32_t count = node_count(planner);
   struct heap ready = {ARENA_NEW(&planner->scratch, uint32_t, count), 0};
+  uint32_t needed = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    needed += state_at(planner, i)->needed;
+  }
+  planner->plan->steps = ARENA_NEW(&planner->plan->arena, struct step, needed);
+  TN_TRY(arena_status(&planner->plan->arena));
   TN_TRY(arena_status(&planner->scratch));
   find_first_ready(planner, &ready);
   for (uint32_t earliest = 0; earliest < count;) {
     TN_TRY(stop_check(&planner->context->workspace.stop, false));
-    if (!planner->nodes[earliest].needed ||
-        planner->plan->nodes[earliest].placement != TN_PLACED_UNUSED) {
+    if (!state_at(planner, earliest)->needed ||
+        state_at(planner, earliest)->placed.placement != TN_PLACED_UNUSED) {
       earliest++;
     } else if (ready.count == 0) {
       // All before this node have run, so only its region can be holding it back.
-      assert(planner->nodes[earliest].region >= 0);
-      dissolve(planner, &ready, planner->nodes[earliest].region);
-    } else if (planner->nodes[ready.items[0]].region >= 0) {
-      TN_TRY(place_region(planner, &ready, planner->nodes[pop(&ready)].region));
+      assert(state_at(planner, earliest)->region >= 0);
+      dissolve(planner, &ready, state_at(planner, earliest)->region);
+    } else if (state_at(planner, ready.items[0])->region >= 0) {
+      TN_TRY(place_region(planner, &ready, state_at(planner, pop(&ready))->region));
     } else {
       const uint32_t index = pop(&ready);
       TN_TRY(place_node(planner, index));

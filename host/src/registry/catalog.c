@@ -36,6 +36,7 @@ static tn_status read_kernel(struct kernel *kernel, struct arena *arena, struct 
   def->backend = kernel->backend->text;
   def->name = def->name ? arena_string(arena, def->name) : def->op;
   def->types = arena_types(arena, def->types);
+  def->definer = def->definer ? arena_string(arena, def->definer) : NULL;
   kernel->module = module;
   kernel->serial = next_serial(module->runtime);
   return TN_OK;
@@ -117,7 +118,12 @@ static tn_status read_backend_parts(struct backend *backend, struct arena *arena
   if (def->device) {
     TN_TRY(read_device(def, arena));
   }
-  return def->claim ? read_claim(def, arena) : TN_OK;
+  if (!def->claim) {
+    return TN_OK;
+  }
+  backend->hook_first_revision =
+      known_first_revision(sized_size(def->claim), offsetof(tn_claim_def, traits));
+  return read_claim(def, arena);
 }
 
 static tn_status read_backend(struct backend *backend, struct arena *arena, struct module *module) {
@@ -175,6 +181,8 @@ static tn_status read_part(struct catalog *catalog, struct arena *arena, struct 
     struct kernel *kernel = &catalog->kernels[catalog->kernel_count];
     kernel->order = (int64_t)catalog->kernel_count++;
     TN_TRY(read_item(&kernel->def, sizeof kernel->def, part->kernels, i, "kernel"));
+    kernel->known_first_revision =
+        known_first_revision(sized_size(part->kernels), offsetof(tn_kernel_def, traits));
     TN_TRY(read_kernel(kernel, arena, module));
   }
   for (size_t i = 0; i < part->flag_count; i++) {

@@ -47,11 +47,30 @@ static inline bool choices_include(const char *choices, const char *value, size_
   return true;
 }
 
+// Whether the port or the attribute takes it, in any revision. Raises `*revision` to the one that
+// added it.
+bool port_takes(const tn_port *port, tn_dtype dtype, uint32_t *revision);
+bool attr_offers(const tn_attr_def *attr, const char *choice, size_t length, uint32_t *revision);
+
+// A definition's size tells which headers it was built with, and so which standard ops its author
+// could know: those whose first revision is at most this.
+static inline uint32_t known_first_revision(uint32_t size, size_t size_in_abi_1_0) {
+  return size > size_in_abi_1_0;
+}
+
+// The newest revision of the op that a kernel or a claim hook serves, if it states `stated`.
+static inline uint32_t served_revision(const struct schema *schema, uint32_t stated,
+                                       uint32_t known_first) {
+  const uint32_t first = schema->def.first_revision;
+  return first <= known_first && first > stated ? first : stated;
+}
+
 // One implementation of an op. It names its op and its backend, and neither need be loaded.
 struct kernel {
   tn_kernel_def def;
   struct module *module;
   struct atom *op, *backend;
+  uint32_t known_first_revision; // as `known_first_revision` below gives it
   uint64_t serial;
   int64_t order; // among one plugin's of the same priority, the lowest wins
 };
@@ -72,7 +91,7 @@ tn_status catalog_read(struct catalog *catalog, struct arena *arena, struct modu
 
 tn_status schema_read(struct schema *schema, struct arena *arena, struct module *module,
                       const tn_op_def *def);
-// A deep copy without `infer` and `data`.
+// A deep copy without its functions and `data`.
 const tn_op_def *schema_copy(struct arena *arena, const tn_op_def *def);
 
 // Lets `next`'s schemas take over from `previous`'s. Fails if one that `in_use` says is needed

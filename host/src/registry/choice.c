@@ -44,7 +44,7 @@ tn_status target_resolve(const struct snapshot *snapshot, const char *name, stru
   return prefix_failure(status, "backend '%s' is unavailable", name);
 }
 
-static bool is_in_chain(const struct backend_slot *chain, const struct backend_slot *slot) {
+bool is_in_chain(const struct backend_slot *chain, const struct backend_slot *slot) {
   while (chain && chain != slot) {
     chain = chain->parent;
   }
@@ -73,9 +73,23 @@ static bool next_turn(struct choice *choice) {
 
 static uint32_t flags_of_turn(const struct choice *choice) {
   if (!choice->level) {
-    return TN_CANDIDATE_FALLBACK;
+    return choice->op->is_portable && !choice->target->has_device ? 0 : TN_CANDIDATE_FALLBACK;
   }
   return choice->level == choice->target ? 0 : TN_CANDIDATE_INHERITED;
+}
+
+static struct candidate candidate_of(const struct choice *choice,
+                                     const struct listed_kernel *listed) {
+  const struct schema *schema = choice->op->schema;
+  const bool is_oracle = (listed->backend->backend->def.traits & TN_BACKEND_TRAIT_ORACLE) &&
+                         schema && schema->module->name == listed->kernel->module->name;
+  return (struct candidate){.kernel = listed->kernel,
+                            .backend = listed->backend,
+                            .revision = listed->revision,
+                            .flags = flags_of_turn(choice),
+                            .is_foreign = !choice->level,
+                            .is_oracle = is_oracle,
+                            .is_last_resort = !choice->level && (is_oracle || choice->leaves_host)};
 }
 
 bool choice_next(struct choice *choice, struct candidate *candidate) {
@@ -83,7 +97,7 @@ bool choice_next(struct choice *choice, struct candidate *candidate) {
     while (choice->next < choice->op->kernel_count) {
       const struct listed_kernel *listed = &choice->op->kernels[choice->next++];
       if (has_turn(choice, listed->backend)) {
-        *candidate = (struct candidate){listed->kernel, listed->backend, flags_of_turn(choice)};
+        *candidate = candidate_of(choice, listed);
         return true;
       }
     }
@@ -93,4 +107,48 @@ bool choice_next(struct choice *choice, struct candidate *candidate) {
 
 bool kernel_takes_type(const struct kernel *kernel, tn_dtype dtype) {
   return dtype == 0 || types_include(kernel->def.types, dtype);
+}
+
+bool choice_first(const struct op_slot *op, const struct backend_slot *target, tn_dtype dtype,
+                  uint32_t revision, struct candidate *out_candidate) {
+  for (struct choice choice = choice_begin(op, target); choice_next(&choice, out_candidate);) {
+    if (candidate_fits(out_candidate, dtype, revision)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void op_set_add(struct arena *arena, struct op_set *set, const struct atom *op) {
+  for (size_t i = set->count; i-- > 0;) {
+    if (set->items[i] == op) {
+      return;
+    }
+  }
+  const struct atom **items =
+      arena_grow(arena, set->items, sizeof *set->items, set->count, set->count + 1, &set->capacity);
+  if (items) {
+    set->items = items;
+    set->items[set->count++] = op;
+  }
+}
+
+void op_set_merge(struct arena *arena, struct op_set *set, const struct op_set *more) {
+  for (size_t i = 0; i < more->count; i++) {
+    op_set_add(arena, set, more->items[i]);
+  }
+}
+
+uint64_t op_set_fingerprint(const struct snapshot *snapshot, const struct backend_slot *target,
+                            const struct op_set *set) {
+  uint64_t fingerprint = hash_mix(target->chain_fingerprint, snapshot->conversion != NULL);
+  for (size_t i = 0; i < set->count; i++) {
+    const struct op_slot *op = snapshot_op(snapshot, set->items[i]);
+    struct choice choice = choice_begin(op, target);
+    fingerprint = hash_mix(fingerprint, op->schema ? op->schema->serial : 0);
+    for (struct candidate candidate; choice_next(&choice, &candidate);) {
+      fingerprint = candidate_fingerprint(fingerprint, &candidate);
+    }
+  }
+  return fingerprint;
 }

@@ -23,7 +23,11 @@ tn_status target_resolve(const struct snapshot *snapshot, const char *name, stru
 struct candidate {
   const struct kernel *kernel;
   const struct backend_slot *backend;
-  uint32_t flags; // TN_CANDIDATE_INHERITED or TN_CANDIDATE_FALLBACK
+  uint32_t revision; // the newest that it serves
+  uint32_t flags;    // TN_CANDIDATE_INHERITED or TN_CANDIDATE_FALLBACK
+  bool is_foreign;   // it is not of the target's chain; that is fallback, unless its op is portable
+  bool is_oracle;
+  bool is_last_resort; // a foreign oracle, or a device for a target in host memory
 };
 
 // Walks the target's kernels, then those that it inherits, then the other backends'. Whoever chose
@@ -46,9 +50,16 @@ bool choice_next(struct choice *choice, struct candidate *candidate);
 // `dtype` is the first input's, or 0 without one.
 bool kernel_takes_type(const struct kernel *kernel, tn_dtype dtype);
 
-static inline bool kernel_fits(const struct kernel *kernel, tn_dtype dtype, uint32_t revision) {
-  return revision <= kernel->def.revision && kernel_takes_type(kernel, dtype);
+static inline bool candidate_fits(const struct candidate *candidate, tn_dtype dtype,
+                                  uint32_t revision) {
+  return revision <= candidate->revision && kernel_takes_type(candidate->kernel, dtype);
 }
+
+// The first that would be asked for a call of that type and revision.
+bool choice_first(const struct op_slot *op, const struct backend_slot *target, tn_dtype dtype,
+                  uint32_t revision, struct candidate *out_candidate);
+
+bool is_in_chain(const struct backend_slot *chain, const struct backend_slot *slot);
 
 // Folds a candidate into a fingerprint: a hash that changes whenever asking it might go otherwise.
 static inline uint64_t candidate_fingerprint(uint64_t fingerprint,
@@ -57,5 +68,18 @@ static inline uint64_t candidate_fingerprint(uint64_t fingerprint,
                            candidate->backend->chain_fingerprint),
                   candidate->flags);
 }
+
+// Ops that a decision looked at, each once. The arena's failure is its own.
+struct op_set {
+  const struct atom **items;
+  size_t count, capacity;
+};
+
+void op_set_add(struct arena *arena, struct op_set *set, const struct atom *op);
+void op_set_merge(struct arena *arena, struct op_set *set, const struct op_set *more);
+
+// Of the target, and of those ops' schemas and kernels.
+uint64_t op_set_fingerprint(const struct snapshot *snapshot, const struct backend_slot *target,
+                            const struct op_set *set);
 
 #endif

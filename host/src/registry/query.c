@@ -46,7 +46,8 @@ static void list_backend(tn_list *list, const struct backend_slot *slot) {
                           .priority = def->priority,
                           .has_device = slot->has_device,
                           .has_claim_hook = def->claim != NULL,
-                          .tolerance = def->tolerance};
+                          .tolerance = def->tolerance,
+                          .traits = def->traits};
   list_add(list, &info);
 }
 
@@ -95,6 +96,7 @@ static tn_status sort_ops(const struct snapshot *snapshot, tn_list *list,
 
 static void list_op(tn_list *list, const struct schema *schema) {
   list_add(list, &(tn_op_info){.size = sizeof(tn_op_info),
+                               .flags = schema->def.decompose ? TN_OP_INFO_DECOMPOSES : 0,
                                .schema = schema_copy(&list->arena, &schema->def),
                                .plugin = list_string(list, schema->module->name),
                                .generation = schema->module->load_number});
@@ -125,19 +127,50 @@ tn_status tn_list_ops(tn_runtime *runtime, const char *name, tn_list **out_list)
 }
 
 // Empty unless the kernel lies dormant.
-static const char *what_it_lacks(tn_list *list, const struct op_slot *op,
-                                 const struct kernel *kernel, bool has_backend) {
-  if (!op->schema) {
-    return arena_format(&list->arena, "op '%s'", kernel->def.op);
+static const char *what_it_lacks(tn_list *list, const struct listed_kernel *listed) {
+  const tn_kernel_def *def = &listed->kernel->def;
+  const char *plugin = listed->kernel->module->name;
+  switch (listed->dormancy) {
+  case LACKS_OP:
+    return arena_format(&list->arena, "op '%s'", def->op);
+  case LACKS_BACKEND:
+    return arena_format(&list->arena, "backend '%s'", def->backend);
+  case IS_AHEAD:
+    return arena_format(&list->arena, "revision %u of its op", def->revision);
+  case IS_FOR_OTHER_OP:
+    return arena_format(&list->arena, "op '%s' as '%s' defines it", def->op,
+                        def->definer ? def->definer : plugin);
+  case IS_FOR_OTHER_BACKEND:
+    return arena_format(&list->arena, "backend '%s' as '%s' defines it", def->backend, plugin);
+  default:
+    return "";
   }
-  if (is_ahead(kernel, op->schema)) {
-    return arena_format(&list->arena, "revision %u of its op", kernel->def.revision);
-  }
-  return has_backend ? "" : arena_format(&list->arena, "backend '%s'", kernel->def.backend);
 }
 
-static void list_kernel(tn_list *list, const struct op_slot *op, const struct kernel *kernel,
-                        bool has_backend) {
+// Empty unless some calls pass the kernel by for its revision.
+static const char *how_outdated(tn_list *list, const struct op_slot *op,
+                                const struct listed_kernel *listed) {
+  if (listed->dormancy != AWAKE || listed->revision >= op->schema->def.revision) {
+    return "";
+  }
+  const tn_op_def *def = &op->schema->def;
+  if (listed->revision < def->first_revision) {
+    return arena_format(
+        &list->arena,
+        "every call passes it by, since it is older than %s as '%s' defines it; if it "
+        "means that op, rebuild it, or set .revision = %u",
+        def->name, op->schema->module->name, def->first_revision);
+  }
+  return arena_format(
+      &list->arena,
+      "calls that need a revision of %s after %u pass it by; once it serves them, set "
+      ".revision = %u",
+      def->name, listed->revision, def->revision);
+}
+
+static void list_kernel(tn_list *list, const struct op_slot *op,
+                        const struct listed_kernel *listed) {
+  const struct kernel *kernel = listed->kernel;
   const tn_kernel_def *def = &kernel->def;
   list_add(list, &(tn_kernel_info){.size = sizeof(tn_kernel_info),
                                    .flags = def->flags,
@@ -149,15 +182,16 @@ static void list_kernel(tn_list *list, const struct op_slot *op, const struct ke
                                    .generation = kernel->module->load_number,
                                    .priority = def->priority,
                                    .revision = def->revision,
-                                   .dormant = what_it_lacks(list, op, kernel, has_backend)});
+                                   .dormant = what_it_lacks(list, listed),
+                                   .outdated = how_outdated(list, op, listed)});
 }
 
 static void list_in_order_of_choice(tn_list *list, const struct op_slot *op,
                                     const struct backend_slot *backend) {
   struct choice choice = choice_begin(op, backend);
   struct candidate candidate;
-  while (choice_next(&choice, &candidate) && candidate.flags != TN_CANDIDATE_FALLBACK) {
-    list_kernel(list, op, candidate.kernel, true);
+  while (choice_next(&choice, &candidate) && !candidate.is_foreign) {
+    list_kernel(list, op, &op->kernels[choice.next - 1]);
   }
 }
 
@@ -177,7 +211,7 @@ static tn_status fill_kernels(tn_runtime *runtime, tn_list *list, const char *ba
       continue;
     }
     for (size_t i = 0; i < (*ops)->kernel_count; i++) {
-      list_kernel(list, *ops, (*ops)->kernels[i].kernel, (*ops)->kernels[i].backend != NULL);
+      list_kernel(list, *ops, &(*ops)->kernels[i]);
     }
   }
   return TN_OK;

@@ -1,23 +1,31 @@
 // Judges whether a plugin's new schemas may take over from its old ones.
 #include "registry/catalog.h"
 
-static bool takes_all(const tn_dtype *wider, const tn_dtype *types) {
-  if (!wider || !types) {
-    return !wider;
-  }
+// What a port or an attribute took, it must take still, and for kernels of the same revision.
+static bool takes_all(const tn_port *wider, const tn_dtype *types, uint32_t revision) {
   for (; *types; types++) {
-    if (!types_include(wider, *types)) {
+    uint32_t needed = 0;
+    if (!port_takes(wider, *types, &needed) || needed > revision) {
       return false;
     }
   }
   return true;
 }
 
+static bool keeps_types(const tn_port *old, const tn_port *new) {
+  bool keeps = old->types ? takes_all(new, old->types, 0) : !new->types;
+  for (uint32_t i = 0; i < old->addition_count; i++) {
+    const tn_addition *addition = &old->additions[i];
+    keeps = keeps && (!addition->types || takes_all(new, addition->types, addition->revision));
+  }
+  return keeps;
+}
+
 static tn_status compare_ports(const tn_port *old, uint32_t old_count, const tn_port *new,
                                uint32_t new_count, uint32_t old_revision) {
   for (uint32_t i = 0; i < old_count; i++) {
     if (i >= new_count || new[i].flags != old[i].flags || new[i].group != old[i].group ||
-        !takes_all(new[i].types, old[i].types)) {
+        !keeps_types(&old[i], &new[i])) {
       return invalid("its port '%s' is gone, or has other flags or fewer types", old[i].name);
     }
   }
@@ -29,13 +37,11 @@ static tn_status compare_ports(const tn_port *old, uint32_t old_count, const tn_
   return TN_OK;
 }
 
-static bool offers_all(const char *wider, const char *choices) {
-  if (!choices) {
-    return !wider;
-  }
+static bool offers_all(const tn_attr_def *wider, const char *choices, uint32_t revision) {
   for (const char *at = choices;; at++) {
     const size_t length = strcspn(at, "|");
-    if (!choices_include(wider, at, length)) {
+    uint32_t needed = 0;
+    if (!attr_offers(wider, at, length, &needed) || needed > revision) {
       return false;
     }
     at += length;
@@ -43,6 +49,15 @@ static bool offers_all(const char *wider, const char *choices) {
       return true;
     }
   }
+}
+
+static bool keeps_choices(const tn_attr_def *old, const tn_attr_def *new) {
+  bool keeps = old->choices ? offers_all(new, old->choices, 0) : !new->choices;
+  for (uint32_t i = 0; i < old->addition_count; i++) {
+    const tn_addition *addition = &old->additions[i];
+    keeps = keeps && (!addition->choices || offers_all(new, addition->choices, addition->revision));
+  }
+  return keeps;
 }
 
 static bool same_attr(const tn_attr_def *a, const tn_attr_def *b) {
@@ -54,8 +69,9 @@ static bool same_attr(const tn_attr_def *a, const tn_attr_def *b) {
 }
 
 static tn_status compare(const tn_op_def *old, const tn_op_def *new) {
-  if (new->flags != old->flags || new->revision < old->revision) {
-    return invalid("it has other flags, or an older revision");
+  if (new->flags != old->flags || new->revision < old->revision ||
+      new->first_revision != old->first_revision) {
+    return invalid("it has other flags, an older revision, or another first one");
   }
   TN_TRY(
       compare_ports(old->inputs, old->input_count, new->inputs, new->input_count, old->revision));
@@ -63,7 +79,7 @@ static tn_status compare(const tn_op_def *old, const tn_op_def *new) {
                        old->revision));
   for (uint32_t i = 0; i < old->attr_count; i++) {
     if (i >= new->attr_count || !same_attr(&old->attrs[i], &new->attrs[i]) ||
-        !offers_all(new->attrs[i].choices, old->attrs[i].choices)) {
+        !keeps_choices(&old->attrs[i], &new->attrs[i])) {
       return invalid("its attribute '%s' is gone, or has another type or default, or fewer choices",
                      old->attrs[i].name);
     }

@@ -8,8 +8,53 @@ enum {
   INPUT_FLAGS = OUTPUT_FLAGS | TN_PORT_WRITE | TN_PORT_SHAPE_ONLY | TN_PORT_VALUE | TN_PORT_DENSE
 };
 
-static tn_status copy_ports(struct arena *arena, const tn_port **ports, uint32_t count,
-                            uint32_t allowed) {
+static tn_status copy_additions(struct arena *arena, const tn_op_def *def,
+                                const tn_addition **additions, uint64_t count) {
+  if (count == 0) {
+    return TN_OK;
+  }
+  if (count > MOST_FIELDS || !*additions) {
+    return invalid("its list of additions is missing, or has more than %d", MOST_FIELDS);
+  }
+  tn_addition *copies = ARENA_NEW(arena, tn_addition, count);
+  TN_TRY(arena_status(arena));
+  for (uint32_t i = 0; i < count; i++) {
+    tn_addition *addition = &copies[i];
+    if (!sized_read_at(addition, sizeof *addition, *additions, i) || addition->revision == 0 ||
+        addition->revision > def->revision) {
+      return invalid("addition %u has a wrong size, or a revision that is 0 or beyond the op's", i);
+    }
+    addition->types = arena_types(arena, addition->types);
+    addition->choices = addition->choices ? arena_string(arena, addition->choices) : NULL;
+  }
+  *additions = copies;
+  return TN_OK;
+}
+
+bool port_takes(const tn_port *port, tn_dtype dtype, uint32_t *revision) {
+  for (uint32_t i = 0; i < port->addition_count; i++) {
+    const tn_addition *addition = &port->additions[i];
+    if (addition->types && types_include(addition->types, dtype)) {
+      *revision = addition->revision > *revision ? addition->revision : *revision;
+      return true;
+    }
+  }
+  return types_include(port->types, dtype);
+}
+
+bool attr_offers(const tn_attr_def *attr, const char *choice, size_t length, uint32_t *revision) {
+  for (uint32_t i = 0; i < attr->addition_count; i++) {
+    const tn_addition *addition = &attr->additions[i];
+    if (addition->choices && choices_include(addition->choices, choice, length)) {
+      *revision = addition->revision > *revision ? addition->revision : *revision;
+      return true;
+    }
+  }
+  return choices_include(attr->choices, choice, length);
+}
+
+static tn_status copy_ports(struct arena *arena, const tn_op_def *def, const tn_port **ports,
+                            uint32_t count, uint32_t allowed) {
   tn_port *copies = ARENA_NEW(arena, tn_port, count);
   TN_TRY(arena_status(arena));
   for (uint32_t i = 0; i < count; i++) {
@@ -25,6 +70,11 @@ static tn_status copy_ports(struct arena *arena, const tn_port **ports, uint32_t
     }
     port->name = arena_string(arena, port->name);
     port->types = arena_types(arena, port->types);
+    TN_TRY(prefix_failure(copy_additions(arena, def, &port->additions, port->addition_count),
+                          "port '%s'", port->name));
+    if (port->updates > def->input_count) {
+      return invalid("port '%s' updates an input that is not there", port->name);
+    }
   }
   *ports = copies;
   return TN_OK;
@@ -38,7 +88,7 @@ static tn_status copy_attrs(struct arena *arena, tn_op_def *def) {
     if (!def->attrs || !sized_read_at(attr, sizeof *attr, def->attrs, i) || !attr->name) {
       return invalid("attribute %u is missing, or has a wrong size or no name", i);
     }
-    if (attr->type < TN_ATTR_INT || attr->type > TN_ATTR_TENSOR ||
+    if (attr->type < TN_ATTR_INT || attr->type > TN_ATTR_STRINGS ||
         (attr->flags & ~(uint32_t)(TN_ATTR_REQUIRED | TN_ATTR_NO_DEFAULT))) {
       return invalid("attribute '%s' has an unknown type or flags", attr->name);
     }
@@ -48,6 +98,8 @@ static tn_status copy_attrs(struct arena *arena, tn_op_def *def) {
     attr->name = arena_string(arena, attr->name);
     attr->s = attr->s ? arena_string(arena, attr->s) : NULL;
     attr->choices = attr->choices ? arena_string(arena, attr->choices) : NULL;
+    TN_TRY(prefix_failure(copy_additions(arena, def, &attr->additions, attr->addition_count),
+                          "attribute '%s'", attr->name));
     attr->ints =
         attr->ints ? arena_copy(arena, attr->ints, (size_t)attr->count, sizeof(int64_t)) : NULL;
   }
@@ -62,8 +114,8 @@ static tn_status deepen(struct arena *arena, tn_op_def *def) {
   }
   def->name = arena_string(arena, def->name);
   def->doc = arena_string(arena, def->doc);
-  TN_TRY(copy_ports(arena, &def->inputs, def->input_count, INPUT_FLAGS));
-  TN_TRY(copy_ports(arena, &def->outputs, def->output_count, OUTPUT_FLAGS));
+  TN_TRY(copy_ports(arena, def, &def->inputs, def->input_count, INPUT_FLAGS));
+  TN_TRY(copy_ports(arena, def, &def->outputs, def->output_count, OUTPUT_FLAGS));
   TN_TRY(copy_attrs(arena, def));
   return arena_status(arena);
 }
@@ -73,7 +125,7 @@ const tn_op_def *schema_copy(struct arena *arena, const tn_op_def *def) {
   if (!copy || deepen(arena, copy) != TN_OK) {
     return NULL;
   }
-  copy->infer = NULL;
+  copy->infer = copy->decompose = copy->simplify = NULL;
   copy->data = NULL;
   return copy;
 }
@@ -103,7 +155,7 @@ static tn_status make_defaults(struct schema *schema, struct arena *arena) {
   return arena_status(arena);
 }
 
-static tn_status check_traits(struct schema *schema) {
+static tn_status check_definition(struct schema *schema) {
   const tn_op_def *def = &schema->def;
   for (uint32_t i = 0; i < def->input_count; i++) {
     schema->reads_values = schema->reads_values || (def->inputs[i].flags & TN_PORT_VALUE);
@@ -111,6 +163,13 @@ static tn_status check_traits(struct schema *schema) {
   }
   if (def->flags & ~(uint32_t)(TN_OP_IMPURE | TN_OP_VIEW | TN_OP_DYNAMIC)) {
     return invalid("it has unknown flags (%#x)", def->flags);
+  }
+  if (def->first_revision > def->revision) {
+    return invalid("its first revision is beyond its revision");
+  }
+  if ((def->traits & TN_OP_TRAIT_CONVERTS) &&
+      (def->attr_count == 0 || def->attrs[0].type != TN_ATTR_INT)) {
+    return invalid("an op that converts needs an integer as its first attribute");
   }
   const bool has_first = def->input_count != 0 && !(def->inputs[0].flags & TN_PORT_OPTIONAL);
   if (!def->infer && def->output_count != 0 && (!has_first || (def->flags & TN_OP_DYNAMIC))) {
@@ -133,7 +192,7 @@ tn_status schema_read(struct schema *schema, struct arena *arena, struct module 
   schema->serial = schema->compatibility_id = next_serial(module->runtime);
   tn_status status = deepen(arena, &schema->def);
   if (status == TN_OK) {
-    status = check_traits(schema);
+    status = check_definition(schema);
   }
   if (status == TN_OK) {
     status = make_defaults(schema, arena);

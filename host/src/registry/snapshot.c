@@ -76,10 +76,27 @@ static int compare_kernels(const void *left, const void *right) {
   return order ? order : falling(b->kernel->order, a->kernel->order);
 }
 
-static tn_status conflict(const char *what, const struct atom *name, const struct module *first,
-                          const struct module *second) {
-  return fail(TN_CONFLICT, "%s '%s' is defined by both '%s' and '%s'", what, name->text,
-              first->name, second->name);
+struct rival {
+  const struct module *module;
+  bool yields;
+};
+
+// Of two definitions of a name, which one is in force, whatever the order of loading.
+static tn_status settle(struct snapshot *snapshot, const char *what, const struct atom *name,
+                        const struct rival rivals[2], const struct yielder **yielders,
+                        bool *out_second_wins) {
+  const char *first = rivals[0].module->name;
+  const char *second = rivals[1].module->name;
+  if ((!rivals[0].yields && !rivals[1].yields) || first == second) {
+    return fail(TN_CONFLICT, "%s '%s' is defined by both '%s' and '%s'", what, name->text, first,
+                second);
+  }
+  struct yielder *yielder = ARENA_NEW(&snapshot->arena, struct yielder, 1);
+  TN_TRY(arena_status(&snapshot->arena));
+  *out_second_wins = rivals[0].yields && (!rivals[1].yields || strcmp(second, first) < 0);
+  *yielder = (struct yielder){*out_second_wins ? first : second, *yielders};
+  *yielders = yielder;
+  return TN_OK;
 }
 
 static void resolve_chain(struct backend_slot *slot, struct backend_slot *const *by_atom) {
@@ -89,6 +106,7 @@ static void resolve_chain(struct backend_slot *slot, struct backend_slot *const 
     const struct atom *extends = level->backend->extends;
     slot->chain_fingerprint = hash_mix(slot->chain_fingerprint, level->backend->serial);
     slot->has_device = level->backend->def.device != NULL;
+    slot->has_hook = slot->has_hook || level->backend->def.claim;
     if (!extends) {
       return;
     }
@@ -101,6 +119,24 @@ static void resolve_chain(struct backend_slot *slot, struct backend_slot *const 
   }
 }
 
+static struct rival backend_as_rival(const struct backend *backend) {
+  return (struct rival){backend->module, backend->def.traits & TN_BACKEND_TRAIT_YIELDS};
+}
+
+static tn_status add_backend(struct snapshot *snapshot, const struct backend *backend,
+                             struct backend_slot **by_atom) {
+  struct backend_slot *slot = by_atom[backend->name->index];
+  bool wins = true;
+  if (slot) {
+    const struct rival rivals[] = {backend_as_rival(slot->backend), backend_as_rival(backend)};
+    TN_TRY(settle(snapshot, "backend", backend->name, rivals, &slot->yielders, &wins));
+  } else {
+    slot = by_atom[backend->name->index] = &snapshot->backends[snapshot->backend_count++];
+  }
+  slot->backend = wins ? backend : slot->backend;
+  return TN_OK;
+}
+
 static tn_status add_backends(struct snapshot *snapshot, struct catalog *const *catalogs,
                               size_t count, struct backend_slot **by_atom) {
   size_t total = 0;
@@ -111,19 +147,14 @@ static tn_status add_backends(struct snapshot *snapshot, struct catalog *const *
   TN_TRY(arena_status(&snapshot->arena));
   for (size_t i = 0; i < count; i++) {
     for (size_t j = 0; j < catalogs[i]->backend_count; j++) {
-      snapshot->backends[snapshot->backend_count++].backend = &catalogs[i]->backends[j];
+      TN_TRY(add_backend(snapshot, &catalogs[i]->backends[j], by_atom));
     }
   }
-  qsort(snapshot->backends, total, sizeof *snapshot->backends, compare_backends);
-  for (size_t i = 0; i < total; i++) {
-    const struct backend *backend = snapshot->backends[i].backend;
-    struct backend_slot **named = &by_atom[backend->name->index];
-    if (*named) {
-      return conflict("backend", backend->name, (*named)->backend->module, backend->module);
-    }
-    *named = &snapshot->backends[i];
+  qsort(snapshot->backends, snapshot->backend_count, sizeof *snapshot->backends, compare_backends);
+  for (size_t i = 0; i < snapshot->backend_count; i++) {
+    by_atom[snapshot->backends[i].backend->name->index] = &snapshot->backends[i];
   }
-  for (size_t i = 0; i < total; i++) {
+  for (size_t i = 0; i < snapshot->backend_count; i++) {
     resolve_chain(&snapshot->backends[i], by_atom);
   }
   return TN_OK;
@@ -138,19 +169,83 @@ static struct schema **name_slot(const struct snapshot *snapshot, const char *na
   }
 }
 
+static struct rival schema_as_rival(const struct schema *schema) {
+  return (struct rival){schema->module, schema->def.traits & TN_OP_TRAIT_YIELDS};
+}
+
 static tn_status add_schemas(struct snapshot *snapshot, const struct catalog *catalog) {
   for (size_t i = 0; i < catalog->schema_count; i++) {
     struct schema *schema = &catalog->schemas[i];
     struct op_slot *slot = &snapshot->ops[schema->name->index];
+    bool wins = true;
     if (slot->schema) {
-      return conflict("op", schema->name, slot->schema->module, schema->module);
+      const struct rival rivals[] = {schema_as_rival(slot->schema), schema_as_rival(schema)};
+      TN_TRY(settle(snapshot, "op", schema->name, rivals, &slot->yielders, &wins));
     }
-    slot->schema = *name_slot(snapshot, schema->name->text) = schema;
+    if (wins) {
+      slot->schema = *name_slot(snapshot, schema->name->text) = schema;
+    }
   }
   for (size_t i = 0; i < catalog->kernel_count; i++) {
     snapshot->ops[catalog->kernels[i].op->index].kernel_count++;
   }
   return TN_OK;
+}
+
+static enum dormancy dormancy_of(const struct kernel *kernel, const struct op_slot *op,
+                                 const struct backend_slot *backend) {
+  const char *definer = kernel->def.definer;
+  if (!op->schema) {
+    return LACKS_OP;
+  }
+  if (has_yielded(op->yielders, kernel->module) ||
+      (definer && strcmp(definer, op->schema->module->name) != 0)) {
+    return IS_FOR_OTHER_OP;
+  }
+  // Such a kernel counts on inputs and attributes that the call would have no slot for.
+  if (kernel->def.revision > op->schema->def.revision) {
+    return IS_AHEAD;
+  }
+  if (!backend) {
+    return LACKS_BACKEND;
+  }
+  return has_yielded(backend->yielders, kernel->module) ? IS_FOR_OTHER_BACKEND : AWAKE;
+}
+
+static void list_kernel(struct op_slot *op, const struct kernel *kernel,
+                        const struct backend_slot *backend) {
+  struct listed_kernel *listed = &op->kernels[op->kernel_count++];
+  *listed = (struct listed_kernel){.kernel = kernel, .dormancy = dormancy_of(kernel, op, backend)};
+  if (listed->dormancy == AWAKE || listed->dormancy == LACKS_OP) {
+    listed->backend = backend;
+  }
+  listed->revision =
+      op->schema ? served_revision(op->schema, kernel->def.revision, kernel->known_first_revision)
+                 : kernel->def.revision;
+}
+
+static bool is_portable(const struct op_slot *op) {
+  for (size_t i = 0; i < op->kernel_count; i++) {
+    const struct backend_slot *slot = op->kernels[i].backend;
+    if (slot && (!(slot->backend->def.traits & TN_BACKEND_TRAIT_ORACLE) || slot->has_device ||
+                 slot->backend->module->name == op->schema->module->name)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static void finish_op(struct snapshot *snapshot, struct op_slot *op) {
+  qsort(op->kernels, op->kernel_count, sizeof *op->kernels, compare_kernels);
+  if (!op->schema) {
+    return;
+  }
+  op->is_portable = is_portable(op);
+  if ((op->schema->def.traits & TN_OP_TRAIT_CONVERTS) &&
+      (!snapshot->conversion ||
+       strcmp(op->schema->name->text, snapshot->conversion->name->text) < 0)) {
+    snapshot->conversion = op->schema;
+  }
 }
 
 static tn_status add_ops(struct snapshot *snapshot, struct catalog *const *catalogs, size_t count,
@@ -170,13 +265,11 @@ static tn_status add_ops(struct snapshot *snapshot, struct catalog *const *catal
   for (size_t i = 0; i < count; i++) {
     for (size_t j = 0; j < catalogs[i]->kernel_count; j++) {
       const struct kernel *kernel = &catalogs[i]->kernels[j];
-      struct op_slot *slot = &snapshot->ops[kernel->op->index];
-      slot->kernels[slot->kernel_count++] = (struct listed_kernel){
-          kernel, is_ahead(kernel, slot->schema) ? NULL : by_atom[kernel->backend->index]};
+      list_kernel(&snapshot->ops[kernel->op->index], kernel, by_atom[kernel->backend->index]);
     }
   }
   for (struct op_slot *slot = snapshot->ops; slot < snapshot->ops + snapshot->op_count; slot++) {
-    qsort(slot->kernels, slot->kernel_count, sizeof *slot->kernels, compare_kernels);
+    finish_op(snapshot, slot);
   }
   return TN_OK;
 }

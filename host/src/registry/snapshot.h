@@ -11,12 +11,32 @@ struct backend_slot {
   const struct atom *missing; // something up its chain that is absent, or extends itself
   uint64_t chain_fingerprint; // changes when it, or anything that it extends, is replaced
   bool has_device;
+  bool has_hook; // somewhere in its chain
+  const struct yielder *yielders;
 };
+
+// Why a kernel lies dormant.
+enum dormancy { AWAKE, LACKS_OP, LACKS_BACKEND, IS_AHEAD, IS_FOR_OTHER_OP, IS_FOR_OTHER_BACKEND };
 
 struct listed_kernel {
   const struct kernel *kernel;
   const struct backend_slot *backend; // null while the kernel lies dormant
+  uint32_t revision;                  // the newest that it serves
+  enum dormancy dormancy;
 };
+
+// A plugin whose definition of an op or a backend has given way to another.
+struct yielder {
+  const char *plugin;
+  const struct yielder *next;
+};
+
+static inline bool has_yielded(const struct yielder *yielders, const struct module *module) {
+  while (yielders && yielders->plugin != module->name) {
+    yielders = yielders->next;
+  }
+  return yielders != NULL;
+}
 
 // All that one snapshot has under an op's name. The schema is null if only kernels have come.
 struct op_slot {
@@ -24,12 +44,10 @@ struct op_slot {
   // By their backends' priority, and then in each backend's order of choice.
   struct listed_kernel *kernels;
   size_t kernel_count;
+  const struct yielder *yielders;
+  // It is a vendor's, with kernels on the oracle's backend alone: plain code, for any CPU backend.
+  bool is_portable;
 };
-
-// Such a kernel counts on inputs and attributes that the call would have no slot for.
-static inline bool is_ahead(const struct kernel *kernel, const struct schema *schema) {
-  return schema && kernel->def.revision > schema->def.revision;
-}
 
 // All the ops, backends and kernels that are loaded at one moment. Only a fork changes it once it
 // is published, so calls read it without a lock. A change builds a new one with a higher version,
@@ -45,9 +63,10 @@ struct snapshot {
   size_t name_mask;
   struct backend_slot *backends; // by falling priority
   size_t backend_count;
+  struct schema *conversion; // an op that converts between types, or null
 };
 
-// Fails, naming both plugins, if an op or a backend is defined twice.
+// Fails, naming both plugins, if an op or a backend is defined twice, and neither yields.
 tn_status snapshot_build(tn_runtime *runtime, struct catalog *const *catalogs, size_t count,
                          struct snapshot **out_snapshot);
 // The registry of a runtime that has nothing, which needs no memory.

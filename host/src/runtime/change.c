@@ -7,14 +7,32 @@
 // A registry of fewer definitions is built in no time.
 enum { LARGE_REGISTRY = 1024, REMNANTS_PER_CHANGE = 2 };
 
-struct generation *find_plugin(tn_runtime *runtime, const char *name) {
-  assert(is_locked(&runtime->plugins->lock));
+// Of the plugins of that name, the last that does not yield, or else the last.
+static struct generation *in_service(tn_runtime *runtime, const char *name,
+                                     struct generation *incoming,
+                                     const struct generation *outgoing) {
+  struct generation *found = NULL;
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
-    if (is_plugin(generation) && strcmp(generation->module.name, name) == 0) {
-      return generation;
+    if (is_plugin(generation) && generation != outgoing &&
+        strcmp(generation->module.name, name) == 0 &&
+        (!found || found->yields || !generation->yields)) {
+      found = generation;
     }
   }
-  return NULL;
+  const bool is_rival = incoming && is_plugin(incoming) && strcmp(incoming->module.name, name) == 0;
+  return is_rival && (!found || found->yields || !incoming->yields) ? incoming : found;
+}
+
+struct generation *find_plugin(tn_runtime *runtime, const char *name) {
+  assert(is_locked(&runtime->plugins->lock));
+  return in_service(runtime, name, NULL, NULL);
+}
+
+bool stands_by(const struct generation *generation, struct generation *incoming,
+               const struct generation *outgoing) {
+  const struct generation *plugin = generation->parent ? generation->parent : generation;
+  return plugin->yields &&
+         in_service(plugin->module.runtime, plugin->module.name, incoming, outgoing) != plugin;
 }
 
 static bool goes_with(const struct generation *generation, const struct generation *outgoing) {
@@ -33,11 +51,12 @@ tn_status change_preview(tn_runtime *runtime, struct generation *incoming,
   bool room = true;
   TN_TRY(require_open(runtime));
   RING_EACH(struct generation, generation, &runtime->plugins->active) {
-    if (!goes_with(generation, outgoing) && is_visible(generation, incoming)) {
+    if (!goes_with(generation, outgoing) && is_visible(generation, incoming) &&
+        !stands_by(generation, incoming, outgoing)) {
       room = room && vector_push(&runtime->platform, &catalogs, &generation->catalog);
     }
   }
-  if (incoming && is_visible(incoming, NULL)) {
+  if (incoming && is_visible(incoming, NULL) && !stands_by(incoming, incoming, outgoing)) {
     room = room && vector_push(&runtime->platform, &catalogs, &incoming->catalog);
   }
   const tn_status status =

@@ -16,6 +16,9 @@ struct removal {
 
 // These need the plugins' lock.
 struct generation *find_plugin(tn_runtime *runtime, const char *name);
+// Whether it, or the plugin that registered it, yields to another plugin after such a change.
+bool stands_by(const struct generation *generation, struct generation *incoming,
+               const struct generation *outgoing);
 // The registry as it would be with `incoming`, and without `outgoing`. Either may be null.
 tn_status change_preview(tn_runtime *runtime, struct generation *incoming,
                          const struct generation *outgoing, struct snapshot **out_snapshot);

@@ -32,6 +32,7 @@ struct generation {
   struct image image; // one that is linked in has only an entry
   tn_manifest manifest;
   bool started, stopped;
+  bool yields; // its note says so
   struct code_range code;
   int64_t charged;       // to the ledger, for its copies
   struct image previous; // for rollback, if it has an entry or a descriptor
@@ -55,8 +56,9 @@ struct folder {
   const char *path, *origin, *problem;
 };
 
-// A runtime's generations. At most one plugin of a name is active. The published snapshot has the
-// catalogs of the active ones, except what a plugin that is still loading has registered.
+// A runtime's generations. At most one plugin of a name is in service; one that yields may stand
+// by beside it. The published snapshot has the catalogs of the active ones, except those that stand
+// by, and what a plugin that is still loading has registered.
 struct plugins {
   // Held to change the registry, and never while waiting for calls or running a plugin's code.
   pthread_mutex_t lock;

@@ -1,6 +1,7 @@
 // The table of functions that each plugin is given.
 #include "base/float_mode.h"
-#include "call/frame.h"
+#include "call/native.h"
+#include "graph/builder.h"
 #include "graph/offer.h"
 #include "runtime/generation.h"
 
@@ -15,6 +16,9 @@ static const void *get_table(const tn_host *host, const char *name, uint32_t ver
   }
   if (name && strcmp(name, TN_REGISTRY_TABLE) == 0 && version <= registry_table.version) {
     return &registry_table;
+  }
+  if (name && strcmp(name, TN_BUILDER_TABLE) == 0 && version <= builder_table.version) {
+    return &builder_table;
   }
   return NULL;
 }
@@ -127,5 +131,10 @@ void host_table_init(tn_host *table) {
                      .get_native = host_get_native,
                      .need_revision = host_need_revision,
                      .is_cancelled = host_is_cancelled,
-                     .report_memory = report_memory};
+                     .report_memory = report_memory,
+                     .get_native_memory = host_get_native_memory,
+                     .get_native_queue = host_get_native_queue,
+                     .get_parent_native = host_get_parent_native,
+                     .get_parent_table = host_get_parent_table,
+                     .report_host_access = host_report_host_access};
 }

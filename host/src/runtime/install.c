@@ -19,6 +19,24 @@ static bool may_replace(const struct install *request, const struct generation *
          (*old->image.path && access(old->image.path, F_OK) != 0);
 }
 
+// The plugin whose place the newcomer wants, or null. One that yields and one that does not are no
+// rivals, unless the newcomer is meant as a replacement. Needs the lock.
+static struct generation *find_rival(const struct generation *newcomer,
+                                     const struct install *request, const char *name) {
+  tn_runtime *runtime = newcomer->module.runtime;
+  struct generation *old = find_plugin(runtime, name);
+  if (!old || old->yields == newcomer->yields || may_replace(request, old)) {
+    return old;
+  }
+  RING_EACH(struct generation, other, &runtime->plugins->active) {
+    if (is_plugin(other) && other->yields == newcomer->yields &&
+        strcmp(other->module.name, name) == 0) {
+      return other;
+    }
+  }
+  return NULL;
+}
+
 // Whether the newcomer may go on, given the plugin that has its name. Needs the lock.
 static tn_status check_place(struct install *request, const struct generation *old,
                              const struct image *image) {
@@ -45,10 +63,14 @@ static tn_status check_place(struct install *request, const struct generation *o
               *old->image.path ? "from " : "linked into the program", old->image.path);
 }
 
-static tn_status check_place_now(tn_runtime *runtime, struct install *request,
-                                 const struct image *image) {
+static tn_status check_place_now(const struct generation *newcomer, struct install *request) {
+  tn_runtime *runtime = newcomer->module.runtime;
   lock(&runtime->plugins->lock);
-  const tn_status status = check_place(request, find_plugin(runtime, request->name), image);
+  const struct generation *old = find_rival(newcomer, request, request->name);
+  const tn_status status = check_place(request, old, &newcomer->image);
+  if (!old && find_plugin(runtime, request->name)) {
+    request->mode = INSTALL_NEW; // it comes beside that one, and takes nothing over
+  }
   unlock(&runtime->plugins->lock);
   return status;
 }
@@ -183,7 +205,8 @@ static tn_status vet(struct generation *generation, struct install *request,
     TN_TRY(require_protected(image->path));
     request->may_succeed_later = false;
   }
-  TN_TRY(check_place_now(runtime, request, image));
+  generation->yields = strcmp(or_empty(note_value(&image->file, "yields")), "1") == 0;
+  TN_TRY(check_place_now(generation, request));
   if (request->mode < INSTALL_REPLACE) {
     return probe_if_due(runtime, image, request, out_running, false);
   }
@@ -208,7 +231,7 @@ static tn_status publish(struct generation *generation, struct install *request,
   tn_runtime *runtime = generation->module.runtime;
   const bool keeps_previous = flag_host(runtime, FLAG_KEEP_PREVIOUS);
   lock(&runtime->plugins->lock);
-  struct generation *old = find_plugin(runtime, generation->module.name);
+  struct generation *old = find_rival(generation, request, generation->module.name);
   tn_status status = check_place(request, old, &generation->image);
   if (status == TN_OK && old) {
     status = succeed(generation, old, request->mode == INSTALL_ROLLBACK, keeps_previous);

@@ -86,8 +86,12 @@ static void list_generations(tn_list *list, struct link *generations, uint32_t s
     if (state == TN_PLUGIN_STATE_RETIRING) {
       describe_holds(&holds, generation);
     }
+    const bool is_shadowed = state == TN_PLUGIN_STATE_LOADED && stands_by(generation, NULL, NULL);
+    if (is_shadowed) {
+      text_add(&holds, "it yields to another plugin of its name, until that is unloaded");
+    }
     list_add(list, &(tn_plugin_info){.size = sizeof(tn_plugin_info),
-                                     .state = state,
+                                     .state = is_shadowed ? TN_PLUGIN_STATE_SHADOWED : state,
                                      .name = list_string(list, generation->module.name),
                                      .version = list_string(list, generation->manifest.version),
                                      .path = list_string(list, generation->image.path),

@@ -1,7 +1,7 @@
 // Makes and releases runtimes.
 #include "base/trace.h"
 #include "call/binding.h"
-#include "graph/graph.h"
+#include "graph/pieces.h"
 #include "runtime/fork.h"
 #include "runtime/install.h"
 #include "runtime/remnants.h"
@@ -56,6 +56,7 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   atomic_init(&runtime->snapshot, snapshot_empty());
   runtime->destroy = destroy;
   runtime->build_snapshot = build_snapshot;
+  runtime->decomposer = &graph_decomposer;
   runtime->platform = *platform;
   runtime->atoms = &whole->atoms;
   runtime->flags = &whole->flags;

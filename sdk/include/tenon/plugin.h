@@ -10,9 +10,11 @@
 #include <tenon/sdk/access.h>
 #include <tenon/sdk/axes.h>
 #include <tenon/sdk/broadcast.h>
+#include <tenon/sdk/builder.h>
 #include <tenon/sdk/define.h>
 #include <tenon/sdk/dtype.h>
 #include <tenon/sdk/half.h>
+#include <tenon/sdk/narrow.h>
 #include <tenon/sdk/parallel.h>
 #include <tenon/sdk/services.h>
 #include <tenon/sdk/sizes.h>

@@ -24,7 +24,12 @@ static const char preface[] =
     "  first such input, unless the op says otherwise.\n"
     "- An integer attribute that is a switch, such as `keepdims`, is on for any value but 0.\n"
     "- The values of a *host* input decide a shape, so a kernel always gets them in host memory.\n"
-    "- A *view* op shares its input's storage and needs no kernel.\n"
+    "- A *view* op shares its input's storage and needs no kernel. A *decomposed* op is built "
+    "from\n"
+    "  others on a backend that lacks a kernel, and all of those end in the *core* ops. A "
+    "*host-only*\n"
+    "  op falls back to the reference there. See [backends.md](backends.md#decompositions).\n"
+    "- What came with a later *revision* of an op never reaches a kernel for an earlier one.\n"
     "- The reference computes in 64 bits and rounds once. Where ONNX does not say what NaN does to "
     "a\n"
     "  minimum or a maximum, this page gives what the reference does, and a backend may differ.\n"
@@ -33,15 +38,21 @@ static const char preface[] =
     "|---|---|\n"
     "| floats | float32, float64, float16, bfloat16 |\n"
     "| signed | int8, int16, int32, int64 |\n"
-    "| unsigned | uint8, uint16, uint32, uint64 |\n";
+    "| unsigned | uint8, uint16, uint32, uint64 |\n"
+    "| 4-bit | int4x2, uint4x2, which hold [pairs](tensors.md#narrow-types) |\n"
+    "| float8 | float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz |\n";
 
 static void print_types(const tn_dtype *types) {
   static const struct {
     const char *name;
+    size_t count;
     tn_dtype types[4];
-  } sets[] = {{"floats", {TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BFLOAT16}},
-              {"signed", {TN_INT8, TN_INT16, TN_INT32, TN_INT64}},
-              {"unsigned", {TN_UINT8, TN_UINT16, TN_UINT32, TN_UINT64}}};
+  } sets[] = {
+      {"floats", 4, {TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BFLOAT16}},
+      {"signed", 4, {TN_INT8, TN_INT16, TN_INT32, TN_INT64}},
+      {"unsigned", 4, {TN_UINT8, TN_UINT16, TN_UINT32, TN_UINT64}},
+      {"4-bit", 2, {TN_INT4X2, TN_UINT4X2}},
+      {"float8", 4, {TN_FLOAT8_E4M3FN, TN_FLOAT8_E4M3FNUZ, TN_FLOAT8_E5M2, TN_FLOAT8_E5M2FNUZ}}};
   size_t count = 0;
   while (types && types[count]) {
     count++;
@@ -50,10 +61,11 @@ static void print_types(const tn_dtype *types) {
   for (size_t i = 0; i < count;) {
     const char *name = tn_dtype_name(types[i]);
     size_t covered = 1;
-    for (size_t set = 0; set < sizeof sets / sizeof *sets && i + 4 <= count; set++) {
-      if (memcmp(types + i, sets[set].types, sizeof sets[set].types) == 0) {
+    for (size_t set = 0; set < sizeof sets / sizeof *sets; set++) {
+      if (i + sets[set].count <= count &&
+          memcmp(types + i, sets[set].types, sets[set].count * sizeof *types) == 0) {
         name = sets[set].name;
-        covered = 4;
+        covered = sets[set].count;
       }
     }
     printf("%s%s", i > 0 ? ", " : "", name);
@@ -71,11 +83,20 @@ static void print_port(const tn_port *port, int is_input) {
   if (port->group) {
     printf(" (%c)", (char)port->group);
   }
+  for (uint32_t i = 0; i < port->addition_count; i++) {
+    const tn_addition *addition = TN_ARRAY_AT(tn_addition, port->additions, i);
+    printf("%sfrom revision %u also ", is_input || port->types ? "; " : "", addition->revision);
+    print_types(addition->types);
+  }
+  if (port->revision != 0) {
+    printf("; from revision %u", port->revision);
+  }
   puts(port->flags & TN_PORT_SHAPE_ONLY ? "; only its shape is read |" : " |");
 }
 
 static void print_attr(const tn_attr_def *attr) {
-  static const char *const kinds[] = {"", "int", "float", "string", "ints", "floats", "tensor"};
+  static const char *const kinds[] = {"",     "int",    "float",  "string",
+                                      "ints", "floats", "tensor", "strings"};
   printf("| attribute | `%s` | %s", attr->name, kinds[attr->type]);
   for (const char *choice = attr->choices; choice && *choice;) {
     const int length = (int)strcspn(choice, "|");
@@ -91,10 +112,41 @@ static void print_attr(const tn_attr_def *attr) {
   }
 }
 
-static void print_op(const tn_op_def *op) {
-  printf("\n## %s\n\n%s%s%s\n\n| | Name | Takes |\n|---|---|---|\n", op->name, op->doc,
-         op->flags & TN_OP_VIEW ? " A view." : "",
-         op->flags & TN_OP_DYNAMIC ? " The kernel allocates the output." : "");
+enum { CORE, DECOMPOSED, VIEW, HOST_ONLY, KINDS };
+static const char *const kind_names[KINDS] = {"Core", "Decomposed", "View", "Host-only"};
+
+static int kind_of(const tn_op_info *info) {
+  if (info->schema->flags & TN_OP_VIEW) {
+    return VIEW;
+  }
+  if (info->schema->traits & TN_OP_TRAIT_CORE) {
+    return CORE;
+  }
+  return info->flags & TN_OP_INFO_DECOMPOSES ? DECOMPOSED : HOST_ONLY;
+}
+
+static void print_kinds(const tn_list *ops) {
+  puts("\n| Kind | Ops |\n|---|---|");
+  for (int kind = 0; kind < KINDS; kind++) {
+    printf("| %s |", kind_names[kind]);
+    const char *separator = " ";
+    for (size_t i = 0; i < tn_list_count(ops); i++) {
+      const tn_op_info *info = tn_list_at(ops, i);
+      if (kind_of(info) == kind) {
+        printf("%s%s", separator, info->schema->name);
+        separator = ", ";
+      }
+    }
+    puts(" |");
+  }
+}
+
+static void print_op(const tn_op_info *info) {
+  const tn_op_def *op = info->schema;
+  printf("\n## %s\n\n%s%s *%s%s.*\n\n| | Name | Takes |\n|---|---|---|\n", op->name, op->doc,
+         op->flags & TN_OP_DYNAMIC ? " The kernel allocates the output." : "",
+         kind_names[kind_of(info)],
+         op->traits & TN_OP_TRAIT_YIELDS ? ", and yields to another plugin's op of its name" : "");
   for (uint32_t i = 0; i < op->input_count; i++) {
     print_port(TN_ARRAY_AT(tn_port, op->inputs, i), 1);
   }
@@ -117,8 +169,9 @@ int main(void) {
     return EXIT_FAILURE;
   }
   fputs(preface, stdout);
+  print_kinds(ops);
   for (size_t i = 0; i < tn_list_count(ops); i++) {
-    print_op(((const tn_op_info *)tn_list_at(ops, i))->schema);
+    print_op(tn_list_at(ops, i));
   }
   tn_list_release(ops);
   tn_runtime_release(runtime);

@@ -14,11 +14,12 @@ typedef enum tn_check_outcome {
 } tn_check_outcome;
 
 typedef enum tn_check_kind {
-  TN_CHECK_KERNEL, // generated calls of one kernel
-  TN_CHECK_NODE,   // the same calls, offered to a claim hook as graphs of one node
-  TN_CHECK_GRAPH,  // generated graphs of one pattern, offered to a claim hook
-  TN_CHECK_FOLDER, // one case in ONNX's test layout
-  TN_CHECK_DEVICE, // one part of a device's contract
+  TN_CHECK_KERNEL,        // generated calls of one kernel
+  TN_CHECK_NODE,          // the same calls, offered to a claim hook as graphs of one node
+  TN_CHECK_GRAPH,         // generated graphs of one pattern, offered to a claim hook
+  TN_CHECK_DECOMPOSITION, // generated calls of an op, which the backend runs as its pieces
+  TN_CHECK_FOLDER,        // one case in ONNX's test layout
+  TN_CHECK_DEVICE,        // one part of a device's contract
   // These two compute nothing, so they can fail a run but never count as passed.
   TN_CHECK_LIFECYCLE, // starting and stopping a backend
   TN_CHECK_FILE       // a plugin's file, as something to ship

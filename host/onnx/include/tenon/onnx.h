@@ -26,6 +26,10 @@ typedef struct tn_onnx_options {
   // Since 1.1, optional. Hears the path of each external data file that is named, once or more.
   void (*on_data_file)(void *data, const char *path);
   void *data;
+  // Since 1.1, optional. Gives the tensor to use for an initialiser, which is then not read, or
+  // null. It must have the stated type and shape. The graph freezes it and keeps its storage, so
+  // imported memory is never copied.
+  tn_tensor *(*find_weight)(void *data, const char *name);
 } tn_onnx_options;
 
 // Makes a graph of a model. `options` may be null. The graph's inputs are the model's required

@@ -13,6 +13,10 @@
 #define TN_ZE_COMMAND_QUEUE "ze_command_queue"
 #define TN_ZE_IMMEDIATE_LIST "ze_immediate_list"
 
+// The kind that a kernel gets from `get_native_queue`: an open list, which may be an immediate one.
+// Append one command to it, and neither close nor reset it.
+#define TN_ZE_COMMAND_LIST "ze_command_list"
+
 // The kind of an event. One of the application's must come from a host-visible pool.
 #define TN_ZE_EVENT "ze_event"
 

@@ -5,9 +5,19 @@
 #include <string.h>
 #include <tenon/abi.h>
 
+// The host fails a run that takes a device's memory for its own, and lends it some to get there.
+static inline void *tni_host_data(const tn_call *call, const tn_view *view) {
+  if (__builtin_expect(view->data || !view->handle, 1)) {
+    return view->data;
+  }
+  return TN_HAS_FIELD(tn_host, call->host, report_host_access) && call->host->report_host_access
+             ? call->host->report_host_access(call, view)
+             : NULL;
+}
+
 // The elements of an input or an output in host memory: const float *x = tn_in(call, 0, float);
-#define tn_in(call, index, type) ((const type *)(call)->inputs[index]->data)
-#define tn_out(call, index, type) ((type *)(call)->outputs[index]->data)
+#define tn_in(call, index, type) ((const type *)tni_host_data(call, (call)->inputs[index]))
+#define tn_out(call, index, type) ((type *)tni_host_data(call, (call)->outputs[index]))
 
 // An input or an output, or null if it is absent.
 static inline const tn_view *tn_input(const tn_call *call, uint32_t index) {
@@ -70,5 +80,17 @@ static inline const tn_attr *tn_attr_or_zero(const tn_attr *attr) {
 #define tn_attr_float(owner, name) (tn_attr_or_zero(tn_attr_of(owner, name))->f)
 #define tn_attr_string(owner, name) (tn_attr_or_zero(tn_attr_of(owner, name))->s)
 #define tn_attr_is(owner, name, text) (strcmp(tn_attr_string(owner, name), text) == 0)
+
+// An item of a list of strings, or null past its end. The attribute may be null.
+static inline const char *tn_attr_string_at(const tn_attr *attr, int64_t index) {
+  if (!attr || attr->type != TN_ATTR_STRINGS || index < 0 || index >= attr->count) {
+    return NULL;
+  }
+  const char *item = attr->s;
+  for (; index > 0; index--) {
+    item += strlen(item) + 1;
+  }
+  return item;
+}
 
 #endif

@@ -44,8 +44,9 @@ typedef struct tn_case {
 
 // From here down to tn_cases_main: ONNX's messages, whose field numbers are those of onnx.proto.
 static inline tni_proto tni_proto_attribute(const tn_attr *attr) {
-  static const int64_t types[] = {[TN_ATTR_FLOAT] = 1,  [TN_ATTR_INT] = 2,    [TN_ATTR_STRING] = 3,
-                                  [TN_ATTR_TENSOR] = 4, [TN_ATTR_FLOATS] = 6, [TN_ATTR_INTS] = 7};
+  static const int64_t types[] = {
+      [TN_ATTR_FLOAT] = 1,  [TN_ATTR_INT] = 2,  [TN_ATTR_STRING] = 3, [TN_ATTR_TENSOR] = 4,
+      [TN_ATTR_FLOATS] = 6, [TN_ATTR_INTS] = 7, [TN_ATTR_STRINGS] = 8};
   tni_proto proto = {0};
   tni_proto_text(&proto, 1, attr->name);
   tni_proto_int(&proto, 20, types[attr->type]);
@@ -59,6 +60,8 @@ static inline tni_proto tni_proto_attribute(const tn_attr *attr) {
   for (int64_t i = 0; i < attr->count; i++) {
     if (attr->type == TN_ATTR_FLOATS) {
       tni_proto_float(&proto, 7, attr->floats[i]);
+    } else if (attr->type == TN_ATTR_STRINGS) {
+      tni_proto_text(&proto, 9, tn_attr_string_at(attr, i));
     } else {
       tni_proto_int(&proto, 8, attr->ints[i]);
     }

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <tenon/sdk/services.h>
 
-// Define these before the include to state what the plugin needs.
+// Define these before the include to state what the plugin needs, and whether it yields.
 #ifndef TN_NEEDS_CPU
 #define TN_NEEDS_CPU "" // such as "avx2 fma"
+#endif
+#ifndef TN_YIELDS
+#define TN_YIELDS "0" // with "1", it stands by while another plugin of its name is loaded
 #endif
 #ifndef TN_NEEDS_ABI
 #define TN_NEEDS_ABI TNI_QUOTE(TN_ABI_MAJOR) ".0"
@@ -36,6 +39,7 @@ static inline int tni_host_suffices(const tn_host *host, const char *needed) {
 #define TN_OP(...) {.size = sizeof(tn_op_def), __VA_ARGS__}
 #define TN_PORT(...) {.size = sizeof(tn_port), __VA_ARGS__}
 #define TN_ATTR(...) {.size = sizeof(tn_attr_def), __VA_ARGS__}
+#define TN_ADDITION(...) {.size = sizeof(tn_addition), __VA_ARGS__}
 #define TN_BACKEND(...) {.size = sizeof(tn_backend_def), __VA_ARGS__}
 #define TN_FLAG(...) {.size = sizeof(tn_flag_def), __VA_ARGS__}
 #define TN_PART(...) {.size = sizeof(tn_manifest), __VA_ARGS__}
@@ -49,6 +53,8 @@ static inline int tni_host_suffices(const tn_host *host, const char *needed) {
 #define TN_INPUTS(...) TNI_LIST_FIELDS(tn_port, inputs, input_count, __VA_ARGS__)
 #define TN_OUTPUTS(...) TNI_LIST_FIELDS(tn_port, outputs, output_count, __VA_ARGS__)
 #define TN_ATTRS(...) TNI_LIST_FIELDS(tn_attr_def, attrs, attr_count, __VA_ARGS__)
+// For a port or an attribute: TN_ADDITIONS(TN_ADDITION(.revision = 1, .types = ...)).
+#define TN_ADDITIONS(...) TNI_LIST_FIELDS(tn_addition, additions, addition_count, __VA_ARGS__)
 
 // A manifest's lists, from arrays.
 #define TN_OPS(array) .ops = (array), .op_count = TN_COUNT(array)
@@ -83,6 +89,7 @@ static inline int tni_host_suffices(const tn_host *host, const char *needed) {
           ".asciz \"abi=" TNI_QUOTE(TN_ABI_MAJOR) "." TNI_QUOTE(TN_ABI_MINOR) "\"\n" \
           ".asciz \"needs_abi=" TN_NEEDS_ABI "\"\n" \
           ".asciz \"cpu=" TN_NEEDS_CPU "\"\n" \
+          ".asciz \"yields=" TN_YIELDS "\"\n" \
           "4: .balign 4\n" \
           ".popsection");
 #endif

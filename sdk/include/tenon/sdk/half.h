@@ -31,27 +31,35 @@ static inline float tn_bfloat16_to_float(uint16_t half) {
   return tni_float_from_bits((uint32_t)half << 16);
 }
 
-// Rounds to a 16-bit format with that many fraction bits. Going straight from double avoids
-// rounding twice.
+static inline int tni_is_nan(uint64_t double_bits) {
+  return double_bits << 1 > (uint64_t)0x7ff << 53;
+}
+
+// The exponent and fraction of the nearest value in a narrower format, as if its exponent had no
+// upper limit. Going straight from double avoids rounding twice.
+static inline uint64_t tni_round_magnitude(uint64_t double_bits, int fraction_bits, int bias) {
+  const uint64_t one = (uint64_t)1 << 52;
+  const int exponent = (int)(double_bits >> 52 & 0x7ffU) - 1023 + bias;
+  const int shift = 52 - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
+  if (shift > 53) {
+    return 0;
+  }
+  const uint64_t significand = (double_bits & (one - 1)) | one;
+  const uint64_t rounded =
+      (significand + ((uint64_t)1 << (shift - 1)) - 1 + (significand >> shift & 1)) >> shift;
+  // The leading one, and any carry out of the fraction, add to the exponent.
+  return rounded + (exponent < 1 ? 0 : (uint64_t)(exponent - 1) << fraction_bits);
+}
+
 static inline uint16_t tni_narrow_to_16_bits(double value, int fraction_bits) {
   uint64_t bits = 0;
   memcpy(&bits, &value, sizeof bits);
   const uint64_t sign = bits >> 48 & 0x8000U;
   const uint64_t infinity = 0x7fffU >> fraction_bits << fraction_bits;
-  const uint64_t one = (uint64_t)1 << 52;
-  if (bits << 1 > (uint64_t)0x7ff << 53) {
+  if (tni_is_nan(bits)) {
     return (uint16_t)(sign | infinity | 1U << (fraction_bits - 1));
   }
-  const int exponent = (int)(bits >> 52 & 0x7ffU) - 1023 + (1 << (14 - fraction_bits)) - 1;
-  const int shift = 52 - fraction_bits + (exponent < 1 ? 1 - exponent : 0);
-  if (shift > 53) {
-    return (uint16_t)sign;
-  }
-  const uint64_t significand = (bits & (one - 1)) | one;
-  const uint64_t rounded =
-      (significand + ((uint64_t)1 << (shift - 1)) - 1 + (significand >> shift & 1)) >> shift;
-  // The leading one, and any carry out of the fraction, add to the exponent.
-  const uint64_t result = rounded + (exponent < 1 ? 0 : (uint64_t)(exponent - 1) << fraction_bits);
+  const uint64_t result = tni_round_magnitude(bits, fraction_bits, (1 << (14 - fraction_bits)) - 1);
   return (uint16_t)(sign | (result < infinity ? result : infinity));
 }
 

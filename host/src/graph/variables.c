@@ -1,0 +1,228 @@
+// Variables: inputs of a graph that take the values of its outputs from one run to the next.
+#include "call/cache.h"
+#include "graph/run.h"
+
+#include <tenon/variables.h>
+
+// Nothing else ever has a reference to one of its values, except a kernel or a hook that has kept
+// one. So a run may update them in place.
+struct tn_variables {
+  tn_graph *graph;
+  tn_tensor *values[]; // by input; null for one that is no variable, or has no value yet
+};
+
+tn_status tn_graph_tie(tn_graph *graph, uint32_t input, uint32_t output) {
+  REQUIRE(graph);
+  TN_TRY(graph_require_unfinished(graph));
+  if (input >= graph->inputs.count || output >= graph->outputs.count) {
+    return invalid("the graph has no input %u, or no output %u", input, output);
+  }
+  struct graph_port *ports[] = {&graph->inputs.items[input], &graph->outputs.items[output]};
+  if (ports[0]->tie >= 0 || ports[1]->tie >= 0) {
+    return invalid("input '%s' or output '%s' is tied already", ports[0]->port.name,
+                   ports[1]->port.name);
+  }
+  ports[0]->tie = (int32_t)output;
+  ports[1]->tie = (int32_t)input;
+  return TN_OK;
+}
+
+int32_t tn_graph_tied_output(const tn_graph *graph, uint32_t input) {
+  return input < tn_graph_input_count(graph) ? graph->inputs.items[input].tie : -1;
+}
+
+void tn_variables_release(tn_variables *variables) {
+  if (!variables) {
+    return;
+  }
+  tn_graph *graph = variables->graph;
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    tensor_release(variables->values[i]);
+  }
+  DELETE(graph->runtime, variables);
+  tn_graph_release(graph);
+}
+
+static tn_status start_value(tn_context *context, const tn_graph_port *port,
+                             tn_tensor **out_value) {
+  if (port->preset) {
+    return dense_copy(context, NULL, port->preset, out_value);
+  }
+  bool is_whole = port->dtype != 0 && port->rank != TN_ANY_RANK;
+  for (int32_t axis = 0; axis < port->rank; axis++) {
+    is_whole = is_whole && port->shape[axis] >= 0;
+  }
+  return is_whole ? tensor_new_from(context->workspace.pool, port->dtype, (uint32_t)port->rank,
+                                    port->shape, NULL, (struct origin){0}, out_value)
+                  : TN_OK;
+}
+
+static tn_status start_values(tn_context *context, tn_variables *variables) {
+  const tn_graph *graph = variables->graph;
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    if (graph->inputs.items[i].tie >= 0) {
+      TN_TRY(start_value(context, &graph->inputs.items[i].port, &variables->values[i]));
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status require_runtime(const tn_context *context, const tn_graph *graph) {
+  return graph->runtime == context->runtime ? TN_OK
+                                            : invalid("the graph belongs to another runtime");
+}
+
+tn_status tn_variables_create(tn_context *context, tn_graph *graph, tn_variables **out_variables) {
+  REQUIRE(context && graph && out_variables);
+  TN_TRY(require_runtime(context, graph));
+  tn_variables *variables = memory_new(
+      &graph->runtime->platform, 1, sizeof *variables + graph->inputs.count * sizeof(tn_tensor *));
+  if (!variables) {
+    return out_of_memory();
+  }
+  variables->graph = graph_retain(graph);
+  tn_status status = context_begin(context);
+  if (status == TN_OK) {
+    status = context_end(context, start_values(context, variables));
+  }
+  if (status != TN_OK) {
+    tn_variables_release(variables);
+    return status;
+  }
+  atomic_store(&graph->finished, true);
+  *out_variables = variables;
+  return TN_OK;
+}
+
+static tn_status require_variable(const tn_context *context, const tn_variables *variables,
+                                  uint32_t input) {
+  TN_TRY(require_runtime(context, variables->graph));
+  return tn_graph_tied_output(variables->graph, input) >= 0
+             ? TN_OK
+             : invalid("input %u is no variable", input);
+}
+
+static tn_status require_value(const tn_variables *variables, uint32_t input) {
+  return variables->values[input]
+             ? TN_OK
+             : fail(TN_WRONG_STATE,
+                    "the variable '%s' has no value yet: its shape is open, so set one",
+                    variables->graph->inputs.items[input].port.name);
+}
+
+// On the context's device, if the values are there.
+static tn_status copy_value(tn_context *context, tn_tensor *source, tn_tensor **out_copy) {
+  struct target target;
+  TN_TRY(context_begin(context));
+  tn_status status = context_target(context, &context->setting, &target);
+  if (status == TN_OK) {
+    status = dense_copy(context, target.instance->space, source, out_copy);
+  }
+  return context_end(context, status);
+}
+
+tn_status tn_variables_set(tn_context *context, tn_variables *variables, uint32_t input,
+                           tn_tensor *value) {
+  REQUIRE(context && variables && value);
+  TN_TRY(require_variable(context, variables, input));
+  TN_TRY(require_tensor_of(context->runtime, value));
+  TN_TRY(check_port(&variables->graph->inputs.items[input].port, &value->layout.view));
+  tn_tensor *copy = NULL;
+  TN_TRY(copy_value(context, value, &copy));
+  tensor_release(variables->values[input]);
+  variables->values[input] = copy;
+  return TN_OK;
+}
+
+tn_status tn_variables_get(tn_context *context, tn_variables *variables, uint32_t input,
+                           tn_tensor **out_value) {
+  REQUIRE(context && variables && out_value);
+  TN_TRY(require_variable(context, variables, input));
+  TN_TRY(require_value(variables, input));
+  TN_TRY(copy_value(context, variables->values[input], out_value));
+  scope_adopt(&context->workspace, *out_value);
+  return TN_OK;
+}
+
+struct variables_run {
+  tn_variables *variables;
+  tn_tensor *const *inputs;
+  tn_tensor **outputs;
+};
+
+static tn_status gather_ports(const struct variables_run *run, tn_tensor **inputs,
+                              tn_tensor **outputs) {
+  const tn_graph *graph = run->variables->graph;
+  for (uint32_t i = 0; i < graph->inputs.count; i++) {
+    const struct graph_port *input = &graph->inputs.items[i];
+    inputs[i] = input->tie < 0 ? run->inputs[i] : run->variables->values[i];
+    if (input->tie < 0) {
+      continue;
+    }
+    TN_TRY(require_value(run->variables, i));
+    if (run->inputs[i] || run->outputs[input->tie]) {
+      return invalid("'%s' is a variable, so its slot and its output's must be null",
+                     input->port.name);
+    }
+  }
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    outputs[i] = run->outputs[i];
+  }
+  return TN_OK;
+}
+
+static tn_status run_with_ports(tn_context *context, const struct variables_run *run,
+                                tn_tensor **inputs, tn_tensor **outputs) {
+  tn_variables *variables = run->variables;
+  tn_graph *graph = variables->graph;
+  struct plan *plan = NULL;
+  TN_TRY(gather_ports(run, inputs, outputs));
+  TN_TRY(plan_for(context, graph, inputs, (uint32_t)graph->inputs.count, &plan));
+  const tn_status status = plan_run(&(struct run_request){.context = context,
+                                                          .graph = graph,
+                                                          .plan = plan,
+                                                          .inputs = inputs,
+                                                          .outputs = outputs,
+                                                          .owns_variables = true});
+  plan_release(plan);
+  spares_age(context->runtime);
+  TN_TRY(status);
+  for (size_t i = 0; i < graph->outputs.count; i++) {
+    const int32_t input = graph->outputs.items[i].tie;
+    if (input >= 0) {
+      tensor_release(variables->values[input]);
+      variables->values[input] = outputs[i];
+    } else if (!run->outputs[i]) {
+      run->outputs[i] = outputs[i];
+      scope_adopt(&context->workspace, outputs[i]);
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status run_variables(tn_context *context, const void *data) {
+  const struct variables_run *run = data;
+  const tn_graph *graph = run->variables->graph;
+  struct storage *memory = pool_memory(
+      context->workspace.pool, (graph->inputs.count + graph->outputs.count) * sizeof(tn_tensor *));
+  if (!memory) {
+    return TN_OUT_OF_MEMORY;
+  }
+  tn_tensor **ports = (tn_tensor **)memory->host;
+  const tn_status status = run_with_ports(context, run, ports, ports + graph->inputs.count);
+  storage_release(memory);
+  return status;
+}
+
+tn_status tn_variables_run(tn_context *context, tn_variables *variables, tn_tensor *const *inputs,
+                           uint32_t input_count, tn_tensor **outputs, uint32_t output_count) {
+  REQUIRE(context && variables && (inputs || input_count == 0) && (outputs || output_count == 0));
+  const tn_graph *graph = variables->graph;
+  TN_TRY(require_runtime(context, graph));
+  if (input_count != graph->inputs.count || output_count != graph->outputs.count) {
+    return invalid("the graph has %zu inputs and %zu outputs, not %u and %u", graph->inputs.count,
+                   graph->outputs.count, input_count, output_count);
+  }
+  return call_in_scope(context, NULL, 0, run_variables,
+                       &(struct variables_run){variables, inputs, outputs});
+}
