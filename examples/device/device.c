@@ -150,6 +150,13 @@ static tn_status export_memory(const tn_backend_call *call, void *handle, tn_mem
   return TN_OK;
 }
 
+// A queue runs in order, so another plugin's work needs nothing before or after it.
+static tn_status export_queue(const tn_backend_call *call, tn_native *native) {
+  native->kind = "toy_queue";
+  native->handle = queue_of(call->stream);
+  return TN_OK;
+}
+
 static const tn_format formats[] = {{.size = sizeof(tn_format), .kind = "toy_memory"}};
 
 const tn_device_def toy_device_def = {.size = sizeof(tn_device_def),
@@ -170,4 +177,5 @@ const tn_device_def toy_device_def = {.size = sizeof(tn_device_def),
                                       .import_memory = import_memory,
                                       .export_memory = export_memory,
                                       .import_event = import_event,
-                                      .export_event = export_event};
+                                      .export_event = export_event,
+                                      .export_queue = export_queue};

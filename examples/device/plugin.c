@@ -46,7 +46,7 @@ static tn_status start_plugin(tn_plugin_call *call) {
     return tn_out_of_memory(call);
   }
   plugin->table = (toy_table){sizeof(toy_table),
-                              1,
+                              2,
                               plugin,
                               stats,
                               toy_bind,
@@ -59,7 +59,9 @@ static tn_status start_plugin(tn_plugin_call *call) {
                               toy_read,
                               toy_record,
                               toy_event_wait,
-                              toy_destroy_event};
+                              toy_destroy_event,
+                              toy_launch,
+                              toy_address};
   call->plugin_state = plugin;
   return TN_OK;
 }
@@ -99,6 +101,10 @@ static void leave(const tn_backend_call *call) {
 }
 
 static void *get_native(const tn_backend_call *call, const char *kind) {
+  struct plugin *plugin = call->plugin_state;
+  if (strcmp(kind, TOY_TABLE) == 0) {
+    return &plugin->table;
+  }
   return strcmp(kind, "toy_device") == 0 ? call->backend_state : NULL;
 }
 

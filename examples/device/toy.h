@@ -1,7 +1,7 @@
-// What the toy backend offers applications, beyond Tenon's own API.
+// What the toy backend offers applications and other plugins, beyond Tenon's own API.
 //
-// Native kinds: "toy_device" (from tn_backend_get_native), "toy_queue" (to bind as a stream),
-// "toy_event" and "toy_memory" (to import and export).
+// Native kinds: "toy_device" (from tn_backend_get_native), "toy_queue" (to bind as a stream, and
+// from `get_native_queue`), "toy_event" and "toy_memory" (to import and export).
 #ifndef TOY_H
 #define TOY_H
 
@@ -17,7 +17,8 @@ typedef struct toy_stats {
   int64_t resident_bytes;
 } toy_stats;
 
-// From tn_backend_get_table, version 1. A real vendor's driver would be a library of its own.
+// From tn_backend_get_table or `get_parent_table`, version 2. A kernel gets it from `get_native`,
+// under the same name. A real vendor's driver would be a library of its own.
 typedef struct toy_table {
   uint32_t size;
   uint32_t version;
@@ -36,6 +37,9 @@ typedef struct toy_table {
   toy_result (*record)(toy_queue *queue, toy_event **out_event);
   const char *(*event_wait)(toy_event *event);
   void (*destroy_event)(toy_event *event);
+  // Since version 2.
+  toy_result (*launch)(toy_queue *queue, toy_program *program, const void *arguments, size_t size);
+  char *(*address)(toy_device *device, toy_memory *memory, size_t offset, size_t bytes);
 } toy_table;
 
 #endif

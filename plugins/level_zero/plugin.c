@@ -25,7 +25,8 @@ static const tn_device_def device = {.size = sizeof device,
                                      .release_import = lz_release_import,
                                      .export_memory = lz_export_memory,
                                      .import_event = lz_import_event,
-                                     .export_event = lz_export_event};
+                                     .export_event = lz_export_event,
+                                     .export_queue = lz_export_queue};
 
 // clang-format off
 static const tn_backend_def backends[] = {

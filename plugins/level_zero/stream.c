@@ -197,6 +197,16 @@ tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list) 
   return TN_OK;
 }
 
+// Whatever the stream is given next starts with a barrier, and so does its next event. That orders
+// another plugin's command exactly as it does ours.
+tn_status lz_export_queue(const tn_backend_call *call, tn_native *native) {
+  ze_command_list_handle_t list = NULL;
+  TN_TRY(lz_stream_next(call->stream, &list));
+  native->kind = TN_ZE_COMMAND_LIST;
+  native->handle = list;
+  return TN_OK;
+}
+
 tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block) {
   TN_TRY(make_room(stream));
   TN_TRY(tn_pool_take(&stream->device->staging, bytes, out_block));

@@ -79,6 +79,21 @@ static void destroy_event(const tn_backend_call *call, void *event) {
   drv_event_destroy(event);
 }
 
+// With these two, other plugins can add kernels to this backend. FILL IN: document the two kinds.
+static tn_status export_memory(const tn_backend_call *call, void *handle, tn_memory *memory) {
+  (void)call;
+  memory->kind = BACKEND_NAME "_address";
+  memory->handle = handle;
+  return TN_OK;
+}
+
+// If your queues may reorder their work, put a barrier here and another before the next command.
+static tn_status export_queue(const tn_backend_call *call, tn_native *native) {
+  native->kind = BACKEND_NAME "_queue";
+  native->handle = call->stream;
+  return TN_OK;
+}
+
 const tn_device_def backend_device = {
     .size = sizeof(tn_device_def),
     .allocate = allocate,
@@ -92,4 +107,6 @@ const tn_device_def backend_device = {
     .wait_event = wait_event,
     .event_done = event_done,
     .destroy_event = destroy_event,
+    .export_memory = export_memory,
+    .export_queue = export_queue,
 };

@@ -1,10 +1,11 @@
-// What an application can exchange with the level_zero backend. There is nothing to link.
+// What applications and plugins can exchange with the level_zero backend. There is nothing to link.
 #ifndef TENON_LEVEL_ZERO_H
 #define TENON_LEVEL_ZERO_H
 
 #include <stdint.h>
 
-// Kinds for tn_backend_set_native and tn_backend_get_native.
+// Kinds for tn_backend_set_native and tn_backend_get_native, and for a plugin's `get_native` and
+// `get_parent_native`.
 #define TN_ZE_DRIVER "ze_driver"
 #define TN_ZE_CONTEXT "ze_context"
 #define TN_ZE_DEVICE "ze_device"
@@ -14,7 +15,7 @@
 #define TN_ZE_IMMEDIATE_LIST "ze_immediate_list"
 
 // The kind that a kernel gets from `get_native_queue`: an open list, which may be an immediate one.
-// Append one command to it, and neither close nor reset it.
+// Append one command to it before you call the host again, and neither close nor reset it.
 #define TN_ZE_COMMAND_LIST "ze_command_list"
 
 // The kind of an event. One of the application's must come from a host-visible pool.
