@@ -3,24 +3,46 @@
 
 #include <sized.h>
 
-// Host memory that stands in for a view, so that a mistaken kernel can run to its end.
+// Zeroed host memory that stands in for the device's, so that a mistaken kernel can run to its end.
+// A run has one for each view that it asked for, whichever of its threads asked.
 struct decoy {
   struct decoy *next;
-  const tn_view *view;
+  const tn_view *view; // null for the scratch memory
   char *first_element;
 };
 
+// Null unless this is the `run` of a kernel on a device.
+static struct execution *running_on_device(const tn_call *call) {
+  const struct frame *frame = call ? call->frame : NULL;
+  struct execution *execution = frame && frame->phase == PHASE_RUN ? frame->execution : NULL;
+  return execution && execution->stream ? execution : NULL;
+}
+
+static tn_status host_access_failure(const struct execution *execution) {
+  return fail(
+      TN_BAD_PLUGIN,
+      "the kernel is written for host memory, but its tensors are on %s; register it on a CPU "
+      "backend, or queue its work with get_native_memory and get_native_queue",
+      space_name(execution->binding->space));
+}
+
+// A run that has been lent decoys is refused: its scratch memory is no longer the device's.
 static tn_status execution_on_device(const tn_call *call, struct execution **out_execution) {
-  const struct frame *frame = call->frame;
-  *out_execution = frame->phase == PHASE_RUN ? frame->execution : NULL;
-  return *out_execution && (*out_execution)->stream
-             ? TN_OK
-             : fail(TN_WRONG_STATE,
-                    "only the run function of a kernel on a device has native objects");
+  *out_execution = running_on_device(call);
+  if (!*out_execution) {
+    return fail(TN_WRONG_STATE, "only the run function of a kernel on a device has native objects");
+  }
+  return atomic_load(&(*out_execution)->used_host_memory) ? host_access_failure(*out_execution)
+                                                          : TN_OK;
 }
 
 static tn_backend_call device_call(const struct execution *execution) {
   return instance_call(execution->binding->kernel.instance->root, execution->stream->handle);
+}
+
+// From the first element to the end of the storage.
+static uint64_t bytes_from(const tn_view *view) {
+  return view->tensor ? view->tensor->storage->bytes - (uint64_t)view->tensor->offset : 0;
 }
 
 tn_status host_get_native_memory(const tn_call *call, const tn_view *view, tn_memory *out_memory) {
@@ -42,6 +64,7 @@ tn_status host_get_native_memory(const tn_call *call, const tn_view *view, tn_me
                       .offset = view ? view->offset : 0};
   const tn_backend_call backend = device_call(execution);
   TN_TRY(plugin_status(space->device->export_memory(&backend, handle, &memory)));
+  memory.bytes = memory.offset + (view ? bytes_from(view) : call->scratch_size);
   (void)sized_write(out_memory, &memory);
   return TN_OK;
 }
@@ -62,42 +85,67 @@ tn_status host_get_native_queue(const tn_call *call, tn_native *out_queue) {
   return TN_OK;
 }
 
-static struct decoy *new_decoy(const tn_platform *platform, const tn_view *view) {
-  struct layout layout;
+static struct decoy *new_decoy(const struct execution *execution, const tn_view *view) {
+  struct layout layout = {.high = (int64_t)execution->binding->kernel.frame.call.scratch_size};
   int64_t dims[2 * TN_MAX_RANK];
-  if (layout_init(&layout, dims, view->dtype, view->rank, view->shape, view->strides) != TN_OK) {
+  if (view &&
+      layout_init(&layout, dims, view->dtype, view->rank, view->shape, view->strides) != TN_OK) {
     return NULL;
   }
-  struct decoy *decoy = memory_new(platform, 1, CACHE_LINE + (size_t)(layout.high - layout.low));
+  const size_t bytes = CACHE_LINE + (size_t)(layout.high - layout.low);
+  struct decoy *decoy = memory_aligned(&execution->context->runtime->platform, bytes);
   if (decoy) {
+    memset(decoy, 0, bytes);
     decoy->view = view;
     decoy->first_element = (char *)decoy + CACHE_LINE - layout.low;
   }
   return decoy;
 }
 
+static struct decoy *find_decoy(struct decoy *decoy, const tn_view *view) {
+  while (decoy && decoy->view != view) {
+    decoy = decoy->next;
+  }
+  return decoy;
+}
+
+static void *lend_decoy(struct execution *execution, const tn_view *view) {
+  struct decoy *first = atomic_load(&execution->decoys);
+  struct decoy *made = NULL;
+  const struct decoy *found = NULL;
+  while (!(found = find_decoy(first, view))) {
+    made = made ? made : new_decoy(execution, view);
+    if (!made) {
+      return NULL;
+    }
+    made->next = first;
+    if (atomic_compare_exchange_strong(&execution->decoys, &first, made)) {
+      return made->first_element;
+    }
+  }
+  DELETE(execution->context->runtime, made);
+  return found->first_element;
+}
+
+// Such a kernel will also take its scratch memory's handle for an address, and write over the
+// device's own records. Only the first thread stores, so the others may read the field plainly.
+static void replace_scratch(struct execution *execution, tn_call *call) {
+  void *current = __atomic_load_n(&call->scratch, __ATOMIC_ACQUIRE);
+  void *decoy = current ? lend_decoy(execution, NULL) : NULL;
+  if (current != decoy) {
+    (void)__atomic_compare_exchange_n(&call->scratch, &current, decoy, false, __ATOMIC_ACQ_REL,
+                                      __ATOMIC_ACQUIRE);
+  }
+}
+
 void *host_report_host_access(const tn_call *call, const tn_view *view) {
-  const struct frame *frame = call ? call->frame : NULL;
-  struct execution *execution = frame && frame->phase == PHASE_RUN ? frame->execution : NULL;
+  struct execution *execution = running_on_device(call);
   if (!execution || !view) {
     return NULL;
   }
   atomic_store(&execution->used_host_memory, true);
-  struct decoy *decoy = atomic_load(&execution->decoys);
-  while (decoy && decoy->view != view) {
-    decoy = decoy->next;
-  }
-  if (decoy) {
-    return decoy->first_element;
-  }
-  decoy = new_decoy(&execution->context->runtime->platform, view);
-  if (!decoy) {
-    return NULL;
-  }
-  decoy->next = atomic_load(&execution->decoys);
-  while (!atomic_compare_exchange_weak(&execution->decoys, &decoy->next, decoy)) {
-  }
-  return decoy->first_element;
+  replace_scratch(execution, &((struct frame *)call->frame)->call);
+  return lend_decoy(execution, view);
 }
 
 tn_status host_access_status(struct execution *execution, tn_status status) {
@@ -108,9 +156,5 @@ tn_status host_access_status(struct execution *execution, tn_status status) {
     next = decoy->next;
     DELETE(execution->context->runtime, decoy);
   }
-  return fail(
-      TN_BAD_PLUGIN,
-      "the kernel is written for host memory, but its tensors are on %s; register it on a CPU "
-      "backend, or queue its work with get_native_memory and get_native_queue",
-      space_name(execution->binding->space));
+  return host_access_failure(execution);
 }
