@@ -56,7 +56,9 @@ function(tenon_add_driver_suite name)
 endfunction()
 
 tenon_add_spirv(${CMAKE_CURRENT_BINARY_DIR}/twice ${CMAKE_CURRENT_SOURCE_DIR}/twice.cl)
-tenon_add_driver_suite(level_zero_driver_rules rules_test.c twice.spv)
+add_custom_target(level_zero_twice DEPENDS twice.spv)
+tenon_add_driver_suite(level_zero_driver_rules rules_test.c)
+add_dependencies(test_level_zero_driver_rules level_zero_twice)
 target_compile_definitions(test_level_zero_driver_rules PRIVATE
   TWICE="${CMAKE_CURRENT_BINARY_DIR}/twice.spv")
 tenon_add_driver_test(level_zero_driver_run ${CMAKE_CURRENT_SOURCE_DIR}/run_test.sh)

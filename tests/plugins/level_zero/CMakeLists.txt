@@ -27,6 +27,16 @@ if(TARGET tenon_cli)
     --backend level_zero:1 --seed 2 --case-count 24 LABELS slow)
   tenon_add_driver_test(level_zero_example ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh
     $<TARGET_FILE:level_zero_image>)
+  tenon_add_driver_test(level_zero_kernel_example
+    ${CMAKE_CURRENT_SOURCE_DIR}/kernel_example_test.sh)
+  tenon_add_driver_test(level_zero_misplaced ${PROJECT_SOURCE_DIR}/tests/examples/misplaced level_zero)
+
+  tenon_add_driver_suite(level_zero_native native_test.c LIBRARIES level_zero_test_support
+    LABELS threads)
+  target_compile_definitions(test_level_zero_native PRIVATE
+    EXAMPLE="$<TARGET_FILE:example_gpu_softmax>"
+    TWICE="${PROJECT_BINARY_DIR}/tests/level_zero_driver/twice.spv")
+  add_dependencies(test_level_zero_native example_gpu_softmax level_zero_twice)
 
   tenon_add_driver_suite(level_zero_embedded_model embedded_test.c
     LIBRARIES level_zero_test_support Tenon::onnx)
