@@ -19,11 +19,11 @@ if(TARGET tenon_cli)
   tenon_add_driver_test(level_zero_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
   tenon_add_driver_test(level_zero_command ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh)
   set(conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance_test.sh)
-  tenon_add_driver_test(level_zero_conformance ${conformance} 403 --backend level_zero --case-count 12)
-  tenon_add_driver_test(level_zero_conformance_in_full ${conformance} 403 --backend level_zero
+  tenon_add_driver_test(level_zero_conformance ${conformance} 483 --backend level_zero --case-count 12)
+  tenon_add_driver_test(level_zero_conformance_in_full ${conformance} 483 --backend level_zero
     LABELS slow)
   # It declines the float64 cases.
-  tenon_add_driver_test(level_zero_conformance_of_the_lesser_gpu ${conformance} 388
+  tenon_add_driver_test(level_zero_conformance_of_the_lesser_gpu ${conformance} 468
     --backend level_zero:1 --seed 2 --case-count 24 LABELS slow)
   tenon_add_driver_test(level_zero_example ${CMAKE_CURRENT_SOURCE_DIR}/example_test.sh
     $<TARGET_FILE:level_zero_image>)

@@ -20,7 +20,11 @@ complaints() {
 
 complaints "$1" tgllp | grep -q spill || fail "ocloc does not report the spill in $1"
 
-for module in "$modules"/*.spv "$TENON_BUILD_DIR"/examples/level_zero_kernel/*.spv; do
+set -- "$modules"/*.spv
+example=$TENON_BUILD_DIR/examples/level_zero_kernel/softmax.spv
+[ ! -e "$example" ] || set -- "$@" "$example" # it is left out with the ONNX importer
+
+for module; do
   spirv-val --target-env opencl2.2 "$module"
   spirv-dis "$module" >text
   if grep 'LinkageAttributes.*Import' text | grep -v __spirv_BuiltIn; then
