@@ -24,6 +24,7 @@ typedef struct check_run {
   position *cases;
   size_t case_count;
   size_t next;
+  size_t recorded; // 1 more than the last group that has a result
   process worker;
   tn_check_report *report;
 } check_run;
@@ -183,7 +184,8 @@ static void add_type(tn_check_group *g, tn_dtype dtype) {
 static tn_status record(check_run *r, const verdict *v, double seconds) {
   tn_check_report *report = r->report;
   const position *at = &r->cases[r->next];
-  if (r->next == 0 || at->group != at[-1].group) {
+  if (r->recorded != at->group + 1) {
+    r->recorded = at->group + 1;
     report->groups[report->group_count++] = r->groups[at->group].summary;
   }
   tn_check_group *g = &report->groups[report->group_count - 1];
@@ -202,10 +204,6 @@ static tn_status record(check_run *r, const verdict *v, double seconds) {
   if (v->outcome == TN_CHECK_PASSED && v->dtype) {
     add_type(g, v->dtype);
   }
-  const tn_check_options *options = r->session.options;
-  if (options->progress) {
-    options->progress(result, report->result_count, r->case_count, options->progress_data);
-  }
   return TN_OK;
 }
 
@@ -220,7 +218,16 @@ static tn_status run_cases(check_run *r) {
     } else {
       message_add(&v.message, "not run, after %d cases of its group hung", MOST_HANGS);
     }
-    TN_TRY(record(r, &v, seconds_now() - start));
+    const bool counts = !v.is_moot || v.outcome == TN_CHECK_FAILED;
+    if (counts) {
+      TN_TRY(record(r, &v, seconds_now() - start));
+    }
+    const tn_check_options *options = r->session.options;
+    if (options->progress) {
+      const tn_check_result *result =
+          counts ? &r->report->results[r->report->result_count - 1] : NULL;
+      options->progress(result, r->next + 1, r->case_count, options->progress_data);
+    }
   }
   return TN_OK;
 }

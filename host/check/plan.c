@@ -118,7 +118,7 @@ static void add_kernel(const check_planner *p, const group *base, const tn_kerne
   group g = new_group(base, TN_CHECK_KERNEL, "", kernel->op, cases_or(p, KERNEL_CASES));
   SET(g.plugin, "%s", kernel->plugin);
   SET(g.kernel, "%s", kernel->name);
-  SET(g.outdated, "%s", kernel->outdated);
+  SET(g.summary.outdated, "%s", kernel->outdated);
   g.kernel_flags = kernel->flags;
   if (namesakes > 0) {
     SET(g.summary.name, "%.100s/%.100s.%u", base->backend, kernel->op, namesakes + 1);

@@ -5,8 +5,12 @@ endif()
 tenon_add_test(check kit_test.c mistakes_test.c LIBRARIES tenon_test_command)
 tenon_add_test(check_backends backends_test.c LIBRARIES tenon_test_command)
 tenon_add_fixture(check_own_op own_op.c)
-add_dependencies(test_check tenon_plugin_reference fixture_check_own_op)
-add_dependencies(test_check_backends tenon_plugin_reference)
+tenon_add_fixture(check_only_pieces own_op.c DEFINITIONS FACTOR=2 KERNEL_COUNT=0)
+tenon_add_fixture(check_wrong_pieces own_op.c DEFINITIONS FACTOR=3)
+add_dependencies(test_check
+  tenon_plugin_reference fixture_check_own_op fixture_check_only_pieces fixture_check_wrong_pieces
+  fixture_elder_backend fixture_elder_kernel)
+add_dependencies(test_check_backends tenon_plugin_reference fixture_core)
 
 function(add_broken_plugins source)
   foreach(mistake ${ARGN})

@@ -26,11 +26,20 @@ static bool is_at_fault_itself(const json_t *failure) {
 
 TestSuite(reference, .init = enter_scratch, .fini = leave_command);
 
-// It is its own oracle here, so this says nothing of its values. The published cases judge those.
+// It is its own oracle here, so this judges its decompositions' values but not its kernels'. The
+// published cases judge those.
 Test(reference, keeps_the_kernel_contract_on_every_generated_case) {
   const json_t *report = tenon_json("check --backend reference --case-count 32");
-  cr_assert_eq(number_of(report, "passed"), 90 * 32);
+  cr_assert_eq(number_of(report, "passed"), (91 + 62) * 32); // kernels and decompositions
   cr_assert_eq(number_of(report, "skipped"), 0);
+}
+
+Test(reference, every_decomposition_ends_in_the_core_ops) {
+  const json_t *report =
+      tenon_json("check --case pieces --case-count 8 --plugin '" FIXTURE("core") "'");
+  const json_t *groups = json_object_get(report, "coverage");
+  // Those of Constant, ConstantOfShape, Dropout, Range, Shape, Size and Tile need no kernel.
+  cr_assert_eq(json_array_size(groups), 62 - 7);
 }
 
 Test(reference, passes_onnxs_node_cases_but_those_that_contradict_the_text) {

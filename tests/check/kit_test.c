@@ -99,3 +99,26 @@ Test(kit, a_plugins_own_op_is_tested_by_the_cases_beside_it) {
   tenon(1, "check --plugin libown.so");
   assert_says("reference/wrong: test_data_set_0, output 0: element [0] is 6, but should be 7");
 }
+
+Test(kit, an_op_with_only_a_decomposition_is_tested_by_its_cases) {
+  cr_assert_eq(shell("cp '%s' libown.so", FIXTURE("check_only_pieces")), 0);
+  ship_case("right", 6);
+  tenon(0, "check --plugin libown.so --json");
+  cr_assert_eq(count_of("passed"), 1);
+}
+
+Test(kit, a_wrong_decomposition_fails_though_the_kernel_is_right) {
+  cr_assert_eq(shell("cp '%s' libown.so", FIXTURE("check_wrong_pieces")), 0);
+  ship_case("right", 6);
+  tenon(1, "check --plugin libown.so");
+  assert_says(
+      "reference/pieces/right: test_data_set_0, output 0: element [0] is 9, but should be 6");
+  assert_says("1 passed, 1 failed");
+}
+
+Test(kit, a_kernel_that_is_passed_by_for_its_revision_is_told_the_cure) {
+  tenon(1, "check --plugin '" FIXTURE("elder_kernel") "'");
+  assert_says("rebuild it, or set .revision = 1");
+  tenon(0, "check --case Cast --plugin '" FIXTURE("elder_backend") "'");
+  assert_says("once it serves them, set .revision = 1");
+}

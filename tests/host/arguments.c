@@ -212,6 +212,63 @@ Test(arguments, null_for_a_graph) {
   tn_graph_release(graph);
 }
 
+Test(arguments, null_for_a_question_about_a_graph) {
+  tn_graph *graph = negation();
+  tn_graph *pieces = NULL;
+  const tn_view *view = tn_tensor_describe(x);
+  EACH_OF_QUERY(tn_graph_list_nodes(NEEDED(graph), NEEDED(&list)));
+  EACH_OF_QUERY(
+      tn_graph_explain_pieces(NEEDED(context), NEEDED(graph), NEEDED(&x), 1, NEEDED(&list)));
+  EACH_OF_QUERY(tn_graph_infer(NEEDED(context), NEEDED(graph), NEEDED(&view), 1, EITHER(1, -1),
+                               NEEDED(&list)));
+  EACH_OF_QUERY(tn_graph_advise(NEEDED(context), NEEDED(graph), NEEDED(&view), 1, EITHER(1, -1),
+                                NEEDED(&list)));
+  SPOIL_EACH(tn_graph_from_decomposition(NEEDED(context), NEEDED("Neg"),
+                                         NEEDED((tn_tensor *[]){NEEDED(x)}), 1, NO_ATTRS, 1,
+                                         NEEDED(&pieces)));
+  cr_assert(tn_graph_input_value(NULL, 0) == TN_NO_VALUE &&
+            tn_graph_output_value(graph, 1) == TN_NO_VALUE);
+  cr_assert(!tn_graph_constant(NULL, 0) && !tn_graph_constant(graph, -1) &&
+            !tn_graph_constant(graph, 99));
+  tn_graph_release(pieces);
+  tn_graph_release(graph);
+}
+
+Test(arguments, null_for_a_branch) {
+  tn_graph *graph = new_graph();
+  tn_graph *body = negation();
+  const tn_value_id in = add_input(graph, "x");
+  tn_value_id out = 0;
+  SPOIL_EACH(tn_graph_add_control(NEEDED(graph),
+                                  NEEDED(&(tn_control){.size = sizeof(tn_control),
+                                                       .kind = EITHER(TN_CONTROL_IF, 9),
+                                                       .body = NEEDED(body),
+                                                       .else_body = NEEDED(body),
+                                                       .capture_count = EITHER(1, 3)}),
+                                  NULL, NEEDED((tn_value_id[]){in, EITHER(in, 99)}), 2,
+                                  NEEDED(&out), 1));
+  tn_graph_release(body);
+  tn_graph_release(graph);
+}
+
+Test(arguments, null_for_variables) {
+  tn_graph *graph = negation();
+  tn_variables *set = NULL;
+  tn_tensor *none = NULL;
+  tn_tensor *got = NULL;
+  SPOIL_EACH(tn_graph_tie(NEEDED(graph), EITHER(0, 1), EITHER(0, 1)));
+  cr_assert(tn_graph_tied_output(graph, 0) == 0 && tn_graph_tied_output(NULL, 0) == -1);
+  SPOIL_EACH(tn_variables_create(NEEDED(context), NEEDED(graph), NEEDED(&set)));
+  SPOIL_EACH(tn_variables_set(NEEDED(context), NEEDED(set), EITHER(0, 1), NEEDED(x)));
+  SPOIL_EACH(tn_variables_run(NEEDED(context), NEEDED(set), NEEDED(&none), EITHER(1, 0),
+                              NEEDED(&none), EITHER(1, 0)));
+  SPOIL_EACH(tn_variables_get(NEEDED(context), NEEDED(set), EITHER(0, 1), NEEDED(&got)));
+  assert_floats(got, -1, -2);
+  tn_graph_release(graph);
+  tn_variables_release(set);
+  tn_variables_release(NULL);
+}
+
 static const tn_manifest *empty_entry(const tn_host *host) {
   (void)host;
   static const tn_manifest manifest = {.size = sizeof manifest, .name = "empty"};

@@ -101,6 +101,54 @@ static void call_plan_and_replace(void) {
   stop_clean();
 }
 
+// Inputs: a limit and x. Its loop takes the Softmax of x that many times, in float16.
+static void build_loop(void) {
+  const tn_graph_port port = {.size = sizeof port, .name = "x", .rank = TN_ANY_RANK};
+  tn_graph *body = NULL;
+  STEP(tn_graph_create(runtime, &body));
+  for (int i = 0; i < 3; i++) {
+    STEP(tn_graph_add_input(body, &port, &values[i]));
+  }
+  STEP(tn_graph_add_node(body, "Cast", NULL, &values[2], 1, ATTRS(TN_INT_ATTR("to", 10)),
+                         &values[3], 1));
+  STEP(tn_graph_add_node(body, "Softmax", NULL, &values[3], 1, NO_ATTRS, &values[4], 1));
+  STEP(tn_graph_add_node(body, "Cast", NULL, &values[4], 1, ATTRS(TN_INT_ATTR("to", 1)), &values[5],
+                         1));
+  STEP(tn_graph_add_output(body, &port, values[1]));
+  STEP(tn_graph_add_output(body, &port, values[5]));
+  STEP(tn_graph_add_output(body, &port, values[2]));
+  STEP(tn_graph_create(runtime, &graph));
+  STEP(tn_graph_add_input(graph, &port, &values[0]));
+  STEP(tn_graph_add_input(graph, &port, &values[1]));
+  const tn_control loop = {.size = sizeof loop, .kind = TN_CONTROL_LOOP, .body = body};
+  STEP(tn_graph_add_control(graph, &loop, NULL, IDS(values[0], TN_NO_VALUE, values[1]), &values[2],
+                            2));
+  STEP(tn_graph_add_output(graph, &port, values[2]));
+  tn_graph_release(body);
+}
+
+static void loop_over_pieces(void) {
+  tn_tensor *limit = NULL;
+  tn_variables *set = NULL;
+  start(STRINGS(BUNDLED("reference"), FIXTURE("core")), NULL, "core");
+  STEP(tn_tensor_create(context, TN_INT64, 0, NULL, &(int64_t){2}, &limit));
+  STEP(tn_tensor_create(context, TN_FLOAT32, SHAPE(1, 4), NULL, &weight));
+  y = NULL;
+  STEP(yields(4, tn_call_by_name(context, "Abs", &x, 1, NO_ATTRS, &y, 1)));
+  build_loop();
+  STEP(tn_graph_tie(graph, 1, 0));
+  STEP(tn_variables_create(context, graph, &set));
+  STEP(tn_variables_set(context, set, 1, weight));
+  STEP(tn_variables_run(context, set, TENSORS(limit, NULL), TENSORS(NULL)));
+  STEP(yields(0.25F, tn_variables_get(context, set, 1, &y)));
+  QUERY(tn_graph_explain_pieces(context, graph, TENSORS(limit, weight), &list));
+  QUERY(tn_graph_advise(context, graph, NULL, 0, 1, &list));
+  QUERY(tn_graph_list_nodes(graph, &list));
+  tn_variables_release(set);
+  tn_graph_release(graph);
+  stop_clean();
+}
+
 static tn_status add_and_lend(tn_tensor *addend, tn_export **out_export) {
   y = NULL;
   TN_TRY(tn_call_by_name(context, "Add", TENSORS(x, addend), NO_ATTRS, &y, 1));
@@ -198,6 +246,10 @@ Test(exhaustion, while_calling_planning_and_replacing) {
 
 Test(exhaustion, while_sharing_memory_and_shutting_down) {
   exhaust(share_memory);
+}
+
+Test(exhaustion, while_decomposing_looping_and_keeping_variables) {
+  exhaust(loop_over_pieces);
 }
 
 Test(exhaustion, while_discovering_registering_and_asking) {

@@ -210,9 +210,50 @@ tn_tensor *run_graph(tn_graph *graph, tn_tensor *const *inputs, uint32_t count) 
   return output;
 }
 
+tn_value_id add_node_with(tn_graph *graph, const char *op, const tn_value_id *inputs,
+                          uint32_t count, const tn_attr *attrs, uint32_t attr_count) {
+  tn_value_id value = 0;
+  assert_ok(tn_graph_add_node(graph, op, NULL, inputs, count, attrs, attr_count, &value, 1));
+  return value;
+}
+
+tn_value_id add_cast(tn_graph *graph, tn_value_id value, tn_dtype dtype) {
+  return add_node_with(graph, "Cast", IDS(value),
+                       ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype))));
+}
+
+tn_tensor *scalar(int64_t value) {
+  return tensor_of(TN_INT64, 0, NULL, &value);
+}
+
+tn_tensor *truth(bool value) {
+  return tensor_of(TN_BOOL, 0, NULL, &value);
+}
+
+tn_tensor *cast(tn_tensor *tensor, tn_dtype dtype) {
+  return call_op("Cast", TENSORS(tensor), ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype))));
+}
+
+const char *pieces_of(tn_graph *graph, tn_tensor *const *inputs, uint32_t count) {
+  static char text[4096];
+  tn_list *list = NULL;
+  size_t length = 0;
+  text[0] = '\0';
+  assert_ok(tn_graph_explain_pieces(context, graph, inputs, count, &list));
+  for (size_t i = 0; i < tn_list_count(list) && length < sizeof text; i++) {
+    const tn_node_info *node = tn_list_at(list, i);
+    if (node->placement != TN_PLACED_VIEW && node->placement != TN_PLACED_FOLDED) {
+      length += (size_t)snprintf(text + length, sizeof text - length, "%s%s@%s", length ? " " : "",
+                                 node->op, node->backend);
+    }
+  }
+  tn_list_release(list);
+  return text;
+}
+
 const char *placements(tn_graph *graph, tn_tensor *const *inputs, uint32_t count) {
-  static const char *const names[] = {"",       "kernel", "region", "view",
-                                      "folded", "unused", "dynamic"};
+  static const char *const names[] = {"",       "kernel",  "region", "view",    "folded",
+                                      "unused", "dynamic", "pieces", "control", "nowhere"};
   static char text[1024];
   tn_list *list = NULL;
   size_t length = 0;

@@ -71,6 +71,15 @@ tn_value_id add_input(tn_graph *graph, const char *name);
 tn_value_id add_constant(tn_graph *graph, tn_tensor *tensor);
 tn_value_id add_node(tn_graph *graph, const char *op, const tn_value_id *inputs, uint32_t count);
 void add_output(tn_graph *graph, tn_value_id value);
+tn_value_id add_node_with(tn_graph *graph, const char *op, const tn_value_id *inputs,
+                          uint32_t count, const tn_attr *attrs, uint32_t attr_count);
+tn_value_id add_cast(tn_graph *graph, tn_value_id value, tn_dtype dtype);
+// The ops that run in place of the graph's nodes, as "op@backend" between spaces. Views and what is
+// folded are left out.
+const char *pieces_of(tn_graph *graph, tn_tensor *const *inputs, uint32_t count);
+tn_tensor *scalar(int64_t value);
+tn_tensor *truth(bool value);
+tn_tensor *cast(tn_tensor *tensor, tn_dtype dtype);
 // Runs a graph of one output.
 tn_tensor *run_graph(tn_graph *graph, tn_tensor *const *inputs, uint32_t count);
 // "kernel@backend" and so on for each node, between spaces.

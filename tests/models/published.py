@@ -1,4 +1,4 @@
-"""A published model agrees with ONNX Runtime, and its heavy ops run on vector code.
+"""A published model agrees with ONNX Runtime, on vector code and on the core ops alone.
 
 The arguments are the model's name and the command that get_model.py printed for it.
 """
@@ -46,8 +46,12 @@ def main(name, command):
         assert_on_vector_code(report["nodes"])
         assert_not_decomposed(report["nodes"])
 
+    inputs = MODELS[name].inputs(*SIZES[0])
+    core = "--plugin", BUILD / "tests/fixtures/core.so", "--backend", "core", "--no-fallback"
+    outputs, _ = run_tenon(model, inputs, *core)
+    assert_agree(f"{name} on the core ops alone", outputs, run_peer(model, inputs))
+
     if name in SMALL_MODELS:
-        inputs = MODELS[name].inputs(*SIZES[0])
         with tempfile.TemporaryDirectory(dir=BUILD) as tree:
             copy_without_onednn(Path(tree))
             outputs, report = run_tenon(model, inputs, tree=Path(tree))

@@ -20,8 +20,7 @@ typedef struct group {
   char kernel[NAME_SIZE];
   char path[PATH_MAX];               // of a case's folder, or of a plugin
   char obstacle[TN_CHECK_NAME_SIZE]; // why its cases must be skipped
-  char
-      outdated[TN_CHECK_NAME_SIZE]; // which calls pass the kernel by for its revision, and the cure
+
   tn_dtype types[MAX_TYPES];
   uint32_t kernel_flags;
   bool updates;   // its op's first output may be the first input, updated in place
@@ -33,6 +32,7 @@ typedef struct group {
 
 typedef struct verdict {
   tn_check_outcome outcome;
+  bool is_moot; // the case says nothing of the subject, and is left out of the report
   tn_dtype dtype;
   check_message description;
   check_message message;

@@ -128,6 +128,9 @@ static void print_cases(const tn_check_report *found, const json_t *report, bool
 
 // Why the group's first case that was skipped was, or what one that passed has to say.
 static json_t *note_of(const tn_check_report *found, size_t group) {
+  if (found->groups[group].outdated[0] && found->groups[group].counts[TN_CHECK_SKIPPED] != 0) {
+    return json_text(found->groups[group].outdated);
+  }
   for (size_t i = 0; i < found->result_count; i++) {
     const tn_check_result *result = &found->results[i];
     if (result->group == group && result->outcome != TN_CHECK_FAILED && result->message[0]) {
@@ -153,12 +156,12 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
   for (size_t i = 0; i < found->group_count; i++) {
     const tn_check_group *g = &found->groups[i];
     json_t *row = json_array_get(json_object_get(report, "coverage"), i);
+    const bool is_idle = !g->counts[TN_CHECK_PASSED] && !g->counts[TN_CHECK_FAILED];
     json_t *shared = NULL;
     if (g->kind == TN_CHECK_FOLDER) {
       shared = summary_row(rows, &folders, "(cases in folders)");
       json_object_set(shared, "tolerance", json_object_get(row, "tolerance"));
-    } else if ((g->kind == TN_CHECK_NODE || g->kind == TN_CHECK_DECOMPOSITION) &&
-               !g->counts[TN_CHECK_PASSED] && !g->counts[TN_CHECK_FAILED]) {
+    } else if (g->kind == TN_CHECK_NODE && is_idle) {
       shared = summary_row(rows, &unclaimed, "(single nodes that are not claimed)");
     } else {
       json_object_set_new(row, "note", note_of(found, i));
@@ -180,10 +183,10 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
 
 static void show_progress(const tn_check_result *result, size_t done, size_t total, void *data) {
   size_t *failed = data;
-  *failed += result->outcome == TN_CHECK_FAILED;
+  *failed += result && result->outcome == TN_CHECK_FAILED;
   // Cut first, so that no half of a character reaches the terminal.
   char start[PROGRESS_WIDTH + 1];
-  snprintf(start, sizeof start, "%s", result->name);
+  snprintf(start, sizeof start, "%s", result ? result->name : "");
   char *name = plain_text(start);
   fputs("\r\033[K", stderr);
   if (done < total) {

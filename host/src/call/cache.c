@@ -39,9 +39,22 @@ static void evict_unused(struct cache *cache) {
   }
 }
 
-static tn_status make_room(tn_context *context) {
+static size_t position_of(const struct cache *cache, const struct binding *binding) {
+  size_t position = 0;
+  while (position < cache->ring.count && cache->ring.items[position] != binding) {
+    position++;
+  }
+  return position;
+}
+
+// A stale binding, if there is one, gives up its place.
+static tn_status make_room(tn_context *context, const struct binding *stale) {
   struct cache *cache = &context->cache;
   const tn_platform *platform = &context->runtime->platform;
+  const size_t stale_at = stale ? position_of(cache, stale) : cache->ring.count;
+  if (stale_at < cache->ring.count) {
+    evict(cache, stale_at);
+  }
   // A nested call evicts nothing, since the kernel above it may be the one to go.
   while (context->nesting == 0 && cache->ring.count >= cache->limit) {
     evict_unused(cache);
@@ -54,21 +67,8 @@ static tn_status make_room(tn_context *context) {
                                                                              : out_of_memory();
 }
 
-static size_t position_of(const struct cache *cache, const struct binding *binding) {
-  size_t position = 0;
-  while (position < cache->ring.count && cache->ring.items[position] != binding) {
-    position++;
-  }
-  return position;
-}
-
-// Takes over the caller's reference. A stale binding, if there is one, gives up its place.
-static void insert(struct cache *cache, struct binding *binding, uint64_t hash,
-                   const struct binding *stale) {
-  const size_t stale_at = stale ? position_of(cache, stale) : cache->ring.count;
-  if (stale_at < cache->ring.count) {
-    evict(cache, stale_at);
-  }
+// Takes over the caller's reference.
+static void insert(struct cache *cache, struct binding *binding, uint64_t hash) {
   assert(cache->ring.count < cache->ring.capacity);
   struct binding **bucket = cache_bucket(cache, hash);
   binding->cache.hash = hash;
@@ -123,11 +123,14 @@ static tn_status bind(tn_context *context, const struct request *request, tn_ten
   if (found && binding_is_current(context, found)) {
     return TN_OK;
   }
-  if (!found) {
-    TN_TRY(make_room(context));
-  }
   TN_TRY(binding_create(context, request, found, out_binding));
-  insert(&context->cache, *out_binding, hash, found);
+  // Only now, since planning a decomposition may run kernels that make calls of their own.
+  const tn_status status = make_room(context, found);
+  if (status != TN_OK) {
+    binding_release(*out_binding);
+    return status;
+  }
+  insert(&context->cache, *out_binding, hash);
   return TN_OK;
 }
 

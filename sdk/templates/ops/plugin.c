@@ -1,4 +1,4 @@
-// Defines a new op, with its schema and a kernel.
+// Defines a new op, with its schema, a decomposition and a kernel.
 #include <math.h>
 #include <tenon/plugin.h>
 
@@ -16,8 +16,19 @@ static tn_status infer(const tn_call *call) {
   return tn_set_output_like(call, 0, x);
 }
 
+// The same from standard ops, for each backend that has no kernel for it.
+static tn_status decompose(const tn_call *call) {
+  enum { X, SCALE };
+  const int32_t last_axis = tn_build_ints(call, (const int64_t[]){-1}, 1);
+  const int32_t mean = tn_build(call, "ReduceMean", tn_build(call, "Mul", X, X), last_axis);
+  const int32_t epsilon = tn_build_scalar(call, TN_FLOAT32, tn_attr_float(call, "epsilon"));
+  const int32_t root = tn_build(call, "Sqrt", tn_build(call, "Add", mean, epsilon));
+  const int32_t y = tn_build(call, "Div", X, root);
+  return tn_build_result(call, 0, tn_input(call, SCALE) ? tn_build(call, "Mul", y, SCALE) : y);
+}
+
 static const tn_op_def ops[] = {
-    TN_OP(.name = "@NAME@.RmsNorm", .infer = infer,
+    TN_OP(.name = "@NAME@.RmsNorm", .infer = infer, .decompose = decompose,
           .doc = "X / sqrt(mean(X * X) + epsilon) * scale, along the last axis.",
           TN_INPUTS(TN_PORT(.name = "X", .types = TN_TYPES(TN_FLOAT32), .group = 'T'),
                     TN_PORT(.name = "scale", .flags = TN_PORT_OPTIONAL, .group = 'T')),
@@ -62,7 +73,7 @@ static tn_status run(const tn_call *call) {
   return TN_OK;
 }
 
-// Every backend falls back to `reference`, so a kernel there serves them all.
+// It is optional. On `reference` it serves the backends that cannot run the pieces.
 static const tn_kernel_def kernels[] = {
     TN_KERNEL(.op = "@NAME@.RmsNorm", .backend = "reference", .run = run),
 };

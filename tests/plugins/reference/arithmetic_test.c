@@ -26,9 +26,9 @@ Test(arithmetic, every_op_is_documented_and_all_but_the_views_have_a_kernel) {
     cr_assert(op->doc && op->doc[0], "%s", op->name);
     views += (op->flags & TN_OP_VIEW) != 0;
   }
-  cr_assert_eq(tn_list_count(ops), 99);
+  cr_assert_eq(tn_list_count(ops), 100);
   cr_assert_eq(views, 9);
-  cr_assert_eq(tn_list_count(kernels), 90);
+  cr_assert_eq(tn_list_count(kernels), 91);
   tn_list_release(ops);
   tn_list_release(kernels);
 }

@@ -31,6 +31,8 @@ typedef struct tn_check_group {
   char name[TN_CHECK_NAME_SIZE]; // such as "onednn/Conv"
   char tolerance[64];            // the standard one's class, or what the backend declared
   char types[128];               // in which a case passed
+  char
+      outdated[TN_CHECK_NAME_SIZE]; // which calls pass its kernel by for its revision, and the cure
   uint32_t counts[TN_CHECK_OUTCOMES];
 } tn_check_group;
 
@@ -57,7 +59,7 @@ typedef struct tn_check_options {
   uint32_t cases;   // for each kernel; 0 for the default
   uint32_t threads; // 0 alternates between one and the default
   double timeout;   // seconds for one case; 0 for the default
-  // Optional: hears of each case when it ends.
+  // Optional: hears of each case when it ends. The result is null for one that did not apply.
   void (*progress)(const tn_check_result *result, size_t done, size_t total, void *data);
   void *progress_data;
   // Optional: hears all that the runtime under test logs, in the process that runs the cases.

@@ -1,0 +1,136 @@
+// The narrow types, lists of strings, and weights that stay quantised.
+#include "host/helpers.h"
+
+#include <math.h>
+
+static tn_graph *graph;
+
+static void start(void) {
+  start_observed(STRINGS(BUNDLED("reference"), FIXTURE("core"), TOY), NULL);
+  assert_ok(tn_context_set_backend(context, "reference"));
+  graph = new_graph();
+}
+
+static void finish(void) {
+  tn_graph_release(graph);
+  stop_clean();
+}
+
+TestSuite(narrow, .init = start, .fini = finish);
+
+static void assert_bytes(tn_tensor *tensor, const char *wanted, size_t count) {
+  char got[16];
+  cr_assert_eq(tn_view_bytes(tn_tensor_describe(tensor)), count);
+  assert_ok(tn_tensor_read(tensor, got, count));
+  cr_assert_arr_eq(got, wanted, count);
+}
+
+static tn_tensor *unsaturated(tn_tensor *x, tn_dtype dtype) {
+  return call_op("Cast", &x, 1,
+                 ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype)), TN_INT_ATTR("saturate", 0)));
+}
+
+Test(narrow, float8_has_the_bits_of_its_standard) {
+  tn_tensor *x = floats(SHAPE(6), VALUES(1, -0.0F, 1.0625F, 0x1p-9F, 1e9F, -INFINITY));
+  assert_bytes(cast(x, TN_FLOAT8_E4M3FN), "\x38\x80\x38\x01\x7e\xfe", 6);
+  assert_bytes(cast(x, TN_FLOAT8_E4M3FNUZ), "\x40\x00\x40\x02\x7f\xff", 6);
+  assert_bytes(cast(x, TN_FLOAT8_E5M2), "\x3c\x80\x3c\x18\x7b\xfb", 6);
+  assert_bytes(cast(x, TN_FLOAT8_E5M2FNUZ), "\x40\x00\x40\x1c\x7f\xff", 6);
+  tn_tensor *large = floats(SHAPE(2), VALUES(1e9F, NAN));
+  assert_bytes(unsaturated(large, TN_FLOAT8_E4M3FN), "\x7f\x7f", 2);
+  assert_bytes(unsaturated(large, TN_FLOAT8_E5M2), "\x7c\x7f", 2);
+  assert_bytes(unsaturated(large, TN_FLOAT8_E5M2FNUZ), "\x80\x80", 2);
+  assert_bytes(cast(floats(SHAPE(5), VALUES(1, 1.1F, 0, INFINITY, NAN)), TN_FLOAT8_E8M0FNU),
+               "\x7f\x80\x00\xfe\xff", 5);
+}
+
+Test(narrow, every_float8_survives_a_round_trip) {
+  static const int nans[] = {2, 1, 6, 1, 1};
+  for (uint32_t code = TN_CODE_E4M3FN; code <= TN_CODE_E8M0FNU; code++) {
+    const tn_dtype dtype = TN_DTYPE(code, 8, 1);
+    int found = 0;
+    for (int bits = 0; bits < 256; bits++) {
+      const float value = tn_float8_to_float(dtype, (uint8_t)bits);
+      found += isnan(value) != 0;
+      cr_assert(isnan(value) || tn_float8_from_double(dtype, value) == bits, "%s %d",
+                tn_dtype_name(dtype), bits);
+    }
+    cr_assert_eq(found, nans[code - TN_CODE_E4M3FN]);
+  }
+  cr_assert(tn_float8_largest(TN_FLOAT8_E4M3FN) == 448 &&
+            tn_float8_largest(TN_FLOAT8_E4M3FNUZ) == 240);
+  cr_assert(tn_float8_largest(TN_FLOAT8_E5M2) == 57344 &&
+            tn_float8_largest(TN_FLOAT8_E5M2FNUZ) == 57344);
+}
+
+Test(narrow, an_odd_row_of_4_bit_values_ends_in_zeros_and_needs_its_length) {
+  tn_tensor *pairs = cast(floats(SHAPE(2, 3), VALUES(1, -2, 3, -8, 7, -1)), TN_INT4X2);
+  assert_bytes(pairs, "\xe1\x03\x78\x0f", 4);
+  assert_floats(cast(pairs, TN_FLOAT32), 1, -2, 3, 0, -8, 7, -1, 0);
+  assert_floats(call_op("Cast", TENSORS(pairs, scalar(3)), ATTRS(TN_INT_ATTR("to", 1))), 1, -2, 3,
+                -8, 7, -1);
+  assert_fails(tn_call_by_name(context, "Cast", TENSORS(pairs, scalar(2)),
+                               ATTRS(TN_INT_ATTR("to", 1)), TENSORS(NULL)),
+               TN_INVALID_ARGUMENT, "room for 4 values");
+  assert_fails(tn_call_by_name(context, "Add", TENSORS(pairs, pairs), NO_ATTRS, TENSORS(NULL)),
+               TN_INVALID_ARGUMENT, "not int4x2");
+}
+
+Test(narrow, blocks_of_4_bit_values_are_quantised_and_restored_on_the_core_ops_too) {
+  tn_tensor *x = floats(SHAPE(1, 5), VALUES(1, 99, -4, 8, 30));
+  tn_tensor *scales = floats(SHAPE(1, 3), VALUES(1, 2, 10));
+  tn_tensor *zeros = cast(floats(SHAPE(1, 3), VALUES(0, 8, 1)), TN_UINT4X2);
+  tn_tensor *pairs =
+      call_op("QuantizeLinear", TENSORS(x, scales, zeros), ATTRS(TN_INT_ATTR("block_size", 2)));
+  assert_bytes(pairs, "\xf1\xc6\x04", 3);
+  for (const char *const *backend = STRINGS("reference", "core"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    assert_floats(call_op("DequantizeLinear", TENSORS(pairs, scales, zeros, scalar(5)),
+                          ATTRS(TN_INT_ATTR("block_size", 2))),
+                  1, 15, -4, 8, 30);
+  }
+  cr_assert_eq(counters().fallbacks, 0);
+}
+
+Test(narrow, quantised_weights_stay_quantised) {
+  enum { SIDE = 256 };
+  static int8_t bytes[SIDE * SIDE] = {6};
+  const tn_value_id packed = add_constant(graph, tensor_of(TN_INT8, SHAPE(SIDE, SIDE), bytes));
+  const tn_value_id weights =
+      add_node(graph, "DequantizeLinear", IDS(packed, add_constant(graph, filled(1, 0.5F))));
+  add_output(graph, add_node(graph, "MatMul", IDS(add_input(graph, "x"), weights)));
+  for (const char *const *backend = STRINGS("reference", "core"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    cr_assert_eq(first_float(run_graph(graph, TENSORS(filled(SIDE, 1)))), 3);
+    cr_assert_lt(space("host").bytes, 2 * sizeof bytes);
+  }
+}
+
+static tn_status measure_words(const tn_call *call) {
+  const tn_attr *words = tn_attr_of(call, "words");
+  for (int64_t i = 0; i < call->outputs[0]->count; i++) {
+    tn_out(call, 0, float)[i] =
+        tn_attr_string_at(words, i) ? (float)strlen(tn_attr_string_at(words, i)) : -1;
+  }
+  return TN_OK;
+}
+
+Test(narrow, a_list_of_strings_reaches_a_kernel_and_tells_calls_apart) {
+  const tn_op_def ops[] = {TN_OP(.name = "acme.Words", TN_INPUTS(TN_PORT(.name = "X")),
+                                 TN_OUTPUTS(TN_PORT(.name = "Y")),
+                                 TN_ATTRS(TN_ATTR(.name = "words", .type = TN_ATTR_STRINGS)))};
+  const tn_kernel_def kernels[] = {
+      TN_KERNEL(.op = "acme.Words", .backend = "reference", .run = measure_words)};
+  assert_ok(LOAD_INLINE("acme", TN_OPS(ops), TN_KERNELS(kernels)));
+  tn_tensor *x = filled(3, 0);
+  assert_floats(call_op("acme.Words", &x, 1, NO_ATTRS), -1, -1, -1);
+  assert_floats(call_op("acme.Words", &x, 1, ATTRS(TN_STRINGS_ATTR("words", 2, "Relu\0Tanh"))), 4,
+                4, -1);
+  assert_floats(call_op("acme.Words", &x, 1, ATTRS(TN_STRINGS_ATTR("words", 2, "Relu\0Sigmoid"))),
+                4, 7, -1);
+  char words[] = "a\0\0bc";
+  add_output(graph, add_node_with(graph, "acme.Words", IDS(add_input(graph, "x")),
+                                  ATTRS(TN_STRINGS_ATTR("words", 3, words))));
+  memset(words, 'x', sizeof words);
+  assert_floats(run_graph(graph, &x, 1), 1, 0, 2);
+}
