@@ -24,8 +24,8 @@ tenon_add_bundled_plugin(onednn onednn
   fusion/attention.c fusion/claim.c fusion/dense.c fusion/images.c fusion/images_claim.c
   fusion/images_compile.c fusion/images_conv.c fusion/nodes.c
   kernels/activation.c kernels/binary.c kernels/conv.c kernels/dequantize.c kernels/integer.c
-  kernels/kernel.c kernels/lrn.c kernels/matmul.c kernels/normalize.c kernels/reduce.c
-  kernels/unary.c
+  kernels/kernel.c kernels/lines.c kernels/lrn.c kernels/matmul.c kernels/normalize.c
+  kernels/reduce.c kernels/unary.c
   library/compat.c library/operand.c library/parts.c library/piece.c library/primitive.c
   library/process.c library/slices.c library/stage.c library/weighted.c)
 target_include_directories(tenon_plugin_onednn PRIVATE .)

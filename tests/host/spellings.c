@@ -123,6 +123,20 @@ Test(spellings, so_it_is_where_shapes_depend_on_the_data) {
   assert_half_result(halves(SHAPE(3), VALUES(0, 300, 400)), 0.6F);
 }
 
+Test(spellings, a_float32_kernel_serves_a_float16_node) {
+  const tn_backend_def backends[] = {TN_BACKEND(.name = "single")};
+  const tn_kernel_def kernels[] = {TN_KERNEL(.op = "Exp", .backend = "single",
+                                             .types = TN_TYPES(TN_FLOAT32), .run = fill_with_data,
+                                             .data = (float[]){3})};
+  tn_tensor *x = halves(SHAPE(1), VALUES(0));
+  assert_ok(LOAD_INLINE("single", TN_BACKENDS(backends), TN_KERNELS(kernels)));
+  assert_ok(tn_context_set_backend(context, "single"));
+  add_output(graph, add_node(graph, "Exp", IDS(add_input(graph, "x"))));
+  tn_tensor *y = run_graph(graph, &x, 1);
+  cr_assert_eq(counters().fallbacks, 0);
+  assert_floats(cast(y, TN_FLOAT32), 3);
+}
+
 Test(spellings, a_backend_that_asks_for_float16_gets_it) {
   const tn_backend_def backends[] = {
       TN_BACKEND(.name = "half", .extends = "core", .traits = TN_BACKEND_TRAIT_KEEPS_FLOAT16)};

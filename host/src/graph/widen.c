@@ -138,6 +138,15 @@ static bool feeds_other_nodes(const struct planner *planner, uint32_t index) {
   return feeds;
 }
 
+// Whether the backend has a kernel for the node only once it takes float32.
+static bool gains_a_kernel(const struct planner *planner, uint32_t index) {
+  const struct op_slot *slot = snapshot_op(planner->context->snapshot, node_at(planner, index)->op);
+  struct candidate half;
+  struct candidate wide;
+  return choice_first(slot, planner->target.slot, TN_FLOAT32, 0, &wide) && !wide.is_foreign &&
+         (!choice_first(slot, planner->target.slot, TN_FLOAT16, 0, &half) || half.is_foreign);
+}
+
 tn_status planner_widen(struct planner *planner, uint32_t index) {
   bool reads_half = false;
   bool reads_narrowed = false;
@@ -147,8 +156,8 @@ tn_status planner_widen(struct planner *planner, uint32_t index) {
     reads_narrowed = reads_narrowed || (input && input->was_narrowed);
   }
   const enum widening widening = reads_half ? planner_widening(planner, index) : WIDENS_NEVER;
-  const bool is_due =
-      widening != WIDENS_NEVER &&
-      (reads_narrowed || (widening == WIDENS_ALWAYS && feeds_other_nodes(planner, index)));
+  const bool is_worthwhile = widening == WIDENS_ALWAYS &&
+                             (feeds_other_nodes(planner, index) || gains_a_kernel(planner, index));
+  const bool is_due = is_worthwhile || (widening != WIDENS_NEVER && reads_narrowed);
   return is_due ? replace_by_twin(planner, index) : TN_OK;
 }

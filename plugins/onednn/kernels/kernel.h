@@ -11,6 +11,7 @@ extern const tn_manifest dnn_binary_part;
 extern const tn_manifest dnn_conv_part;
 extern const tn_manifest dnn_dequantize_part;
 extern const tn_manifest dnn_integer_part;
+extern const tn_manifest dnn_lines_part;
 extern const tn_manifest dnn_lrn_part;
 extern const tn_manifest dnn_matmul_part;
 extern const tn_manifest dnn_normalize_part;
