@@ -22,7 +22,7 @@ struct execution {
   struct slot *inputs, *outputs;
   const tn_view **views; // the inputs', then the outputs'
   struct ranges ranges;  // of the inputs and the supplied outputs, if there are many outputs
-  _Atomic(struct decoy *) decoys; // see native.c
+  struct decoy *decoys;  // see native.c; under the space's lock while the kernel runs
   atomic_bool used_host_memory;
 };
 

@@ -102,40 +102,20 @@ static struct decoy *new_decoy(const struct execution *execution, const tn_view 
   return decoy;
 }
 
-static struct decoy *find_decoy(struct decoy *decoy, const tn_view *view) {
-  while (decoy && decoy->view != view) {
-    decoy = decoy->next;
-  }
-  return decoy;
-}
-
 static void *lend_decoy(struct execution *execution, const tn_view *view) {
-  struct decoy *first = atomic_load(&execution->decoys);
-  struct decoy *made = NULL;
-  const struct decoy *found = NULL;
-  while (!(found = find_decoy(first, view))) {
-    made = made ? made : new_decoy(execution, view);
-    if (!made) {
-      return NULL;
-    }
-    made->next = first;
-    if (atomic_compare_exchange_strong(&execution->decoys, &first, made)) {
-      return made->first_element;
+  assert(is_locked(&execution->binding->space->lock));
+  for (const struct decoy *decoy = execution->decoys; decoy; decoy = decoy->next) {
+    if (decoy->view == view) {
+      return decoy->first_element;
     }
   }
-  DELETE(execution->context->runtime, made);
-  return found->first_element;
-}
-
-// Such a kernel will also take its scratch memory's handle for an address, and write over the
-// device's own records. Only the first thread stores, so the others may read the field plainly.
-static void replace_scratch(struct execution *execution, tn_call *call) {
-  void *current = __atomic_load_n(&call->scratch, __ATOMIC_ACQUIRE);
-  void *decoy = current ? lend_decoy(execution, NULL) : NULL;
-  if (current != decoy) {
-    (void)__atomic_compare_exchange_n(&call->scratch, &current, decoy, false, __ATOMIC_ACQ_REL,
-                                      __ATOMIC_ACQUIRE);
+  struct decoy *made = new_decoy(execution, view);
+  if (!made) {
+    return NULL;
   }
+  made->next = execution->decoys;
+  execution->decoys = made;
+  return made->first_element;
 }
 
 void *host_report_host_access(const tn_call *call, const tn_view *view) {
@@ -143,16 +123,23 @@ void *host_report_host_access(const tn_call *call, const tn_view *view) {
   if (!execution || !view) {
     return NULL;
   }
-  atomic_store(&execution->used_host_memory, true);
-  replace_scratch(execution, &((struct frame *)call->frame)->call);
-  return lend_decoy(execution, view);
+  struct frame *frame = call->frame;
+  lock(&execution->binding->space->lock);
+  // The kernel will also take its scratch memory's handle for an address, and write over the
+  // device's own records.
+  if (!atomic_exchange(&execution->used_host_memory, true) && frame->call.scratch) {
+    frame->call.scratch = lend_decoy(execution, NULL);
+  }
+  void *first_element = lend_decoy(execution, view);
+  unlock(&execution->binding->space->lock);
+  return first_element;
 }
 
 tn_status host_access_status(struct execution *execution, tn_status status) {
   if (LIKELY(!load_relaxed(&execution->used_host_memory))) {
     return status;
   }
-  for (struct decoy *decoy = atomic_load(&execution->decoys), *next = NULL; decoy; decoy = next) {
+  for (struct decoy *decoy = execution->decoys, *next = NULL; decoy; decoy = next) {
     next = decoy->next;
     DELETE(execution->context->runtime, decoy);
   }
