@@ -231,6 +231,8 @@ Test(native, threads_share_the_examples_kernel) {
   start_gpu();
   assert_ok(tn_plugin_load(runtime, EXAMPLE));
   tn_graph *graph = new_graph("Softmax", 1);
+  // PoCL's compiler replaces its thread's signal stack, and AddressSanitizer cannot end such a one.
+  run_graph_often(&(runner){.graph = graph, .value = 1000});
   runner runners[THREADS];
   for (int i = 0; i < THREADS; i++) {
     runners[i] = (runner){.graph = graph, .value = 100.0F * (float)(i + 1)};
