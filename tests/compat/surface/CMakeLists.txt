@@ -13,4 +13,6 @@ foreach(part IN LISTS parts)
 endforeach()
 if(TARGET tenon_python)
   set_tests_properties(compat_surface_python PROPERTIES RESOURCE_LOCK python_environment)
+  tenon_add_script_test(compat_surface_widening ${CMAKE_CURRENT_SOURCE_DIR}/widened_test.py
+    LABELS unsanitized)
 endif()
