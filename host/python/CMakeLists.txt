@@ -21,9 +21,10 @@ endif()
 
 set(packages ${PROJECT_BINARY_DIR}/python)
 add_library(tenon_python MODULE
-  src/attrs.c src/call.c src/cancel.c src/export.c src/graph.c src/import.c src/kernel.c src/lists.c
-  src/mailbox.c src/module.c src/runtime.c src/schema.c src/tensor.c src/threads.c src/values.c
-  src/watch.c)
+  src/attrs.c src/build.c src/call.c src/cancel.c src/decompose.c src/describe.c src/export.c
+  src/graph.c src/import.c src/kernel.c src/lists.c src/load.c src/mailbox.c src/memory.c
+  src/module.c src/native.c src/runtime.c src/schema.c src/tensor.c src/threads.c src/values.c
+  src/variables.c src/watch.c)
 target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(tenon_python PRIVATE Python::Module Tenon::onnx tenon_common tenon_dlpack Threads::Threads)
 set_target_properties(tenon_python PROPERTIES

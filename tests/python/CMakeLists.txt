@@ -19,3 +19,8 @@ endfunction()
 add_python_test(package)
 add_python_test(peers slow unsanitized)
 add_python_test(wheels slow unsanitized)
+if(TARGET level_zero_application)
+  tenon_add_driver_test(python_level_zero ${CMAKE_CURRENT_SOURCE_DIR}/run level_zero
+    LABELS unsanitized)
+  set_tests_properties(python_level_zero PROPERTIES RESOURCE_LOCK python_environment)
+endif()

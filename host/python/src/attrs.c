@@ -1,29 +1,32 @@
 // Attributes, to and from Python.
 #include "core.h"
 
-static bool parse_numbers(PyObject *owner, PyObject *tuple, tn_attr *attr) {
-  const bool whole = attr->type == TN_ATTR_INTS;
+static bool parse_floats(PyObject *owner, PyObject *tuple, tn_attr *attr) {
   attr->count = PyTuple_Size(tuple);
-  int64_t *ints = whole ? owned_array(owner, attr->count, sizeof *ints) : NULL;
-  double *floats = whole ? NULL : owned_array(owner, attr->count, sizeof *floats);
-  if (!ints && !floats) {
-    return false;
-  }
-  for (int64_t i = 0; i < attr->count && !PyErr_Occurred(); i++) {
-    PyObject *item = PyTuple_GetItem(tuple, i);
-    if (ints) {
-      ints[i] = PyLong_AsLongLong(item);
-    } else {
-      floats[i] = PyFloat_AsDouble(item);
+  double *floats = owned_array(owner, attr->count, sizeof *floats);
+  for (int64_t i = 0; floats && i < attr->count; i++) {
+    if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "d", &floats[i])) {
+      return false;
     }
   }
-  attr->ints = ints;
   attr->floats = floats;
-  return !PyErr_Occurred();
+  return floats != NULL;
+}
+
+// The package passes them in a row, each ended by a NUL.
+static bool parse_strings(PyObject *bytes, tn_attr *attr) {
+  Py_ssize_t size = 0;
+  if (!PyArg_Parse(bytes, "y#", &attr->s, &size)) {
+    return false;
+  }
+  for (Py_ssize_t i = 0; i < size; i++) {
+    attr->count += attr->s[i] == '\0';
+  }
+  return true;
 }
 
 // The package passes a dense tensor.
-static bool parse_tensor(PyObject *owner, PyObject *object, tn_attr *attr) {
+static bool parse_tensor_attr(PyObject *owner, PyObject *object, tn_attr *attr) {
   if (!is_tensor(object)) {
     return PyErr_BadArgument();
   }
@@ -51,19 +54,46 @@ bool parse_attr(PyObject *owner, PyObject *tuple, tn_attr *attr) {
   case TN_ATTR_STRING:
     return PyArg_Parse(value, "y", &attr->s);
   case TN_ATTR_INTS:
+    attr->count = PyTuple_Size(value);
+    attr->ints = parse_ints(owner, value);
+    return attr->ints != NULL;
   case TN_ATTR_FLOATS:
-    return parse_numbers(owner, value, attr);
+    return parse_floats(owner, value, attr);
+  case TN_ATTR_STRINGS:
+    return parse_strings(value, attr);
   case TN_ATTR_TENSOR:
-    return parse_tensor(owner, value, attr);
+    return parse_tensor_attr(owner, value, attr);
   default:
     return true;
   }
+}
+
+tn_attr *parse_attrs(PyObject *owner, PyObject *tuple) {
+  tn_attr *attrs = owned_array(owner, PyTuple_Size(tuple), sizeof *attrs);
+  if (!attrs) {
+    return NULL;
+  }
+  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); i++) {
+    if (!parse_attr(owner, PyTuple_GetItem(tuple, i), &attrs[i])) {
+      return NULL;
+    }
+  }
+  return attrs;
 }
 
 static PyObject *tuple_of_floats(const double *values, int64_t count) {
   PyObject *tuple = PyTuple_New(count);
   for (int64_t i = 0; tuple && i < count; i++) {
     tuple_put(&tuple, i, PyFloat_FromDouble(values[i]));
+  }
+  return tuple;
+}
+
+static PyObject *tuple_of_strings(const char *strings, int64_t count) {
+  PyObject *tuple = PyTuple_New(count);
+  for (int64_t i = 0; tuple && i < count; i++) {
+    tuple_put(&tuple, i, exact_text_or_none(strings));
+    strings += strlen(strings) + 1;
   }
   return tuple;
 }
@@ -80,6 +110,8 @@ PyObject *attr_value(const tn_attr *attr) {
     return tuple_of_ints(attr->ints, attr->count);
   case TN_ATTR_FLOATS:
     return tuple_of_floats(attr->floats, attr->count);
+  case TN_ATTR_STRINGS:
+    return tuple_of_strings(attr->s, attr->count);
   case TN_ATTR_TENSOR:
     return copy_view(attr->tensor);
   default:

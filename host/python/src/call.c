@@ -33,7 +33,8 @@ PyObject *wrap_outputs(PyObject *given, tn_tensor **outputs) {
   for (Py_ssize_t i = 0; i < PyTuple_Size(given); i++) {
     PyObject *item = PyTuple_GetItem(given, i);
     if (result) {
-      tuple_put(&result, i, item == Py_None ? wrap_tensor(outputs[i]) : Py_NewRef(item));
+      tuple_put(&result, i,
+                item == Py_None && outputs[i] ? wrap_tensor(outputs[i]) : Py_NewRef(item));
     } else if (item == Py_None) {
       tn_tensor_release(outputs[i]);
     }
@@ -100,63 +101,84 @@ static PyObject *new_op(PyTypeObject *type, PyObject *args, PyObject *keywords U
   return (PyObject *)op;
 }
 
-static tn_attr *parse_attrs(PyObject *owner, PyObject *tuple) {
-  tn_attr *attrs = owned_array(owner, PyTuple_Size(tuple), sizeof *attrs);
-  if (!attrs) {
-    return NULL;
+// From the arguments (op, inputs, attributes, outputs).
+struct call_arguments {
+  tn_context *context;
+  const char *op;
+  tn_tensor **inputs, **outputs;
+  tn_attr *attrs;
+  uint32_t input_count, attr_count, output_count;
+  PyObject *given_outputs;
+};
+
+static bool parse_call(PyObject *owner, PyObject *args, struct call_arguments *call) {
+  PyObject *inputs = NULL;
+  PyObject *attrs = NULL;
+  if (!PyArg_ParseTuple(args, "sOOO", &call->op, &inputs, &attrs, &call->given_outputs)) {
+    return false;
   }
-  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); i++) {
-    if (!parse_attr(owner, PyTuple_GetItem(tuple, i), &attrs[i])) {
-      return NULL;
-    }
+  call->inputs = parse_tensors(owner, inputs);
+  call->attrs = call->inputs ? parse_attrs(owner, attrs) : NULL;
+  call->outputs = call->attrs ? parse_tensors(owner, call->given_outputs) : NULL;
+  call->context = call->outputs ? current_context() : NULL;
+  if (!call->context) {
+    return false;
   }
-  return attrs;
+  call->input_count = (uint32_t)PyTuple_Size(inputs);
+  call->attr_count = (uint32_t)PyTuple_Size(attrs);
+  call->output_count = (uint32_t)PyTuple_Size(call->given_outputs);
+  return true;
 }
 
-// The arguments are (op, inputs, attributes, outputs).
-static PyObject *call_or_explain(PyObject *owner, PyObject *args, bool explains) {
-  const char *op = NULL;
-  PyObject *given[3];
-  if (!owner || !PyArg_ParseTuple(args, "sOOO", &op, &given[0], &given[1], &given[2])) {
-    return NULL;
-  }
-  tn_tensor **inputs = parse_tensors(owner, given[0]);
-  tn_attr *attrs = inputs ? parse_attrs(owner, given[1]) : NULL;
-  tn_tensor **outputs = attrs ? parse_tensors(owner, given[2]) : NULL;
-  tn_context *context = outputs ? current_context() : NULL;
-  if (!context) {
-    return NULL;
-  }
-  const uint32_t input_count = (uint32_t)PyTuple_Size(given[0]);
-  const uint32_t attr_count = (uint32_t)PyTuple_Size(given[1]);
-  const uint32_t output_count = (uint32_t)PyTuple_Size(given[2]);
+static PyObject *with_call(PyObject *args, PyObject *(*use)(const struct call_arguments *)) {
+  struct call_arguments call;
+  PyObject *owner = PyList_New(0);
+  PyObject *result = owner && parse_call(owner, args, &call) ? use(&call) : NULL;
+  Py_XDECREF(owner);
+  return result;
+}
+
+static PyObject *results_of(const struct call_arguments *call) {
+  return WORK(tn_call_by_name(call->context, call->op, call->inputs, call->input_count, call->attrs,
+                              call->attr_count, call->outputs, call->output_count))
+             ? wrap_outputs(call->given_outputs, call->outputs)
+             : NULL;
+}
+
+static PyObject *candidates_of(const struct call_arguments *call) {
   tn_list *list = NULL;
-  if (!WORK(explains ? tn_call_explain(context, op, inputs, input_count, attrs, attr_count,
-                                       output_count, &list)
-                     : tn_call_by_name(context, op, inputs, input_count, attrs, attr_count, outputs,
-                                       output_count))) {
-    return NULL;
-  }
-  return explains ? list_candidates(list) : wrap_outputs(given[2], outputs);
+  return WORK(tn_call_explain(call->context, call->op, call->inputs, call->input_count, call->attrs,
+                              call->attr_count, call->output_count, &list))
+             ? list_candidates(list)
+             : NULL;
+}
+
+static PyObject *decomposition_of(const struct call_arguments *call) {
+  tn_graph *graph = NULL;
+  return WORK(tn_graph_from_decomposition(call->context, call->op, call->inputs, call->input_count,
+                                          call->attrs, call->attr_count, call->output_count,
+                                          &graph))
+             ? wrap_graph(graph)
+             : NULL;
 }
 
 static PyObject *call_by_name(PyObject *module UNUSED, PyObject *args) {
-  PyObject *owner = PyList_New(0);
-  PyObject *result = call_or_explain(owner, args, false);
-  Py_XDECREF(owner);
-  return result;
+  return with_call(args, results_of);
 }
 
 static PyObject *explain(PyObject *module UNUSED, PyObject *args) {
-  PyObject *owner = PyList_New(0);
-  PyObject *result = call_or_explain(owner, args, true);
-  Py_XDECREF(owner);
-  return result;
+  return with_call(args, candidates_of);
+}
+
+static PyObject *decomposition(PyObject *module UNUSED, PyObject *args) {
+  return with_call(args, decomposition_of);
 }
 
 bool call_init(PyObject *module) {
-  static PyMethodDef functions[] = {
-      {"call", call_by_name, METH_VARARGS, NULL}, {"explain", explain, METH_VARARGS, NULL}, {0}};
+  static PyMethodDef functions[] = {{"call", call_by_name, METH_VARARGS, NULL},
+                                    {"explain", explain, METH_VARARGS, NULL},
+                                    {"decomposition", decomposition, METH_VARARGS, NULL},
+                                    {0}};
   static PyMemberDef members[] = {{"_fewest", T_INT, offsetof(struct op_object, fewest), 0, NULL},
                                   {"_most", T_INT, offsetof(struct op_object, most), 0, NULL},
                                   {0}};

@@ -3,6 +3,7 @@
 #ifndef TENON_PYTHON_CORE_H
 #define TENON_PYTHON_CORE_H
 
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include <macros.h>
@@ -30,18 +31,26 @@ bool check(tn_status status);
 // Makes a type, and adds it to the module.
 PyTypeObject *add_type(PyObject *module, PyType_Spec *spec);
 void free_object(PyObject *self);
+static inline PyObject *none_if(bool succeeded) {
+  return succeeded ? Py_NewRef(Py_None) : NULL;
+}
 
 // values.c. A byte that is not UTF-8 becomes \xNN, so that the text can be printed. In exact text,
 // which has to find its way back (a path, an attribute), it becomes a surrogate.
 PyObject *text_or_none(const char *text);
 PyObject *exact_text_or_none(const char *text);
 PyObject *tuple_of_ints(const int64_t *values, int64_t count);
+PyObject *tuple_of_values(const tn_value_id *values, uint32_t count);
+// (dtype, shape), or None for null.
+PyObject *describe_view(const tn_view *view);
 PyObject *dtype_to_name(tn_dtype dtype);
 PyObject *dtypes_to_names(const tn_dtype *types);
 // Stores a new reference in a new tuple. If it is null, the tuple is cleared.
 void tuple_put(PyObject **tuple, Py_ssize_t index, PyObject *item);
 // Zeroed memory for `count` items and one to end them, which lasts as long as the list `owner`.
 void *owned_array(PyObject *owner, Py_ssize_t count, size_t size);
+int64_t *parse_ints(PyObject *owner, PyObject *tuple);
+bool check_rank(Py_ssize_t rank);
 // Converters for "O&".
 struct shape {
   uint32_t rank;
@@ -49,6 +58,7 @@ struct shape {
 };
 int parse_shape(PyObject *tuple, void *out_shape);
 int parse_dtype(PyObject *name, void *out_dtype);
+int parse_optional_dtype(PyObject *name, void *out_dtype); // None is 0
 
 // threads.c. Any call that may wait goes through WORK, which releases the GIL and checks the
 // status.
@@ -111,6 +121,7 @@ static inline tn_tensor *tensor_of(PyObject *object) {
   return ((struct tensor_object *)object)->tensor;
 }
 bool is_tensor(PyObject *object);
+int parse_tensor(PyObject *object, void *out_tensor); // for "O&"; the tn_tensor is borrowed
 // These take over the reference, even if they fail. The type's objects are a tensor_object.
 PyObject *wrap_tensor(tn_tensor *tensor);
 PyObject *wrap_tensor_as(PyTypeObject *type, tn_tensor *tensor);
@@ -134,12 +145,13 @@ bool export_init(PyObject *module);
 
 // call.c: the tensors of a call, from a tuple of Tensors and Nones.
 tn_tensor **parse_tensors(PyObject *owner, PyObject *tuple);
-// The tuple `given`, with each None replaced by the new tensor in its slot, which it takes over.
+// The tuple `given`, with each None replaced by any new tensor in its slot, which it takes over.
 PyObject *wrap_outputs(PyObject *given, tn_tensor **outputs);
 bool call_init(PyObject *module);
 
 // attrs.c: attributes are tuples of (name, type, value). Their text comes as bytes.
 bool parse_attr(PyObject *owner, PyObject *tuple, tn_attr *attr);
+tn_attr *parse_attrs(PyObject *owner, PyObject *tuple);
 PyObject *attr_value(const tn_attr *attr);
 
 // lists.c: tuples of dicts. Those that take a list release it.
@@ -154,9 +166,40 @@ bool parse_schema(PyObject *owner, PyObject *inputs, PyObject *outputs, PyObject
                   tn_op_def *schema);
 bool parse_dtypes(PyObject *owner, PyObject *names, const tn_dtype **out_types);
 
+// graph.c
+PyObject *wrap_graph(tn_graph *graph);              // takes it over, even if it fails
+int parse_graph(PyObject *object, void *out_graph); // for "O&"; the tn_graph is borrowed
+// What a run or an explanation starts from. Drop `owner` afterwards, even if begin_run fails.
+struct model_run {
+  PyObject *owner;
+  tn_context *context;
+  tn_tensor **inputs;
+  tn_tensor **outputs;
+  uint32_t input_count;
+  uint32_t output_count;
+};
+bool begin_run(struct model_run *run, PyObject *inputs, PyObject *outputs);
 bool graph_init(PyObject *module);
+
+// decompose.c: for an op's `decompose`. The graph has an input for each of the call's slots, and
+// that many values.
+bool replay_decomposition(const tn_call *call, const tn_graph *graph, tn_value_id value_count);
+
+// native.c: converters for "O&". A native object is (kind, handle), or None, which has no kind.
+int parse_handle(PyObject *number, void *out_handle);
+int parse_native(PyObject *pair, void *out_native);
+static inline const tn_native *native_or_null(const tn_native *native) {
+  return native->kind ? native : NULL;
+}
+extern PyMethodDef native_functions[];
+
+bool memory_init(PyObject *module);
+bool variables_init(PyObject *module);
 bool watch_init(PyObject *module);
+extern PyMethodDef build_functions[];
+extern PyMethodDef describe_functions[];
 extern PyMethodDef kernel_functions[];
+extern PyMethodDef load_functions[];
 extern PyMethodDef runtime_functions[];
 
 #endif

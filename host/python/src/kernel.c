@@ -1,17 +1,13 @@
 // Kernels and ops whose functions are written in Python. A definition's data is the tuple
 // (function, describe_failure). A kernel's goes on: the indices of the inputs that it may write,
-// and whether its op is dynamic.
+// and whether its op is dynamic. An op's function is its `infer`, and its decomposition follows;
+// either may be None.
 #include "core.h"
 
 #include <stdio.h>
 
 enum { FUNCTION, DESCRIBE_FAILURE, WRITTEN, DYNAMIC };
-
-static PyObject *describe_view(const tn_view *view) {
-  return view ? Py_BuildValue("NN", dtype_to_name(view->dtype),
-                              tuple_of_ints(view->shape, view->rank))
-              : Py_NewRef(Py_None);
-}
+enum { DECOMPOSITION = 2 };
 
 static PyObject *describe_views(const tn_view *const *views, uint32_t count) {
   PyObject *tuple = PyTuple_New(count);
@@ -32,9 +28,6 @@ static PyObject *read_only_copy(const tn_view *view) {
 // A Tensor, or only (dtype, shape) if the op does not read the values.
 static PyObject *input_value(const tn_call *call, uint32_t index) {
   const tn_view *view = call->inputs[index];
-  if (view && view->handle) {
-    return PyErr_Format(PyExc_RuntimeError, "a Python kernel cannot read a device's memory");
-  }
   if (!view || !view->data) {
     return describe_view(view);
   }
@@ -61,21 +54,34 @@ static PyObject *attr_values(const tn_call *call) {
   return tuple;
 }
 
+static tn_status require_host_memory(const tn_view *const *views, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++) {
+    if (views[i] && views[i]->handle) {
+      return tn_set_error(TN_UNSUPPORTED, "a Python kernel works in host memory, and this backend "
+                                          "is a device: register it on a host backend");
+    }
+  }
+  return TN_OK;
+}
+
 // The package has checked the result's type and shape. Copying checks its size again.
 static tn_status store_output(const tn_call *call, uint32_t index, tn_tensor *result,
                               bool dynamic) {
   const tn_view *source = tn_tensor_describe(result);
   const tn_view *target = call->outputs[index];
   if (dynamic && source->rank == target->rank) {
-    const tn_status status = call->host->allocate_output(call, index, source->shape, &target);
-    if (status != TN_OK) {
-      return status;
-    }
+    TN_TRY(call->host->allocate_output(call, index, source->shape, &target));
+    TN_TRY(require_host_memory(&target, 1));
   }
   return tn_tensor_read(result, target->data, (size_t)target->count * TN_DTYPE_SIZE(target->dtype));
 }
 
+// The package refuses a device that it knows, but a backend may arrive after its kernel.
 static bool run_in_python(const tn_call *call) {
+  if (!check(require_host_memory(call->inputs, call->input_count)) ||
+      !check(require_host_memory(call->outputs, call->output_count))) {
+    return false;
+  }
   PyObject *inputs = PyTuple_New(call->input_count);
   for (uint32_t i = 0; inputs && i < call->input_count; i++) {
     tuple_put(&inputs, i, input_value(call, i));
@@ -109,6 +115,21 @@ static bool infer_in_python(const tn_call *call) {
   }
   Py_XDECREF(results);
   return stored;
+}
+
+// The function gives a graph and the number of its values.
+static bool decompose_in_python(const tn_call *call) {
+  PyObject *inputs = describe_views(call->inputs, call->input_count);
+  PyObject *result =
+      PyObject_CallFunction(PyTuple_GetItem(call->data, DECOMPOSITION), "NNI", inputs,
+                            inputs ? attr_values(call) : NULL, call->output_count);
+  tn_graph *graph = NULL;
+  tn_value_id value_count = 0;
+  const bool replayed = result &&
+                        PyArg_ParseTuple(result, "O&i", parse_graph, &graph, &value_count) &&
+                        replay_decomposition(call, graph, value_count);
+  Py_XDECREF(result);
+  return replayed;
 }
 
 // Takes the exception that is set, which the package keeps as the cause of the call's failure.
@@ -154,6 +175,10 @@ static tn_status infer(const tn_call *call) {
   return in_python(call, infer_in_python, TN_INVALID_ARGUMENT);
 }
 
+static tn_status decompose(const tn_call *call) {
+  return in_python(call, decompose_in_python, TN_DECLINED);
+}
+
 // Registers one of the two, whose data the runtime then holds a reference to.
 static PyObject *add(const tn_kernel_def *kernel, const tn_op_def *op, PyObject *data) {
   uint64_t id = 0;
@@ -183,18 +208,19 @@ static PyObject *register_kernel(PyObject *module UNUSED, PyObject *args) {
   return id;
 }
 
-// register_op(name, doc, flags, inputs, outputs, attributes, data): the data may be None.
+// register_op(name, doc, flags, inputs, outputs, attributes, data)
 static PyObject *register_op(PyObject *module UNUSED, PyObject *args) {
   tn_op_def op = {.size = sizeof op};
   PyObject *parts[3];
   PyObject *data = NULL;
   PyObject *owner = PyList_New(0);
   const bool parsed = owner &&
-                      PyArg_ParseTuple(args, "ssIOOOO", &op.name, &op.doc, &op.flags, &parts[0],
-                                       &parts[1], &parts[2], &data) &&
+                      PyArg_ParseTuple(args, "ssIOOOO!", &op.name, &op.doc, &op.flags, &parts[0],
+                                       &parts[1], &parts[2], &PyTuple_Type, &data) &&
                       parse_schema(owner, parts[0], parts[1], parts[2], &op);
   op.data = data;
-  op.infer = data == Py_None ? NULL : infer;
+  op.infer = parsed && PyTuple_GetItem(data, FUNCTION) != Py_None ? infer : NULL;
+  op.decompose = parsed && PyTuple_GetItem(data, DECOMPOSITION) != Py_None ? decompose : NULL;
   PyObject *id = parsed ? add(NULL, &op, data) : NULL;
   Py_XDECREF(owner);
   return id;

@@ -1,7 +1,7 @@
 // The runtime's queries, as tuples of dicts whose keys are the structs' field names.
 #include "core.h"
 
-enum kind { TEXT, PATH, INT32, UINT32, INT64, UINT64, REAL, DTYPES, SCHEMA };
+enum kind { TEXT, PATH, INT32, UINT32, INT64, UINT64, REAL, DTYPE, DTYPES, SCHEMA };
 
 struct field {
   const char *name;
@@ -30,11 +30,11 @@ static const struct field backend_fields[] = {
     F(has_device), F(tolerance), {0}};
 #undef F
 #define F(name) FIELD(tn_op_info, name)
-static const struct field op_fields[] = {F(schema), F(plugin), {0}};
+static const struct field op_fields[] = {F(schema), F(plugin), F(flags), {0}};
 #undef F
 #define F(name) FIELD(tn_kernel_info, name)
 static const struct field kernel_fields[] = {
-    F(op), F(backend), F(name), F(plugin), F(types), F(priority), F(dormant), {0}};
+    F(op), F(backend), F(name), F(plugin), F(types), F(priority), F(dormant), F(outdated), {0}};
 #undef F
 #define F(name) FIELD(tn_flag_info, name)
 static const struct field flag_fields[] = {
@@ -60,7 +60,12 @@ static const struct field candidate_fields[] = {
 #define F(name) FIELD(tn_node_info, name)
 static const struct field node_fields[] = {
     F(name), F(op), F(placement), F(backend), F(plugin), F(kernel), F(implementation), F(reason),
-    F(outputs), F(region), F(flags), {0}};
+    F(outputs), F(region), F(flags), F(node), F(depth), F(copies), F(copied_bytes), {0}};
+#undef F
+#define F(name) FIELD(tn_format, name)
+static const struct field format_fields[] = {
+    F(kind), F(format), {"dtype", DTYPE, offsetof(tn_format, dtype)}, F(channels), F(alignment),
+    {0}};
 #undef F
 // clang-format on
 
@@ -80,6 +85,8 @@ static PyObject *field_value(const void *address, enum kind kind) {
     return PyLong_FromUnsignedLongLong(*(const uint64_t *)address);
   case REAL:
     return PyFloat_FromDouble(*(const double *)address);
+  case DTYPE:
+    return dtype_to_name(*(const tn_dtype *)address);
   case DTYPES:
     return dtypes_to_names(*(const tn_dtype *const *)address);
   default:
@@ -131,6 +138,7 @@ static const struct query {
                {"flags", flag_fields, tn_list_flags, NULL},
                {"spaces", space_fields, tn_list_spaces, NULL},
                {"holdings", holding_fields, list_holdings, NULL},
+               {"formats", format_fields, NULL, tn_list_formats},
                {"ops", op_fields, NULL, tn_list_ops},
                {"kernels", kernel_fields, NULL, tn_list_kernels}};
 

@@ -91,8 +91,9 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenon._core",
                                  .m_methods = functions};
 
 static bool fill(PyObject *module) {
-  PyMethodDef *const tables[] = {import_functions, kernel_functions, list_functions,
-                                 runtime_functions};
+  PyMethodDef *const tables[] = {build_functions,  describe_functions, import_functions,
+                                 kernel_functions, list_functions,     load_functions,
+                                 native_functions, runtime_functions};
   for (size_t i = 0; i < COUNT(tables); i++) {
     if (PyModule_AddFunctions(module, tables[i]) != 0) {
       return false;
@@ -100,7 +101,7 @@ static bool fill(PyObject *module) {
   }
   return PyModule_AddStringConstant(module, "version", tn_version()) == 0 && threads_init() &&
          mailbox_init(module) && tensor_init(module) && call_init(module) && graph_init(module) &&
-         watch_init(module) && cancel_init(module);
+         variables_init(module) && memory_init(module) && watch_init(module) && cancel_init(module);
 }
 
 PyMODINIT_FUNC PyInit__core(void) {

@@ -1,14 +1,43 @@
 // Op schemas, to and from Python. A port is (name, flags, types, group), and an attribute is
-// ((name, type, default), flags, choices).
+// ((name, type, default), flags, choices). A description's types and choices include those that
+// later revisions have added.
 #include "core.h"
+
+// Takes over both, and gives one after the other.
+static PyObject *join(PyObject *first, PyObject *second) {
+  PyObject *both = first && second ? PySequence_Concat(first, second) : NULL;
+  Py_XDECREF(first);
+  Py_XDECREF(second);
+  return both;
+}
+
+static PyObject *describe_types(const tn_port *port) {
+  PyObject *names = dtypes_to_names(port->types);
+  for (uint32_t i = 0; names && port->types && i < port->addition_count; i++) {
+    const tn_dtype *added = TN_ARRAY_AT(tn_addition, port->additions, i)->types;
+    names = added ? join(names, dtypes_to_names(added)) : names;
+  }
+  return names;
+}
+
+static PyObject *describe_choices(const tn_attr_def *def) {
+  PyObject *choices = exact_text_or_none(def->choices);
+  for (uint64_t i = 0; choices && def->choices && i < def->addition_count; i++) {
+    const char *added = TN_ARRAY_AT(tn_addition, def->additions, i)->choices;
+    if (added) {
+      choices = join(join(choices, PyUnicode_FromString("|")), exact_text_or_none(added));
+    }
+  }
+  return choices;
+}
 
 static PyObject *describe_ports(const tn_port *ports, uint32_t count) {
   PyObject *tuple = PyTuple_New(count);
   for (uint32_t i = 0; tuple && i < count; i++) {
     const tn_port *port = TN_ARRAY_AT(tn_port, ports, i);
     tuple_put(&tuple, i,
-              Py_BuildValue("NINI", text_or_none(port->name), port->flags,
-                            dtypes_to_names(port->types), port->group));
+              Py_BuildValue("NINI", text_or_none(port->name), port->flags, describe_types(port),
+                            port->group));
   }
   return tuple;
 }
@@ -21,8 +50,8 @@ static PyObject *describe_default(const tn_attr_def *def) {
                          .ints = def->ints,
                          .count = def->count};
   const bool has_none = (def->flags & (TN_ATTR_REQUIRED | TN_ATTR_NO_DEFAULT)) ||
-                        def->type == TN_ATTR_FLOATS || def->type == TN_ATTR_TENSOR ||
-                        (def->type == TN_ATTR_INTS && !def->ints);
+                        def->type == TN_ATTR_FLOATS || def->type == TN_ATTR_STRINGS ||
+                        def->type == TN_ATTR_TENSOR || (def->type == TN_ATTR_INTS && !def->ints);
   return attr_value(has_none ? NULL : &value);
 }
 
@@ -32,14 +61,14 @@ static PyObject *describe_attrs(const tn_attr_def *defs, uint32_t count) {
     const tn_attr_def *def = TN_ARRAY_AT(tn_attr_def, defs, i);
     tuple_put(&tuple, i,
               Py_BuildValue("(NIN)IN", exact_text_or_none(def->name), def->type,
-                            describe_default(def), def->flags, exact_text_or_none(def->choices)));
+                            describe_default(def), def->flags, describe_choices(def)));
   }
   return tuple;
 }
 
 PyObject *describe_schema(const tn_op_def *schema) {
-  return Py_BuildValue("NNIINNN", text_or_none(schema->name), text_or_none(schema->doc),
-                       schema->flags, schema->revision,
+  return Py_BuildValue("NNIIINNN", text_or_none(schema->name), text_or_none(schema->doc),
+                       schema->flags, schema->traits, schema->revision,
                        describe_ports(schema->inputs, schema->input_count),
                        describe_ports(schema->outputs, schema->output_count),
                        describe_attrs(schema->attrs, schema->attr_count));

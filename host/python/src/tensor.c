@@ -8,6 +8,14 @@ bool is_tensor(PyObject *object) {
          PyObject_TypeCheck(object, base_type);
 }
 
+int parse_tensor(PyObject *object, void *out_tensor) {
+  if (!is_tensor(object)) {
+    return PyErr_BadArgument();
+  }
+  *(tn_tensor **)out_tensor = tensor_of(object);
+  return 1;
+}
+
 static void release(tn_tensor *tensor) {
   mailbox_expect();
   tn_tensor_release(tensor);

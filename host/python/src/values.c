@@ -32,6 +32,20 @@ PyObject *tuple_of_ints(const int64_t *values, int64_t count) {
   return tuple;
 }
 
+PyObject *tuple_of_values(const tn_value_id *values, uint32_t count) {
+  PyObject *tuple = PyTuple_New(count);
+  for (uint32_t i = 0; tuple && i < count; i++) {
+    tuple_put(&tuple, i, PyLong_FromLong(values[i]));
+  }
+  return tuple;
+}
+
+PyObject *describe_view(const tn_view *view) {
+  return view ? Py_BuildValue("NN", dtype_to_name(view->dtype),
+                              tuple_of_ints(view->shape, view->rank))
+              : Py_NewRef(Py_None);
+}
+
 PyObject *dtype_to_name(tn_dtype dtype) {
   const char *name = dtype ? tn_dtype_name(dtype) : NULL;
   return !name || tn_dtype_from_name(name) == dtype
@@ -67,12 +81,26 @@ void *owned_array(PyObject *owner, Py_ssize_t count, size_t size) {
   return memory;
 }
 
+int64_t *parse_ints(PyObject *owner, PyObject *tuple) {
+  int64_t *ints = owned_array(owner, PyTuple_Size(tuple), sizeof *ints);
+  for (Py_ssize_t i = 0; ints && i < PyTuple_Size(tuple); i++) {
+    if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "L", &ints[i])) {
+      return NULL;
+    }
+  }
+  return ints;
+}
+
+bool check_rank(Py_ssize_t rank) {
+  return rank <= TN_MAX_RANK ||
+         check(tn_set_error(TN_INVALID_ARGUMENT, "a tensor has at most %d axes, not %zd",
+                            TN_MAX_RANK, rank));
+}
+
 int parse_shape(PyObject *tuple, void *out_shape) {
   struct shape *shape = out_shape;
   const Py_ssize_t rank = PyTuple_Size(tuple);
-  if (rank < 0 || (rank > TN_MAX_RANK &&
-                   !check(tn_set_error(TN_INVALID_ARGUMENT, "a tensor has at most %d axes, not %zd",
-                                       TN_MAX_RANK, rank)))) {
+  if (rank < 0 || !check_rank(rank)) {
     return 0;
   }
   shape->rank = (uint32_t)rank;
@@ -98,4 +126,9 @@ int parse_dtype(PyObject *name, void *out_dtype) {
                              : tn_dtype_from_name(text);
   *(tn_dtype *)out_dtype = dtype;
   return dtype || check(tn_set_error(TN_UNSUPPORTED, "Tenon has no element type '%s'", text));
+}
+
+int parse_optional_dtype(PyObject *name, void *out_dtype) {
+  *(tn_dtype *)out_dtype = 0;
+  return name == Py_None || parse_dtype(name, out_dtype);
 }

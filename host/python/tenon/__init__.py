@@ -11,7 +11,9 @@ import os as _os
 import tenon_tree as _tree
 
 from . import _allowed, _core, _errors, _observe, _settings, ops  # noqa: F401
+from ._builder import GraphBuilder
 from ._cancel import Cancellation
+from ._describe import GraphInfo, Node, NodeInfo, TensorSpec
 from ._errors import (
     CancelledError,
     DeadlineError,
@@ -26,8 +28,10 @@ from ._errors import (
     SharingError,
     UnsupportedError,
 )
-from ._kernels import KernelRegistration, TensorSpec, kernel, register_kernel, register_op
-from ._model import Model, ModelPort, NodeInfo, load_model
+from ._kernels import KernelRegistration, kernel, register_kernel, register_op
+from ._memory import Export, Format, Memory, export_memory, formats, import_memory, mark_written
+from ._model import Model, load_model
+from ._native import Native, bind_stream, get_native, get_table, set_native
 from ._observe import (
     Counters,
     Holding,
@@ -54,6 +58,7 @@ from ._plugins import (
     rollback_plugin,
     unload_plugin,
 )
+from ._ports import ModelPort
 from ._registry import Registration
 from ._schema import Attribute, Port, Schema
 from ._settings import (
@@ -65,7 +70,9 @@ from ._settings import (
     set_flag,
     synchronize,
 )
-from ._tensor import Tensor, as_tensor, from_dlpack, tensor
+from ._tensor import Tensor, as_tensor, from_bytes, from_dlpack, tensor
+from ._value import Value
+from ._variables import Variables
 from ._watch import Watcher, WatchEvent, watch
 
 __all__ = [
@@ -78,16 +85,23 @@ __all__ = [
     "DeadlineError",
     "DeviceError",
     "Error",
+    "Export",
     "FileError",
     "FlagInfo",
     "FolderInfo",
+    "Format",
+    "GraphBuilder",
+    "GraphInfo",
     "Holding",
     "InvalidArgumentError",
     "KernelInfo",
     "KernelRegistration",
+    "Memory",
     "MissingFileError",
     "Model",
     "ModelPort",
+    "Native",
+    "Node",
     "NodeInfo",
     "NotFoundError",
     "Op",
@@ -103,21 +117,31 @@ __all__ = [
     "TensorSpec",
     "TrackerEvent",
     "UnsupportedError",
+    "Value",
+    "Variables",
     "WatchEvent",
     "Watcher",
     "as_tensor",
     "backend",
     "backends",
+    "bind_stream",
     "counters",
     "current_backend",
     "current_threads",
+    "export_memory",
     "flags",
+    "formats",
+    "from_bytes",
     "from_dlpack",
+    "get_native",
+    "get_table",
     "holdings",
+    "import_memory",
     "kernel",
     "kernels",
     "load_model",
     "load_plugin",
+    "mark_written",
     "memory",
     "op",
     "ops",
@@ -129,6 +153,7 @@ __all__ = [
     "replace_plugin",
     "rollback_plugin",
     "set_flag",
+    "set_native",
     "synchronize",
     "tensor",
     "trace",

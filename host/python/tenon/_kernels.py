@@ -2,17 +2,20 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from . import _core
+from ._builder import trace_decomposition
+from ._describe import TensorSpec
+from ._dtypes import dtype_name, numpy_has
 from ._errors import PluginError, UnsupportedError, describe_failure
 from ._plugins import backends, kernels
 from ._registry import Registration
 from ._schema import DYNAMIC, IMPURE, Attribute, AttributeType, Port, Schema, find_schema
 from ._settings import current_backend
-from ._tensor import Tensor, as_tensor, borrow, dtype_name
+from ._tensor import Tensor, as_tensor, borrow
 
 _TYPES_OF_DEFAULTS: dict[type, AttributeType] = {
     bool: "int",
@@ -25,14 +28,9 @@ _TYPES_OF_DEFAULTS: dict[type, AttributeType] = {
 _defined: dict[str, Registration] = {}
 
 
-class TensorSpec(NamedTuple):
-    """A tensor's type and shape, which `infer` takes and returns."""
-
-    dtype: Any
-    shape: tuple[int, ...]
-
-
 def _attribute(name: str, default: Any) -> Attribute:
+    if isinstance(default, list | tuple) and any(isinstance(each, str) for each in default):
+        raise TypeError(f"a list of strings has no default: give Attribute({name!r}, 'strings')")
     if type(default) not in _TYPES_OF_DEFAULTS:
         raise TypeError(f"the type of '{name}' does not follow from {default!r}: give an Attribute")
     return Attribute(name, _TYPES_OF_DEFAULTS[type(default)], default)
@@ -73,13 +71,19 @@ def register_op(
     doc: str = "",
     pure: bool = True,
     dynamic: bool = False,
+    decompose: Callable[..., Any] | None = None,
 ) -> Registration:
     """Defines an op, such as "acme.Swish". `attributes` may simply map names to defaults.
 
     `infer` gets a TensorSpec for each input, and the attributes by name. It returns a TensorSpec,
     or a list with one for each output. Without it, outputs are like the first input. A `dynamic`
     op gives -1 for the sizes that depend on the data. Defining an op again replaces it.
+
+    `decompose` gets a Value for each input, and the attributes by name. It calls other ops on them
+    and returns the outputs, so the op needs no kernel. It declines a call by raising.
     """
+    if decompose is not None and not callable(decompose):
+        raise TypeError(f"a decomposition must be callable, and {decompose!r} is not")
     if isinstance(attributes, Mapping):
         attributes = [_attribute(key, default) for key, default in attributes.items()]
     listed = tuple(attributes)
@@ -94,22 +98,30 @@ def register_op(
             for dtype, shape in (results if several else [results])
         )
 
+    def build(specs: tuple[Any, ...], values: tuple[Any, ...], count: int) -> tuple[Any, ...]:
+        assert decompose is not None
+        return trace_decomposition(decompose, specs, _keywords(listed, values), count)
+
     flags = (0 if pure else IMPURE) | (DYNAMIC if dynamic else 0)
     encoded = tuple(attribute._encode() for attribute in listed)
-    data = None if infer is None else (infer_outputs, describe_failure)
+    data = (
+        None if infer is None else infer_outputs,
+        describe_failure,
+        None if decompose is None else build,
+    )
     return _define(name, doc, flags, _ports(inputs), _ports(outputs), encoded, data)
 
 
 def _argument(value: Any) -> Any:
     """An input or an attribute as a kernel gets it."""
-    return value.numpy() if isinstance(value, Tensor) and value.dtype != "bfloat16" else value
+    return value.numpy() if isinstance(value, Tensor) and numpy_has(value.dtype) else value
 
 
 def _input(value: Any) -> Any:
     if not isinstance(value, tuple):
         return _argument(value)
     dtype, shape = value  # its values are not there to be read, or it has none
-    return np.broadcast_to(np.zeros((), np.float32 if dtype == "bfloat16" else dtype), shape)
+    return np.broadcast_to(np.zeros((), dtype if numpy_has(dtype) else np.float32), shape)
 
 
 def _output(index: int, value: Any, dtype: str, shape: tuple[int, ...]) -> Tensor:
@@ -175,9 +187,9 @@ def register_kernel(
 ) -> KernelRegistration:
     """Makes a function the kernel of an op, by default on the current backend and before its own.
 
-    It gets a read-only NumPy array for each input (None for an absent one, a Tensor for bfloat16)
-    and every attribute by name, and returns an array, or a tuple of them. `dtypes` are the types of
-    the first input that it takes.
+    It gets a read-only NumPy array for each input (None for an absent one, a Tensor for a type
+    that NumPy lacks) and every attribute by name, and returns an array, or a tuple of them.
+    `dtypes` are the types of the first input that it takes.
     """
     if not callable(function):
         raise TypeError(f"a kernel must be callable, and {function!r} is not")

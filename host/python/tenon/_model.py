@@ -1,58 +1,37 @@
-"""ONNX models as Python functions."""
+"""Graphs, from ONNX files or from the builder, as Python functions."""
 
+import operator
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
-from . import _core, _foreign
-from ._errors import MissingFileError, NotFoundError
-from ._op import FALLBACK, INHERITED, Slots
-from ._tensor import Tensor, as_tensor, borrow, is_literal, literal_as
-from ._text import plain
-
-_PLACEMENTS = ("", "kernel", "region", "view", "folded", "unused", "dynamic")
-
-# An argument that had to be copied, the copy, and its values before the run.
-_Copies = list[tuple[Any, Tensor, bytes]]
+from . import _core
+from ._describe import GraphInfo, NodeInfo, TensorSpec, graph_info, node_infos
+from ._dtypes import dtype_name
+from ._errors import InvalidArgumentError, MissingFileError, NotFoundError
+from ._ports import ModelPort, Runner, Slots
+from ._schema import to_bytes
+from ._tensor import Tensor, as_tensor
+from ._variables import Variables
 
 
-@dataclass(frozen=True)
-class ModelPort:
-    """An input or an output of a model. None stands for what the model leaves open."""
-
-    name: str
-    dtype: str | None
-    shape: tuple[int | str | None, ...] | None  # a free size is its name, if it has one
-    optional: bool
-
-    def __str__(self) -> str:
-        sizes = ", ".join("?" if size is None else str(size) for size in self.shape or ())
-        shape = "" if self.shape is None else f"[{sizes}]"
-        return plain(f"{self.name}: {self.dtype or 'any'}{shape}")
+def _spec(given: Any, port: ModelPort) -> tuple[str, tuple[int, ...]] | None:
+    if given is None:
+        return None
+    if not hasattr(given, "dtype") or not hasattr(given, "shape"):
+        raise TypeError(f"the input {port.name!r} takes a TensorSpec or an array, not {given!r}")
+    return dtype_name(given.dtype), tuple(map(operator.index, given.shape))
 
 
-@dataclass(frozen=True)
-class NodeInfo:
-    """Where a node runs, and why."""
-
-    name: str
-    op: str
-    placement: str  # "kernel", "region", "view", "folded", "unused" or "dynamic"
-    backend: str
-    plugin: str
-    kernel: str
-    implementation: str
-    reason: str  # why the kernels before this one were passed by
-    outputs: str
-    region: int | None  # shared by the nodes that are fused into one
-    inherited: bool
-    fallback: bool
+def _index(ports: tuple[ModelPort, ...], kind: str, name: str) -> int:
+    names = [port.name for port in ports]
+    if name not in names:
+        raise InvalidArgumentError(f"the model has no {kind} {name!r}")
+    return names.index(name)
 
 
-class Model:
-    """A model, from `load_model`. Any number of threads may call it at once."""
+class Model(Runner):
+    """A model, from `load_model` or a GraphBuilder. Any number of threads may call it at once."""
 
     __module__ = "tenon"
     inputs: tuple[ModelPort, ...]
@@ -60,84 +39,78 @@ class Model:
 
     def __init__(self, graph: _core.Graph) -> None:
         self._graph = graph
-        self.inputs = tuple(ModelPort(*port) for port in graph.ports(False))
-        self.outputs = tuple(ModelPort(*port) for port in graph.ports(True))
-        self._indices = {port.name: index for index, port in enumerate(self.inputs)}
-        self._new_outputs = (None,) * len(self.outputs)
-
-    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
-        """Runs it on inputs given by position, by name, or in one mapping.
-
-        It returns a Tensor, or if the model has several outputs a tuple of them.
-        """
-        results = self._run(inputs, named, self._new_outputs)
-        return results[0] if len(results) == 1 else results
-
-    def run(
-        self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None
-    ) -> dict[str, Tensor]:
-        """Runs it, and returns the outputs by name. `out` names arrays to write some into."""
-        names = [port.name for port in self.outputs]
-        out = out or {}
-        if unknown := set(out) - set(names):
-            raise TypeError(f"{self!r} has no output {min(unknown)!r}")
-        slots = tuple(as_tensor(out[name], copy=False) if name in out else None for name in names)
-        return dict(zip(names, self._run((), inputs, slots), strict=True))
+        super().__init__(
+            tuple(ModelPort(*port) for port, _, _ in _core.ports(graph, False)),
+            tuple(ModelPort(*port) for port, _, _ in _core.ports(graph, True)),
+        )
 
     def explain(self, /, *inputs: Any, **named: Any) -> list[NodeInfo]:
         """Plans it for these inputs, and says where each node runs."""
-        nodes = []
-        for row in self._graph.explain(self._bind(inputs, named, [])):
-            flags = row.pop("flags")
-            row["placement"] = _PLACEMENTS[row["placement"]]
-            row["region"] = None if row["region"] < 0 else row["region"]
-            inherited, fallback = bool(flags & INHERITED), bool(flags & FALLBACK)
-            nodes.append(NodeInfo(**row, inherited=inherited, fallback=fallback))
-        return nodes
+        return node_infos(self._graph.explain(self._bind(inputs, named, [])))
+
+    def explain_pieces(self, /, *inputs: Any, **named: Any) -> list[NodeInfo]:
+        """The same for what runs in place of nodes: their pieces, conversions and bodies."""
+        return node_infos(self._graph.explain_pieces(self._bind(inputs, named, [])))
 
     def draw(self, path: str | os.PathLike[str], /, *inputs: Any, **named: Any) -> None:
         """Writes the plan for these inputs as a Graphviz picture."""
         self._graph.draw(self._bind(inputs, named, []), os.fsencode(path))
 
-    def _run(
-        self, inputs: tuple[Any, ...], named: Mapping[str, Any], outputs: Slots
-    ) -> tuple[Tensor, ...]:
-        copies: _Copies = []
-        results = self._graph.run(self._bind(inputs, named, copies), outputs)
-        for argument, copy, before in copies:
-            if copy.tobytes() != before:  # an op has written that input
-                _foreign.write_back(argument, copy)
-        return results
+    def describe(self) -> GraphInfo:
+        """Its nodes, with their attributes and bodies, and its constants."""
+        return graph_info(*_core.describe(self._graph))
 
-    def _bind(self, inputs: tuple[Any, ...], named: Mapping[str, Any], copies: _Copies) -> Slots:
-        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
-            return self._bind((), {**inputs[0], **named}, copies)
-        if len(inputs) > len(self.inputs):
-            raise TypeError(f"{self!r} got {len(inputs)} inputs")
-        values = [*inputs, *[None] * (len(self.inputs) - len(inputs))]
-        for name, value in named.items():
-            if name not in self._indices:
-                raise TypeError(f"{self!r} has no input {name!r}")
-            if self._indices[name] < len(inputs):
-                raise TypeError(f"{self!r} got {name!r} twice")
-            values[self._indices[name]] = value
-        return tuple(map(self._convert, values, self.inputs, repeat(copies)))
+    def infer(
+        self, inputs: Mapping[str, Any] | None = None, *, stand_in: int = 1
+    ) -> dict[str, TensorSpec | None]:
+        """Each output's type and shape, without running. None if only a run can tell.
 
-    def _convert(self, value: Any, port: ModelPort, copies: _Copies) -> Tensor | None:
-        if isinstance(value, Tensor) or (value is None and port.optional):
-            return value
-        if value is None:
-            raise TypeError(f"{self!r} lacks the input {port.name!r}")
-        result, copied = (
-            (literal_as(value, port.dtype), True) if is_literal(value) else borrow(value)
-        )
-        if copied:
-            copies.append((value, result, result.tobytes()))
-        return result
+        `inputs` maps names to TensorSpecs or arrays. One that is left out is its preset, or as the
+        model declares it, with `stand_in` for each open size.
+        """
+        specs = self.infer_values(inputs, stand_in=stand_in)
+        return {port[0]: specs[value] for port, value, _ in _core.ports(self._graph, True)}
 
-    def __repr__(self) -> str:
-        required = ", ".join(str(port) for port in self.inputs if not port.optional)
-        return f"<tenon.Model ({required}) -> ({', '.join(map(str, self.outputs))})>"
+    def infer_values(
+        self, inputs: Mapping[str, Any] | None = None, *, stand_in: int = 1
+    ) -> list[TensorSpec | None]:
+        """As `infer`, for every value, by the numbers that `describe` gives."""
+        specs = _core.infer(self._graph, self._specs(inputs, stand_in), stand_in)
+        return [None if spec is None else TensorSpec(*spec) for spec in specs]
+
+    def advise(
+        self, inputs: Mapping[str, Any] | None = None, *, stand_in: int = 1
+    ) -> list[NodeInfo]:
+        """As `explain`, from what `infer` takes. A node that no kernel takes is "nowhere"."""
+        return node_infos(_core.advise(self._graph, self._specs(inputs, stand_in), stand_in))
+
+    def tie(self, input: str, output: str) -> None:
+        """Makes an input a variable, which takes that output's value after each run with variables.
+
+        It must come before the model is first run, explained or inferred.
+        """
+        indices = _index(self.inputs, "input", input), _index(self.outputs, "output", output)
+        _core.tie(self._graph, *indices)
+
+    @property
+    def ties(self) -> dict[str, str]:
+        """The name of the output that each variable is tied to."""
+        ports = _core.ports(self._graph, False)
+        return {port[0]: self.outputs[tie].name for port, _, tie in ports if tie >= 0}
+
+    def variables(self) -> Variables:
+        """A new set of its variables. Each starts as its preset, or with a fixed shape as zeros."""
+        return Variables(self._graph, self.inputs, self.outputs)
+
+    def _launch(self, inputs: Slots, outputs: Slots) -> tuple[Tensor, ...]:
+        return self._graph.run(inputs, outputs)
+
+    def _specs(self, inputs: Mapping[str, Any] | None, stand_in: int) -> tuple[Any, ...]:
+        if stand_in < 0:
+            raise InvalidArgumentError(f"the size {stand_in} cannot stand in for any")
+        if not isinstance(inputs, Mapping | None):
+            raise TypeError("'inputs' maps the names of inputs to TensorSpecs or arrays")
+        return tuple(map(_spec, self._arrange((), inputs or {}), self.inputs))
 
 
 def load_model(
@@ -145,16 +118,20 @@ def load_model(
     *,
     data_folder: str | os.PathLike[str] | None = None,
     allow_missing_ops: bool = False,
+    weights: Mapping[str, Any] | None = None,
 ) -> Model:
     """Loads an ONNX model from a path, or from its bytes.
 
     External weights are read from `data_folder`, which defaults to the file's own. With
-    `allow_missing_ops`, an op need only be there when the model first runs.
+    `allow_missing_ops`, an op need only be there when the model first runs. `weights` maps names of
+    initialisers to arrays that serve in their place. Those are shared, and must never change again.
     """
     folder = None if data_folder is None else os.fsencode(data_folder)
+    shared = {to_bytes(name): as_tensor(array) for name, array in (weights or {}).items()}
+    options = folder, allow_missing_ops, tuple(sorted(shared.items()))
     if not isinstance(source, str | os.PathLike):
-        return Model(_core.Graph(None, source, folder, allow_missing_ops))
+        return Model(_core.load_graph(None, source, *options))
     try:
-        return Model(_core.Graph(os.fsencode(source), b"", folder, allow_missing_ops))
+        return Model(_core.load_graph(os.fsencode(source), b"", *options))
     except NotFoundError as error:
         raise MissingFileError(str(error)) from None

@@ -6,29 +6,31 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from . import _core, _foreign, _registry
+from ._describe import CHOSEN, DECOMPOSED, FALLBACK, INHERITED
+from ._dtypes import ONNX_NUMBERS, dtype_name
 from ._errors import InvalidArgumentError, UnsupportedError
-from ._schema import Port, Schema, docstring, find_schema, parameter_names, port_at, signature
-from ._tensor import Tensor, as_tensor, borrow, dtype_name, is_literal, literal_as, share
+from ._model import Model
+from ._ports import Slots
+from ._schema import (
+    Attributes,
+    Port,
+    Schema,
+    docstring,
+    find_schema,
+    parameter_names,
+    port_at,
+    signature,
+)
+from ._tensor import Tensor, as_tensor, borrow, is_literal, literal_as, share
+from ._value import Value
 
-Slots = tuple[Tensor | None, ...]
-Arguments = tuple[Slots, tuple[tuple[bytes, int, Any], ...], Slots]
+# An input is a Tensor or None, or a Value while a graph is built.
+Arguments = tuple[tuple[Any, ...], Attributes, Slots]
 
-CHOSEN, INHERITED, FALLBACK = 1, 2, 4  # the flags of tenon/call.h
-
-_ONNX_TYPES = {
-    "float32": 1,
-    "uint8": 2,
-    "int8": 3,
-    "uint16": 4,
-    "int16": 5,
-    "int32": 6,
-    "int64": 7,
-    "bool": 9,
-    "float16": 10,
-    "float64": 11,
-    "uint32": 12,
-    "uint64": 13,
-    "bfloat16": 16,
+_TYPE_ATTRIBUTES = {
+    ("Cast", "to"),
+    ("DequantizeLinear", "output_dtype"),
+    ("QuantizeLinear", "output_dtype"),
 }
 
 
@@ -44,6 +46,7 @@ class Candidate:
     chosen: bool
     inherited: bool
     fallback: bool
+    decomposed: bool = False  # it is no kernel, but the op's decomposition
 
 
 def _literal_dtype(port: Port, groups: dict[int, str], value: Any) -> str | None:
@@ -56,18 +59,20 @@ def _literal_dtype(port: Port, groups: dict[int, str], value: Any) -> str | None
     return next((name for name in ("int64", "float32") if name in port.dtypes), port.dtypes[0])
 
 
-def _cast_target(to: Any) -> Any:
-    """Cast takes ONNX's number for a type, which few know by heart."""
-    if isinstance(to, SupportsIndex) and not isinstance(to, type):
-        return to
-    name = dtype_name(to)
-    if name not in _ONNX_TYPES:
-        raise UnsupportedError(f"Cast cannot yield {name}")
-    return _ONNX_TYPES[name]
+def _type_number(op: str, dtype: Any) -> Any:
+    """Cast and its like take ONNX's number for a type, which few know by heart."""
+    if isinstance(dtype, SupportsIndex) and not isinstance(dtype, type):
+        return dtype
+    name = dtype_name(dtype)
+    if name not in ONNX_NUMBERS:
+        raise UnsupportedError(f"{op} cannot yield {name}")
+    return ONNX_NUMBERS[name]
 
 
-def _is_list_of_arrays(value: Any) -> bool:
-    return isinstance(value, list | tuple) and any(getattr(each, "ndim", 0) for each in value)
+def is_list_of_arrays(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(
+        isinstance(each, Value) or getattr(each, "ndim", 0) for each in value
+    )
 
 
 class _Binder:
@@ -91,14 +96,14 @@ class _Binder:
         values = list(args)
         # Read as one tensor, the list in Concat([a, b]) would silently gain an axis.
         alone = self.takes_many and len(args) == len(self.schema.inputs)
-        if alone and _is_list_of_arrays(args[-1]):
+        if alone and is_list_of_arrays(args[-1]):
             values[-1:] = args[-1]
         attributes = []
         for name, value in keywords.items():
             if name in self.attributes:
                 if value is not None:
-                    names_type = (self.schema.name, name) == ("Cast", "to")
-                    given = _cast_target(value) if names_type else value
+                    names_type = (self.schema.name, name) in _TYPE_ATTRIBUTES
+                    given = _type_number(self.schema.name, value) if names_type else value
                     attributes.append(self.attributes[name]._value(given))
             elif name in self.inputs:
                 if self.inputs[name] < len(args):
@@ -114,14 +119,18 @@ class _Binder:
         inputs = self.convert(values)
         return inputs, tuple(attributes), self.output_slots(inputs, keywords)
 
-    def convert(self, values: list[Any]) -> Slots:
-        tensors: list[Tensor | None] = [None] * len(values)
+    def convert(self, values: list[Any]) -> tuple[Tensor | Value | None, ...]:
+        tensors: list[Tensor | Value | None] = [None] * len(values)
         groups: dict[int, str] = {}
         literals = []
         for index, value in enumerate(values):
             port = port_at(self.schema.inputs, index)
             if is_literal(value) and not port.written:
                 literals.append((index, port))
+            elif isinstance(value, Value):
+                tensors[index] = value
+                if value._likely_dtype is not None:
+                    groups.setdefault(port.group, value._likely_dtype)
             elif value is not None:
                 tensors[index] = given = share(value) if port.written else borrow(value)[0]
                 # A view's result goes on sharing it, and a kernel may keep what it writes.
@@ -137,7 +146,7 @@ class _Binder:
             groups.setdefault(port.group, given.dtype)
         return tuple(tensors)
 
-    def output_slots(self, inputs: Slots, keywords: dict[str, Any]) -> Slots:
+    def output_slots(self, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Slots:
         out, count = keywords.get(self.out), keywords.get(self.outputs)
         if out is not None:
             given = out if isinstance(out, tuple | list) else [out]
@@ -146,13 +155,18 @@ class _Binder:
             return tuple(None if each is None else as_tensor(each, copy=False) for each in given)
         if count is None and self.yields_many:
             count = keywords.get("num_outputs")
-            if self.schema.name == "Split" and len(inputs) > 1 and inputs[1] is not None:
+            if self.schema.name == "Split" and len(inputs) > 1 and isinstance(inputs[1], Tensor):
                 count = inputs[1].size
             if count is None:
                 raise self.error(f"yields any number of tensors: say how many, as {self.outputs}=N")
         if count is not None and count < 0:
             raise InvalidArgumentError(f"{self.schema.name} cannot yield {count} outputs")
         return (None,) * (self.output_count if count is None else count)
+
+    def unwrap(self, results: tuple[Any, ...]) -> Any:
+        if len(results) > 1 or self.yields_many:
+            return results
+        return results[0] if results else None
 
 
 class _OfInstance:
@@ -169,7 +183,8 @@ class Op(_core.OpBase):
     """An op. It takes its inputs by position or name, and its attributes by name.
 
     It returns a Tensor, or a tuple if there are several. `outputs=N` asks for optional outputs, and
-    `out=` gives the arrays to write into. It follows its plugin through any replacement.
+    `out=` gives the arrays to write into. It follows its plugin through any replacement. Given a
+    graph's Value, it adds a node to that graph instead.
     """
 
     __module__ = "tenon"
@@ -190,9 +205,13 @@ class Op(_core.OpBase):
         candidates = []
         for row in _core.explain(self.__name__, *self._bind(inputs, keywords)[1]):
             flags = row.pop("flags")
-            marks = (bool(flags & flag) for flag in (CHOSEN, INHERITED, FALLBACK))
+            marks = (bool(flags & flag) for flag in (CHOSEN, INHERITED, FALLBACK, DECOMPOSED))
             candidates.append(Candidate(*row.values(), *marks))
         return candidates
+
+    def decomposition(self, /, *inputs: Any, **keywords: Any) -> Model:
+        """What this call decomposes into, as a model with an input for each tensor given."""
+        return Model(_core.decomposition(self.__name__, *self._bind(inputs, keywords)[1]))
 
     def _forget(self) -> None:
         self._most = -1
@@ -219,10 +238,10 @@ class Op(_core.OpBase):
 
     def _call(self, args: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
         binder, arguments = self._bind(args, keywords or {})
-        results = _core.call(self.__name__, *arguments)
-        if len(results) > 1 or binder.yields_many:
-            return results
-        return results[0] if results else None
+        for given in arguments[0]:
+            if type(given) is Value:
+                return binder.unwrap(given._scope.builder._add_call(binder.schema, "", *arguments))
+        return binder.unwrap(_core.call(self.__name__, *arguments))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return op, (self.__name__,)

@@ -60,6 +60,7 @@ class KernelInfo:
     priority: int
     dormant: bool  # its op or its backend is absent
     reason: str  # what a dormant one is waiting for
+    outdated: str = ""  # which calls pass it by for its revision, and the cure
 
 
 def _change(function: Callable[[bytes], None], argument: str | os.PathLike[str]) -> None:

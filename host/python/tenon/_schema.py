@@ -2,36 +2,50 @@
 
 import inspect
 import keyword
+import numbers
 import operator
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from . import _core
-from ._tensor import dtype_name, tensor
+from ._dtypes import dtype_name
+from ._tensor import tensor
 from ._text import plain
 
-AttributeType = Literal["int", "float", "string", "ints", "floats", "tensor"]
+AttributeType = Literal["int", "float", "string", "ints", "floats", "tensor", "strings"]
+Attributes = tuple[tuple[bytes, int, Any], ...]  # of a call, as the extension takes them
 
 
-def _to_bytes(text: str) -> bytes:
+def to_bytes(text: str) -> bytes:
     return str.encode(text, "utf-8", "surrogateescape")
+
+
+def _join_strings(texts: Iterable[str]) -> bytes:
+    if isinstance(texts, str):
+        raise TypeError  # it would be read as a list of its characters
+    encoded = [to_bytes(text) for text in texts]
+    if any(b"\0" in text for text in encoded):
+        raise ValueError("a string in an attribute cannot have a null character")
+    return b"".join(text + b"\0" for text in encoded)
 
 
 # In the order of their numbers, or of their bits, in tenon/abi/view.h and op.h.
 _ATTRIBUTE_TYPES: dict[AttributeType, Callable[[Any], Any]] = {
     "int": operator.index,
     "float": lambda value: value.__float__(),
-    "string": _to_bytes,
+    "string": to_bytes,
     "ints": lambda values: tuple(map(operator.index, values)),
     "floats": lambda values: tuple(value.__float__() for value in values),
     "tensor": tensor,
+    "strings": _join_strings,
 }
 _PORT_FLAGS = ("optional", "variadic", "written", "shape_only", "read_by_infer")
 _REQUIRED, _NO_DEFAULT = 1 << 8, 1 << 9
 IMPURE, _VIEW, DYNAMIC = 1, 2, 4
+_CORE, _DECOMPOSES = 2, 1  # a trait of the schema, and a flag of tenon/query.h
 
 
 @dataclass(frozen=True)
@@ -79,7 +93,7 @@ class Attribute:
         return cls(name, kind, default, bool(flags & _REQUIRED), listed)
 
     def _encode(self) -> tuple[Any, ...]:
-        if self.default is not None and self.type in ("floats", "tensor"):
+        if self.default is not None and self.type in ("floats", "tensor", "strings"):
             raise TypeError(f"attribute '{self.name}': the type {self.type} takes no default")
         flags = _REQUIRED if self.required else _NO_DEFAULT if self.default is None else 0
         return self._value(self.default), flags, "|".join(self.choices or ()) or None
@@ -91,13 +105,33 @@ class Attribute:
             given = None if value is None else _ATTRIBUTE_TYPES[self.type](value)
         except (TypeError, AttributeError):
             raise TypeError(f"attribute {self.name!r} takes {self.type}, not {value!r}") from None
-        return _to_bytes(self.name), number, given
+        return to_bytes(self.name), number, given
 
     def _describe(self) -> str:
         kind = " or ".join(map(repr, self.choices)) if self.choices else self.type
+        if self.choices and self.type == "strings":
+            kind = f"strings, each {kind}"
         if self.required:
             return f"{kind}; required"
         return f"{kind}; {'optional' if self.default is None else f'default {self.default!r}'}"
+
+
+def _type_of(value: Any) -> AttributeType:
+    if isinstance(value, str):
+        return "string"
+    if isinstance(value, numbers.Real):
+        return "int" if isinstance(value, numbers.Integral) else "float"
+    if not isinstance(value, list | tuple | range):
+        return "tensor"
+    types = set(map(_type_of, value))
+    if "string" in types:
+        return "strings"
+    return "floats" if "float" in types else "ints"
+
+
+def attribute_of(name: str, value: Any) -> tuple[bytes, int, Any]:
+    """An attribute of an op with no schema yet, as the extension takes it."""
+    return Attribute(name, _type_of(value))._value(value)
 
 
 @dataclass(frozen=True)
@@ -114,12 +148,14 @@ class Schema:
     pure: bool
     view: bool  # its outputs share its first input's memory
     dynamic: bool  # its outputs' sizes depend on the data
+    core: bool = False  # decompositions end in it, so every backend should have a kernel
+    decomposes: bool = False  # it can run as other ops
 
 
 def find_schema(op: str) -> Schema:
     """The op's schema as it is now."""
     (row,) = _core.query("ops", op)
-    name, doc, flags, revision, inputs, outputs, attributes = row["schema"]
+    name, doc, flags, traits, revision, inputs, outputs, attributes = row["schema"]
     return Schema(
         name,
         doc or "",
@@ -131,6 +167,8 @@ def find_schema(op: str) -> Schema:
         pure=not flags & IMPURE,
         view=bool(flags & _VIEW),
         dynamic=bool(flags & DYNAMIC),
+        core=bool(traits & _CORE),
+        decomposes=bool(row["flags"] & _DECOMPOSES),
     )
 
 

@@ -1,16 +1,19 @@
 """Tensors, and their exchange with other libraries."""
 
 import math
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _foreign
+from ._dtypes import NARROW, PAIRS, decode, dtype_name, numpy_has
 from ._errors import InvalidArgumentError, SharingError, UnsupportedError
 from ._foreign import CPU
 
-_FROZEN, _READ_ONLY = 1, 2
+_FROZEN, _READ_ONLY, _IMPORTED = 1, 2, 4
 
 
 class Tensor(_core.TensorBase):
@@ -54,12 +57,12 @@ class Tensor(_core.TensorBase):
 
     def numpy(self) -> NDArray[Any]:
         """An array over the same memory."""
-        if not _numpy_has(self.dtype):
+        if not numpy_has(self.dtype):
             raise UnsupportedError(f"NumPy has no {self.dtype}: Cast it, or use torch.from_dlpack")
         return np.asarray(self._buffer())
 
     def tolist(self) -> Any:
-        """The values, as nested lists."""
+        """The values, as nested lists. An element of a 4-bit type is a list of two."""
         return _read(self).tolist()
 
     def item(self) -> Any:
@@ -115,9 +118,13 @@ class Tensor(_core.TensorBase):
     def __repr__(self) -> str:
         # Reading a device's values would wait for it, and count as a transfer.
         space = self.space
-        shown = space == "host" and (self.dtype == "bfloat16" or _numpy_has(self.dtype))
+        shown = space == "host" and not self.dtype.startswith("dlpack_")
         parts = [np.array2string(_read(self), separator=", ", prefix="Tensor(")] if shown else []
-        if not shown or not 0 < self.size <= np.get_printoptions()["threshold"]:
+        if (
+            not shown
+            or self.dtype in PAIRS
+            or not 0 < self.size <= np.get_printoptions()["threshold"]
+        ):
             parts.append(f"shape={self.shape}")
         parts.append(f"dtype={self.dtype}")
         if space != "host":
@@ -134,18 +141,11 @@ def _converted(array: NDArray[Any], dtype: Any, copy: bool | None) -> NDArray[An
     return result
 
 
-def _numpy_has(dtype: str) -> bool:
-    return dtype != "bfloat16" and not dtype.startswith("dlpack_")
-
-
 def _read(source: Tensor) -> NDArray[Any]:
-    """A copy of the values, with bfloat16 widened. Unlike sharing, this is never a write."""
-    if source.dtype == "bfloat16":
-        bits = np.frombuffer(source.tobytes(), np.uint16).astype(np.uint32) << 16
-        return bits.view(np.float32).reshape(source.shape)
-    if not _numpy_has(source.dtype):
+    """A copy of the values, widened if NumPy lacks their type. Unlike sharing, it is no write."""
+    if source.dtype.startswith("dlpack_"):
         raise UnsupportedError(f"NumPy has no {source.dtype}")
-    return np.frombuffer(source.tobytes(), source.dtype).reshape(source.shape)
+    return decode(source.dtype, source.shape, source.tobytes())
 
 
 def _copy(source: Tensor) -> Tensor:
@@ -157,18 +157,30 @@ def _rebuild(dtype: str, shape: tuple[int, ...], data: bytes, frozen: bool) -> T
     return result.freeze() if frozen else result
 
 
-def dtype_name(dtype: Any) -> str:
-    """Tenon's name for a type that is given by name, or as NumPy's or PyTorch's."""
-    text = str(dtype).removeprefix("torch.")
-    if text != str(dtype) or not _numpy_has(text):
-        return text
-    return str(np.dtype(dtype).name)
+def from_bytes(data: Any, dtype: Any, shape: Iterable[int]) -> Tensor:
+    """A new tensor with a copy of dense values as they lie in memory, as `tobytes` gives them."""
+    return _core.create(dtype_name(dtype), tuple(map(operator.index, shape)), data)
+
+
+def is_constant(value: object) -> bool:
+    """Whether it is a tensor whose values nothing can change."""
+    return isinstance(value, Tensor) and value._state()[0] & (_FROZEN | _IMPORTED) == _FROZEN
+
+
+def _from_narrow(values: Any, dtype: str) -> Tensor:
+    """How to round and saturate is for Cast to say, so only an array of that very type will do."""
+    array = np.asarray(values)
+    if array.dtype.name != dtype:
+        raise UnsupportedError(f"{array.dtype} becomes {dtype} only by Cast; or use from_bytes")
+    return _core.create(dtype, array.shape, array.tobytes())
 
 
 def _from_values(values: Any, dtype: str | None) -> Tensor:
     _foreign.refuse_masks(values)
+    if dtype in NARROW:
+        return _from_narrow(values, dtype)
     array = np.asarray(values, np.float32 if dtype == "bfloat16" else dtype)
-    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
+    if array.dtype.kind not in "biuf" and numpy_has(array.dtype.name):
         raise UnsupportedError(f"a tensor cannot hold elements of the type {array.dtype}")
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     if dtype != "bfloat16":
@@ -232,6 +244,8 @@ def as_tensor(data: Any, dtype: Any = None, *, copy: bool | None = None) -> Tens
     if name not in (None, result.dtype):
         if copy is False:
             raise InvalidArgumentError(f"{result.dtype} cannot become {name} without a copy")
+        if result.dtype in PAIRS:
+            raise UnsupportedError(f"{result.dtype} becomes {name} only by Cast")
         return _from_values(_read(result), name)
     if copy and not copied:
         return _copy(result)
@@ -256,7 +270,8 @@ def literal_as(value: Any, dtype: str | None) -> Tensor:
     """Python numbers as a tensor of that type. One that it cannot hold is an error."""
     _foreign.refuse_masks(value)
     array = np.asarray(value)
-    if dtype and array.size and not dtype.startswith("dlpack_") and not _fits(array, dtype):
+    is_convertible = dtype not in NARROW and not str(dtype).startswith("dlpack_")
+    if dtype and array.size and is_convertible and not _fits(array, dtype):
         raise InvalidArgumentError(f"{dtype} cannot hold {np.array2string(array)}")
     return _from_values(array, dtype)
 

@@ -7,12 +7,22 @@ import tenon
 import tenon_tree
 
 # The package makes the objects of all other classes, so their constructors may change.
-CONSTRUCTED = (tenon.Attribute, tenon.Port, tenon.TensorSpec)
+CONSTRUCTED = (
+    tenon.Attribute,
+    tenon.GraphBuilder,
+    tenon.Memory,
+    tenon.Native,
+    tenon.Port,
+    tenon.TensorSpec,
+)
 PROTOCOLS = {
     "call",
     "enter",
     "exit",
     "len",
+    "iter",
+    "getitem",
+    "setitem",
     "bool",
     "int",
     "float",

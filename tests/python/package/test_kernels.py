@@ -160,3 +160,50 @@ def test_a_removed_kernels_function_is_let_go():
     del function
     gc.collect()
     assert alive() is None
+
+
+@pytest.fixture
+def heard():
+    """What the kernel of lab.Named has been given."""
+    attributes = [
+        tenon.Attribute("names", "strings"),
+        tenon.Attribute("modes", "strings", choices=("up", "down")),
+    ]
+    given = {}
+    with (
+        tenon.register_op("lab.Named", ["X"], attributes=attributes),
+        tenon.register_kernel("lab.Named", lambda x, **named: given.update(named) or x),
+    ):
+        assert ops.lab.Named.schema.attributes == tuple(attributes)
+        yield given
+
+
+@pytest.mark.parametrize("names", [(), ("",), ("a", "", "b|c", "\u00e9\udcff"), None], ids=ascii)
+def test_a_list_of_strings_reaches_a_kernel_from_a_call_and_from_a_graph(heard, names):
+    ops.lab.Named(X, names=names, modes=["up", "down"])
+    assert heard == {"names": names, "modes": ("up", "down")}
+    graph = tenon.GraphBuilder()
+    model = graph.build(y=ops.lab.Named(graph.input("x"), names=names))
+    model(X)
+    assert heard == {"names": names, "modes": None}
+    assert model.describe().nodes[0].attributes.get("names") == names
+
+
+@pytest.mark.parametrize(
+    ("attributes", "error", "text"),
+    [
+        ({"names": "abc"}, TypeError, "takes strings"),
+        ({"names": [1]}, TypeError, "takes strings"),
+        ({"names": ["a\0b"]}, ValueError, "null character"),
+        ({"modes": ["up", "left"]}, tenon.InvalidArgumentError, "left"),
+    ],
+)
+def test_a_wrong_list_of_strings_is_named(heard, attributes, error, text):
+    with pytest.raises(error, match=text):
+        ops.lab.Named(X, **attributes)
+
+
+def test_a_list_of_strings_has_no_default():
+    for attributes in {"names": ["a"]}, [tenon.Attribute("names", "strings", ["a"])]:
+        with pytest.raises(TypeError, match="no default"):
+            tenon.register_op("lab.Named", ["X"], attributes=attributes)

@@ -59,6 +59,22 @@ def test_a_bad_file_raises_what_python_would(tmp_path):
         tenon.load_model(b"no model")
 
 
+def test_a_weight_is_taken_by_reference(each_backend, files, sample):
+    weight, bias = np.zeros((4, 512), np.float32), np.float32([0, 0, 0, 0, 0, 0, 0, 99])[1::2]
+    address = weight.ctypes.data
+    model = tenon.load_model(files.model, weights={"10.weight": weight, "10.bias": bias})
+    del weight, bias
+    assert_allclose(model(sample), [[0, 0, 0, 1]], atol=1e-6)
+    assert address in [each.numpy().ctypes.data for each in model.describe().constants.values()]
+
+
+def test_a_wrong_weight_is_named(files):
+    with pytest.raises(tenon.InvalidArgumentError, match="no weight named 'bias'"):
+        tenon.load_model(files.model, weights={"bias": np.zeros(4, np.float32)})
+    with pytest.raises(tenon.InvalidArgumentError, match=r"'10\.bias'.*float64\[4\]"):
+        tenon.load_model(files.model.read_bytes(), weights={"10.bias": np.zeros(4)})
+
+
 def test_explain_and_draw_show_the_placement(model, sample, tmp_path):
     with tenon.backend("onednn"):
         assert {node.backend for node in model.explain(sample) if node.op == "Conv"} == {"onednn"}

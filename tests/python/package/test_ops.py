@@ -64,7 +64,7 @@ def test_a_list_of_arrays_is_the_inputs_of_an_op_that_takes_many():
 def test_cast_takes_a_type_or_its_number():
     for to in (np.int32, np.dtype("i4"), "int32", 6, np.int64(6)):
         assert ops.Cast(X, to=to).dtype == "int32"
-    for name in tenon._op._ONNX_TYPES:
+    for name in tenon._dtypes.ONNX_NUMBERS:
         assert ops.Cast(X, to=name).dtype == name
     with pytest.raises(tenon.UnsupportedError, match="complex64"):
         ops.Cast(X, to=np.complex64)

@@ -25,7 +25,7 @@ def test_a_deadline_stops_a_long_call_and_the_next_one_works():
     tensors = tenon.counters().tensors
     with pytest.raises(TimeoutError, match="deadline"), tenon.Cancellation(timeout=0.05):
         long_product()
-    assert ops.Neg(X).numpy()[0] == -1
+    assert ops.Add(X, X).numpy()[0] == 2  # a decomposed op would keep its constants
     assert tenon.counters().tensors <= tensors
 
 
@@ -82,7 +82,9 @@ def test_a_leak_is_charged_to_its_plugin_and_op(script, files):
         tenon.ops.leaky.Allocate(x)
         print(*(each for each in tenon.holdings(since=mark) if each.kind != "internal"))
     """
-    assert script(code, files.leaky) == "leaky, leaky.Allocate: 2 allocations in run, 10485760 bytes"
+    assert (
+        script(code, files.leaky) == "leaky, leaky.Allocate: 2 allocations in run, 10485760 bytes"
+    )
 
 
 def test_a_kernel_that_a_device_would_never_reach_is_refused(toy):

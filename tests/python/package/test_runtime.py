@@ -92,9 +92,9 @@ def test_a_flag_takes_effect_at_once():
 def test_fallback_is_counted_and_can_be_forbidden(toy):
     before = tenon.counters().fallbacks
     with tenon.backend(toy):
-        with tenon.backend(fallback=False), pytest.raises(tenon.UnsupportedError, match="Neg"):
-            ops.Neg(ONE)
-        assert ops.Neg(ONE).item() == -1
+        with tenon.backend(fallback=False), pytest.raises(tenon.UnsupportedError, match="Sqrt"):
+            ops.Sqrt(ONE)
+        assert ops.Sqrt(ONE).item() == 1
     assert tenon.counters().fallbacks == before + 1
 
 
@@ -137,8 +137,8 @@ def test_a_trace_lists_the_kernels(tmp_path):
     with pytest.raises(tenon.Error), tenon.trace(tmp_path / "absent/trace.json"):
         ops.Abs(ONE)
     with tenon.trace(tmp_path / "trace.json"):
-        ops.Neg(ONE)
+        ops.Sqrt(ONE)
     names = {
         event["name"] for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     }
-    assert "Neg" in names and "Abs" not in names
+    assert "Sqrt" in names and "Abs" not in names

@@ -199,3 +199,16 @@ def test_torchs_write_to_frozen_weights_is_seen():
     tenon.ops.MatMul(torch.ones(2, 64), frozen)
     weights *= 2
     assert (tenon.ops.MatMul(torch.ones(2, 64), frozen).numpy() == 128).all()
+
+
+@pytest.mark.parametrize("kind", ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"])
+def test_float8_goes_to_and_from_pytorch(kind):
+    dtype = getattr(torch, f"float8_{kind}")
+    codes = torch.arange(256, dtype=torch.uint8).view(dtype)
+    shared = tenon.as_tensor(codes, dtype, copy=False)
+    assert shared.dtype == f"float8_{kind}"
+    np.testing.assert_array_equal(shared.tolist(), codes.float())
+    np.testing.assert_array_equal(tenon.ops.Cast(codes, to=torch.float32), codes.float())
+    back = torch.from_dlpack(shared)
+    assert (back.dtype, back.data_ptr()) == (dtype, codes.data_ptr())
+    assert torch.from_dlpack(tenon.ops.Cast([2.0], to=dtype)).float().item() == 2

@@ -1,0 +1,99 @@
+// Loads an ONNX model as a graph.
+#include "core.h"
+
+#include <tenon/onnx.h>
+
+struct weight {
+  const char *name;
+  tn_tensor *tensor;
+  bool is_used;
+};
+
+// Sorted by name. The importer looks them up without the GIL.
+struct weights {
+  struct weight *items;
+  size_t count;
+};
+
+static int compare_name(const void *name, const void *weight) {
+  return strcmp(name, ((const struct weight *)weight)->name);
+}
+
+static tn_tensor *find_weight(void *data, const char *name) {
+  const struct weights *weights = data;
+  struct weight *found = bsearch(name, weights->items, weights->count, sizeof *found, compare_name);
+  if (!found) {
+    return NULL;
+  }
+  found->is_used = true;
+  return found->tensor;
+}
+
+static bool parse_weights(PyObject *owner, PyObject *tuple, struct weights *weights) {
+  weights->items = owned_array(owner, PyTuple_Size(tuple), sizeof *weights->items);
+  if (!weights->items) {
+    return false;
+  }
+  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); i++) {
+    struct weight *weight = &weights->items[weights->count++];
+    if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "yO&", &weight->name, parse_tensor,
+                          &weight->tensor)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// After a misspelt name, the file's own weight would serve unnoticed.
+static tn_status require_all_used(const struct weights *weights) {
+  for (size_t i = 0; i < weights->count; i++) {
+    if (!weights->items[i].is_used) {
+      return tn_set_error(TN_INVALID_ARGUMENT, "the model uses no weight named '%s'",
+                          weights->items[i].name);
+    }
+  }
+  return TN_OK;
+}
+
+static PyObject *load(const char *path, const Py_buffer *data, tn_onnx_options options,
+                      struct weights *weights) {
+  tn_graph *graph = NULL;
+  options.find_weight = weights->count ? find_weight : NULL;
+  options.data = weights;
+  mailbox_deliver(); // loans that have ended must not stop a weight from being frozen
+  if (!WORK(path ? tn_onnx_load(package.runtime, path, &options, &graph)
+                 : tn_onnx_load_memory(package.runtime, data->buf, (size_t)data->len, &options,
+                                       &graph))) {
+    return NULL;
+  }
+  PyObject *result = wrap_graph(graph);
+  if (result && !check(require_all_used(weights))) {
+    Py_CLEAR(result);
+  }
+  return result;
+}
+
+// load_graph(path, data, data_folder, allow_missing_ops, weights): the path is None if the model is
+// in `data`. The weights are pairs of a name and a tensor, sorted.
+static PyObject *load_graph(PyObject *module UNUSED, PyObject *args) {
+  PyObject *given[3];
+  Py_buffer data;
+  int allow_missing = 0;
+  if (!PyArg_ParseTuple(args, "Oy*OpO", &given[0], &data, &given[1], &allow_missing, &given[2])) {
+    return NULL;
+  }
+  const char *path = NULL;
+  struct weights weights = {0};
+  tn_onnx_options options = {.size = sizeof options,
+                             .flags = allow_missing ? TN_ONNX_ALLOW_MISSING_OPS : 0};
+  PyObject *owner = PyList_New(0);
+  const bool parsed = owner && (given[0] == Py_None || PyArg_Parse(given[0], "y", &path)) &&
+                      (given[1] == Py_None || PyArg_Parse(given[1], "y", &options.data_folder)) &&
+                      parse_weights(owner, given[2], &weights);
+  PyObject *result = parsed ? load(path, &data, options, &weights) : NULL;
+  Py_XDECREF(owner);
+  PyBuffer_Release(&data);
+  return result;
+}
+
+PyMethodDef load_functions[] = {{"load_graph", load_graph, METH_VARARGS, NULL}, {0}};
