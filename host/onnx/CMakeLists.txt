@@ -23,10 +23,11 @@ add_library(tenon_onnx SHARED
   files/external.c files/formats.c files/npy_read.c files/npy_write.c files/reader.c
   files/skeleton.c files/source.c files/sparse.c files/stored.c files/tensor_file.c
   files/types.c files/wire.c
-  import/adapt.c import/attributes.c import/decode.c import/emit.c import/facts.c import/gelu.c
-  import/layer_norm.c import/load.c import/lower.c import/match.c import/model.c import/order.c
-  import/ports.c import/quirks.c import/refusals.c import/resize.c import/schemas.c
-  import/versions.c import/writes.c)
+  import/adapt.c import/attributes.c import/batched_scan.c import/bodies.c import/control.c
+  import/decode.c import/emit.c import/facts.c import/gelu.c import/layer_norm.c import/load.c
+  import/lower.c import/match.c import/model.c import/nibbles.c import/order.c import/ports.c
+  import/quirks.c import/refusals.c import/resize.c import/schemas.c import/scope.c
+  import/versions.c import/weights.c import/writes.c)
 add_library(Tenon::onnx ALIAS tenon_onnx)
 target_include_directories(tenon_onnx
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

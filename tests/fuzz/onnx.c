@@ -3,7 +3,7 @@
 
 #include <tenon/onnx.h>
 
-enum { MOST_PORTS = 32, MOST_RUN_NODES = 64 };
+enum { MOST_PORTS = 32, MOST_RUN_NODES = 64, MOST_LOOP_NS = 20000000 };
 
 // Zeros, of a type and a shape that the port takes. `choice` decides what it leaves open.
 static bool make_input(tn_context *context, const tn_graph_port *port, size_t choice,
@@ -22,10 +22,29 @@ static bool make_input(tn_context *context, const tn_graph_port *port, size_t ch
 static void check_nodes(const tn_list *nodes) {
   for (size_t i = 0; i < tn_list_count(nodes); i++) {
     const tn_node_info *node = tn_list_at(nodes, i);
-    CHECK(node->placement >= TN_PLACED_KERNEL && node->placement <= TN_PLACED_DYNAMIC);
+    CHECK(node->placement >= TN_PLACED_KERNEL && node->placement <= TN_PLACED_CONTROL);
     CHECK(*node->op && node->name && node->outputs);
     CHECK(node->placement != TN_PLACED_KERNEL || (*node->backend && *node->plugin));
   }
+}
+
+static bool has_control(const tn_list *nodes) {
+  for (size_t i = 0; i < tn_list_count(nodes); i++) {
+    if (((const tn_node_info *)tn_list_at(nodes, i))->placement == TN_PLACED_CONTROL) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A loop may never end.
+static void set_deadline(tn_context *context) {
+  tn_cancellation *deadline = NULL;
+  if (SUCCEEDS(
+          tn_cancellation_create(tn_context_runtime(context), NULL, MOST_LOOP_NS, &deadline))) {
+    CHECK(tn_context_set_cancellation(context, deadline) == TN_OK);
+  }
+  tn_cancellation_release(deadline);
 }
 
 static tn_status run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs) {
@@ -50,7 +69,11 @@ static tn_status plan_and_run(tn_context *context, const char *backend, tn_graph
   tn_status status = tn_graph_explain(context, graph, inputs, tn_graph_input_count(graph), &nodes);
   if (has_succeeded(status)) {
     check_nodes(nodes);
+    if (has_control(nodes)) {
+      set_deadline(context);
+    }
     status = tn_list_count(nodes) <= MOST_RUN_NODES ? run(context, graph, inputs) : TN_OK;
+    CHECK(tn_context_set_cancellation(context, NULL) == TN_OK);
   }
   tn_list_release(nodes);
   return status;
@@ -65,9 +88,11 @@ static void plan(tn_context *context, tn_graph *graph, bool keeps_presets, size_
       return;
     }
   }
-  // What a backend cannot do it must decline, so only memory may fail what `reference` can do.
+  // What a backend cannot do it must decline, so only memory and time may fail what `reference` can
+  // do.
   const tn_status status = plan_and_run(context, BACKEND, graph, inputs);
-  if (status != TN_OK && status != TN_OUT_OF_MEMORY && strcmp(BACKEND, "reference") != 0) {
+  if (status != TN_OK && status != TN_OUT_OF_MEMORY && status != TN_TIMED_OUT &&
+      strcmp(BACKEND, "reference") != 0) {
     CHECK(plan_and_run(context, "reference", graph, inputs) != TN_OK);
   }
 }

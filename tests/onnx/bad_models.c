@@ -21,17 +21,17 @@ Test(bad_models, all_unsupported_ops_are_listed_at_once) {
 
 Test(bad_models, everything_out_of_scope_is_named_at_once) {
   add_input("words", STRING, NULL);
-  add_input("tiny", 17, NULL);
+  add_input("tiny", 23, NULL);
   add_input("future", 99, NULL);
   add_text("input { name: 'many' type { sequence_type { } } }");
-  add_nodes("a = If x", ATTRIBUTE(then_branch, "type: GRAPH g { }"));
-  add_nodes("b = Cast x", A_INT(to, 22));
+  add_nodes("a = SequenceMap x", ATTRIBUTE(body, "type: GRAPH g { }"));
+  add_nodes("b = Cast x", A_INT(to, 26));
   add_text("initializer { name: 'yes' data_type: 9 int32_data: 1 }");
   add_nodes("c = Dropout x _ yes; d = BatchNormalization x x x x x", A_INT(training_mode, 1));
-  assert_fails(load_nodes("y = Relu x", ""), TN_UNSUPPORTED, "If");
+  assert_fails(load_nodes("y = Relu x", ""), TN_UNSUPPORTED, "SequenceMap");
   for (const char *const *part =
-           STRINGS("string (at 'words')", "float8e4m3fn", "type number 99", "sequences",
-                   "control flow in If", "int4", "training mode of Dropout",
+           STRINGS("string (at 'words')", "float4e2m1", "type number 99", "sequences",
+                   "subgraphs in SequenceMap", "int2", "training mode of Dropout",
                    "training mode of BatchNormalization");
        *part; part++) {
     assert_contains(tn_last_error(), *part);

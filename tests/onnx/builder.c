@@ -50,7 +50,7 @@ void add_ints(const char *name, const char *shape, const char *values) {
            values);
 }
 
-void add_nodes(const char *nodes, const char *fields) {
+void begin_node(const char *nodes, const char *fields) {
   const char *role = "output";
   add_text("node {");
   for (char word[64]; next_word(&nodes, word);) {
@@ -65,13 +65,36 @@ void add_nodes(const char *nodes, const char *fields) {
       add_text("%s: '%s'", role, strcmp(word, "_") == 0 ? "" : word);
     }
   }
-  add_text("%s }", fields);
+  add_text("%s", fields);
+}
+
+void end_node(void) {
+  add_text("}");
+}
+
+void add_nodes(const char *nodes, const char *fields) {
+  begin_node(nodes, fields);
+  end_node();
+}
+
+static void add_ports(const char *role, const char *names) {
+  for (char name[64]; next_word(&names, name);) {
+    add_text("%s { name: '%s' }", role, name);
+  }
+}
+
+void begin_body(const char *attribute, const char *inputs) {
+  add_text("attribute { name: '%s' type: GRAPH g {", attribute);
+  add_ports("input", inputs);
+}
+
+void end_body(const char *outputs) {
+  add_ports("output", outputs);
+  add_text("} }");
 }
 
 void end_graph(const char *outputs) {
-  for (char name[64]; next_word(&outputs, name);) {
-    add_text("output { name: '%s' }", name);
-  }
+  add_ports("output", outputs);
   add_text("}");
   is_graph_ended = true;
 }

@@ -8,6 +8,7 @@
 
 // ONNX's numbers for element types.
 enum { FLOAT = 1, INT8 = 3, INT64 = 7, STRING = 8, BOOL = 9, FLOAT16 = 10, DOUBLE = 11 };
+enum { FLOAT8_E4M3FN = 17, UINT4 = 21, INT4 = 22 };
 
 // Attributes, to be written one after another: A_INT(axis, 1) A_INTS(perm, 1, 0).
 #define ATTRIBUTE(name, text) " attribute { name: '" #name "' " text " }"
@@ -27,6 +28,12 @@ void add_ints(const char *name, const char *shape, const char *values);
 // Nodes are written as "sum = Add a b; y z = Split sum", with _ for an omitted name. `fields` go
 // into the last one.
 void add_nodes(const char *nodes, const char *fields);
+// Starts a node, which add_nodes would take. Its bodies follow, and then end_node.
+void begin_node(const char *node, const char *fields);
+void end_node(void);
+// A graph as an attribute. Its inputs and outputs have no types, and are named between spaces.
+void begin_body(const char *attribute, const char *inputs);
+void end_body(const char *outputs);
 // Ends the graph, whose outputs are named between spaces. Further text goes to the model.
 void end_graph(const char *outputs);
 

@@ -42,3 +42,12 @@ Test(exhaustion, is_a_status_while_ops_are_rewritten_or_lowered) {
   exhaust(SEED("decomposed"));
   exhaust(SEED("shapes"));
 }
+
+Test(exhaustion, is_a_status_while_bodies_are_imported) {
+  exhaust(SEED("control"));
+  exhaust(SEED("batched_scan"));
+}
+
+Test(exhaustion, is_a_status_while_4_bit_values_are_lowered) {
+  exhaust(SEED("narrow"));
+}

@@ -123,3 +123,44 @@ Test(structure, fields_of_newer_versions_are_passed_over) {
   assert_ok(load_model(NULL));
   assert_floats(run_model(NULL, 0), 7);
 }
+
+static tn_status count_letters(const tn_call *call) {
+  float *y = call->outputs[0]->data;
+  for (int64_t i = 0; i < call->attrs[0]->count; i++) {
+    y[i] = (float)strlen(tn_attr_string_at(call->attrs[0], i));
+  }
+  return TN_OK;
+}
+
+// An op that gives the length of each of its `words`.
+static void define_letters(const char *name) {
+  const tn_op_def op =
+      TN_OP(.name = name, TN_INPUTS(TN_PORT(.name = "X")), TN_OUTPUTS(TN_PORT(.name = "Y")),
+            TN_ATTRS(TN_ATTR(.name = "words", .type = TN_ATTR_STRINGS)));
+  const tn_kernel_def kernel = TN_KERNEL(.op = name, .backend = "reference", .run = count_letters);
+  assert_ok(tn_register_op(runtime, &op, NULL, NULL));
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+}
+
+Test(structure, an_attribute_may_be_a_list_of_strings) {
+  define_letters("acme.Letters");
+  add_floats("x", "3", "0, 0, 0");
+  add_nodes("y = Letters x", "domain: 'acme'" ATTRIBUTE(words, "strings: ['one', '', 'three']"));
+  make_model(13);
+  assert_floats(run_model(NULL, 0), 3, 0, 5);
+  add_nodes("y = Letters", "domain: 'acme'" ATTRIBUTE(words, "strings: ['a', 'b\\0c']"));
+  save_model(13);
+  assert_fails(load_model(NULL), TN_UNSUPPORTED, "'words' holds a NUL byte");
+}
+
+Test(structure, a_plugins_op_may_have_the_name_of_a_newer_standard_one) {
+  static const char *const names[][2] = {{"TensorScatter", "y = TensorScatter x"},
+                                         {"Scan", "y = Scan x"}};
+  for (size_t i = 0; i < TN_COUNT(names); i++) {
+    define_letters(names[i][0]);
+    add_floats("x", "1", "0");
+    add_nodes(names[i][1], ATTRIBUTE(words, "strings: 'four'"));
+    make_model(13);
+    assert_floats(run_model(NULL, 0), 4);
+  }
+}

@@ -71,7 +71,8 @@ static tn_status write_array(int descriptor, tn_tensor *tensor) {
 static tn_status write_file(tn_tensor *tensor, const char *path) {
   const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
   if (!type_to_npy(dtype)) {
-    return fail(TN_UNSUPPORTED, "NumPy has no type for %s", tn_dtype_name(dtype));
+    return fail(TN_UNSUPPORTED, "NumPy has no type for %s: convert it with Cast",
+                tn_dtype_name(dtype));
   }
   struct stat about;
   if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) {

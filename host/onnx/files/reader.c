@@ -12,6 +12,8 @@ static tn_status read_options(onnx_reader *reader, const tn_onnx_options *given)
     return invalid("the options have an unknown flag");
   }
   reader->flags = options.flags;
+  reader->find_weight = options.find_weight;
+  reader->find_weight_data = options.data;
   reader->external.folder = options.data_folder;
   reader->external.on_file = options.on_data_file;
   reader->external.on_file_data = options.data;

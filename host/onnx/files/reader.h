@@ -12,7 +12,9 @@
 typedef struct onnx_reader {
   byte_source source;
   external_data external;
-  uint32_t flags; // of the options
+  uint32_t flags;                                          // of the options
+  tn_tensor *(*find_weight)(void *data, const char *name); // or null
+  void *find_weight_data;
   tn_context *context;
   struct arena arena;
   uint64_t sparse_bytes; // of its sparse tensors so far, made dense

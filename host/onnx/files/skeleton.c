@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-  MAX_DEPTH = 64,
+  MAX_DEPTH = 64, // counted afresh in each subgraph
+  MAX_BODY_DEPTH = 32,
   MAX_SKELETON_BYTES = 1 << 30,
   MAX_FIELDS = 1 << 24, // two bytes of the file can take hundreds once they are parsed
   // Tags and lengths are padded to one width, so that a length can be filled in afterwards.
@@ -34,11 +35,20 @@ typedef struct skeleton {
   size_t used;
   size_t capacity;
   size_t fields;
+  int body_depth;
 } skeleton;
 
 bool skeleton_is_values_field(uint32_t number) {
   return (number >= FIELD_FLOATS && number <= FIELD_INT64S) ||
          (number >= FIELD_RAW && number <= FIELD_UINT64S);
+}
+
+tn_status skeleton_check_body_depth(int depth) {
+  if (depth > MAX_BODY_DEPTH) {
+    return fail(TN_UNSUPPORTED, "its branches and loops are nested more than %d deep",
+                MAX_BODY_DEPTH);
+  }
+  return TN_OK;
 }
 
 static bool is_needed(const ProtobufCMessageDescriptor *parent,
@@ -84,6 +94,17 @@ static tn_status append_content(skeleton *copy, byte_range content) {
 static tn_status copy_message(skeleton *copy, byte_range rest,
                               const ProtobufCMessageDescriptor *descriptor, int depth);
 
+static tn_status copy_child(skeleton *copy, byte_range content,
+                            const ProtobufCMessageDescriptor *descriptor, int parent_depth) {
+  if (descriptor != &onnx__graph_proto__descriptor || parent_depth == 0) {
+    return copy_message(copy, content, descriptor, parent_depth + 1);
+  }
+  TN_TRY(skeleton_check_body_depth(++copy->body_depth));
+  TN_TRY(copy_message(copy, content, descriptor, 1));
+  copy->body_depth--;
+  return TN_OK;
+}
+
 static tn_status copy_field(skeleton *copy, const wire_field *field,
                             const ProtobufCMessageDescriptor *message, int depth) {
   const uint64_t length = field->content.end - field->content.start;
@@ -101,7 +122,7 @@ static tn_status copy_field(skeleton *copy, const wire_field *field,
   TN_TRY(append_head(copy, 0)); // the length, which is filled in below
   const size_t start = copy->used;
   if (message) {
-    TN_TRY(copy_message(copy, field->content, message, depth + 1));
+    TN_TRY(copy_child(copy, field->content, message, depth));
   } else {
     TN_TRY(append_content(copy, field->content));
   }

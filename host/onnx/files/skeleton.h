@@ -21,6 +21,9 @@ enum {
 };
 bool skeleton_is_values_field(uint32_t number);
 
+// Fails for a subgraph that lies within more graphs than libtenon allows.
+tn_status skeleton_check_body_depth(int depth);
+
 // The result lives in `arena`.
 tn_status skeleton_parse(struct arena *arena, byte_source *source,
                          const ProtobufCMessageDescriptor *descriptor, void **out_message);

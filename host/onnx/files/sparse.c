@@ -45,7 +45,8 @@ static tn_status scatter(tn_tensor *values, tn_tensor *indices, tn_tensor *dense
   tn_view listed = *tn_tensor_describe(indices);
   const int64_t count = tn_tensor_describe(values)->count;
   const int64_t width = listed.rank == 1 ? 1 : shape->rank;
-  if (TN_DTYPE_CODE(listed.dtype) != TN_CODE_INT || listed.count != count * width) {
+  if (TN_DTYPE_CODE(listed.dtype) != TN_CODE_INT || type_is_4_bit(listed.dtype) ||
+      listed.count != count * width) {
     return invalid("its sparse indices do not match its values");
   }
   void *from = NULL;
@@ -84,6 +85,9 @@ tn_status stored_read_sparse(onnx_reader *reader, const Onnx__SparseTensorProto 
   TN_TRY(stored_read(reader, stored->values, &values));
   TN_TRY(stored_read(reader, stored->indices, &indices));
   const tn_dtype dtype = tn_tensor_describe(values)->dtype;
+  if (type_is_4_bit(dtype)) {
+    return fail(TN_UNSUPPORTED, "a sparse tensor of 4-bit values is not supported");
+  }
   TN_TRY(count_sparse_bytes(reader, stored, dtype));
   TN_TRY(tn_tensor_create(reader->context, dtype, stored->n_dims, stored->dims, NULL, &dense));
   TN_TRY(scatter(values, indices, dense));

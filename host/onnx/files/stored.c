@@ -8,14 +8,14 @@
 // A tensor that is being filled.
 typedef struct filling {
   const element_type *type;
-  size_t bytes;
+  size_t count; // of values
+  size_t bytes; // in the file, when they are raw
   size_t done;
   uint8_t *data;
 } filling;
 
 static tn_status wrong_amount(const filling *target, const char *how) {
-  return invalid("it holds %s values than the %zu that its shape needs", how,
-                 target->bytes / TN_DTYPE_SIZE(target->type->dtype));
+  return invalid("it holds %s values than the %zu that its shape needs", how, target->count);
 }
 
 static tn_status append_bytes(byte_source *source, byte_range range, filling *target) {
@@ -30,7 +30,7 @@ static tn_status append_bytes(byte_source *source, byte_range range, filling *ta
   return TN_OK;
 }
 
-// Each varint holds one element's bits, whatever its type.
+// Each varint holds one element's bits, whatever its type, and so two 4-bit values.
 static tn_status append_varints(byte_source *source, byte_range range, filling *target) {
   const size_t size = TN_DTYPE_SIZE(target->type->dtype);
   while (range.start < range.end) {
@@ -68,6 +68,26 @@ static tn_status fill_from_fields(byte_source *source, byte_range rest, filling 
   return target->done == target->bytes ? TN_OK : wrong_amount(target, "fewer");
 }
 
+static uint8_t nibble_at(const uint8_t *data, size_t index) {
+  return data[index / 2] >> (index % 2 * 4) & 15;
+}
+
+// ONNX packs 4-bit values with no regard for rows, and here each row starts a byte. No value moves
+// towards the start, so going backwards needs no second buffer.
+static void pad_odd_rows(uint8_t *data, size_t count, size_t length) {
+  if (length % 2 == 0) {
+    return;
+  }
+  const size_t pairs = length / 2 + 1;
+  for (size_t row = count / length; row-- > 0;) {
+    for (size_t pair = pairs; pair-- > 0;) {
+      const size_t first = row * length + 2 * pair;
+      const uint8_t high = pair + 1 < pairs ? nibble_at(data, first + 1) : 0;
+      data[row * pairs + pair] = (uint8_t)(nibble_at(data, first) | high << 4);
+    }
+  }
+}
+
 tn_status stored_read(onnx_reader *reader, const Onnx__TensorProto *stored,
                       tn_tensor **out_tensor) {
   filling target = {.type = type_from_onnx(stored->data_type)};
@@ -79,8 +99,8 @@ tn_status stored_read(onnx_reader *reader, const Onnx__TensorProto *stored,
   if (stored->segment) {
     return fail(TN_UNSUPPORTED, "a tensor that is stored in segments is not supported");
   }
-  size_t count = 0;
-  TN_TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &count));
+  TN_TRY(type_count_elements(dtype, stored->n_dims, stored->dims, &target.count));
+  const size_t count = type_is_4_bit(dtype) ? (target.count + 1) / 2 : target.count;
   target.bytes = count * TN_DTYPE_SIZE(dtype);
 
   // Memory is taken only for values that the file can hold.
@@ -95,7 +115,9 @@ tn_status stored_read(onnx_reader *reader, const Onnx__TensorProto *stored,
 
   tn_tensor *tensor = NULL;
   void *data = NULL;
-  TN_TRY(tn_tensor_create(reader->context, dtype, stored->n_dims, stored->dims, NULL, &tensor));
+  int64_t shape[TN_MAX_RANK];
+  type_stored_shape(dtype, stored->n_dims, stored->dims, shape);
+  TN_TRY(tn_tensor_create(reader->context, dtype, stored->n_dims, shape, NULL, &tensor));
   TN_TRY(tn_tensor_map(tensor, TN_ACCESS_WRITE, &data));
   target.data = data;
   if (is_external) {
@@ -104,6 +126,9 @@ tn_status stored_read(onnx_reader *reader, const Onnx__TensorProto *stored,
     TN_TRY(fill_from_fields(&reader->source, range, &target));
   }
   type_normalise(dtype, data, count);
+  if (type_is_4_bit(dtype)) {
+    pad_odd_rows(data, target.count, stored->n_dims ? (size_t)stored->dims[stored->n_dims - 1] : 1);
+  }
   *out_tensor = tensor;
   return TN_OK;
 }

@@ -24,14 +24,14 @@ static const element_type types[] = {
     [14] = {.name = "complex64"},
     [15] = {.name = "complex128"},
     [16] = {NULL, "V2", TN_BFLOAT16, FIELD_INT32S}, // as NumPy saves the bfloat16 of ml_dtypes
-    [17] = {.name = "float8e4m3fn"},
-    [18] = {.name = "float8e4m3fnuz"},
-    [19] = {.name = "float8e5m2"},
-    [20] = {.name = "float8e5m2fnuz"},
-    [21] = {.name = "uint4"},
-    [22] = {.name = "int4"},
+    [17] = {NULL, NULL, TN_FLOAT8_E4M3FN, FIELD_INT32S},
+    [18] = {NULL, NULL, TN_FLOAT8_E4M3FNUZ, FIELD_INT32S},
+    [19] = {NULL, NULL, TN_FLOAT8_E5M2, FIELD_INT32S},
+    [20] = {NULL, NULL, TN_FLOAT8_E5M2FNUZ, FIELD_INT32S},
+    [21] = {NULL, NULL, TN_UINT4X2, FIELD_INT32S},
+    [22] = {NULL, NULL, TN_INT4X2, FIELD_INT32S},
     [23] = {.name = "float4e2m1"},
-    [24] = {.name = "float8e8m0"},
+    [24] = {NULL, NULL, TN_FLOAT8_E8M0FNU, FIELD_INT32S},
     [25] = {.name = "uint2"},
     [26] = {.name = "int2"},
     [27] = {.name = "float6e2m3"},
@@ -88,6 +88,13 @@ tn_status type_count_elements(tn_dtype dtype, size_t rank, const int64_t *shape,
   }
   *out_count = count;
   return TN_OK;
+}
+
+void type_stored_shape(tn_dtype dtype, size_t rank, const int64_t *sizes, int64_t *out_shape) {
+  for (size_t i = 0; i < rank; i++) {
+    const bool is_paired = type_is_4_bit(dtype) && i + 1 == rank && sizes[i] > 0;
+    out_shape[i] = is_paired ? sizes[i] - sizes[i] / 2 : sizes[i];
+  }
 }
 
 void type_normalise(tn_dtype dtype, void *values, size_t count) {

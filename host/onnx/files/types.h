@@ -6,7 +6,7 @@
 
 typedef struct element_type {
   const char *name; // only of one that Tenon lacks
-  const char *npy;  // NumPy's kind and size, such as "f4"
+  const char *npy;  // NumPy's kind and size, such as "f4"; null if it has none
   tn_dtype dtype;   // 0 if Tenon lacks it
   uint32_t field;   // of TensorProto, that holds such values unless they are raw
 } element_type;
@@ -23,6 +23,13 @@ const char *type_to_npy(tn_dtype dtype);
 
 // The number of elements, if a tensor can have this type and shape.
 tn_status type_count_elements(tn_dtype dtype, size_t rank, const int64_t *shape, size_t *out_count);
+
+static inline bool type_is_4_bit(tn_dtype dtype) {
+  return dtype == TN_INT4X2 || dtype == TN_UINT4X2;
+}
+
+// The shape of the tensor that holds values of ONNX's `sizes`. A 4-bit one counts pairs.
+void type_stored_shape(tn_dtype dtype, size_t rank, const int64_t *sizes, int64_t *out_shape);
 
 // Files may hold any nonzero byte for true, where kernels expect 1.
 void type_normalise(tn_dtype dtype, void *values, size_t count);

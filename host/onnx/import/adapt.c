@@ -246,6 +246,9 @@ static const struct {
 };
 
 static tn_status adapt_node(model *m, model_node *node) {
+  if (node->control) {
+    return adapt_bodies(m, node);
+  }
   if (is_too_old(node)) {
     refuse(m, arena_format(m->arena, "%s as opset %" PRId64 " defines it", node->op, node->opset),
            node->name);
@@ -280,22 +283,24 @@ static void settle(model *m, model_value **value, const char *user) {
 }
 
 tn_status adapt_nodes(model *m) {
-  const size_t count = m->node_count;
+  const size_t count = m->graph->node_count;
   for (size_t i = 0; i < count; i++) {
-    model_node *node = m->nodes[i];
+    model_node *node = m->graph->nodes[i];
     for (uint32_t j = 0; j < node->input_count; j++) {
       settle(m, &node->inputs[j], node->name);
     }
-    const size_t first_helper = m->node_count;
+    const size_t first_helper = m->graph->node_count;
     TN_TRY(node_blame(node, adapt_node(m, node)));
     TN_TRY(model_status(m));
-    for (size_t j = first_helper; j < m->node_count; j++) {
-      infer_facts(m->nodes[j]);
+    for (size_t j = first_helper; j < m->graph->node_count; j++) {
+      infer_facts(m->graph->nodes[j]);
     }
-    infer_facts(node);
+    if (!is_taken_over(m, node)) {
+      infer_facts(node);
+    }
   }
-  for (size_t i = 0; i < m->output_count; i++) {
-    settle(m, &m->outputs[i].value, m->outputs[i].port.name);
+  for (size_t i = 0; i < m->graph->output_count; i++) {
+    settle(m, &m->graph->outputs[i].value, m->graph->outputs[i].port.name);
   }
   return TN_OK;
 }

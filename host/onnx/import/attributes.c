@@ -1,6 +1,6 @@
 // Decodes the attributes of nodes, and the values of Constant nodes.
 #include "files/types.h"
-#include "import/passes.h"
+#include "import/decode.h"
 
 #define TYPE(name) ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__##name
 
@@ -17,6 +17,8 @@ static int type_of(const Onnx__AttributeProto *proto) {
       {proto->t != NULL, TYPE(TENSOR)},
       {proto->n_ints > 0, TYPE(INTS)},
       {proto->n_floats > 0, TYPE(FLOATS)},
+      {proto->n_strings > 0, TYPE(STRINGS)},
+      {proto->g != NULL, TYPE(GRAPH)},
   };
   for (size_t i = 0; i < COUNT(fields); i++) {
     if (fields[i].is_set) {
@@ -30,9 +32,7 @@ static const char *unsupported_kind(int type) {
   switch (type) {
   case TYPE(GRAPH):
   case TYPE(GRAPHS):
-    return "control flow";
-  case TYPE(STRINGS):
-    return "lists of strings";
+    return "subgraphs";
   default:
     return "attributes other than numbers, text and dense tensors";
   }
@@ -57,13 +57,26 @@ static tn_status decode_tensor(model *m, const model_node *node, const Onnx__Ten
   return tn_tensor_map(tensor, TN_ACCESS_READ, &view->data);
 }
 
-static tn_status decode_string(model *m, ProtobufCBinaryData text, tn_attr *attr) {
-  attr->type = TN_ATTR_STRING;
-  attr->s = arena_format(m->arena, "%.*s", (int)text.len, text.len ? (char *)text.data : "");
+// Puts them in a row, each ended by a NUL.
+static tn_status decode_strings(model *m, const ProtobufCBinaryData *strings, size_t count,
+                                tn_attr *attr) {
+  size_t bytes = 1;
+  for (size_t i = 0; i < count; i++) {
+    bytes += strings[i].len + 1;
+  }
+  char *next = ARENA_NEW(m->arena, char, bytes);
   TN_TRY(arena_status(m->arena));
-  return strlen(attr->s) == text.len
-             ? TN_OK
-             : fail(TN_UNSUPPORTED, "its attribute '%s' holds a NUL byte", attr->name);
+  attr->s = next;
+  for (size_t i = 0; i < count; i++) {
+    if (strings[i].len > 0) {
+      memcpy(next, strings[i].data, strings[i].len);
+    }
+    if (strlen(next) != strings[i].len) {
+      return fail(TN_UNSUPPORTED, "its attribute '%s' holds a NUL byte", attr->name);
+    }
+    next += strings[i].len + 1;
+  }
+  return TN_OK;
 }
 
 static tn_status decode_floats(model *m, const float *floats, size_t count, tn_attr *attr) {
@@ -99,7 +112,12 @@ tn_status decode_attribute(model *m, model_node *node, const char *name,
   case TYPE(FLOATS):
     return decode_floats(m, proto->floats, proto->n_floats, attr);
   case TYPE(STRING):
-    return decode_string(m, proto->s, attr);
+    attr->type = TN_ATTR_STRING;
+    return decode_strings(m, &proto->s, 1, attr);
+  case TYPE(STRINGS):
+    attr->type = TN_ATTR_STRINGS;
+    attr->count = (int64_t)proto->n_strings;
+    return decode_strings(m, proto->strings, proto->n_strings, attr);
   case TYPE(TENSOR):
     return decode_tensor(m, node, proto->t, attr);
   case TYPE(UNDEFINED):

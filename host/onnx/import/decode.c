@@ -1,5 +1,5 @@
 // Decodes a model's nodes, and inlines the functions that it defines.
-#include "import/passes.h"
+#include "import/decode.h"
 
 enum {
   MAX_CALL_DEPTH = 64,
@@ -17,20 +17,13 @@ typedef struct function {
   size_t items; // of one call, without those of the functions that it calls
 } function;
 
-typedef struct decoder {
+struct decoder {
   model *m;
   name_map functions;
   size_t inlined_items;
+  int depth;          // of the calls that are being inlined
   model_value absent; // what a function's input is bound to if the call leaves it out
-} decoder;
-
-// The main graph, or one call of a function.
-typedef struct scope {
-  name_map values;
-  name_map arguments; // the call's attributes, and the defaults of the others
-  int64_t opset;
-  int depth;
-} scope;
+};
 
 // ONNX leaves names that begin so to tools, for notes that have no effect.
 static bool is_annotation(const Onnx__AttributeProto *proto) {
@@ -55,11 +48,11 @@ static const char *function_key(struct arena *arena, const char *op,
   return *overload ? arena_format(arena, "%s:%s", op, overload) : op;
 }
 
-static size_t count_items(const Onnx__FunctionProto *proto) {
-  size_t items = protobuf_c_message_get_packed_size(&proto->base) / BYTES_PER_ITEM +
-                 proto->n_input + proto->n_attribute + proto->base.n_unknown_fields;
-  for (size_t i = 0; i < proto->n_node; i++) {
-    items += 1 + proto->node[i]->n_input + proto->node[i]->n_output + proto->node[i]->n_attribute;
+static size_t count_items(const ProtobufCMessage *message, Onnx__NodeProto *const *nodes,
+                          size_t node_count) {
+  size_t items = protobuf_c_message_get_packed_size(message) / BYTES_PER_ITEM;
+  for (size_t i = 0; i < node_count; i++) {
+    items += 1 + nodes[i]->n_input + nodes[i]->n_output + nodes[i]->n_attribute;
   }
   return items;
 }
@@ -76,7 +69,8 @@ static tn_status index_function(decoder *d, const Onnx__FunctionProto *proto, in
     return invalid("the function %s is defined twice", key);
   }
   entry->proto = proto;
-  entry->items = count_items(proto);
+  entry->items = count_items(&proto->base, proto->node, proto->n_node) + proto->n_input +
+                 proto->n_attribute + proto->base.n_unknown_fields;
   entry->opset = standard_opset(proto->opset_import, proto->n_opset_import, opset);
   TN_TRY(map_put(arena, &d->functions, key, entry));
   return skeleton_defaults(arena, proto, &entry->defaults);
@@ -91,13 +85,7 @@ static tn_status spend(decoder *d, size_t items) {
   return TN_OK;
 }
 
-// Null if it refers to an attribute that the function's call does not have.
-static const Onnx__AttributeProto *resolve(const scope *in, const Onnx__AttributeProto *proto) {
-  const bool refers = proto->ref_attr_name && *proto->ref_attr_name;
-  return refers ? map_get(&in->arguments, proto->ref_attr_name) : proto;
-}
-
-static tn_status check_attributes(const scope *in, const Onnx__NodeProto *proto) {
+static tn_status check_attributes(scope *in, const Onnx__NodeProto *proto) {
   if (proto->n_attribute > MAX_ATTRIBUTES) {
     return fail(TN_UNSUPPORTED, "it has more than %d attributes", MAX_ATTRIBUTES);
   }
@@ -106,7 +94,7 @@ static tn_status check_attributes(const scope *in, const Onnx__NodeProto *proto)
     if (!name) {
       return invalid("one of its attributes has no name");
     }
-    if (in->depth == 0 && !resolve(in, proto->attribute[i])) {
+    if (!in->arguments && !scope_resolve(in, proto->attribute[i]).proto) {
       return invalid("its attribute '%s' refers to a function's, outside any function", name);
     }
     for (size_t j = 0; j < i; j++) {
@@ -127,7 +115,7 @@ static tn_status decode_values(decoder *d, scope *in, const Onnx__NodeProto *pro
   TN_TRY(arena_status(m->arena));
   for (size_t i = 0; i < proto->n_input; i++) {
     const char *name = proto->input[i];
-    model_value *value = *name ? model_named_value(m, &in->values, name) : &d->absent;
+    model_value *value = *name ? scope_read(m, in, name) : &d->absent;
     if (value != &d->absent) {
       node->inputs[i] = value;
       node->input_count = (uint32_t)i + 1;
@@ -135,12 +123,12 @@ static tn_status decode_values(decoder *d, scope *in, const Onnx__NodeProto *pro
   }
   for (size_t i = 0; i < proto->n_output; i++) {
     const char *name = proto->output[i];
-    node->outputs[i] = *name ? model_named_value(m, &in->values, name) : model_new_value(m, "");
+    node->outputs[i] = *name ? scope_declare(m, in, name) : model_new_value(m, "");
     if (*name || node_is(node, "Split")) {
       node->output_count = (uint32_t)i + 1;
     }
   }
-  return arena_status(m->arena);
+  return model_status(m);
 }
 
 static tn_status add_node(decoder *d, model_node *node) {
@@ -155,7 +143,13 @@ static tn_status add_node(decoder *d, model_node *node) {
   return model_status(d->m);
 }
 
-static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__NodeProto *call,
+static tn_status bind_argument(struct arena *arena, scope *inner, const char *name,
+                               scoped_attribute argument) {
+  const scoped_attribute *copy = arena_copy(arena, &argument, 1, sizeof argument);
+  return copy ? map_put(arena, inner->arguments, name, copy) : out_of_memory();
+}
+
+static tn_status bind_arguments(decoder *d, scope *outer, const Onnx__NodeProto *call,
                                 const function *callee, scope *inner) {
   struct arena *arena = d->m->arena;
   name_map declared = {0};
@@ -165,16 +159,16 @@ static tn_status bind_arguments(decoder *d, const scope *outer, const Onnx__Node
   for (Onnx__AttributeProto **preset = callee->defaults; *preset; preset++) {
     const char *name = (*preset)->name ? (*preset)->name : "";
     TN_TRY(map_put(arena, &declared, name, d));
-    TN_TRY(map_put(arena, &inner->arguments, name, *preset));
+    TN_TRY(bind_argument(arena, inner, name, (scoped_attribute){*preset, inner}));
   }
   for (size_t i = 0; i < call->n_attribute; i++) {
     const char *name = call->attribute[i]->name;
     if (!map_get(&declared, name) && !is_annotation(call->attribute[i])) {
       return invalid("it has the unknown attribute '%s'", name);
     }
-    const Onnx__AttributeProto *argument = resolve(outer, call->attribute[i]);
-    if (argument) {
-      TN_TRY(map_put(arena, &inner->arguments, name, argument));
+    const scoped_attribute argument = scope_resolve(outer, call->attribute[i]);
+    if (argument.proto) {
+      TN_TRY(bind_argument(arena, inner, name, argument));
     }
   }
   return TN_OK;
@@ -210,19 +204,22 @@ static tn_status bind_values(decoder *d, const model_node *call, const Onnx__Fun
 
 static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto);
 
-static tn_status inline_call(decoder *d, const scope *outer, const Onnx__NodeProto *proto,
+static tn_status inline_call(decoder *d, scope *outer, const Onnx__NodeProto *proto,
                              const model_node *call, const function *callee) {
-  if (outer->depth == MAX_CALL_DEPTH) {
+  if (d->depth == MAX_CALL_DEPTH) {
     return fail(TN_UNSUPPORTED, "the function %s is recursive, or nested more than %d deep",
                 call->op, MAX_CALL_DEPTH);
   }
   TN_TRY(spend(d, callee->items));
-  scope inner = {.opset = callee->opset, .depth = outer->depth + 1};
+  name_map arguments = {0};
+  scope inner = {.graph = d->m->graph, .arguments = &arguments, .opset = callee->opset};
   TN_TRY(node_blame(call, bind_arguments(d, outer, proto, callee, &inner)));
   TN_TRY(node_blame(call, bind_values(d, call, callee->proto, &inner)));
+  d->depth++;
   for (size_t i = 0; i < callee->proto->n_node; i++) {
     TN_TRY(decode_node(d, &inner, callee->proto->node[i]));
   }
+  d->depth--;
   return TN_OK;
 }
 
@@ -234,10 +231,13 @@ static size_t items_in(const Onnx__AttributeProto *proto, const tn_attr *decoded
     bytes += stored.end - stored.start;
     bytes += (size_t)decoded->tensor->count * TN_DTYPE_SIZE(decoded->tensor->dtype);
   }
-  return proto->n_floats + proto->n_ints + bytes / BYTES_PER_ITEM;
+  for (size_t i = 0; i < proto->n_strings; i++) {
+    bytes += proto->strings[i].len;
+  }
+  return proto->n_floats + proto->n_ints + proto->n_strings + bytes / BYTES_PER_ITEM;
 }
 
-static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto *proto,
+static tn_status decode_call(decoder *d, scope *in, const Onnx__NodeProto *proto,
                              model_node *node) {
   const bool is_constant = node_is(node, "Constant");
   if (is_constant && (count_attributes(proto) != 1 || node->input_count != 0 ||
@@ -245,23 +245,27 @@ static tn_status decode_call(decoder *d, const scope *in, const Onnx__NodeProto 
     return invalid("it must have one attribute, no input, and one output of its own");
   }
   node->attrs = ARENA_NEW(d->m->arena, tn_attr, proto->n_attribute);
+  node->control = control_of(d->m, in, proto, node);
   TN_TRY(arena_status(d->m->arena));
   for (size_t i = 0; i < proto->n_attribute; i++) {
     const char *name = proto->attribute[i]->name;
-    const Onnx__AttributeProto *attribute = resolve(in, proto->attribute[i]);
+    const Onnx__AttributeProto *attribute = scope_resolve(in, proto->attribute[i]).proto;
     if (!attribute || is_annotation(proto->attribute[i])) {
       continue;
     }
     const tn_attr *decoded = NULL;
     if (is_constant) {
       TN_TRY(decode_constant(d->m, node, name, attribute));
-    } else {
+    } else if (!node->control || !attribute->g) {
       TN_TRY(decode_attribute(d->m, node, name, attribute));
       decoded = &node->attrs[node->attr_count - 1];
     }
-    if (in->depth != 0) {
+    if (d->depth != 0) {
       TN_TRY(spend(d, items_in(attribute, decoded)));
     }
+  }
+  if (node->control) {
+    TN_TRY(decode_control(d, d->m, in, proto, node));
   }
   return is_constant ? TN_OK : add_node(d, node);
 }
@@ -290,6 +294,33 @@ static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto
                 : node_blame(node, decode_call(d, in, proto, node));
 }
 
+static tn_status decode_graph(decoder *d, scope *in, const Onnx__GraphProto *proto,
+                              size_t given_count) {
+  TN_TRY(decode_inputs(d->m, in, proto, given_count));
+  for (size_t i = 0; i < proto->n_node; i++) {
+    TN_TRY(decode_node(d, in, proto->node[i]));
+  }
+  return decode_outputs(d->m, in, proto);
+}
+
+tn_status decode_body(decoder *d, model_node *owner, scoped_attribute attribute,
+                      size_t given_count) {
+  model *m = d->m;
+  const Onnx__GraphProto *proto = attribute.proto->g;
+  if (d->depth != 0) {
+    TN_TRY(spend(d, count_items(&proto->base, proto->node, proto->n_node) + proto->n_input +
+                        proto->n_output + proto->n_initializer + proto->n_sparse_initializer));
+  }
+  model_graph *body = model_new_body(m, owner);
+  TN_TRY(model_status(m));
+  TN_TRY(skeleton_check_body_depth(body->depth)); // functions nest them deeper than the file does
+  m->graph = body;
+  scope inner = scope_of_body(m, attribute.written_in, proto);
+  const tn_status status = decode_graph(d, &inner, proto, given_count);
+  m->graph = body->parent;
+  return status;
+}
+
 tn_status decode_model(model *m, const Onnx__ModelProto *proto) {
   decoder *d = ARENA_NEW(m->arena, decoder, 1);
   TN_TRY(arena_status(m->arena));
@@ -299,13 +330,10 @@ tn_status decode_model(model *m, const Onnx__ModelProto *proto) {
   if (proto->n_opset_import == 0 && !is_ancient) {
     return invalid("it names no opset, so the file may be cut short");
   }
-  scope graph = {.opset = standard_opset(proto->opset_import, proto->n_opset_import, is_ancient)};
+  scope graph = {.graph = m->graph,
+                 .opset = standard_opset(proto->opset_import, proto->n_opset_import, is_ancient)};
   for (size_t i = 0; i < proto->n_functions; i++) {
     TN_TRY(index_function(d, proto->functions[i], graph.opset));
   }
-  TN_TRY(decode_ports(m, &graph.values, proto->graph));
-  for (size_t i = 0; i < proto->graph->n_node; i++) {
-    TN_TRY(decode_node(d, &graph, proto->graph->node[i]));
-  }
-  return TN_OK;
+  return decode_graph(d, &graph, proto->graph, proto->graph->n_input);
 }

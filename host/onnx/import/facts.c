@@ -5,7 +5,16 @@
 #include "files/types.h"
 #include "import/passes.h"
 
-typedef enum type_rule { FIRST, SECOND, BOOLEAN, INDEX, CAST, FILLED, UNTYPED } type_rule;
+typedef enum type_rule {
+  FIRST,
+  SECOND,
+  BOOLEAN,
+  INDEX,
+  CAST,
+  FILLED,
+  QUANTIZED,
+  UNTYPED
+} type_rule;
 
 static int64_t rank_at(const model_node *node, uint32_t index) {
   return node_input(node, index) ? node->inputs[index]->rank : UNKNOWN;
@@ -95,7 +104,7 @@ static const rule rules[] = {
      "LeakyRelu PRelu Elu Softplus HardSigmoid HardSwish Gelu Clip Not Identity Dropout CumSum "
      "TopK Softmax LogSoftmax Conv ConvTranspose MaxPool AveragePool GlobalAveragePool "
      "GlobalMaxPool BatchNormalization LayerNormalization InstanceNormalization LRN Resize "
-     "Transpose Concat Split Slice GatherElements ScatterND Tile Pad Trilu ",
+     "Transpose Concat Split Slice GatherElements ScatterND Tile Pad Trilu TensorScatter ",
      FIRST, same},
     {" Add Sub Mul Div Pow Mod Min Max Sum Mean And Or Xor ", FIRST, broadcast},
     {" Equal Less LessOrEqual Greater GreaterOrEqual IsNaN ", BOOLEAN, broadcast},
@@ -115,7 +124,8 @@ static const rule rules[] = {
     {" Shape ", INDEX, vector},
     {" NonZero NonMaxSuppression ", INDEX, matrix},
     {" ConstantOfShape ", FILLED, shaped},
-    {" QuantizeLinear DequantizeLinear DynamicQuantizeLinear ", UNTYPED, same},
+    {" QuantizeLinear ", QUANTIZED, same},
+    {" DequantizeLinear DynamicQuantizeLinear ", UNTYPED, same},
 };
 
 static const rule *find_rule(const char *op) {
@@ -128,6 +138,14 @@ static const rule *find_rule(const char *op) {
     }
   }
   return NULL;
+}
+
+static tn_dtype quantized_type(const model_node *node) {
+  const tn_dtype named = type_from_onnx(node_int(node, "output_dtype", 0))->dtype;
+  if (named) {
+    return named;
+  }
+  return node_input(node, 2) ? node->inputs[2]->dtype : TN_UINT8;
 }
 
 static tn_dtype type_by(type_rule how, const model_node *node) {
@@ -145,6 +163,8 @@ static tn_dtype type_by(type_rule how, const model_node *node) {
     return type_from_onnx(node_int(node, "to", 0))->dtype;
   case FILLED:
     return filling ? filling->tensor->dtype : TN_FLOAT32;
+  case QUANTIZED:
+    return quantized_type(node);
   default:
     return 0;
   }

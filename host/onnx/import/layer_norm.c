@@ -1,7 +1,8 @@
 // Rewrites (x - mean) / sqrt(variance + epsilon) * scale + bias as LayerNormalization.
-#include "files/types.h"
 #include "import/match.h"
 #include "import/passes.h"
+
+enum { FLOAT16_ONE = 0x3c00 };
 
 typedef struct layer_norm {
   model_value *x;
@@ -135,9 +136,9 @@ static bool match_shifted(model *m, const model_node *node, layer_norm *found) {
 static model_value *unit_scale(model *m, const model_node *node, const layer_norm *found) {
   model_value *shape = with_attr(m, model_add(m, node, "Shape", OF(found->x)),
                                  (tn_attr)TN_INT_ATTR("start", -found->axis_count));
-  model_value *one =
-      with_attr(m, model_add(m, node, "Cast", OF(model_scalar(m, TN_FLOAT32, &(float){1}))),
-                (tn_attr)TN_INT_ATTR("to", type_to_onnx(found->dtype)));
+  model_value *one = found->dtype == TN_FLOAT16
+                         ? model_scalar(m, TN_FLOAT16, &(uint16_t){FLOAT16_ONE})
+                         : model_scalar(m, TN_FLOAT32, &(float){1});
   return model_add(m, node, "Expand", OF(one, shape));
 }
 

@@ -22,22 +22,36 @@ static tn_status parse_model(struct arena *arena, byte_source *source,
 // From the end, so that each rewrite meets the longest form of its op first.
 static tn_status rewrite_decomposed_ops(model *m) {
   count_writes(m);
-  for (size_t i = m->node_count; i-- > 0;) {
-    if (!m->nodes[i]->is_dead && !rewrite_layer_norm(m, m->nodes[i])) {
-      rewrite_gelu(m, m->nodes[i]);
+  for (size_t i = m->graph->node_count; i-- > 0;) {
+    if (!m->graph->nodes[i]->is_dead && !rewrite_layer_norm(m, m->graph->nodes[i])) {
+      rewrite_gelu(m, m->graph->nodes[i]);
     }
     TN_TRY(model_status(m));
   }
   return TN_OK;
 }
 
-static tn_status run_passes(model *m, const Onnx__ModelProto *proto) {
-  TN_TRY(decode_model(m, proto));
+static tn_status in_every_graph(model *m, tn_status (*pass)(model *m)) {
+  for (m->graph = &m->main; m->graph; m->graph = m->graph->next) {
+    TN_TRY(pass(m));
+  }
+  m->graph = &m->main;
+  return TN_OK;
+}
+
+static tn_status rewrite_graph(model *m) {
   TN_TRY(order_nodes(m));
-  TN_TRY(adapt_nodes(m));
+  TN_TRY(lower_4_bit_values(m));
   TN_TRY(order_nodes(m));
   TN_TRY(rewrite_decomposed_ops(m));
-  TN_TRY(order_nodes(m));
+  return order_nodes(m);
+}
+
+static tn_status run_passes(model *m, const Onnx__ModelProto *proto) {
+  TN_TRY(decode_model(m, proto));
+  TN_TRY(in_every_graph(m, order_nodes));
+  TN_TRY(adapt_nodes(m));
+  TN_TRY(in_every_graph(m, rewrite_graph));
   return check_schemas(m, m->reader->flags & TN_ONNX_ALLOW_MISSING_OPS);
 }
 
@@ -46,7 +60,7 @@ static tn_status import_model(onnx_reader *reader, const tn_list *ops, tn_graph 
   TN_TRY(parse_model(&reader->arena, &reader->source, &proto));
   external_report_files(&reader->arena, &reader->external, &proto->base);
   TN_TRY(check_versions(tn_context_runtime(reader->context), proto));
-  model m = {.arena = &reader->arena, .reader = reader};
+  model m = {.arena = &reader->arena, .reader = reader, .graph = &m.main, .last_graph = &m.main};
   TN_TRY(index_schemas(&m, ops));
   TN_TRY(run_passes(&m, proto));
   return emit_graph(&m, graph);

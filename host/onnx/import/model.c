@@ -3,40 +3,49 @@
 
 #include "files/types.h"
 
-#include <inttypes.h>
-
-enum { MAX_NODES = 1 << 20, MAX_PEEKED_ELEMENTS = 64, NEWEST_OPSET = INT32_MAX };
+enum { MAX_NODES = 1 << 20, MAX_CAPTURES = 1 << 20, NEWEST_OPSET = INT32_MAX };
 
 model_value *model_new_value(model *m, const char *name) {
   model_value *value = ARENA_NEW(m->arena, model_value, 1);
   if (value) {
-    *value = (model_value){.name = name, .id = TN_NO_VALUE, .rank = UNKNOWN, .count = UNKNOWN};
+    *value = (model_value){
+        .name = name, .graph = m->graph, .id = TN_NO_VALUE, .rank = UNKNOWN, .count = UNKNOWN};
   }
   return value;
 }
 
-model_value *model_named_value(model *m, name_map *scope, const char *name) {
-  model_value *value = map_get(scope, name);
-  if (value) {
-    return value;
+model_graph *model_new_body(model *m, model_node *owner) {
+  model_graph *body = ARENA_NEW(m->arena, model_graph, 1);
+  if (!body) {
+    return NULL;
   }
-  value = model_new_value(m, name);
-  return value && map_put(m->arena, scope, name, value) == TN_OK ? value : NULL;
+  *body = (model_graph){.owner = owner, .parent = m->graph, .depth = m->graph->depth + 1};
+  owner->control->bodies[owner->control->body_count++] = body;
+  m->last_graph->next = body;
+  m->last_graph = body;
+  return body;
 }
 
 void model_append(model *m, model_node *node) {
-  model_node **nodes = arena_grow(m->arena, m->nodes, sizeof *m->nodes, m->node_count,
-                                  m->node_count + 1, &m->node_capacity);
+  model_graph *graph = m->graph;
+  model_node **nodes = arena_grow(m->arena, graph->nodes, sizeof *nodes, graph->node_count,
+                                  graph->node_count + 1, &graph->node_capacity);
   if (nodes) {
-    m->nodes = nodes;
-    m->nodes[m->node_count++] = node;
+    graph->nodes = nodes;
+    graph->nodes[graph->node_count++] = node;
+    m->node_count++;
   }
 }
 
 tn_status model_status(const model *m) {
   TN_TRY(arena_status(m->arena));
-  return m->node_count <= MAX_NODES ? TN_OK
-                                    : fail(TN_UNSUPPORTED, "it has more than %d nodes", MAX_NODES);
+  if (m->node_count > MAX_NODES) {
+    return fail(TN_UNSUPPORTED, "it has more than %d nodes", MAX_NODES);
+  }
+  if (m->capture_count > MAX_CAPTURES) {
+    return fail(TN_UNSUPPORTED, "its bodies read more than %d outer values", MAX_CAPTURES);
+  }
+  return TN_OK;
 }
 
 static void describe(model_value *value, tn_dtype dtype, size_t rank, const int64_t *shape) {
@@ -45,6 +54,7 @@ static void describe(model_value *value, tn_dtype dtype, size_t rank, const int6
     value->dtype = dtype;
     value->rank = (int64_t)rank;
     value->count = (int64_t)count;
+    value->row_length = rank > 0 ? shape[rank - 1] : 0;
   }
 }
 
@@ -55,12 +65,16 @@ tn_status value_define(model_value *value, const model_value *data) {
   value->stored = data->stored;
   value->sparse = data->sparse;
   value->tensor = data->tensor;
-  if (data->tensor) {
-    const tn_view *view = tn_tensor_describe(data->tensor);
-    describe(value, view->dtype, view->rank, view->shape);
-  } else if (data->stored) {
+  value->is_initialiser = data->is_initialiser;
+  if (data->stored) {
     describe(value, type_from_onnx(data->stored->data_type)->dtype, data->stored->n_dims,
              data->stored->dims);
+  } else if (!data->sparse) {
+    const tn_view *view = tn_tensor_describe(data->tensor);
+    describe(value, view->dtype, view->rank, view->shape);
+  } else if (data->sparse->values) {
+    describe(value, type_from_onnx(data->sparse->values->data_type)->dtype, data->sparse->n_dims,
+             data->sparse->dims);
   }
   return TN_OK;
 }
@@ -127,50 +141,6 @@ bool value_has_data(const model_value *value) {
 
 bool value_is_constant(const model_value *value) {
   return value && value_has_data(value) && !value->is_input;
-}
-
-// Each call of a function has its own values for the function's constants, but they share a tensor.
-tn_status value_load(model *m, model_value *value) {
-  if (value->tensor) {
-    return TN_OK;
-  }
-  const Onnx__TensorProto *message = value->stored ? value->stored : value->sparse->values;
-  const uint64_t place = message ? skeleton_tensor_range(message).end : 0;
-  const char *key = arena_format(m->arena, "%" PRIu64, place);
-  TN_TRY(arena_status(m->arena));
-  value->tensor = map_get(&m->loaded, key);
-  if (value->tensor) {
-    return TN_OK;
-  }
-  const tn_status status = value->stored
-                               ? stored_read(m->reader, value->stored, &value->tensor)
-                               : stored_read_sparse(m->reader, value->sparse, &value->tensor);
-  TN_TRY(prefix_failure(status, "tensor '%s'", value->name));
-  return map_put(m->arena, &m->loaded, key, value->tensor);
-}
-
-// A constant that cannot be read is reported later, when the graph needs it. None is tried after
-// it, since each of its users would read it again.
-const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *out_count) {
-  if (!value_is_constant(value)) {
-    return NULL;
-  }
-  void *data = NULL;
-  if (value->dtype != dtype || value->count == UNKNOWN || value->count > MAX_PEEKED_ELEMENTS ||
-      m->has_unreadable_constant) {
-    return NULL;
-  }
-  tn_status status = value_load(m, value);
-  if (status == TN_OK) {
-    status = tn_tensor_map(value->tensor, TN_ACCESS_READ, &data);
-  }
-  if (status != TN_OK) {
-    m->has_unreadable_constant = true;
-    m->arena->failed |= status == TN_OUT_OF_MEMORY; // a later try might succeed, and hide it
-    return NULL;
-  }
-  *out_count = value->count;
-  return data;
 }
 
 void node_set_input(model *m, model_node *node, uint32_t index, model_value *value) {

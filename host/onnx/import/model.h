@@ -11,15 +11,19 @@
 enum { UNKNOWN = -1 };
 
 typedef struct model_node model_node;
+typedef struct model_graph model_graph;
 
 typedef struct model_value {
   const char *name;
+  model_graph *graph; // only its nodes may read it
   model_node *producer;
+  struct model_value *capture; // what stands for it in the last body that read it
   struct model_value *same_as; // a constant that stands in for it
   // Its values, if it is a constant or a preset. They are read when first needed.
   const Onnx__TensorProto *stored;
   const Onnx__SparseTensorProto *sparse;
   tn_tensor *tensor;
+  bool is_initialiser;
   bool is_input;
   size_t uses;    // of a node's output: by live nodes, and as an output of the model
   tn_value_id id; // in the graph, once it is there
@@ -27,7 +31,21 @@ typedef struct model_value {
   tn_dtype dtype;
   int64_t rank;
   int64_t count; // of its elements
+  // The length of a 4-bit value's rows: that of `unpacked`, which has the same shape, or else this.
+  struct model_value *unpacked;
+  int64_t row_length;
 } model_value;
+
+// What If, Loop and Scan have besides a node. Its last inputs are what the bodies read from
+// outside.
+typedef struct model_control {
+  tn_control def; // without the bodies
+  model_graph *bodies[2];
+  uint32_t body_count;
+  model_value **captures; // for each of those last inputs, the value in one of the bodies
+  size_t capture_capacity;
+  size_t input_capacity; // of the node
+} model_control;
 
 struct model_node {
   const char *op; // with its domain, if it has one
@@ -36,6 +54,7 @@ struct model_node {
   model_value **inputs; // null for an absent one
   model_value **outputs;
   tn_attr *attrs;
+  model_control *control; // null for a call
   uint32_t input_count;
   uint32_t output_count;
   uint32_t attr_count;
@@ -52,6 +71,22 @@ typedef struct model_port {
   model_value *value;
 } model_port;
 
+// The main graph, or a body.
+struct model_graph {
+  model_node **nodes;
+  size_t node_count;
+  size_t node_capacity;
+  model_port *inputs; // without the captures
+  model_port *outputs;
+  size_t input_count;
+  size_t output_count;
+  model_graph *next; // in the model's list
+  model_node *owner; // of a body
+  // While a body is decoded: the graph of its owner, and the number of graphs around it.
+  model_graph *parent;
+  int depth;
+};
+
 typedef struct name_list {
   name_map seen;
   const char **items;
@@ -61,7 +96,7 @@ typedef struct name_list {
 
 // A model between the file and the graph. It all lives in the reader's arena and scope.
 //
-// A value is defined once: by a producer, by its data, or as an input. After order_nodes, `nodes`
+// A value is defined once: by a producer, by its data, or as an input. After order_nodes, a graph
 // has only live nodes, each after the producers of its inputs, and every `uses` is right. A pass
 // that adds or kills nodes is followed by order_nodes again.
 //
@@ -71,13 +106,11 @@ typedef struct name_list {
 typedef struct model {
   struct arena *arena;
   onnx_reader *reader;
-  model_node **nodes;
-  size_t node_count;
-  size_t node_capacity;
-  model_port *inputs;
-  model_port *outputs;
-  size_t input_count;
-  size_t output_count;
+  model_graph main;   // heads the list of all graphs
+  model_graph *graph; // the one that is being edited, which gets all new nodes and values
+  model_graph *last_graph;
+  size_t node_count; // of all graphs, as is the next
+  size_t capture_count;
   name_map schemas; // of the runtime's ops, by name
   name_map loaded;  // tensors, by where their message ends in the file
   bool has_unreadable_constant;
@@ -90,10 +123,10 @@ typedef struct model {
 #define INTS(...) ((const int64_t[]){__VA_ARGS__}), COUNT(((const int64_t[]){__VA_ARGS__}))
 
 model_value *model_new_value(model *m, const char *name);
-// The value of that name in a graph or a function. The first mention makes it.
-model_value *model_named_value(model *m, name_map *scope, const char *name);
+// Gives a control node its next body, which is empty.
+model_graph *model_new_body(model *m, model_node *owner);
 void model_append(model *m, model_node *node);
-// Fails if memory has run out, or if it has too many nodes.
+// Fails if memory has run out, or if it has too many nodes or captures.
 tn_status model_status(const model *m);
 
 // Constants: a scalar or a list of any type, and a list of int64.
@@ -113,9 +146,9 @@ tn_status value_define(model_value *value, const model_value *data);
 bool value_has_data(const model_value *value);
 // A preset is not constant. Null is allowed.
 bool value_is_constant(const model_value *value);
-// Reads the values of one that has data into its `tensor`.
+// weights.c: reads the values of one that has data into its `tensor`, or gets the caller's.
 tn_status value_load(model *m, model_value *value);
-// The values of a small constant of that type, or else null, with the count left alone.
+// weights.c: the values of a small constant of that type, or else null, with the count left alone.
 const void *value_peek(model *m, model_value *value, tn_dtype dtype, int64_t *out_count);
 
 static inline bool node_is(const model_node *node, const char *op) {
@@ -125,6 +158,11 @@ static inline bool node_is(const model_node *node, const char *op) {
 // Null if it is absent.
 static inline model_value *node_input(const model_node *node, uint32_t index) {
   return index < node->input_count ? node->inputs[index] : NULL;
+}
+
+// The inputs of a control node, without its captures.
+static inline uint32_t node_own_count(const model_node *node) {
+  return node->input_count - node->control->def.capture_count;
 }
 
 void node_set_input(model *m, model_node *node, uint32_t index, model_value *value);

@@ -1,4 +1,4 @@
-// Sorts a model's nodes so that each follows its inputs' producers. Sorted ones keep their order.
+// Sorts a graph's nodes so that each follows its inputs' producers. Sorted ones keep their order.
 #include "import/passes.h"
 
 static tn_status check_defined(const model_value *value) {
@@ -39,8 +39,8 @@ static tn_status place(model *m, model_node *node) {
 }
 
 tn_status order_nodes(model *m) {
-  model_node **unsorted = m->nodes;
-  const size_t count = m->node_count;
+  model_node **unsorted = m->graph->nodes;
+  const size_t count = m->graph->node_count;
   for (size_t i = 0; i < count; i++) {
     unsorted[i]->visit = UNVISITED;
     unsorted[i]->next_input = 0;
@@ -48,18 +48,19 @@ tn_status order_nodes(model *m) {
       unsorted[i]->outputs[j]->uses = 0;
     }
   }
-  m->nodes = ARENA_NEW(m->arena, model_node *, count);
+  m->graph->nodes = ARENA_NEW(m->arena, model_node *, count);
   TN_TRY(arena_status(m->arena));
-  m->node_capacity = count;
-  m->node_count = 0;
+  m->graph->node_capacity = count;
+  m->graph->node_count = 0;
+  m->node_count -= count;
   for (size_t i = 0; i < count; i++) {
     if (!unsorted[i]->is_dead && unsorted[i]->visit == UNVISITED) {
       TN_TRY(place(m, unsorted[i]));
     }
   }
-  for (size_t i = 0; i < m->output_count; i++) {
-    TN_TRY(check_defined(m->outputs[i].value));
-    m->outputs[i].value->uses++;
+  for (size_t i = 0; i < m->graph->output_count; i++) {
+    TN_TRY(check_defined(m->graph->outputs[i].value));
+    m->graph->outputs[i].value->uses++;
   }
   return TN_OK;
 }

@@ -10,22 +10,18 @@ tn_status check_versions(tn_runtime *runtime, const Onnx__ModelProto *proto);
 bool domain_is_standard(const char *domain);
 int64_t standard_opset(Onnx__OperatorSetIdProto *const *imports, size_t count, int64_t otherwise);
 
-// decode.c: makes the nodes and values, and inlines the model's functions.
+// decode.c: makes the graphs, nodes and values, and inlines the model's functions.
 tn_status decode_model(model *m, const Onnx__ModelProto *proto);
-// ports.c: the graph's initialisers, inputs and outputs.
-tn_status decode_ports(model *m, name_map *scope, const Onnx__GraphProto *graph);
-// attributes.c: adds one attribute to a node that has room for it.
-tn_status decode_attribute(model *m, model_node *node, const char *name,
-                           const Onnx__AttributeProto *proto);
-// attributes.c: defines the output of a Constant node from its attribute.
-tn_status decode_constant(model *m, model_node *node, const char *name,
-                          const Onnx__AttributeProto *proto);
+
+// From here to the refusals, a pass works on the graph that is being edited.
 
 // order.c: drops dead nodes, puts each of the rest after its inputs' producers, and counts uses.
 tn_status order_nodes(model *m);
 
-// adapt.c: respells every node as the newest form of its op.
+// adapt.c: respells every node as the newest form of its op, in the bodies too.
 tn_status adapt_nodes(model *m);
+// bodies.c: adapts a control node's bodies with what is known outside, and describes its outputs.
+tn_status adapt_bodies(model *m, model_node *node);
 // facts.c: what a node in its newest form tells of its outputs.
 void infer_facts(const model_node *node);
 // quirks.c, resize.c and lower.c: adapters that adapt.c lists.
@@ -37,6 +33,9 @@ tn_status adapt_resize_10(model *m, model_node *node);
 tn_status adapt_resize(model *m, model_node *node);
 tn_status lower_cast_like(model *m, model_node *node);
 tn_status lower_gather_nd(model *m, model_node *node);
+
+// nibbles.c: makes the sorted nodes right for 4-bit tensors that hold pairs, or refuses them.
+tn_status lower_4_bit_values(model *m);
 
 // writes.c: numbers the sorted nodes that may write in place. Then the second says whether none
 // lies between a value's definition and a node.
@@ -56,10 +55,12 @@ tn_status report_refusals(model *m);
 
 // schemas.c: fills in the model's `schemas`. `ops` is from tn_list_ops, and outlives the model.
 tn_status index_schemas(model *m, const tn_list *ops);
+// schemas.c: whether a plugin's own op has the name of a standard one that yields to it.
+bool is_taken_over(const model *m, const model_node *node);
 // schemas.c: reports the refusals, then any attribute that its op lacks.
 tn_status check_schemas(model *m, bool allow_missing);
 
-// emit.c: adds everything to an empty graph.
+// emit.c: adds the graph that is being edited, with its bodies, to an empty one.
 tn_status emit_graph(model *m, tn_graph *graph);
 
 #endif

@@ -1,6 +1,6 @@
 // Decodes a graph's initialisers, inputs and outputs.
 #include "files/types.h"
-#include "import/passes.h"
+#include "import/decode.h"
 
 static const char *kind_of(const Onnx__TypeProto *type) {
   switch (type->value_case) {
@@ -37,14 +37,10 @@ static tn_status decode_shape(model *m, const Onnx__TensorShapeProto *proto, tn_
   return TN_OK;
 }
 
-static tn_status decode_port(model *m, name_map *scope, const Onnx__ValueInfoProto *proto,
-                             model_port *out_port) {
+static tn_status decode_port(model *m, const Onnx__ValueInfoProto *proto, tn_graph_port *port) {
   if (!proto->name || !*proto->name) {
     return invalid("one of its inputs or outputs has no name");
   }
-  out_port->value = model_named_value(m, scope, proto->name);
-  TN_TRY(arena_status(m->arena));
-  tn_graph_port *port = &out_port->port;
   *port = (tn_graph_port){.size = sizeof *port, .name = proto->name, .rank = TN_ANY_RANK};
   if (!proto->type || proto->type->value_case == ONNX__TYPE_PROTO__VALUE__NOT_SET) {
     return TN_OK;
@@ -61,13 +57,14 @@ static tn_status decode_port(model *m, name_map *scope, const Onnx__ValueInfoPro
   return tensor->shape ? decode_shape(m, tensor->shape, port) : TN_OK;
 }
 
-static tn_status decode_initialiser(model *m, name_map *scope, const Onnx__TensorProto *named,
-                                    const model_value *data) {
+static tn_status decode_initialiser(model *m, scope *in, const Onnx__TensorProto *named,
+                                    model_value data) {
   if (!named || !named->name) {
     return invalid("one of its initialisers has no name");
   }
-  model_value *value = model_named_value(m, scope, named->name);
-  return value ? value_define(value, data) : out_of_memory();
+  model_value *value = scope_declare(m, in, named->name);
+  data.is_initialiser = true;
+  return value ? value_define(value, &data) : out_of_memory();
 }
 
 // What is known of an input is what it declares, since a run may replace its preset.
@@ -83,27 +80,51 @@ static tn_status declare_input(const model_port *input) {
   return TN_OK;
 }
 
-tn_status decode_ports(model *m, name_map *scope, const Onnx__GraphProto *graph) {
-  for (size_t i = 0; i < graph->n_initializer; i++) {
-    const Onnx__TensorProto *stored = graph->initializer[i];
-    TN_TRY(decode_initialiser(m, scope, stored, &(model_value){.stored = stored}));
+static tn_status decode_initialisers(model *m, scope *in, const Onnx__GraphProto *proto) {
+  for (size_t i = 0; i < proto->n_initializer; i++) {
+    const Onnx__TensorProto *stored = proto->initializer[i];
+    TN_TRY(decode_initialiser(m, in, stored, (model_value){.stored = stored}));
   }
-  for (size_t i = 0; i < graph->n_sparse_initializer; i++) {
-    const Onnx__SparseTensorProto *sparse = graph->sparse_initializer[i];
-    TN_TRY(decode_initialiser(m, scope, sparse->values, &(model_value){.sparse = sparse}));
+  for (size_t i = 0; i < proto->n_sparse_initializer; i++) {
+    const Onnx__SparseTensorProto *sparse = proto->sparse_initializer[i];
+    TN_TRY(decode_initialiser(m, in, sparse->values, (model_value){.sparse = sparse}));
   }
-  m->inputs = ARENA_NEW(m->arena, model_port, graph->n_input);
+  return TN_OK;
+}
+
+tn_status decode_inputs(model *m, scope *in, const Onnx__GraphProto *proto, size_t given_count) {
+  model_graph *graph = m->graph;
+  TN_TRY(decode_initialisers(m, in, proto));
+  graph->inputs = ARENA_NEW(m->arena, model_port, proto->n_input);
   TN_TRY(arena_status(m->arena));
-  m->input_count = graph->n_input;
-  for (size_t i = 0; i < graph->n_input; i++) {
-    TN_TRY(decode_port(m, scope, graph->input[i], &m->inputs[i]));
-    TN_TRY(declare_input(&m->inputs[i]));
+  for (size_t i = 0; i < proto->n_input; i++) {
+    model_port *input = &graph->inputs[graph->input_count];
+    TN_TRY(decode_port(m, proto->input[i], &input->port));
+    input->value = scope_declare(m, in, input->port.name);
+    TN_TRY(arena_status(m->arena));
+    // Before version 4 of the format, a body had to list its initialisers as inputs.
+    if (proto->n_input > given_count && value_has_data(input->value)) {
+      continue;
+    }
+    TN_TRY(declare_input(input));
+    graph->input_count++;
   }
-  m->outputs = ARENA_NEW(m->arena, model_port, graph->n_output);
+  return TN_OK;
+}
+
+tn_status decode_outputs(model *m, scope *in, const Onnx__GraphProto *proto) {
+  model_graph *graph = m->graph;
+  graph->outputs = ARENA_NEW(m->arena, model_port, proto->n_output);
   TN_TRY(arena_status(m->arena));
-  m->output_count = graph->n_output;
-  for (size_t i = 0; i < graph->n_output; i++) {
-    TN_TRY(decode_port(m, scope, graph->output[i], &m->outputs[i]));
+  graph->output_count = proto->n_output;
+  for (size_t i = 0; i < proto->n_output; i++) {
+    model_port *output = &graph->outputs[i];
+    TN_TRY(decode_port(m, proto->output[i], &output->port));
+    output->value = scope_read(m, in, output->port.name);
+    TN_TRY(model_status(m));
   }
-  return graph->n_output > 0 ? TN_OK : invalid("it has no outputs");
+  if (proto->n_output == 0) {
+    return invalid("%s has no outputs", graph->owner ? "its body" : "it");
+  }
+  return TN_OK;
 }

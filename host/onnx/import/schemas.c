@@ -32,15 +32,36 @@ tn_status index_schemas(model *m, const tn_list *ops) {
   return TN_OK;
 }
 
+bool is_taken_over(const model *m, const model_node *node) {
+  static const char *const yielding_ops[] = {"TensorScatter"};
+  for (size_t i = 0; i < COUNT(yielding_ops); i++) {
+    if (node_is(node, yielding_ops[i])) {
+      const tn_op_def *schema = map_get(&m->schemas, node->op);
+      return !schema || !(schema->traits & TN_OP_TRAIT_YIELDS);
+    }
+  }
+  return false;
+}
+
+static void refuse_missing_ops(model *m, const model_graph *graph) {
+  for (size_t i = 0; i < graph->node_count; i++) {
+    if (!graph->nodes[i]->control && !map_get(&m->schemas, graph->nodes[i]->op)) {
+      refuse_op(m, graph->nodes[i]->op);
+    }
+  }
+}
+
 tn_status check_schemas(model *m, bool allow_missing) {
-  for (size_t i = 0; i < m->node_count; i++) {
-    if (!allow_missing && !map_get(&m->schemas, m->nodes[i]->op)) {
-      refuse_op(m, m->nodes[i]->op);
+  if (!allow_missing) {
+    for (const model_graph *graph = &m->main; graph; graph = graph->next) {
+      refuse_missing_ops(m, graph);
     }
   }
   TN_TRY(report_refusals(m));
-  for (size_t i = 0; i < m->node_count; i++) {
-    TN_TRY(check_attributes(m->nodes[i], map_get(&m->schemas, m->nodes[i]->op)));
+  for (const model_graph *graph = &m->main; graph; graph = graph->next) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+      TN_TRY(check_attributes(graph->nodes[i], map_get(&m->schemas, graph->nodes[i]->op)));
+    }
   }
   return TN_OK;
 }

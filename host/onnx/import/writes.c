@@ -16,9 +16,10 @@ static bool may_write(const tn_op_def *schema) {
 
 void count_writes(model *m) {
   size_t writes = 0;
-  for (size_t i = 0; i < m->node_count; i++) {
-    writes += may_write(map_get(&m->schemas, m->nodes[i]->op));
-    m->nodes[i]->writes_so_far = writes;
+  for (size_t i = 0; i < m->graph->node_count; i++) {
+    model_node *node = m->graph->nodes[i];
+    writes += !node->control && may_write(map_get(&m->schemas, node->op)); // no body may write
+    node->writes_so_far = writes;
   }
 }
 

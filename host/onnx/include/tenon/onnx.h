@@ -2,8 +2,8 @@
 //
 // The rules of tenon.h hold here too. The failures are:
 //   TN_UNSUPPORTED       the input is valid, but uses what Tenon leaves out: an op that no plugin
-//                        defines, strings, sequences, control flow, a training mode. The message
-//                        names all of it.
+//                        defines, strings, sequences, a training mode. The message names all of
+//                        it.
 //   TN_INVALID_ARGUMENT  the input is damaged, or of another format
 //   TN_NOT_FOUND         no such file
 //   TN_IO_ERROR          a file cannot be read or written
@@ -27,8 +27,8 @@ typedef struct tn_onnx_options {
   void (*on_data_file)(void *data, const char *path);
   void *data;
   // Since 1.1, optional. Gives the tensor to use for an initialiser, which is then not read, or
-  // null. It must have the stated type and shape. The graph freezes it and keeps its storage, so
-  // imported memory is never copied.
+  // null. It must have the stated type and shape (of pairs, for a 4-bit type), and live until
+  // loading ends. The graph freezes it and keeps its storage, so imported memory is never copied.
   tn_tensor *(*find_weight)(void *data, const char *name);
 } tn_onnx_options;
 
@@ -59,7 +59,7 @@ TN_API tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *dat
                                             tn_tensor **out_tensor);
 
 // Writes a .npy file. It appears whole or not at all: after a failure, what was at `path` still is.
-// A file that it replaces hands on its permissions.
+// A file that it replaces hands on its permissions. The narrow types give TN_UNSUPPORTED.
 // Ownership: keeps nothing. Threads: any, as a reader.
 TN_API tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path);
 
