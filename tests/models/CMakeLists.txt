@@ -9,6 +9,8 @@ function(add_model_test name)
 endfunction()
 
 add_model_test(spellings spellings)
+add_model_test(control_flow control_flow)
+add_model_test(precision precision)
 add_model_test(minilm minilm)
 add_model_test(resnet18 resnet18)
 add_model_test(resnet18_dynamo resnet18 --exporter dynamo)
