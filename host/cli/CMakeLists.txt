@@ -8,7 +8,7 @@ endif()
 
 add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
-  print.c report.c session.c signals.c used_files.c
+  placement.c print.c report.c session.c signals.c used_files.c
   commands/bench.c
   commands/call.c
   commands/check.c
@@ -20,7 +20,8 @@ add_executable(tenon_cli
 include(Templates.cmake)
 tenon_embed_templates(tenon_cli ${PROJECT_SOURCE_DIR}/sdk/templates)
 target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tenon_cli PRIVATE tenon_common Tenon::check Tenon::onnx PkgConfig::jansson m)
+target_link_libraries(tenon_cli PRIVATE
+  tenon_common Tenon::check Tenon::onnx Tenon::sdk PkgConfig::jansson m)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon EXPORT_NAME cli)
 add_executable(Tenon::cli ALIAS tenon_cli)
 install(TARGETS tenon_cli EXPORT Tenon COMPONENT cli)

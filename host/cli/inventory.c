@@ -3,8 +3,9 @@
 
 #include "report.h"
 
-void add_items(json_t *report, const char *key, tn_list *list,
-               json_t *(*convert)(const void *item)) {
+// Sets the member `key` to an array of the list's items, and releases the list.
+static void add_items(json_t *report, const char *key, tn_list *list,
+                      json_t *(*convert)(const void *item)) {
   json_t *items = json_array();
   for (size_t i = 0; i < tn_list_count(list); i++) {
     json_array_append_new(items, convert(tn_list_at(list, i)));
@@ -25,10 +26,12 @@ static json_t *plugin_json(const void *item) {
                                        [TN_PLUGIN_STATE_SHADOWED] = "shadowed",
                                        [TN_PLUGIN_STATE_RETIRING] = "retiring"};
   const tn_plugin_info *plugin = item;
-  return json_pack("{so so so so so}", "name", json_text(plugin->name), "version",
+  // A file that is merely shadowed was never loaded.
+  const bool stands_by = plugin->state == TN_PLUGIN_STATE_SHADOWED && plugin->generation != 0;
+  return json_pack("{so so so so so sb}", "name", json_text(plugin->name), "version",
                    json_text(plugin->version), "path", json_text(plugin->path), "state",
                    json_text(plugin->state < COUNT(states) ? states[plugin->state] : NULL),
-                   "reason", json_text(plugin->reason));
+                   "reason", json_text(plugin->reason), "stands_by", stands_by);
 }
 
 tn_status add_plugins(tn_runtime *runtime, json_t *report) {
@@ -86,9 +89,10 @@ tn_status add_backends(tn_runtime *runtime, json_t *report) {
 
 static json_t *op_json(const void *item) {
   const tn_op_info *op = item;
-  return json_pack("{so so sb so}", "name", json_text(op->schema->name), "plugin",
-                   json_text(op->plugin), "view", (op->schema->flags & TN_OP_VIEW) != 0, "doc",
-                   json_text(op->schema->doc));
+  return json_pack("{so so sb sb sb so}", "name", json_text(op->schema->name), "plugin",
+                   json_text(op->plugin), "view", (op->schema->flags & TN_OP_VIEW) != 0, "core",
+                   (op->schema->traits & TN_OP_TRAIT_CORE) != 0, "decomposed",
+                   (op->flags & TN_OP_INFO_DECOMPOSES) != 0, "doc", json_text(op->schema->doc));
 }
 
 static json_t *kernel_json(const void *item) {
@@ -99,10 +103,11 @@ static json_t *kernel_json(const void *item) {
       json_array_append_new(types, json_string(tn_dtype_name(*type)));
     }
   }
-  return json_pack("{so so so so si so sb so}", "op", json_text(kernel->op), "backend",
+  return json_pack("{so so so so si so sb so so}", "op", json_text(kernel->op), "backend",
                    json_text(kernel->backend), "plugin", json_text(kernel->plugin), "name",
                    json_text(kernel->name), "priority", kernel->priority, "dtypes", types,
-                   "dormant", *kernel->dormant != 0, "reason", json_text(kernel->dormant));
+                   "dormant", *kernel->dormant != 0, "reason", json_text(kernel->dormant),
+                   "outdated", json_text(kernel->outdated));
 }
 
 tn_status add_kernels(tn_runtime *runtime, const char *backend, json_t *report) {

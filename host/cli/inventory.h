@@ -17,8 +17,4 @@ tn_status add_flags(tn_runtime *runtime, json_t *report);
 // Says where plugins were looked for, and how to add a place. The caller frees it.
 char *describe_search(const json_t *folders);
 
-// Sets the member `key` to an array of the list's items, and releases the list.
-void add_items(json_t *report, const char *key, tn_list *list,
-               json_t *(*convert)(const void *item));
-
 #endif

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenon/sdk/narrow.h>
 
 enum { MAX_SHOWN_VALUES = 16 };
 
@@ -36,6 +37,19 @@ static double real_from_bits(uint64_t bits, int exponent_bits, int fraction_bits
 }
 
 // What a JSON number cannot hold becomes a string.
+static json_t *real_json(double real) {
+  if (isnan(real)) {
+    return json_string("nan");
+  }
+  return isfinite(real) ? json_real(real) : json_format("%g", real);
+}
+
+// A 4-bit tensor does not say whether the last half of a row is a value, so pairs stay pairs.
+static json_t *pair_json(tn_dtype dtype, uint8_t bits) {
+  const tn_view pair = {.dtype = dtype, .data = &bits};
+  return json_pack("[i i]", tn_4_bit_at(&pair, 2, 0), tn_4_bit_at(&pair, 2, 1));
+}
+
 static json_t *element_json(tn_dtype dtype, const void *element) {
   const int width = TN_DTYPE_BITS(dtype);
   if (tn_dtype_from_name(tn_dtype_name(dtype)) != dtype) {
@@ -43,6 +57,12 @@ static json_t *element_json(tn_dtype dtype, const void *element) {
   }
   uint64_t bits = 0;
   memcpy(&bits, element, TN_DTYPE_SIZE(dtype));
+  if (tn_is_4_bit(dtype)) {
+    return pair_json(dtype, (uint8_t)bits);
+  }
+  if (tn_is_float8(dtype)) {
+    return real_json(tn_float8_to_float(dtype, (uint8_t)bits));
+  }
   if (dtype == TN_BOOL || TN_DTYPE_CODE(dtype) == TN_CODE_UINT) {
     return bits > INT64_MAX ? json_format("%" PRIu64, bits) : json_integer((json_int_t)bits);
   }
@@ -50,11 +70,7 @@ static json_t *element_json(tn_dtype dtype, const void *element) {
     return json_integer((int64_t)(bits << (64 - width)) >> (64 - width));
   }
   const int exponent_bits = exponent_bits_of(dtype);
-  const double real = real_from_bits(bits, exponent_bits, width - exponent_bits - 1);
-  if (isnan(real)) {
-    return json_string("nan");
-  }
-  return isfinite(real) ? json_real(real) : json_format("%g", real);
+  return real_json(real_from_bits(bits, exponent_bits, width - exponent_bits - 1));
 }
 
 static tn_status add_first_values(tn_tensor *tensor, json_t *values) {

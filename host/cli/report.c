@@ -46,7 +46,10 @@ static void write_value(FILE *stream, const json_t *value) {
   }
   for (size_t i = 0; i < json_array_size(value); i++) {
     fputs(i ? ", " : "", stream);
-    write_value(stream, json_array_get(value, i));
+    const json_t *item = json_array_get(value, i);
+    fputs(json_is_array(item) ? "(" : "", stream);
+    write_value(stream, item);
+    fputs(json_is_array(item) ? ")" : "", stream);
   }
 }
 
@@ -92,6 +95,10 @@ static void print_row(const json_t *row, const char *const *keys, const int *wid
     free(text);
   }
   putchar('\n');
+  const json_t *notes = json_object_get(row, ROW_NOTES);
+  for (size_t i = 0; i < json_array_size(notes); i++) {
+    print_line(stdout, "%*s%s", 3 * GAP, "", json_string_value(json_array_get(notes, i)));
+  }
 }
 
 void print_table(const char *title, const json_t *rows, const char *const *keys) {

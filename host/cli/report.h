@@ -20,6 +20,9 @@ char *cell_text(const json_t *value);
 
 #define COLUMNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+// A row's optional member: lines that are printed under it.
+#define ROW_NOTES "notes"
+
 // Prints an array of objects under a title, with a column for each key that some row fills.
 void print_table(const char *title, const json_t *rows, const char *const *keys);
 // Prints those members of one object that are not empty, one to a line.

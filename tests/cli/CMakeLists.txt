@@ -9,15 +9,17 @@ add_dependencies(tenon_test_command tenon_cli)
 
 tenon_add_fixture(cli_odd odd_plugin.c)
 tenon_add_fixture(cli_crashing odd_plugin.c DEFINITIONS CRASH_ON_LOAD)
+tenon_add_fixture(cli_pieces pieces_plugin.c)
+tenon_add_fixture(cli_yielding pieces_plugin.c DEFINITIONS TN_YIELDS="1")
 tenon_add_fixture(cli_unruly unruly_plugin.c)
 tenon_add_fixture(cli_misnamed unruly_plugin.c DEFINITIONS MISNAMED)
 add_library(fixture_cli_terminating MODULE terminating.c)
 set_target_properties(fixture_cli_terminating PROPERTIES
   PREFIX "" OUTPUT_NAME cli_terminating LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR})
-tenon_add_test(cli bad_input.c call.c files.c installation.c plain_text.c run.c usage.c
+tenon_add_test(cli bad_input.c call.c explain.c files.c installation.c plain_text.c run.c usage.c
   LIBRARIES tenon_test_command)
 add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing fixture_cli_unruly fixture_cli_misnamed
-  fixture_cli_terminating)
+  fixture_cli_pieces fixture_cli_terminating fixture_cli_yielding)
 
 tenon_add_script_test(examples_run ${PROJECT_SOURCE_DIR}/examples/run)
 set_tests_properties(examples_run PROPERTIES

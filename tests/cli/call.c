@@ -58,3 +58,11 @@ Test(call, mistakes_are_named) {
   tenon_fails("call Add x.npy", "Add");
   tenon_fails("call Not x.npy", "float32");
 }
+
+Test(call, narrow_values_are_printed_but_not_saved) {
+  tenon(0, "call Cast x.npy -a to=17");
+  assert_contains(out, "float8_e4m3fn[2, 2]\n  -4, 2, 3, 8\n");
+  tenon(0, "call Cast x.npy -a to=22");
+  assert_contains(out, "int4x2[2, 1]\n  (-4, 2), (3, -8)\n");
+  tenon_fails("call Cast x.npy -a to=22 -o results", "NumPy has no type for int4x2");
+}

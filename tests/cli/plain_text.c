@@ -20,12 +20,12 @@ static const char *spelt(char last) {
   return text;
 }
 
-// The plugin runs Abs, and declines Neg.
+// The plugin runs Abs, and declines Sqrt.
 static void make_files(void) {
   enter_scratch();
   add_input(spelt('x'), FLOAT, "2");
   add_text("node { op_type: 'Abs' output: 'a' input: '%s'", spelt('x'));
-  add_text("name: '%s' } node { op_type: 'Neg' input: 'a'", spelt('n'));
+  add_text("name: '%s' } node { op_type: 'Sqrt' input: 'a'", spelt('n'));
   add_text("output: '%1$s' } output { name: '%1$s' }", spelt('y'));
   end_graph("");
   save_model(14);
@@ -86,7 +86,7 @@ Test(plain_text, in_the_results_of_call_and_run) {
   assert_kept(text_of(plain_both_ways("call unruly.Copy x.npy" ON_UNRULY), "implementation"));
   const json_t *report = plain_both_ways(RUN " --explain -o '" UNRULY "'");
   assert_kept(text_of(item_with(report, "nodes", "op", "Abs"), "name"));
-  assert_kept(text_of(item_with(report, "nodes", "op", "Neg"), "reason"));
+  assert_kept(text_of(item_with(report, "nodes", "op", "Sqrt"), "reason"));
   assert_kept(text_of(item_with(report, "outputs", "dtype", "float32"), "name"));
   // No name of the model's becomes a file's.
   load_npy(UNRULY "/output_0.npy");
@@ -97,7 +97,7 @@ Test(plain_text, in_errors_and_notices) {
     int status;
     const char *arguments;
   } cases[] = {{1, "call Exp x.npy --flag loader.probe=false" ON_UNRULY},
-               {1, "call Neg x.npy --no-fallback" ON_UNRULY},
+               {1, "call Sqrt x.npy --no-fallback" ON_UNRULY},
                {1, "call Abs '" UNRULY "'"},
                {1, "list --plugin '" FIXTURE("cli_misnamed") "'"},
                {1, "run '" UNRULY "/model.onnx'"},

@@ -83,3 +83,17 @@ Test(run, bench_says_when_it_makes_up_an_input) {
   assert_contains(err, "'image' is not given");
   assert_contains(out, "median_ms");
 }
+
+Test(run, a_timeout_or_an_interrupt_ends_an_endless_loop) {
+  add_floats("x", "1", "1");
+  begin_node("y = Loop _ _ x", "");
+  begin_body("body", "i go a");
+  add_nodes("b = Neg a", "");
+  end_body("go b");
+  end_node();
+  save_model(17);
+  tenon_fails("run model.onnx --timeout 1", "deadline");
+  tenon(0, "run " MODEL " -i " SAMPLE " --timeout 600");
+  program = "timeout --signal INT --kill-after 60 1 '" BUILD_DIR "/bin/tenon'";
+  tenon(124, "run model.onnx --draw plan.dot --trace trace.json -o results");
+}

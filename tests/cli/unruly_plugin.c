@@ -51,7 +51,7 @@ static const tn_backend_def backends[] = {
 
 static const tn_kernel_def kernels[] = {KERNEL("unruly.Copy", .prepare = accept, .run = copy),
                                         KERNEL("Abs", .prepare = accept, .run = copy),
-                                        KERNEL("Neg", .prepare = decline, .run = fail),
+                                        KERNEL("Sqrt", .prepare = decline, .run = fail),
                                         KERNEL("Exp", .run = fail)};
 
 static const tn_flag_def flags[] = {

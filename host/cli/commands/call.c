@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const cli_option attr_option = {"attr", 'a', OPTION_PAIR, "NAME=VALUE",
-                                       "sets an attribute: 2, 0.5, text, a list 1,2, or a file"};
+static const cli_option attr_option = {
+    "attr", 'a', OPTION_PAIR, "NAME=VALUE",
+    "sets an attribute: 2, 0.5, text, a list 1,2 or a,b, or a file"};
 static const cli_option outputs_option = {"outputs", 0, OPTION_COUNT, "N",
                                           "asks for this many outputs, not just the required ones"};
 
@@ -63,6 +64,17 @@ static tn_status parse_numeric(const char *text, tn_attr *attr) {
   return TN_OK;
 }
 
+// Commas part the strings. An empty text has none.
+static void parse_strings(const char *text, tn_attr *attr) {
+  char *strings = memcpy(allocate(strlen(text) + 1, 1), text, strlen(text));
+  attr->s = strings;
+  attr->count = *text != '\0';
+  for (char *comma = strchr(strings, ','); comma; comma = strchr(comma + 1, ',')) {
+    *comma = '\0';
+    attr->count++;
+  }
+}
+
 static tn_status parse_tensor(const cli_session *session, const char *path, tn_attr *attr) {
   tn_tensor *tensor = NULL;
   TN_TRY(session_read_tensor(session, path, &tensor));
@@ -85,6 +97,10 @@ static tn_status parse_attr(const op_call *call, const char *pair, tn_attr *attr
   }
   if (attr->type == TN_ATTR_STRING) {
     attr->s = value;
+    return TN_OK;
+  }
+  if (attr->type == TN_ATTR_STRINGS) {
+    parse_strings(value, attr);
     return TN_OK;
   }
   return attr->type == TN_ATTR_TENSOR ? parse_tensor(call->session, value, attr)
@@ -139,9 +155,11 @@ static tn_status add_choice(const op_call *call, json_t *report) {
     const tn_candidate_info *chosen = tn_list_at(list, i);
     if (chosen->flags & TN_CANDIDATE_CHOSEN) {
       json_object_update_new(
-          report, json_pack("{so so so so}", "backend", json_text(chosen->backend), "plugin",
+          report, json_pack("{so so so so sb sb}", "backend", json_text(chosen->backend), "plugin",
                             json_text(chosen->plugin), "kernel", json_text(chosen->kernel),
-                            "implementation", json_text(chosen->implementation)));
+                            "implementation", json_text(chosen->implementation), "decomposed",
+                            (chosen->flags & TN_CANDIDATE_DECOMPOSED) != 0, "fallback",
+                            (chosen->flags & TN_CANDIDATE_FALLBACK) != 0));
     }
   }
   tn_list_release(list);
@@ -177,6 +195,9 @@ static void release_call(op_call *call) {
     free((void *)call->attrs[i].ints);
     free((void *)call->attrs[i].floats);
     free((void *)call->attrs[i].tensor);
+    if (call->attrs[i].type == TN_ATTR_STRINGS) {
+      free((void *)call->attrs[i].s);
+    }
   }
   free(call->attrs);
   free(call->inputs);
@@ -184,8 +205,11 @@ static void release_call(op_call *call) {
 }
 
 static void print_call(const json_t *report) {
-  print_line(stdout, "%s on %s, from the plugin %s", text_at(report, "op"),
-             text_at(report, "backend"), text_at(report, "plugin"));
+  const bool is_decomposed = json_is_true(json_object_get(report, "decomposed"));
+  const bool has_fallback = is_decomposed && json_is_true(json_object_get(report, "fallback"));
+  print_line(stdout, "%s on %s, %s the plugin %s%s", text_at(report, "op"),
+             text_at(report, "backend"), is_decomposed ? "decomposed by" : "from",
+             text_at(report, "plugin"), has_fallback ? ", with pieces on another backend" : "");
   print_outputs(json_object_get(report, "outputs"));
 }
 

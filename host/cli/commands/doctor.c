@@ -72,6 +72,9 @@ static void examine_folder(const json_t *folder, json_t *problems) {
 
 static void examine_plugin(const json_t *plugin, json_t *problems) {
   const char *reason = text_at(plugin, "reason");
+  if (json_is_true(json_object_get(plugin, "stands_by"))) {
+    return; // it was built to give way
+  }
   const bool is_shadowed = strcmp(text_at(plugin, "state"), "shadowed") == 0;
   if (is_shadowed || strcmp(text_at(plugin, "state"), "refused") == 0) {
     add_problem(problems, json_format("plugin %s", text_at(plugin, "path")), reason,
@@ -92,9 +95,13 @@ static void examine_backend(const json_t *backend, json_t *problems) {
 static void examine_kernel(const json_t *kernel, json_t *problems) {
   const char *awaited = text_at(kernel, "reason");
   const json_t *last = json_array_get(problems, json_array_size(problems) - 1);
+  const bool name_is_taken = strstr(awaited, "' defines it") != NULL;
   if (*awaited && strcmp(text_at(last, "problem"), awaited) != 0) {
-    add_problem(problems, json_format("dormant kernel of %s", text_at(kernel, "plugin")), awaited,
-                "install the plugin that provides it, or add its folder to TENON_PLUGIN_PATH");
+    add_problem(
+        problems, json_format("dormant kernel of %s", text_at(kernel, "plugin")), awaited,
+        name_is_taken
+            ? "none is needed, if another plugin is meant to have that name"
+            : "install the plugin that provides it, or add its folder to TENON_PLUGIN_PATH");
   }
 }
 

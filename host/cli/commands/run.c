@@ -1,11 +1,9 @@
 // tenon run: runs a model once, and can say where each node ran.
-#include "inventory.h"
 #include "model.h"
 #include "outputs.h"
+#include "placement.h"
 #include "report.h"
 #include "signals.h"
-
-#include <string.h>
 
 static const cli_option explain_option = {"explain", 0, OPTION_SWITCH, NULL,
                                           "shows where each node runs, and why"};
@@ -13,53 +11,8 @@ static const cli_option trace_option = {"trace", 0, OPTION_TEXT, "FILE",
                                         "writes a Chrome trace, which Perfetto opens"};
 static const cli_option draw_option = {"draw", 0, OPTION_TEXT, "FILE",
                                        "writes the plan as a Graphviz picture"};
-
-static json_t *node_json(const void *item) {
-  static const char *const placements[] = {
-      [TN_PLACED_KERNEL] = "kernel", [TN_PLACED_REGION] = "region",
-      [TN_PLACED_VIEW] = "view",     [TN_PLACED_FOLDED] = "folded",
-      [TN_PLACED_UNUSED] = "unused", [TN_PLACED_DYNAMIC] = "dynamic"};
-  const tn_node_info *node = item;
-  return json_pack(
-      "{so so so so so so so so sb sb so so}", "name", json_text(node->name), "op",
-      json_text(node->op), "placement",
-      json_text(node->placement < COUNT(placements) ? placements[node->placement] : NULL), "region",
-      node->region >= 0 ? json_integer(node->region) : json_null(), "backend",
-      json_text(node->backend), "plugin", json_text(node->plugin), "kernel",
-      json_text(node->kernel), "implementation", json_text(node->implementation), "inherited",
-      (node->flags & TN_CANDIDATE_INHERITED) != 0, "fallback",
-      (node->flags & TN_CANDIDATE_FALLBACK) != 0, "outputs", json_text(node->outputs), "reason",
-      json_text(node->reason));
-}
-
-// Counts the nodes that each backend runs. Views and folded nodes run nowhere.
-static json_t *placement_of(const tn_list *nodes) {
-  json_t *placement = json_object();
-  for (size_t i = 0; i < tn_list_count(nodes); i++) {
-    const tn_node_info *node = tn_list_at(nodes, i);
-    const bool runs = node->placement == TN_PLACED_KERNEL || node->placement == TN_PLACED_REGION ||
-                      node->placement == TN_PLACED_DYNAMIC;
-    if (runs && *node->backend) {
-      const json_int_t count = json_integer_value(json_object_get(placement, node->backend));
-      json_object_set_new(placement, node->backend, json_integer(count + 1));
-    }
-  }
-  return placement;
-}
-
-static tn_status explain(const cli_model *model, json_t *report) {
-  const cli_session *session = model->session;
-  tn_list *nodes = NULL;
-  TN_TRY(
-      tn_graph_explain(session->context, model->graph, model->inputs, model->input_count, &nodes));
-  json_object_set_new(report, "placement", placement_of(nodes));
-  if (args_has(session->args, &explain_option)) {
-    add_items(report, "nodes", nodes, node_json);
-  } else {
-    tn_list_release(nodes);
-  }
-  return TN_OK;
-}
+static const cli_option timeout_option = {"timeout", 0, OPTION_COUNT, "SECONDS",
+                                          "fails if planning and running take longer"};
 
 static tn_status draw(const cli_model *model, const char *path) {
   signals_defer();
@@ -84,24 +37,42 @@ static tn_status check_destinations(const cli_session *session) {
   return check_output_folder(session);
 }
 
+static tn_status plan_and_run(cli_model *model, json_t *report) {
+  const cli_args *args = model->session->args;
+  const char *trace = args_last(args, &trace_option);
+  const char *picture = args_last(args, &draw_option);
+  TN_TRY(add_placement(model, args_has(args, &explain_option), report));
+  if (picture) {
+    TN_TRY(draw(model, picture));
+  }
+  return trace ? run_traced(model, trace) : model_run(model);
+}
+
+// The limit holds for planning too. Loading is over by now, and the outputs are read without one.
+static tn_status run_in_time(cli_model *model, json_t *report) {
+  const cli_session *session = model->session;
+  const uint64_t seconds = args_count(session->args, &timeout_option, 0);
+  if (seconds == 0) {
+    return plan_and_run(model, report);
+  }
+  tn_cancellation *deadline = NULL;
+  TN_TRY(tn_cancellation_create(session->runtime, NULL, seconds * 1000000000, &deadline));
+  const tn_status status = tn_context_set_cancellation(session->context, deadline);
+  tn_cancellation_release(deadline);
+  TN_TRY(status);
+  TN_TRY(plan_and_run(model, report));
+  TN_TRY(tn_context_wait(session->context));
+  return tn_context_set_cancellation(session->context, NULL);
+}
+
 static tn_status run_once(cli_model *model, json_t *report) {
   const cli_session *session = model->session;
-  const char *trace = args_last(session->args, &trace_option);
-  const char *picture = args_last(session->args, &draw_option);
   const char *backend = NULL;
   TN_TRY(model_require_inputs(model));
   TN_TRY(check_destinations(session));
   TN_TRY(tn_context_get_backend(session->context, &backend));
   json_object_set_new(report, "backend", json_text(backend));
-  TN_TRY(explain(model, report));
-  if (picture) {
-    TN_TRY(draw(model, picture));
-  }
-  if (trace) {
-    TN_TRY(run_traced(model, trace));
-  } else {
-    TN_TRY(model_run(model));
-  }
+  TN_TRY(run_in_time(model, report));
 
   json_t *outputs = json_array();
   json_object_set_new(report, "outputs", outputs);
@@ -113,33 +84,9 @@ static tn_status run_once(cli_model *model, json_t *report) {
   return save_outputs(session, model->outputs, outputs);
 }
 
-// A plugin is named only where it says more than the backend does, as for an overridden kernel.
-static void print_nodes(const json_t *nodes) {
-  json_t *rows = json_deep_copy(nodes);
-  for (size_t i = 0; i < json_array_size(rows); i++) {
-    json_t *row = json_array_get(rows, i);
-    const char *placed = text_at(row, "placement");
-    const bool runs = strcmp(placed, "kernel") == 0 || strcmp(placed, "region") == 0;
-    if (!runs || strcmp(text_at(row, "plugin"), text_at(row, "backend")) == 0) {
-      json_object_set_new(row, "plugin", json_text(""));
-    }
-  }
-  print_table("Nodes", rows,
-              COLUMNS("op", "placement", "region", "backend", "plugin", "implementation", "outputs",
-                      "name", "reason"));
-  json_decref(rows);
-}
-
 static void print_run(const json_t *report) {
   if (json_object_get(report, "nodes")) {
-    print_nodes(json_object_get(report, "nodes"));
-    const char *backend = NULL;
-    json_t *count = NULL;
-    json_object_foreach(json_object_get(report, "placement"), backend, count) {
-      print_line(stdout, "%s runs %" JSON_INTEGER_FORMAT " of them", backend,
-                 json_integer_value(count));
-    }
-    putchar('\n');
+    print_placement(report);
   }
   print_outputs(json_object_get(report, "outputs"));
 }
@@ -163,6 +110,6 @@ const cli_command run_command = {.name = "run",
                                  .min_operands = 1,
                                  .max_operands = 1,
                                  .options = OPTIONS(&input_option, &output_option, &explain_option,
-                                                    &trace_option, &draw_option, CALL_OPTIONS,
-                                                    &json_option),
+                                                    &trace_option, &draw_option, &timeout_option,
+                                                    CALL_OPTIONS, &json_option),
                                  .run = run};

@@ -24,16 +24,34 @@ static const char *colour_of(const char **seen, size_t most, const char *backend
   return colours[i % COUNT(colours)];
 }
 
+static const char *where_it_runs(const tn_node_info *node) {
+  return node->placement == TN_PLACED_VIEW ? "view" : node->backend;
+}
+
+// A node that runs as several has a shape of its own.
+static void draw_outline(FILE *file, const tn_node_info *node) {
+  if (node->placement == TN_PLACED_CONTROL) {
+    (void)fputs("shape=box3d, ", file);
+  } else if (node->placement == TN_PLACED_DECOMPOSED) {
+    (void)fputs("peripheries=2, ", file);
+  }
+}
+
 static void draw_node(FILE *file, size_t index, const tn_node_info *node, const char *colour) {
   if (node->region >= 0) {
     (void)fprintf(file, "  subgraph cluster_%d { style=dashed; n%zu }\n", node->region, index);
   }
-  (void)fprintf(file, "  n%zu [fillcolor=\"%s\", label=\"", index, colour);
-  const char *lines[] = {node->op, node->placement == TN_PLACED_VIEW ? "view" : node->backend,
-                         node->outputs};
+  (void)fprintf(file, "  n%zu [", index);
+  draw_outline(file, node);
+  (void)fprintf(file, "fillcolor=\"%s\", label=\"", colour);
+  const char *lines[] = {node->op, where_it_runs(node), node->outputs};
   for (size_t i = 0; i < COUNT(lines); i++) {
     (void)fputs(i ? "\\n" : "", file);
     report_label(file, lines[i]);
+  }
+  if (node->placement == TN_PLACED_DECOMPOSED) {
+    (void)fputs("\\ndecomposed", file);
+    (void)fputs(node->flags & TN_CANDIDATE_FALLBACK ? ", with fallback" : "", file);
   }
   (void)fputs("\", tooltip=\"", file);
   report_label(file, node->name);
