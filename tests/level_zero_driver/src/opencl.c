@@ -132,11 +132,8 @@ static bool takes_bitcode(void) {
   return found && found[strlen("cl_khr_spir")] != 'v';
 }
 
-void *opencl_build(const void *spirv, size_t spirv_size, const void *bitcode, size_t bitcode_size,
-                   char **out_source) {
-  if (!context) {
-    start();
-  }
+static cl_program build(const void *spirv, size_t spirv_size, const void *bitcode,
+                        size_t bitcode_size, char **out_source) {
   cl_int status = CL_SUCCESS;
   cl_program program = NULL;
   const char *options = "-cl-std=CL1.2 -cl-kernel-arg-info";
@@ -156,6 +153,39 @@ void *opencl_build(const void *spirv, size_t spirv_size, const void *bitcode, si
     fault("OpenCL cannot build a module: %s", log);
   }
   return program;
+}
+
+// PoCL leaks a little in each build, for which `tenon check` would blame a plugin that builds its
+// module in `prepare`. So a program is built once, and kept for good.
+typedef struct kept_program {
+  struct kept_program *next;
+  cl_program program;
+  size_t size;
+  char spirv[];
+} kept_program;
+
+void *opencl_build(const void *spirv, size_t spirv_size, const void *bitcode, size_t bitcode_size,
+                   char **out_source) {
+  static kept_program *all;
+  if (!context) {
+    start();
+  }
+  if (simulated) {
+    return build(spirv, spirv_size, bitcode, bitcode_size, out_source);
+  }
+  kept_program *kept = all;
+  while (kept && (kept->size != spirv_size || memcmp(kept->spirv, spirv, spirv_size) != 0)) {
+    kept = kept->next;
+  }
+  if (!kept) {
+    kept = resized(NULL, sizeof *kept + spirv_size);
+    *kept = (kept_program){all, build(spirv, spirv_size, bitcode, bitcode_size, out_source),
+                           spirv_size};
+    memcpy(kept->spirv, spirv, spirv_size);
+    all = kept;
+  }
+  check(clRetainProgram(kept->program), "keep a module");
+  return kept->program;
 }
 
 void opencl_release_program(void *program) {
