@@ -21,11 +21,13 @@ typedef struct product {
 
 static vectors vectors_of(const tn_view *matrix, bool rows) {
   if (matrix->rank == 1) {
-    return (vectors){1, matrix->shape[0], 0, 1};
+    return (vectors){1, matrix->shape[0], 0, matrix->strides[0]};
   }
   const int64_t height = matrix->shape[matrix->rank - 2];
   const int64_t width = matrix->shape[matrix->rank - 1];
-  return rows ? (vectors){height, width, width, 1} : (vectors){width, height, 1, width};
+  const int64_t *strides = matrix->strides + matrix->rank - 2;
+  return rows ? (vectors){height, width, strides[0], strides[1]}
+              : (vectors){width, height, strides[1], strides[0]};
 }
 
 static uint32_t batch_rank(const tn_view *view) {
@@ -126,11 +128,19 @@ static int64_t source_matrix(const product *p, const tn_view *input, int64_t mat
   return source;
 }
 
+static int64_t matrix_start(const tn_view *input, int64_t matrix) {
+  int64_t start = 0;
+  for (uint32_t axis = batch_rank(input); axis-- > 0; matrix /= input->shape[axis]) {
+    start += matrix % input->shape[axis] * input->strides[axis];
+  }
+  return start;
+}
+
 static void load_vector(const product *p, uint32_t side, int64_t matrix, int64_t index,
                         ref_number *out) {
   const vectors *v = &p->sides[side];
-  ref_load(p->call->inputs[side], matrix * v->count * v->length + index * v->stride, v->step,
-           v->length, out);
+  ref_load(p->call->inputs[side], matrix_start(p->call->inputs[side], matrix) + index * v->stride,
+           v->step, v->length, out);
   const tn_view *zero = p->zero_points ? tn_input(p->call, 2 + side) : NULL;
   if (zero) {
     const int64_t offset = ref_get(zero, (matrix * v->count + index) % zero->count).i;
@@ -231,7 +241,8 @@ static const tn_op_def ops[] = {
 };
 
 static const tn_kernel_def kernels[] = {
-    KERNEL("MatMul", .prepare = prepare_product, .run = run_product),
+    // With strides, since attention reads its cache of keys transposed.
+    KERNEL("MatMul", .flags = TN_KERNEL_STRIDED, .prepare = prepare_product, .run = run_product),
     KERNEL("Gemm", .prepare = prepare_product, .run = run_product),
     KERNEL("MatMulInteger", .prepare = prepare_product, .run = run_product),
 };

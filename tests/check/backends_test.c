@@ -58,7 +58,7 @@ Test(reference, passes_onnxs_node_cases_but_those_that_contradict_the_text) {
       excused++;
     }
   }
-  cr_assert_geq(number_of(report, "passed"), 613);
+  cr_assert_geq(number_of(report, "passed"), 621);
   cr_assert_eq(number_of(report, "failed"), excused);
   json_decref(report);
 }

@@ -93,6 +93,19 @@ Test(control, a_branch_runs_only_what_is_taken_on_the_parents_backend) {
                TN_INVALID_ARGUMENT, "node 'flow': its condition must be one bool");
 }
 
+Test(control, a_branch_tells_of_fallback_in_its_bodies) {
+  const tn_value_id condition = add_input(graph, "condition");
+  const tn_value_id own =
+      add_if(graph, condition, add_input(graph, "x"), body_of("Relu"), body_of("Neg"));
+  add_output(graph, add_if(graph, condition, own, body_of("Relu"), body_of("Sin")));
+  tn_list *list = NULL;
+  assert_ok(tn_context_set_backend(context, "toy"));
+  assert_ok(tn_graph_explain(context, graph, TENSORS(truth(true), filled(2, 0)), &list));
+  cr_assert_eq(((const tn_node_info *)tn_list_at(list, 0))->flags, 0);
+  cr_assert_eq(((const tn_node_info *)tn_list_at(list, 1))->flags, TN_CANDIDATE_FALLBACK);
+  tn_list_release(list);
+}
+
 Test(control, branches_may_give_different_shapes_and_one_that_never_runs_may_not_fit) {
   const tn_value_id condition = add_input(graph, "condition");
   add_output(graph, add_node(graph, "Neg",

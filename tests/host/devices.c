@@ -73,12 +73,12 @@ Test(devices, an_op_updates_two_inputs_in_a_graph_that_spans_devices) {
   tn_graph *graph = new_graph();
   const tn_value_id a = add_input(graph, "a");
   const tn_value_id b = add_node(graph, "Add", IDS(a, a));
-  const tn_value_id before = add_node(graph, "Neg", IDS(b));
+  const tn_value_id before = add_node(graph, "Sub", IDS(add_constant(graph, filled(1, 0)), b));
   assert_ok(tn_graph_add_node(graph, "rival.Swap", NULL, IDS(a, b), NO_ATTRS, NULL, 0));
   add_output(graph, add_node(graph, "Sum", IDS(before, add_node(graph, "Mul", IDS(a, b)), b)));
   tn_tensor *x = filled(2, 3);
   cr_assert_str_eq(placements(graph, &x, 1),
-                   "kernel@toy kernel@reference kernel@rival kernel@toy kernel@reference");
+                   "kernel@toy kernel@reference kernel@rival kernel@toy pieces");
   assert_floats(run_graph(graph, &x, 1), 15, 15);
   assert_floats(x, 6, 6);
   assert_floats(run_graph(graph, &x, 1), 66, 66);
@@ -120,9 +120,9 @@ Test(devices, views_are_made_dense_without_leaving_the_device) {
 Test(devices, fallback_across_spaces_is_warned_of_once_for_each_op) {
   start_on_toy(NULL);
   for (int64_t size = 1; size <= 3; size++) {
-    (void)call_op("Neg", TENSORS(filled(size, 1)), NO_ATTRS);
+    (void)call_op("Exp", TENSORS(filled(size, 1)), NO_ATTRS);
   }
-  cr_assert(times_logged("Neg falls back from 'toy' to 'reference'") == 1 &&
+  cr_assert(times_logged("Exp falls back from 'toy' to 'reference'") == 1 &&
             counters().fallbacks == 3);
 }
 
@@ -241,7 +241,7 @@ Test(devices, a_tensor_outlives_its_plugin_and_the_runtime) {
 Test(devices, a_trace_and_a_picture_show_kernels_transfers_and_fallbacks) {
   start_on_toy(NULL);
   tn_graph *graph = new_graph();
-  add_output(graph, add_node(graph, "Neg",
+  add_output(graph, add_node(graph, "Exp",
                              IDS(add_node(graph, "Relu", IDS(add_input(graph, "a \"b\"\n\xff"))))));
   tn_tensor *x = filled(1, 1);
   (void)run_graph(graph, &x, 1);
@@ -255,11 +255,11 @@ Test(devices, a_trace_and_a_picture_show_kernels_transfers_and_fallbacks) {
                          "\"detail\":\"4 bytes\"}");
   assert_contains(trace, "\"cat\":\"kernel\",\"name\":\"Relu\"");
   assert_contains(trace, "\"cat\":\"transfer\",\"name\":\"download\"");
-  assert_contains(trace, "\"cat\":\"fallback\",\"name\":\"Neg\"");
+  assert_contains(trace, "\"cat\":\"fallback\",\"name\":\"Exp\"");
   assert_ok(tn_graph_draw(context, graph, &x, 1, scratch_path("plan.dot")));
   const char *picture = read_file(scratch_path("plan.dot"));
   assert_contains(picture, "n0 [fillcolor=\"#a6cee3\", label=\"Relu\\ntoy\\nfloat32[1]\"");
-  assert_contains(picture, "n1 [fillcolor=\"#fdbf6f\", label=\"Neg\\nreference");
+  assert_contains(picture, "n1 [fillcolor=\"#fdbf6f\", label=\"Exp\\nreference");
   assert_contains(picture, "label=\"a \\\"b\\\"\\\\x0a\\\\xff\"");
   assert_contains(picture, "n0 -> n1");
   tn_graph_release(graph);

@@ -1,6 +1,8 @@
 // Planning and running graphs.
 #include "host/helpers.h"
 
+#include <tenon/sdk/graph.h>
+
 static void start(void) {
   start_observed(STRINGS(BUNDLED("reference")), NULL);
 }
@@ -185,6 +187,9 @@ static tn_status compile_status;
 static tn_dtype weight_type;
 
 static tn_status claim(const tn_offer *offer) {
+  if (!tn_node_is(offer->graph->nodes[0], "Relu|DequantizeLinear")) {
+    return TN_OK; // it is offered the pieces of some node
+  }
   const tn_node *first = offer->graph->nodes[wanted[0]];
   weight_type = offer->graph->values[first->inputs[0]]->view->dtype;
   const tn_status status = offer->host->claim_region(offer, wanted, wanted_count, 42);

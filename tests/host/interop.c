@@ -539,12 +539,12 @@ Test(interop, an_attachment_does_not_outlive_a_refill) {
   static float value[1];
   tn_tensor *x = NULL;
   assert_ok(tn_register_kernel(runtime,
-                               &(tn_kernel_def)TN_KERNEL(.op = "Neg", .backend = "reference",
+                               &(tn_kernel_def)TN_KERNEL(.op = "Exp", .backend = "reference",
                                                          .run = copy_through_attachment),
                                NULL, NULL));
   assert_ok(IMPORT(&x, HOST(value, .offset = 0), SHAPED(1)));
   for (int frame = 1; frame <= 3; frame++) {
     value[0] = (float)frame;
-    assert_floats(call_op("Neg", &x, 1, NO_ATTRS), value[0]);
+    assert_floats(call_op("Exp", &x, 1, NO_ATTRS), value[0]);
   }
 }

@@ -126,11 +126,11 @@ static void release_the_table(const tn_plugin_call *call) {
 
 Test(tracker, a_plugins_own_tensors_are_tracked_and_obey_scopes) {
   static const tn_kernel_def kernels[] = {
-      TN_KERNEL(.op = "Neg", .backend = "reference", .run = make_a_tensor)};
+      TN_KERNEL(.op = "Exp", .backend = "reference", .run = make_a_tensor)};
   assert_ok(
       LOAD_INLINE("maker", TN_KERNELS(kernels), .start = make_a_table, .stop = release_the_table));
   assert_ok(tn_scope_begin(context));
-  (void)call_op("Neg", TENSORS(filled(1, 0)), NO_ATTRS);
+  (void)call_op("Exp", TENSORS(filled(1, 0)), NO_ATTRS);
   cr_assert_eq(space("host").bytes, 7 + 4 + 4 + 5);
   assert_ok(tn_scope_end(context));
   cr_assert_eq(space("host").bytes, 7);
@@ -151,12 +151,12 @@ static tn_status remember_a_tensor(const tn_call *call) {
 Test(tracker, a_kernel_keeps_a_tensor_the_same_way_with_a_scope_and_without) {
   assert_ok(tn_register_kernel(
       runtime,
-      &(tn_kernel_def)TN_KERNEL(.op = "Neg", .backend = "reference", .run = remember_a_tensor),
+      &(tn_kernel_def)TN_KERNEL(.op = "Exp", .backend = "reference", .run = remember_a_tensor),
       NULL, NULL));
   tn_tensor *x = filled(1, 0);
   assert_ok(tn_scope_keep(context, x));
   for (int round = 0; round < 3; round++) {
-    assert_ok(tn_call_by_name(context, "Neg", &x, 1, NO_ATTRS, &x, 1));
+    assert_ok(tn_call_by_name(context, "Exp", &x, 1, NO_ATTRS, &x, 1));
     assert_ok(round == 0 ? tn_scope_end(context) : TN_OK);
     cr_assert(state_of(remembered).references == 1 && counters().tensors == 2);
     assert_floats(remembered, 42);

@@ -36,11 +36,9 @@ static void build_decoder(void) {
   const tn_value_id past = add_variable("cache", TN_FLOAT32, SHAPE(1, CAPACITY, WIDTH));
   const tn_value_id length = add_variable("length", TN_INT64, SHAPE(1));
   const tn_value_id cache = add_node(graph, "TensorScatter", IDS(past, token, length));
-  const tn_value_id query = add_node(
-      graph, "Reshape",
-      IDS(token, add_constant(graph, tensor_of(TN_INT64, SHAPE(2), (int64_t[]){WIDTH, 1}))));
-  const tn_value_id scores =
-      add_node(graph, "Flatten", IDS(add_node(graph, "MatMul", IDS(cache, query))));
+  const tn_value_id keys =
+      add_node_with(graph, "Transpose", IDS(cache), ATTRS(TN_INTS_ATTR("perm", 0, 2, 1)));
+  const tn_value_id scores = add_node(graph, "MatMul", IDS(token, keys));
   const tn_value_id places = add_constant(
       graph, call_op("Range", TENSORS(scalar(0), scalar(CAPACITY), scalar(1)), NO_ATTRS));
   const tn_value_id masked = add_node(graph, "Where",
@@ -140,16 +138,15 @@ Test(variables, one_graph_serves_many_sets) {
 }
 
 Test(variables, a_full_cache_is_a_clear_error_and_loses_nothing) {
-  static const char *const backends[][2] = {
-      {"reference", "the cache is full"}, {"core", "past the 256 positions"}, {"toy", "256"}};
+
   build_decoder();
-  for (size_t i = 0; i < TN_COUNT(backends); i++) {
-    assert_ok(tn_context_set_backend(context, backends[i][0]));
+  for (const char *const *backend = STRINGS("reference", "core", "toy"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
     tn_variables *set = new_set();
     for (int token = 0; token < CAPACITY; token++) {
       assert_ok(decode(set, token, &(float){0}));
     }
-    assert_fails(decode(set, 5, &(float){0}), TN_INVALID_ARGUMENT, backends[i][1]);
+    assert_fails(decode(set, 5, &(float){0}), TN_INVALID_ARGUMENT, "the cache is full");
     assert_floats(cast(value_of(set, 2), TN_FLOAT32), CAPACITY);
     assert_ok(tn_variables_set(context, set, 2,
                                tensor_of(TN_INT64, SHAPE(1), (int64_t[]){CAPACITY - 1})));

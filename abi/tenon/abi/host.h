@@ -153,6 +153,9 @@ typedef struct tn_builder_table {
   const tn_node *(*get_producer)(const tn_call *call, int32_t value);
   // Makes a value, of the inferred type and shape, an output. One not asked for is ignored.
   tn_status (*set_result)(const tn_call *call, uint32_t index, int32_t value);
+  // Says in the op's own terms what is wrong if a piece refuses its values in a run, as for an
+  // index that is out of range. The text is copied, and leads that message.
+  void (*explain_refusal)(const tn_call *call, const char *meaning);
 } tn_builder_table;
 
 #define TN_REGISTRY_TABLE "tenon.registry"

@@ -321,13 +321,23 @@ static tn_status set_result(const tn_call *call, uint32_t index, int32_t value) 
   return TN_OK;
 }
 
+static void explain_refusal(const tn_call *call, const char *meaning) {
+  struct builder *builder = builder_of(call);
+  if (builder && meaning && succeeds(builder, need_graph(builder))) {
+    tn_graph *graph = builder->recipe->graph;
+    graph->refusal_meaning = arena_string(&graph->arena, meaning);
+    (void)succeeds(builder, arena_status(&graph->arena));
+  }
+}
+
 const tn_builder_table builder_table = {.size = sizeof(tn_builder_table),
                                         .version = 1,
                                         .add_node = add_node,
                                         .add_constant = add_constant,
                                         .describe = describe,
                                         .get_producer = get_producer,
-                                        .set_result = set_result};
+                                        .set_result = set_result,
+                                        .explain_refusal = explain_refusal};
 
 static tn_status add_result(struct builder *builder, uint32_t index) {
   const struct signature *signature = builder->frame.signature;

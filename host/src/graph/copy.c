@@ -127,7 +127,8 @@ tn_status planner_add_node(struct planner *planner, uint32_t parent, struct grap
   struct node_state state = {.call = call,
                              .placed = {.name = call.name ? call.name : from->placed.name,
                                         .origin = from->placed.origin,
-                                        .depth = from->placed.depth},
+                                        .depth = from->placed.depth,
+                                        .refusal_meaning = from->placed.refusal_meaning},
                              .rewrites = from->rewrites,
                              .needed = true,
                              .unpacks = from->unpacks};
@@ -180,7 +181,9 @@ tn_status planner_copy_graph(struct planner *planner) {
   for (uint32_t i = 0; i < graph->nodes.count; i++) {
     const struct graph_node *call = &graph->nodes.items[i];
     struct node_state state = {
-        .call = *call, .placed = {.name = call->name, .origin = i}, .unpacks = graph->unpacks};
+        .call = *call,
+        .placed = {.name = call->name, .origin = i, .refusal_meaning = graph->refusal_meaning},
+        .unpacks = graph->unpacks};
     TN_TRY(append_new(planner, &state, &(uint32_t){0}));
   }
   return TN_OK;

@@ -291,6 +291,22 @@ static tn_status list_pieces(const struct explanation *of, struct nest nest) {
   return TN_OK;
 }
 
+static tn_status flag_fallback_in_bodies(const struct explanation *of) {
+  if (of->graph->depth == 0) {
+    return TN_OK;
+  }
+  struct explanation within = *of;
+  TN_TRY(list_create(&of->context->runtime->platform, &within.list));
+  tn_list *pieces = NULL;
+  TN_TRY(list_finish(within.list, list_pieces(&within, (struct nest){0}), &pieces));
+  for (size_t i = 0; i < tn_list_count(pieces); i++) {
+    const tn_node_info *piece = tn_list_at(pieces, i);
+    info_of(of, (int32_t)piece->node)->flags |= piece->flags & TN_CANDIDATE_FALLBACK;
+  }
+  tn_list_release(pieces);
+  return TN_OK;
+}
+
 static tn_status list_plan(tn_context *context, tn_list *list, tn_graph *graph,
                            tn_tensor *const *inputs, uint32_t input_count, bool of_pieces) {
   struct plan *plan = NULL;
@@ -300,6 +316,9 @@ static tn_status list_plan(tn_context *context, tn_list *list, tn_graph *graph,
     status = list_pieces(&(struct explanation){context, list, graph, plan}, (struct nest){0});
   } else {
     explain_nodes(context, list, graph, plan, inputs);
+    status = list->arena.failed
+                 ? TN_OK
+                 : flag_fallback_in_bodies(&(struct explanation){context, list, graph, plan});
   }
   plan_release(plan);
   return status;

@@ -61,10 +61,11 @@ struct tn_graph {
   VECTOR(struct graph_node) nodes;
   VECTOR(struct graph_value) values;
   VECTOR(struct graph_port) inputs, outputs;
-  struct op_set ops; // its bodies' too
-  uint32_t depth;    // of the bodies within it
-  size_t body_nodes; // in all of those
-  bool unpacks;      // it is the decomposition of an op with TN_OP_TRAIT_UNPACKS
+  struct op_set ops;           // its bodies' too
+  uint32_t depth;              // of the bodies within it
+  size_t body_nodes;           // in all of those
+  bool unpacks;                // it is the decomposition of an op with TN_OP_TRAIT_UNPACKS
+  const char *refusal_meaning; // of a decomposition, as its op explains it; or null
   bool offers_claims;
   atomic_bool finished;
 

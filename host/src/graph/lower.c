@@ -82,6 +82,11 @@ tn_status planner_splice(struct planner *planner, uint32_t index, const tn_graph
   }
   find_live(graph, is_live);
   state_at(planner, index)->placed.rewrite = (uint8_t)why;
+  if (graph->refusal_meaning) {
+    state_at(planner, index)->placed.refusal_meaning =
+        arena_string(&planner->plan->arena, graph->refusal_meaning);
+    TN_TRY(arena_status(&planner->plan->arena));
+  }
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const struct graph_node *call = &graph->nodes.items[i];
     if (call->output_count != 0 && is_live[call->first_output]) {

@@ -44,9 +44,10 @@ struct node_placement {
   uint64_t region_fingerprint;
   const struct atom *op;
   const char *name;
-  const char *refusal; // why it is placed nowhere
-  uint32_t origin;     // the graph's node that it is, or is a piece of
-  uint32_t ordinal;    // among those of its origin, as they were made; 0 is that node itself
+  const char *refusal;         // why it is placed nowhere
+  const char *refusal_meaning; // of the op that it is a piece of; or null
+  uint32_t origin;             // the graph's node that it is, or is a piece of
+  uint32_t ordinal; // among those of its origin, as they were made; 0 is that node itself
   tn_value_id first_output;
   uint32_t output_count;
   int32_t region;

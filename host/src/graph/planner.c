@@ -31,6 +31,12 @@ void plan_release(struct plan *plan) {
 
 tn_status placement_failure(const tn_graph *graph, const struct node_placement *placed,
                             tn_status status) {
+  if (status != TN_OK && placed->depth != 0 && !graph->nodes.items[placed->origin].control) {
+    error_prefix("a piece of %s", graph->nodes.items[placed->origin].op->text);
+  }
+  if (status == TN_INVALID_ARGUMENT && placed->refusal_meaning) {
+    error_prefix("%s", placed->refusal_meaning);
+  }
   if (status != TN_OK && *placed->name && placed->name != graph->nodes.items[placed->origin].name) {
     error_prefix("node '%s'", placed->name);
   }

@@ -79,10 +79,28 @@ static dnn_layout stack_layout(const tn_view *view, uint32_t rank, int64_t rows,
   return dnn_dense_layout(dnnl_f32, rank, sizes);
 }
 
+// Whether it is a dense stack of matrices, each transposed, as attention reads its cache of keys.
+static int is_transposed(const tn_view *view) {
+  int64_t stride = 1;
+  for (uint32_t back = 1; back <= view->rank; back++) {
+    const uint32_t axis = view->rank - (back <= 2 && view->rank > 1 ? 3 - back : back);
+    if (view->shape[axis] != 1 && view->strides[axis] != stride) {
+      return 0;
+    }
+    stride *= view->shape[axis];
+  }
+  return 1;
+}
+
 static tn_status prepare_matmul(tn_call *call) {
   TN_TRY(dnn_kernel_check(call));
   const tn_view *a = call->inputs[0];
   const tn_view *b = call->inputs[1];
+  const int b_is_dense = (b->flags & TN_VIEW_DENSE) != 0;
+  if (!(a->flags & TN_VIEW_DENSE) ||
+      (!b_is_dense && (b->flags & TN_VIEW_CONSTANT || !is_transposed(b)))) {
+    return tn_decline(call, "strides that are better copied away");
+  }
   const int64_t depth = a->shape[a->rank - 1];
   const int64_t columns = b->rank > 1 ? b->shape[b->rank - 1] : 1;
   dnn_spec spec = {.kind = DNN_KIND_MATMUL};
@@ -100,6 +118,11 @@ static tn_status prepare_matmul(tn_call *call) {
     sizes[rank - 2] = operands[DNN_X].layout.sizes[rank - 2];
     sizes[rank - 1] = columns;
     operands[DNN_Y].layout = dnn_dense_layout(dnnl_f32, rank, sizes);
+  }
+  if (!b_is_dense) {
+    dnn_layout *w = &operands[DNN_W].layout;
+    w->strides[w->rank - 2] = 1;
+    w->strides[w->rank - 1] = depth;
   }
   product_state state = {.alpha = 1};
   return prepare_product(call, &spec, &state);
@@ -180,7 +203,10 @@ static tn_status run(const tn_call *call) {
 }
 
 static const tn_kernel_def kernels[] = {
-    DNN_KERNEL("MatMul", .prepare = prepare_matmul, .run = run, .destroy = dnn_destroy_state),
+    DNN_KERNEL("MatMul", .flags = TN_KERNEL_STRIDED, .prepare = prepare_matmul, .run = run,
+               .destroy = dnn_destroy_state),
+    DNN_KERNEL("MatMul", .name = "MatMul.copied", .prepare = prepare_matmul, .run = run,
+               .destroy = dnn_destroy_state),
     DNN_KERNEL("Gemm", .prepare = prepare_gemm, .run = run, .destroy = dnn_destroy_state),
 };
 

@@ -108,6 +108,7 @@ static int32_t tensor_scatter(const tn_call *call) {
   if (update->count == 0) {
     return 0;
   }
+  tn_builder(call)->explain_refusal(call, "the cache is full, or a write index is negative");
   tn_shape grid = ref_shape_of(update);
   grid.rank = along + 1;
   const tn_shape lines = {3,

@@ -33,7 +33,7 @@ static const tn_kernel_def kernels[] = {
     FUNCTION("Sin", sin),
     FUNCTION("Cos", cos),
     FUNCTION("Tanh", tanh),
-    KERNEL("MatMul", .run = run_matmul),
+    KERNEL("MatMul", .flags = TN_KERNEL_STRIDED, .run = run_matmul),
     REDUCTION("ReduceSum", op_add),
     REDUCTION("ReduceMax", op_max),
     KERNEL("Concat", .revision = 1, .run = run_concat),

@@ -5,6 +5,7 @@
 typedef struct product {
   const tn_call *call;
   int64_t height, depth, width;
+  int64_t a_down, a_along, b_down, b_along; // strides: from row to row, and within one
   uint32_t batch_rank;
 } product;
 
@@ -20,10 +21,20 @@ static int64_t matrix_start(const product *p, const tn_view *input, int64_t matr
   return start;
 }
 
+// The inner loop goes the way in which B is contiguous. Attention reads its cache of keys
+// transposed.
 static void float32_row(const product *p, float *restrict y, const float *a, const float *b) {
-  for (int64_t k = 0; k < p->depth; k++, b += p->width) {
-    for (int64_t j = 0; j < p->width; j++) {
-      y[j] += a[k] * b[j];
+  if (p->b_along == 1) {
+    for (int64_t k = 0; k < p->depth; k++) {
+      for (int64_t j = 0; j < p->width; j++) {
+        y[j] += a[k * p->a_along] * b[k * p->b_down + j];
+      }
+    }
+    return;
+  }
+  for (int64_t j = 0; j < p->width; j++) {
+    for (int64_t k = 0; k < p->depth; k++) {
+      y[j] += a[k * p->a_along] * b[k * p->b_down + j * p->b_along];
     }
   }
 }
@@ -35,11 +46,12 @@ static void any_row(const product *p, int64_t at, int64_t left, int64_t right) {
     double real = 0;
     uint64_t whole = 0;
     for (int64_t k = 0; k < p->depth; k++) {
+      const int64_t from_a = left + k * p->a_along;
+      const int64_t from_b = right + k * p->b_down + j * p->b_along;
       if (is_real(a)) {
-        real += get_real(a, left + k) * get_real(b, right + k * p->width + j);
+        real += get_real(a, from_a) * get_real(b, from_b);
       } else {
-        whole +=
-            (uint64_t)get_whole(a, left + k) * (uint64_t)get_whole(b, right + k * p->width + j);
+        whole += (uint64_t)get_whole(a, from_a) * (uint64_t)get_whole(b, from_b);
       }
     }
     if (is_real(a)) {
@@ -56,7 +68,7 @@ static void multiply_rows(void *data, int64_t begin, int64_t end, uint32_t worke
   const tn_call *call = p->call;
   for (int64_t row = begin; row < end; row++) {
     const int64_t left =
-        matrix_start(p, call->inputs[0], row / p->height) + row % p->height * p->depth;
+        matrix_start(p, call->inputs[0], row / p->height) + row % p->height * p->a_down;
     const int64_t right = matrix_start(p, call->inputs[1], row / p->height);
     if (call->inputs[0]->dtype == TN_FLOAT32) {
       float32_row(p, tn_out(call, 0, float) + row * p->width, tn_in(call, 0, float) + left,
@@ -77,6 +89,10 @@ tn_status run_matmul(const tn_call *call) {
                .height = a->rank > 1 ? a->shape[a->rank - 2] : 1,
                .depth = a->shape[a->rank - 1],
                .width = b->rank > 1 ? b->shape[b->rank - 1] : 1,
+               .a_down = a->rank > 1 ? a->strides[a->rank - 2] : 0,
+               .a_along = a->strides[a->rank - 1],
+               .b_down = b->strides[b->rank > 1 ? b->rank - 2 : 0],
+               .b_along = b->rank > 1 ? b->strides[b->rank - 1] : 0,
                .batch_rank = y->rank - (a->rank > 1) - (b->rank > 1)};
   memset(y->data, 0, tn_view_bytes(y));
   if (p.depth > 0) {

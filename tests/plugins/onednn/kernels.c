@@ -22,6 +22,23 @@ Test(kernels, arithmetic_broadcasts_at_every_size) {
   assert_call("binary", "PRelu", TENSORS(noise(SHAPE(2, 3, 19)), noise(SHAPE(3, 1))), NO_ATTRS);
 }
 
+static tn_tensor *turned_stack(uint32_t rank, const int64_t *shape) {
+  return call_op("Transpose", TENSORS(noise(rank, shape)), ATTRS(TN_INTS_ATTR("perm", 0, 1, 3, 2)));
+}
+
+Test(kernels, a_product_reads_a_transposed_operand_in_place_and_has_other_strides_copied) {
+  assert_call("gemm", "MatMul", TENSORS(noise(SHAPE(1, 8)), turned_stack(SHAPE(1, 1, 37, 8))),
+              NO_ATTRS);
+  assert_call(ON_ONEDNN, "MatMul",
+              TENSORS(noise(SHAPE(2, 70, 64)), turned_stack(SHAPE(1, 1, 300, 64))), NO_ATTRS);
+  assert_call(ON_ONEDNN, "MatMul",
+              TENSORS(noise(SHAPE(2, 3, 1, 64)), turned_stack(SHAPE(2, 3, 513, 64))), NO_ATTRS);
+  assert_call(ON_ONEDNN, "MatMul",
+              TENSORS(noise(SHAPE(2, 3, 50, 1500)), turned_stack(SHAPE(1, 3, 65, 1500))), NO_ATTRS);
+  assert_call(ON_ONEDNN, "MatMul",
+              TENSORS(turned_stack(SHAPE(2, 3, 64, 50)), noise(SHAPE(2, 3, 64, 70))), NO_ATTRS);
+}
+
 Test(kernels, activations_keep_nan_and_infinities) {
   tn_tensor *x = with_specials(noise_between(-9, 9, SHAPE(7, 143)));
   for (const char *const *op =

@@ -19,7 +19,7 @@ def decoder():
     length = graph.input("length", "int64", (1,))
     cache = ops.TensorScatter(cache, token, length)
     length = ops.Add(length, 1)
-    scores = ops.MatMul(cache, ops.Reshape(token, [WIDTH]))
+    scores = ops.MatMul(token, ops.Transpose(cache, perm=[0, 2, 1]))
     scores = ops.Where(ops.Less(np.arange(CAPACITY), length), scores, -np.inf)
     model = graph.build(next_cache=cache, y=ops.MatMul(ops.Softmax(scores), cache), count=length)
     model.tie("cache", "next_cache")
@@ -57,9 +57,7 @@ def test_a_full_cache_is_an_error_and_loses_nothing(each_backend, decoder):
     state = decoder.variables()
     for token in TOKENS:
         state(token)
-    # Where TensorScatter is decomposed, it is a piece that fails.
-    text = "index 5 is out of range" if each_backend == "toy" else "the cache is full"
-    with pytest.raises(tenon.InvalidArgumentError, match=text):
+    with pytest.raises(tenon.InvalidArgumentError, match="the cache is full"):
         state(TOKENS[0])
     assert state["length"].tolist() == [CAPACITY]
     assert np.array_equal(state["cache"], TOKENS.reshape(1, CAPACITY, WIDTH))
