@@ -155,8 +155,8 @@ static cl_program build(const void *spirv, size_t spirv_size, const void *bitcod
   return program;
 }
 
-// PoCL leaks a little in each build, for which `tenon check` would blame a plugin that builds its
-// module in `prepare`. So a program is built once, and kept for good.
+// A plugin may build its module in every `prepare`. PoCL is slow at that, and its memory grows over
+// the first hundred builds, which looks like a leak. So a program is built once, and kept for good.
 typedef struct kept_program {
   struct kept_program *next;
   cl_program program;
