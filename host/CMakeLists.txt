@@ -18,9 +18,10 @@ add_library(tenon SHARED
   src/base/affinity.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c
   src/base/fork_guard.c src/base/heap.c src/base/ledger.c src/base/list.c src/base/names.c
   src/base/parallel.c src/base/platform.c src/base/quota.c src/base/reclaim.c src/base/report.c
-  src/base/stop.c src/base/text.c src/base/trace.c
+  src/base/stop.c src/base/text.c
   src/device/buffer.c src/device/fence.c src/device/instance.c src/device/space.c
-  src/device/stream.c
+  src/device/stream.c src/device/timestamp.c
+  src/timing/profile.c src/timing/timer.c src/timing/trace.c
   src/tensor/attachment.c src/tensor/evict.c src/tensor/export.c src/tensor/holdings.c
   src/tensor/holds.c src/tensor/hooks.c src/tensor/import.c src/tensor/layout.c src/tensor/lease.c
   src/tensor/overlap.c src/tensor/pool.c src/tensor/ranges.c src/tensor/residency.c
@@ -31,14 +32,14 @@ add_library(tenon SHARED
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
   src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/fit.c
   src/call/frame.c src/call/native.c src/call/prepared.c src/call/signature.c src/call/tensors.c
-  src/call/view.c
+  src/call/observers.c src/call/view.c
   src/graph/advise.c src/graph/bind.c src/graph/bodies.c src/graph/build.c src/graph/builder.c
   src/graph/control.c src/graph/copy.c src/graph/describe.c src/graph/distribute.c src/graph/draw.c
   src/graph/effects.c src/graph/evict.c src/graph/explain.c src/graph/fold.c src/graph/infer.c
   src/graph/late.c src/graph/liveness.c src/graph/loop.c src/graph/lower.c src/graph/offer.c
   src/graph/pack.c src/graph/pieces.c src/graph/planner.c src/graph/plans.c src/graph/region.c
   src/graph/run.c src/graph/schedule.c src/graph/shared.c src/graph/survey.c src/graph/variables.c
-  src/graph/widen.c
+  src/graph/observed.c src/graph/widen.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c src/loader/inspect.c
   src/loader/installations.c src/loader/kept.c src/loader/libraries.c src/loader/link.c
   src/loader/mapping.c src/loader/memory_file.c src/loader/names.c src/loader/note.c
@@ -47,7 +48,7 @@ add_library(tenon SHARED
   src/runtime/change.c src/runtime/close_first.c src/runtime/discover.c src/runtime/folder_sync.c
   src/runtime/fork.c src/runtime/generation.c src/runtime/host_table.c src/runtime/install.c
   src/runtime/records.c src/runtime/register.c src/runtime/remnants.c src/runtime/runtime.c
-  src/runtime/succession.c src/runtime/watch.c)
+  src/runtime/settings.c src/runtime/succession.c src/runtime/watch.c)
 add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

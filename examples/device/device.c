@@ -157,6 +157,10 @@ static tn_status export_queue(const tn_backend_call *call, tn_native *native) {
   return TN_OK;
 }
 
+static tn_status queue_timestamp(const tn_backend_call *call, uint64_t *target) {
+  return toy_status(call->host, toy_read_clock(queue_of(call->stream), target));
+}
+
 static const tn_format formats[] = {{.size = sizeof(tn_format), .kind = "toy_memory"}};
 
 const tn_device_def toy_device_def = {.size = sizeof(tn_device_def),
@@ -178,4 +182,5 @@ const tn_device_def toy_device_def = {.size = sizeof(tn_device_def),
                                       .export_memory = export_memory,
                                       .import_event = import_event,
                                       .export_event = export_event,
-                                      .export_queue = export_queue};
+                                      .export_queue = export_queue,
+                                      .queue_timestamp = queue_timestamp};

@@ -37,6 +37,7 @@ struct command {
   struct command *next;
   toy_program *program;
   toy_event *signal, *wait;
+  uint64_t *clock;
   _Alignas(16) char arguments[];
 };
 
@@ -179,6 +180,11 @@ static void execute(toy_queue *queue, struct command *command) {
     pthread_mutex_lock(&device->lock);
     queue->fault = fault;
   }
+  if (command->clock) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *command->clock = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+  }
   if (command->signal) {
     command->signal->done = true;
     command->signal->fault = queue->fault;
@@ -300,6 +306,10 @@ toy_result toy_read(toy_queue *queue, void *target, toy_memory *memory, size_t o
                     size_t bytes) {
   const struct transfer transfer = {memory, offset, bytes, target};
   return toy_launch(queue, run_transfer, &transfer, sizeof transfer);
+}
+
+toy_result toy_read_clock(toy_queue *queue, uint64_t *target) {
+  return submit(queue, &(struct command){.clock = target}, "", 0, "", 0);
 }
 
 toy_result toy_record(toy_queue *queue, toy_event **out_event) {

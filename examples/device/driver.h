@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct toy_device toy_device;
 typedef struct toy_queue toy_queue;
@@ -49,6 +50,8 @@ toy_result toy_write(toy_queue *queue, toy_memory *memory, size_t offset, const 
                      size_t bytes);
 toy_result toy_read(toy_queue *queue, void *target, toy_memory *memory, size_t offset,
                     size_t bytes);
+// The same for the time in nanoseconds. It has no delay.
+toy_result toy_read_clock(toy_queue *queue, uint64_t *target);
 
 toy_result toy_record(toy_queue *queue, toy_event **out_event);
 toy_result toy_queue_wait(toy_queue *queue, toy_event *event);

@@ -108,6 +108,9 @@ typedef struct tn_device_def {
   // Since ABI 1.1. Sets `kind` and `handle` of `native` to where one piece of work can be queued,
   // after all that the stream holds and before all that it will be given.
   tn_status (*export_queue)(const tn_backend_call *call, tn_native *native);
+  // Since ABI 1.1, for traces and profiles. Queues a reading of the device's clock, in nanoseconds
+  // from any origin, after all that the stream holds. `target` is as in `download`.
+  tn_status (*queue_timestamp)(const tn_backend_call *call, uint64_t *target);
 } tn_device_def;
 
 #endif

@@ -76,10 +76,11 @@ struct tn_host {
   // the caller's struct, whose `size` is set, with what is valid until `run` returns. A device that
   // cannot say gives TN_UNSUPPORTED.
 
-  // The memory of one of the call's views, or with null of its scratch memory, as the device's own
-  // API knows it. `offset` is that of the first element.
+  // The memory of one of the call's views, as the device's own API knows it. `offset` is that of
+  // the first element. Null stands for the scratch memory, so do not pass an absent input.
   tn_status (*get_native_memory)(const tn_call *call, const tn_view *view, tn_memory *out_memory);
-  // Where to queue one piece of work, in its place among the call's. Ask again for each piece.
+  // Where to queue one piece of work, in its place among the call's. It is valid only until the
+  // kernel next calls the host, so ask last, and again for each piece.
   tn_status (*get_native_queue)(const tn_call *call, tn_native *out_queue);
   // Since ABI 1.1, for a backend's `start`: what the backend that it extends answers, or null.
   void *(*get_parent_native)(const tn_backend_start_call *start, const char *kind);

@@ -52,7 +52,7 @@ TN_API tn_status tn_register_kernel(tn_runtime *runtime, const tn_kernel_def *ke
 TN_API tn_status tn_register_op(tn_runtime *runtime, const tn_op_def *op,
                                 void (*release)(void *data), uint64_t *out_id);
 
-// Removes a kernel, an op or a hook. What a kernel hid is chosen again.
+// Removes a kernel, an op, a hook or an observer. What a kernel hid is chosen again.
 // Ownership: its `release` runs, once the calls in flight have ended. Threads: any; see above.
 TN_API tn_status tn_unregister(tn_runtime *runtime, uint64_t id);
 

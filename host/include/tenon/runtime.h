@@ -76,13 +76,13 @@ TN_API tn_status tn_backend_get_native(tn_runtime *runtime, const char *backend,
 TN_API tn_status tn_backend_get_table(tn_runtime *runtime, const char *backend, const char *name,
                                       uint32_t version, const void **out_table);
 
-// Records kernels, transfers and fallbacks of all contexts. A device's kernel is timed while it is
-// queued, not while it runs.
+// Records kernels, transfers, copies and fallbacks of all contexts. A device's work is timed while
+// it is queued, and also while it runs if the device has timestamps.
 // Ownership: the runtime keeps the record. Threads: any.
 TN_API tn_status tn_trace_start(tn_runtime *runtime);
 
-// Stops, and writes the record as a Chrome trace; a null path discards it. If writing fails, the
-// record is kept for another try.
+// Stops, and writes the record as a Chrome trace, once the devices' timestamps are in; a null path
+// discards it. If writing fails, the record is kept for another try.
 // Ownership: frees the record. Threads: any.
 TN_API tn_status tn_trace_stop(tn_runtime *runtime, const char *path);
 

@@ -19,6 +19,7 @@
 #include <tenon/context.h>
 #include <tenon/graph.h>
 #include <tenon/interop.h>
+#include <tenon/observe.h>
 #include <tenon/plugins.h>
 #include <tenon/query.h>
 #include <tenon/runtime.h>

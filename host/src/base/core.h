@@ -12,13 +12,14 @@
 //
 // tn_runtime_release only marks it released and unloads the plugins. The struct itself is counted,
 // and goes with the last context, graph or tensor that came from it.
-struct tn_runtime {
+struct tn_runtime { // NOLINT(clang-analyzer-optin.performance.Padding): see the cache line
   // Warm calls read this cache line, so it holds nothing that is often written.
   _Atomic uint64_t epoch;
   _Atomic(struct snapshot *) snapshot;
   atomic_uint hook_count;
   atomic_uint host_hook_count; // of those, the ones that may hear of plain host memory
-  atomic_bool tracing;
+  atomic_uint observer_count;
+  atomic_uint recorders; // see timing/work.h
 
   // Contexts, graphs, pools and loaded code each hold the runtime, so it outlives its release.
   _Alignas(CACHE_LINE) atomic_uint refs;
@@ -31,12 +32,15 @@ struct tn_runtime {
   _Atomic uint64_t prepares, plans, backend_starts;
   _Atomic uint64_t host_detours; // copies within a device that went through the host
   atomic_uint core_count;        // 0 until it is first needed
+  _Atomic uint64_t capture_id;   // of the observer that the flag call.capture has started, or 0
 
   struct atoms *atoms;
   struct flags *flags;
   struct reclaim *reclaim;
   struct ledger *ledger;
   struct trace *trace;
+  struct profile *profile;
+  struct observers *observers;
   struct instances *instances;
   struct tracker *tracker;
   struct bindings *bindings;

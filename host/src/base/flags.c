@@ -246,6 +246,15 @@ int64_t flag_host(tn_runtime *runtime, enum host_flag flag) {
   return number;
 }
 
+tn_status flag_host_text(tn_runtime *runtime, enum host_flag flag, const char **out_text) {
+  struct reading reading;
+  lock(&runtime->flags->lock);
+  read_flag(runtime, &host_flags[flag], &reading);
+  unlock(&runtime->flags->lock);
+  *out_text = "";
+  return *reading.text ? atom_intern_text(runtime, reading.text, out_text) : TN_OK;
+}
+
 bool flag_host_is_set(tn_runtime *runtime, enum host_flag flag) {
   struct reading reading;
   lock(&runtime->flags->lock);
@@ -312,8 +321,7 @@ tn_status flag_detect(tn_runtime *runtime, const char *name, const char *value) 
   return assign_locked(runtime, name, value, true);
 }
 
-tn_status tn_flag_set(tn_runtime *runtime, const char *name, const char *value) {
-  REQUIRE(runtime && name && value);
+tn_status flag_set(tn_runtime *runtime, const char *name, const char *value) {
   return assign_locked(runtime, name, value, false);
 }
 

@@ -9,6 +9,10 @@
 #define HOST_FLAG_LIST(X)                                                                          \
   X(FLAG_CALL_CACHE, "call.cache_size", TN_FLAG_INT, "1024", 1, 1 << 20,                           \
     "How many prepared calls a new context keeps.")                                                \
+  X(FLAG_CAPTURE, "call.capture", TN_FLAG_STRING, "", 0, 0,                                        \
+    "A folder that gets each distinct call or region as a case, with the application's data.")     \
+  X(FLAG_CAPTURE_BYTES, "call.capture_bytes", TN_FLAG_INT, "1073741824", 1, INT64_MAX,             \
+    "How many bytes a new capture may write.")                                                     \
   X(FLAG_FALLBACK, "call.fallback", TN_FLAG_BOOL, "true", 0, 0,                                    \
     "Whether a new context lets another backend serve what its own cannot.")                       \
   X(FLAG_PIN, "cpu.pin", TN_FLAG_BOOL, "false", 0, 0,                                              \
@@ -66,6 +70,9 @@ tn_status flag_preset(tn_runtime *runtime, const char *setting);
 tn_status flags_verify(tn_runtime *runtime, bool complete);
 
 int64_t flag_host(tn_runtime *runtime, enum host_flag flag);
+// The text is an atom's.
+tn_status flag_host_text(tn_runtime *runtime, enum host_flag flag, const char **out_text);
+tn_status flag_set(tn_runtime *runtime, const char *name, const char *value);
 // Whether the application or the environment has given it a value.
 bool flag_host_is_set(tn_runtime *runtime, enum host_flag flag);
 // For plugins: the flag cannot change afterwards.

@@ -4,6 +4,7 @@
 #include "base/fork_guard.h"
 #include "base/ledger.h"
 #include "call/fast.h"
+#include "call/observers.h"
 
 void bindings_init(tn_runtime *runtime) {
   lock_init(&runtime->bindings->lock);
@@ -137,6 +138,32 @@ static void take_state(struct binding *binding, const tn_kernel_def *kernel,
   unlock(&runtime->bindings->lock);
 }
 
+static tn_status prepare(const struct binding *binding, const tn_kernel_def *kernel,
+                         struct frame *frame) {
+  const struct actor outer = actor_enter(binding->kernel.module, binding->origin.op, "prepare");
+  fork_guard_enter();
+  instance_enter(binding->kernel.instance);
+  error_deliver(); // why the kernel before it declined
+  const tn_status status = kernel->prepare ? plugin_status(kernel->prepare(&frame->call)) : TN_OK;
+  instance_leave(binding->kernel.instance);
+  fork_guard_leave();
+  (void)actor_swap(outer);
+  return status;
+}
+
+static tn_status prepare_observed(const struct binding *binding, const tn_kernel_def *kernel,
+                                  struct frame *frame) {
+  struct observed observed;
+  observed_init(&observed, frame->context, TN_OBSERVE_PREPARE);
+  observed.observation.op = binding->origin.op;
+  observed.observation.backend = binding->origin.backend;
+  observed.observation.plugin = binding->kernel.module->name;
+  observed.observation.kernel = or_empty(kernel->name);
+  observed.observation.node_count = frame->call.region ? frame->call.region->node_count : 1;
+  TN_TRY(observed_begin(&observed));
+  return observed_end(&observed, prepare(binding, kernel, frame), NULL);
+}
+
 tn_status binding_prepare(struct binding *binding, tn_context *context, struct module *module,
                           struct instance *instance, const tn_kernel_def *kernel,
                           const struct request *request, const tn_region *region) {
@@ -157,15 +184,8 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
   frame.context = context;
   frame.call.frame = &frame;
   frame.call.region = region;
-  const struct actor outer = actor_enter(module, binding->origin.op, "prepare");
-  fork_guard_enter();
-  instance_enter(instance);
-  error_deliver(); // why the kernel before it declined
-  const tn_status status = kernel->prepare ? plugin_status(kernel->prepare(&frame.call)) : TN_OK;
-  instance_leave(instance);
-  fork_guard_leave();
-  (void)actor_swap(outer);
-  TN_TRY(status);
+  TN_TRY(context->observed ? prepare_observed(binding, kernel, &frame)
+                           : prepare(binding, kernel, &frame));
   take_state(binding, kernel, &frame.call);
   if (frame.call.scratch_size > (uint64_t)MAX_TENSOR_BYTES) {
     return fail(TN_OUT_OF_MEMORY, "the kernel asks for more scratch memory than can exist");

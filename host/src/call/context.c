@@ -2,7 +2,6 @@
 #include "call/context.h"
 
 #include "base/cpu.h"
-#include "base/trace.h"
 #include "call/cache.h"
 #include "call/frame.h"
 #include <sized.h>
@@ -16,7 +15,8 @@ void context_refresh(tn_context *context) {
   if (context->snapshot == snapshot_unavailable()) {
     context->reader.expected = 0; // the next call tries again
   }
-  context->observed = host_has_listeners(runtime) || tracing(runtime);
+  context->observed = host_has_listeners(runtime) || load_relaxed(&runtime->observer_count) != 0 ||
+                      is_recording(runtime, RECORDS_TRACE | RECORDS_PROFILE);
   context->fast_version = context->observed ? UINT64_MAX : context->snapshot->version;
   context->has_cleanup = true; // whatever advanced the epoch may have been waiting for this context
 }

@@ -48,13 +48,13 @@ struct frame {
 struct tn_context {
   struct reader reader;
   tn_runtime *runtime;
-  // What is prepared for this version or a later one may take the fast path. Nothing may while a
-  // hook or a trace is listening.
+  // What is prepared for this version or a later one may take the fast path. Nothing may while
+  // the context is observed.
   uint64_t fast_version;
   struct setting setting;
   struct cache cache;
   bool has_cleanup; // there is more to do on leaving than to clear the reader's mark
-  bool observed;    // a hook or a trace is listening
+  bool observed;    // a hook, an observer, a trace or a profile is listening
   uint32_t nesting;
   uint32_t nested_calls; // so far
   uint32_t plan_depth;   // plans being made or run within another call or plan
@@ -67,6 +67,7 @@ struct tn_context {
   uint32_t deepest_scratch;
   struct frame *suspended[MAX_NESTING];
   struct storage *tensor_arena; // for the intermediate values of plans, in host memory
+  const struct site *site;      // see observers.h
 
   // The fast path never nests, so it has one frame, which it fills only when the binding changes.
   uint64_t fast_serial;

@@ -3,9 +3,9 @@
 #include "call/execute.h"
 
 #include "base/ledger.h"
-#include "base/trace.h"
 #include "call/fast.h"
 #include "call/native.h"
+#include "call/observers.h"
 
 // A kernel that writes one input while it reads the same memory as another would read its own
 // results.
@@ -169,17 +169,24 @@ static tn_status take_scratch(struct execution *execution, tn_call *call, struct
   return buffer_order(*buffer, stream, true);
 }
 
-static void trace_run(const struct binding *binding, uint64_t start_ns) {
+static NOINLINE void record_kernel(const struct execution *execution, struct timer *timer) {
+  const struct binding *binding = execution->binding;
+  const struct workspace *workspace = &execution->context->workspace;
+  timer_mark_end(timer);
   struct text detail;
-  describe_signature(&detail, &binding->signature);
-  text_add(&detail, " by %s/%s %s", binding->choice.plugin, binding->choice.kernel,
-           binding->choice.implementation);
-  trace_add(binding->runtime, "kernel", binding->origin.op, binding->origin.backend, detail.data,
-            start_ns);
-  if (binding->choice.is_fallback) {
-    trace_add(binding->runtime, "fallback", binding->origin.op, binding->origin.backend,
-              binding->choice.rejections, now_ns(binding->runtime));
+  text_clear(&detail);
+  if (is_recording(binding->runtime, RECORDS_TRACE)) {
+    describe_signature(&detail, &binding->signature);
+    text_add(&detail, " by %s/%s %s", binding->choice.plugin, binding->choice.kernel,
+             binding->choice.implementation);
   }
+  timer_record(timer, &(struct work){
+                          .kind = TN_WORK_KERNEL,
+                          .step = workspace->observation,
+                          .place = binding->origin.backend,
+                          .detail = detail.data,
+                          .reason = binding->choice.is_fallback ? binding->choice.rejections : NULL,
+                          .is_within_kernel = workspace->running_kernels != 0});
 }
 
 static tn_status launch(struct execution *execution, struct frame *frame,
@@ -195,15 +202,19 @@ static tn_status launch(struct execution *execution, struct frame *frame,
   for (uint32_t i = 0; i < signature->input_count + signature->output_count; i++) {
     lease_open(&execution->inputs[i].lease);
   }
-  const uint64_t start_ns = tracing(binding->runtime) ? now_ns(binding->runtime) : 0;
+  struct workspace *workspace = &execution->context->workspace;
+  struct timer timer =
+      workspace->observation ? timer_start(binding->runtime, stream) : (struct timer){0};
+  workspace->running_kernels++;
   const struct actor outer = actor_enter(binding->kernel.module, binding->origin.op, "run");
   frame_resume(frame);
   tn_status status = kernel_status(execution->context, binding->kernel.run(&frame->call));
   status = host_access_status(execution, status);
   frame_suspend(frame);
   (void)actor_swap(outer);
-  if (start_ns != 0) {
-    trace_run(binding, start_ns);
+  workspace->running_kernels--;
+  if (timer.runtime) {
+    record_kernel(execution, &timer);
   }
   add_owned(&execution->context->reader.fallbacks, binding->choice.is_fallback);
   if (stream) {
@@ -309,23 +320,29 @@ static tn_status execute(tn_context *context, struct binding *binding, tn_tensor
   return status;
 }
 
+static tn_status run_generally(tn_context *context, struct binding *binding,
+                               tn_tensor *const *inputs, tn_tensor **outputs) {
+  if (binding->pieces.plan) {
+    return binding->runtime->decomposer->run(context, binding, inputs, outputs);
+  }
+  const tn_status status = binding->signature.op_flags & TN_OP_VIEW
+                               ? run_view(context, binding, inputs[0], outputs)
+                               : execute(context, binding, inputs, outputs);
+  return status == TN_OK ? TN_OK : binding_failure(binding, status);
+}
+
 tn_status binding_run(tn_context *context, struct binding *binding, tn_tensor *const *inputs,
                       tn_tensor **outputs) {
   const struct signature *signature = &binding->signature;
   assert(context_is_ours(context));
   assert(!binding->kernel.module || !atomic_load(&binding->kernel.module->retired));
+  if (UNLIKELY(context->observed)) {
+    return observe_binding(context, binding, inputs, outputs, run_generally);
+  }
   tn_status status = FAST_MISS;
-  if (binding->fast.enabled && !context->observed && context->nesting == 0) {
+  if (binding->fast.enabled && context->nesting == 0) {
     status = fast_run(context, binding, inputs, signature->given_count, outputs,
                       signature->output_count, false);
   }
-  if (status != FAST_MISS) {
-    return status;
-  }
-  if (binding->pieces.plan) {
-    return binding->runtime->decomposer->run(context, binding, inputs, outputs);
-  }
-  status = signature->op_flags & TN_OP_VIEW ? run_view(context, binding, inputs[0], outputs)
-                                            : execute(context, binding, inputs, outputs);
-  return status == TN_OK ? TN_OK : binding_failure(binding, status);
+  return status != FAST_MISS ? status : run_generally(context, binding, inputs, outputs);
 }

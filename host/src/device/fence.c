@@ -1,5 +1,5 @@
 // Fences: counted points in a stream, which remember how their work ended.
-#include "device/stream.h"
+#include "device/timestamp.h"
 
 #include <stdio.h>
 
@@ -78,6 +78,7 @@ void fence_finish(struct fence *fence, tn_status status) {
     while (fence->awaited.count != 0) {
       fence_release(fence->awaited.items[--fence->awaited.count]);
     }
+    timestamps_finish(fence);
     store_release(&fence->phase, FENCE_DONE);
   }
   unlock(&fence->space->lock);

@@ -22,6 +22,7 @@ struct fence {
   struct stream *stream; // null for the application's event
   void *event;
   VECTOR(struct fence *) awaited; // their events must last as long as the work that waits for them
+  struct timestamp *timestamps;   // that its work reads
   tn_status status;               // once done
   char failure[FAILURE_SIZE];
 };

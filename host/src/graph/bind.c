@@ -67,7 +67,12 @@ tn_status planner_bind(struct planner *planner, uint32_t index, bool folding) {
   if (previous && binding_is_current(planner->context, previous)) {
     placed->binding = binding_retain(previous);
   } else {
-    TN_TRY(binding_create(planner->context, &request, previous, &placed->binding));
+    const struct site *outer = planner->context->site;
+    const struct site site = planner_site(planner, index);
+    planner->context->site = &site;
+    const tn_status status = binding_create(planner->context, &request, previous, &placed->binding);
+    planner->context->site = outer;
+    TN_TRY(status);
   }
   planner->plan->is_fleeting |= placed->binding->choice.is_fleeting;
   op_set_merge(&planner->scratch, &planner->consulted, &placed->binding->choice.consulted);

@@ -87,6 +87,18 @@ static tn_tensor **find_in_previous_plan(struct planner *planner, uint32_t index
   return previous->constants + earlier->first_output;
 }
 
+static tn_status run_at_site(struct planner *planner, uint32_t index, tn_tensor **outputs) {
+  tn_context *context = planner->context;
+  const struct site *outer = context->site;
+  struct site site = planner_site(planner, index);
+  site.is_folding = true;
+  context->site = &site;
+  const tn_status status =
+      binding_run(context, state_at(planner, index)->placed.binding, planner->tensors, outputs);
+  context->site = outer;
+  return status;
+}
+
 // `outputs` are the caller's to release, whatever comes of it.
 static tn_status compute(struct planner *planner, uint32_t index, struct folded_node *folded,
                          tn_tensor **outputs) {
@@ -96,7 +108,7 @@ static tn_status compute(struct planner *planner, uint32_t index, struct folded_
     planner->tensors[i] = planner_argument(planner, node->inputs[i]).tensor;
   }
   const uint32_t nested_calls = planner->context->nested_calls;
-  TN_TRY(binding_run(planner->context, placed->binding, planner->tensors, outputs));
+  TN_TRY(run_at_site(planner, index, outputs));
   placed->folded_nested_calls = planner->context->nested_calls != nested_calls;
   for (uint32_t i = 0; i < node->output_count; i++) {
     TN_TRY(tensor_freeze(outputs[i]));

@@ -2,7 +2,7 @@
 #ifndef GRAPH_PLAN_H
 #define GRAPH_PLAN_H
 
-#include "call/binding.h"
+#include "call/observers.h"
 #include "graph/graph.h"
 
 #define NOT_IN_ARENA UINT64_MAX
@@ -19,13 +19,23 @@ struct late_step {
   const bool *is_wide; // by input: it is float32 in place of float16. Null if none is.
 };
 
+// What a region computes, for observers. Its values are numbered as in a graph that has the
+// region's inputs, and then these nodes.
+struct region_calls {
+  struct graph_node *nodes;
+  tn_value_id *outputs;
+  uint32_t count;
+  uint32_t leader; // the plan's node that stands for it
+};
+
 // One call in a run: a node, or a whole region.
 struct step {
   struct binding *binding;
   const struct late_step *late; // if there is no binding
-  uint32_t node;                // of a region, its first
-  uint32_t tensor_arena;        // that its outputs lie in
-  uint64_t *offsets;            // of each output there, or NOT_IN_ARENA; null if none lies there
+  const struct region_calls *region;
+  uint32_t node;         // of a region, its first
+  uint32_t tensor_arena; // that its outputs lie in
+  uint64_t *offsets;     // of each output there, or NOT_IN_ARENA; null if none lies there
   // By output: 1 more than the input whose variable it may update in place, or 0. Null if none may.
   uint32_t *updates;
   const tn_value_id *inputs, *outputs;
@@ -101,10 +111,11 @@ struct plan {
   tn_value_id *outputs; // by output
   bool *written_inputs; // by input: some node updates it in place
   // By value.
-  tn_tensor **constants;  // given or folded; it holds those that are not null
-  const tn_view **shapes; // null if only the run tells
-  bool *is_kernel_output; // so it can be written straight into the caller's tensor
-  bool *is_write_path;    // a view by way of which some node writes an input
+  tn_tensor **constants;     // given or folded; it holds those that are not null
+  const tn_view **shapes;    // null if only the run tells
+  bool *is_kernel_output;    // so it can be written straight into the caller's tensor
+  bool *is_write_path;       // a view by way of which some node writes an input
+  tn_value_id *graph_values; // the graph's that it stands for, if any. Null if no node was added.
 
   struct step *steps;
   uint32_t step_count, most_ports;
@@ -158,6 +169,11 @@ tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *input
 tn_status plan_for_body(tn_context *context, tn_graph *body, const struct setting *setting,
                         tn_tensor *const *inputs, const bool *is_constant, struct plan **out_plan);
 tn_status check_port(const tn_graph_port *port, const tn_view *view);
+
+// observed.c: where the context is while it works on a node. `is_own` says that the application
+// made the graph, and runs it.
+struct site site_of_node(const tn_context *context, const tn_graph *graph, bool is_own,
+                         const struct node_placement *placed);
 
 // evict.c, under the planning lock: where in the cache a plan for new shapes goes. `vacant` is the
 // first free place, or the limit.

@@ -80,6 +80,27 @@ static tn_status keep_values(struct planner *planner) {
   return arena_status(&plan->arena);
 }
 
+static tn_status keep_graph_values(const struct planner *planner) {
+  struct plan *plan = planner->plan;
+  if (planner->nodes.count == planner->graph->nodes.count) {
+    return TN_OK;
+  }
+  plan->graph_values = ARENA_NEW(&plan->arena, tn_value_id, planner->values.count);
+  TN_TRY(arena_status(&plan->arena));
+  memset(plan->graph_values, 0xff, planner->values.count * sizeof *plan->graph_values);
+  for (tn_value_id own = (tn_value_id)planner->graph->values.count; own-- > 0;) {
+    tn_value_id value = own;
+    while (value_at(planner, value)->replacement != value) {
+      value = value_at(planner, value)->replacement;
+    }
+    plan->graph_values[value] = own;
+    if (value_at(planner, value)->was_narrowed) {
+      plan->graph_values[value_at(planner, value)->wide] = own;
+    }
+  }
+  return TN_OK;
+}
+
 static tn_status index_by_origin(const struct planner *planner) {
   struct plan *plan = planner->plan;
   const size_t origins = planner->graph->nodes.count;
@@ -125,6 +146,7 @@ static tn_status keep(struct planner *planner) {
   TN_TRY(arena_status(&planner->scratch));
   plan->ops = (struct op_set){arena_copy(&plan->arena, ops->items, ops->count, sizeof *ops->items),
                               ops->count, ops->count};
+  TN_TRY(keep_graph_values(planner));
   TN_TRY(keep_values(planner));
   TN_TRY(keep_nodes(planner));
   plan->fingerprint = op_set_fingerprint(planner->context->snapshot, planner->target.slot, ops);

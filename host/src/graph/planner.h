@@ -23,7 +23,8 @@ struct value_state {
   bool is_kernel_output, is_write_path; // as in the plan
   uint32_t user_count;
   uint32_t *users;
-  uint32_t mark; // for any pass to use
+  uint32_t mark;         // for any pass to use
+  tn_value_id in_region; // its number among the calls of the region in hand
 };
 
 struct node_state {
@@ -146,6 +147,12 @@ static inline const tn_platform *planner_platform(const struct planner *planner)
 static inline tn_status planner_failure(const struct planner *planner, uint32_t index,
                                         tn_status status) {
   return placement_failure(planner->graph, &state_at(planner, index)->placed, status);
+}
+
+// Observers hear the application's graph named, and not a decomposition's.
+static inline struct site planner_site(const struct planner *planner, uint32_t index) {
+  return site_of_node(planner->context, planner->graph, planner->context->plan_depth == 0,
+                      &state_at(planner, index)->placed);
 }
 
 // The passes. Each has a file of its own.

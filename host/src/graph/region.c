@@ -91,13 +91,51 @@ static uint32_t updated_input(const struct planner *planner, const struct step *
   return 0;
 }
 
-// For traces and messages: its first op that does any work.
-static const struct atom *leading_op(const struct planner *planner, const struct region *region) {
+// For observers and messages: its first node that does any work.
+static uint32_t leading_node(const struct planner *planner, const struct region *region) {
   uint32_t i = 0;
   while (i + 1 < region->node_count && (op_flags(planner, region->nodes[i]) & TN_OP_VIEW)) {
     i++;
   }
-  return node_at(planner, region->nodes[i])->op;
+  return region->nodes[i];
+}
+
+static tn_value_id *renumber(const struct planner *planner, const tn_value_id *values,
+                             uint32_t count) {
+  tn_value_id *own = ARENA_NEW(&planner->plan->arena, tn_value_id, count);
+  for (uint32_t i = 0; own && i < count; i++) {
+    own[i] = values[i] < 0 ? TN_NO_VALUE : value_at(planner, values[i])->in_region;
+  }
+  return own;
+}
+
+// An observer may come at any time, and by then the planner's copy of the graph is gone.
+static tn_status keep_calls(struct planner *planner, const struct region *region,
+                            struct step *step) {
+  struct arena *arena = &planner->plan->arena;
+  struct region_calls *calls = ARENA_NEW(arena, struct region_calls, 1);
+  struct graph_node *nodes = ARENA_NEW(arena, struct graph_node, region->node_count);
+  TN_TRY(arena_status(arena));
+  tn_value_id next = 0;
+  for (uint32_t i = 0; i < step->input_count; i++) {
+    value_at(planner, step->inputs[i])->in_region = next++;
+  }
+  for (uint32_t i = 0; i < region->node_count; i++) {
+    const struct node_state *state = state_at(planner, region->nodes[i]);
+    nodes[i] = state->call;
+    nodes[i].name = state->placed.name;
+    nodes[i].inputs = renumber(planner, state->call.inputs, state->call.input_count);
+    if (state->placed.ordinal != 0) {
+      TN_TRY(attrs_copy(arena, state->call.attrs, &nodes[i].attrs));
+    }
+    for (uint32_t output = 0; output < state->call.output_count; output++) {
+      output_at(planner, region->nodes[i], output)->in_region = next++;
+    }
+  }
+  *calls = (struct region_calls){nodes, renumber(planner, step->outputs, step->output_count),
+                                 region->node_count, leading_node(planner, region)};
+  step->region = calls;
+  return arena_status(arena);
 }
 
 static tn_status compile(struct planner *planner, const struct region *region, struct step *step,
@@ -115,8 +153,12 @@ static tn_status compile(struct planner *planner, const struct region *region, s
                                .inputs = step->inputs,
                                .outputs = step->outputs,
                                .tag = region->tag};
+  const struct site *outer = planner->context->site;
+  const struct site site = planner_site(planner, step->region->leader);
+  planner->context->site = &site;
   const tn_status status = binding_create_region(planner->context, request, outputs,
                                                  region->instance, &described, &step->binding);
+  planner->context->site = outer;
   if (status == TN_OK || status == TN_OUT_OF_MEMORY) {
     return status;
   }
@@ -130,9 +172,10 @@ static tn_status compile(struct planner *planner, const struct region *region, s
 tn_status planner_bind_region(struct planner *planner, int32_t index, struct step *step) {
   const struct region *region = &planner->regions.items[index];
   TN_TRY(find_ports(planner, index, step));
+  TN_TRY(keep_calls(planner, region, step));
   TN_TRY(planner_reserve_ports(planner, step->input_count));
   const uint64_t fingerprint = fingerprint_region(planner, region, step);
-  const struct request request = {.op = leading_op(planner, region),
+  const struct request request = {.op = node_at(planner, step->region->leader)->op,
                                   .setting = planner->plan->setting,
                                   .inputs =
                                       planner_arguments(planner, step->inputs, step->input_count),

@@ -193,6 +193,15 @@ static tn_status run_step(struct plan_run *run, const struct step *step) {
   return TN_OK;
 }
 
+static NOINLINE tn_status run_step_observed(struct plan_run *run, const struct step *step) {
+  const struct site *outer = run->context->site;
+  const struct site site = site_of_step(run, step);
+  run->context->site = &site;
+  const tn_status status = run_step(run, step);
+  run->context->site = outer;
+  return status;
+}
+
 bool is_private(const tn_tensor *tensor) {
   return is_dense(&tensor->layout.view) && !(tag_of(tensor) & TAG_FROZEN) && has_one_owner(tensor);
 }
@@ -262,7 +271,8 @@ static tn_status run_steps(struct plan_run *run) {
   TN_TRY(take_outputs(run));
   for (const struct step *step = run->plan->steps; step < run->plan->steps + run->plan->step_count;
        step++) {
-    const tn_status status = run_step(run, step);
+    const tn_status status =
+        UNLIKELY(run->context->observed) ? run_step_observed(run, step) : run_step(run, step);
     if (status != TN_OK) {
       return placement_failure(run->request.graph, &run->plan->nodes[step->node], status);
     }
@@ -324,11 +334,11 @@ static tn_status plan_and_run(tn_context *context, const void *data) {
   const struct graph_run *run = data;
   struct plan *plan = NULL;
   TN_TRY(plan_for(context, run->graph, run->inputs, run->input_count, &plan));
-  const tn_status status = plan_run(&(struct run_request){.context = context,
-                                                          .graph = run->graph,
-                                                          .plan = plan,
-                                                          .inputs = run->inputs,
-                                                          .outputs = run->outputs});
+  const tn_status status = plan_run_for_caller(&(struct run_request){.context = context,
+                                                                     .graph = run->graph,
+                                                                     .plan = plan,
+                                                                     .inputs = run->inputs,
+                                                                     .outputs = run->outputs});
   plan_release(plan);
   spares_age(context->runtime);
   return status;

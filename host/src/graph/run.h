@@ -34,6 +34,17 @@ struct plan_run {
 
 tn_status plan_run(const struct run_request *request);
 
+// observed.c
+struct site site_of_step(const struct plan_run *run, const struct step *step);
+tn_status plan_run_observed(const struct run_request *request);
+
+// For a run that the application has asked for.
+static inline tn_status plan_run_for_caller(const struct run_request *request) {
+  const tn_context *context = request->context;
+  return context->observed && context->nesting == 0 ? plan_run_observed(request)
+                                                    : plan_run(request);
+}
+
 // Whether a tensor can be handed out as a new one.
 bool is_private(const tn_tensor *tensor);
 

@@ -178,12 +178,12 @@ static tn_status run_with_ports(tn_context *context, const struct variables_run 
   struct plan *plan = NULL;
   TN_TRY(gather_ports(run, inputs, outputs));
   TN_TRY(plan_for(context, graph, inputs, (uint32_t)graph->inputs.count, &plan));
-  const tn_status status = plan_run(&(struct run_request){.context = context,
-                                                          .graph = graph,
-                                                          .plan = plan,
-                                                          .inputs = inputs,
-                                                          .outputs = outputs,
-                                                          .owns_variables = true});
+  const tn_status status = plan_run_for_caller(&(struct run_request){.context = context,
+                                                                     .graph = graph,
+                                                                     .plan = plan,
+                                                                     .inputs = inputs,
+                                                                     .outputs = outputs,
+                                                                     .owns_variables = true});
   plan_release(plan);
   spares_age(context->runtime);
   TN_TRY(status);

@@ -87,7 +87,7 @@ bool path_from_root(const char *path, char *out_path) {
          snprintf(out_path, PATH_MAX, "%s%s%s", folder, is_relative ? "/" : "", path) < PATH_MAX;
 }
 
-bool bundled_path(const char *name, char *path, size_t size) {
+static bool path_beside_us(const char *folder, const char *name, char *path, size_t size) {
   static const char anchor = 0;
   char library[PATH_MAX];
   Dl_info info;
@@ -95,5 +95,13 @@ bool bundled_path(const char *name, char *path, size_t size) {
     return false;
   }
   *strrchr(library, '/') = '\0';
-  return (size_t)snprintf(path, size, "%s/tenon/%s", library, name) < size;
+  return (size_t)snprintf(path, size, "%s/%s%s", library, folder, name) < size;
+}
+
+bool bundled_path(const char *name, char *path, size_t size) {
+  return path_beside_us("tenon/", name, path, size);
+}
+
+bool library_path(const char *name, char *path, size_t size) {
+  return path_beside_us("", name, path, size);
 }

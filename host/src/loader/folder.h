@@ -19,5 +19,7 @@ bool path_from_root(const char *path, char *out_path);
 
 // A path in the folder "tenon" beside libtenon. False if that library's own path is not known.
 bool bundled_path(const char *name, char *path, size_t size);
+// The same in libtenon's own folder.
+bool library_path(const char *name, char *path, size_t size);
 
 #endif

@@ -172,6 +172,9 @@ tn_status change_publish(tn_runtime *runtime, struct generation *incoming,
     ring_append(&runtime->plugins->active, &incoming->link);
   }
   pass_hook(incoming, outgoing);
+  if (incoming && incoming->observer.module) {
+    observers_add(&incoming->observer);
+  }
   removal->snapshot = atomic_exchange(&runtime->snapshot, snapshot);
   return TN_OK;
 }

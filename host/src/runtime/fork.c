@@ -5,11 +5,12 @@
 #include "base/fork_guard.h"
 #include "base/heap.h"
 #include "base/parallel.h"
-#include "base/trace.h"
 #include "call/binding.h"
 #include "graph/graph.h"
 #include "loader/residue.h"
 #include "runtime/generation.h"
+#include "timing/profile.h"
+#include "timing/trace.h"
 
 static pthread_mutex_t runtimes_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link runtimes = {&runtimes, &runtimes};
@@ -25,7 +26,8 @@ static void for_each_lock(void (*act)(pthread_mutex_t *mutex)) {
         &runtime->bindings->lock,       &runtime->graphs->lock,
         &runtime->tracker->shared_lock, &runtime->tracker->spare_residencies.lock,
         &runtime->tracker->lock,        &runtime->reclaim->lock,
-        &runtime->ledger->lock,         &runtime->trace->lock};
+        &runtime->ledger->lock,         &runtime->trace->lock,
+        &runtime->profile->lock,        &runtime->observers->lock};
     for (size_t i = 0; i < COUNT(locks); i++) {
       act(locks[i]);
     }

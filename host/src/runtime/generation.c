@@ -217,6 +217,10 @@ void generation_retire(struct generation *generation) {
     hooks_swap(runtime, &generation->hook, NULL);
     (void)reclaim_advance(runtime); // contexts may take their fast path again
   }
+  if (generation->published && generation->observer.module) {
+    observers_remove(&generation->observer);
+    (void)reclaim_advance(runtime);
+  }
   if (generation->declared_flags) {
     for (size_t i = 0; i < generation->catalog.flag_count; i++) {
       flag_withdraw(runtime, &generation->catalog.flags[i]);

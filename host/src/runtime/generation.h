@@ -3,6 +3,7 @@
 #define RUNTIME_GENERATION_H
 
 #include "base/ledger.h"
+#include "call/observers.h"
 #include "loader/mapping.h"
 #include "registry/snapshot.h"
 #include "tensor/tracker.h"
@@ -42,6 +43,7 @@ struct generation {
   struct generation *parent; // null for the application's
   void (*release)(void *data);
   void *release_data;
+  struct observer observer; // if it has a `module`
 };
 
 // A file that was found, and not loaded.

@@ -1,6 +1,8 @@
-// Adds and removes single kernels, ops and hooks, for the application or for a running plugin.
+// Adds and removes single kernels, ops, hooks and observers, for the application or for a running
+// plugin.
 #include "runtime/change.h"
 
+#include <sized.h>
 #include <tenon/plugins.h>
 #include <tenon/tracker.h>
 
@@ -9,8 +11,20 @@ struct registration {
   const tn_kernel_def *kernel;
   const tn_op_def *op;
   const tn_tracker_hook *hook;
+  const tn_observer *observer;
   void (*release)(void *data);
 };
+
+static tn_status set_observer(struct generation *generation, const tn_observer *observer) {
+  const uint32_t kinds = TN_OBSERVE_CALL | TN_OBSERVE_RUN | TN_OBSERVE_STEP | TN_OBSERVE_PREPARE;
+  tn_observer *def = &generation->observer.def;
+  if (!sized_read(def, sizeof *def, observer) || def->kinds == 0 || (def->kinds & ~kinds)) {
+    return invalid("the observer has a wrong size, or no kinds, or unknown ones");
+  }
+  generation->observer.module = &generation->module;
+  generation->release_data = def->data;
+  return TN_OK;
+}
 
 static tn_status describe(struct generation *generation, const struct registration *registration) {
   const tn_manifest manifest = {.size = sizeof manifest,
@@ -25,6 +39,8 @@ static tn_status describe(struct generation *generation, const struct registrati
     generation->release_data = catalog->kernels[0].def.data;
   } else if (registration->op) {
     generation->release_data = catalog->schemas[0].def.data;
+  } else if (registration->observer) {
+    TN_TRY(set_observer(generation, registration->observer));
   } else {
     TN_TRY(generation_set_hook(generation, registration->hook));
     generation->release_data = generation->hook.def.data;
@@ -143,6 +159,12 @@ tn_status tn_register_hook(tn_runtime *runtime, const tn_tracker_hook *hook,
                            void (*release)(void *data), uint64_t *out_id) {
   REQUIRE(runtime && hook);
   return add(runtime, &(struct registration){.hook = hook, .release = release}, out_id);
+}
+
+tn_status tn_register_observer(tn_runtime *runtime, const tn_observer *observer,
+                               void (*release)(void *data), uint64_t *out_id) {
+  REQUIRE(runtime && observer);
+  return add(runtime, &(struct registration){.observer = observer, .release = release}, out_id);
 }
 
 tn_status tn_unregister(tn_runtime *runtime, uint64_t id) {

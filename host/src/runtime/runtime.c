@@ -1,10 +1,12 @@
 // Makes and releases runtimes.
-#include "base/trace.h"
 #include "call/binding.h"
 #include "graph/pieces.h"
 #include "runtime/fork.h"
 #include "runtime/install.h"
 #include "runtime/remnants.h"
+#include "runtime/settings.h"
+#include "timing/profile.h"
+#include "timing/trace.h"
 #include <sized.h>
 
 #include <tenon/plugins.h>
@@ -17,6 +19,8 @@ struct whole_runtime {
   struct reclaim reclaim;
   struct ledger ledger;
   struct trace trace;
+  struct profile profile;
+  struct observers observers;
   struct instances instances;
   struct tracker tracker;
   struct bindings bindings;
@@ -36,6 +40,7 @@ static void destroy(tn_runtime *runtime) {
   tracker_destroy(runtime);
   instances_destroy(runtime);
   trace_destroy(runtime);
+  profile_destroy(runtime);
   ledger_destroy(runtime);
   flags_destroy(runtime);
   atoms_destroy(runtime);
@@ -63,6 +68,8 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   runtime->reclaim = &whole->reclaim;
   runtime->ledger = &whole->ledger;
   runtime->trace = &whole->trace;
+  runtime->profile = &whole->profile;
+  runtime->observers = &whole->observers;
   runtime->instances = &whole->instances;
   runtime->tracker = &whole->tracker;
   runtime->bindings = &whole->bindings;
@@ -73,6 +80,8 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   reclaim_init(runtime);
   ledger_init(runtime);
   trace_init(runtime);
+  profile_init(runtime);
+  observers_init(runtime);
   instances_init(runtime);
   tracker_init(runtime);
   bindings_init(runtime);
@@ -103,7 +112,9 @@ static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options
   }
   caller = options->flags & TN_RUNTIME_NO_DISCOVERY ? NULL : caller;
   TN_TRY(discover(runtime, or_none(options->folders), caller));
-  return flags_verify(runtime, true);
+  TN_TRY(flags_verify(runtime, true));
+  settings_apply(runtime);
+  return TN_OK;
 }
 
 tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_runtime) {

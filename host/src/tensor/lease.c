@@ -228,6 +228,7 @@ static tn_status copy_in_one_space(struct workspace *workspace, struct stream *s
   struct fence *fence = NULL;
   TN_TRY(lease_take(&from, workspace, stream, source, ACCESS_READ));
   tn_status status = lease_take(&to, workspace, stream, target, ACCESS_OVERWRITE);
+  struct timer timer = timer_start(runtime_of(source->storage), stream);
   if (status == TN_OK && stream) {
     status = queue_copy(&to, &from, &fence);
   }
@@ -237,6 +238,11 @@ static tn_status copy_in_one_space(struct workspace *workspace, struct stream *s
   if (status == TN_OK && !stream) {
     strided_copy(&to.view, &from.view);
   }
+  timer_mark_end(&timer);
+  struct work work =
+      copying_work(workspace, TN_WORK_LAYOUT, space_name(stream ? stream->space : NULL),
+                   dense_bytes(&source->layout.view));
+  timer_record(&timer, status == TN_OK ? &work : NULL);
   (void)lease_end(&from, fence);
   const tn_status written = lease_end(&to, fence);
   fence_release(fence);

@@ -1,9 +1,5 @@
 // Moves a storage's values between memory spaces. Between two devices they go through the host.
-#include "base/trace.h"
 #include "tensor/residency.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 // Owns the streams that are borrowed for one transfer.
 #define ANYONE UINT64_MAX
@@ -64,7 +60,7 @@ static tn_status call_device(struct edit *edit, enum transfer_kind kind, struct 
 }
 
 static tn_status queue(struct edit *edit, enum transfer_kind kind, struct place place,
-                       struct stream *stream, struct fence **out_fence) {
+                       struct stream *stream, struct timer *out_timer, struct fence **out_fence) {
   static const char *const names[] = {"copying a tensor to its memory",
                                       "copying a tensor from its memory", "unpacking an image",
                                       "packing an image"};
@@ -78,12 +74,14 @@ static tn_status queue(struct edit *edit, enum transfer_kind kind, struct place 
   if (source) {
     TN_TRY(buffer_status(source));
   }
+  *out_timer = timer_start(stream->space->runtime, stream);
   TN_TRY(stream_begin(stream));
   instance_enter(stream->space->instance);
   const tn_status status = call_device(edit, kind, place, stream);
   instance_leave(stream->space->instance);
   *out_fence = fence_retain(stream->open);
   stream_end(stream);
+  timer_mark_end(out_timer);
   buffer_mark(place.buffer, *out_fence, writes);
   if (image) {
     buffer_mark(image, *out_fence, !writes);
@@ -91,7 +89,7 @@ static tn_status queue(struct edit *edit, enum transfer_kind kind, struct place 
   return space_status(stream->space, status, names[kind]);
 }
 
-static void count_transfer(struct edit *edit, struct space *space, bool up, uint64_t start_ns) {
+static void count_transfer(struct edit *edit, struct space *space, bool up) {
   tn_runtime *runtime = space->runtime;
   const uint64_t bytes = edit->storage->bytes;
   struct traffic *to = up ? &space->traffic : &runtime->tracker->traffic;
@@ -102,11 +100,6 @@ static void count_transfer(struct edit *edit, struct space *space, bool up, uint
   atomic_fetch_add(&from->bytes_out, bytes);
   edit_note(edit, TN_TRACKER_EVENT_TRANSFER, space_name(up ? space : NULL),
             space_name(up ? NULL : space));
-  if (start_ns != 0) {
-    char detail[48];
-    (void)snprintf(detail, sizeof detail, "%" PRIu64 " bytes", bytes);
-    trace_add(runtime, "transfer", up ? "upload" : "download", space->name, detail, start_ns);
-  }
 }
 
 // The owner of shared memory orders its own work on it against the context's stream, by binding
@@ -128,15 +121,17 @@ static tn_status find_own_stream(const struct edit *edit, struct space *space,
 // wait for. The rest is queued.
 static tn_status move(struct edit *edit, enum transfer_kind kind, struct place place,
                       struct stream *own) {
+  static const uint32_t works[] = {TN_WORK_UPLOAD, TN_WORK_DOWNLOAD, TN_WORK_LAYOUT,
+                                   TN_WORK_LAYOUT};
   struct space *space = place.buffer->space;
-  const uint64_t start_ns = tracing(space->runtime) ? now_ns(space->runtime) : 0;
   TN_TRY(find_own_stream(edit, space, &own));
   struct stream *stream = own;
   if (!stream) {
     TN_TRY(stream_take(space, ANYONE, NULL, &stream));
   }
   struct fence *fence = NULL;
-  tn_status status = queue(edit, kind, place, stream, &fence);
+  struct timer timer = {0};
+  tn_status status = queue(edit, kind, place, stream, &timer, &fence);
   const bool is_unwatched = !own && space_of(edit->residency->home) == space;
   if (fence && (kind == DOWNLOAD || is_unwatched)) {
     fence_block(fence);
@@ -145,11 +140,13 @@ static tn_status move(struct edit *edit, enum transfer_kind kind, struct place p
     }
   }
   fence_release(fence);
+  struct work work = copying_work(edit->workspace, works[kind], space->name, edit->storage->bytes);
+  timer_record(&timer, status == TN_OK ? &work : NULL);
   if (!own) {
     stream_give(stream);
   }
   if (status == TN_OK && kind <= DOWNLOAD) {
-    count_transfer(edit, space, kind == UPLOAD, start_ns);
+    count_transfer(edit, space, kind == UPLOAD);
   }
   return status;
 }

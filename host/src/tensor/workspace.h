@@ -5,6 +5,7 @@
 #include "base/stop.h"
 #include "device/buffer.h"
 #include "tensor/pool.h"
+#include "timing/timer.h"
 
 // The stream belongs to the space, so an idle context keeps no plugin loaded. It may be touched
 // only during a call that reached that space, or while its instance is held.
@@ -34,6 +35,11 @@ struct workspace {
   VECTOR(struct bound_stream) bound;
   VECTOR(tn_tensor *) temporaries;  // that kernels made with no scope open
   VECTOR(struct storage *) visited; // storages whose owner may refill them after this call
+
+  // While the context is observed: the innermost step, call or run, and how many kernels are
+  // running.
+  const tn_observation *observation;
+  uint32_t running_kernels;
 };
 
 tn_status workspace_init(struct workspace *workspace, tn_runtime *runtime);
@@ -54,6 +60,16 @@ void release_if_large(struct storage **memory);
 // The caller holds the result while it uses it. One that is in use is left to its user.
 tn_status reserve_device(struct stream *stream, enum reserve kind, uint64_t bytes,
                          struct buffer **out_buffer);
+
+// A transfer or a copy, as work for whatever is in hand. `workspace` may be null.
+static inline struct work copying_work(const struct workspace *workspace, uint32_t kind,
+                                       const char *space, uint64_t bytes) {
+  return (struct work){.kind = kind,
+                       .step = workspace ? workspace->observation : NULL,
+                       .place = space,
+                       .is_within_kernel = workspace && workspace->running_kernels != 0,
+                       .bytes = bytes};
+}
 
 tn_status scope_begin(struct workspace *workspace);
 tn_status scope_keep(struct workspace *workspace, tn_tensor *tensor);

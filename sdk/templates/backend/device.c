@@ -94,6 +94,11 @@ static tn_status export_queue(const tn_backend_call *call, tn_native *native) {
   return TN_OK;
 }
 
+// Optional. Without it, a profile waits for the device after each step.
+static tn_status queue_timestamp(const tn_backend_call *call, uint64_t *target) {
+  return driver_status(call->host, drv_read_clock(call->stream, target));
+}
+
 const tn_device_def backend_device = {
     .size = sizeof(tn_device_def),
     .allocate = allocate,
@@ -109,4 +114,5 @@ const tn_device_def backend_device = {
     .destroy_event = destroy_event,
     .export_memory = export_memory,
     .export_queue = export_queue,
+    .queue_timestamp = queue_timestamp,
 };

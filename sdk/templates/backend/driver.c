@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 struct drv_device {
   pthread_mutex_t lock; // of all its queues and events
@@ -177,6 +178,17 @@ int drv_upload(drv_queue *queue, char *address, const void *source, size_t bytes
 
 int drv_download(drv_queue *queue, void *target, const char *address, size_t bytes) {
   return submit(queue, &(command){.target = target, .source = address, .bytes = bytes}, NULL, 0);
+}
+
+static int read_clock(const void *arguments) {
+  struct timespec now;
+  timespec_get(&now, TIME_UTC);
+  **(uint64_t *const *)arguments = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+  return 0;
+}
+
+int drv_read_clock(drv_queue *queue, uint64_t *target) {
+  return drv_launch(queue, read_clock, &target, sizeof target);
 }
 
 int drv_record(drv_queue *queue, drv_event **out_event) {

@@ -4,6 +4,7 @@
 #define DRIVER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct drv_device drv_device;
 typedef struct drv_queue drv_queue;
@@ -28,6 +29,7 @@ void drv_queue_destroy(drv_queue *queue);
 int drv_launch(drv_queue *queue, drv_program program, const void *arguments, size_t bytes);
 int drv_upload(drv_queue *queue, char *address, const void *source, size_t bytes);
 int drv_download(drv_queue *queue, void *target, const char *address, size_t bytes);
+int drv_read_clock(drv_queue *queue, uint64_t *target); // in nanoseconds
 int drv_record(drv_queue *queue, drv_event **out_event);
 int drv_queue_wait(drv_queue *queue, drv_event *event);
 
