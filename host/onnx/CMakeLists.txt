@@ -1,5 +1,5 @@
 # libtenon-onnx. Its folders, lowest first: base/ (a hash table, and errno), files/ (bytes into tensors
-# and messages), import/ (a model into a graph).
+# and messages), import/ (a model into a graph), export/ (a graph into a model).
 
 pkg_check_modules(protobuf_c IMPORTED_TARGET libprotobuf-c)
 find_program(TENON_PROTOC_C protoc-c)
@@ -19,14 +19,16 @@ add_custom_command(
 
 add_library(tenon_onnx SHARED
   ${generated}/onnx.pb-c.c
-  base/map.c base/system_error.c
-  files/external.c files/formats.c files/npy_read.c files/npy_write.c files/reader.c
-  files/skeleton.c files/source.c files/sparse.c files/stored.c files/tensor_file.c
+  base/map.c base/system_error.c base/text.c
+  export/attributes.c export/domains.c export/files.c export/graph.c export/infer.c
+  export/message.c export/names.c export/nodes.c export/pairs.c export/save.c export/survey.c
+  files/external.c files/formats.c files/npy_read.c files/npy_write.c files/output.c
+  files/reader.c files/skeleton.c files/source.c files/sparse.c files/stored.c files/tensor_file.c
   files/types.c files/wire.c
   import/adapt.c import/attributes.c import/batched_scan.c import/bodies.c import/control.c
   import/decode.c import/emit.c import/facts.c import/gelu.c import/layer_norm.c import/load.c
-  import/lower.c import/match.c import/model.c import/nibbles.c import/order.c import/ports.c
-  import/quirks.c import/refusals.c import/resize.c import/schemas.c import/scope.c
+  import/lower.c import/match.c import/model.c import/nibbles.c import/notes.c import/order.c
+  import/ports.c import/quirks.c import/refusals.c import/resize.c import/schemas.c import/scope.c
   import/versions.c import/weights.c import/writes.c)
 add_library(Tenon::onnx ALIAS tenon_onnx)
 target_include_directories(tenon_onnx

@@ -1,17 +1,11 @@
 // Writes .npy files, whole or not at all.
-#include "base/system_error.h"
 #include "files/npy.h"
+#include "files/output.h"
 #include "files/types.h"
 
-#include <draft.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <tenon/onnx.h>
-#include <unistd.h>
 
 enum { PREFIX_BYTES = 10, ALIGNMENT = 64, MAX_HEADER = 512 };
 
@@ -32,40 +26,11 @@ static size_t format_header(const tn_view *view, char text[MAX_HEADER]) {
   return (size_t)length;
 }
 
-static tn_status write_all(int descriptor, const char *data, size_t bytes) {
-  for (size_t done = 0; done < bytes;) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, data + done, bytes - done));
-    if (written < 0) {
-      return error_from_errno();
-    }
-    done += (size_t)written;
-  }
-  return TN_OK;
-}
-
-static tn_status write_values(int descriptor, tn_tensor *tensor) {
-  const tn_view *view = tn_tensor_describe(tensor);
-  const size_t bytes = (size_t)view->count * TN_DTYPE_SIZE(view->dtype);
-  void *data = NULL;
-  if (view->flags & TN_VIEW_DENSE || bytes == 0) {
-    TN_TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
-    return write_all(descriptor, data, bytes);
-  }
-  data = malloc(bytes);
-  if (!data) {
-    return fail(TN_OUT_OF_MEMORY, "out of memory");
-  }
-  tn_status status = tn_tensor_read(tensor, data, bytes);
-  status = status == TN_OK ? write_all(descriptor, data, bytes) : status;
-  free(data);
-  return status;
-}
-
-static tn_status write_array(int descriptor, tn_tensor *tensor) {
+static tn_status write_array(output_file *file, tn_tensor *tensor, const char *path) {
   char header[MAX_HEADER];
-  TN_TRY(write_all(descriptor, header, format_header(tn_tensor_describe(tensor), header)));
-  TN_TRY(write_values(descriptor, tensor));
-  return fdatasync(descriptor) == 0 ? TN_OK : error_from_errno();
+  TN_TRY(output_open(file, path));
+  output_write(file, header, format_header(tn_tensor_describe(tensor), header));
+  return output_write_values(file, tensor, false);
 }
 
 static tn_status write_file(tn_tensor *tensor, const char *path) {
@@ -74,23 +39,8 @@ static tn_status write_file(tn_tensor *tensor, const char *path) {
     return fail(TN_UNSUPPORTED, "NumPy has no type for %s: convert it with Cast",
                 tn_dtype_name(dtype));
   }
-  struct stat about;
-  if (stat(path, &about) == 0 && !S_ISREG(about.st_mode)) {
-    return fail(TN_IO_ERROR, "it exists, and is not a regular file");
-  }
-  char draft[PATH_MAX];
-  const int descriptor = draft_open(path, draft);
-  if (descriptor < 0) {
-    return error_from_errno();
-  }
-  tn_status status = write_array(descriptor, tensor);
-  if (close(descriptor) != 0 && status == TN_OK) {
-    status = error_from_errno();
-  }
-  if (!draft_finish(draft, path, status == TN_OK) && status == TN_OK) {
-    status = error_from_errno();
-  }
-  return status;
+  output_file file = {0};
+  return output_finish(&file, output_close(&file, write_array(&file, tensor, path)));
 }
 
 tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path) {

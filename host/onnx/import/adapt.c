@@ -249,6 +249,13 @@ static tn_status adapt_node(model *m, model_node *node) {
   if (node->control) {
     return adapt_bodies(m, node);
   }
+  if (node->is_helper) {
+    node->outputs[0]->same_as = node->inputs[0];
+    node->is_dead = true;
+  }
+  if (node->is_verbatim) {
+    return TN_OK;
+  }
   if (is_too_old(node)) {
     refuse(m, arena_format(m->arena, "%s as opset %" PRId64 " defines it", node->op, node->opset),
            node->name);

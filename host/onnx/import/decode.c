@@ -1,6 +1,8 @@
 // Decodes a model's nodes, and inlines the functions that it defines.
 #include "import/decode.h"
 
+#include "files/notes.h"
+
 enum {
   MAX_CALL_DEPTH = 64,
   // Counts the inlined nodes with their inputs, outputs and attributes, since a small file can
@@ -30,6 +32,12 @@ static bool is_annotation(const Onnx__AttributeProto *proto) {
   return strncmp(proto->name, "__", 2) == 0;
 }
 
+// In a node that Tenon wrote, any other such name is an attribute of a plugin's op.
+static bool is_passed_over(const model_node *node, const Onnx__AttributeProto *proto) {
+  return node->is_verbatim ? strncmp(proto->name, NOTE_PREFIX, strlen(NOTE_PREFIX)) == 0
+                           : is_annotation(proto);
+}
+
 static size_t count_attributes(const Onnx__NodeProto *proto) {
   size_t count = 0;
   for (size_t i = 0; i < proto->n_attribute; i++) {
@@ -39,7 +47,8 @@ static size_t count_attributes(const Onnx__NodeProto *proto) {
 }
 
 static const char *full_name(struct arena *arena, const char *domain, const char *name) {
-  return domain_is_standard(domain) ? name : arena_format(arena, "%s.%s", domain, name);
+  const bool is_bare = domain_is_standard(domain) || strcmp(domain, OWN_DOMAIN) == 0;
+  return is_bare ? name : arena_format(arena, "%s.%s", domain, name);
 }
 
 static const char *function_key(struct arena *arena, const char *op,
@@ -239,7 +248,7 @@ static size_t items_in(const Onnx__AttributeProto *proto, const tn_attr *decoded
 
 static tn_status decode_call(decoder *d, scope *in, const Onnx__NodeProto *proto,
                              model_node *node) {
-  const bool is_constant = node_is(node, "Constant");
+  const bool is_constant = node_is(node, "Constant") && !node->is_verbatim;
   if (is_constant && (count_attributes(proto) != 1 || node->input_count != 0 ||
                       node->output_count != 1 || node->outputs[0]->is_input)) {
     return invalid("it must have one attribute, no input, and one output of its own");
@@ -250,7 +259,7 @@ static tn_status decode_call(decoder *d, scope *in, const Onnx__NodeProto *proto
   for (size_t i = 0; i < proto->n_attribute; i++) {
     const char *name = proto->attribute[i]->name;
     const Onnx__AttributeProto *attribute = scope_resolve(in, proto->attribute[i]).proto;
-    if (!attribute || is_annotation(proto->attribute[i])) {
+    if (!attribute || is_passed_over(node, proto->attribute[i])) {
       continue;
     }
     const tn_attr *decoded = NULL;
@@ -258,6 +267,9 @@ static tn_status decode_call(decoder *d, scope *in, const Onnx__NodeProto *proto
       TN_TRY(decode_constant(d->m, node, name, attribute));
     } else if (!node->control || !attribute->g) {
       TN_TRY(decode_attribute(d->m, node, name, attribute));
+      if (node->is_verbatim) {
+        restore_doubles(d->m, proto, &node->attrs[node->attr_count - 1]);
+      }
       decoded = &node->attrs[node->attr_count - 1];
     }
     if (d->depth != 0) {
@@ -289,6 +301,7 @@ static tn_status decode_node(decoder *d, scope *in, const Onnx__NodeProto *proto
   node->opset = domain_is_standard(proto->domain) ? in->opset : INT64_MAX;
   TN_TRY(decode_values(d, in, proto, node));
   TN_TRY(node_blame(node, check_attributes(in, proto)));
+  TN_TRY(decode_notes(d->m, in, proto, node));
   const function *callee = map_get(&d->functions, function_key(arena, node->op, &proto->base));
   return callee ? inline_call(d, in, proto, node, callee)
                 : node_blame(node, decode_call(d, in, proto, node));

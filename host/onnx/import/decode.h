@@ -56,4 +56,8 @@ tn_status decode_control(decoder *d, model *m, scope *in, const Onnx__NodeProto 
 // batched_scan.c: makes a scan of one item into a scan of a batch. `lengths` may be null.
 tn_status scan_each_item(model *m, model_node *node, model_value *lengths);
 
+// notes.c: applies the notes of Tenon's writer to a node that has its values, and to an attribute.
+tn_status decode_notes(model *m, scope *in, const Onnx__NodeProto *proto, model_node *node);
+void restore_doubles(model *m, const Onnx__NodeProto *proto, tn_attr *attr);
+
 #endif

@@ -23,8 +23,9 @@ static tn_status parse_model(struct arena *arena, byte_source *source,
 static tn_status rewrite_decomposed_ops(model *m) {
   count_writes(m);
   for (size_t i = m->graph->node_count; i-- > 0;) {
-    if (!m->graph->nodes[i]->is_dead && !rewrite_layer_norm(m, m->graph->nodes[i])) {
-      rewrite_gelu(m, m->graph->nodes[i]);
+    model_node *node = m->graph->nodes[i];
+    if (!node->is_dead && !node->is_verbatim && !rewrite_layer_norm(m, node)) {
+      rewrite_gelu(m, node);
     }
     TN_TRY(model_status(m));
   }

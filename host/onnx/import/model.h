@@ -18,7 +18,7 @@ typedef struct model_value {
   model_graph *graph; // only its nodes may read it
   model_node *producer;
   struct model_value *capture; // what stands for it in the last body that read it
-  struct model_value *same_as; // a constant that stands in for it
+  struct model_value *same_as; // a constant, or a helper's input, that stands in for it
   // Its values, if it is a constant or a preset. They are read when first needed.
   const Onnx__TensorProto *stored;
   const Onnx__SparseTensorProto *sparse;
@@ -60,6 +60,8 @@ struct model_node {
   uint32_t attr_count;
   size_t writes_so_far; // nodes up to this one that may write an input in place
   bool is_dead;         // a rewrite has replaced it
+  bool is_verbatim;     // Tenon wrote it, so it is neither respelled nor rewritten
+  bool is_helper;       // Tenon wrote it for other readers, and its output is its input
   // For sorting.
   enum { UNVISITED, VISITING, VISITED } visit;
   uint32_t next_input;

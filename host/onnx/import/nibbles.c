@@ -3,6 +3,7 @@
 // Cast and DequantizeLinear are told the length of a row, unless it is known to be even. An op that
 // only moves or measures values works on them as bytes. Any other is refused, so the type of every
 // 4-bit value that a standard op makes is known.
+#include "files/notes.h"
 #include "files/types.h"
 #include "import/passes.h"
 
@@ -62,7 +63,7 @@ static tn_status work_on_bytes(model *m, model_node *node) {
     if (is_4_bit(node->inputs[i])) {
       node->inputs[i] = cast(m, node, node->inputs[i], byte_type(node->inputs[i]->dtype));
       TN_TRY(model_status(m));
-      give_length(m, node->inputs[i]->producer, 1);
+      give_length(m, node->inputs[i]->producer, CAST_LENGTH_SLOT);
     }
   }
   for (uint32_t i = 0; i < node->output_count; i++) {
@@ -147,9 +148,9 @@ static bool takes_pairs(const model *m, const model_node *node) {
 static tn_status lower_node(model *m, model_node *node) {
   const bool is_whole = node_input(node, 0) && node->output_count == 1;
   if (is_whole && node_is(node, "DequantizeLinear")) {
-    give_length(m, node, 3);
+    give_length(m, node, DEQUANTIZE_LENGTH_SLOT);
   } else if (is_whole && node_is(node, "Cast")) {
-    give_length(m, node, 1);
+    give_length(m, node, CAST_LENGTH_SLOT);
     hand_on_length(node);
   } else if (is_whole && (node_is(node, "QuantizeLinear") || node_is(node, "Identity"))) {
     hand_on_length(node);
@@ -171,10 +172,22 @@ static void count_pairs(model *m, tn_graph_port *port) {
   }
 }
 
+// The nodes that Tenon wrote have all the lengths that they need.
+static bool is_verbatim(const model_graph *graph) {
+  for (size_t i = 0; i < graph->node_count; i++) {
+    if (!graph->nodes[i]->is_verbatim) {
+      return false;
+    }
+  }
+  return !graph->owner || graph->owner->is_verbatim;
+}
+
 // A tensor of pairs does not say whether its rows are odd, so the model must.
-static void lower_input(model *m, model_port *input) {
+static void lower_input(model *m, model_port *input, bool needs_length) {
   tn_graph_port *port = &input->port;
-  if (port->rank == TN_ANY_RANK || (port->rank > 0 && port->shape[port->rank - 1] < 0)) {
+  const bool is_open =
+      port->rank == TN_ANY_RANK || (port->rank > 0 && port->shape[port->rank - 1] < 0);
+  if (is_open && needs_length) {
     refuse(m, "a 4-bit input whose last size is not fixed", port->name);
   }
   input->value->row_length = port->rank > 0 ? port->shape[port->rank - 1] : 0;
@@ -183,13 +196,14 @@ static void lower_input(model *m, model_port *input) {
 
 static void lower_ports(model *m) {
   const model_graph *graph = m->graph;
+  const bool needs_lengths = !is_verbatim(graph);
   for (size_t i = 0; i < graph->input_count; i++) {
     if (!graph->owner && is_4_bit(graph->inputs[i].value)) {
-      lower_input(m, &graph->inputs[i]);
+      lower_input(m, &graph->inputs[i], needs_lengths);
     }
   }
   for (size_t i = 0; i < graph->output_count; i++) {
-    if (graph->owner && is_4_bit(graph->outputs[i].value)) {
+    if (graph->owner && needs_lengths && is_4_bit(graph->outputs[i].value)) {
       refuse(m, arena_format(m->arena, "4-bit values in %s", graph->owner->op), graph->owner->name);
     } else if (type_is_4_bit(graph->outputs[i].port.dtype)) {
       count_pairs(m, &graph->outputs[i].port);
@@ -202,8 +216,8 @@ tn_status lower_4_bit_values(model *m) {
   const size_t count = m->graph->node_count;
   for (size_t i = 0; i < count; i++) {
     model_node *node = m->graph->nodes[i];
-    if (has_4_bit(node->inputs, node->input_count) ||
-        has_4_bit(node->outputs, node->output_count)) {
+    if (!node->is_verbatim && (has_4_bit(node->inputs, node->input_count) ||
+                               has_4_bit(node->outputs, node->output_count))) {
       TN_TRY(node_blame(node, lower_node(m, node)));
     }
     TN_TRY(model_status(m));

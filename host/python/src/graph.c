@@ -1,6 +1,8 @@
 // Graph: the part of tenon.Model that holds a tn_graph.
 #include "core.h"
 
+#include <tenon/onnx.h>
+
 struct graph_object {
   PyObject base;
   tn_graph *graph;
@@ -98,11 +100,21 @@ static PyObject *draw(PyObject *self, PyObject *args) {
   return drawn ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *save(PyObject *self, PyObject *args) {
+  const char *path = NULL;
+  if (!PyArg_ParseTuple(args, "y", &path)) {
+    return NULL;
+  }
+  tn_context *context = current_context();
+  return context && WORK(tn_onnx_save(context, graph_of(self), path)) ? Py_NewRef(Py_None) : NULL;
+}
+
 bool graph_init(PyObject *module) {
   static PyMethodDef methods[] = {{"run", run_graph, METH_VARARGS, NULL},
                                   {"explain", explain, METH_O, NULL},
                                   {"explain_pieces", explain_pieces, METH_O, NULL},
                                   {"draw", draw, METH_VARARGS, NULL},
+                                  {"save", save, METH_VARARGS, NULL},
                                   {0}};
   static PyType_Slot slots[] = {{Py_tp_dealloc, dealloc}, {Py_tp_methods, methods}, {0}};
   static PyType_Spec spec = {.name = "tenon._core.Graph",

@@ -56,6 +56,10 @@ class Model(Runner):
         """Writes the plan for these inputs as a Graphviz picture."""
         self._graph.draw(self._bind(inputs, named, []), os.fsencode(path))
 
+    def save(self, path: str | os.PathLike[str], /) -> None:
+        """Writes it as an ONNX file. Beyond 2 GB its weights go beside it, into PATH.data."""
+        self._graph.save(os.fsencode(path))
+
     def describe(self) -> GraphInfo:
         """Its nodes, with their attributes and bodies, and its constants."""
         return graph_info(*_core.describe(self._graph))

@@ -63,4 +63,16 @@ TN_API tn_status tn_onnx_read_tensor_memory(tn_context *context, const void *dat
 // Ownership: keeps nothing. Threads: any, as a reader.
 TN_API tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path);
 
+// Writes an ONNX TensorProto of any type, in the same way. `name` may be null, and is left out if
+// it is not UTF-8. The rows of a 4-bit tensor count as even. Beyond 2 GB, the values go into a
+// second file, whose name is `path` and ".data". Since 1.1.
+// Ownership: keeps nothing. Threads: any, as a reader.
+TN_API tn_status tn_onnx_write_tensor(tn_tensor *tensor, const char *name, const char *path);
+
+// Writes a graph as a model, in the same way, and leaves the graph as it is. tn_onnx_load gives
+// back the same nodes, with the inputs that have presets last. A port whose name ONNX cannot take
+// gets another, and ties are not kept. A graph needs an output. Since 1.1. Ownership: keeps
+// nothing. Threads: the context's, outside any call of it, while none changes the graph.
+TN_API tn_status tn_onnx_save(tn_context *context, const tn_graph *graph, const char *path);
+
 #endif
