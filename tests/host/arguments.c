@@ -34,6 +34,11 @@ static tn_graph *negation(void) {
     tn_list_release(list);                                                                         \
   } while (0)
 
+static tn_status see_device(const tn_device_def *device, const tn_backend_call *call, void *data) {
+  (void)data;
+  return device->upload && call->backend_state ? TN_OK : TN_FAILED;
+}
+
 Test(arguments, null_for_a_runtime_and_its_backends) {
   tn_runtime *second = NULL;
   void *native = NULL;
@@ -48,6 +53,8 @@ Test(arguments, null_for_a_runtime_and_its_backends) {
       tn_backend_get_native(NEEDED(runtime), NEEDED("toy"), NEEDED("toy_device"), NEEDED(&native)));
   SPOIL_EACH(
       tn_backend_get_table(NEEDED(runtime), NEEDED("toy"), NEEDED(TOY_TABLE), 1, NEEDED(&table)));
+  SPOIL_EACH(tn_backend_use_device(NEEDED(runtime), NEEDED("toy"), NEEDED(&see_device), NULL));
+  cr_assert_eq(tn_backend_use_device(runtime, "reference", see_device, NULL), TN_UNSUPPORTED);
   SPOIL_EACH(tn_trace_start(NEEDED(runtime)));
   SPOIL_EACH(tn_trace_stop(NEEDED(runtime), NULL));
   SPOIL_EACH(tn_runtime_get_counters(NEEDED(runtime),

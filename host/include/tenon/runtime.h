@@ -76,6 +76,15 @@ TN_API tn_status tn_backend_get_native(tn_runtime *runtime, const char *backend,
 TN_API tn_status tn_backend_get_table(tn_runtime *runtime, const char *backend, const char *name,
                                       uint32_t version, const void **out_table);
 
+// Runs `use` with the functions of a backend's device, for a tool that tests them, and returns what
+// that does. `call` is their first argument, without a stream. The thread has entered the backend,
+// so `use` must run no op and touch no tensor. Starts the backend. Since 1.1.
+// Ownership: `use` borrows both, and gives back all that it takes from the device. Threads: any.
+TN_API tn_status tn_backend_use_device(tn_runtime *runtime, const char *backend,
+                                       tn_status (*use)(const tn_device_def *device,
+                                                        const tn_backend_call *call, void *data),
+                                       void *data);
+
 // Records kernels, transfers, copies and fallbacks of all contexts. A device's work is timed while
 // it is queued, and also while it runs if the device has timestamps.
 // Ownership: the runtime keeps the record. Threads: any.

@@ -1,4 +1,5 @@
 // The application's dealings with a backend by its name: starting it, and its native objects.
+#include "device/space.h"
 #include "registry/choice.h"
 
 // Starts the backend, and asks it for a native object, or a table, or neither.
@@ -47,6 +48,33 @@ tn_status tn_backend_get_table(tn_runtime *runtime, const char *backend, const c
   }
   *out_table = table;
   return TN_OK;
+}
+
+typedef tn_status device_use(const tn_device_def *device, const tn_backend_call *call, void *data);
+
+static tn_status use_device(tn_runtime *runtime, const char *backend, device_use *use, void *data) {
+  struct target target;
+  TN_TRY(target_resolve(snapshot_current(runtime), backend, &target));
+  struct space *space = target.instance->space;
+  if (!space) {
+    return fail(TN_UNSUPPORTED, "backend '%s' has no device: it works in host memory", backend);
+  }
+  TN_TRY(space_check(space));
+  const tn_backend_call call = space_enter(space, NULL);
+  const tn_status status = use(space->device, &call, data);
+  space_leave(space);
+  return status;
+}
+
+tn_status tn_backend_use_device(tn_runtime *runtime, const char *backend, device_use *use,
+                                void *data) {
+  REQUIRE(runtime && backend && use);
+  TN_TRY(require_open(runtime));
+  struct reader reader;
+  reader_begin(runtime, &reader);
+  const tn_status status = use_device(runtime, backend, use, data);
+  reader_end(runtime, &reader);
+  return status;
 }
 
 tn_status tn_backend_set_native(tn_runtime *runtime, const char *backend, const char *kind,
