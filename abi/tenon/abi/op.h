@@ -37,6 +37,10 @@ typedef struct tn_port {
   // Of an output that is an input with a small part changed: TN_UPDATES(that input's index). The
   // two may then be one memory, for a kernel with TN_KERNEL_TRAIT_UPDATES.
   uint32_t updates;
+  // Optional, of an input. Tells `tenon check` which values are valid: a shape, a range, or both,
+  // as in "[..., N] 0 to N-1". A name stands for one size throughout the op. Calls are not held to
+  // it.
+  const char *hint;
 } tn_port;
 
 #define TN_UPDATES(input) ((input) + 1)
@@ -63,6 +67,7 @@ typedef struct tn_attr_def {
   const char *choices; // of a string, or each of a list, such as "none|tanh"; null allows any
   const tn_addition *additions; // since ABI 1.1
   uint64_t addition_count;
+  const char *hint; // since ABI 1.1: as a port's, where the shape of a list is its length
 } tn_attr_def;
 
 enum {

@@ -69,6 +69,7 @@ static tn_status copy_ports(struct arena *arena, const tn_op_def *def, const tn_
                      port->flags);
     }
     port->name = arena_string(arena, port->name);
+    port->hint = port->hint ? arena_string(arena, port->hint) : NULL;
     port->types = arena_types(arena, port->types);
     TN_TRY(prefix_failure(copy_additions(arena, def, &port->additions, port->addition_count),
                           "port '%s'", port->name));
@@ -96,6 +97,7 @@ static tn_status copy_attrs(struct arena *arena, tn_op_def *def) {
       return invalid("attribute '%s' has a count that is negative or too large", attr->name);
     }
     attr->name = arena_string(arena, attr->name);
+    attr->hint = attr->hint ? arena_string(arena, attr->hint) : NULL;
     attr->s = attr->s ? arena_string(arena, attr->s) : NULL;
     attr->choices = attr->choices ? arena_string(arena, attr->choices) : NULL;
     TN_TRY(prefix_failure(copy_additions(arena, def, &attr->additions, attr->addition_count),

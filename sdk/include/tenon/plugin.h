@@ -14,6 +14,7 @@
 #include <tenon/sdk/define.h>
 #include <tenon/sdk/dtype.h>
 #include <tenon/sdk/half.h>
+#include <tenon/sdk/indices.h>
 #include <tenon/sdk/narrow.h>
 #include <tenon/sdk/parallel.h>
 #include <tenon/sdk/services.h>

@@ -17,14 +17,10 @@ tn_status run_concat(const tn_call *call) {
 
 // An index into an axis of the first input. A negative one counts from the end.
 static tn_status index_at(const tn_call *call, int64_t position, uint32_t axis, int64_t *out) {
-  const int64_t size = call->inputs[0]->shape[axis];
-  const int64_t index = tn_index_at(call->inputs[1], position);
-  *out = index < 0 ? index + size : index;
-  if (*out < 0 || *out >= size) {
-    return tn_invalid(call, "index %lld is past the %lld positions of axis %u", (long long)index,
-                      (long long)size, axis);
-  }
-  return TN_OK;
+  tn_index_fault fault = {0};
+  *out = tn_checked_index(&fault, tn_index_at(call->inputs[1], position),
+                          call->inputs[0]->shape[axis]);
+  return tn_index_status(call, &fault);
 }
 
 tn_status run_gather(const tn_call *call) {
