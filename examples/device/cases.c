@@ -1,5 +1,4 @@
-// What the toy's own op must yield. A case compares outputs, so it cannot test Swap, which has
-// none.
+// What the toy's own ops must yield, or leave in the inputs that they write.
 #include <tenon/sdk/cases.h>
 
 static const tn_case cases[] = {
@@ -11,6 +10,10 @@ static const tn_case cases[] = {
      .op = "toy.RequireFinite",
      .inputs = {TN_CASE_FLOATS(TN_NO_SIZES, 7)},
      .outputs = {TN_CASE_FLOATS(TN_NO_SIZES, 7)}},
+    {.name = "swap",
+     .op = "toy.Swap",
+     .inputs = {TN_CASE_FLOATS(TN_SIZES(3), 1, 2, 3), TN_CASE_FLOATS(TN_SIZES(3), 4, 5, 6)},
+     .written = {TN_CASE_FLOATS(TN_SIZES(3), 4, 5, 6), TN_CASE_FLOATS(TN_SIZES(3), 1, 2, 3)}},
 };
 
 int main(int argc, char **argv) {

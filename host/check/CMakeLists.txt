@@ -1,6 +1,7 @@
 # The conformance kit: cases/ makes the cases, judge/ runs a backend on them, and the files here
 # plan the run and keep it apart from the caller's process.
-if(NOT TARGET Tenon::onnx)
+pkg_check_modules(jansson IMPORTED_TARGET jansson)
+if(NOT jansson_FOUND OR NOT TARGET Tenon::onnx)
   return()
 endif()
 
@@ -8,9 +9,10 @@ add_library(tenon_check STATIC
   check.c message.c plan.c process.c
   cases/array.c cases/case.c cases/elementwise.c cases/graphs.c cases/layers.c cases/movement.c
   cases/recipes.c cases/reductions.c
-  judge/compare.c judge/device.c judge/folder.c judge/generated.c judge/leaks.c
-  judge/memory.c judge/guarded.c judge/runner.c judge/session.c judge/shipping.c
+  judge/compare.c judge/device.c judge/direct.c judge/folder.c judge/generated.c
+  judge/inputs.c judge/leaks.c judge/memory.c judge/guarded.c judge/runner.c judge/session.c judge/shipping.c
   judge/subject.c judge/threads.c judge/verdict.c)
 add_library(Tenon::check ALIAS tenon_check)
 target_include_directories(tenon_check PUBLIC include PRIVATE .)
-target_link_libraries(tenon_check PUBLIC Tenon::tenon PRIVATE tenon_common Tenon::onnx Threads::Threads m)
+target_link_libraries(tenon_check PUBLIC Tenon::tenon
+  PRIVATE tenon_common Tenon::onnx PkgConfig::jansson Threads::Threads m)

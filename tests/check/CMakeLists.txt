@@ -2,7 +2,7 @@ if(NOT TARGET tenon_cli)
   return()
 endif()
 
-tenon_add_test(check kit_test.c mistakes_test.c LIBRARIES tenon_test_command)
+tenon_add_test(check folders_test.c kit_test.c mistakes_test.c LIBRARIES tenon_test_command)
 tenon_add_test(check_backends backends_test.c LIBRARIES tenon_test_command)
 tenon_add_fixture(check_own_op own_op.c)
 tenon_add_fixture(check_only_pieces own_op.c DEFINITIONS FACTOR=2 KERNEL_COUNT=0)
@@ -12,9 +12,9 @@ add_dependencies(test_check
   fixture_elder_backend fixture_elder_kernel)
 add_dependencies(test_check_backends tenon_plugin_reference fixture_core)
 
-function(add_broken_plugins source)
+function(add_broken_plugins sources)
   foreach(mistake ${ARGN})
-    tenon_add_fixture(check_${mistake} ${source} DEFINITIONS MISTAKE=${mistake})
+    tenon_add_fixture(check_${mistake} ${sources} DEFINITIONS MISTAKE=${mistake})
     add_dependencies(test_check fixture_check_${mistake})
   endforeach()
 endfunction()
@@ -29,6 +29,8 @@ add_broken_plugins(broken_kernel.c
 add_broken_plugins(broken_fusion.c sound_fusion drops_the_relu forgets_an_inner_output)
 add_broken_plugins(broken_device.c
   sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input)
+add_broken_plugins("card_device.c;card_kernels.c;card_ops.c"
+  sound_card changes_an_operand writes_the_wrong_sum)
 
 # Three files that work, but should not be shipped.
 target_compile_definitions(fixture_check_exports_a_helper PRIVATE STRAY=stray_helper)

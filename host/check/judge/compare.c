@@ -41,11 +41,13 @@ typedef struct comparison {
 } comparison;
 
 static comparison begin_comparison(const case_array *got, const case_array *wanted,
-                                   tolerance allowed) {
+                                   tolerance allowed, stated_tolerance stated) {
   comparison c = {got, wanted, {0, allowed.precision == QUANTIZED, 0}, 0, 0};
   for (uint32_t i = 0; i < COUNT(float_types); i++) {
     if (wanted->dtype == float_types[i]) {
       c.bound = precisions[allowed.precision].bounds[i];
+      c.bound.relative = stated.relative < 0 ? c.bound.relative : stated.relative;
+      c.bound.absolute = stated.absolute < 0 ? c.bound.absolute : stated.absolute;
       c.declared = allowed.declared;
     }
   }
@@ -110,6 +112,11 @@ static void describe_element(const comparison *c, int64_t position, bool unwritt
 
 bool arrays_agree(const case_array *got, const case_array *wanted, tolerance allowed, int poison,
                   check_message *why) {
+  return arrays_agree_as_stated(got, wanted, allowed, NOTHING_STATED, poison, why);
+}
+
+bool arrays_agree_as_stated(const case_array *got, const case_array *wanted, tolerance allowed,
+                            stated_tolerance stated, int poison, check_message *why) {
   check_message unheard = {{0}};
   why = why ? why : &unheard;
   if (got->dtype != wanted->dtype || !shape_equal(&got->shape, &wanted->shape)) {
@@ -122,7 +129,7 @@ bool arrays_agree(const case_array *got, const case_array *wanted, tolerance all
   if (memcmp(got->data, wanted->data, array_bytes(got)) == 0) {
     return true;
   }
-  const comparison c = begin_comparison(got, wanted, allowed);
+  const comparison c = begin_comparison(got, wanted, allowed, stated);
   const int64_t count = shape_count(&got->shape);
   int64_t first = 0;
   int64_t wrong = 0;

@@ -16,4 +16,15 @@ const char *precision_name(precision p);
 bool arrays_agree(const case_array *got, const case_array *wanted, tolerance allowed, int poison,
                   check_message *why);
 
+// What a case states for itself. Each part replaces the table's for floats, unless it is negative.
+typedef struct stated_tolerance {
+  double relative;
+  double absolute;
+} stated_tolerance;
+
+#define NOTHING_STATED ((stated_tolerance){-1, -1})
+
+bool arrays_agree_as_stated(const case_array *got, const case_array *wanted, tolerance allowed,
+                            stated_tolerance stated, int poison, check_message *why);
+
 #endif

@@ -1,60 +1,15 @@
 // Judges a device's contract, and the starting and stopping of any backend.
 //
-// They need no kernel of the backend's. The kit registers one of its own, which claims to write its
-// input and does nothing: the host then uploads the tensor, and must download it for the next read.
-#include "judge/judge.h"
-#include <stdio.h>
+// They need no kernel of the backend's: the host uploads a tensor for device_touch, and must
+// download it for the next read.
+#include "judge/direct.h"
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#define TOUCH "check.Touch"
-
-enum { SCRIBBLE = 0xee, LARGE = 8 << 20, LATE_NS = 300000000 };
+enum { LARGE = 8 << 20, LATE_NS = 300000000 };
 
 const char *const device_parts[] = {"round_trips", "events", "streams", "threads", "leaks", NULL};
-
-// The upload has been queued by now, so its source may be overwritten.
-static tn_status run_touch(const tn_call *call) {
-  if (call->attrs[0]->i != 0) {
-    memset((void *)(intptr_t)call->attrs[0]->i, SCRIBBLE, (size_t)call->inputs[0]->count);
-  }
-  return TN_OK;
-}
-
-static tn_status register_touch(session *s, const char *backend) {
-  static const tn_port port = {.size = sizeof port, .flags = TN_PORT_WRITE, .name = "X"};
-  static const tn_attr_def source = {.size = sizeof source, .type = TN_ATTR_INT, .name = "source"};
-  static const tn_op_def op = {.size = sizeof op,
-                               .flags = TN_OP_IMPURE,
-                               .name = TOUCH,
-                               .inputs = &port,
-                               .input_count = 1,
-                               .attrs = &source,
-                               .attr_count = 1};
-  if (strcmp(s->touchable, backend) == 0) {
-    return TN_OK;
-  }
-  if (!s->touchable[0]) {
-    TN_TRY(tn_register_op(s->runtime, &op, NULL, NULL));
-  }
-  (void)snprintf(s->touchable, sizeof s->touchable, "%s", backend);
-  char name[NAME_SIZE];
-  (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(backend, ":"), backend);
-  const tn_kernel_def kernel = {
-      .size = sizeof kernel, .op = TOUCH, .backend = name, .run = run_touch};
-  return tn_register_kernel(s->runtime, &kernel, NULL, NULL);
-}
-
-static tn_status touch(tn_context *context, tn_tensor *tensor, void *source) {
-  const tn_attr attr = TN_INT_ATTR("source", (intptr_t)source);
-  return tn_call_by_name(context, TOUCH, &tensor, 1, &attr, 1, NULL, 0);
-}
-
-tn_status device_touch(session *s, tn_context *context, const char *backend, tn_tensor *tensor) {
-  TN_TRY(register_touch(s, backend));
-  return touch(context, tensor, NULL);
-}
 
 // Bytes that go to the device from one context, and come back through the same or another.
 typedef struct trip {
@@ -125,10 +80,10 @@ static tn_status travel(trip *t, uint8_t *bytes, tn_context **contexts) {
   void *arrived = NULL;
   TN_TRY(open_context(t, &contexts[0]));
   TN_TRY(tn_tensor_import(contexts[0], &source, &tensor));
-  TN_TRY(touch(contexts[0], tensor, bytes));
+  TN_TRY(device_touch(contexts[0], tensor, bytes));
   if (t->second_stream) {
     TN_TRY(open_context(t, &contexts[1]));
-    TN_TRY(touch(contexts[1], tensor, NULL));
+    TN_TRY(device_touch(contexts[1], tensor, NULL));
   }
   TN_TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &arrived));
   judge_arrival(t, arrived);
@@ -184,7 +139,7 @@ bool judge_device(session *s, const group *g, uint32_t index) {
   }
   message_add(&s->verdict->description, "%lld bytes to the device and back", (long long)t.bytes);
   set_stage(s, "copying");
-  if (!succeeds(s, register_touch(s, g->backend)) || !trip_passes(s, &t)) {
+  if (!succeeds(s, device_equip(s, g->backend)) || !trip_passes(s, &t)) {
     return false;
   }
   if (strcmp(g->subject, "leaks") == 0) {
@@ -199,7 +154,7 @@ static bool start_and_stop(session *s, const group *g) {
   set_stage(s, "starting");
   const bool passed =
       succeeds(s, session_open(s)) && succeeds(s, tn_backend_start(s->runtime, g->backend)) &&
-      (!g->on_device || (succeeds(s, register_touch(s, g->backend)) && trip_passes(s, &t)));
+      (!g->on_device || (succeeds(s, device_equip(s, g->backend)) && trip_passes(s, &t)));
   set_stage(s, "stopping");
   session_close(s);
   return passed;

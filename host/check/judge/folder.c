@@ -1,7 +1,8 @@
 // Judges a case in ONNX's test layout: model.onnx, and folders test_data_set_N that hold
-// input_N.pb and output_N.pb.
+// input_N.pb and output_N.pb. A data.json beside the model may state the tolerance.
 #include "judge/compare.h"
-#include "judge/judge.h"
+#include "judge/inputs.h"
+#include <jansson.h>
 #include <port.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,8 +15,37 @@ typedef struct folder_run {
   const group *g;
   tn_context *context;
   tn_graph *graph;
+  stated_tolerance stated;
   uint32_t set;
 } folder_run;
+
+static bool read_bound(const folder_run *t, const json_t *data, const char *key, double *out) {
+  const json_t *value = json_object_get(data, key);
+  if (!value) {
+    return true;
+  }
+  *out = json_number_value(value);
+  return (json_is_number(value) && *out >= 0) ||
+         verdict_fail(t->s, "'%s' in its data.json must be a number that is not negative", key);
+}
+
+static bool read_tolerance(folder_run *t) {
+  char path[PATH_MAX + sizeof "/data.json"];
+  (void)snprintf(path, sizeof path, "%s/data.json", t->g->path);
+  t->stated = NOTHING_STATED;
+  if (access(path, F_OK) != 0) {
+    return true;
+  }
+  json_error_t error;
+  json_t *data = json_load_file(path, 0, &error);
+  const bool is_read = json_is_object(data)
+                           ? read_bound(t, data, "rtol", &t->stated.relative) &&
+                                 read_bound(t, data, "atol", &t->stated.absolute)
+                           : verdict_fail(t->s, "cannot read its data.json: %s",
+                                          data ? "it is not an object" : error.text);
+  json_decref(data);
+  return is_read;
+}
 
 // A tensor may also be a .npy file, which is easier to write.
 static bool find_tensor(const folder_run *t, const char *kind, uint32_t index, char *path) {
@@ -55,7 +85,8 @@ static bool output_agrees(const folder_run *t, uint32_t index, tn_tensor *output
   bool passed = succeeds(t->s, read_tensor(t, path, tn_graph_output(t->graph, index), &expected)) &&
                 succeeds(t->s, array_read(expected, &wanted)) &&
                 succeeds(t->s, array_read(output, &got));
-  if (passed && !arrays_agree(&got, &wanted, (tolerance){ONNX_SUITE, t->g->tolerance}, -1, &why)) {
+  const tolerance allowed = {ONNX_SUITE, t->g->tolerance};
+  if (passed && !arrays_agree_as_stated(&got, &wanted, allowed, t->stated, -1, &why)) {
     passed = verdict_fail(t->s, "test_data_set_%u, output %u: %s", t->set, index, why.chars);
   }
   array_free(&got);
@@ -172,7 +203,14 @@ static bool run_set(const folder_run *t, tn_tensor **inputs, tn_tensor **outputs
       return false;
     }
   }
-  bool passed = t->g->as_pieces ? run_as_pieces(t, inputs, outputs) : run_model(t, inputs, outputs);
+  kept_inputs kept;
+  bool passed =
+      succeeds(t->s, inputs_keep(t->s, t->graph, inputs, &kept)) &&
+      (t->g->as_pieces ? run_as_pieces(t, inputs, outputs) : run_model(t, inputs, outputs));
+  set_stage(t->s, "running");
+  passed = passed && succeeds(t->s, tn_context_wait(t->context)) &&
+           inputs_are_unchanged(t->s, t->g, t->context, &kept);
+  inputs_release(&kept);
   for (uint32_t i = 0; passed && i < output_count; i++) {
     passed = output_agrees(t, i, outputs[i]);
   }
@@ -199,7 +237,8 @@ bool judge_folder(session *s, const group *g, uint32_t index) {
   (void)snprintf(path, sizeof path, "%s/model.onnx", g->path);
   message_add(&s->verdict->description, "%s", g->path);
   set_stage(s, "loading the model");
-  const bool passed = is_in_scope(&t, tn_onnx_load(s->runtime, path, NULL, &t.graph)) &&
+  const bool passed = read_tolerance(&t) &&
+                      is_in_scope(&t, tn_onnx_load(s->runtime, path, NULL, &t.graph)) &&
                       succeeds(s, tn_context_create(s->runtime, &t.context)) &&
                       succeeds(s, tn_context_set_backend(t.context, g->backend)) &&
                       succeeds(s, tn_context_set_threads(t.context, s->options->threads)) &&

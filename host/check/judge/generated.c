@@ -1,5 +1,6 @@
 // Judges a generated case: against the reference, between guards, twice, in two threads, and
 // for leaks. After a wrong result it tries variations of the case, to name the mistake.
+#include "judge/direct.h"
 #include "judge/runner.h"
 #include <stdlib.h>
 #include <string.h>
@@ -179,25 +180,24 @@ static void name_the_mistake(const case_run *t) {
 
 static bool is_intact(const case_run *t, const runner *r, const guarded_tensor *p, bool output,
                       uint32_t i) {
-  check_message damage;
   if (!p->base) {
     return true;
   }
-  // The host would answer from its own copy, which a kernel on a device cannot have changed.
-  if (t->g->on_device && !output && !t->c->values[i].constant &&
-      !succeeds(t->s, device_touch(t->s, r->context, r->backend, p->base))) {
-    return false;
+  check_message damage = {{0}};
+  uint8_t *now = worker_alloc(p->bytes);
+  bool is_read = succeeds(t->s, tn_tensor_read(p->base, now, p->bytes));
+  if (is_read && guarded_is_intact(p, now, output, &damage) && t->g->on_device && !output) {
+    is_read = succeeds(t->s, device_read(t->s, r->context, r->backend, p->base, now));
+    guarded_is_intact(p, now, output, &damage);
   }
-  if (!succeeds(t->s, guarded_inspect(p, output, &damage))) {
-    return false;
-  }
+  free(now);
   if (!output && !r->as_graph) {
     for (uint32_t port = 0; port < r->input_count; port++) {
       i = r->inputs[port] == p->view ? port : i;
     }
   }
-  return !damage.chars[0] ||
-         verdict_fail(t->s, "%s %s %u", damage.chars, output ? "output" : "input", i);
+  return is_read && (!damage.chars[0] ||
+                     verdict_fail(t->s, "%s %s %u", damage.chars, output ? "output" : "input", i));
 }
 
 static bool memory_is_intact(const case_run *t, const runner *r) {

@@ -82,9 +82,8 @@ static size_t first_difference(const uint8_t *a, const uint8_t *b, size_t begin,
   return begin;
 }
 
-tn_status guarded_inspect(const guarded_tensor *p, bool writable, check_message *out_damage) {
-  uint8_t *now = worker_alloc(p->bytes);
-  const tn_status status = tn_tensor_read(p->base, now, p->bytes);
+bool guarded_is_intact(const guarded_tensor *p, const uint8_t *now, bool writable,
+                       check_message *out_damage) {
   const size_t end = p->bytes - p->guard;
   out_damage->chars[0] = '\0';
   if (first_difference(now, p->image, end, p->bytes) < p->bytes) {
@@ -95,6 +94,5 @@ tn_status guarded_inspect(const guarded_tensor *p, bool writable, check_message 
     message_add(out_damage, "changed byte %zu of",
                 first_difference(now, p->image, p->guard, end) - p->guard);
   }
-  free(now);
-  return status;
+  return !out_damage->chars[0];
 }

@@ -20,8 +20,9 @@ void guarded_release(guarded_tensor *p);
 // Writes the values, unless they are null, and the byte `poison` everywhere else.
 tn_status guarded_fill(guarded_tensor *p, const case_array *values, uint8_t poison);
 
-// Says in `out_damage` how the memory differs from what was written. With `writable`, only the
-// guards count.
-tn_status guarded_inspect(const guarded_tensor *p, bool writable, check_message *out_damage);
+// Whether `now`, the bytes of the base, are what was written. If not, `out_damage` says how they
+// differ. With `writable`, only the guards count.
+bool guarded_is_intact(const guarded_tensor *p, const uint8_t *now, bool writable,
+                       check_message *out_damage);
 
 #endif

@@ -45,10 +45,10 @@ typedef struct session {
   const tn_check_options *options;
   bool warns; // through the host's own logger
   watched_memory memory;
-  tn_runtime *runtime; // under test
-  tn_runtime *oracle;  // has the reference plugin alone, so nothing under test can override it
-  char touchable[NAME_SIZE]; // the backend that device_touch last served
-  verdict *verdict;          // of the case in progress, in memory that the parent sees
+  tn_runtime *runtime;      // under test
+  tn_runtime *oracle;       // has the reference plugin alone, so nothing under test can override it
+  char equipped[NAME_SIZE]; // the backend that last got the kit's own kernels
+  verdict *verdict;         // of the case in progress, in memory that the parent sees
 } session;
 
 tn_status session_open(session *s);
@@ -66,9 +66,6 @@ bool succeeds(session *s, tn_status status);
 // Repeats `step` for as long as that makes the memory in use grow, and fails if it never stops.
 bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const void *data,
                    const char *what);
-
-// Moves a tensor to the backend's device, and leaves its only copy there.
-tn_status device_touch(session *s, tn_context *context, const char *backend, tn_tensor *tensor);
 
 // Whether a plan gives any node, or any piece of one, to the group's subject. If not, the case is
 // skipped. `pieces` may be null.

@@ -60,5 +60,5 @@ void session_close(session *s) {
   tn_runtime_release(s->oracle);
   s->runtime = NULL;
   s->oracle = NULL;
-  s->touchable[0] = '\0';
+  s->equipped[0] = '\0';
 }

@@ -27,6 +27,7 @@ typedef struct tn_case {
   tn_attr attrs[TN_CASE_SLOTS]; // of any type but a tensor
   tn_case_tensor inputs[TN_CASE_SLOTS];
   tn_case_tensor outputs[TN_CASE_SLOTS];
+  tn_case_tensor written[TN_CASE_SLOTS]; // by input: what a TN_PORT_WRITE one holds afterwards
 } tn_case;
 
 // clang-format off
@@ -103,6 +104,16 @@ static inline void tni_proto_ports(tni_proto *node, tni_proto *graph, uint32_t s
   }
 }
 
+// An input that is written is also an output of the graph, after the node's own.
+static inline void tni_proto_written(tni_proto *graph, const tn_case_tensor *tensors) {
+  for (uint32_t i = 0; i < TN_CASE_SLOTS; i++) {
+    const char name[] = {'x', (char)('0' + i), '\0'};
+    if (tensors[i].dtype) {
+      tni_proto_nest(graph, 12, tni_proto_value_info(name, &tensors[i]));
+    }
+  }
+}
+
 static inline tni_proto tni_proto_model(const tn_case *test) {
   enum { IR_VERSION = 8, STANDARD_OPSET = 21 };
   const char *dot = strrchr(test->op, '.');
@@ -111,6 +122,7 @@ static inline tni_proto tni_proto_model(const tn_case *test) {
   tni_proto graph = {0};
   tni_proto_ports(&node, &graph, 0, test->inputs);
   tni_proto_ports(&node, &graph, 1, test->outputs);
+  tni_proto_written(&graph, test->written);
   tni_proto_text(&node, 4, dot ? dot + 1 : test->op);
   tni_proto_bytes(&node, 7, test->op, domain_length);
   for (uint32_t i = 0; i < TN_CASE_SLOTS && test->attrs[i].name; i++) {
@@ -172,9 +184,10 @@ static inline int tni_case_save_tensor(const char *folder, const tn_case *test, 
 }
 
 static inline int tni_case_save_side(const char *folder, const tn_case *test, const char *side,
-                                     const tn_case_tensor *tensors) {
-  for (uint32_t slot = 0, index = 0; slot < TN_CASE_SLOTS; slot++) {
-    if (tensors[slot].dtype && !tni_case_save_tensor(folder, test, side, index++, &tensors[slot])) {
+                                     const tn_case_tensor *tensors, uint32_t *index) {
+  for (uint32_t slot = 0; slot < TN_CASE_SLOTS; slot++) {
+    if (tensors[slot].dtype &&
+        !tni_case_save_tensor(folder, test, side, (*index)++, &tensors[slot])) {
       return 0;
     }
   }
@@ -188,9 +201,12 @@ static inline int tn_cases_main(int argc, char **argv, const tn_case *cases, siz
     return 2;
   }
   for (const tn_case *test = cases; test < cases + count; test++) {
+    uint32_t inputs = 0;
+    uint32_t outputs = 0;
     if (!tni_case_save(argv[1], test, "model.onnx", tni_proto_model(test)) ||
-        !tni_case_save_side(argv[1], test, "input", test->inputs) ||
-        !tni_case_save_side(argv[1], test, "output", test->outputs)) {
+        !tni_case_save_side(argv[1], test, "input", test->inputs, &inputs) ||
+        !tni_case_save_side(argv[1], test, "output", test->outputs, &outputs) ||
+        !tni_case_save_side(argv[1], test, "output", test->written, &outputs)) {
       return 1;
     }
   }
