@@ -75,6 +75,7 @@ set_target_properties(tenon_probe PROPERTIES
 install(TARGETS tenon_probe DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon COMPONENT runtime)
 
 add_subdirectory(onnx)
+add_subdirectory(capture)
 add_subdirectory(check)
 add_subdirectory(cli)
 if(TARGET tenon_cli)

@@ -9,9 +9,14 @@ endif()
 add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
   placement.c print.c report.c session.c signals.c used_files.c
+  gaps.c profile.c
+  compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
+  compare/walk.c
   commands/bench.c
   commands/call.c
   commands/check.c
+  commands/compare.c
+  commands/coverage.c
   commands/doctor.c
   commands/inspect.c
   commands/list.c
@@ -20,8 +25,10 @@ add_executable(tenon_cli
 include(Templates.cmake)
 tenon_embed_templates(tenon_cli ${PROJECT_SOURCE_DIR}/sdk/templates)
 target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# `compare` judges by the kit's own tolerances, in the kit's kind of child process.
+target_include_directories(tenon_cli PRIVATE ../check)
 target_link_libraries(tenon_cli PRIVATE
-  tenon_common Tenon::check Tenon::onnx Tenon::sdk PkgConfig::jansson m)
+  tenon_common tenon_excerpts Tenon::check Tenon::onnx Tenon::sdk PkgConfig::jansson m)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon EXPORT_NAME cli)
 add_executable(Tenon::cli ALIAS tenon_cli)
 install(TARGETS tenon_cli EXPORT Tenon COMPONENT cli)

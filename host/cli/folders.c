@@ -1,13 +1,9 @@
-// Makes and removes the folders for the files that the command writes.
+// Makes the folders for the files that the command writes.
 #include "folders.h"
 
 #include <errno.h>
-#include <ftw.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum { OPEN_FOLDERS = 8 };
 
 tn_status make_folders(char *path) {
   for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -18,13 +14,4 @@ tn_status make_folders(char *path) {
     *slash = '/';
   }
   return TN_OK;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-  (void)status, (void)type, (void)walk;
-  return remove(path);
-}
-
-void remove_folder(const char *path) {
-  (void)nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

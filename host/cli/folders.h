@@ -3,11 +3,9 @@
 #define CLI_FOLDERS_H
 
 #include <tenon/tenon.h>
+#include <trees.h>
 
 // Makes those that lead to a file. On failure, `path` is cut short after the one that failed.
 tn_status make_folders(char *path);
-
-// With all that is in it, as far as it can. No link is followed.
-void remove_folder(const char *path);
 
 #endif

@@ -16,11 +16,13 @@ extern const cli_command call_command;
 extern const cli_command run_command;
 extern const cli_command bench_command;
 extern const cli_command check_command;
+extern const cli_command coverage_command;
+extern const cli_command compare_command;
 extern const cli_command new_command;
 
 static const cli_command *const commands[] = {
-    &list_command, &inspect_command, &doctor_command, &call_command,
-    &run_command,  &bench_command,   &check_command,  &new_command,
+    &list_command,  &inspect_command, &doctor_command,   &call_command,    &run_command,
+    &bench_command, &check_command,   &coverage_command, &compare_command, &new_command,
 };
 
 static void *allocate_for_json(size_t bytes) {
@@ -32,7 +34,7 @@ static void print_overview(FILE *stream) {
         "It runs tensor kernels and ONNX models on backends that ship as plugins.\n\n",
         stream);
   for (size_t i = 0; i < COUNT(commands); i++) {
-    fprintf(stream, "  %-8s %-11s %s\n", commands[i]->name, commands[i]->operands,
+    fprintf(stream, "  %-8s %-13s %s\n", commands[i]->name, commands[i]->operands,
             commands[i]->summary);
   }
   fputs("\n'tenon COMMAND --help' lists a command's options, and 'tenon --version' the version.\n"

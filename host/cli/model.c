@@ -1,8 +1,9 @@
-// The model that `run` and `bench` work on, with its inputs bound from the command line.
+// The model that a command works on, with its inputs bound from the command line.
 #include "model.h"
 
 #include "report.h"
 
+#include <port.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/onnx.h>
@@ -97,13 +98,52 @@ static tn_status bind_by_position(cli_model *model, const char *argument) {
   return fail_with_inputs(model, json_format("%s is one input too many", argument));
 }
 
-static tn_status bind_inputs(cli_model *model) {
+tn_status model_bind_inputs(cli_model *model) {
   const char *const *arguments = args_all(model->session->args, &input_option);
   for (size_t i = 0; arguments[i]; i++) {
     TN_TRY(bind_by_name(model, arguments[i]));
   }
   for (size_t i = 0; arguments[i]; i++) {
     TN_TRY(bind_by_position(model, arguments[i]));
+  }
+  return TN_OK;
+}
+
+static bool fits(const cli_model *model, uint32_t index, const tn_tensor *tensor) {
+  const tn_graph_port *port = tn_graph_input(model->graph, index);
+  const tn_view *view = tn_tensor_describe(tensor);
+  return !model->inputs[index] && (!port->dtype || port->dtype == view->dtype) &&
+         has_declared_shape(port, view);
+}
+
+static tn_status bind_if_fitting(cli_model *model, const char *argument, bool by_name,
+                                 bool *is_taken) {
+  const char *file = argument;
+  const uint32_t named = named_input(model, argument, &file);
+  if ((named < model->input_count) != by_name ||
+      (!by_name && strchr(file, '=') && access(file, F_OK) != 0)) {
+    return TN_OK;
+  }
+  tn_tensor *tensor = NULL;
+  TN_TRY(session_read_tensor(model->session, file, &tensor));
+  for (uint32_t i = 0; i < model->input_count; i++) {
+    if ((by_name ? i == named : !tn_graph_input(model->graph, i)->preset) &&
+        fits(model, i, tensor)) {
+      model->inputs[i] = tensor;
+      *is_taken = true;
+      break;
+    }
+  }
+  return TN_OK;
+}
+
+tn_status model_bind_fitting_inputs(cli_model *model, bool *is_taken) {
+  const char *const *arguments = args_all(model->session->args, &input_option);
+  for (size_t i = 0; arguments[i]; i++) {
+    TN_TRY(bind_if_fitting(model, arguments[i], true, &is_taken[i]));
+  }
+  for (size_t i = 0; arguments[i]; i++) {
+    TN_TRY(bind_if_fitting(model, arguments[i], false, &is_taken[i]));
   }
   return TN_OK;
 }
@@ -119,27 +159,56 @@ tn_status model_require_inputs(const cli_model *model) {
   return TN_OK;
 }
 
-tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *model)) {
-  cli_model model = {.session = session};
-  TN_TRY(session_start_backend(session));
-  const char *path = session->args->operands[0];
-  const tn_onnx_options options = session_onnx_options(session);
+tn_status model_make_up_inputs(cli_model *model) {
+  for (uint32_t i = 0; i < model->input_count; i++) {
+    const tn_graph_port *port = tn_graph_input(model->graph, i);
+    if (model->inputs[i] || port->preset || !port->dtype || port->rank == TN_ANY_RANK) {
+      continue;
+    }
+    int64_t shape[TN_MAX_RANK];
+    for (int32_t axis = 0; axis < port->rank; axis++) {
+      shape[axis] = port->shape[axis] < 0 ? 1 : port->shape[axis];
+    }
+    print_line(stderr, "tenon: the input '%s' is not given: using zeros, with free sizes of 1",
+               port->name);
+    TN_TRY(tn_tensor_create(model->session->context, port->dtype, port->rank, shape, NULL,
+                            &model->inputs[i]));
+  }
+  return model_require_inputs(model);
+}
+
+tn_status model_open(cli_model *model, const cli_session *session, const char *path,
+                     uint32_t onnx_flags) {
+  *model = (cli_model){.session = session};
+  tn_onnx_options options = session_onnx_options(session);
+  options.flags = onnx_flags;
   used_files_add(session->files, "the model", path);
   const double start = now_ms();
-  TN_TRY(tn_onnx_load(session->runtime, path, &options, &model.graph));
-  model.load_ms = now_ms() - start;
-  model.input_count = tn_graph_input_count(model.graph);
-  model.output_count = tn_graph_output_count(model.graph);
-  model.inputs = allocate(model.input_count, sizeof *model.inputs);
-  model.outputs = allocate(model.output_count, sizeof *model.outputs);
-  tn_status status = bind_inputs(&model);
+  TN_TRY(tn_onnx_load(session->runtime, path, &options, &model->graph));
+  model->load_ms = now_ms() - start;
+  model->input_count = tn_graph_input_count(model->graph);
+  model->output_count = tn_graph_output_count(model->graph);
+  model->inputs = allocate(model->input_count, sizeof *model->inputs);
+  model->outputs = allocate(model->output_count, sizeof *model->outputs);
+  return TN_OK;
+}
+
+void model_close(cli_model *model) {
+  free(model->outputs);
+  free(model->inputs);
+  tn_graph_release(model->graph);
+}
+
+tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *model)) {
+  TN_TRY(session_start_backend(session));
+  cli_model model;
+  tn_status status = model_open(&model, session, session->args->operands[0], 0);
+  status = status == TN_OK ? model_bind_inputs(&model) : status;
   status = status == TN_OK ? work(&model) : status;
   if (status != TN_OK) {
     print_error();
   }
-  free(model.outputs);
-  free(model.inputs);
-  tn_graph_release(model.graph);
+  model_close(&model);
   return status;
 }
 

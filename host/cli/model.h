@@ -1,4 +1,4 @@
-// The model that `run` and `bench` work on, with its inputs bound from the command line.
+// The model that a command works on, with its inputs bound from the command line.
 #ifndef CLI_MODEL_H
 #define CLI_MODEL_H
 
@@ -18,6 +18,19 @@ typedef struct cli_model {
 
 // Loads the model that the first operand names, reads its inputs, and runs `work`.
 tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *model));
+
+// The steps of that, for a command that needs them apart. Close the model after a failure too.
+tn_status model_open(cli_model *model, const cli_session *session, const char *path,
+                     uint32_t onnx_flags);
+tn_status model_bind_inputs(cli_model *model);
+void model_close(cli_model *model);
+
+// For one of several models: binds only the inputs whose name, type and shape it takes. `is_taken`
+// is by argument of -i, and is set for those.
+tn_status model_bind_fitting_inputs(cli_model *model, bool *is_taken);
+
+// Gives zeros to the inputs that are not given, and says so.
+tn_status model_make_up_inputs(cli_model *model);
 
 // Fails if an input without a preset is not given, and says what the model takes.
 tn_status model_require_inputs(const cli_model *model);

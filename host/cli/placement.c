@@ -44,11 +44,6 @@ static json_t *node_json(const tn_node_info *node) {
                    "copied_bytes", (json_int_t)node->copied_bytes);
 }
 
-static void count_one(json_t *counts, const char *key) {
-  json_object_set_new(counts, key,
-                      json_integer(json_integer_value(json_object_get(counts, key)) + 1));
-}
-
 // For each node that runs as pieces, the backend of the first that falls back; else null.
 static const char **find_fallbacks(const tn_list *nodes, const tn_list *pieces) {
   const char **fallbacks = allocate(tn_list_count(nodes), sizeof *fallbacks);
@@ -67,7 +62,7 @@ static json_t *count_by_backend(const tn_list *nodes, const char *const *fallbac
   for (size_t i = 0; i < tn_list_count(nodes); i++) {
     const tn_node_info *node = tn_list_at(nodes, i);
     if (placement_of(node)->runs && *node->backend) {
-      count_one(counts, fallbacks[i] ? fallbacks[i] : node->backend);
+      add_to_integer(counts, fallbacks[i] ? fallbacks[i] : node->backend, 1);
     }
   }
   return counts;
@@ -140,7 +135,7 @@ static json_t *count_pieces(const json_t *node) {
     const bool is_elsewhere = *backend && strcmp(backend, text_at(node, "backend")) != 0;
     json_t *label = is_elsewhere ? json_format("%s on %s", text_at(piece, "op"), backend)
                                  : json_text(text_at(piece, "op"));
-    count_one(counts, json_string_value(label));
+    add_to_integer(counts, json_string_value(label), 1);
     json_decref(label);
   }
   return counts;

@@ -25,6 +25,14 @@ static char *format_text(const char *format, va_list arguments) {
   return vasprintf(&text, format, arguments) < 0 ? allocate(1, 1) : text;
 }
 
+char *new_text(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *text = format_text(format, arguments);
+  va_end(arguments);
+  return text;
+}
+
 void print_line(FILE *stream, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

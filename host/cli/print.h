@@ -8,6 +8,9 @@
 // A copy for the caller to free, with control characters and invalid UTF-8 written as \xNN.
 char *plain_text(const char *text);
 
+// For the caller to free.
+char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 // Prints the formatted text in that way, and ends the line.
 void print_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

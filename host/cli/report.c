@@ -34,6 +34,71 @@ const char *text_at(const json_t *object, const char *key) {
   return text ? text : "";
 }
 
+double number_at(const json_t *object, const char *key) {
+  return json_number_value(json_object_get(object, key));
+}
+
+void add_to_integer(json_t *object, const char *key, json_int_t amount) {
+  json_object_set_new(object, key,
+                      json_integer(json_integer_value(json_object_get(object, key)) + amount));
+}
+
+void add_to_real(json_t *object, const char *key, double amount) {
+  json_object_set_new(object, key, json_real(number_at(object, key) + amount));
+}
+
+void add_once(json_t *array, const char *text) {
+  json_t *wanted = json_text(text);
+  bool is_there = false;
+  for (size_t i = 0; i < json_array_size(array); i++) {
+    is_there |= json_equal(json_array_get(array, i), wanted);
+  }
+  if (!is_there) {
+    json_array_append(array, wanted);
+  }
+  json_decref(wanted);
+}
+
+json_t *json_rounded(double number) {
+  return json_format(number >= 1000 && number < 1e9 ? "%.0f" : "%.3g", number);
+}
+
+json_t *node_label(const char *name, int32_t index) {
+  return *name || index < 0 ? json_text(name) : json_format("#%d", index);
+}
+
+typedef struct ranked_row {
+  double value;
+  size_t place;
+  json_t *row;
+} ranked_row;
+
+static int by_falling_value(const void *first, const void *second) {
+  const ranked_row *a = first;
+  const ranked_row *b = second;
+  if (a->value != b->value) {
+    return a->value > b->value ? -1 : 1;
+  }
+  return a->place < b->place ? -1 : 1;
+}
+
+json_t *sorted_by(json_t *rows, const char *key) {
+  const size_t count = json_array_size(rows) + json_object_size(rows);
+  ranked_row *ranked = allocate(count, sizeof *ranked);
+  void *member = json_object_iter(rows);
+  for (size_t i = 0; i < count; i++, member = json_object_iter_next(rows, member)) {
+    json_t *row = member ? json_object_iter_value(member) : json_array_get(rows, i);
+    ranked[i] = (ranked_row){number_at(row, key), i, row};
+  }
+  qsort(ranked, count, sizeof *ranked, by_falling_value);
+  json_t *sorted = json_array();
+  for (size_t i = 0; i < count; i++) {
+    json_array_append(sorted, ranked[i].row);
+  }
+  free(ranked);
+  return sorted;
+}
+
 static void write_value(FILE *stream, const json_t *value) {
   if (json_is_string(value)) {
     fputs(json_string_value(value), stream);

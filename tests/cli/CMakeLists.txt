@@ -21,6 +21,17 @@ tenon_add_test(cli bad_input.c call.c explain.c files.c installation.c plain_tex
 add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing fixture_cli_unruly fixture_cli_misnamed
   fixture_cli_pieces fixture_cli_terminating fixture_cli_yielding)
 
+tenon_add_fixture(cli_suspect suspect_plugin.c)
+tenon_add_fixture(cli_slow_exp slow_exp_plugin.c)
+target_link_libraries(fixture_cli_suspect PRIVATE m)
+target_link_libraries(fixture_cli_slow_exp PRIVATE m)
+add_executable(cli_bare_caller bare_caller.c)
+target_link_libraries(cli_bare_caller PRIVATE Tenon::tenon)
+set_target_properties(cli_bare_caller PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+tenon_add_test(cli_workbench capture.c compare.c coverage.c LIBRARIES tenon_test_command)
+add_dependencies(test_cli_workbench cli_bare_caller example_toy fixture_cli_pieces
+  fixture_cli_slow_exp fixture_cli_suspect)
+
 tenon_add_script_test(examples_run ${PROJECT_SOURCE_DIR}/examples/run)
 set_tests_properties(examples_run PROPERTIES
   PASS_REGULAR_EXPRESSION "reference +triangle \\(100%\\) in [0-9]+ microseconds"

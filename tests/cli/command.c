@@ -24,9 +24,13 @@ void tenon_fails(const char *arguments, const char *cause) {
 }
 
 const json_t *tenon_json(const char *arguments) {
+  return tenon_json_with(0, arguments);
+}
+
+const json_t *tenon_json_with(int status, const char *arguments) {
   char extended[2048];
   snprintf(extended, sizeof extended, "%s --json", arguments);
-  tenon(0, extended);
+  tenon(status, extended);
   json_decref(last_report);
   last_report = json_loads(out, 0, NULL);
   cr_assert_not_null(last_report, "this is not JSON: %s", out);

@@ -22,6 +22,8 @@ void tenon(int status, const char *arguments);
 void tenon_fails(const char *arguments, const char *cause);
 // Runs it with --json added. The result lasts until the next one, or leave_command.
 const json_t *tenon_json(const char *arguments);
+// The same for a command that must exit with that status.
+const json_t *tenon_json_with(int status, const char *arguments);
 // A suite's `.fini`.
 void leave_command(void);
 

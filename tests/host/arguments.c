@@ -57,6 +57,12 @@ Test(arguments, null_for_a_runtime_and_its_backends) {
   cr_assert_eq(tn_backend_use_device(runtime, "reference", see_device, NULL), TN_UNSUPPORTED);
   SPOIL_EACH(tn_trace_start(NEEDED(runtime)));
   SPOIL_EACH(tn_trace_stop(NEEDED(runtime), NULL));
+  SPOIL_EACH(tn_profile_start(NEEDED(runtime)));
+  SPOIL_EACH(tn_profile_stop(NEEDED(runtime), NULL));
+  SPOIL_EACH(tn_register_observer(
+      NEEDED(runtime),
+      NEEDED(&((tn_observer){.size = sizeof(tn_observer), .kinds = TN_OBSERVE_RUN})), NULL, NULL));
+  cr_assert_eq(tn_observation_graph(NULL, &(tn_graph *){NULL}), TN_INVALID_ARGUMENT);
   SPOIL_EACH(tn_runtime_get_counters(NEEDED(runtime),
                                      NEEDED(&(tn_counters){.size = sizeof(tn_counters)})));
 }

@@ -206,6 +206,8 @@ static void discover_register_and_ask(void) {
   STEP(tn_register_hook(runtime, &hook, NULL, NULL));
   STEP(tn_register_kernel(runtime, &kernel, NULL, &id));
   STEP(tn_trace_start(runtime));
+  STEP(tn_register_observer(
+      runtime, &(tn_observer){.size = sizeof(tn_observer), .kinds = TN_OBSERVE_STEP}, NULL, NULL));
   y = NULL;
   STEP(yields(7, tn_call_by_name(context, kernel.op, &x, 1, NO_ATTRS, &y, 1)));
   STEP(tn_unregister(runtime, id));

@@ -3,6 +3,7 @@
 #include "support/spoil.h"
 
 #include <sys/stat.h>
+#include <tenon/capture.h>
 #include <tenon/onnx.h>
 
 #define MODEL SOURCE_DIR "/examples/model/shapes.onnx"
@@ -33,4 +34,5 @@ Test(onnx_arguments, give_a_status, .init = start_reference, .fini = stop) {
                                         EITHER(EITHER(size_of(SAMPLE), 0), SIZE_MAX),
                                         NEEDED(&tensor)));
   SPOIL_EACH(tn_onnx_write_npy(NEEDED(tensor), NEEDED(scratch_path("tensor.npy"))));
+  SPOIL_EACH(tn_capture_start(NEEDED(runtime), NEEDED(scratch_path("cases")), EITHER(1, 0), NULL));
 }

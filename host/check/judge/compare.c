@@ -58,6 +58,15 @@ static comparison begin_comparison(const case_array *got, const case_array *want
   return c;
 }
 
+stated_tolerance tolerance_to_state(const case_array *wanted, precision of_class) {
+  if (!is_float(wanted->dtype)) {
+    return (stated_tolerance){0, 0};
+  }
+  const comparison c = begin_comparison(wanted, wanted, (tolerance){of_class, 0}, NOTHING_STATED);
+  return (stated_tolerance){c.bound.relative,
+                            c.bound.absolute + c.bound.of_largest * fmax(1, c.largest)};
+}
+
 static double allowance(const comparison *c, double wanted) {
   const double standard = c->bound.relative * fabs(wanted) + c->bound.absolute +
                           c->bound.of_largest * fmax(1, c->largest);

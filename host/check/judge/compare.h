@@ -24,6 +24,9 @@ typedef struct stated_tolerance {
 
 #define NOTHING_STATED ((stated_tolerance){-1, -1})
 
+// What a class allows for these expected values, as a case would state it.
+stated_tolerance tolerance_to_state(const case_array *wanted, precision of_class);
+
 bool arrays_agree_as_stated(const case_array *got, const case_array *wanted, tolerance allowed,
                             stated_tolerance stated, int poison, check_message *why);
 

@@ -10,24 +10,6 @@ enum { BUDGET_MS = 1000, MIN_RUNS = 5, MAX_RUNS = 100000 };
 static const cli_option runs_option = {"runs", 0, OPTION_COUNT, "N",
                                        "times this many warm runs, not a second's worth"};
 
-static tn_status make_up_inputs(cli_model *model) {
-  for (uint32_t i = 0; i < model->input_count; i++) {
-    const tn_graph_port *port = tn_graph_input(model->graph, i);
-    if (model->inputs[i] || port->preset || !port->dtype || port->rank == TN_ANY_RANK) {
-      continue;
-    }
-    int64_t shape[TN_MAX_RANK];
-    for (int32_t axis = 0; axis < port->rank; axis++) {
-      shape[axis] = port->shape[axis] < 0 ? 1 : port->shape[axis];
-    }
-    print_line(stderr, "tenon: the input '%s' is not given: using zeros, with free sizes of 1",
-               port->name);
-    TN_TRY(tn_tensor_create(model->session->context, port->dtype, port->rank, shape, NULL,
-                            &model->inputs[i]));
-  }
-  return model_require_inputs(model);
-}
-
 static tn_status time_run(cli_model *model, double *out_ms) {
   TN_TRY(tn_scope_begin(model->session->context));
   TN_TRY(model_time(model, out_ms));
@@ -42,7 +24,7 @@ static tn_status measure(cli_model *model, double *times, uint32_t limit, json_t
   const cli_session *session = model->session;
   const char *backend = NULL;
   double first = 0;
-  TN_TRY(make_up_inputs(model));
+  TN_TRY(model_make_up_inputs(model));
   TN_TRY(tn_context_get_backend(session->context, &backend));
   TN_TRY(time_run(model, &first));
 

@@ -1,7 +1,8 @@
-// tenon run: runs a model once, and can say where each node ran.
+// tenon run: runs a model once, and can say where each node ran and where the time went.
 #include "model.h"
 #include "outputs.h"
 #include "placement.h"
+#include "profile.h"
 #include "report.h"
 #include "signals.h"
 
@@ -11,6 +12,10 @@ static const cli_option trace_option = {"trace", 0, OPTION_TEXT, "FILE",
                                         "writes a Chrome trace, which Perfetto opens"};
 static const cli_option draw_option = {"draw", 0, OPTION_TEXT, "FILE",
                                        "writes the plan as a Graphviz picture"};
+static const cli_option profile_option = {"profile", 0, OPTION_SWITCH, NULL,
+                                          "times a second run by node, op and backend"};
+static const cli_option capture_option = {"capture", 0, OPTION_TEXT, "DIR",
+                                          "writes each distinct call or region as a case there"};
 static const cli_option timeout_option = {"timeout", 0, OPTION_COUNT, "SECONDS",
                                           "fails if planning and running take longer"};
 
@@ -44,6 +49,10 @@ static tn_status plan_and_run(cli_model *model, json_t *report) {
   TN_TRY(add_placement(model, args_has(args, &explain_option), report));
   if (picture) {
     TN_TRY(draw(model, picture));
+  }
+  const char *capture = args_last(args, &capture_option);
+  if (capture) {
+    TN_TRY(tn_flag_set(model->session->runtime, "call.capture", *capture ? capture : "."));
   }
   return trace ? run_traced(model, trace) : model_run(model);
 }
@@ -81,7 +90,12 @@ static tn_status run_once(cli_model *model, json_t *report) {
   }
   // Reading the outputs has waited for the device. This reports a failure that none of them shows.
   TN_TRY(tn_context_wait(session->context));
-  return save_outputs(session, model->outputs, outputs);
+  TN_TRY(save_outputs(session, model->outputs, outputs));
+  if (!args_has(session->args, &profile_option)) {
+    return TN_OK;
+  }
+  TN_TRY(tn_flag_set(session->runtime, "call.capture", "")); // its reading would be timed too
+  return add_profile(model, report);
 }
 
 static void print_run(const json_t *report) {
@@ -89,6 +103,9 @@ static void print_run(const json_t *report) {
     print_placement(report);
   }
   print_outputs(json_object_get(report, "outputs"));
+  if (json_object_get(report, "profile")) {
+    print_profile(report);
+  }
 }
 
 static tn_status report_run(cli_model *model) {
@@ -110,6 +127,7 @@ const cli_command run_command = {.name = "run",
                                  .min_operands = 1,
                                  .max_operands = 1,
                                  .options = OPTIONS(&input_option, &output_option, &explain_option,
-                                                    &trace_option, &draw_option, &timeout_option,
-                                                    CALL_OPTIONS, &json_option),
+                                                    &profile_option, &capture_option, &trace_option,
+                                                    &draw_option, &timeout_option, CALL_OPTIONS,
+                                                    &json_option),
                                  .run = run};
