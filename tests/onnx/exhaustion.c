@@ -1,5 +1,5 @@
-// Fails each allocation of the importer in turn. Under AddressSanitizer an arena takes every piece
-// from the allocator, so there this reaches each place that allocates.
+// Fails each allocation of the importer and the writer in turn. Under AddressSanitizer an arena
+// takes every piece from the allocator, so there this reaches each place that allocates.
 #include "onnx/builder.h"
 #include "onnx/counted.h"
 
@@ -28,6 +28,32 @@ static void exhaust(const char *seed) {
   cr_assert_eq(counts.live_bytes, 0);
 }
 
+static void exhaust_saving(const char *seed) {
+  add_text("%s", read_file(seed, NULL));
+  save_message("ModelProto", "model.onnx");
+  tn_runtime *counted = counted_runtime();
+  tn_context *saving = NULL;
+  tn_graph *loaded = NULL;
+  assert_ok(tn_context_create(counted, &saving));
+  assert_ok(tn_onnx_load(counted, "model.onnx", NULL, &loaded));
+  long failures = 0;
+  for (bool reached = true; reached;) {
+    counts.allocations = 0;
+    counts.failing++;
+    const tn_status status = tn_onnx_save(saving, loaded, "saved.onnx");
+    reached = counts.allocations >= counts.failing;
+    cr_assert(status == TN_OK || (reached && status == TN_OUT_OF_MEMORY), "%s", tn_last_error());
+    cr_assert_eq(remove("saved.onnx") == 0, status == TN_OK);
+    failures += status != TN_OK;
+  }
+  counts.failing = 0;
+  tn_graph_release(loaded);
+  tn_context_release(saving);
+  tn_runtime_release(counted);
+  cr_assert_gt(failures, 10);
+  cr_assert_eq(counts.live_bytes, 0);
+}
+
 #define SEED(name) SOURCE_DIR "/tests/fuzz/models/" name ".txtpb"
 
 Test(exhaustion, is_a_status_while_old_ops_are_adapted) {
@@ -50,4 +76,9 @@ Test(exhaustion, is_a_status_while_bodies_are_imported) {
 
 Test(exhaustion, is_a_status_while_4_bit_values_are_lowered) {
   exhaust(SEED("narrow"));
+}
+
+Test(exhaustion, is_a_status_while_a_graph_is_saved) {
+  exhaust_saving(SEED("control"));
+  exhaust_saving(SEED("narrow"));
 }

@@ -58,8 +58,10 @@ static tn_status encode_port(saver *s, const tn_graph_port *port, const saved_va
 // is known to be otherwise, the value counts.
 static void complete_port(const saved_graph *graph, const saved_value *value, tn_graph_port *port) {
   port->dtype = value->dtype ? value->dtype : port->dtype;
-  const bool lacks_rank = port->rank == TN_ANY_RANK && !graph->owner;
-  if (value->has_fixed_shape || lacks_rank) {
+  if (graph->owner && value->computed_in) {
+    return; // a body needs no shapes, and those of a branch that is never taken may be nonsense
+  }
+  if (value->has_fixed_shape || (port->rank == TN_ANY_RANK && !graph->owner)) {
     port->rank = value->rank;
     port->shape = value->has_fixed_shape ? value->shape : NULL;
     port->size_names = NULL;

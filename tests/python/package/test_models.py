@@ -130,3 +130,12 @@ def test_an_input_that_a_kernel_keeps_holds_the_values_that_it_saw(each_backend)
         for start in 0, 10:
             assert chain(np.full(3, start, np.float32)).tolist() == [start + 4] * 3
     assert [each[0] for each in kept] == [0, 1, 2, 3, 10, 11, 12, 13]
+
+
+def test_a_saved_model_loads_as_it_was(model, sample, tmp_path):
+    model.save(tmp_path / "saved.onnx")
+    again = tenon.load_model(tmp_path / "saved.onnx")
+    assert (again.inputs, again.outputs) == (model.inputs, model.outputs)
+    assert again(sample).tobytes() == model(sample).tobytes()
+    with pytest.raises(tenon.Error, match="not a regular file"):
+        model.save(tmp_path)
