@@ -21,6 +21,7 @@ class Files:
     unruly = BUILD / "tests/fixtures/cli_unruly.so"
     misnamed = BUILD / "tests/fixtures/cli_misnamed.so"
     leaky = BUILD / "tests/fixtures/leaky.so"
+    suspect = BUILD / "tests/fixtures/cli_suspect.so"
     farewell = BUILD / "tests/fixtures/python_farewell.so"
     build = BUILD
     doubler = BUILD / "tests/fixtures/python_scale_2.so"

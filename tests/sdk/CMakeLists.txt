@@ -13,7 +13,7 @@ set(examples ${PROJECT_SOURCE_DIR}/examples)
 add_library(tenon_sdk_samples OBJECT
   ${templates}/kernel/plugin.c ${templates}/ops/plugin.c ${templates}/ops/cases.c
   ${templates}/backend/device.c ${templates}/backend/driver.c ${templates}/backend/kernels.c
-  ${templates}/backend/plugin.c ${examples}/classify/main.c every_attribute.c)
+  ${templates}/backend/plugin.c ${examples}/classify/main.c ${examples}/gelu/plugin.c every_attribute.c)
 target_link_libraries(tenon_sdk_samples PRIVATE Tenon::sdk Tenon::onnx)
 tenon_add_fixture(sdk_matmul ${examples}/matmul/plugin.c)
 tenon_add_fixture(sdk_accel ${examples}/accelerator/plugin.c ${examples}/accelerator/program.c)
@@ -46,4 +46,5 @@ add_sdk_test(templates_gcc templates gcc)
 add_sdk_test(templates_clang templates clang)
 add_sdk_test(fetch_content fetch_content LABELS slow)
 add_sdk_test(minilm minilm LABELS slow)
-set_tests_properties(sdk_minilm PROPERTIES RESOURCE_LOCK python_environment)
+add_sdk_test(workbench workbench LABELS slow)
+set_tests_properties(sdk_minilm sdk_workbench PROPERTIES RESOURCE_LOCK python_environment)

@@ -107,6 +107,9 @@ static void print_coverage(const json_t *report) {
     json_object_set_new(row, "ms", ms > 0 ? json_rounded(ms) : json_null());
     json_object_set_new(row, "share",
                         ms > 0 ? json_format("%.1f%%", 100 * ms / total_ms) : json_null());
+    if (strstr(text_at(row, "reason"), "declined")) { // so there is a kernel to improve
+      json_object_set_new(row, ROW_NOTES, json_pack("[s]", text_at(row, "reason")));
+    }
     if (number_at(row, "transfers") == 0) {
       json_object_del(row, "transfers");
       json_object_del(row, "bytes");

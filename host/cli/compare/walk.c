@@ -111,9 +111,15 @@ static void end_step(walk *w, const tn_observation *step) {
   }
 }
 
+// The others are the oracle's own, or the reference's work on constants.
+static bool is_of_interest(const walk *w, const tn_observation *observation) {
+  return observation->context == w->model.session->context &&
+         !(is_reference(observation) && (observation->flags & TN_STEP_FOLDED));
+}
+
 static void begin(tn_observation *observation) {
   walk *w = observation->data;
-  if (observation->context != w->model.session->context) {
+  if (!is_of_interest(w, observation)) {
     child_enter(NULL, !is_reference(observation));
   } else if (observation->kind == TN_OBSERVE_PREPARE) {
     child_enter(describe(w, observation, "preparing"), !is_reference(observation));
@@ -125,7 +131,7 @@ static void begin(tn_observation *observation) {
 static void end(const tn_observation *observation) {
   walk *w = observation->data;
   const tn_status status = observation->status;
-  if (observation->context == w->model.session->context && observation->kind == TN_OBSERVE_STEP) {
+  if (is_of_interest(w, observation) && observation->kind == TN_OBSERVE_STEP) {
     end_step(w, observation);
   } else if (status != TN_OK && status != TN_DECLINED && !is_reference(observation)) {
     child_leave(json_pack("{ss so}", "verdict", "failed", "message", json_text(tn_last_error())));

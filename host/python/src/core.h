@@ -157,6 +157,7 @@ PyObject *attr_value(const tn_attr *attr);
 // lists.c: tuples of dicts. Those that take a list release it.
 PyObject *list_candidates(tn_list *list);
 PyObject *list_nodes(tn_list *list);
+PyObject *list_profile(tn_list *list);
 extern PyMethodDef list_functions[];
 
 // schema.c

@@ -62,6 +62,11 @@ static const struct field node_fields[] = {
     F(name), F(op), F(placement), F(backend), F(plugin), F(kernel), F(implementation), F(reason),
     F(outputs), F(region), F(flags), F(node), F(depth), F(copies), F(copied_bytes), {0}};
 #undef F
+#define F(name) FIELD(tn_profile_entry, name)
+static const struct field profile_fields[] = {
+    F(kind), F(node), F(node_count), F(name), F(part_of), F(op), F(flags), F(has_timestamps),
+    F(backend), F(plugin), F(count), F(bytes), F(ns), F(host_ns), {0}};
+#undef F
 #define F(name) FIELD(tn_format, name)
 static const struct field format_fields[] = {
     F(kind), F(format), {"dtype", DTYPE, offsetof(tn_format, dtype)}, F(channels), F(alignment),
@@ -121,6 +126,10 @@ PyObject *list_candidates(tn_list *list) {
 
 PyObject *list_nodes(tn_list *list) {
   return to_tuple(list, node_fields);
+}
+
+PyObject *list_profile(tn_list *list) {
+  return to_tuple(list, profile_fields);
 }
 
 static tn_status list_holdings(tn_runtime *runtime, tn_list **out_list) {

@@ -96,4 +96,15 @@ static PyObject *load_graph(PyObject *module UNUSED, PyObject *args) {
   return result;
 }
 
-PyMethodDef load_functions[] = {{"load_graph", load_graph, METH_VARARGS, NULL}, {0}};
+static PyObject *write_tensor(PyObject *module UNUSED, PyObject *args) {
+  tn_tensor *tensor = NULL;
+  const char *path = NULL;
+  return PyArg_ParseTuple(args, "O&y", parse_tensor, &tensor, &path) &&
+                 WORK(tn_onnx_write_tensor(tensor, NULL, path))
+             ? Py_NewRef(Py_None)
+             : NULL;
+}
+
+PyMethodDef load_functions[] = {{"load_graph", load_graph, METH_VARARGS, NULL},
+                                {"write_tensor", write_tensor, METH_VARARGS, NULL},
+                                {0}};

@@ -1,5 +1,7 @@
-// Plugins, flags, backends, the trace and the tracker hook.
+// Plugins, flags, backends, the trace, profiles, captures and the tracker hook.
 #include "core.h"
+
+#include <tenon/capture.h>
 
 // Each of these takes one string, as bytes. Only tn_trace_stop is given None.
 #define CHANGES(X)                                                                                 \
@@ -21,6 +23,25 @@ CHANGES(DEFINE)
 
 static PyObject *trace_start(PyObject *module UNUSED, PyObject *none UNUSED) {
   return WORK(tn_trace_start(package.runtime)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *profile_start(PyObject *module UNUSED, PyObject *none UNUSED) {
+  return WORK(tn_profile_start(package.runtime)) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *profile_stop(PyObject *module UNUSED, PyObject *none UNUSED) {
+  tn_list *list = NULL;
+  return WORK(tn_profile_stop(package.runtime, &list)) ? list_profile(list) : NULL;
+}
+
+static PyObject *capture_start(PyObject *module UNUSED, PyObject *args) {
+  const char *folder = NULL;
+  unsigned long long most_bytes = 0;
+  uint64_t id = 0;
+  return PyArg_ParseTuple(args, "yK", &folder, &most_bytes) &&
+                 WORK(tn_capture_start(package.runtime, folder, most_bytes, &id))
+             ? PyLong_FromUnsignedLongLong(id)
+             : NULL;
 }
 
 static PyObject *flag_set(PyObject *module UNUSED, PyObject *args) {
@@ -76,6 +97,9 @@ static PyObject *unregister(PyObject *module UNUSED, PyObject *number) {
 
 #define LIST(name) {#name, name, METH_O, NULL},
 PyMethodDef runtime_functions[] = {{"trace_start", trace_start, METH_NOARGS, NULL},
+                                   {"profile_start", profile_start, METH_NOARGS, NULL},
+                                   {"profile_stop", profile_stop, METH_NOARGS, NULL},
+                                   {"capture_start", capture_start, METH_VARARGS, NULL},
                                    {"flag_set", flag_set, METH_VARARGS, NULL},
                                    {"describe_context", describe_context, METH_NOARGS, NULL},
                                    {"context_wait", context_wait, METH_NOARGS, NULL},

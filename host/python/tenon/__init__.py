@@ -59,6 +59,7 @@ from ._plugins import (
     unload_plugin,
 )
 from ._ports import ModelPort
+from ._profile import Profile, ProfileEntry, capture, profile
 from ._registry import Registration
 from ._schema import Attribute, Port, Schema
 from ._settings import (
@@ -74,6 +75,7 @@ from ._tensor import Tensor, as_tensor, from_bytes, from_dlpack, tensor
 from ._value import Value
 from ._variables import Variables
 from ._watch import Watcher, WatchEvent, watch
+from ._workbench import bench, bench_op, compare, coverage
 
 __all__ = [
     "Attribute",
@@ -109,6 +111,8 @@ __all__ = [
     "PluginError",
     "PluginInfo",
     "Port",
+    "Profile",
+    "ProfileEntry",
     "Registration",
     "Schema",
     "SharingError",
@@ -124,8 +128,13 @@ __all__ = [
     "as_tensor",
     "backend",
     "backends",
+    "bench",
+    "bench_op",
     "bind_stream",
+    "capture",
+    "compare",
     "counters",
+    "coverage",
     "current_backend",
     "current_threads",
     "export_memory",
@@ -147,6 +156,7 @@ __all__ = [
     "ops",
     "plugin_folders",
     "plugins",
+    "profile",
     "register_hook",
     "register_kernel",
     "register_op",

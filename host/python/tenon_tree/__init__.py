@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PREFIX = Path(__file__).absolute().parent
+COMMAND = PREFIX / "bin/tenon"
 
 
 def _package_folders(name: str) -> list[str]:
@@ -40,10 +41,14 @@ def plugin_folders() -> list[str]:
     return folders
 
 
-def main() -> None:
-    """Becomes the `tenon` command, which then finds the plugins that Python finds."""
+def command_environment() -> dict[str, str]:
+    """One in which the `tenon` command finds the plugins that Python finds."""
     folders = [*plugin_folders(), os.environ.get("TENON_PLUGIN_PATH", "")]
-    if path := ":".join(filter(None, folders)):
-        os.environ["TENON_PLUGIN_PATH"] = path
+    path = ":".join(filter(None, folders))
+    return {**os.environ, "TENON_PLUGIN_PATH": path} if path else dict(os.environ)
+
+
+def main() -> None:
+    """Becomes the `tenon` command."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited
-    os.execv(PREFIX / "bin/tenon", ["tenon", *sys.argv[1:]])
+    os.execve(COMMAND, ["tenon", *sys.argv[1:]], command_environment())
