@@ -12,6 +12,9 @@ add_executable(tenon_cli
   gaps.c profile.c
   compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
   compare/walk.c
+  generated.c op_call.c
+  bench/cases.c bench/kernels.c bench/measure.c bench/results.c bench/sides.c bench/tables.c
+  bench/timing.c bench/workload.c
   commands/bench.c
   commands/call.c
   commands/check.c

@@ -89,7 +89,7 @@ static tn_status check_operands(const cli_args *args) {
     return tn_set_error(TN_INVALID_ARGUMENT, "%s did not expect '%s'", command->name,
                         args->operands[command->max_operands]);
   }
-  return TN_OK;
+  return command->check_usage ? command->check_usage(args) : TN_OK;
 }
 
 tn_status args_parse(const cli_command *command, int argc, char **argv, cli_args *args) {
@@ -162,8 +162,12 @@ static void print_option(const cli_option *option) {
 }
 
 void print_command_help(const cli_command *command) {
-  printf("Usage: tenon %s %s%s[OPTION]...\nIt %s.\n\n", command->name, command->operands,
-         *command->operands ? " " : "", command->summary);
+  printf("Usage: tenon %s %s%s[OPTION]...\n", command->name, command->operands,
+         *command->operands ? " " : "");
+  for (const char *const *other = command->other_operands; other && *other; other++) {
+    printf("   or: tenon %s %s [OPTION]...\n", command->name, *other);
+  }
+  printf("It %s.\n\n", command->summary);
   for (size_t i = 0; command->options[i]; i++) {
     print_option(command->options[i]);
   }

@@ -36,6 +36,10 @@ typedef struct cli_command {
   const cli_option *const *options; // ended by null
   // On a failure, main prints tn_last_error() unless that is empty, and exits with 1.
   tn_status (*run)(const cli_args *args);
+  // Optional, for a command of several forms: the operands of the others, ended by null, and what
+  // refuses arguments that fit none as wrong usage.
+  const char *const *other_operands;
+  tn_status (*check_usage)(const cli_args *args);
 } cli_command;
 
 #define OPTIONS(...) ((const cli_option *const[]){__VA_ARGS__, NULL})

@@ -1,23 +1,18 @@
 // The model that a command works on, with its inputs bound from the command line.
 #include "model.h"
 
+#include "clock.h"
+#include "generated.h"
 #include "report.h"
 
 #include <port.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/onnx.h>
-#include <time.h>
 #include <unistd.h>
 
 const cli_option input_option = {"input", 'i', OPTION_TEXT, "[NAME=]FILE",
                                  "gives an input as .npy or .pb; unnamed ones go in order"};
-
-static double now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 static json_t *describe_port(const tn_graph_port *port) {
   json_t *sizes = json_array();
@@ -86,7 +81,7 @@ static tn_status bind_by_position(cli_model *model, const char *argument) {
     return TN_OK;
   }
   const char *equals = strchr(argument, '=');
-  if (equals && access(argument, F_OK) != 0) {
+  if (equals && access(argument, F_OK) != 0 && !is_generated(argument)) {
     return fail_with_inputs(
         model, json_format("there is no input named '%.*s'", (int)(equals - argument), argument));
   }
@@ -121,7 +116,7 @@ static tn_status bind_if_fitting(cli_model *model, const char *argument, bool by
   const char *file = argument;
   const uint32_t named = named_input(model, argument, &file);
   if ((named < model->input_count) != by_name ||
-      (!by_name && strchr(file, '=') && access(file, F_OK) != 0)) {
+      (!by_name && strchr(file, '=') && access(file, F_OK) != 0 && !is_generated(file))) {
     return TN_OK;
   }
   tn_tensor *tensor = NULL;

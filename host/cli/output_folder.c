@@ -12,8 +12,11 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <tenon/onnx.h>
+#include <tenon/sdk/narrow.h>
 
 #define STAGING_PREFIX ".tenon-outputs-"
+// For the types that NumPy lacks. A plain output_N.pb may be a test case's, which must stay.
+#define NARROW_ENDING ".narrow.pb"
 
 // Paths end with a slash.
 typedef struct staging {
@@ -31,9 +34,14 @@ static char *join(const char *folder, const char *name) {
   return path;
 }
 
-char *output_folder_path(const char *folder, size_t index) {
-  char name[sizeof "output_18446744073709551615.npy"];
-  sprintf(name, "output_%zu.npy", index);
+static bool is_narrow(const tn_tensor *tensor) {
+  const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
+  return tn_is_4_bit(dtype) || tn_is_float8(dtype);
+}
+
+char *output_folder_path(const char *folder, size_t index, const tn_tensor *tensor) {
+  char name[sizeof "output_18446744073709551615" NARROW_ENDING];
+  sprintf(name, "output_%zu%s", index, is_narrow(tensor) ? NARROW_ENDING : ".npy");
   return join(folder, name);
 }
 
@@ -44,7 +52,9 @@ static bool is_output_name(const char *name) {
   }
   const char *number = name + strlen("output_");
   const size_t digits = *number == '0' ? 1 : strspn(number, "0123456789");
-  return digits > 0 && strcmp(number + digits, ".npy") == 0;
+  const char *ending = number + digits;
+  return digits > 0 && (strcmp(ending, ".npy") == 0 || strcmp(ending, NARROW_ENDING) == 0 ||
+                        strcmp(ending, NARROW_ENDING ".data") == 0);
 }
 
 tn_status output_folder_check(const char *folder, const used_files *files) {
@@ -84,14 +94,15 @@ static tn_status reserve(const char *staged, const char *path) {
 
 // The user knows the file by its final name.
 static tn_status write_staged(tn_tensor *tensor, const char *staged, const char *path) {
-  const tn_status status = tn_onnx_write_npy(tensor, staged);
+  const tn_status status = is_narrow(tensor) ? tn_onnx_write_tensor(tensor, NULL, staged)
+                                             : tn_onnx_write_npy(tensor, staged);
   const char *named = status == TN_OK ? NULL : strstr(tn_last_error(), staged);
   return named ? tn_set_error(status, "cannot write %s%s", path, named + strlen(staged)) : status;
 }
 
 static tn_status stage_output(const staging *stage, size_t index, tn_tensor *tensor) {
-  char *staged = output_folder_path(stage->new_outputs, index);
-  char *path = output_folder_path(stage->folder, index);
+  char *staged = output_folder_path(stage->new_outputs, index, tensor);
+  char *path = output_folder_path(stage->folder, index, tensor);
   tn_status status = reserve(staged, path);
   if (status == TN_OK) {
     status = write_staged(tensor, staged, path);

@@ -5,7 +5,7 @@
 #include "used_files.h"
 
 // The path of an output. The caller frees it.
-char *output_folder_path(const char *folder, size_t index);
+char *output_folder_path(const char *folder, size_t index, const tn_tensor *tensor);
 
 // Fails if saving would replace or remove a file that the command uses.
 tn_status output_folder_check(const char *folder, const used_files *files);

@@ -114,7 +114,7 @@ tn_status save_outputs(const cli_session *session, tn_tensor *const *tensors, js
     return TN_OK;
   }
   for (size_t i = 0; i < json_array_size(outputs); i++) {
-    char *path = output_folder_path(folder, i);
+    char *path = output_folder_path(folder, i, tensors[i]);
     json_object_set_new(json_array_get(outputs, i), "file", json_text(path));
     free(path);
   }

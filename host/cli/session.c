@@ -1,6 +1,7 @@
 // The runtime and the context that a command works with, set up from the common options.
 #include "session.h"
 
+#include "generated.h"
 #include "inventory.h"
 #include "report.h"
 
@@ -67,7 +68,7 @@ const char **session_settings(const cli_args *args) {
   return settings;
 }
 
-static tn_status open_session(cli_session *session) {
+tn_status session_begin(cli_session *session) {
   const tn_platform *platform = NULL;
   TN_TRY(session_platform(session->args, &platform));
   const char **settings = session_settings(session->args);
@@ -86,16 +87,20 @@ static tn_status open_session(cli_session *session) {
   return tn_scope_begin(session->context);
 }
 
+void session_end(cli_session *session) {
+  tn_context_release(session->context);
+  tn_runtime_release(session->runtime);
+}
+
 tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session *session)) {
   used_files files = {0};
   cli_session session = {.args = args, .files = &files};
-  tn_status status = open_session(&session);
+  tn_status status = session_begin(&session);
   status = status == TN_OK ? work(&session) : status;
   if (status != TN_OK) {
     print_error();
   }
-  tn_context_release(session.context);
-  tn_runtime_release(session.runtime);
+  session_end(&session);
   used_files_release(&files);
   return status;
 }
@@ -158,6 +163,9 @@ tn_onnx_options session_onnx_options(const cli_session *session) {
 
 tn_status session_read_tensor(const cli_session *session, const char *path,
                               tn_tensor **out_tensor) {
+  if (is_generated(path)) {
+    return generate_tensor(session->context, path, out_tensor);
+  }
   used_files_add(session->files, "an input", path);
   const tn_onnx_options options = session_onnx_options(session);
   return tn_onnx_read_tensor_with(session->context, path, &options, out_tensor);

@@ -33,10 +33,14 @@ tn_status session_platform(const cli_args *args, const tn_platform **out_platfor
 // Runs `work` in a new session, and prints its failure, if any.
 tn_status session_run(const cli_args *args, tn_status (*work)(const cli_session *session));
 
+// The same in two steps, for a second session. Set `args` and `files`, and end it in either case.
+tn_status session_begin(cli_session *session);
+void session_end(cli_session *session);
+
 // Chooses and starts the backend, and fails if there is no plugin at all, saying where it looked.
 tn_status session_start_backend(const cli_session *session);
 
-// Reads a .npy or .pb file, and notes it as in use.
+// Reads a .npy or .pb file, and notes it as in use. A type and a shape in its place are generated.
 tn_status session_read_tensor(const cli_session *session, const char *path, tn_tensor **out_tensor);
 
 // Options under which external data counts among the files that the command uses.

@@ -13,13 +13,21 @@ tenon_add_fixture(cli_pieces pieces_plugin.c)
 tenon_add_fixture(cli_yielding pieces_plugin.c DEFINITIONS TN_YIELDS="1")
 tenon_add_fixture(cli_unruly unruly_plugin.c)
 tenon_add_fixture(cli_misnamed unruly_plugin.c DEFINITIONS MISNAMED)
+tenon_add_fixture(cli_quick timed_plugin.c DEFINITIONS DELAY_MS=0 ERROR=0)
+tenon_add_fixture(cli_sleepy timed_plugin.c DEFINITIONS DELAY_MS=30 ERROR=0)
+tenon_add_fixture(cli_wrong timed_plugin.c DEFINITIONS DELAY_MS=0 ERROR=1)
+foreach(build quick sleepy wrong)
+  target_link_libraries(fixture_cli_${build} PRIVATE m)
+endforeach()
 add_library(fixture_cli_terminating MODULE terminating.c)
 set_target_properties(fixture_cli_terminating PROPERTIES
   PREFIX "" OUTPUT_NAME cli_terminating LIBRARY_OUTPUT_DIRECTORY ${TENON_FIXTURE_DIR})
-tenon_add_test(cli bad_input.c call.c explain.c files.c installation.c plain_text.c run.c usage.c
-  LIBRARIES tenon_test_command)
+tenon_add_test(cli bad_input.c bench.c call.c explain.c files.c installation.c plain_text.c run.c
+  usage.c LIBRARIES tenon_test_command)
 add_dependencies(test_cli fixture_cli_odd fixture_cli_crashing fixture_cli_unruly fixture_cli_misnamed
   fixture_cli_pieces fixture_cli_terminating fixture_cli_yielding)
+add_dependencies(test_cli fixture_cli_quick fixture_cli_sleepy fixture_cli_wrong
+  fixture_check_sound_device)
 
 tenon_add_fixture(cli_suspect suspect_plugin.c)
 tenon_add_fixture(cli_slow_exp slow_exp_plugin.c)

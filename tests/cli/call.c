@@ -59,10 +59,37 @@ Test(call, mistakes_are_named) {
   tenon_fails("call Not x.npy", "float32");
 }
 
-Test(call, narrow_values_are_printed_but_not_saved) {
+Test(call, narrow_values_are_printed) {
   tenon(0, "call Cast x.npy -a to=17");
   assert_contains(out, "float8_e4m3fn[2, 2]\n  -4, 2, 3, 8\n");
   tenon(0, "call Cast x.npy -a to=22");
   assert_contains(out, "int4x2[2, 1]\n  (-4, 2), (3, -8)\n");
-  tenon_fails("call Cast x.npy -a to=22 -o results", "NumPy has no type for int4x2");
+}
+
+Test(call, a_narrow_output_is_saved_as_an_onnx_tensor_in_place_of_an_earlier_one) {
+  tenon(0, "call Abs x.npy -o results");
+  write_file("results/output_0.pb", "a case's", 8);
+  tenon(0, "call Cast x.npy -a to=22 -o results");
+  assert_contains(out, "in results/output_0.narrow.pb");
+  cr_assert_eq(count_files("results"), 2);
+  tenon(0, "call Cast results/output_0.narrow.pb -a to=1");
+  assert_contains(out, "float32[2, 2]\n  -4, 2, 3, -8\n");
+  tenon(0, "call Abs x.npy -o results");
+  cr_assert_eq(count_files("results"), 2);
+  cr_assert_str_eq(read_file("results/output_0.pb", NULL), "a case's");
+}
+
+Test(call, a_type_and_a_shape_stand_for_generated_values) {
+  tenon(0, "call Reshape float16:6=1,2.5 int64:2=2,-1");
+  assert_contains(out, "float16[2, 3]\n  1, 2.5, 1, 2.5, 1, 2.5\n");
+  tenon(0, "call Identity int4x2:1x2=-8,7,3");
+  assert_contains(out, "int4x2[1, 2]\n  (-8, 7), (3, -8)\n");
+  tenon(0, "call Identity int64:=9007199254740993");
+  assert_contains(out, "int64[]\n  9007199254740993\n");
+  tenon(0, "call Equal float32:2 float32:2");
+  assert_contains(out, "  0, 0\n");
+  tenon_fails("call Abs float32:2,3", "'float32:2,3' is no shape such as");
+  tenon_fails("call Abs float32:2=a", "'a' is no list of float32");
+  tenon_fails("call Abs int8:2=128", "'128' is no list of int8");
+  tenon_fails("call Abs int8:2=1,2,3", "more values");
 }

@@ -23,6 +23,7 @@ Test(onnx_arguments, give_a_status, .init = start_reference, .fini = stop) {
   tn_graph *graph = NULL;
   tn_tensor *tensor = NULL;
   SPOIL_EACH(tn_onnx_load(NEEDED(runtime), NEEDED(MODEL), OPTIONS, NEEDED(&graph)));
+  SPOIL_EACH(tn_onnx_save(NEEDED(context), NEEDED(graph), NEEDED(scratch_path("saved.onnx"))));
   tn_graph_release(graph);
   SPOIL_EACH(tn_onnx_load_memory(NEEDED(runtime), NEEDED(read_file(MODEL)),
                                  EITHER(EITHER(size_of(MODEL), 0), SIZE_MAX), OPTIONS,
@@ -35,4 +36,5 @@ Test(onnx_arguments, give_a_status, .init = start_reference, .fini = stop) {
                                         NEEDED(&tensor)));
   SPOIL_EACH(tn_onnx_write_npy(NEEDED(tensor), NEEDED(scratch_path("tensor.npy"))));
   SPOIL_EACH(tn_capture_start(NEEDED(runtime), NEEDED(scratch_path("cases")), EITHER(1, 0), NULL));
+  SPOIL_EACH(tn_onnx_write_tensor(NEEDED(tensor), "x", NEEDED(scratch_path("tensor.pb"))));
 }

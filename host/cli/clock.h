@@ -1,0 +1,13 @@
+// The clock that the command times with.
+#ifndef CLI_CLOCK_H
+#define CLI_CLOCK_H
+
+#include <time.h>
+
+static inline double now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+#endif
