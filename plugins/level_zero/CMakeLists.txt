@@ -34,9 +34,9 @@ target_include_directories(tenon_level_zero_headers SYSTEM INTERFACE ${LEVEL_ZER
 install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT level_zero)
 
 tenon_add_bundled_plugin(level_zero level_zero
-  alarm.c backend.c copy.c discover.c event.c layout.c loader.c memory.c modules.c plugin.c stream.c
-  tracker.c ops/elementwise.c ops/fusion.c ops/movement.c ops/plan.c ops/pool.c ops/product.c
-  ops/rows.c ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
+  alarm.c backend.c clock.c copy.c discover.c event.c layout.c loader.c memory.c modules.c plugin.c
+  readings.c stream.c tracker.c ops/elementwise.c ops/fusion.c ops/movement.c ops/plan.c ops/pool.c
+  ops/product.c ops/rows.c ${CMAKE_CURRENT_BINARY_DIR}/embedded.c)
 target_compile_options(tenon_plugin_level_zero PRIVATE -iquote ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tenon_plugin_level_zero PRIVATE
   tenon_level_zero_headers Threads::Threads ${CMAKE_DL_LIBS})

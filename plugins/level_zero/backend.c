@@ -39,6 +39,7 @@ static tn_status open_device(lz_device *device, const tn_backend_start_call *sta
   }
   lz_memory_start(device, (uint64_t)pool_bytes);
   pthread_mutex_init(&device->event_lock, NULL);
+  pthread_mutex_init(&device->clock_lock, NULL);
   pthread_mutex_init(&device->module_lock, NULL);
   return TN_OK;
 }
@@ -73,6 +74,7 @@ void lz_stop(const tn_backend_call *call) {
     device->ze.zeContextDestroy(device->context);
   }
   pthread_mutex_destroy(&device->event_lock);
+  pthread_mutex_destroy(&device->clock_lock);
   pthread_mutex_destroy(&device->module_lock);
   tn_free(call->host, device);
 }

@@ -2,6 +2,7 @@
 #ifndef LEVEL_ZERO_DEVICE_H
 #define LEVEL_ZERO_DEVICE_H
 
+#include "clock.h"
 #include "loader.h"
 
 #include <stdatomic.h>
@@ -58,6 +59,9 @@ typedef struct lz_device {
   pthread_mutex_t event_lock;
   struct lz_event_pool *event_pools;
   struct lz_event *idle_events;
+
+  pthread_mutex_t clock_lock;
+  lz_clock clock; // all zero until the first timestamp
 
   pthread_mutex_t module_lock;
   struct lz_module *modules;

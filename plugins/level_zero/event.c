@@ -61,6 +61,7 @@ tn_status lz_event_take(lz_device *device, lz_event **out_event) {
 
 void lz_event_give(lz_device *device, lz_event *event) {
   lz_watches_clear(device, &event->watches);
+  lz_readings_settle(device, &event->readings, false);
   if (device->ze.zeEventHostReset(event->handle) != ZE_RESULT_SUCCESS) {
     return; // it may still read as signalled, so it is left in its pool, unused
   }
@@ -76,6 +77,7 @@ void lz_events_stop(lz_device *device) {
     device->event_pools = pool->next;
     for (uint32_t i = 0; i < pool->used; i++) {
       device->ze.zeEventDestroy(pool->events[i].handle);
+      lz_readings_drop(device, pool->events[i].readings);
       tn_free(device->host, pool->events[i].watches.items);
     }
     device->ze.zeEventPoolDestroy(pool->handle);
@@ -107,9 +109,12 @@ tn_status lz_signal_wait(lz_device *device, lz_signal signal) {
 }
 
 tn_status lz_wait_event(const tn_backend_call *call, void *event) {
-  const lz_event *awaited = event;
-  TN_TRY(lz_signal_wait(call->backend_state, (lz_signal){.event = awaited->handle}));
-  return lz_watches_check(call->backend_state, &awaited->watches);
+  lz_device *device = call->backend_state;
+  lz_event *awaited = event;
+  const tn_status status = lz_signal_wait(device, (lz_signal){.event = awaited->handle});
+  lz_readings_settle(device, &awaited->readings, status == TN_OK);
+  TN_TRY(status);
+  return lz_watches_check(device, &awaited->watches);
 }
 
 uint32_t lz_event_done(const tn_backend_call *call, void *event) {

@@ -3,11 +3,13 @@
 #define LEVEL_ZERO_EVENT_H
 
 #include "alarm.h"
+#include "readings.h"
 
 typedef struct lz_event {
   ze_event_handle_t handle;
   bool imported;
   lz_watches watches;
+  lz_readings *_Atomic readings; // that its stream queued since the event before it
   struct lz_event *next_idle;
 } lz_event;
 

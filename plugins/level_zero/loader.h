@@ -18,7 +18,7 @@
   X(zeCommandListCreate) X(zeCommandListDestroy) X(zeCommandListClose) X(zeCommandListReset) \
   X(zeCommandListAppendBarrier) X(zeCommandListAppendMemoryCopy) \
   X(zeCommandListAppendImageCopyToMemory) X(zeCommandListAppendImageCopyFromMemory) \
-  X(zeCommandListAppendLaunchKernel) \
+  X(zeCommandListAppendLaunchKernel) X(zeCommandListAppendWriteGlobalTimestamp) \
   X(zeFenceCreate) X(zeFenceDestroy) X(zeFenceReset) X(zeFenceHostSynchronize) \
   X(zeEventPoolCreate) X(zeEventPoolDestroy) \
   X(zeEventCreate) X(zeEventDestroy) X(zeEventHostReset) X(zeEventHostSynchronize) \

@@ -26,7 +26,8 @@ static const tn_device_def device = {.size = sizeof device,
                                      .export_memory = lz_export_memory,
                                      .import_event = lz_import_event,
                                      .export_event = lz_export_event,
-                                     .export_queue = lz_export_queue};
+                                     .export_queue = lz_export_queue,
+                                     .queue_timestamp = lz_queue_timestamp};
 
 // clang-format off
 static const tn_backend_def backends[] = {

@@ -21,6 +21,7 @@ typedef struct batch {
   lz_signal end;
   lz_event *end_event; // an immediate list has no fences
   uint32_t commands;
+  uint32_t timed_commands; // those up to and including its last timestamp
   uint32_t loan_count;
   loan loans[BATCH_COMMANDS]; // at most one for each command
 } batch;
@@ -39,6 +40,7 @@ struct lz_stream {
   uint32_t spare_count;
   lz_alarm *alarm;
   lz_watches watches;
+  lz_readings *readings; // since its last event
 };
 
 static void return_loans(const lz_stream *stream, batch *ended) {
@@ -97,7 +99,7 @@ static void recycle(lz_stream *stream, bool wait) {
       continue;
     }
     return_loans(stream, ended);
-    ended->commands = 0;
+    ended->commands = ended->timed_commands = 0;
     ended->next = stream->spare;
     stream->spare = ended;
     stream->spare_count++;
@@ -145,6 +147,8 @@ static void drain(lz_stream *stream) {
     destroy_batch(stream, stream->open);
     stream->open = NULL;
   }
+  lz_readings_drop(stream->device, stream->readings);
+  stream->readings = NULL;
 }
 
 // Makes sure of an open batch with room for a command.
@@ -207,6 +211,29 @@ tn_status lz_export_queue(const tn_backend_call *call, tn_native *native) {
   return TN_OK;
 }
 
+// The device may idle between two batches, which would count as the time of a step that lay in
+// both. So a batch that is half full ends between two timestamps: one step's last, and the next
+// one's first.
+static tn_status submit_between_steps(lz_stream *stream) {
+  const batch *open = stream->open;
+  if (stream->failure != TN_OK || !open || open->commands < BATCH_COMMANDS / 2 ||
+      open->timed_commands != open->commands) {
+    return TN_OK;
+  }
+  return submit(stream);
+}
+
+// Like any command, a timestamp waits for the work before it only because of the barrier.
+tn_status lz_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
+  lz_stream *stream = call->stream;
+  ze_command_list_handle_t list = NULL;
+  TN_TRY(lz_readings_reserve(stream->device, &stream->readings));
+  TN_TRY(submit_between_steps(stream));
+  TN_TRY(lz_stream_next(stream, &list));
+  stream->open->timed_commands = stream->open->commands;
+  return lz_readings_append(stream->device, stream->readings, list, target);
+}
+
 tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block) {
   TN_TRY(make_room(stream));
   TN_TRY(tn_pool_take(&stream->device->staging, bytes, out_block));
@@ -224,7 +251,12 @@ static tn_status record(lz_stream *stream, lz_event **out_event) {
   lz_watches_prune(stream->device, &stream->watches);
   TN_TRY(lz_watches_merge(stream->device, &(*out_event)->watches, &stream->watches));
   TN_TRY(append_barrier(stream, (*out_event)->handle, NULL));
-  return submit(stream);
+  TN_TRY(submit(stream));
+  if (stream->readings) {
+    (*out_event)->readings = stream->readings;
+    stream->readings = NULL;
+  }
+  return TN_OK;
 }
 
 tn_status lz_record_event(const tn_backend_call *call, void **out_event) {

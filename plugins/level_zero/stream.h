@@ -18,5 +18,6 @@ void lz_destroy_stream(const tn_backend_call *call);
 tn_status lz_record_event(const tn_backend_call *call, void **out_event);
 tn_status lz_queue_wait(const tn_backend_call *call, void *event);
 tn_status lz_export_queue(const tn_backend_call *call, tn_native *native);
+tn_status lz_queue_timestamp(const tn_backend_call *call, uint64_t *target);
 
 #endif

@@ -18,7 +18,7 @@ else()
 endif()
 
 add_library(level_zero_driver MODULE
-  src/devices.c src/driver.c src/empty_tables.c src/events.c src/images.c src/lists.c
+  src/clock.c src/devices.c src/driver.c src/empty_tables.c src/events.c src/images.c src/lists.c
   src/memory.c src/modules.c src/objects.c src/opencl.c src/order.c src/queues.c)
 target_compile_definitions(level_zero_driver PRIVATE _GNU_SOURCE LLVM_SPIRV="${LLVM_SPIRV}")
 target_link_libraries(level_zero_driver PRIVATE OpenCL::OpenCL)

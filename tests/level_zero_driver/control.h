@@ -6,6 +6,8 @@
 
 // The status with which a process ends when the driver catches it breaking a rule.
 enum { DRIVER_FAULT_STATUS = 70 };
+// How many times as long as the others the kernel at `slow_at` takes.
+enum { DRIVER_SLOWDOWN = 10 };
 
 // X(name, variable, default). Each starts from that variable of the environment.
 #define DRIVER_SETTINGS(X)                                                                         \
@@ -17,6 +19,12 @@ enum { DRIVER_FAULT_STATUS = 70 };
   X(fail_at, "ZE_TEST_FAIL_AT", 0)                   /* the Nth next request finds no memory */    \
   X(lose_at, "ZE_TEST_LOSE_AT", 0)                   /* the Nth next kernel loses its device */    \
   X(lose_quietly, "ZE_TEST_LOSE_QUIETLY", 0)         /* waits then time out instead of failing */  \
+  X(clock_hz, "ZE_TEST_CLOCK_HZ", 19200000)          /* 0 for devices with no timestamps */        \
+  X(clock_bits, "ZE_TEST_CLOCK_BITS", 36)            /* timestampValidBits */                      \
+  X(clock_start, "ZE_TEST_CLOCK_START", 0)           /* in ticks */                                \
+  X(old_timer, "ZE_TEST_OLD_TIMER", 0)               /* timerResolution is always in ns */         \
+  X(kernel_ns, "ZE_TEST_KERNEL_NS", 0)               /* simulates time: see src/clock.c */         \
+  X(slow_at, "ZE_TEST_SLOW_AT", 0)                   /* the Nth next kernel takes longer */        \
   X(report, "ZE_TEST_REPORT", 0)                     /* prints the counters at exit */
 
 #define DRIVER_COUNTERS(X)                                                                         \
@@ -26,6 +34,7 @@ enum { DRIVER_FAULT_STATUS = 70 };
   X(download_bytes)                                                                                \
   X(device_copies)                                                                                 \
   X(launches)                                                                                      \
+  X(timestamps)                                                                                    \
   X(waits)       /* by the host */                                                                 \
   X(allocations) /* of device memory */                                                            \
   X(contexts)    /* created */                                                                     \

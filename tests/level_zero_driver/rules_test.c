@@ -52,6 +52,10 @@ static void barrier(void) {
   ZE(zeCommandListAppendBarrier(app.list, NULL, 0, NULL));
 }
 
+static void timestamp(uint64_t *target) {
+  ZE(zeCommandListAppendWriteGlobalTimestamp(app.list, target, NULL, 0, NULL));
+}
+
 // Runs a program in a process of its own, which the driver must end with that complaint.
 static void assert_caught(void (*program)(void), const char *complaint) {
   FILE *errors = tmpfile();
@@ -133,6 +137,20 @@ CATCHES(a_foreign_pointer_in_a_kernel, "memory that Level Zero did not allocate"
   twice(app.list, values, b, NULL);
 }
 
+CATCHES(a_timestamp_in_foreign_memory, "a timestamp goes to memory that Level Zero did not") {
+  static uint64_t counter;
+  timestamp(&counter);
+}
+
+CATCHES(a_timestamp_that_is_not_aligned, "not aligned to 8 bytes") {
+  timestamp((uint64_t *)(b + 1));
+}
+
+CATCHES(a_read_of_a_timestamp_with_no_barrier, "twice reads memory that a timestamp writes") {
+  timestamp((uint64_t *)b);
+  twice(app.list, b, c, NULL);
+}
+
 CATCHES(memory_of_another_context, "belongs to another context") {
   const application other = app_open(0);
   twice(app.list, a, app_allocate(&other, ZE_MEMORY_TYPE_DEVICE, BYTES), NULL);
@@ -176,6 +194,31 @@ Test(accepts, work_but_runs_it_only_when_something_waits) {
   }
   cr_assert_eq(shared[1], 4);
   ZE(zeMemFree(app.context, shared));
+}
+
+Test(accepts, timestamps_which_wait_for_work_only_after_a_barrier_and_wrap_around) {
+  const uint64_t mask = (UINT64_C(1) << driver()->clock_bits) - 1;
+  uint64_t *counters = app_allocate(&app, ZE_MEMORY_TYPE_HOST, 2 * sizeof *counters);
+  driver()->kernel_ns = 1000000000;
+  driver()->clock_start = mask;
+  twice(app.list, a, b, NULL);
+  timestamp(&counters[0]);
+  barrier();
+  timestamp(&counters[1]);
+  app_finish(&app);
+  cr_assert_eq(counters[0] & mask, mask);
+  cr_assert_eq(counters[1] & mask, driver()->clock_hz - 1);
+  cr_assert_neq(counters[0] & ~mask, counters[1] & ~mask);
+  ZE(zeMemFree(app.context, counters));
+}
+
+Test(accepts, either_stype_for_the_timers_resolution) {
+  ze_device_properties_t in_ns = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+  ze_device_properties_t in_hz = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2};
+  ZE(zeDeviceGetProperties(app.device, &in_ns));
+  ZE(zeDeviceGetProperties(app.device, &in_hz));
+  cr_assert_eq(in_ns.timerResolution, 52);
+  cr_assert_eq(in_hz.timerResolution, 19200000);
 }
 
 Test(accepts, only_what_the_validation_layer_lets_through) {

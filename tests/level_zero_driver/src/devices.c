@@ -68,7 +68,9 @@ static ze_result_t sub_devices(device *of, uint32_t *count, device **out) {
 }
 
 static ze_result_t properties(device *of, ze_device_properties_t *out) {
-  check_type(out, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+  if (out->stype != ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2) {
+    check_type(out, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
+  }
   *out = (ze_device_properties_t){.stype = out->stype,
                                   .pNext = out->pNext,
                                   .type = of->type,
@@ -79,6 +81,8 @@ static ze_result_t properties(device *of, ze_device_properties_t *out) {
                                   .numEUsPerSubslice = 8,
                                   .numSubslicesPerSlice = 2,
                                   .numSlices = 1,
+                                  .timerResolution = clock_resolution(out->stype),
+                                  .timestampValidBits = (uint32_t)control.clock_bits,
                                   .uuid = {{(uint8_t)(of - devices)}}};
   (void)snprintf(out->name, sizeof out->name, "%s", of->name);
   return ZE_RESULT_SUCCESS;

@@ -125,7 +125,16 @@ typedef struct kernel {
   argument arguments[MAX_ARGUMENTS];
 } kernel;
 
-typedef enum command_kind { BARRIER, WAIT, FENCE, RESET, COPY, FILL, LAUNCH } command_kind;
+typedef enum command_kind {
+  BARRIER,
+  WAIT,
+  FENCE,
+  RESET,
+  COPY,
+  FILL,
+  LAUNCH,
+  TIMESTAMP
+} command_kind;
 
 typedef struct command {
   command_kind kind;
@@ -141,6 +150,7 @@ typedef struct command {
   kernel *kernel;
   kernel *launch; // a copy of it, as it was when the command was appended
   size_t groups[3];
+  uint64_t simulated_ns;
   order host_knew; // at submission
   stamp stamp;
   struct command *next;
@@ -158,6 +168,8 @@ typedef struct queue {
   command *last;
   order before_next; // complete before any further command starts
   order all;         // complete once all that has run is
+  stamp last_work;   // the last kernel, copy or fill that has run
+  uint64_t last_work_began_ns;
 } queue;
 
 // The groups of queues. The first cannot run kernels, to catch those who assume that it can.
@@ -198,6 +210,16 @@ void memory_destroy(memory *destroyed);
 place memory_locate(const object *user, const device *on, const void *address, size_t size);
 void memory_access(place where, size_t size, bool writes, const char *by, stamp now,
                    const order *complete);
+
+// clock.c
+// The devices' time.
+uint64_t clock_ns(void);
+// What a kernel that is appended now will take of simulated time.
+uint64_t clock_next_kernel_ns(void);
+void clock_advance(uint64_t simulated_ns);
+// What a device writes as the timestamp of that time.
+uint64_t clock_counter(uint64_t ns);
+uint64_t clock_resolution(ze_structure_type_t asked_with);
 
 // lists.c
 void command_free(command *freed);

@@ -116,6 +116,19 @@ static ze_result_t fill(ze_command_list_handle_t to, void *target, const void *p
   return append(to, added, signal, wait_count, waits);
 }
 
+// Intel's older drivers give the GPU the address as it is, so it must be of an allocation.
+static ze_result_t timestamp(ze_command_list_handle_t to, uint64_t *target, EVENTS) {
+  LOCKED;
+  const command added = {.kind = TIMESTAMP, .target = locate(to, target, sizeof *target)};
+  if (!added.target.memory) {
+    fault("a timestamp goes to memory that Level Zero did not allocate");
+  }
+  if ((uintptr_t)target % sizeof *target != 0) {
+    fault("a timestamp goes to %p, which is not aligned to 8 bytes", (void *)target);
+  }
+  return append(to, added, signal, wait_count, waits);
+}
+
 // A copy from a region of an image to dense memory.
 static command from_image(ze_command_list_handle_t to, ze_image_handle_t handle,
                           const ze_image_region_t *given, const void *address) {
@@ -190,6 +203,7 @@ static ze_result_t launch(ze_command_list_handle_t to, ze_kernel_handle_t handle
   const command added = {.kind = LAUNCH,
                          .kernel = original,
                          .launch = &now,
+                         .simulated_ns = clock_next_kernel_ns(),
                          .groups = {groups->groupCountX, groups->groupCountY, groups->groupCountZ}};
   return append(to, added, signal, wait_count, waits);
 }
@@ -291,7 +305,7 @@ static ze_result_t execute(ze_command_queue_handle_t handle, uint32_t count,
     if (end->base.parent != &on->base) {
       fault("a fence is used with another queue than its own");
     }
-    queue_submit(on, &(command){.kind = FENCE, .signal = end});
+    queue_submit(on, &(command){.kind = FENCE, .signal = end, .simulated_ns = control.kernel_ns});
   }
   return on->synchronous ? queue_wait(on, UINT64_MAX) : ZE_RESULT_SUCCESS;
 }
@@ -309,4 +323,4 @@ TABLE(CommandList, command_list, .pfnCreate = create, .pfnCreateImmediate = crea
       .pfnAppendImageCopyToMemory = image_to_memory,
       .pfnAppendImageCopyFromMemory = image_from_memory, .pfnAppendSignalEvent = signal_event,
       .pfnAppendWaitOnEvents = wait_on, .pfnAppendEventReset = reset_event,
-      .pfnAppendLaunchKernel = launch)
+      .pfnAppendLaunchKernel = launch, .pfnAppendWriteGlobalTimestamp = timestamp)

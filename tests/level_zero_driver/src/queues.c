@@ -59,6 +59,7 @@ void queue_submit(queue *to, const command *original) {
   if (added->kind == COPY) {
     count_copy(added);
   }
+  control.counted.timestamps += added->kind == TIMESTAMP;
   if (added->launch) {
     control.counted.launches++;
     object_use(&added->kernel->base, added->stamp);
@@ -121,6 +122,14 @@ static void run_kernel(const command *launch, const order *complete) {
   opencl_run(launch->launch, launch->groups);
 }
 
+// With nothing to order it after the work before it, it is taken as that work begins.
+static void run_timestamp(const queue *on, const command *write) {
+  const bool is_ordered = order_has(&on->before_next, on->last_work);
+  const uint64_t counter = clock_counter(is_ordered ? clock_ns() : on->last_work_began_ns);
+  memory_access(write->target, sizeof counter, true, "a timestamp", write->stamp, &on->before_next);
+  memcpy(write->target.bytes, &counter, sizeof counter);
+}
+
 // Commands only start in order. One is after an earlier one's end only through a barrier that has
 // no events to wait for, through an event, or because the host had seen that end when it submitted.
 static void run(queue *on, const command *next) {
@@ -128,6 +137,11 @@ static void run(queue *on, const command *next) {
   for (size_t i = 0; i < next->wait_count; i++) {
     order_merge(&on->before_next, &next->waits[i]->implies);
   }
+  if (next->kind == COPY || next->kind == FILL || next->kind == LAUNCH) {
+    on->last_work = next->stamp;
+    on->last_work_began_ns = clock_ns();
+  }
+  clock_advance(next->simulated_ns);
   if (next->kind == BARRIER && next->wait_count == 0) {
     order_merge(&on->before_next, &on->all);
   } else if (next->kind == COPY) {
@@ -136,6 +150,8 @@ static void run(queue *on, const command *next) {
     run_fill(next, &on->before_next);
   } else if (next->kind == LAUNCH) {
     run_kernel(next, &on->before_next);
+  } else if (next->kind == TIMESTAMP) {
+    run_timestamp(on, next);
   }
   if (next->kind == BARRIER || next->kind == WAIT) {
     order_add(&on->before_next, next->stamp); // these end before the next command starts

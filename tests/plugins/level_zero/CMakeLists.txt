@@ -10,12 +10,16 @@ add_dependencies(level_zero_test_support tenon_plugin_level_zero tenon_plugin_re
 foreach(suite cache fusion interop kernels)
   tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support)
 endforeach()
-foreach(suite device faults)
+foreach(suite device faults timestamps)
   tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support
     LABELS threads)
 endforeach()
+tenon_add_test(level_zero_clock clock_test.c ${PROJECT_SOURCE_DIR}/plugins/level_zero/clock.c)
+target_include_directories(test_level_zero_clock PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 
 if(TARGET tenon_cli)
+  tenon_add_driver_suite(level_zero_profile profile_test.c LIBRARIES tenon_test_command)
+  add_dependencies(test_level_zero_profile tenon_plugin_level_zero)
   tenon_add_driver_test(level_zero_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
   tenon_add_driver_test(level_zero_command ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh)
   set(conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance_test.sh)
