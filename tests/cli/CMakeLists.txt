@@ -40,6 +40,13 @@ tenon_add_test(cli_workbench capture.c compare.c coverage.c LIBRARIES tenon_test
 add_dependencies(test_cli_workbench cli_bare_caller example_toy fixture_cli_pieces
   fixture_cli_slow_exp fixture_cli_suspect)
 
+tenon_add_test(cli_trace trace.c trace_import.c LIBRARIES tenon_test_command m LABELS threads)
+add_dependencies(test_cli_trace example_toy)
+if(TARGET tenon_plugin_onednn)
+  target_compile_definitions(test_cli_trace PRIVATE HAS_ONEDNN)
+  add_dependencies(test_cli_trace tenon_plugin_onednn)
+endif()
+
 tenon_add_script_test(examples_run ${PROJECT_SOURCE_DIR}/examples/run)
 set_tests_properties(examples_run PROPERTIES
   PASS_REGULAR_EXPRESSION "reference +triangle \\(100%\\) in [0-9]+ microseconds"

@@ -125,24 +125,43 @@ static void write_event(FILE *file, const char *before, char phase,
   write_string(file, "detail", event->detail, "}}");
 }
 
-static void write_on_track(FILE *file, const struct trace *trace, struct trace_event event) {
+// Readers parse microseconds as doubles. Counted from boot, those lose nanoseconds within two
+// months, and then neighbouring slices overlap. So the file's times count from its first event.
+static uint64_t find_origin(const struct trace *trace) {
+  uint64_t origin = UINT64_MAX;
+  for (size_t i = 0; i < trace->events.count; i++) {
+    if (trace->events.items[i].interval.start_ns < origin) {
+      origin = trace->events.items[i].interval.start_ns;
+    }
+  }
+  return origin;
+}
+
+static void write_slice(FILE *file, const char *before, uint64_t origin, struct trace_event event) {
+  event.interval.start_ns -= origin;
+  event.interval.end_ns -= origin;
+  write_event(file, before, 'X', &event);
+}
+
+static struct trace_event on_track(const struct trace *trace, struct trace_event event) {
   const uint64_t lead = (uint64_t)trace->tracks.items[event.track].lead_ns;
   event.category = "device";
   event.thread = FIRST_TRACK_ID + (int)event.track;
   event.interval.start_ns = event.interval.first->ns + lead;
   event.interval.end_ns = event.interval.last->ns + lead;
-  write_event(file, ",", 'X', &event);
+  return event;
 }
 
 static void write_events(FILE *file, const void *data) {
   const struct trace *trace = data;
+  const uint64_t origin = find_origin(trace);
   (void)fputs("{\"traceEvents\":[", file);
   for (size_t i = 0; i < trace->events.count; i++) {
     const struct trace_event *event = &trace->events.items[i];
-    write_event(file, i ? "," : "", 'X', event);
+    write_slice(file, i ? "," : "", origin, *event);
     if (interval_has_timestamps(&event->interval) &&
         trace->tracks.items[event->track].lead_ns != INT64_MIN) {
-      write_on_track(file, trace, *event);
+      write_slice(file, ",", origin, on_track(trace, *event));
     }
   }
   for (size_t i = 0; i < trace->tracks.count; i++) {
