@@ -1,5 +1,5 @@
 # Calls and runs as data. The command shares the excerpts; the capture itself is part of
-# libtenon-onnx.
+# libtenon-onnx, whose headers declare it.
 if(NOT TARGET Tenon::onnx)
   return()
 endif()
@@ -9,7 +9,4 @@ target_include_directories(tenon_excerpts PUBLIC .. PRIVATE ../include ../onnx/i
 target_link_libraries(tenon_excerpts PRIVATE tenon_common tenon_abi)
 
 target_sources(tenon_onnx PRIVATE capture.c identity.c $<TARGET_OBJECTS:tenon_excerpts>)
-target_include_directories(tenon_onnx
-  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-  PRIVATE ${PROJECT_SOURCE_DIR}/sdk/include)
-install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)
+target_include_directories(tenon_onnx PRIVATE ${PROJECT_SOURCE_DIR}/sdk/include)

@@ -74,6 +74,9 @@ Test(observers, pieces_name_the_op_that_they_are_part_of) {
   (void)observe(TN_OBSERVE_STEP, note_begin, note_end);
   (void)run_graph(graph, TENSORS(filled(2, 1)));
   cr_assert_str_eq(heard, "step Add of Sum()step Add of Sum()");
+  heard[0] = '\0';
+  (void)call_op("Sum", TENSORS(filled(2, 1), filled(2, 1), filled(2, 1)), NO_ATTRS);
+  cr_assert_str_eq(heard, "step Add of Sum()step Add of Sum()");
   tn_graph_release(graph);
 }
 

@@ -45,7 +45,7 @@ typedef struct tn_observation {
   int32_t node;        // the index of its node that this is, leads or is part of; or -1
   uint32_t node_count; // of a step: 1, or those of a region
   const char *name;    // of that node
-  const char *part_of; // that node's op, if this is a piece of it, or lies in its body
+  const char *part_of; // that node's op or the call's, if this is a piece of it or in its body
 
   // Null where one is absent, or only its shape is read. Read them in `begin`, since the work may
   // reuse their memory.

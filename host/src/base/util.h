@@ -36,7 +36,7 @@ static inline const char *or_empty(const char *text) {
 
 // The C library's follow the application's locale, in which "i" may not be the small "I".
 static inline char ascii_upper(char c) {
-  return c >= 'a' && c <= 'z' ? (char)(c - 'a' + 'A') : c;
+  return (char)(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
 }
 
 static inline bool starts_like(const char *text, const char *start) {

@@ -200,6 +200,10 @@ static tn_status observe_step(tn_context *context, struct binding *binding,
   describe_binding(&step, binding, inputs);
   const struct site *site = context->site;
   step.site = site && site->op == signature->op && site->nesting == context->nesting ? site : NULL;
+  const tn_observation *outer = context->workspace.observation;
+  if (site && outer && outer->kind == TN_OBSERVE_CALL) { // a single call's pieces have no node
+    step.observation.part_of = outer->op;
+  }
   flag_inputs(binding, inputs, outputs, flags);
   find_values(step.site, signature->output_count, values);
   step.observation.input_flags = flags;

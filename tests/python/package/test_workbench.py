@@ -29,11 +29,11 @@ def test_a_profile_has_kernels_and_transfers_by_the_devices_clock(toy):
 
 def test_a_profile_ends_with_its_block_even_after_an_exception():
     with pytest.raises(KeyError), tenon.profile() as first:
-        tenon.ops.Neg(X)
+        tenon.ops.Exp(X)
         raise KeyError
     with tenon.profile() as second:
         pass
-    assert [entry.op for entry in first.entries] == ["Neg"]
+    assert [entry.op for entry in first.entries] == ["Exp"]
     assert not second.entries
 
 
@@ -73,7 +73,7 @@ def test_a_failure_is_an_error_and_python_kernels_are_left_out_by_name(files):
     assert tenon.compare(files.model, [files.sample])["first_wrong"] is None
     with pytest.raises(tenon.Error, match="the input 'image' is missing"):
         tenon.compare(files.model)
-    with tenon.register_kernel("Sin", "reference", np.sin), pytest.warns(match="take part: Sin"):
+    with tenon.register_kernel("Sin", np.sin), pytest.warns(match="take part: Sin"):
         tenon.coverage(files.model)
 
 
