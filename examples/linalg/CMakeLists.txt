@@ -17,3 +17,4 @@ tenon_add_plugin(example_linalg linalg.c OUTPUT_NAME linalg)
 target_link_libraries(example_linalg PRIVATE PkgConfig::lapacke)
 set_target_properties(example_linalg PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/plugins)
+tenon_add_plugin_cases(example_linalg cases.c)

@@ -6,12 +6,13 @@ if(NOT jansson_FOUND OR NOT TARGET Tenon::onnx)
 endif()
 
 add_library(tenon_check STATIC
-  check.c message.c plan.c process.c
-  cases/array.c cases/case.c cases/elementwise.c cases/graphs.c cases/layers.c cases/movement.c
-  cases/recipes.c cases/reductions.c
-  judge/compare.c judge/device.c judge/direct.c judge/folder.c judge/generated.c
-  judge/inputs.c judge/leaks.c judge/memory.c judge/guarded.c judge/runner.c judge/session.c judge/shipping.c
-  judge/subject.c judge/threads.c judge/verdict.c)
+  check.c message.c plan.c process.c tested.c
+  cases/array.c cases/case.c cases/elementwise.c cases/graphs.c cases/hint.c cases/layers.c
+  cases/movement.c cases/recipes.c cases/reductions.c cases/schema.c cases/spoil.c cases/stretch.c
+  judge/blame.c judge/compare.c judge/copies.c judge/device.c judge/direct.c judge/folder.c
+  judge/generated.c judge/guarded.c judge/inputs.c judge/leaks.c judge/memory.c judge/offsets.c
+  judge/oracle.c judge/refusal.c judge/runner.c judge/serving.c judge/session.c judge/sharing.c
+  judge/shipping.c judge/signals.c judge/subject.c judge/threads.c judge/verdict.c)
 add_library(Tenon::check ALIAS tenon_check)
 target_include_directories(tenon_check PUBLIC include PRIVATE .)
 target_link_libraries(tenon_check PUBLIC Tenon::tenon

@@ -2,6 +2,7 @@
 // report.
 #include "plan.h"
 #include "process.h"
+#include "tested.h"
 #include <ctype.h>
 #include <fail.h>
 #include <stdio.h>
@@ -204,6 +205,9 @@ static tn_status record(check_run *r, const verdict *v, double seconds) {
   if (v->outcome == TN_CHECK_PASSED && v->dtype) {
     add_type(g, v->dtype);
   }
+  if (v->outcome == TN_CHECK_PASSED) {
+    tested_note(r->groups, r->group_count, &r->groups[at->group], v);
+  }
   return TN_OK;
 }
 
@@ -227,6 +231,9 @@ static tn_status run_cases(check_run *r) {
       const tn_check_result *result =
           counts ? &r->report->results[r->report->result_count - 1] : NULL;
       options->progress(result, r->next + 1, r->case_count, options->progress_data);
+    }
+    if (options->fails_fast && v.outcome == TN_CHECK_FAILED) {
+      break;
     }
   }
   return TN_OK;
@@ -260,13 +267,29 @@ static tn_status check_glibc_option(const char *version) {
   return tn_set_error(TN_INVALID_ARGUMENT, "'%s' is not a version of glibc, such as 2.31", version);
 }
 
+static tn_status conclude(check_run *r) {
+  const tn_check_options *options = r->session.options;
+  const char *problem = problem_of(r->report, options->only != NULL);
+  check_message untested = {{0}};
+  check_message whole = {{0}};
+  message_add(&whole, "%s", problem ? problem : "");
+  if (!options->only && !options->onnx_folder && r->report->counts[TN_CHECK_FAILED] == 0 &&
+      tested_find_missing(r->groups, r->group_count, &untested)) {
+    message_add(&whole, "%s%s", problem ? ", and " : "", untested.chars);
+  }
+  if (!whole.chars[0]) {
+    return TN_OK;
+  }
+  r->report->problem = strdup(whole.chars);
+  return r->report->problem ? TN_OK : out_of_memory();
+}
+
 static tn_status plan_and_run(check_run *r) {
   TN_TRY(check_glibc_option(r->session.options->glibc));
   TN_TRY(receive_plan(r));
   TN_TRY(select_cases(r));
   TN_TRY(run_cases(r));
-  r->report->problem = problem_of(r->report, r->session.options->only != NULL);
-  return TN_OK;
+  return conclude(r);
 }
 
 tn_status tn_check_run(const tn_check_options *options, tn_check_report **out_report) {
@@ -302,6 +325,7 @@ void tn_check_report_release(tn_check_report *report) {
     free(report->results[i].description);
     free(report->results[i].message);
   }
+  free(report->problem);
   free(report->results);
   free(report->groups);
   free(report);

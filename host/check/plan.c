@@ -1,5 +1,6 @@
 // Finds what is under test, and makes a group of cases for each kernel, pattern, folder and file.
 #include "plan.h"
+#include "cases/spoil.h"
 #include "judge/compare.h"
 #include <dirent.h>
 #include <errno.h>
@@ -14,7 +15,6 @@ enum {
   GRAPH_CASES = 24,
   NODE_CASES = 16,
   DECOMPOSITION_CASES = 32,
-  DEVICE_CASES = 4,
   MAX_PLUGINS = 32
 };
 
@@ -106,16 +106,72 @@ static const tn_op_info *find_op(const check_planner *p, const char *name) {
   return NULL;
 }
 
+static const tn_backend_info *find_backend(const check_planner *p, const char *name) {
+  for (size_t i = 0; i < tn_list_count(p->backends); i++) {
+    const tn_backend_info *backend = tn_list_at(p->backends, i);
+    if (strcmp(backend->name, name) == 0) {
+      return backend;
+    }
+  }
+  return NULL;
+}
+
 // Null unless the op is the standard one, and not another plugin's to which that has given way.
 static const recipe *recipe_for(const tn_op_info *op) {
   return op && strcmp(op->plugin, "reference") == 0 ? find_op_recipe(op->schema->name) : NULL;
 }
 
+// A backend in host memory with a kernel for the op, other than `besides`. The reference is first.
+static const char *find_peer(const check_planner *p, const char *op, const char *besides) {
+  const char *peer = "";
+  for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
+    const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+    if (strcmp(kernel->op, op) != 0 || kernel->dormant[0] || names(besides, kernel->backend)) {
+      continue;
+    }
+    const tn_backend_info *backend = find_backend(p, kernel->backend);
+    if (!backend->has_device && (!peer[0] || backend->traits & TN_BACKEND_TRAIT_ORACLE)) {
+      peer = kernel->backend;
+    }
+  }
+  return peer;
+}
+
+// An op without a recipe is judged by another of its own implementations.
+static void choose_judge(const check_planner *p, const tn_op_info *op, group *g) {
+  const bool is_pieces = g->summary.kind == TN_CHECK_DECOMPOSITION;
+  const char *obstacle = schema_obstacle(op->schema);
+  g->is_from_schema = true;
+  g->pieces_may_judge = !is_pieces && op->flags & TN_OP_INFO_DECOMPOSES;
+  SET(g->peer, "%s", find_peer(p, op->schema->name, is_pieces ? "" : g->backend));
+  if (!obstacle && !g->peer[0] && !g->pieces_may_judge) {
+    obstacle = "it has no decomposition, and no other kernel in host memory";
+  }
+  if (obstacle) {
+    SET(g->obstacle, "only cases in %s.cases/ test it: %s", g->plugin, obstacle);
+  }
+}
+
+// Decides what the cases of a group for one op are, and how many.
+static void choose_cases(const check_planner *p, const tn_op_info *op, const tn_dtype *of_kernel,
+                         uint32_t ordinary, group *g) {
+  const recipe *standard = recipe_for(op);
+  const recipe r = standard ? *standard : schema_recipe(op->schema);
+  choose_types(op->schema, of_kernel, g);
+  if (!standard) {
+    choose_judge(p, op, g);
+  }
+  set_tolerance(g, r.precision);
+  g->mix = (case_mix){ordinary, stretch_count(r.ways, g->summary.kind != TN_CHECK_KERNEL),
+                      standard ? spoiled_count(r.name, g->types) : 0};
+  g->count = g->obstacle[0] ? 1 : cases_or(p, mix_total(g->mix));
+}
+
 static void add_kernel(const check_planner *p, const group *base, const tn_kernel_info *kernel,
                        uint32_t namesakes) {
-  const tn_op_info *op = find_op(p, kernel->op);
-  const recipe *r = recipe_for(op);
-  group g = new_group(base, TN_CHECK_KERNEL, "", kernel->op, cases_or(p, KERNEL_CASES));
+  const char *chosen = p->s->options->backend;
+  group g = new_group(base, TN_CHECK_KERNEL, "", kernel->op, 1);
+  g.must_be_tested = p->plugin_count > 0 && (!chosen || names(chosen, kernel->backend));
   SET(g.plugin, "%s", kernel->plugin);
   SET(g.kernel, "%s", kernel->name);
   SET(g.summary.outdated, "%s", kernel->outdated);
@@ -125,13 +181,9 @@ static void add_kernel(const check_planner *p, const group *base, const tn_kerne
   }
   if (kernel->dormant[0]) {
     SET(g.obstacle, "the kernel is dormant: %s", kernel->dormant);
-  } else if (!r) {
-    SET(g.obstacle, "not a standard op, so only cases in %s.cases/ test it", kernel->plugin);
   } else {
-    choose_types(op->schema, kernel->types, &g);
-    set_tolerance(&g, r->precision);
+    choose_cases(p, find_op(p, kernel->op), kernel->types, KERNEL_CASES, &g);
   }
-  g.count = g.obstacle[0] ? 1 : g.count;
   p->add(&g, p->data);
 }
 
@@ -148,14 +200,20 @@ static void add_kernels(const check_planner *p, const group *base) {
   }
 }
 
+static bool writes_an_input(const tn_op_def *op) {
+  for (uint32_t i = 0; i < op->input_count; i++) {
+    if (TN_ARRAY_AT(tn_port, op->inputs, i)->flags & TN_PORT_WRITE) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static void add_op(const check_planner *p, const group *base, tn_check_kind kind,
                    const char *prefix, const tn_op_info *op) {
-  const recipe *r = recipe_for(op);
-  if (r) {
-    group g = new_group(base, kind, prefix, op->schema->name,
-                        cases_or(p, kind == TN_CHECK_NODE ? NODE_CASES : DECOMPOSITION_CASES));
-    choose_types(op->schema, NULL, &g);
-    set_tolerance(&g, r->precision);
+  group g = new_group(base, kind, prefix, op->schema->name, 0);
+  choose_cases(p, op, NULL, kind == TN_CHECK_NODE ? NODE_CASES : DECOMPOSITION_CASES, &g);
+  if (!g.obstacle[0] && !writes_an_input(op->schema)) {
     p->add(&g, p->data);
   }
 }
@@ -163,6 +221,7 @@ static void add_op(const check_planner *p, const group *base, tn_check_kind kind
 static void add_graphs(const check_planner *p, const group *base) {
   for (const recipe *r = graph_recipes; r->name; r++) {
     group g = new_group(base, TN_CHECK_GRAPH, "graph/", r->name, cases_or(p, GRAPH_CASES));
+    g.mix.ordinary = GRAPH_CASES;
     set_tolerance(&g, r->precision);
     p->add(&g, p->data);
   }
@@ -176,7 +235,8 @@ static void add_decompositions(const check_planner *p, group base, const tn_back
   base.as_pieces = backend->traits & TN_BACKEND_TRAIT_ORACLE;
   for (size_t i = 0; i < tn_list_count(p->ops); i++) {
     const tn_op_info *op = tn_list_at(p->ops, i);
-    if (op->flags & TN_OP_INFO_DECOMPOSES) {
+    if (op->flags & TN_OP_INFO_DECOMPOSES &&
+        (is_under_test(p, backend->plugin) || is_under_test(p, op->plugin))) {
       add_op(p, &base, TN_CHECK_DECOMPOSITION, "pieces/", op);
     }
   }
@@ -289,8 +349,8 @@ static tn_status add_backend(const check_planner *p, const tn_backend_info *back
   }
   const bool own = is_under_test(p, backend->plugin);
   if (own && backend->has_device) {
-    for (const char *const *part = device_parts; *part; part++) {
-      const group g = new_group(&base, TN_CHECK_DEVICE, "device/", *part, DEVICE_CASES);
+    for (const device_part *part = device_parts; part->name; part++) {
+      const group g = new_group(&base, TN_CHECK_DEVICE, "device/", part->name, part->cases);
       p->add(&g, p->data);
     }
   }
@@ -298,9 +358,7 @@ static tn_status add_backend(const check_planner *p, const tn_backend_info *back
   if (own && backend->has_claim_hook) {
     add_graphs(p, &base);
   }
-  if (own) {
-    add_decompositions(p, base, backend);
-  }
+  add_decompositions(p, base, backend);
   const group g = new_group(&base, TN_CHECK_LIFECYCLE, "", "start_and_stop", 1);
   p->add(&g, p->data);
   return TN_OK;
@@ -329,25 +387,44 @@ static tn_status add_backends(const check_planner *p) {
   return TN_OK;
 }
 
-static bool backend_exists(const check_planner *p, const char *name) {
-  for (size_t i = 0; i < tn_list_count(p->backends); i++) {
-    if (strcmp(((const tn_backend_info *)tn_list_at(p->backends, i))->name, name) == 0) {
+// A kernel whose backend is absent, or misspelt, would otherwise go unmentioned.
+static void add_orphans(const check_planner *p) {
+  if (p->plugin_count > 0) {
+    for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
+      const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+      if (is_under_test(p, kernel->plugin) && !find_backend(p, kernel->backend)) {
+        group base = {0};
+        SET(base.backend, "%s", kernel->backend);
+        add_kernel(p, &base, kernel, 0);
+      }
+    }
+  }
+}
+
+static bool has_kernel_elsewhere(const check_planner *p, const char *op, const char *backend) {
+  for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
+    const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
+    if (strcmp(kernel->op, op) == 0 && !names(backend, kernel->backend)) {
       return true;
     }
   }
   return false;
 }
 
-// A kernel whose backend is absent, or misspelt, would otherwise go unmentioned.
-static void add_orphans(const check_planner *p) {
-  if (p->plugin_count > 0) {
-    for (size_t i = 0; i < tn_list_count(p->kernels); i++) {
-      const tn_kernel_info *kernel = tn_list_at(p->kernels, i);
-      if (is_under_test(p, kernel->plugin) && !backend_exists(p, kernel->backend)) {
-        group base = {0};
-        SET(base.backend, "%s", kernel->backend);
-        add_kernel(p, &base, kernel, 0);
-      }
+// Each op that a plugin defines gets a group without cases, for which some other must answer.
+static void add_definitions(const check_planner *p) {
+  const char *chosen = p->s->options->backend;
+  if (p->plugin_count == 0) {
+    return;
+  }
+  for (size_t i = 0; i < tn_list_count(p->ops); i++) {
+    const tn_op_info *op = tn_list_at(p->ops, i);
+    const char *name = op->schema->name;
+    if (is_under_test(p, op->plugin) && !(chosen && has_kernel_elsewhere(p, name, chosen))) {
+      group base = {.must_be_tested = true};
+      SET(base.plugin, "%s", op->plugin);
+      const group g = new_group(&base, TN_CHECK_KERNEL, "", name, 0);
+      p->add(&g, p->data);
     }
   }
 }
@@ -393,5 +470,6 @@ tn_status plan_groups(session *s, void (*add)(const group *g, void *data), void 
   set_stage(s, "starting the backend");
   TN_TRY(add_backends(&p));
   add_orphans(&p);
+  add_definitions(&p);
   return TN_OK;
 }

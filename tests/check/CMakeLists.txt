@@ -2,7 +2,8 @@ if(NOT TARGET tenon_cli)
   return()
 endif()
 
-tenon_add_test(check folders_test.c kit_test.c mistakes_test.c LIBRARIES tenon_test_command)
+tenon_add_test(check card_test.c folders_test.c kit_test.c mistakes_test.c
+  LIBRARIES tenon_test_command)
 tenon_add_test(check_backends backends_test.c LIBRARIES tenon_test_command)
 tenon_add_fixture(check_own_op own_op.c)
 tenon_add_fixture(check_only_pieces own_op.c DEFINITIONS FACTOR=2 KERNEL_COUNT=0)
@@ -30,7 +31,14 @@ add_broken_plugins(broken_fusion.c sound_fusion drops_the_relu forgets_an_inner_
 add_broken_plugins(broken_device.c
   sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input)
 add_broken_plugins("card_device.c;card_kernels.c;card_ops.c"
-  sound_card changes_an_operand writes_the_wrong_sum)
+  sound_card upload_ignores_the_offset download_ignores_the_offset download_rounds_up
+  copy_ignores_the_source_offset copy_ignores_the_target_offset copy_ignores_the_source_strides
+  copy_ignores_the_target_strides import_adds_the_offset export_replaces_the_offset
+  export_forgets_its_own_offset wrong_beyond_m wrong_beyond_k wrong_beyond_n wrong_beyond_batch
+  wrong_when_all_are_large clamps_indices trusts_indices narrows_indices changes_an_operand
+  kernel_ignores_the_factor kernel_differs_from_pieces pieces_differ_from_kernel
+  writes_the_wrong_sum misreads_hinted_indices has_a_bad_hint has_an_untested_op
+  has_a_kernel_that_always_declines)
 
 # Three files that work, but should not be shipped.
 target_compile_definitions(fixture_check_exports_a_helper PRIVATE STRAY=stray_helper)

@@ -34,6 +34,14 @@ Test(reference, keeps_the_kernel_contract_on_every_generated_case) {
   cr_assert_eq(number_of(report, "skipped"), 0);
 }
 
+// A decomposition may work in slices, and must refuse what its op does.
+Test(reference, its_decompositions_pass_the_long_cases_and_refuse_bad_indices) {
+  const json_t *report = tenon_json("check --backend reference --case pieces");
+  const json_t *last = item_with(report, "cases", "name", "reference/pieces/GatherElements/48");
+  assert_contains(text_of(last, "description"), "with the index");
+  cr_assert_eq(number_of(report, "skipped"), 0);
+}
+
 Test(reference, every_decomposition_ends_in_the_core_ops) {
   const json_t *report =
       tenon_json("check --case pieces --case-count 8 --plugin '" FIXTURE("core") "'");

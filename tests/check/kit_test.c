@@ -11,8 +11,9 @@ Test(kit, declined_cases_are_skipped_and_a_run_of_them_fails) {
   assert_says("not today");
   cr_assert_eq(count_of("passed"), 0);
   cr_assert_eq(count_of("failed"), 0);
-  cr_assert_eq(count_of("skipped"), 64);
-  assert_contains(read_file("r.xml", NULL), "<failure message=\"nothing passed\"");
+  cr_assert_eq(count_of("skipped"), 64 + 13);
+  assert_contains(read_file("r.xml", NULL),
+                  "<failure message=\"nothing passed, and nothing tested LeakyRelu");
 }
 
 Test(kit, a_declared_tolerance_is_allowed_and_shown) {
@@ -110,7 +111,7 @@ Test(kit, an_op_with_only_a_decomposition_is_tested_by_its_cases) {
 Test(kit, a_wrong_decomposition_fails_though_the_kernel_is_right) {
   cr_assert_eq(shell("cp '%s' libown.so", FIXTURE("check_wrong_pieces")), 0);
   ship_case("right", 6);
-  tenon(1, "check --plugin libown.so");
+  tenon(1, "check --plugin libown.so --case right");
   assert_says(
       "reference/pieces/right: test_data_set_0, output 0: element [0] is 9, but should be 6");
   assert_says("1 passed, 1 failed");

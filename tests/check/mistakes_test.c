@@ -12,7 +12,7 @@ TestSuite(catches, .init = enter_scratch, .fini = leave_command);
 
 Test(passes, the_sound_kernel) {
   tenon(0, PLUGIN("sound") " --json");
-  cr_assert_eq(count_of("passed"), 64);
+  cr_assert_eq(count_of("passed"), 64 + 13); // the ordinary cases, and the long ones
 }
 
 Test(passes, a_kernel_whose_freed_blocks_fill_mallocs_cache) {

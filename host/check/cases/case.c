@@ -1,5 +1,5 @@
 // Draws the parts of a case from a seeded sequence, and describes the result.
-#include "cases/case.h"
+#include "cases/stretch.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +23,9 @@ bool one_in(test_case *c, int64_t n) {
 }
 
 int64_t draw_size(test_case *c) {
+  if (is_long(c)) {
+    return c->stretch.is_plain ? 16 : PICK(c, int64_t, 2, 3, 4, 5, 8, 9, 17);
+  }
   if (c->style == STYLE_SCALAR || c->style == STYLE_TINY) {
     return c->style == STYLE_TINY ? draw(c, 2, 4) : 1;
   }
@@ -30,7 +33,17 @@ int64_t draw_size(test_case *c) {
                      : PICK(c, int64_t, 1, 2, 3, 4, 5, 7, 8, 9, 13, 17);
 }
 
+static shape draw_stretched(test_case *c, uint32_t least_rank, uint32_t most_rank) {
+  const int64_t least = least_rank > 2 ? least_rank : 2;
+  const int64_t rank = c->stretch.is_plain ? least : draw(c, least, most_rank > 2 ? 3 : 2);
+  const int64_t axis = c->stretch.way % 2 == 0 ? rank - 1 : draw(c, 0, rank - 2);
+  return draw_long_shape(c, (uint32_t)rank, (uint32_t)axis);
+}
+
 shape draw_shape(test_case *c, uint32_t least_rank, uint32_t most_rank) {
+  if (is_long(c) && c->stretch.way < ALONG_AND_ACROSS) {
+    return draw_stretched(c, least_rank, most_rank);
+  }
   shape s = {.rank = least_rank};
   if (c->style != STYLE_SCALAR) {
     const uint32_t wanted = is_large(c) && most_rank > 1 ? 2 : 1;
@@ -51,6 +64,9 @@ shape draw_shape(test_case *c, uint32_t least_rank, uint32_t most_rank) {
 }
 
 shape draw_narrower(test_case *c, shape full) {
+  if (c->stretch.is_plain) {
+    return full;
+  }
   const uint32_t dropped = one_in(c, 2) ? (uint32_t)draw(c, 0, full.rank) : 0;
   shape s = {.rank = full.rank - dropped};
   for (uint32_t axis = 0; axis < s.rank; axis++) {
@@ -80,6 +96,7 @@ static int add_value(test_case *c, tn_dtype dtype, shape of) {
 int add_data(test_case *c, tn_dtype dtype, shape of, range values) {
   const int added = add_value(c, dtype, of);
   case_value *value = &c->values[added];
+  const uint64_t start = c->random;
   for (int64_t i = 0, count = shape_count(&of); i < count; i++) {
     double x = values.low + (double)(draw_bits(c) >> 11) * 0x1p-53 * (values.high - values.low);
     x = values.step != 0 ? round(x / values.step) * values.step : x;
@@ -88,6 +105,9 @@ int add_data(test_case *c, tn_dtype dtype, shape of, range values) {
       x = round(is_signed(dtype) ? x : fabs(x));
     }
     array_set(&value->array, i, x);
+  }
+  if (is_long(c)) { // so that at another length it is otherwise the same case
+    c->random = ~start * 0xd1342543de82ef95U;
   }
   if (c->strided) {
     const bool first = added == 0;
@@ -171,7 +191,7 @@ void set_output_count(test_case *c, uint32_t count) {
   c->value_count = (uint32_t)node->first_output + count;
 }
 
-static void set_attr(test_case *c, case_attr attr) {
+void set_attr(test_case *c, case_attr attr) {
   case_node *node = &c->nodes[c->node_count - 1];
   node->attrs[node->attr_count++] = attr;
 }
@@ -248,6 +268,10 @@ static void describe_attr(const case_attr *attr, check_message *out) {
     message_add(out, "%g", attr->f);
   } else if (attr->type == TN_ATTR_INTS) {
     message_add_list(out, attr->ints, attr->count);
+  } else if (attr->type == TN_ATTR_FLOATS) {
+    for (int64_t i = 0; i < attr->count; i++) {
+      message_add(out, "%s%g", i > 0 ? "," : "", attr->floats[i]);
+    }
   } else {
     message_add(out, "%s", attr->s ? attr->s : "tensor");
   }

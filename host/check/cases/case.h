@@ -4,7 +4,14 @@
 
 #include "cases/array.h"
 
-enum { MAX_VALUES = 96, MAX_NODES = 40, MAX_PORTS = 6, MAX_ATTRS = 10, MAX_LIST = 12, ABSENT = -1 };
+enum {
+  MAX_VALUES = 96,
+  MAX_NODES = 40,
+  MAX_PORTS = 10,
+  MAX_ATTRS = 12,
+  MAX_LIST = 12,
+  ABSENT = -1
+};
 
 // Cases take these in turn.
 typedef enum style {
@@ -16,7 +23,8 @@ typedef enum style {
   STYLE_SCALAR,  // the lowest rank, and sizes of 1
   STYLE_EMPTY,
   STYLE_MIXED, // large, strided, and aligned only to the element's size
-  STYLES
+  STYLES,
+  STYLE_LONG = STYLES // takes no turn: see stretch.h
 } style;
 
 typedef enum layout { DENSE, TRANSPOSED, GAPS, REVERSED, REPEATED, LAYOUTS } layout;
@@ -47,12 +55,14 @@ typedef struct case_value {
   layout layout;
   bool constant; // frozen
   bool fixed;    // a parameter, such as a list of axes: the same in every run
+  bool written;  // the op updates it, so it is among the results
 } case_value;
 
 typedef struct case_attr {
   const char *name;
   uint32_t type;
   int64_t ints[MAX_LIST]; // also an integer, or the value that holds a tensor
+  double floats[MAX_LIST];
   int64_t count;
   double f;
   const char *s;
@@ -68,6 +78,17 @@ typedef struct case_node {
   case_attr attrs[MAX_ATTRS];
 } case_node;
 
+// What is large in a long case.
+typedef struct stretch {
+  int64_t size;
+  uint32_t way;  // which of the recipe's dimensions has that size
+  uint32_t tier; // a recipe may vary by it what must not be left to chance
+  uint32_t axis; // that draw_shape made long
+  bool is_broad; // several dimensions are large at once, and none is very long
+  bool is_plain; // an earlier draw was declined, so this one keeps to what all kernels take
+  char name[48]; // of the dimension
+} stretch;
+
 // A generated case: a small graph of nodes, and the values that it reads. It is drawn from a seed
 // alone, so any process makes the same one, and it belongs to no runtime.
 typedef struct test_case {
@@ -77,6 +98,10 @@ typedef struct test_case {
   unsigned specials;
   bool strided;
   bool dynamic; // the outputs' sizes depend on the data
+  stretch stretch;
+  const tn_op_def *schema;     // of an op that has no recipe
+  bool guesses_shapes;         // for such an op: its inputs may differ in shape
+  char choices[MAX_ATTRS][64]; // the values of its string attributes
   uint64_t random;
   case_value values[MAX_VALUES];
   case_node nodes[MAX_NODES];
@@ -126,6 +151,7 @@ int add_node(test_case *c, const char *op, const int *inputs, uint32_t input_cou
 
 // These change the last node.
 void set_output_count(test_case *c, uint32_t count);
+void set_attr(test_case *c, case_attr attr);
 void set_int(test_case *c, const char *name, int64_t value);
 void set_float(test_case *c, const char *name, double value);
 void set_string(test_case *c, const char *name, const char *value);

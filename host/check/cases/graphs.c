@@ -366,16 +366,16 @@ static void elementwise_chain(test_case *c) {
 }
 
 const recipe graph_recipes[] = {
-    {"conv_chain", conv_chain, FUSED, 0},
-    {"residual_block", residual_block, FUSED, 0},
-    {"overflowed_conv", overflowed_conv, FUSED, 0},
-    {"feed_forward", feed_forward, FUSED, 0},
-    {"wide_dense", wide_dense, FUSED, 0},
-    {"residual_norm", residual_norm, FUSED, 0},
-    {"attention", attention, FUSED, 0},
-    {"masked_attention", masked_attention, FUSED, 0},
-    {"quantized_dense", quantized_dense, FUSED, 0},
-    {"quantized_conv", quantized_conv, FUSED, 0},
-    {"elementwise_chain", elementwise_chain, FUSED, 0},
+    {"conv_chain", conv_chain, FUSED, 0, 0},
+    {"residual_block", residual_block, FUSED, 0, 0},
+    {"overflowed_conv", overflowed_conv, FUSED, 0, 0},
+    {"feed_forward", feed_forward, FUSED, 0, 0},
+    {"wide_dense", wide_dense, FUSED, 0, 0},
+    {"residual_norm", residual_norm, FUSED, 0, 0},
+    {"attention", attention, FUSED, 0, 0},
+    {"masked_attention", masked_attention, FUSED, 0, 0},
+    {"quantized_dense", quantized_dense, FUSED, 0, 0},
+    {"quantized_conv", quantized_conv, FUSED, 0, 0},
+    {"elementwise_chain", elementwise_chain, FUSED, 0, 0},
     {0},
 };

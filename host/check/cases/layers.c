@@ -1,8 +1,42 @@
 // Cases for matrix products, convolutions, pooling and Resize.
 #include "cases/recipes.h"
 
+// The ways in which a product is long, and those of an op on images.
+enum { COLUMNS, ROWS, DEPTH, MATRICES };
+enum { WIDTH, HEIGHT, CHANNELS, IMAGES, FILTERS };
+
+static bool is_long_in(const test_case *c, uint32_t way) {
+  return is_long(c) && !c->stretch.is_broad && c->stretch.way == way;
+}
+
+// The short sizes fill a tile in some tiers, and are a decoder's single row in others.
+static shape draw_long_product(test_case *c) {
+  if (c->stretch.is_broad && c->stretch.tier > 0 && !c->stretch.is_plain) {
+    return SHAPE(197, 384, 260); // about a layer of a vision transformer
+  }
+  const bool fills_a_tile = c->stretch.tier < 2 && c->stretch.way != MATRICES;
+  shape sizes = {.rank = 3};
+  for (uint32_t i = 0; i < 3; i++) {
+    sizes.sizes[i] = fills_a_tile ? PICK(c, int64_t, 16, 17, 24) : PICK(c, int64_t, 1, 2, 3, 5, 8);
+    sizes.sizes[i] = c->stretch.is_plain ? 16 : sizes.sizes[i];
+    sizes.sizes[i] = is_vast(c) ? 2 : sizes.sizes[i];
+    sizes.sizes[i] = c->stretch.is_broad ? broad_size(c) : sizes.sizes[i];
+  }
+  if (is_long_in(c, ROWS)) {
+    sizes.sizes[0] = long_size(c, "M");
+  } else if (is_long_in(c, DEPTH)) {
+    sizes.sizes[1] = long_size(c, "K");
+  } else if (is_long_in(c, COLUMNS)) {
+    sizes.sizes[2] = long_size(c, "N");
+  }
+  return sizes;
+}
+
 // Rows, the inner size and columns.
 static shape draw_product(test_case *c) {
+  if (is_long(c)) {
+    return draw_long_product(c);
+  }
   shape sizes = {.rank = 3};
   for (uint32_t i = 0; i < 3; i++) {
     sizes.sizes[i] = draw_size(c);
@@ -19,7 +53,23 @@ static shape with_matrix(shape batch, int64_t rows, int64_t columns) {
   return batch;
 }
 
+// A product by one matrix and a batch of products are often different code, so each gets its tiers.
+static void draw_long_operands(test_case *c, shape *a, shape *b) {
+  const shape sizes = draw_product(c);
+  const bool is_batched = c->stretch.tier % 2 == 0 && !c->stretch.is_plain && !c->stretch.is_broad;
+  shape batch = is_batched ? SHAPE(2) : SCALAR;
+  if (is_long_in(c, MATRICES)) {
+    batch = SHAPE(long_size(c, "the batch"));
+  }
+  *a = with_matrix(batch, sizes.sizes[0], sizes.sizes[1]);
+  *b = with_matrix(is_batched ? batch : SCALAR, sizes.sizes[1], sizes.sizes[2]);
+}
+
 static void draw_operands(test_case *c, shape *a, shape *b) {
+  if (is_long(c)) {
+    draw_long_operands(c, a, b);
+    return;
+  }
   const shape sizes = draw_product(c);
   shape batch = {.rank = (uint32_t)draw(c, 0, 2)};
   for (uint32_t axis = 0; axis < batch.rank; axis++) {
@@ -59,8 +109,8 @@ static void gemm(test_case *c) {
   const int64_t n = sizes.sizes[2];
   const bool turn_a = one_in(c, 3);
   const bool turn_b = one_in(c, 2);
-  const shape batch = one_in(c, 8) ? SHAPE(2) : SCALAR;
-  const bool is_vector = one_in(c, 12); // which transA leaves alone
+  const shape batch = !is_long(c) && one_in(c, 8) ? SHAPE(2) : SCALAR;
+  const bool is_vector = !is_long(c) && one_in(c, 12); // which transA leaves alone
   const shape left = with_matrix(batch, turn_a ? k : m, turn_a ? m : k);
   const int a = add_input(c, is_vector ? SHAPE(k) : left, ANY);
   const int b = add_weights(c, c->dtype, turn_b ? SHAPE(n, k) : SHAPE(k, n), ANY);
@@ -84,9 +134,48 @@ typedef struct window {
   const char *auto_pad;
 } window;
 
+// The first broad case has a large picture, and the second has many channels.
+static bool has_many_channels(const test_case *c) {
+  return is_long_in(c, CHANNELS) || (c->stretch.is_broad && c->stretch.tier > 0);
+}
+
+static int64_t draw_channel_count(test_case *c) {
+  if (!is_long(c)) {
+    return draw_size(c);
+  }
+  if (has_many_channels(c)) {
+    limit_length(c, 2049);
+    return long_size(c, "the number of channels");
+  }
+  return is_vast(c) ? 1 : draw(c, 2, 3);
+}
+
+// Gives [N, C, ...] its long batch, height or width.
+static void stretch_images(test_case *c, shape *images) {
+  int64_t *width = &images->sizes[images->rank - 1];
+  if (!is_long(c)) {
+    return;
+  }
+  images->sizes[0] = 1;
+  if (is_long_in(c, IMAGES)) {
+    limit_length(c, 1025);
+    images->sizes[0] = long_size(c, "the batch");
+  } else if (is_long_in(c, HEIGHT)) {
+    images->sizes[2] = long_size(c, "the height");
+  } else if (is_long_in(c, WIDTH)) {
+    *width = long_size(c, "the width");
+  } else if (c->stretch.is_broad && !has_many_channels(c)) {
+    images->sizes[2] = broad_size(c);
+    *width = long_size(c, "the width");
+  }
+}
+
 // Every window covers at least one element of the input.
 static window draw_window(test_case *c, int64_t channels) {
   window w = {.rank = PICK(c, uint32_t, 1, 2, 2, 2, 2, 3)};
+  if (is_long(c)) {
+    w.rank = is_vast(c) ? 1 : 2;
+  }
   w.input = (shape){w.rank + 2, {c->style == STYLE_EMPTY ? 0 : draw(c, 1, 2), channels}};
   if (one_in(c, 4)) {
     w.auto_pad = PICK(c, char *const, "SAME_UPPER", "SAME_LOWER", "VALID");
@@ -116,12 +205,41 @@ static void set_window(test_case *c, const window *w) {
   }
 }
 
-static window convolution(test_case *c, bool transposed) {
+typedef struct filter_bank {
+  int64_t groups;
+  int64_t channels; // of each group
+  int64_t filters;
+} filter_bank;
+
+static filter_bank draw_long_filter_bank(test_case *c) {
+  filter_bank bank = {1, draw_channel_count(c), 2};
+  if (is_long_in(c, FILTERS)) {
+    limit_length(c, 2049);
+    bank.filters = long_size(c, "the number of filters");
+  } else if (is_long_in(c, CHANNELS) && c->stretch.tier % 2 == 1 && !c->stretch.is_plain) {
+    bank = (filter_bank){bank.channels, 1, 1};
+  } else if (c->stretch.is_broad && has_many_channels(c)) {
+    bank.filters = broad_size(c);
+  }
+  return bank;
+}
+
+static filter_bank draw_filter_bank(test_case *c) {
+  if (is_long(c)) {
+    return draw_long_filter_bank(c);
+  }
   const bool depthwise = one_in(c, 6);
   const int64_t groups = depthwise ? draw_size(c) : PICK(c, int64_t, 1, 1, 1, 2, 3);
   const int64_t shrink = is_large(c) ? 1 + groups : 1;
   const int64_t channels = depthwise ? 1 : draw_size(c) / shrink;
-  const int64_t filters = depthwise ? draw(c, 1, 2) : draw_size(c) / shrink;
+  return (filter_bank){groups, channels, depthwise ? draw(c, 1, 2) : draw_size(c) / shrink};
+}
+
+static window convolution(test_case *c, bool transposed) {
+  const filter_bank bank = draw_filter_bank(c);
+  const int64_t groups = bank.groups;
+  const int64_t channels = bank.channels;
+  const int64_t filters = bank.filters;
   window w = draw_window(c, channels * groups);
   shape kernel = transposed ? SHAPE(channels * groups, filters) : SHAPE(filters * groups, channels);
   for (uint32_t axis = 0; axis < w.rank; axis++) {
@@ -131,6 +249,7 @@ static window convolution(test_case *c, bool transposed) {
       w.strides[axis] = w.auto_pad && w.strides[axis] > w.kernel[axis] ? 1 : w.strides[axis];
     }
   }
+  stretch_images(c, &w.input);
   const int x = add_input(c, w.input, ANY);
   const int weights = add_weights(c, c->dtype, kernel, (range){-1, 1, 0});
   NODE(c, c->op, x, weights,
@@ -163,7 +282,8 @@ static void conv_transpose(test_case *c) {
 }
 
 static void pool(test_case *c, range values) {
-  const window w = draw_window(c, draw_size(c));
+  window w = draw_window(c, draw_channel_count(c));
+  stretch_images(c, &w.input);
   NODE(c, c->op, add_input(c, w.input, values));
   set_ints(c, "kernel_shape", w.kernel, w.rank);
   set_window(c, &w);
@@ -207,19 +327,25 @@ static void set_sampling(test_case *c, bool nearest) {
 }
 
 // Nearest sampling scales by powers of two, so that no rounding decides which element is nearest.
+// Far along an axis, a coordinate in float32 is too coarse for any other sampling to be judged.
 static void resize(test_case *c) {
-  const bool nearest = c->dtype == TN_BOOL || one_in(c, 2);
+  const bool is_far = is_long(c) && c->stretch.way <= HEIGHT && !has_many_channels(c);
+  const bool nearest = c->dtype == TN_BOOL || is_far || one_in(c, 2);
   const bool by_scales = one_in(c, 2);
+  limit_length(c, 4224);
   shape input = SHAPE(c->style == STYLE_EMPTY ? 0 : draw(c, 1, 2));
-  input.sizes[input.rank++] = draw_size(c) / (is_large(c) ? 4 : 1);
-  shape output = input;
+  input.sizes[input.rank++] = draw_channel_count(c) / (is_large(c) ? 4 : 1);
   double scales[4] = {1, 1};
-  for (const uint32_t rank = (uint32_t)draw(c, 3, 4); input.rank < rank; input.rank++) {
-    const double scale =
-        nearest ? PICK(c, double, 0.5, 2, 2, 4) : PICK(c, double, 0.5, 0.75, 1.5, 2);
-    scales[input.rank] = scale;
+  for (const int64_t rank = is_long(c) ? 4 : draw(c, 3, 4); input.rank < rank; input.rank++) {
+    scales[input.rank] = nearest ? PICK(c, double, 0.5, 2, 2, is_long(c) ? 2 : 4)
+                                 : PICK(c, double, 0.5, 0.75, 1.5, 2);
     input.sizes[input.rank] = 2 * draw(c, 1, is_large(c) ? 8 : 3) + (nearest ? 0 : 1);
-    output.sizes[output.rank++] = (int64_t)((double)input.sizes[input.rank] * scale);
+  }
+  stretch_images(c, &input);
+  shape output = input;
+  for (uint32_t axis = 2; axis < input.rank; axis++) {
+    scales[axis] = nearest && input.sizes[axis] % 2 == 1 ? 2 : scales[axis];
+    output.sizes[axis] = (int64_t)((double)input.sizes[axis] * scales[axis]);
   }
   const int x = add_input(c, input, ANY);
   const int list = add_list(c, by_scales ? TN_FLOAT32 : TN_INT64, output.sizes, output.rank);
@@ -233,13 +359,13 @@ static void resize(test_case *c) {
 }
 
 const recipe layer_recipes[] = {
-    {"MatMul", matmul, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"Gemm", gemm, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"MatMulInteger", matmul_integer, EXACT, 0},
-    {"Conv", conv, ACCUMULATED, WITH_NAN},
-    {"ConvTranspose", conv_transpose, ACCUMULATED, 0},
-    {"MaxPool", max_pool, EXACT, WITH_EXTREMES},
-    {"AveragePool", average_pool, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"Resize", resize, QUANTIZED, 0},
+    {"MatMul", matmul, ACCUMULATED, WITH_NAN | WITH_INFINITY, MATRICES + 1},
+    {"Gemm", gemm, ACCUMULATED, WITH_NAN | WITH_INFINITY, MATRICES},
+    {"MatMulInteger", matmul_integer, EXACT, 0, MATRICES + 1},
+    {"Conv", conv, ACCUMULATED, WITH_NAN, FILTERS + 1},
+    {"ConvTranspose", conv_transpose, ACCUMULATED, 0, FILTERS + 1},
+    {"MaxPool", max_pool, EXACT, WITH_EXTREMES, FILTERS},
+    {"AveragePool", average_pool, ACCUMULATED, WITH_NAN | WITH_INFINITY, FILTERS},
+    {"Resize", resize, QUANTIZED, 0, FILTERS},
     {0},
 };

@@ -1,6 +1,8 @@
 // Cases for the ops that move, make or find elements.
 #include "cases/recipes.h"
 
+enum { MANY_INDICES = ALONG_AND_ACROSS }; // a further way for Gather to be long
+
 static tn_dtype index_type(test_case *c) {
   return PICK(c, tn_dtype, TN_INT64, TN_INT64, TN_INT32);
 }
@@ -21,7 +23,7 @@ static void shape_of(test_case *c) {
 
 static void concat(test_case *c) {
   shape part = draw_shape(c, 1, 4);
-  const int64_t axis = draw(c, 0, part.rank - 1);
+  const int64_t axis = draw_axis(c, part.rank);
   const int64_t longest = part.sizes[axis] + 1;
   const uint32_t count = (uint32_t)draw(c, 1, 4);
   int inputs[4];
@@ -42,8 +44,13 @@ static void gather_at(test_case *c, shape data, int64_t axis, shape picks) {
 }
 
 static void gather(test_case *c) {
+  if (is_long(c) && c->stretch.way == MANY_INDICES) {
+    const shape table = draw_shape(c, 1, 2);
+    gather_at(c, table, draw_axis(c, table.rank), SHAPE(long_size(c, "the number of indices")));
+    return;
+  }
   const shape data = draw_shape(c, 1, 4);
-  const int64_t axis = draw(c, 0, data.rank - 1);
+  const int64_t axis = draw_axis(c, data.rank);
   shape picks = {.rank = (uint32_t)draw(c, 0, 2)};
   for (uint32_t i = 0; i < picks.rank; i++) {
     picks.sizes[i] = draw(c, 1, 3);
@@ -53,7 +60,7 @@ static void gather(test_case *c) {
 
 static void gather_elements(test_case *c) {
   const shape data = draw_shape(c, 1, 4);
-  const int64_t axis = draw(c, 0, data.rank - 1);
+  const int64_t axis = draw_axis(c, data.rank);
   shape picks = data;
   for (uint32_t i = 0; i < picks.rank; i++) {
     if (data.sizes[i] > 0 && (i == axis || one_in(c, 4))) {
@@ -69,7 +76,10 @@ static void scatter(test_case *c) {
   shape indexed = data;
   indexed.rank = (uint32_t)draw(c, 1, data.rank);
   const int64_t slices = shape_count(&indexed);
-  const int64_t count = draw(c, slices > 0, slices < 20 ? slices : 20);
+  const int64_t few = draw(c, slices > 0, slices < 20 ? slices : 20);
+  const bool updates_many = is_long(c) && c->stretch.way >= EITHER_END;
+  const int64_t many = slices < c->stretch.size ? slices : c->stretch.size;
+  const int64_t count = updates_many ? many : few;
   shape updates = SHAPE(count);
   for (uint32_t axis = indexed.rank; axis < data.rank; axis++) {
     updates.sizes[updates.rank++] = data.sizes[axis];
@@ -111,7 +121,7 @@ static void tile(test_case *c) {
   const shape data = draw_shape(c, 0, 3);
   int64_t repeats[3] = {0};
   for (uint32_t axis = 0; axis < data.rank; axis++) {
-    repeats[axis] = draw(c, 1, is_large(c) ? 1 + (axis == 0) : 3);
+    repeats[axis] = draw(c, 1, is_large(c) || is_long(c) ? 1 + (axis == 0) : 3);
   }
   const int x = add_input(c, data, ANY);
   NODE(c, c->op, x, add_list(c, TN_INT64, repeats, data.rank));
@@ -150,7 +160,8 @@ static void trilu(test_case *c) {
 static void number_range(test_case *c) {
   const double first = (double)draw(c, -5, 5);
   const double step = PICK(c, double, 1, -1, 2, -3, is_float(c->dtype) ? 0.5 : 4);
-  const double count = c->style == STYLE_EMPTY ? -2 : (double)draw_size(c) / 2;
+  double count = c->style == STYLE_EMPTY ? -2 : (double)draw_size(c) / 2;
+  count = is_long(c) ? (double)long_size(c, "the length") : count;
   const int start = add_scalar(c, c->dtype, first);
   const int limit = add_scalar(c, c->dtype, first + count * step);
   NODE(c, c->op, start, limit, add_scalar(c, c->dtype, step));
@@ -190,7 +201,9 @@ static void suppression(test_case *c) {
   c->dynamic = true;
   const int64_t batch = draw(c, 1, 2);
   const int64_t classes = draw(c, 1, 3);
-  const int64_t count = c->style == STYLE_EMPTY ? 0 : draw_size(c);
+  int64_t count = c->style == STYLE_EMPTY ? 0 : draw_size(c);
+  limit_length(c, 385); // with more, two scores would often tie
+  count = is_long(c) ? long_size(c, "the number of boxes") : count;
   const int boxes = add_data(c, TN_FLOAT32, SHAPE(batch, count, 4), (range){1, 8, 1});
   const int scores = add_data(c, TN_FLOAT32, SHAPE(batch, classes, count), (range){0, 1, 0});
   c->values[scores].layout = DENSE; // repeated scores would tie
@@ -202,20 +215,20 @@ static void suppression(test_case *c) {
 }
 
 const recipe movement_recipes[] = {
-    {"Shape", shape_of, EXACT, 0},
-    {"Size", size, EXACT, 0},
-    {"Concat", concat, EXACT, WITH_ALL},
-    {"Gather", gather, EXACT, WITH_ALL},
-    {"GatherElements", gather_elements, EXACT, WITH_ALL},
-    {"ScatterND", scatter, ROUNDED, 0},
-    {"TensorScatter", tensor_scatter, EXACT, WITH_ALL},
-    {"Tile", tile, EXACT, WITH_ALL},
-    {"Pad", pad, EXACT, WITH_ALL},
-    {"Trilu", trilu, EXACT, WITH_ALL},
-    {"Range", number_range, ROUNDED, 0},
-    {"Constant", constant, EXACT, WITH_ALL},
-    {"ConstantOfShape", constant_of_shape, EXACT, 0},
-    {"NonZero", non_zero, EXACT, WITH_ALL},
-    {"NonMaxSuppression", suppression, EXACT, 0},
+    {"Shape", shape_of, EXACT, 0, 0},
+    {"Size", size, EXACT, 0, 0},
+    {"Concat", concat, EXACT, WITH_ALL, ALONG_AND_ACROSS},
+    {"Gather", gather, EXACT, WITH_ALL, MANY_INDICES + 1},
+    {"GatherElements", gather_elements, EXACT, WITH_ALL, ALONG_AND_ACROSS},
+    {"ScatterND", scatter, ROUNDED, 0, ALONG_AND_ACROSS},
+    {"TensorScatter", tensor_scatter, EXACT, WITH_ALL, EITHER_END},
+    {"Tile", tile, EXACT, WITH_ALL, EITHER_END},
+    {"Pad", pad, EXACT, WITH_ALL, EITHER_END},
+    {"Trilu", trilu, EXACT, WITH_ALL, EITHER_END},
+    {"Range", number_range, ROUNDED, 0, 1},
+    {"Constant", constant, EXACT, WITH_ALL, 0},
+    {"ConstantOfShape", constant_of_shape, EXACT, 0, EITHER_END},
+    {"NonZero", non_zero, EXACT, WITH_ALL, EITHER_END},
+    {"NonMaxSuppression", suppression, EXACT, 0, 1},
     {0},
 };

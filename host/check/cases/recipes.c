@@ -1,5 +1,6 @@
 // Finds an op's recipe, and gives each case its type, its style and its own random sequence.
 #include "cases/recipes.h"
+#include "cases/spoil.h"
 #include <string.h>
 
 const recipe *find_op_recipe(const char *op) {
@@ -37,16 +38,52 @@ static tn_dtype type_for(const tn_dtype *types, uint32_t index) {
   return types[(turn + shift) % count];
 }
 
+case_sort sort_of(case_mix mix, uint32_t index, uint32_t *out_turn) {
+  const uint32_t place = index % mix_total(mix);
+  if (place < mix.ordinary) {
+    *out_turn = index / mix_total(mix) * mix.ordinary + place;
+    return ORDINARY;
+  }
+  const bool is_stretched = place < mix.ordinary + mix.stretched;
+  *out_turn = place - mix.ordinary - (is_stretched ? 0 : mix.stretched);
+  return is_stretched ? STRETCHED : SPOILED;
+}
+
+static tn_dtype draw_type(test_case *c, const tn_dtype *types) {
+  uint32_t count = 0;
+  while (types[count]) {
+    count++;
+  }
+  return types[draw(c, 0, (int64_t)count - 1)];
+}
+
+static void choose_type_and_style(test_case *c, const case_request *request) {
+  uint32_t turn = 0;
+  const case_sort sort = sort_of(request->mix, request->index, &turn);
+  c->dtype = type_for(request->types, sort == ORDINARY ? turn : 0);
+  if (sort == ORDINARY) {
+    c->style = (style)(turn % STYLES);
+  } else if (sort == SPOILED) {
+    const tn_dtype needed = spoiled_type(c->op, request->types, turn);
+    c->dtype = needed ? needed : c->dtype;
+    c->style = STYLE_ODD;
+  } else if (stretch_begin(c, request->recipe->ways, turn, request->attempt % STRETCH_ATTEMPTS)) {
+    c->dtype = draw_type(c, request->types);
+  }
+  c->stretch.size = request->length ? request->length : c->stretch.size;
+}
+
 test_case *draw_case(const case_request *request) {
   test_case *c = worker_alloc(sizeof *c);
   c->random = request->seed;
-  c->random = draw_bits(c) + request->index;
+  c->random = draw_bits(c) + request->index + ((uint64_t)request->attempt << 32);
   for (const char *letter = request->recipe->name; *letter; letter++) {
     c->random = draw_bits(c) + (uint8_t)*letter;
   }
   c->op = request->types ? request->recipe->name : NULL;
-  c->dtype = type_for(request->types, request->index);
-  c->style = (style)(request->index % STYLES);
+  c->schema = request->schema;
+  c->guesses_shapes = request->guesses_shapes;
+  choose_type_and_style(c, request);
   c->specials = request->recipe->specials;
   c->strided = request->strides && (c->style == STYLE_STRIDED || c->style == STYLE_MIXED);
   request->recipe->draw(c);

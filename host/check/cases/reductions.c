@@ -1,6 +1,27 @@
 // Cases for the ops that work along axes, and for the normalisations.
 #include "cases/recipes.h"
 #include <math.h>
+#include <string.h>
+
+// Its sums do not cancel, so they stay large beside their rounding errors.
+#define MOSTLY_POSITIVE ((range){-1, 3, 0})
+
+// In a long case the very last element decides its row, so a kernel cannot drop a tail unseen.
+static int add_with_peak(test_case *c, shape of, range values) {
+  const int x = add_input(c, of, is_long(c) && values.step != 0 ? ANY : values);
+  if (is_long(c)) {
+    const double lowest = is_signed(c->dtype) ? -9 : 0;
+    array_set(&c->values[x].array, shape_count(&of) - 1, strstr(c->op, "Min") ? lowest : 9);
+  }
+  return x;
+}
+
+static void reduce_one_axis(test_case *c, int x) {
+  const uint32_t rank = c->values[x].array.shape.rank;
+  const int64_t axis = draw_axis(c, rank);
+  NODE(c, c->op, x, add_list(c, TN_INT64, (const int64_t[]){spell_axis(c, axis, rank)}, 1));
+  maybe_flag(c, "keepdims");
+}
 
 static void reduce_of(test_case *c, shape full, range values) {
   int64_t axes[TN_MAX_RANK];
@@ -18,7 +39,12 @@ static void reduce_of(test_case *c, shape full, range values) {
 }
 
 static void reduce(test_case *c) {
-  reduce_of(c, draw_shape(c, 0, 5), ANY);
+  const shape full = draw_shape(c, 0, 5);
+  if (is_long(c)) {
+    reduce_one_axis(c, add_with_peak(c, full, MOSTLY_POSITIVE));
+  } else {
+    reduce_of(c, full, ANY);
+  }
 }
 
 // ONNX leaves the mean of nothing open, so only the result is ever empty.
@@ -33,6 +59,13 @@ static void reduce_mean(test_case *c) {
 
 // Few factors, near 1, so that no order of multiplying overflows.
 static void reduce_product(test_case *c) {
+  if (is_long(c)) {
+    limit_length(c, 4099);
+    c->stretch.way |= c->dtype == TN_FLOAT32 ? 0 : EITHER_END;
+    const range near_one = is_float(c->dtype) ? (range){0.99, 1.01, 0} : (range){-1, 1, 1};
+    reduce_one_axis(c, add_input(c, draw_shape(c, 2, 2), near_one));
+    return;
+  }
   c->style = is_large(c) ? STYLE_ODD : c->style;
   reduce_of(c, draw_shape(c, 0, 2), is_float(c->dtype) ? (range){0.8, 1.2, 0} : (range){-1, 1, 1});
 }
@@ -45,9 +78,9 @@ static void set_axis(test_case *c, int64_t axis, uint32_t rank, int64_t by_defau
 
 static void arg_extreme(test_case *c) {
   shape full = draw_shape(c, 1, 4);
-  const int64_t axis = draw(c, 0, full.rank - 1);
+  const int64_t axis = draw_axis(c, full.rank);
   full.sizes[axis] += full.sizes[axis] == 0;
-  NODE(c, c->op, add_input(c, full, WITH_TIES));
+  NODE(c, c->op, add_with_peak(c, full, WITH_TIES));
   set_axis(c, axis, full.rank, 0);
   maybe_flag(c, "keepdims");
   maybe_flag(c, "select_last_index");
@@ -55,8 +88,8 @@ static void arg_extreme(test_case *c) {
 
 static void cumulative_sum(test_case *c) {
   const shape full = draw_shape(c, 1, 4);
-  const int x = add_input(c, full, ANY);
-  const int64_t axis = spell_axis(c, draw(c, 0, full.rank - 1), full.rank);
+  const int x = add_input(c, full, is_long(c) ? MOSTLY_POSITIVE : ANY);
+  const int64_t axis = spell_axis(c, draw_axis(c, full.rank), full.rank);
   NODE(c, c->op, x, add_scalar(c, PICK(c, tn_dtype, TN_INT32, TN_INT64), (double)axis));
   maybe_flag(c, "exclusive");
   maybe_flag(c, "reverse");
@@ -64,8 +97,8 @@ static void cumulative_sum(test_case *c) {
 
 static void top_k(test_case *c) {
   const shape full = draw_shape(c, 1, 4);
-  const int64_t axis = draw(c, 0, full.rank - 1);
-  const int x = add_input(c, full, WITH_TIES);
+  const int64_t axis = draw_axis(c, full.rank);
+  const int x = add_with_peak(c, full, WITH_TIES);
   const int64_t wanted = draw(c, full.sizes[axis] > 0, full.sizes[axis]);
   NODE(c, c->op, x, LIST(c, wanted));
   set_output_count(c, 2);
@@ -76,11 +109,11 @@ static void top_k(test_case *c) {
 // Its special values are logits whose exponentials overflow, and one that is masked out.
 static void softmax(test_case *c) {
   shape full = draw_shape(c, 1, 4);
-  const int64_t axis = one_in(c, 2) ? full.rank - 1 : draw(c, 0, full.rank - 1);
+  const int64_t axis = !is_long(c) && one_in(c, 2) ? full.rank - 1 : draw_axis(c, full.rank);
   const bool special = c->style == STYLE_SPECIAL;
   full.sizes[axis] += special;
   const double centre = special ? PICK(c, double, 100, -100) : 0;
-  const int x = add_input(c, full, (range){centre - 4, centre + 4, 0});
+  const int x = add_with_peak(c, full, (range){centre - 4, centre + 4, 0});
   if (special) {
     array_set(&c->values[x].array, 0, -INFINITY);
   }
@@ -90,6 +123,10 @@ static void softmax(test_case *c) {
 
 // [N, C, ...] in which only the batch may be empty.
 static shape draw_channels(test_case *c, uint32_t least_rank) {
+  if (is_long(c)) {
+    const uint32_t rank = c->stretch.way == 3 || least_rank > 3 ? 4 : (uint32_t)draw(c, 3, 4);
+    return draw_long_shape(c, rank, c->stretch.way == 0 ? rank - 1 : c->stretch.way - 1);
+  }
   shape full = draw_shape(c, least_rank, 5);
   if (c->style == STYLE_EMPTY) {
     for (uint32_t axis = 0; axis < full.rank; axis++) {
@@ -107,7 +144,7 @@ static shape draw_channels(test_case *c, uint32_t least_rank) {
 }
 
 static void global_pool(test_case *c) {
-  NODE(c, c->op, add_input(c, draw_channels(c, 3), ANY));
+  NODE(c, c->op, add_with_peak(c, draw_channels(c, 3), ANY));
 }
 
 static void maybe_epsilon(test_case *c) {
@@ -173,23 +210,23 @@ static void lrn(test_case *c) {
 }
 
 const recipe reduction_recipes[] = {
-    {"ReduceSum", reduce, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"ReduceMean", reduce_mean, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"ReduceMax", reduce, EXACT, WITH_ALL & ~WITH_NAN},
-    {"ReduceMin", reduce, EXACT, WITH_ALL & ~WITH_NAN},
-    {"ReduceProd", reduce_product, ACCUMULATED, WITH_NAN},
-    {"ReduceL2", reduce, ACCUMULATED, WITH_NAN},
-    {"ArgMax", arg_extreme, EXACT, WITH_ALL & ~WITH_NAN},
-    {"ArgMin", arg_extreme, EXACT, WITH_ALL & ~WITH_NAN},
-    {"CumSum", cumulative_sum, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"TopK", top_k, EXACT, WITH_ALL & ~WITH_NAN},
-    {"Softmax", softmax, FUNCTION, 0},
-    {"LogSoftmax", softmax, ACCUMULATED, 0},
-    {"GlobalAveragePool", global_pool, ACCUMULATED, WITH_NAN | WITH_INFINITY},
-    {"GlobalMaxPool", global_pool, EXACT, WITH_EXTREMES},
-    {"BatchNormalization", batch_normalization, ACCUMULATED, WITH_NAN},
-    {"InstanceNormalization", instance_normalization, ACCUMULATED, WITH_NAN},
-    {"LayerNormalization", layer_normalization, ACCUMULATED, 0},
-    {"LRN", lrn, ACCUMULATED, 0},
+    {"ReduceSum", reduce, ACCUMULATED, WITH_NAN | WITH_INFINITY, ALONG_AND_ACROSS},
+    {"ReduceMean", reduce_mean, ACCUMULATED, WITH_NAN | WITH_INFINITY, ALONG_AND_ACROSS},
+    {"ReduceMax", reduce, EXACT, WITH_ALL & ~WITH_NAN, ALONG_AND_ACROSS},
+    {"ReduceMin", reduce, EXACT, WITH_ALL & ~WITH_NAN, ALONG_AND_ACROSS},
+    {"ReduceProd", reduce_product, ACCUMULATED, WITH_NAN, ALONG_AND_ACROSS},
+    {"ReduceL2", reduce, ACCUMULATED, WITH_NAN, ALONG_AND_ACROSS},
+    {"ArgMax", arg_extreme, EXACT, WITH_ALL & ~WITH_NAN, ALONG_AND_ACROSS},
+    {"ArgMin", arg_extreme, EXACT, WITH_ALL & ~WITH_NAN, ALONG_AND_ACROSS},
+    {"CumSum", cumulative_sum, ACCUMULATED, WITH_NAN | WITH_INFINITY, ALONG_AND_ACROSS},
+    {"TopK", top_k, EXACT, WITH_ALL & ~WITH_NAN, ALONG_AND_ACROSS},
+    {"Softmax", softmax, FUNCTION, 0, ALONG_AND_ACROSS},
+    {"LogSoftmax", softmax, ACCUMULATED, 0, ALONG_AND_ACROSS},
+    {"GlobalAveragePool", global_pool, ACCUMULATED, WITH_NAN | WITH_INFINITY, ALONG_AND_ACROSS},
+    {"GlobalMaxPool", global_pool, EXACT, WITH_EXTREMES, ALONG_AND_ACROSS},
+    {"BatchNormalization", batch_normalization, ACCUMULATED, WITH_NAN, ALONG_AND_ACROSS},
+    {"InstanceNormalization", instance_normalization, ACCUMULATED, WITH_NAN, ALONG_AND_ACROSS},
+    {"LayerNormalization", layer_normalization, ACCUMULATED, 0, ALONG_AND_ACROSS},
+    {"LRN", lrn, ACCUMULATED, 0, ALONG_AND_ACROSS},
     {0},
 };

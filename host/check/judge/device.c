@@ -9,8 +9,6 @@
 
 enum { LARGE = 8 << 20, LATE_NS = 300000000 };
 
-const char *const device_parts[] = {"round_trips", "events", "streams", "threads", "leaks", NULL};
-
 // Bytes that go to the device from one context, and come back through the same or another.
 typedef struct trip {
   const session *s;
@@ -130,7 +128,7 @@ static bool two_threads_pass(session *s, trip first) {
   return !problem->chars[0] || verdict_fail(s, "with two threads at once: %s", problem->chars);
 }
 
-bool judge_device(session *s, const group *g, uint32_t index) {
+static bool judge_trips(session *s, const group *g, uint32_t index) {
   static const int64_t sizes[] = {1, 7, 4096, 100003};
   trip t = {.s = s, .backend = g->backend, .bytes = sizes[index % COUNT(sizes)], .salt = index};
   t.second_stream = strcmp(g->subject, "streams") == 0;
@@ -147,6 +145,22 @@ bool judge_device(session *s, const group *g, uint32_t index) {
     return does_not_leak(s, trip_passes, &t, "that a new stream copies to new memory and back");
   }
   return strcmp(g->subject, "threads") != 0 || two_threads_pass(s, t);
+}
+
+const device_part device_parts[] = {
+    {"round_trips", 4, judge_trips}, {"offsets", 8, judge_offsets},
+    {"copies", 40, judge_copies},    {"sharing", 4, judge_sharing},
+    {"events", 4, judge_trips},      {"signals", 4, judge_signals},
+    {"streams", 4, judge_trips},     {"threads", 4, judge_trips},
+    {"leaks", 4, judge_trips},       {0},
+};
+
+bool judge_device(session *s, const group *g, uint32_t index) {
+  const device_part *part = device_parts;
+  while (strcmp(part->name, g->subject) != 0) {
+    part++;
+  }
+  return part->judge(s, g, index);
 }
 
 static bool start_and_stop(session *s, const group *g) {

@@ -61,6 +61,22 @@ tn_status direct_fetch(const direct *d, void *target, void *handle, uint64_t off
   return direct_finish(d);
 }
 
+uint8_t *patterned_bytes(size_t bytes, uint32_t salt) {
+  uint8_t *pattern = worker_alloc(bytes);
+  for (size_t i = 0; i < bytes; i++) { // the halves of the range keep odd and even salts apart
+    pattern[i] = (uint8_t)((i + i / 127 + salt) % 127 + (size_t)(salt % 2) * 128);
+  }
+  return pattern;
+}
+
+size_t first_mismatch(const uint8_t *a, const uint8_t *b, size_t bytes) {
+  size_t first = 0;
+  while (first < bytes && a[first] == b[first]) {
+    first++;
+  }
+  return first;
+}
+
 typedef struct location {
   void *handle;
   uint64_t offset;

@@ -30,6 +30,11 @@ tn_status direct_fetch(const direct *d, void *target, void *handle, uint64_t off
 // Waits for all that the stream holds.
 tn_status direct_finish(const direct *d);
 
+// Bytes that repeat at no power of two, and differ with `salt`. The caller frees them.
+uint8_t *patterned_bytes(size_t bytes, uint32_t salt);
+// The first byte that differs; `bytes` if none does.
+size_t first_mismatch(const uint8_t *a, const uint8_t *b, size_t bytes);
+
 // Moves a tensor to the device, and leaves its only copy there. Once the upload is queued, the byte
 // SCRIBBLE is written all over `source`, which is optional.
 enum { SCRIBBLE = 0xee };

@@ -2,6 +2,7 @@
 // input_N.pb and output_N.pb. A data.json beside the model may state the tolerance.
 #include "judge/compare.h"
 #include "judge/inputs.h"
+#include "tested.h"
 #include <jansson.h>
 #include <port.h>
 #include <stdio.h>
@@ -149,6 +150,7 @@ static tn_status run_node_as_pieces(const folder_run *t, const tn_graph_node *no
     slots[i] = given[count] = tensor_of(t, inputs, node->inputs[i]);
     count += slots[i] != NULL;
   }
+  tested_add(&t->s->verdict->tested, "", node->op);
   tn_graph *pieces = NULL;
   tn_status status =
       tn_graph_from_decomposition(t->context, node->op, slots, node->input_count, node->attrs,

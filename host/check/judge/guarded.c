@@ -5,8 +5,7 @@
 
 enum { GUARD = 256 };
 
-// Returns how many elements the strides span, and where the first element is among them.
-static int64_t choose_strides(const shape *of, layout order, int64_t *strides, int64_t *out_first) {
+int64_t choose_strides(const shape *of, layout order, int64_t *strides, int64_t *out_first) {
   int64_t span = order == GAPS ? 2 : 1;
   *out_first = 0;
   for (uint32_t step = 0; step < of->rank; step++) {

@@ -12,6 +12,9 @@ typedef struct guarded_tensor {
   size_t guard; // bytes at each end
 } guarded_tensor;
 
+// Returns how many elements the strides span, and where the first element is among them.
+int64_t choose_strides(const shape *of, layout order, int64_t *strides, int64_t *out_first);
+
 // With `unaligned`, the view is aligned to no more than its element's size.
 tn_status guarded_create(tn_context *context, const case_array *like, layout order, bool unaligned,
                          guarded_tensor *out);

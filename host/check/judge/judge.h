@@ -2,7 +2,7 @@
 #ifndef CHECK_JUDGE_H
 #define CHECK_JUDGE_H
 
-#include "cases/array.h"
+#include "cases/recipes.h"
 #include "judge/memory.h"
 #include <limits.h>
 #include <string.h>
@@ -21,6 +21,13 @@ typedef struct group {
   char path[PATH_MAX];               // of a case's folder, or of a plugin
   char obstacle[TN_CHECK_NAME_SIZE]; // why its cases must be skipped
 
+  case_mix mix;
+  // For an op without a recipe, and what gives its expected results.
+  bool is_from_schema;
+  bool pieces_may_judge;
+  char peer[NAME_SIZE]; // a backend in host memory with a kernel for it; may be empty
+
+  bool must_be_tested; // the run fails unless some case passes on this backend, or any, for the op
   tn_dtype types[MAX_TYPES];
   uint32_t kernel_flags;
   bool updates;   // its op's first output may be the first input, updated in place
@@ -36,7 +43,8 @@ typedef struct verdict {
   tn_dtype dtype;
   check_message description;
   check_message message;
-  char stage[64]; // what is going on, for the report of a crash or a hang
+  check_message tested; // besides its group's subject: see tested.h
+  char stage[96];       // what is going on, for the report of a crash or a hang
 } verdict;
 
 // What a worker process keeps from one case to the next. The caller's own process never opens one,
@@ -48,7 +56,9 @@ typedef struct session {
   tn_runtime *runtime;      // under test
   tn_runtime *oracle;       // has the reference plugin alone, so nothing under test can override it
   char equipped[NAME_SIZE]; // the backend that last got the kit's own kernels
-  verdict *verdict;         // of the case in progress, in memory that the parent sees
+  const group *idle_group;  // the last one, and how many of its cases in a row were not served
+  uint32_t idle_cases;
+  verdict *verdict; // of the case in progress, in memory that the parent sees
 } session;
 
 tn_status session_open(session *s);
@@ -71,13 +81,25 @@ bool does_not_leak(session *s, bool (*step)(session *s, const void *data), const
 // skipped. `pieces` may be null.
 bool plan_uses_subject(session *s, const group *g, const tn_list *plan, const tn_list *pieces);
 
-// The parts of a device's contract and of a file's, ended by null.
-extern const char *const device_parts[], *const file_parts[];
+// A part of a device's contract.
+typedef struct device_part {
+  const char *name; // null ends the list
+  uint32_t cases;
+  bool (*judge)(session *s, const group *g, uint32_t index);
+} device_part;
+
+extern const device_part device_parts[];
+// The parts of a file's contract, ended by null.
+extern const char *const file_parts[];
 
 // Each returns whether the case passed.
 bool judge_generated(session *s, const group *g, uint32_t index);
 bool judge_folder(session *s, const group *g, uint32_t index);
 bool judge_device(session *s, const group *g, uint32_t index);
+bool judge_offsets(session *s, const group *g, uint32_t index);
+bool judge_copies(session *s, const group *g, uint32_t index);
+bool judge_sharing(session *s, const group *g, uint32_t index);
+bool judge_signals(session *s, const group *g, uint32_t index);
 bool judge_lifecycle(session *s, const group *g, uint32_t index);
 bool judge_file(session *s, const group *g, uint32_t index);
 

@@ -18,7 +18,9 @@ bool results_agree(const results *got, const results *wanted, tolerance allowed,
     if (i >= got->count ||
         !arrays_agree(&got->arrays[i], &wanted->arrays[i], allowed, poison, &detail)) {
       if (why) {
-        message_add(why, "output %u: %s", i, detail.chars);
+        message_add(why,
+                    i < wanted->output_count ? "output %u: %s" : "input %u, after the write: %s",
+                    wanted->ports[i], detail.chars);
       }
       return false;
     }
@@ -43,6 +45,7 @@ static void make_attrs(const runner *r, const case_node *node, tn_attr *attrs, t
                          .f = a->f,
                          .s = a->s,
                          .ints = a->ints,
+                         .floats = a->floats,
                          .count = a->count};
     if (a->type == TN_ATTR_TENSOR) {
       const case_array *values = &r->c->values[a->ints[0]].array;
@@ -193,7 +196,7 @@ tn_status runner_poison_outputs(runner *r, const results *like, uint8_t poison) 
   if (r->c->dynamic) {
     return TN_OK;
   }
-  for (uint32_t i = 0; i < like->count; i++) {
+  for (uint32_t i = 0; i < like->output_count; i++) {
     if (!r->outputs[i].base) {
       TN_TRY(guarded_create(r->context, &like->arrays[i], DENSE, r->c->style == STYLE_MIXED,
                             &r->outputs[i]));
@@ -214,7 +217,39 @@ static tn_status prepare(runner *r) {
                             node->output_count, &r->prepared);
 }
 
+static const guarded_tensor *written_at(const runner *r, uint32_t port) {
+  const int value = r->c->nodes->inputs[port];
+  return value != ABSENT && r->c->values[value].written ? &r->values[value] : NULL;
+}
+
+// So that each run starts from the same values.
+static tn_status restore_written(const runner *r) {
+  for (uint32_t port = 0; port < r->c->nodes->input_count; port++) {
+    const guarded_tensor *p = written_at(r, port);
+    if (p) {
+      TN_TRY(tn_tensor_write(p->base, p->image, p->bytes));
+    }
+  }
+  return TN_OK;
+}
+
+static tn_status add_result(results *out, tn_tensor *tensor, uint32_t port) {
+  out->ports[out->count] = port;
+  return array_read(tensor, &out->arrays[out->count++]);
+}
+
+static tn_status read_written(const runner *r, results *out) {
+  for (uint32_t port = 0; port < r->c->nodes->input_count; port++) {
+    const guarded_tensor *p = written_at(r, port);
+    if (p) {
+      TN_TRY(add_result(out, p->view, port));
+    }
+  }
+  return TN_OK;
+}
+
 static tn_status run_into(runner *r, tn_tensor *first, results *out) {
+  TN_TRY(restore_written(r));
   if (!r->graph && !r->prepared) {
     TN_TRY(prepare(r));
   }
@@ -231,15 +266,16 @@ static tn_status run_into(runner *r, tn_tensor *first, results *out) {
   }
   tn_status status = TN_OK;
   results_free(out);
+  out->output_count = count;
   for (uint32_t i = 0; i < count; i++) {
     if (status == TN_OK) {
-      status = array_read(slots[i], &out->arrays[out->count++]);
+      status = add_result(out, slots[i], i);
     }
     if (!given[i]) {
       tn_tensor_release(slots[i]);
     }
   }
-  return status;
+  return status == TN_OK ? read_written(r, out) : status;
 }
 
 tn_status runner_run(runner *r, results *out) {
@@ -248,4 +284,11 @@ tn_status runner_run(runner *r, results *out) {
 
 tn_status runner_run_in_place(runner *r, results *out) {
   return run_into(r, r->inputs[0], out);
+}
+
+tn_status runner_run_once(runner r, results *out) {
+  tn_status status = runner_open(&r);
+  status = status == TN_OK ? runner_run(&r, out) : status;
+  runner_close(&r);
+  return status;
 }

@@ -6,9 +6,12 @@
 #include "judge/guarded.h"
 #include "judge/judge.h"
 
+// The outputs, and then the inputs that the op writes.
 typedef struct results {
   uint32_t count;
-  case_array arrays[MAX_PORTS];
+  uint32_t output_count;
+  case_array arrays[2 * MAX_PORTS];
+  uint32_t ports[2 * MAX_PORTS];
 } results;
 
 void results_free(results *r);
@@ -53,6 +56,9 @@ tn_status runner_poison_outputs(runner *r, const results *like, uint8_t poison);
 tn_status runner_run(runner *r, results *out);
 // The same, with the first input's memory as the output.
 tn_status runner_run_in_place(runner *r, results *out);
+
+// Opens a copy of the runner, runs it, and closes it.
+tn_status runner_run_once(runner r, results *out);
 
 // Runs the case in two threads at once, on different data, and compares with runs on their own.
 bool agrees_across_threads(session *s, const runner *setup, test_case *c, tolerance allowed);

@@ -1,5 +1,5 @@
 // Tells whether a plan gives any work to what is under test.
-#include "judge/judge.h"
+#include "tested.h"
 
 // Views and folded nodes have no kernel, so they belong to the plugin that defines their op.
 static bool defines(session *s, const char *plugin, const char *op) {
@@ -25,19 +25,28 @@ static bool is_subjects(session *s, const group *g, const tn_node_info *node) {
 }
 
 static bool has_subjects(session *s, const group *g, const tn_list *nodes) {
+  bool has = false;
   for (size_t i = 0; i < tn_list_count(nodes); i++) {
-    if (is_subjects(s, g, tn_list_at(nodes, i))) {
-      return true;
+    const tn_node_info *node = tn_list_at(nodes, i);
+    if (!is_subjects(s, g, node)) {
+      continue;
+    }
+    has = true;
+    if (g->summary.kind == TN_CHECK_FOLDER) {
+      const bool is_kernel =
+          node->placement == TN_PLACED_KERNEL || node->placement == TN_PLACED_DYNAMIC;
+      tested_add(&s->verdict->tested, is_kernel ? node->backend : "", node->op);
     }
   }
-  return false;
+  return has;
 }
 
 bool plan_uses_subject(session *s, const group *g, const tn_list *plan, const tn_list *pieces) {
   if (tn_list_count(plan) == 0 && defines(s, g->plugin, "Constant")) {
     return true; // the importer has turned its only node into a constant
   }
-  if (has_subjects(s, g, plan) || (pieces && has_subjects(s, g, pieces))) {
+  const bool is_in_pieces = pieces && has_subjects(s, g, pieces);
+  if (has_subjects(s, g, plan) || is_in_pieces) {
     return true;
   }
   return verdict_skip(s, g->summary.kind == TN_CHECK_FOLDER ? "none of its own kernels serves it"

@@ -26,6 +26,8 @@ static const cli_option glibc_option = {"glibc", 0, OPTION_TEXT, "VERSION",
                                         "fails a plugin that needs a newer glibc"};
 static const cli_option junit_option = {"junit", 0, OPTION_TEXT, "FILE",
                                         "also writes the results as JUnit's XML"};
+static const cli_option fail_fast_option = {"fail-fast", 0, OPTION_SWITCH, NULL,
+                                            "stops at the first case that fails"};
 static const cli_option verbose_option = {"verbose", 'v', OPTION_SWITCH, NULL,
                                           "prints every failed and skipped case"};
 
@@ -262,6 +264,7 @@ static tn_status run(const cli_args *args) {
                                     .cases = args_count(args, &case_count_option, 0),
                                     .threads = args_count(args, &threads_option, 0),
                                     .timeout = args_count(args, &timeout_option, 0),
+                                    .fails_fast = args_has(args, &fail_fast_option),
                                     .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
                                     .progress_data = &failed,
                                     .log = args_has(args, &log_option) ? platform->log : NULL};
@@ -277,7 +280,7 @@ const cli_command check_command = {
     .name = "check",
     .operands = "",
     .summary = "tests a backend, or what a plugin provides, against the reference",
-    .options =
-        OPTIONS(CALL_OPTIONS, &onnx_option, &case_option, &seed_option, &case_count_option,
-                &timeout_option, &glibc_option, &verbose_option, &json_option, &junit_option),
+    .options = OPTIONS(CALL_OPTIONS, &onnx_option, &case_option, &seed_option, &case_count_option,
+                       &timeout_option, &glibc_option, &fail_fast_option, &verbose_option,
+                       &json_option, &junit_option),
     .run = run};

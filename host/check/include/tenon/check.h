@@ -2,6 +2,7 @@
 #ifndef TENON_CHECK_H
 #define TENON_CHECK_H
 
+#include <stdbool.h>
 #include <tenon/common.h>
 
 enum { TN_CHECK_NAME_SIZE = 256 };
@@ -59,6 +60,7 @@ typedef struct tn_check_options {
   uint32_t cases;   // for each kernel; 0 for the default
   uint32_t threads; // 0 alternates between one and the default
   double timeout;   // seconds for one case; 0 for the default
+  bool fails_fast;  // the run ends at its first failure
   // Optional: hears of each case when it ends. The result is null for one that did not apply.
   void (*progress)(const tn_check_result *result, size_t done, size_t total, void *data);
   void *progress_data;
@@ -72,7 +74,7 @@ typedef struct tn_check_report {
   size_t group_count;
   size_t result_count;
   size_t counts[TN_CHECK_OUTCOMES];
-  const char *problem; // why the run fails as a whole; null if it succeeds
+  char *problem; // why the run fails as a whole; null if it succeeds
 } tn_check_report;
 
 // Plugins are loaded only in forked children, so call this before the process has other threads.
