@@ -1,8 +1,8 @@
 // Runs the planned cases in a worker process, replaces the worker after each failure, and keeps the
 // report.
-#include "plan.h"
+#include "judge/tested.h"
+#include "plan/plan.h"
 #include "process.h"
-#include "tested.h"
 #include <ctype.h>
 #include <fail.h>
 #include <stdio.h>

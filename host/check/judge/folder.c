@@ -2,7 +2,7 @@
 // input_N.pb and output_N.pb. A data.json beside the model may state the tolerance.
 #include "judge/compare.h"
 #include "judge/inputs.h"
-#include "tested.h"
+#include "judge/tested.h"
 #include <jansson.h>
 #include <port.h>
 #include <stdio.h>

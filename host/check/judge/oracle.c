@@ -1,7 +1,7 @@
 // Gives the expected results: the reference's for a standard op, and for any other those of its
 // host kernel or its decomposition.
 #include "judge/case_run.h"
-#include "tested.h"
+#include "judge/tested.h"
 
 tn_status ask_oracle(const case_run *t, const test_case *c, results *out) {
   runner r = t->oracle;

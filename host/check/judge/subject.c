@@ -1,5 +1,5 @@
 // Tells whether a plan gives any work to what is under test.
-#include "tested.h"
+#include "judge/tested.h"
 
 // Views and folded nodes have no kernel, so they belong to the plugin that defines their op.
 static bool defines(session *s, const char *plugin, const char *op) {

@@ -1,5 +1,5 @@
 // A verdict lists what it tested as words "backend/op", each with a space on both sides.
-#include "tested.h"
+#include "judge/tested.h"
 
 static check_message word_for(const char *backend, const char *op) {
   check_message word = {{0}};
