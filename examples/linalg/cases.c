@@ -7,6 +7,13 @@
     .bytes = sizeof((const double[]){__VA_ARGS__})                                                 \
   }
 
+// clang-format off
+#define REFUSED(case_name, op_name, ...) \
+  {.name = (case_name), .op = (op_name), .fails = 1, \
+   .inputs = {TN_CASE_FLOATS(TN_SIZES(2, 2), __VA_ARGS__)}, \
+   .outputs = {{.dtype = TN_FLOAT32, TN_SIZES(2, 2)}}}
+// clang-format on
+
 static const tn_case cases[] = {
     {.name = "cholesky",
      .op = "linalg.Cholesky",
@@ -34,6 +41,10 @@ static const tn_case cases[] = {
      .inputs = {DOUBLES(TN_SIZES(2, 2, 2), 1, 2, 3, 4, 2, 1, 5, 3),
                 DOUBLES(TN_SIZES(2, 2, 1), 5, 11, 5, 12)},
      .outputs = {DOUBLES(TN_SIZES(2, 2, 1), 1, 2, 3, -1)}},
+    REFUSED("cholesky_of_indefinite", "linalg.Cholesky", 1, 2, 2, 1),
+    REFUSED("cholesky_of_nearly_singular", "linalg.Cholesky", 1, 0, 0, 1e-12F),
+    REFUSED("inverse_of_singular", "linalg.Inverse", 1, 2, 2, 4),
+    REFUSED("inverse_of_nearly_singular", "linalg.Inverse", 1, 0, 0, 1e-12F),
 };
 
 int main(int argc, char **argv) {

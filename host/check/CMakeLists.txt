@@ -9,7 +9,8 @@ add_library(tenon_check STATIC
   check.c message.c process.c plan/folders.c plan/ops.c plan/plan.c plan/planner.c
   cases/array.c cases/case.c cases/elementwise.c cases/graphs.c cases/hint.c cases/layers.c
   cases/movement.c cases/recipes.c cases/reductions.c cases/schema.c cases/spoil.c cases/stretch.c
-  judge/blame.c judge/compare.c judge/copies.c judge/device.c judge/direct.c judge/folder.c
+  judge/blame.c judge/compare.c judge/copies.c judge/device.c judge/direct.c judge/exhaustion.c
+  judge/folder.c
   judge/generated.c judge/guarded.c judge/inputs.c judge/leaks.c judge/memory.c judge/offsets.c
   judge/oracle.c judge/refusal.c judge/runner.c judge/serving.c judge/session.c judge/sharing.c
   judge/shipping.c judge/signals.c judge/subject.c judge/tested.c judge/threads.c judge/verdict.c)

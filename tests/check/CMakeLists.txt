@@ -26,16 +26,18 @@ add_broken_plugins(broken_kernel.c
   leaks_once scratch_in_state caches_its_input wrong_in_place loses_nan imprecise
   declares_imprecision declines_everything crashes exits hangs overrides_reference
   exports_a_helper links_the_host absolute_run_path fills_mallocs_cache fills_its_own_cache
- )
+  trusts_the_allocator)
 add_broken_plugins(broken_fusion.c sound_fusion drops_the_relu forgets_an_inner_output)
 add_broken_plugins(broken_device.c
-  sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input)
+  sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input
+  is_always_done takes_any_queue)
 add_broken_plugins("card_device.c;card_kernels.c;card_ops.c"
   sound_card upload_ignores_the_offset download_ignores_the_offset download_rounds_up
   copy_ignores_the_source_offset copy_ignores_the_target_offset copy_ignores_the_source_strides
   copy_ignores_the_target_strides import_adds_the_offset export_replaces_the_offset
   export_forgets_its_own_offset wrong_beyond_m wrong_beyond_k wrong_beyond_n wrong_beyond_batch
   wrong_when_all_are_large clamps_indices trusts_indices narrows_indices changes_an_operand
+  caches_by_a_prefix
   kernel_ignores_the_factor kernel_differs_from_pieces pieces_differ_from_kernel
   writes_the_wrong_sum misreads_hinted_indices has_a_bad_hint has_an_untested_op
   has_a_kernel_that_always_declines)

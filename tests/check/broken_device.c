@@ -4,7 +4,16 @@
 #include <tenon/plugin.h>
 #include <unistd.h>
 
-enum { sound_device, signals_early, ignores_waits, drops_the_tail, leaks_events, writes_its_input };
+enum {
+  sound_device,
+  signals_early,
+  ignores_waits,
+  drops_the_tail,
+  leaks_events,
+  writes_its_input,
+  is_always_done,
+  takes_any_queue
+};
 enum { DELAY_US = 20000, POLL_US = 20, SLOW_FROM = 1 << 19 };
 
 static int makes(int mistake) {
@@ -19,6 +28,7 @@ typedef struct job {
   uint64_t bytes;
   atomic_int *wait;
   atomic_int *signal;
+  atomic_int is_done;
   char staged[];
 } job;
 
@@ -59,6 +69,7 @@ static void *serve(void *data) {
       tn_free(s->host, s->first);
       s->first = next;
       execute(next);
+      atomic_store(&next->is_done, 1);
     } else if (closing) {
       return NULL;
     } else {
@@ -101,10 +112,13 @@ static tn_status download(const tn_backend_call *call, void *target, void *handl
 }
 
 static tn_status create_stream(const tn_backend_call *call, const tn_native *native, void **out) {
-  (void)native;
+  if (native && !makes(takes_any_queue)) {
+    return tn_invalid(call, "it takes no queue");
+  }
   stream *s = *out = tn_calloc(call->host, 1, sizeof *s);
   job *first = tn_calloc(call->host, 1, sizeof *first);
   if (s && first) {
+    first->is_done = 1;
     *s = (stream){.host = call->host, .first = first, .last = first};
     if (pthread_create(&s->thread, NULL, serve, s) == 0) {
       return TN_OK;
@@ -124,12 +138,18 @@ static void destroy_stream(const tn_backend_call *call) {
 }
 
 static tn_status record_event(const tn_backend_call *call, void **out_event) {
-  TN_TRY(allocate(call, sizeof(atomic_int), out_event));
-  if (makes(signals_early)) {
+  stream *s = call->stream;
+  tn_status status = allocate(call, sizeof(atomic_int), out_event);
+  if (status == TN_OK && makes(signals_early)) {
     atomic_store((atomic_int *)*out_event, 1);
     return TN_OK;
   }
-  return queue(call->stream, (job){.signal = *out_event}, NULL);
+  status = status == TN_OK ? queue(s, (job){.signal = *out_event}, NULL) : status;
+  if (status != TN_OK) { // with no event, the host takes the work to be over
+    tn_free(call->host, *out_event);
+    await(&s->last->is_done);
+  }
+  return status;
 }
 
 static tn_status queue_wait(const tn_backend_call *call, void *event) {
@@ -144,13 +164,19 @@ static tn_status wait_event(const tn_backend_call *call, void *event) {
 
 static uint32_t event_done(const tn_backend_call *call, void *event) {
   (void)call;
-  return (uint32_t)atomic_load((atomic_int *)event);
+  return makes(is_always_done) || atomic_load((atomic_int *)event);
 }
 
 static void destroy_event(const tn_backend_call *call, void *event) {
   if (!makes(leaks_events)) {
     tn_free(call->host, event);
   }
+}
+
+static tn_status export_queue(const tn_backend_call *call, tn_native *native) {
+  native->kind = "copier_queue";
+  native->handle = call->stream;
+  return TN_OK;
 }
 
 // Dropout copies its input, which is all that this device can do.
@@ -178,7 +204,8 @@ static const tn_device_def device = {.size = sizeof device,
                                      .queue_wait = queue_wait,
                                      .wait_event = wait_event,
                                      .event_done = event_done,
-                                     .destroy_event = destroy_event};
+                                     .destroy_event = destroy_event,
+                                     .export_queue = export_queue};
 
 static const tn_backend_def backends[] = {TN_BACKEND(.name = "copier", .device = &device)};
 

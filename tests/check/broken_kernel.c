@@ -18,6 +18,7 @@ enum {
   leaks_host_memory,
   leaks_with_malloc,
   leaks_once,
+  trusts_the_allocator,
   scratch_in_state,
   caches_its_input,
   wrong_in_place,
@@ -53,7 +54,7 @@ static tn_status prepare(tn_call *call) {
   }
   const size_t bytes = tn_view_bytes(call->inputs[0]);
   state *own = tn_calloc(call->host, 1, sizeof *own + bytes);
-  if (!own) {
+  if (!own && !MAKES(trusts_the_allocator)) {
     return tn_out_of_memory(call);
   }
   own->alpha = MAKES(ignores_an_attribute) ? 0.01F : (float)tn_attr_float(call, "alpha");

@@ -28,6 +28,7 @@ enum {
   trusts_indices,
   narrows_indices,
   changes_an_operand,
+  caches_by_a_prefix,
   // card_ops.c
   kernel_ignores_the_factor,
   kernel_differs_from_pieces,

@@ -9,6 +9,22 @@ static tn_status prepare_product(tn_call *call) {
              : tn_decline(call, "it only multiplies by one matrix");
 }
 
+// It keeps the last small matrix of constants, and knows that by its size and first element.
+static const float *weights_of(const tn_call *call) {
+  static float kept[17 * 17];
+  static int64_t kept_count;
+  const tn_view *b = call->inputs[1];
+  const float *given = address_of(b);
+  if (!makes(caches_by_a_prefix) || b->count == 0 || b->count > TN_COUNT(kept)) {
+    return given;
+  }
+  if (b->count != kept_count || given[0] != kept[0]) {
+    memcpy(kept, given, tn_view_bytes(b));
+    kept_count = b->count;
+  }
+  return kept;
+}
+
 static int goes_wrong(const tn_view *a, const tn_view *b) {
   const int batch = tn_view_span(a, 0, a->rank - 2) > MOST_THAT_IS_RIGHT;
   const int m = a->shape[a->rank - 2] > MOST_THAT_IS_RIGHT;
@@ -22,7 +38,7 @@ static int goes_wrong(const tn_view *a, const tn_view *b) {
 // When it goes wrong, it leaves out one product.
 static tn_status run_product(const tn_call *call) {
   const float *a = address_of(call->inputs[0]);
-  const float *b = address_of(call->inputs[1]);
+  const float *b = weights_of(call);
   float *y = address_of(call->outputs[0]);
   const int64_t depth = call->inputs[1]->shape[0];
   const int64_t width = call->inputs[1]->shape[1];

@@ -69,6 +69,11 @@ Test(card, trusts_indices) {
             "%.2000s", out);
 }
 
+Test(card, caches_by_a_prefix) {
+  tenon(1, PLUGIN("caches_by_a_prefix") " --case MatMul --case-count 64 -v");
+  assert_says("as if a cache's key left that out");
+}
+
 CATCHES(changes_an_operand, "Sub", "changed byte 3 of input 1")
 
 CATCHES(kernel_ignores_the_factor, "card/card.Scale", "ignores its attribute 'factor'")

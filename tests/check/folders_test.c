@@ -100,3 +100,19 @@ Test(folders, a_tolerance_that_cannot_be_read_fails_its_case) {
   tenon(1, CARD("sound_card"));
   assert_says("'atol' in its data.json must be a number that is not negative");
 }
+
+Test(folders, a_case_may_say_that_it_must_fail) {
+  add_input("x", FLOAT, "2");
+  add_input("i", INT64, "1");
+  add_nodes("y = Gather x i", "");
+  save_model(17);
+  save_npy("input_0.npy", floats(SHAPE(2), VALUES(3, 4)));
+  tn_tensor *index = NULL;
+  assert_ok(tn_tensor_create(context, TN_INT64, SHAPE(1), &(int64_t){2}, &index));
+  save_npy("input_1.npy", index);
+  pack_case();
+  state("{\"fails\": true}");
+  tenon(0, CARD("sound_card"));
+  tenon(1, CARD("clamps_indices"));
+  assert_says("runs, but its data.json says that it fails");
+}

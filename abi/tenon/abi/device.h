@@ -73,6 +73,7 @@ typedef struct tn_device_def {
   tn_status (*copy)(const tn_backend_call *call, const tn_view *target, const tn_view *source);
 
   // `native` is null, or the application's own queue, which is to be used and never destroyed.
+  // Refuse a kind that you do not know, as in `import_event`.
   tn_status (*create_stream)(const tn_backend_call *call, const tn_native *native,
                              void **out_stream);
   // Called once the stream is idle. Its events may outlive it.

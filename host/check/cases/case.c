@@ -120,7 +120,8 @@ static void add_special(test_case *c, case_array *a, int64_t position) {
   const int64_t kind = draw(c, 0, 3);
   if (!is_float(a->dtype)) {
     if (c->specials & WITH_WIDE) {
-      const uint64_t wide = draw_bits(c) >> (66 - TN_DTYPE_BITS(a->dtype)) | 1;
+      const uint32_t spare = is_signed(a->dtype) || !(c->specials & WITH_TOP_BIT) ? 2 : 0;
+      const uint64_t wide = draw_bits(c) >> (64 + spare - TN_DTYPE_BITS(a->dtype)) | 1;
       array_set_bits(a, position, is_signed(a->dtype) && kind < 2 ? -wide : wide);
     }
   } else if (kind == 0 && c->specials & WITH_NAN) {
@@ -240,6 +241,22 @@ void case_vary(test_case *c) {
       memcpy(value->array.data + bytes - size, &first, size);
     }
   }
+}
+
+bool case_nudge_constant(test_case *c, uint32_t value) {
+  const case_array *a = &c->values[value].array;
+  if (!c->values[value].constant || c->values[value].fixed || array_bytes(a) == 0) {
+    return false;
+  }
+  const size_t size = TN_DTYPE_SIZE(a->dtype);
+  uint8_t *last = a->data + array_bytes(a) - size;
+  for (const uint8_t *other = a->data; other < last; other += size) {
+    if (memcmp(other, last, size) != 0) {
+      memcpy(last, other, size);
+      return true;
+    }
+  }
+  return false;
 }
 
 static void describe_input(const test_case *c, int input, check_message *out) {

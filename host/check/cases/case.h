@@ -47,7 +47,8 @@ enum {
   WITH_INFINITY = 1 << 1,
   WITH_EXTREMES = 1 << 2, // zeros of both signs, and floats that are very large or small
   WITH_WIDE = 1 << 3,     // integers that use nearly all their bits
-  WITH_ALL = 15
+  WITH_TOP_BIT = 1 << 4,  // and unsigned ones that would be negative if they had a sign
+  WITH_ALL = 31
 };
 
 typedef struct case_value {
@@ -165,6 +166,9 @@ void add_output(test_case *c, int value);
 
 // Gives each input that is neither constant nor fixed other values, by rotating its elements.
 void case_vary(test_case *c);
+// Gives the last element of a value that of an earlier one. False if it is no constant, is a
+// parameter, or has nothing that differs.
+bool case_nudge_constant(test_case *c, uint32_t value);
 void case_describe(const test_case *c, check_message *out);
 void case_free(test_case *c);
 

@@ -276,7 +276,7 @@ const recipe elementwise_recipes[] = {
     {"IsNaN", unary, EXACT, WITH_ALL, EITHER_END},
     {"Cast", cast, ROUNDED, WITH_ALL, EITHER_END},
     {"Dropout", dropout, EXACT, WITH_ALL, EITHER_END},
-    {"Add", binary, ROUNDED, WITH_ALL, EITHER_END},
+    {"Add", binary, ROUNDED, WITH_ALL & ~WITH_TOP_BIT, EITHER_END},
     {"Sub", binary, ROUNDED, FLOATS_ONLY, EITHER_END},
     {"Mul", binary, ROUNDED, FLOATS_ONLY, EITHER_END},
     {"Div", division, ROUNDED, WITH_ALL, EITHER_END},

@@ -54,9 +54,17 @@ static int activation(test_case *c, int x) {
               x);
 }
 
-// int8 weights with one scale, or one for each index of `axis`.
+// int8 weights with one scale, or one for each index of `axis`, which is 0 or 1. Some have their
+// scales along the other axis or in blocks, which a hook must not mistake for those.
 static int dequantized(test_case *c, shape of, int64_t axis, int64_t fan_in) {
-  const shape each = one_in(c, 2) ? SHAPE(of.sizes[axis]) : SCALAR;
+  enum { BLOCK = 2 };
+  const bool is_blocked = one_in(c, 5);
+  axis = one_in(c, 4) ? 1 - axis : axis;
+  shape each = one_in(c, 3) ? SCALAR : SHAPE(of.sizes[axis]);
+  if (is_blocked) {
+    each = of;
+    each.sizes[axis] = (of.sizes[axis] + BLOCK - 1) / BLOCK;
+  }
   const double scale = for_fan_in(fan_in).high / 128;
   int inputs[] = {add_data(c, TN_INT8, of, BYTES), ABSENT, ABSENT};
   inputs[1] = add_data(c, TN_FLOAT32, each, (range){scale / 2, scale, 0});
@@ -69,6 +77,9 @@ static int dequantized(test_case *c, shape of, int64_t axis, int64_t fan_in) {
   }
   const int y = add_node(c, "DequantizeLinear", inputs, COUNT(inputs));
   set_int(c, "axis", axis);
+  if (is_blocked) {
+    set_int(c, "block_size", BLOCK);
+  }
   return y;
 }
 

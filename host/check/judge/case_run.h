@@ -30,6 +30,9 @@ bool subject_serves(const case_run *t, runner *r);
 // Runs variations of a case whose result was wrong, and adds what they show to the verdict.
 void name_the_mistake(const case_run *t);
 
+// Needs `wanted`, for the case as it is now.
+bool survives_exhaustion(const case_run *t);
+
 // Spoils the case, which must then fail.
 bool refuses_bad_value(case_run *t, uint32_t turn);
 

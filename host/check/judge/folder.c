@@ -1,5 +1,6 @@
 // Judges a case in ONNX's test layout: model.onnx, and folders test_data_set_N that hold
-// input_N.pb and output_N.pb. A data.json beside the model may state the tolerance.
+// input_N.pb and output_N.pb. A data.json beside the model may state the tolerance, or that the
+// run must fail.
 #include "judge/compare.h"
 #include "judge/inputs.h"
 #include "judge/tested.h"
@@ -17,6 +18,7 @@ typedef struct folder_run {
   tn_context *context;
   tn_graph *graph;
   stated_tolerance stated;
+  bool must_fail;
   uint32_t set;
 } folder_run;
 
@@ -30,7 +32,7 @@ static bool read_bound(const folder_run *t, const json_t *data, const char *key,
          verdict_fail(t->s, "'%s' in its data.json must be a number that is not negative", key);
 }
 
-static bool read_tolerance(folder_run *t) {
+static bool read_settings(folder_run *t) {
   char path[PATH_MAX + sizeof "/data.json"];
   (void)snprintf(path, sizeof path, "%s/data.json", t->g->path);
   t->stated = NOTHING_STATED;
@@ -44,6 +46,7 @@ static bool read_tolerance(folder_run *t) {
                                  read_bound(t, data, "atol", &t->stated.absolute)
                            : verdict_fail(t->s, "cannot read its data.json: %s",
                                           data ? "it is not an object" : error.text);
+  t->must_fail = json_is_true(json_object_get(data, "fails"));
   json_decref(data);
   return is_read;
 }
@@ -193,6 +196,22 @@ static bool run_model(const folder_run *t, tn_tensor *const *inputs, tn_tensor *
                                      tn_graph_output_count(t->graph)));
 }
 
+// Such a case computes nothing, so it does not show that its ops work. A decomposition need not
+// check values.
+static bool run_fails(const folder_run *t, tn_tensor *const *inputs, tn_tensor **outputs) {
+  const uint32_t input_count = tn_graph_input_count(t->graph);
+  t->s->verdict->is_moot = t->g->as_pieces;
+  if (t->g->as_pieces || !subject_serves(t, inputs, input_count)) {
+    return false;
+  }
+  t->s->verdict->tested.chars[0] = '\0';
+  set_stage(t->s, "running");
+  const tn_status status = tn_graph_run(t->context, t->graph, inputs, input_count, outputs,
+                                        tn_graph_output_count(t->graph));
+  return status != TN_OK || tn_context_wait(t->context) != TN_OK ||
+         verdict_fail(t->s, "test_data_set_%u runs, but its data.json says that it fails", t->set);
+}
+
 static bool run_set(const folder_run *t, tn_tensor **inputs, tn_tensor **outputs) {
   const uint32_t input_count = tn_graph_input_count(t->graph);
   const uint32_t output_count = tn_graph_output_count(t->graph);
@@ -204,6 +223,9 @@ static bool run_set(const folder_run *t, tn_tensor **inputs, tn_tensor **outputs
         !is_consistent(t, port, inputs[i])) {
       return false;
     }
+  }
+  if (t->must_fail) {
+    return run_fails(t, inputs, outputs);
   }
   kept_inputs kept;
   bool passed =
@@ -224,12 +246,13 @@ static bool run_sets(folder_run *t) {
   const size_t slots = (size_t)input_count + tn_graph_output_count(t->graph);
   char path[PATH_MAX];
   bool passed = true;
-  for (; passed && find_tensor(t, "output", 0, path); t->set++) {
+  const char *side = t->must_fail ? "input" : "output";
+  for (; passed && find_tensor(t, side, 0, path); t->set++) {
     tn_tensor **tensors = worker_alloc(slots * sizeof *tensors);
     passed = run_set(t, tensors, tensors + input_count);
     free(tensors);
   }
-  return passed && (t->set > 0 || verdict_fail(t->s, "it has no test_data_set_0/output_0.pb"));
+  return passed && (t->set > 0 || verdict_fail(t->s, "it has no test_data_set_0/%s_0.pb", side));
 }
 
 bool judge_folder(session *s, const group *g, uint32_t index) {
@@ -239,7 +262,7 @@ bool judge_folder(session *s, const group *g, uint32_t index) {
   (void)snprintf(path, sizeof path, "%s/model.onnx", g->path);
   message_add(&s->verdict->description, "%s", g->path);
   set_stage(s, "loading the model");
-  const bool passed = read_tolerance(&t) &&
+  const bool passed = read_settings(&t) &&
                       is_in_scope(&t, tn_onnx_load(s->runtime, path, NULL, &t.graph)) &&
                       succeeds(s, tn_context_create(s->runtime, &t.context)) &&
                       succeeds(s, tn_context_set_backend(t.context, g->backend)) &&

@@ -126,6 +126,42 @@ static bool run_afresh(session *s, const void *setup) {
   return succeeds(s, status);
 }
 
+// A cache whose key leaves out some of a constant would answer for the case as it was.
+static bool heeds_each_constant(case_run *t) {
+  for (uint32_t i = 0; i < t->c->value_count; i++) {
+    check_message why = {{0}};
+    if (!case_nudge_constant(t->c, i)) {
+      continue;
+    }
+    set_stage(t->s, "running with other constants");
+    if (ask_oracle(t, t->c, &t->wanted) != TN_OK) {
+      return true;
+    }
+    if (!succeeds(t->s, runner_run_once(t->setup, &t->got))) {
+      return false;
+    }
+    if (!results_agree(&t->got, &t->wanted, t->allowed, -1, &why)) {
+      return verdict_fail(t->s,
+                          "is wrong when it is prepared again with another last element in a "
+                          "constant, as if a cache's key left that out: %s",
+                          why.chars);
+    }
+  }
+  return true;
+}
+
+// Failing each allocation takes many runs, so one case of a group does it.
+static bool manages_its_memory(case_run *t) {
+  set_stage(t->s, "looking for leaks");
+  if (!does_not_leak(t->s, run_afresh, &t->setup, "that it is prepared, run and destroyed")) {
+    return false;
+  }
+  const bool is_done =
+      t->s->exhausted_group == t->g || t->g->summary.kind == TN_CHECK_DECOMPOSITION;
+  t->s->exhausted_group = t->g;
+  return is_done || survives_exhaustion(t);
+}
+
 // A long case is there for its values, and runs once.
 static bool keeps_the_contract(case_run *t) {
   runner r = t->setup;
@@ -141,8 +177,7 @@ static bool keeps_the_contract(case_run *t) {
   if (t->c->style == STYLE_LARGE) {
     return agrees_across_threads(t->s, &t->setup, t->c, t->allowed);
   }
-  set_stage(t->s, "looking for leaks");
-  return does_not_leak(t->s, run_afresh, &t->setup, "that it is prepared, run and destroyed");
+  return manages_its_memory(t) && (t->c->style != STYLE_ODD || heeds_each_constant(t));
 }
 
 // Judges the case that the request gives. False if that is no valid call.

@@ -56,7 +56,8 @@ typedef struct session {
   tn_runtime *runtime;      // under test
   tn_runtime *oracle;       // has the reference plugin alone, so nothing under test can override it
   char equipped[NAME_SIZE]; // the backend that last got the kit's own kernels
-  const group *idle_group;  // the last one, and how many of its cases in a row were not served
+  const group *exhausted_group; // the last one that ran with failing allocations
+  const group *idle_group;      // the last one, and how many of its cases in a row were not served
   uint32_t idle_cases;
   verdict *verdict; // of the case in progress, in memory that the parent sees
 } session;

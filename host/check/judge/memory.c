@@ -14,9 +14,28 @@ typedef struct watched_block {
   void *start;
 } block;
 
+uint32_t memory_fail_at(watched_memory *memory, uint32_t allocation) {
+  pthread_mutex_lock(&memory->lock);
+  const uint32_t left = memory->countdown;
+  memory->countdown = allocation;
+  pthread_mutex_unlock(&memory->lock);
+  return left;
+}
+
+static bool is_to_fail(watched_memory *memory) {
+  pthread_mutex_lock(&memory->lock);
+  const bool fails = memory->countdown == 1;
+  memory->countdown -= memory->countdown > 0;
+  pthread_mutex_unlock(&memory->lock);
+  return fails;
+}
+
 static void *allocate(void *data, size_t bytes, size_t alignment) {
   (void)alignment;
   watched_memory *memory = data;
+  if (is_to_fail(memory)) {
+    return NULL;
+  }
   // Aligned by hand: the scraps that posix_memalign frees fill malloc's caches, and look like
   // leaks.
   uint8_t *start = bytes < SIZE_MAX / 2 ? malloc(ALIGNMENT + HEADER + GUARD + bytes + GUARD) : NULL;

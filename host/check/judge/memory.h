@@ -12,10 +12,14 @@ typedef struct watched_memory {
   pthread_mutex_t lock;
   struct watched_block *blocks;
   size_t bytes;
+  uint32_t countdown;   // to an allocation that fails; 0 for none
   check_message damage; // the first that was found
 } watched_memory;
 
 tn_platform memory_platform(watched_memory *memory);
+
+// Makes that allocation from now fail, or with 0 none. Returns what was left of the earlier count.
+uint32_t memory_fail_at(watched_memory *memory, uint32_t allocation);
 
 // Looks at the guards of all blocks. Says, once, what was found since the last time.
 bool memory_is_damaged(watched_memory *memory, check_message *out_damage);

@@ -108,6 +108,7 @@ static tn_status share(direct *d, void *data) {
   tn_memory whole = t->exported;
   tn_memory pitched = t->exported;
   whole.offset = 0;
+  pitched.bytes = t->exported.offset + BYTES_SHARED; // it may be a part of an allocation
   pitched.row_pitch = BYTES_SHARED / 4;
   if (imports_rightly(d, t, whole,
                       "what `export_memory` describes is other memory once imported: either it "
@@ -116,7 +117,7 @@ static tn_status share(direct *d, void *data) {
                       "`import_memory` mishandles the offset: its handle must be that of the "
                       "memory's start, since the host adds the offset")) {
     imports_rightly(d, t, pitched,
-                    "`import_memory` mishandles the row pitch: the host makes strides of it");
+                    "`import_memory` mishandles the row pitch, of which the host makes strides");
   }
   return TN_OK;
 }

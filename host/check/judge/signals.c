@@ -93,6 +93,44 @@ static tn_status share_queue(const direct *d, signal_test *t) {
   return direct_fetch(d, t->seen, t->handle, 0, LARGE);
 }
 
+#define FOREIGN_KIND "tenon.check.foreign"
+
+static tn_status offer_foreign_event(const direct *d, const signal_test *t, void *event) {
+  tn_native native = {.size = sizeof native};
+  void *imported = NULL;
+  TN_TRY(d->device->wait_event(&d->call, event));
+  TN_TRY(d->device->export_event(&d->call, event, &native));
+  native.kind = FOREIGN_KIND;
+  if (d->device->import_event(&d->call, &native, &imported) == TN_OK) {
+    d->device->destroy_event(&d->call, imported);
+    verdict_fail(t->s, "`import_event` takes an event of a kind that it cannot know");
+  }
+  return TN_OK;
+}
+
+// An application may hand over another driver's object. Here the handles are the device's own, so
+// taking one does no harm.
+static tn_status offer_foreign_kinds(const direct *d, signal_test *t) {
+  tn_native native = {.size = sizeof native};
+  direct guest = *d;
+  set_stage(t->s, "offering a queue and an event of an unknown kind");
+  TN_TRY(d->device->export_queue(&d->call, &native));
+  native.kind = FOREIGN_KIND;
+  if (d->device->create_stream(&d->call, &native, &guest.call.stream) == TN_OK) {
+    d->device->destroy_stream(&guest.call);
+    verdict_fail(t->s, "`create_stream` takes a queue of a kind that it cannot know");
+    return TN_OK;
+  }
+  if (!d->device->export_event || !d->device->import_event) {
+    return TN_OK;
+  }
+  void *event = NULL;
+  TN_TRY(d->device->record_event(&d->call, &event));
+  const tn_status status = offer_foreign_event(d, t, event);
+  d->device->destroy_event(&d->call, event);
+  return status;
+}
+
 static tn_status read_clock(const direct *d, signal_test *t) {
   set_stage(t->s, "reading the device's clock");
   t->times[0] = UINT64_MAX; // so that readings which never arrive are out of order
@@ -114,10 +152,12 @@ static tn_status try_signal(direct *d, void *data) {
     const char *function;
     bool is_there;
     tn_status (*run)(const direct *d, signal_test *t);
-  } tests[] = {{"event_done", device->event_done, poll_event},
-               {"export_event", device->record_event && device->export_event, share_event},
-               {"export_queue", device->create_stream && device->export_queue, share_queue},
-               {"queue_timestamp", device->queue_timestamp, read_clock}};
+  } tests[] = {
+      {"event_done", device->event_done, poll_event},
+      {"export_event", device->record_event && device->export_event, share_event},
+      {"export_queue", device->create_stream && device->export_queue, share_queue},
+      {"create_stream", device->create_stream && device->export_queue, offer_foreign_kinds},
+      {"queue_timestamp", device->queue_timestamp, read_clock}};
   const uint32_t which = t->index % COUNT(tests);
   message_add(&t->s->verdict->description, "`%s`", tests[which].function);
   t->s->verdict->is_moot = !tests[which].is_there;
@@ -125,6 +165,7 @@ static tn_status try_signal(direct *d, void *data) {
     return TN_OK;
   }
   TN_TRY(direct_place(d, t->contents, LARGE, &t->handle));
+  TN_TRY(direct_finish(d)); // another stream may read it
   return tests[which].run(d, t);
 }
 

@@ -3,7 +3,13 @@
 #include "plan/planner.h"
 
 // How many ordinary cases a group has.
-enum { KERNEL_CASES = 64, GRAPH_CASES = 24, NODE_CASES = 16, DECOMPOSITION_CASES = 32 };
+enum {
+  KERNEL_CASES = 64,
+  CONVERSION_CASES = 256,
+  GRAPH_CASES = 24,
+  NODE_CASES = 16,
+  DECOMPOSITION_CASES = 32
+};
 
 static uint32_t cases_or(const check_planner *p, uint32_t standard) {
   return p->s->options->cases ? p->s->options->cases : standard;
@@ -94,7 +100,9 @@ static void add_kernel(const check_planner *p, const group *base, const tn_kerne
   if (kernel->dormant[0]) {
     SET(g.obstacle, "the kernel is dormant: %s", kernel->dormant);
   } else {
-    choose_cases(p, find_op(p, kernel->op), kernel->types, KERNEL_CASES, &g);
+    const tn_op_info *op = find_op(p, kernel->op);
+    const bool converts = op->schema->traits & TN_OP_TRAIT_CONVERTS; // so it has pairs of types
+    choose_cases(p, op, kernel->types, converts ? CONVERSION_CASES : KERNEL_CASES, &g);
   }
   p->add(&g, p->data);
 }

@@ -28,6 +28,7 @@ typedef struct tn_case {
   tn_case_tensor inputs[TN_CASE_SLOTS];
   tn_case_tensor outputs[TN_CASE_SLOTS];
   tn_case_tensor written[TN_CASE_SLOTS]; // by input: what a TN_PORT_WRITE one holds afterwards
+  int fails; // the op must refuse these values; an output then needs only its type and sizes
 } tn_case;
 
 // clang-format off
@@ -194,6 +195,18 @@ static inline int tni_case_save_side(const char *folder, const tn_case *test, co
   return 1;
 }
 
+static inline int tni_case_save_results(const char *folder, const tn_case *test) {
+  uint32_t index = 0;
+  if (!test->fails) {
+    return tni_case_save_side(folder, test, "output", test->outputs, &index) &&
+           tni_case_save_side(folder, test, "output", test->written, &index);
+  }
+  static const char settings[] = "{\"fails\": true}\n";
+  tni_proto text = {0};
+  tni_proto_append(&text, settings, sizeof settings - 1);
+  return tni_case_save(folder, test, "data.json", text);
+}
+
 // The whole of a `main`, whose one argument is the folder to write the cases in.
 static inline int tn_cases_main(int argc, char **argv, const tn_case *cases, size_t count) {
   if (argc != 2) {
@@ -202,11 +215,9 @@ static inline int tn_cases_main(int argc, char **argv, const tn_case *cases, siz
   }
   for (const tn_case *test = cases; test < cases + count; test++) {
     uint32_t inputs = 0;
-    uint32_t outputs = 0;
     if (!tni_case_save(argv[1], test, "model.onnx", tni_proto_model(test)) ||
         !tni_case_save_side(argv[1], test, "input", test->inputs, &inputs) ||
-        !tni_case_save_side(argv[1], test, "output", test->outputs, &outputs) ||
-        !tni_case_save_side(argv[1], test, "output", test->written, &outputs)) {
+        !tni_case_save_results(argv[1], test)) {
       return 1;
     }
   }
