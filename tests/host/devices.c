@@ -162,6 +162,18 @@ Test(devices, a_scope_that_ends_under_queued_work_makes_the_free_wait) {
   cr_assert(space("toy:0").bytes == 16 && space("toy:0").reserved_bytes == 0);
 }
 
+Test(devices, many_frees_behind_queued_work_all_come_about) {
+  start_on_toy(STRINGS("toy.delay_us=100"));
+  tn_tensor *x = filled(4, 2);
+  for (int i = 0; i < 500; i++) {
+    assert_ok(tn_scope_begin(context));
+    (void)call_op("Relu", &x, 1, NO_ATTRS);
+    assert_ok(tn_scope_end(context));
+  }
+  assert_ok(tn_context_wait(context));
+  cr_assert(space("toy:0").bytes == 16 && space("toy:0").reserved_bytes == 0);
+}
+
 Test(devices, another_stream_waits_for_writes_and_for_reads) {
   start_on_toy(STRINGS("toy.delay_us=5000"));
   tn_context *other = NULL;

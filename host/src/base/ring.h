@@ -19,6 +19,10 @@ static inline void ring_append(struct link *head, struct link *link) {
   head->previous = link;
 }
 
+static inline void ring_prepend(struct link *head, struct link *link) {
+  ring_append(head->next, link);
+}
+
 static inline void ring_remove(struct link *link) {
   link->previous->next = link->next;
   link->next->previous = link->previous;

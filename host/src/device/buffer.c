@@ -98,31 +98,42 @@ static void destroy(struct buffer *buffer) {
 }
 
 static void defer_free(struct buffer *buffer) {
-  lock(&buffer->space->lock);
-  ring_append(&buffer->space->released, &buffer->link);
-  unlock(&buffer->space->lock);
+  struct space *space = buffer->space;
+  lock(&space->lock);
+  ring_append(buffer->adopted ? &space->reusable : &space->released, &buffer->link);
+  unlock(&space->lock);
+}
+
+// Null if the ring is empty.
+static struct buffer *take_oldest(struct space *space, struct link *ring) {
+  struct buffer *buffer = NULL;
+  lock(&space->lock);
+  if (!ring_empty(ring)) {
+    buffer = CONTAINER_OF(ring->next, struct buffer, link);
+    ring_remove(&buffer->link);
+  }
+  unlock(&space->lock);
+  return buffer;
+}
+
+// They were released roughly in the order of their work, so the first busy one ends the search.
+// Each allocation comes here, so it must not touch those behind that one.
+static void collect_from(struct space *space, struct link *ring, bool block) {
+  for (struct buffer *buffer; (buffer = take_oldest(space, ring));) {
+    if (!work_is_done(buffer, block)) {
+      lock(&space->lock);
+      ring_prepend(ring, &buffer->link);
+      unlock(&space->lock);
+      return;
+    }
+    destroy(buffer);
+  }
 }
 
 void buffers_collect(struct space *space, bool all) {
-  struct link taken;
-  ring_init(&taken);
-  lock(&space->lock);
-  RING_EACH(struct buffer, buffer, &space->released) {
-    if (all || !buffer->adopted) {
-      ring_remove(&buffer->link);
-      ring_append(&taken, &buffer->link);
-    }
-  }
-  unlock(&space->lock);
-  // They were released roughly in the order of their work, so the first busy one ends the search.
-  bool done = true;
-  RING_EACH(struct buffer, buffer, &taken) {
-    done = done && work_is_done(buffer, all);
-    if (done) {
-      destroy(buffer);
-    } else {
-      defer_free(buffer);
-    }
+  collect_from(space, &space->released, all);
+  if (all) {
+    collect_from(space, &space->reusable, true);
   }
 }
 
@@ -153,8 +164,8 @@ void buffer_release(struct buffer *buffer) {
 static struct buffer *take_adopted(struct space *space, uint64_t bytes) {
   struct buffer *best = NULL;
   lock(&space->lock);
-  RING_EACH(struct buffer, buffer, &space->released) {
-    const bool fits = buffer->adopted && buffer->capacity >= bytes && buffer->capacity / 2 <= bytes;
+  RING_EACH(struct buffer, buffer, &space->reusable) {
+    const bool fits = buffer->capacity >= bytes && buffer->capacity / 2 <= bytes;
     best = fits && (!best || buffer->capacity < best->capacity) ? buffer : best;
   }
   if (best) {

@@ -13,7 +13,7 @@ enum buffer_use {
 // so the device's memory is freed only when they are done. Queue work on it in three steps:
 // buffer_order, the work itself, and buffer_mark with the work's fence.
 struct buffer {
-  struct link link; // among the space's released ones
+  struct link link; // among the space's released or reusable ones
   atomic_uint refs;
   struct space *space; // it holds that space's instance
   void *handle;

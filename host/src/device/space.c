@@ -25,6 +25,7 @@ tn_status space_create(struct instance *instance, struct space **out_space) {
   lock_init(&space->buffers.lock);
   ring_init(&space->streams);
   ring_init(&space->released);
+  ring_init(&space->reusable);
   *out_space = space;
   return TN_OK;
 }

@@ -31,7 +31,8 @@ struct space {
 
   pthread_mutex_t lock; // guards what follows, and the fences of its buffers
   struct link streams;
-  struct link released; // buffers with no reference, which wait for their work or for reuse
+  struct link released; // buffers with no reference, which wait for their work; the oldest first
+  struct link reusable; // adopted ones with no reference
   uint64_t tensors, bytes, peak_bytes, reserved_bytes;
 
   struct traffic traffic;
