@@ -341,3 +341,34 @@ Test(decompositions, an_index_out_of_range_is_still_an_error) {
                                ATTRS(TN_INT_ATTR("axis", 1)), TENSORS(NULL)),
                TN_INVALID_ARGUMENT, "index 2");
 }
+
+Test(decompositions, the_template_serves_only_those_who_name_it) {
+  (void)register_fill("Sin", "core", &one);
+  assert_floats(call_op("Sin", TENSORS(filled(1, 0)), NO_ATTRS), 1);
+  for (const char *const *backend = STRINGS("reference", "toy"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    assert_floats(call_op("Sin", TENSORS(filled(1, 0)), NO_ATTRS), 0);
+  }
+  assert_ok(tn_plugin_unload(runtime, "toy"));
+  assert_ok(tn_context_set_backend(context, NULL));
+  assert_floats(call_op("Sin", TENSORS(filled(1, 0)), NO_ATTRS), 0);
+
+  const tn_op_def op =
+      TN_OP(.name = "acme.Own", TN_INPUTS(TN_PORT(.name = "X")), TN_OUTPUTS(TN_PORT(.name = "Y")));
+  assert_ok(tn_register_op(runtime, &op, NULL, NULL));
+  (void)register_fill("acme.Own", "core", &one);
+  assert_fails(tn_call_by_name(context, "acme.Own", TENSORS(filled(1, 0)), NO_ATTRS, TENSORS(NULL)),
+               TN_UNSUPPORTED, "'core' has one, but it serves only those who name it");
+}
+
+Test(decompositions, folding_takes_the_chosen_backends_kernel_or_the_oracles_before_a_thirds) {
+  static const tn_backend_def backends[] = {TN_BACKEND(.name = "third", .priority = 500)};
+  assert_ok(LOAD_INLINE("third", TN_BACKENDS(backends)));
+  (void)register_fill("Sin", "third", &one);
+  add_output(graph, add_node(graph, "Sin", IDS(add_constant(graph, filled(1, 0)))));
+  for (const char *const *backend = STRINGS("toy", "core", "reference", "third"); *backend;
+       backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    assert_floats(run_graph(graph, NULL, 0), strcmp(*backend, "third") == 0 ? 1.0F : 0.0F);
+  }
+}

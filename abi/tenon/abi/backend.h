@@ -33,7 +33,11 @@ enum {
   // A kernel here from the plugin that defines the op is that op's oracle: exact, slow, and the
   // last resort of other backends.
   TN_BACKEND_TRAIT_ORACLE = 1 << 1,
-  TN_BACKEND_TRAIT_KEEPS_FLOAT16 = 1 << 2 // though it is in host memory, plans widen nothing for it
+  // Though it is in host memory, plans widen nothing for it.
+  TN_BACKEND_TRAIT_KEEPS_FLOAT16 = 1 << 2,
+  // It serves only those who name it, or a backend that extends it. Whatever its priority, it is
+  // never the default, and no other backend falls back to it or folds constants on it.
+  TN_BACKEND_TRAIT_OPT_IN = 1 << 3
 };
 
 // It, and all that it points to, must stay valid while the plugin is loaded.

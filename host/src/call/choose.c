@@ -50,7 +50,7 @@ static bool still_chosen(tn_context *context, struct binding *binding) {
            op_set_fingerprint(context->snapshot, target.slot, &binding->choice.consulted) ==
                load_relaxed(&binding->choice.consulted_fingerprint);
   }
-  struct choice choice = choice_begin(op, target.slot);
+  struct choice choice = choice_begin_for(op, target.slot, binding->setting.folding);
   struct candidate candidate;
   uint64_t fingerprint = hash_mix(0, op->schema->serial); // a new `infer` must see the call again
   while (fingerprint != wanted && choice_next(&choice, &candidate)) {
@@ -147,8 +147,22 @@ static void explain(struct search *search, const struct candidate *candidate, bo
                                 .reason = list_string(list, search->reason.data)});
 }
 
+static void mention_opt_in_kernels(struct search *search) {
+  const struct op_slot *op = snapshot_op(search->context->snapshot, search->request->op);
+  for (size_t i = 0; i < op->kernel_count; i++) {
+    const struct backend_slot *slot = op->kernels[i].backend;
+    if (slot && has_trait(slot, TN_BACKEND_TRAIT_OPT_IN) &&
+        !is_in_chain(search->target.slot, slot)) {
+      text_separate(&search->reasons, "; ");
+      text_add(&search->reasons, "'%s' has one, but " ONLY_BY_NAME, slot->backend->name->text);
+      return;
+    }
+  }
+}
+
 static tn_status none_fits(struct search *search) {
   struct text call;
+  mention_opt_in_kernels(search);
   describe_request(&call, search->request);
   if (search->reasons.length == 0) {
     text_add(&search->reasons, "no backend has one");
@@ -245,8 +259,8 @@ static tn_status choose_kernel(struct search *search, const struct schema *schem
   search->may_ask_whole_pieces = decomposes && !request->setting.folding;
   search->may_ask_any_pieces = decomposes && (request->setting.folding ||
                                               (request->setting.fallback && !request->stays_own));
-  struct choice choice =
-      choice_begin(snapshot_op(search->context->snapshot, request->op), search->target.slot);
+  struct choice choice = choice_begin_for(snapshot_op(search->context->snapshot, request->op),
+                                          search->target.slot, request->setting.folding);
   struct candidate next;
   bool has_next = choice_next(&choice, &next);
   tn_status status = ask_pieces_before(search, schema, has_next ? &next : NULL);

@@ -23,7 +23,9 @@ static tn_status first_that_starts(const struct snapshot *snapshot, struct targe
   text_clear(&reasons);
   for (size_t i = 0; i < snapshot->backend_count; i++) {
     target->slot = &snapshot->backends[i];
-    const tn_status status = backend_start(target->slot, 0, &target->instance);
+    const tn_status status = has_trait(target->slot, TN_BACKEND_TRAIT_OPT_IN)
+                                 ? fail(TN_UNAVAILABLE, ONLY_BY_NAME)
+                                 : backend_start(target->slot, 0, &target->instance);
     if (status == TN_OK || status == TN_OUT_OF_MEMORY) {
       return status;
     }
@@ -51,19 +53,27 @@ bool is_in_chain(const struct backend_slot *chain, const struct backend_slot *sl
   return chain != NULL;
 }
 
+static enum foreign_turn turn_of(const struct choice *choice, const struct backend_slot *backend) {
+  if (backend->has_device && !choice->target->has_device) {
+    return TURN_OF_DEVICES;
+  }
+  return choice->folds && has_trait(backend, TN_BACKEND_TRAIT_ORACLE) ? TURN_OF_ORACLES
+                                                                      : TURN_OF_OTHERS;
+}
+
 static bool has_turn(const struct choice *choice, const struct backend_slot *backend) {
   if (choice->level) {
     return backend == choice->level;
   }
   return backend && !is_in_chain(choice->target, backend) &&
-         choice->leaves_host == (backend->has_device && !choice->target->has_device);
+         !has_trait(backend, TN_BACKEND_TRAIT_OPT_IN) && choice->turn == turn_of(choice, backend);
 }
 
 static bool next_turn(struct choice *choice) {
   if (choice->level) {
     choice->level = choice->level->parent;
-  } else if (!choice->leaves_host) {
-    choice->leaves_host = true;
+  } else if (choice->turn != TURN_OF_DEVICES) {
+    choice->turn++;
   } else {
     return false;
   }
@@ -81,15 +91,16 @@ static uint32_t flags_of_turn(const struct choice *choice) {
 static struct candidate candidate_of(const struct choice *choice,
                                      const struct listed_kernel *listed) {
   const struct schema *schema = choice->op->schema;
-  const bool is_oracle = (listed->backend->backend->def.traits & TN_BACKEND_TRAIT_ORACLE) &&
-                         schema && schema->module->name == listed->kernel->module->name;
+  const bool is_oracle = has_trait(listed->backend, TN_BACKEND_TRAIT_ORACLE) && schema &&
+                         schema->module->name == listed->kernel->module->name;
   return (struct candidate){.kernel = listed->kernel,
                             .backend = listed->backend,
                             .revision = listed->revision,
                             .flags = flags_of_turn(choice),
                             .is_foreign = !choice->level,
                             .is_oracle = is_oracle,
-                            .is_last_resort = !choice->level && (is_oracle || choice->leaves_host)};
+                            .is_last_resort =
+                                !choice->level && (is_oracle || choice->turn == TURN_OF_DEVICES)};
 }
 
 bool choice_next(struct choice *choice, struct candidate *candidate) {

@@ -19,6 +19,7 @@ tn_status backend_start(const struct backend_slot *slot, uint32_t device,
 tn_status target_resolve(const struct snapshot *snapshot, const char *name, struct target *target);
 
 #define NO_OWN_KERNEL "the chosen backend has no kernel for it"
+#define ONLY_BY_NAME "it serves only those who name it"
 
 struct candidate {
   const struct kernel *kernel;
@@ -30,19 +31,36 @@ struct candidate {
   bool is_last_resort; // a foreign oracle, or a device for a target in host memory
 };
 
+// The turns of the backends outside the target's chain.
+enum foreign_turn {
+  TURN_OF_ORACLES, // only when folding: no third backend decides a constant that an oracle can
+  TURN_OF_OTHERS,
+  TURN_OF_DEVICES // for a target in host memory
+};
+
 // Walks the target's kernels, then those that it inherits, then the other backends'. Whoever chose
 // a CPU backend does not want its gaps to start a device and cost two copies, so devices come last.
 struct choice {
   const struct op_slot *op;
   const struct backend_slot *target;
   const struct backend_slot *level; // whose turn it is; null once it has come to the other backends
-  bool leaves_host;                 // the last turn: devices, for a target in host memory
+  enum foreign_turn turn;           // from then on
+  bool folds;
   size_t next;
 };
 
+static inline struct choice choice_begin_for(const struct op_slot *op,
+                                             const struct backend_slot *target, bool folds) {
+  return (struct choice){.op = op,
+                         .target = target,
+                         .level = target,
+                         .turn = folds ? TURN_OF_ORACLES : TURN_OF_OTHERS,
+                         .folds = folds};
+}
+
 static inline struct choice choice_begin(const struct op_slot *op,
                                          const struct backend_slot *target) {
-  return (struct choice){.op = op, .target = target, .level = target};
+  return choice_begin_for(op, target, false);
 }
 
 bool choice_next(struct choice *choice, struct candidate *candidate);

@@ -227,8 +227,11 @@ static void list_kernel(struct op_slot *op, const struct kernel *kernel,
 static bool is_portable(const struct op_slot *op) {
   for (size_t i = 0; i < op->kernel_count; i++) {
     const struct backend_slot *slot = op->kernels[i].backend;
-    if (slot && (!(slot->backend->def.traits & TN_BACKEND_TRAIT_ORACLE) || slot->has_device ||
-                 slot->backend->module->name == op->schema->module->name)) {
+    if (!slot || has_trait(slot, TN_BACKEND_TRAIT_OPT_IN)) {
+      continue;
+    }
+    if (!has_trait(slot, TN_BACKEND_TRAIT_ORACLE) || slot->has_device ||
+        slot->backend->module->name == op->schema->module->name) {
       return false;
     }
   }

@@ -15,6 +15,10 @@ struct backend_slot {
   const struct yielder *yielders;
 };
 
+static inline bool has_trait(const struct backend_slot *slot, uint64_t trait) {
+  return slot->backend->def.traits & trait;
+}
+
 // Why a kernel lies dormant.
 enum dormancy { AWAKE, LACKS_OP, LACKS_BACKEND, IS_AHEAD, IS_FOR_OTHER_OP, IS_FOR_OTHER_BACKEND };
 

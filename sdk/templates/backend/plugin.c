@@ -20,11 +20,12 @@ static void stop_backend(const tn_backend_call *call) {
   drv_close(call->backend_state);
 }
 
-// FILL IN: the backend of highest priority that starts is the default. onednn's is 100.
+// FILL IN: it serves only those who name it. Without that trait, the backend of highest priority
+// that starts is the default, and others fall back in that order. onednn's is 100.
 static const tn_backend_def backends[] = {
     TN_BACKEND(.name = BACKEND_NAME, .doc = "A device with its own memory and queues.",
-               .priority = 1, .start = start_backend, .stop = stop_backend,
-               .device = &backend_device),
+               .priority = 1, .traits = TN_BACKEND_TRAIT_OPT_IN, .start = start_backend,
+               .stop = stop_backend, .device = &backend_device),
 };
 
 // A process may have several runtimes, so the plugin's state is never a static.

@@ -46,9 +46,11 @@ static const tn_kernel_def kernels[] = {
 };
 // clang-format on
 
-// Its priority is below onednn's, so it serves only those who name it.
+// It serves only those who name it. Without that trait, the backend of highest priority is the
+// default, and others fall back in that order. onednn's is 100.
 static const tn_backend_def backends[] = {
-    TN_BACKEND(.name = "@NAME@", .priority = -100, .doc = "The core ops, in host memory"),
+    TN_BACKEND(.name = "@NAME@", .priority = -100, .traits = TN_BACKEND_TRAIT_OPT_IN,
+               .doc = "The core ops, in host memory"),
 };
 
 TN_PLUGIN("@NAME@", "0.1.0", TN_BACKENDS(backends), TN_KERNELS(kernels))
