@@ -320,3 +320,41 @@ Test(control, threads_run_one_loop_while_its_kernels_are_replaced) {
     cr_assert(pthread_join(threads[i], NULL) == 0 && !wrong[i]);
   }
 }
+
+enum { ROWS = 64, COLUMNS = 16, TABLE_BYTES = sizeof(float) * ROWS * COLUMNS };
+
+static int tables_made;
+
+static void count_tables(const tn_tracker_event *event) {
+  tables_made += event->kind == TN_TRACKER_EVENT_CREATE && event->bytes >= TABLE_BYTES;
+}
+
+static void watch_for_tables(void) {
+  const tn_tracker_hook hook = {.size = sizeof hook, .notify = count_tables};
+  assert_ok(tn_register_hook(runtime, &hook, NULL, NULL));
+}
+
+Test(control, a_loop_copies_a_strided_capture_once_and_explain_says_so) {
+  tn_graph *body = new_graph();
+  const tn_value_id turn = add_input(body, "turn");
+  add_output(body, add_input(body, "goes on"));
+  const tn_value_id sum = add_input(body, "sum");
+  const tn_value_id row = add_node(body, "Gather", IDS(add_input(body, "table"), turn));
+  add_output(body, add_node(body, "Add", IDS(sum, row)));
+  const tn_value_id table = add_node(graph, "Transpose", IDS(add_input(graph, "x")));
+  add_output(graph,
+             add_control(graph,
+                         (tn_control){.kind = TN_CONTROL_LOOP, .body = body, .capture_count = 1},
+                         IDS(add_constant(graph, scalar(ROWS)), TN_NO_VALUE,
+                             add_constant(graph, filled(COLUMNS, 0)), table),
+                         1));
+  tn_tensor *x = floats(SHAPE(COLUMNS, ROWS), (float[ROWS * COLUMNS]){1, 2, [ROWS] = 9});
+  watch_for_tables();
+  tables_made = 0;
+  cr_assert_eq(first_float(run_graph(graph, &x, 1)), 3);
+  cr_assert_eq(tables_made, 1);
+  tn_list *list = NULL;
+  assert_ok(tn_graph_explain(context, graph, &x, 1, &list));
+  cr_assert_eq(((const tn_node_info *)tn_list_at(list, 1))->copied_bytes, TABLE_BYTES);
+  tn_list_release(list);
+}

@@ -82,6 +82,20 @@ static void add_copies(const struct explanation *of, const struct node_placement
   }
 }
 
+// A branch or a loop makes what it captures dense, once for all its turns.
+static void add_capture_copies(const struct explanation *of, const struct step *step,
+                               tn_node_info *info) {
+  if (!step || !step->late || !step->late->control) {
+    return;
+  }
+  for (uint32_t i = step->late->control->own_count; i < step->input_count; i++) {
+    const tn_view *shape = of->plan->shapes[step->inputs[i]];
+    if (shape && !(shape->flags & TN_VIEW_DENSE) && !of->plan->constants[step->inputs[i]]) {
+      add_copy(of, info, "strided input", i, shape);
+    }
+  }
+}
+
 static tn_node_info describe_node(const struct explanation *of,
                                   const struct node_placement *placed) {
   tn_list *list = of->list;
@@ -210,9 +224,13 @@ void explain_nodes(tn_context *context, tn_list *list, const tn_graph *graph,
     const tn_node_info info = describe_origin(&of, i);
     list_add(list, &info);
   }
-  if (!list->arena.failed) {
-    add_border_copies(&of, inputs);
+  if (list->arena.failed) {
+    return;
   }
+  for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    add_capture_copies(&of, step, info_of(&of, (int32_t)plan->nodes[step->node].origin));
+  }
+  add_border_copies(&of, inputs);
 }
 
 // Where a plan lies within the one that is being explained.
@@ -282,6 +300,7 @@ static tn_status list_pieces(const struct explanation *of, struct nest nest) {
       tn_node_info info = describe_node(of, placed);
       info.node = nest.is_within ? nest.node : placed->origin;
       info.depth += nest.depth;
+      add_capture_copies(of, steps[i], &info);
       list_add(of->list, &info);
     }
     if (steps[i]) {

@@ -2,8 +2,7 @@
 #include "graph/bodies.h"
 #include "graph/run.h"
 
-// One run of a control node. It holds the body's inputs, outputs and items, apart from the
-// captures.
+// One run of a control node. It holds the body's inputs, outputs and items.
 struct turns {
   struct plan_run *run;
   const struct control *control;
@@ -122,6 +121,19 @@ static tn_status read_bounds(struct turns *turns, tn_tensor *const *inputs, int6
   return TN_OK;
 }
 
+// A plan takes dense inputs, so the body would copy a strided capture in every turn.
+static tn_status densify_captures(struct turns *turns) {
+  const size_t count = turns->body->inputs.count;
+  for (size_t i = count - turns->control->def.capture_count; i < count; i++) {
+    if (!turns->is_constant[i] && !is_dense(&turns->inputs[i]->layout.view)) {
+      tn_tensor *dense = NULL;
+      TN_TRY(dense_copy(turns->run->context, turns->run->plan->space, turns->inputs[i], &dense));
+      replace(&turns->inputs[i], dense);
+    }
+  }
+  return TN_OK;
+}
+
 // Each turn may have shapes of its own, and the plans that those push out must not pile up.
 static bool is_plan_or_binding(const struct deferred_ref *ref) {
   return is_plan(ref) || is_binding(ref);
@@ -136,6 +148,9 @@ static tn_status take_turns(struct turns *turns, tn_tensor *const *inputs) {
     turns->inputs[i] = tensor_retain(inputs[i]);
   }
   TN_TRY(read_bounds(turns, inputs, &limit, &goes_on));
+  if (goes_on && limit > 0) {
+    TN_TRY(densify_captures(turns));
+  }
   while (goes_on && turns->count < limit) {
     TN_TRY(stop_check(&context->workspace.stop, true));
     TN_TRY(begin_turn(turns, inputs));
@@ -247,7 +262,7 @@ static tn_status run_bodies(struct turns *turns, const struct step *step, tn_ten
   const uint32_t first_capture = (uint32_t)turns->body->inputs.count - control->def.capture_count;
   for (uint32_t i = 0; i < control->def.capture_count; i++) {
     const uint32_t slot = control->own_count + i;
-    turns->inputs[first_capture + i] = inputs[slot];
+    turns->inputs[first_capture + i] = tensor_retain(inputs[slot]);
     turns->is_constant[first_capture + i] =
         turns->run->plan->constants[step->inputs[slot]] == inputs[slot];
   }
@@ -262,7 +277,7 @@ static tn_status run_bodies(struct turns *turns, const struct step *step, tn_ten
 
 static void turns_free(struct turns *turns) {
   if (turns->inputs && turns->outputs) {
-    for (size_t i = 0; i + turns->control->def.capture_count < turns->body->inputs.count; i++) {
+    for (size_t i = 0; i < turns->body->inputs.count; i++) {
       tensor_release(turns->inputs[i]);
     }
     for (size_t i = 0; i < turns->body->outputs.count; i++) {
