@@ -19,6 +19,13 @@ typedef struct cast_job {
   int64_t length;
 } cast_job;
 
+// ONNX rounds into the 4-bit types, and cuts the fraction off for all other integers.
+static void round_reals(ref_number *values, int64_t count) {
+  for (int64_t k = 0; k < count; k++) {
+    values[k].f = nearbyint(values[k].f);
+  }
+}
+
 static void cast_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
   (void)worker;
   const cast_job *job = data;
@@ -28,6 +35,9 @@ static void cast_range(void *data, int64_t begin, int64_t end, uint32_t worker) 
   for (int64_t first = begin; first < end; first += REF_CHUNK) {
     const int64_t count = tn_min(REF_CHUNK, end - first);
     ref_load_values(x, job->length, first, count, values);
+    if (tn_is_4_bit(y->dtype) && ref_domain_of(x->dtype) == REF_REAL) {
+      round_reals(values, count);
+    }
     ref_convert(values, count, ref_domain_of(x->dtype),
                 tn_is_4_bit(y->dtype) ? TN_INT64 : y->dtype);
     ref_fit_float8(job->call, y->dtype, values, count);
@@ -50,6 +60,7 @@ static const tn_op_def ops[] = {
           CORE(SELECTS | TN_OP_TRAIT_CONVERTS),
           .doc = "Converts to the type whose ONNX number is `to`. Integers wrap; a float loses its "
                  "fraction, and outside an integer type's range the result is up to the backend. "
+                 "Into a 4-bit type a float is rounded, with halves going to the even integer. "
                  "`saturate` is for the float8 types, and `round_mode` for E8M0. `length` is that "
                  "of a 4-bit input's rows, if it is odd.",
           TN_INPUTS(WIDENED("input", ref_all, 'T', 0, ref_narrow), LENGTH_PORT),

@@ -76,6 +76,12 @@ Test(narrow, an_odd_row_of_4_bit_values_ends_in_zeros_and_needs_its_length) {
                TN_INVALID_ARGUMENT, "not int4x2");
 }
 
+Test(narrow, a_float_is_rounded_into_4_bits_and_wraps) {
+  tn_tensor *x = floats(SHAPE(8), VALUES(1.5F, 2.5F, 2.7F, -2.7F, -0.4F, -9, 8, 15));
+  assert_floats(cast(cast(x, TN_INT4X2), TN_FLOAT32), 2, 2, 3, -3, 0, 7, -8, -1);
+  assert_floats(cast(cast(x, TN_UINT4X2), TN_FLOAT32), 2, 2, 3, 13, 0, 7, 8, 15);
+}
+
 Test(narrow, blocks_of_4_bit_values_are_quantised_and_restored_on_the_core_ops_too) {
   tn_tensor *x = floats(SHAPE(1, 5), VALUES(1, 99, -4, 8, 30));
   tn_tensor *scales = floats(SHAPE(1, 3), VALUES(1, 2, 10));
