@@ -2,9 +2,9 @@ set(sources
   binary.c cache.c cast.c concat.c conv.c detect.c gather.c generate.c lines.c matmul.c narrow.c
   normalize.c numbers.c pad.c plugin.c pool.c quantize.c reduce.c reference.c reshape.c resize.c
   sampling.c simplify.c slice.c sort.c unary.c
-  decompose/elementwise.c decompose/generators.c decompose/movement.c decompose/normalizations.c
-  decompose/pieces.c decompose/products.c decompose/quantization.c decompose/reductions.c
-  decompose/resize.c decompose/table.c decompose/windows.c)
+  decompose/bands.c decompose/elementwise.c decompose/generators.c decompose/movement.c
+  decompose/normalizations.c decompose/pieces.c decompose/products.c decompose/quantization.c
+  decompose/reductions.c decompose/resize.c decompose/table.c decompose/windows.c)
 
 tenon_add_bundled_plugin(reference runtime ${sources})
 target_link_libraries(tenon_plugin_reference PRIVATE m)

@@ -290,6 +290,26 @@ Test(decompositions, large_windows_go_in_bands_of_bounded_size) {
   tn_graph_release(pieces);
 }
 
+Test(decompositions, a_long_filter_keeps_one_table_and_a_flat_image_is_cut_too) {
+  tn_tensor *signal = waves(SHAPE(1, 1, 20000));
+  assert_as_oracle("Conv", TENSORS(signal, waves(SHAPE(1, 1, 512))),
+                   ATTRS(TN_INTS_ATTR("pads", 300, 300)));
+  cr_assert_lt(space("host").bytes, 9 << 20); // a table for each band would be 82 MB
+  assert_as_oracle("Conv", TENSORS(waves(SHAPE(1, 16, 1, 16000)), waves(SHAPE(1, 16, 1, 63))),
+                   NO_ATTRS);
+  cr_assert_lt(space("host").peak_bytes, 48 << 20); // all the patches are 64 MB
+}
+
+Test(decompositions, bands_meet_exactly_whatever_the_strides_and_the_padding) {
+  const tn_attr attrs[] = {TN_INTS_ATTR("strides", 2, 3), TN_INTS_ATTR("dilations", 1, 2),
+                           TN_INTS_ATTR("pads", 1, 70, 2, 5), TN_INTS_ATTR("kernel_shape", 2, 128)};
+  tn_tensor *w = waves(SHAPE(1, 1, 2, 128));
+  assert_as_oracle("Conv", TENSORS(waves(SHAPE(1, 1, 4, 7000)), w), attrs, 4);
+  assert_as_oracle("ConvTranspose", TENSORS(waves(SHAPE(1, 1, 4, 800)), w), attrs, 4);
+  assert_as_oracle("AveragePool", TENSORS(waves(SHAPE(1, 1, 3, 14000))),
+                   ATTRS(attrs[0], attrs[1], TN_INTS_ATTR("pads", 1, 70, 0, 5), attrs[3]));
+}
+
 Test(decompositions, they_are_as_stable_as_their_ops) {
   assert_as_oracle("ReduceL2", TENSORS(floats(SHAPE(2), VALUES(3e30F, 4e30F))), NO_ATTRS);
   assert_as_oracle("LogSoftmax", TENSORS(floats(SHAPE(2), VALUES(-1e4F, 1e4F))), NO_ATTRS);

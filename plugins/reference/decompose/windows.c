@@ -1,66 +1,8 @@
 // Decompositions of the convolutions and the poolings.
 //
-// Along one axis at a time, a Gather turns the inputs into [taps, outputs]. A tap that falls into
-// the padding reads one slice that is appended to the inputs. That multiplies the size by the
-// number of taps, so large calls go in bands of outputs.
-#include "pieces.h"
-
-enum { BAND_ELEMENTS = 1 << 22, MOST_BANDS = 256 };
-
-// Some outputs along one spatial axis.
-typedef struct band {
-  const tn_window *window;
-  bool transposed;
-  uint32_t axis; // of the window
-  int64_t first, count;
-} band;
-
-static int64_t source_of(const band *b, int64_t output, int64_t tap) {
-  const tn_window *w = b->window;
-  const int64_t stride = w->strides[b->axis];
-  const int64_t reach = tap * w->dilations[b->axis] - w->pad_begin[b->axis];
-  if (b->transposed && (output - reach) % stride != 0) {
-    return w->input[b->axis];
-  }
-  const int64_t index = b->transposed ? (output - reach) / stride : output * stride + reach;
-  return index < 0 ? w->input[b->axis] : tn_min(index, w->input[b->axis]);
-}
-
-static void tap_sources(const void *data, int64_t output, ref_number *entries, int64_t taps) {
-  const band *b = data;
-  for (int64_t tap = 0; tap < taps; tap++) {
-    entries[tap].i = source_of(b, b->first + output, tap);
-  }
-}
-
-static bool is_untouched(const tn_window *w, uint32_t axis) {
-  return w->kernel[axis] == 1 && w->strides[axis] == 1 && w->pad_begin[axis] == 0 &&
-         w->output[axis] == w->input[axis];
-}
-
-static int32_t with_padding(const tn_call *call, const band *b, int32_t x, int32_t fill) {
-  const tn_window *w = b->window;
-  const bool reads_padding =
-      b->transposed ? !is_untouched(w, b->axis)
-                    : w->pad_begin[b->axis] + w->pad_end[b->axis] + w->overhang[b->axis] > 0;
-  return pieces_pad(call, x, 2 + b->axis, 0, reads_padding, fill);
-}
-
-// `at` is the axis of x, which has its padding.
-static int32_t gather_taps(const tn_call *call, const band *b, int32_t x, uint32_t at) {
-  if (is_untouched(b->window, b->axis)) {
-    return OP("Unsqueeze", pieces_slice(call, x, at, b->first, b->count), INTS(at));
-  }
-  return pieces_gather(
-      call, x, pieces_table(call, TN_INT64, b->window->kernel[b->axis], b->count, tap_sources, b),
-      at);
-}
-
-// How many of the outputs go into one band, if each takes that many elements.
-static int64_t band_length(int64_t outputs, double elements) {
-  return tn_max((int64_t)ceil(BAND_ELEMENTS / fmax(1, elements)),
-                tn_divide_up(outputs, MOST_BANDS));
-}
+// Along one axis at a time, a Gather turns the inputs into [taps, outputs]. That multiplies the
+// size by the number of taps, so large calls go in bands of outputs (bands.h).
+#include "bands.h"
 
 // The filters as [groups, filters, channels * taps].
 static int32_t filters_of(const tn_call *call, bool transposed) {
@@ -76,44 +18,72 @@ static int32_t filters_of(const tn_call *call, bool transposed) {
                  w->shape[1], w->shape[0] / groups * taps);
 }
 
-// From [N, C, inputs...] to [N, groups, channels * taps, outputs], for a band of the first axis.
-static int32_t patches_of(const tn_call *call, const band *rows, int32_t x) {
-  const tn_window *w = rows->window;
-  const tn_view *y = call->outputs[0];
+// From [N, C, inputs...] to [N, groups, channels * taps, outputs], for one band of each axis.
+static int32_t patches_of(const tn_call *call, banding *axes, const band *bands, int32_t x) {
+  const tn_window *w = axes->window;
   int64_t order[2 * TN_MAX_RANK] = {0, 1};
+  int64_t outputs = 1;
   bool is_pointwise = true;
   for (uint32_t axis = 0; axis < w->rank; axis++) {
-    const band all = {w, rows->transposed, axis, 0, w->output[axis]};
-    x = gather_taps(call, axis == 0 ? rows : &all, x, 2 + 2 * axis);
+    x = band_inputs(call, &axes[axis], bands[axis], x);
+  }
+  for (uint32_t axis = 0; axis < w->rank; axis++) {
+    x = band_taps(call, &axes[axis], bands[axis], x, 2 + 2 * axis);
     order[2 + axis] = 2 + 2 * (int64_t)axis;
     order[2 + w->rank + axis] = 3 + 2 * (int64_t)axis;
+    outputs *= bands[axis].count;
     is_pointwise = is_pointwise && w->kernel[axis] == 1;
   }
   if (!is_pointwise && w->rank > 1) {
     x = pieces_transpose(call, x, order, 2 + 2 * w->rank);
   }
-  return RESHAPE(x, y->shape[0], tn_attr_int(call, "group"), -1,
-                 rows->count * tn_view_span(y, 3, y->rank));
+  return RESHAPE(x, call->outputs[0]->shape[0], tn_attr_int(call, "group"), -1, outputs);
+}
+
+// A tile is one band of each axis. The inner axes stay whole as far as they fit, one is cut, and
+// those before it go output by output, so that the tiles' outputs follow each other in memory.
+// Gives the number of tiles.
+static int64_t cut_into_tiles(const tn_call *call, const tn_window *w, bool transposed,
+                              banding *axes) {
+  const tn_view *y = call->outputs[0];
+  double elements = (double)tn_view_span(call->inputs[0], 0, 2);
+  for (uint32_t axis = 0; axis < w->rank; axis++) {
+    elements *= (double)w->kernel[axis];
+  }
+  const int64_t taps = tn_view_span(call->inputs[1], 2, call->inputs[1]->rank);
+  int64_t room = band_room(tn_view_span(y, 2, y->rank), elements, taps);
+  int64_t tiles = 1;
+  for (uint32_t axis = w->rank; axis-- > 0;) {
+    axes[axis] = banding_of(w, transposed, axis, tn_max(1, room));
+    room /= w->output[axis];
+    tiles *= band_count(&axes[axis]);
+  }
+  return tiles;
 }
 
 static int32_t convolve(const tn_call *call, const tn_window *w, bool transposed) {
   const tn_view *y = call->outputs[0];
   const int32_t filters = filters_of(call, transposed);
+  banding axes[TN_WINDOW_RANK] = {{.window = w}};
+  const int64_t tiles = cut_into_tiles(call, w, transposed, axes);
   int32_t x = pieces_wide(call, 0);
-  double row_elements = (double)tn_view_span(call->inputs[0], 0, 2);
   for (uint32_t axis = 0; axis < w->rank; axis++) {
-    x = with_padding(call, &(band){.window = w, .transposed = transposed, .axis = axis}, x,
-                     NUMBER(x, 0));
-    row_elements *= (double)w->kernel[axis] * (double)(axis == 0 ? 1 : w->output[axis]);
+    x = banding_pad(call, &axes[axis], x, NUMBER(x, 0));
+    if (x == PIECES_DECLINED) {
+      return PIECES_DECLINED;
+    }
   }
-  const int64_t length = band_length(w->output[0], row_elements);
-  int32_t bands[MOST_BANDS];
-  uint32_t count = 0;
-  for (int64_t first = 0; first < w->output[0]; first += length) {
-    const band rows = {w, transposed, 0, first, tn_min(length, w->output[0] - first)};
-    bands[count++] = OP("MatMul", filters, patches_of(call, &rows, x));
+  int32_t products[MOST_TILES];
+  for (int64_t tile = 0; tile < tiles; tile++) {
+    band bands[TN_WINDOW_RANK] = {{0}};
+    int64_t rest = tile;
+    for (uint32_t axis = w->rank; axis-- > 0;) {
+      bands[axis] = band_at(&axes[axis], rest % band_count(&axes[axis]));
+      rest /= band_count(&axes[axis]);
+    }
+    products[tile] = OP("MatMul", filters, patches_of(call, axes, bands, x));
   }
-  return pieces_reshape(call, pieces_concat(call, bands, count, 3), y->shape, y->rank);
+  return pieces_reshape(call, pieces_concat(call, products, (uint32_t)tiles, 3), y->shape, y->rank);
 }
 
 static int32_t convolution(const tn_call *call) {
@@ -129,7 +99,9 @@ static int32_t convolution(const tn_call *call) {
   const int32_t y = call->inputs[1]->count == 0
                         ? pieces_expand(call, NUMBER(pieces_wide(call, 0), 0), &shape)
                         : convolve(call, &window, transposed);
-  return bias == TN_ABSENT ? y : OP("Add", y, pieces_along(call, bias, 1, shape.rank));
+  return bias == TN_ABSENT || y == PIECES_DECLINED
+             ? y
+             : OP("Add", y, pieces_along(call, bias, 1, shape.rank));
 }
 
 // What a pooling has so far. Positions are within a channel, and absent unless they are wanted.
@@ -146,42 +118,46 @@ static int64_t nowhere(const tn_call *call) {
   return tn_view_span(call->inputs[0], 2, call->inputs[0]->rank);
 }
 
-static pooled pool_band(const tn_call *call, const band *b, const char *reduction, pooled x) {
-  const uint32_t axis = 2 + b->axis;
-  const int32_t taps = gather_taps(call, b, x.values, axis);
+static pooled pool_band(const tn_call *call, banding *along, band b, const char *reduction,
+                        pooled x) {
+  const uint32_t axis = 2 + along->axis;
+  const int32_t taps = band_taps(call, along, b, band_inputs(call, along, b, x.values), axis);
   pooled y = {reduce_taps(call, reduction, taps, axis), TN_ABSENT};
   if (x.positions != TN_ABSENT) {
     const int32_t is_best = OP("Equal", taps, OP("Unsqueeze", y.values, INTS(axis)));
     const int32_t is_number = OP("Equal", taps, taps);
     const int32_t counts = OP("Or", is_best, OP("Not", is_number));
-    y.positions = reduce_taps(
-        call, "ReduceMin",
-        OP("Where", counts, gather_taps(call, b, x.positions, axis), INTS(nowhere(call))), axis);
+    const int32_t positions =
+        band_taps(call, along, b, band_inputs(call, along, b, x.positions), axis);
+    y.positions =
+        reduce_taps(call, "ReduceMin", OP("Where", counts, positions, INTS(nowhere(call))), axis);
   }
   return y;
 }
 
+// The values are PIECES_DECLINED if it cannot be done.
 static pooled pool_axis(const tn_call *call, const tn_window *w, uint32_t axis,
                         const char *reduction, int32_t fill, pooled x) {
-  band b = {.window = w, .axis = axis};
-  x.values = with_padding(call, &b, x.values, fill);
-  if (x.positions != TN_ABSENT) {
-    x.positions = with_padding(call, &b, x.positions, INTS(nowhere(call)));
-  }
   const tn_shape shape = tn_build_shape_of(call, x.values);
   double elements = (double)w->kernel[axis];
   for (uint32_t other = 0; other < shape.rank; other++) {
     elements *= other == 2 + axis ? 1 : (double)shape.sizes[other];
   }
-  const int64_t length = band_length(w->output[axis], elements);
+  banding along = banding_of(w, false, axis, band_room(w->output[axis], elements, w->kernel[axis]));
+  x.values = banding_pad(call, &along, x.values, fill);
+  if (x.values == PIECES_DECLINED) {
+    return x;
+  }
+  if (x.positions != TN_ABSENT) {
+    x.positions = banding_pad(call, &along, x.positions, INTS(nowhere(call)));
+  }
   int32_t values[MOST_BANDS];
   int32_t positions[MOST_BANDS];
-  uint32_t count = 0;
-  for (; b.first < w->output[axis]; b.first += length, count++) {
-    b.count = tn_min(length, w->output[axis] - b.first);
-    const pooled y = pool_band(call, &b, reduction, x);
-    values[count] = y.values;
-    positions[count] = y.positions;
+  const uint32_t count = (uint32_t)band_count(&along);
+  for (uint32_t i = 0; i < count; i++) {
+    const pooled y = pool_band(call, &along, band_at(&along, i), reduction, x);
+    values[i] = y.values;
+    positions[i] = y.positions;
   }
   return (pooled){pieces_concat(call, values, count, 2 + axis),
                   x.positions == TN_ABSENT ? TN_ABSENT
@@ -225,6 +201,9 @@ static int32_t max_pool(const tn_call *call) {
   const int32_t lowest = pieces_constant(call, view->dtype, ref_lowest(view->dtype));
   for (uint32_t axis = 0; axis < w.rank; axis++) {
     x = is_untouched(&w, axis) ? x : pool_axis(call, &w, axis, "ReduceMax", lowest, x);
+    if (x.values == PIECES_DECLINED) {
+      return PIECES_DECLINED;
+    }
   }
   if (tn_output(call, 1)) {
     pieces_give(call, 1, indices_of(call, &w, x.positions));
@@ -233,15 +212,16 @@ static int32_t max_pool(const tn_call *call) {
 }
 
 typedef struct divisors {
-  band all;
+  const tn_window *window;
+  uint32_t axis;
   bool counts_padding;
 } divisors;
 
 static void count_taps(const void *data, int64_t output, ref_number *entries, int64_t rows) {
   (void)rows;
   const divisors *of = data;
-  const tn_window *w = of->all.window;
-  const uint32_t axis = of->all.axis;
+  const tn_window *w = of->window;
+  const uint32_t axis = of->axis;
   const int64_t start = output * w->strides[axis] - w->pad_begin[axis];
   const int64_t end = w->input[axis] + (of->counts_padding ? w->pad_end[axis] : 0);
   const int64_t skipped =
@@ -261,11 +241,14 @@ static int32_t average_pool(const tn_call *call) {
     if (is_untouched(&w, axis)) {
       continue;
     }
-    const divisors of = {{.window = &w, .axis = axis}, tn_attr_int(call, "count_include_pad")};
+    const divisors of = {&w, axis, tn_attr_int(call, "count_include_pad")};
     const int32_t counts =
         RESHAPE(pieces_table(call, TN_FLOAT64, 1, w.output[axis], count_taps, &of), -1);
     const int32_t sums =
         pool_axis(call, &w, axis, "ReduceSum", NUMBER(x, 0), (pooled){x, TN_ABSENT}).values;
+    if (sums == PIECES_DECLINED) {
+      return PIECES_DECLINED;
+    }
     x = OP(
         "Div", sums,
         pieces_along(call, tn_build_cast(call, counts, tn_build_type_of(call, x)), axis, w.rank));
