@@ -48,6 +48,26 @@ static tn_status check_room(const tn_call *call, int64_t capacity, int64_t lengt
   return TN_OK;
 }
 
+static tn_status scatter_footprint(const tn_call *call, const tn_footprint *footprint) {
+  const tn_view *y = call->outputs[0];
+  const uint32_t along = sequence_axis(call);
+  const int64_t capacity = y->shape[along];
+  const int64_t length = call->inputs[1]->shape[along];
+  const int64_t width = tn_view_span(y, along + 1, y->rank);
+  const int64_t lines = y->count == 0 ? 0 : tn_view_span(y, 0, along);
+  TN_TRY(check_room(call, capacity, length));
+  // What wraps around comes apart from the rest, so that each is one pattern to the host.
+  for (int wrapped = 0; wrapped < 2; wrapped++) {
+    for (int64_t line = 0; line < lines; line++) {
+      const int64_t start = start_of(call, line / (lines / y->shape[0])) % capacity;
+      const int64_t fitting = tn_min(length, capacity - start);
+      footprint->add(footprint, (line * capacity + (wrapped ? 0 : start)) * width,
+                     (wrapped ? length - fitting : fitting) * width);
+    }
+  }
+  return TN_OK;
+}
+
 static tn_status run_scatter(const tn_call *call) {
   const tn_view *cache = call->inputs[0];
   const tn_view *update = call->inputs[1];
@@ -74,6 +94,7 @@ static tn_status run_scatter(const tn_call *call) {
 // clang-format off
 static const tn_op_def ops[] = {
     TN_OP(.name = "TensorScatter", .infer = infer_scatter, SINCE_1_1, DECOMPOSED(TN_OP_TRAIT_YIELDS),
+          .footprint = scatter_footprint, .footprint_reads = 1 << 2,
           .doc = "The cache [batch, ...] with `update` written along the axis, from each item's "
                  "write index on. Past the end it wraps around if the mode is circular, and is "
                  "otherwise an error.",

@@ -147,6 +147,17 @@ static tn_status find_target(const tn_call *call, int64_t update, int64_t length
   return TN_OK;
 }
 
+static tn_status scatter_footprint(const tn_call *call, const tn_footprint *footprint) {
+  const tn_view *y = call->outputs[0];
+  const int64_t length = tn_view_span(y, index_depth(call), y->rank);
+  for (int64_t update = 0; update * length < call->inputs[2]->count; update++) {
+    int64_t target = 0;
+    TN_TRY(find_target(call, update, length, &target));
+    footprint->add(footprint, target, length);
+  }
+  return TN_OK;
+}
+
 // Integers round down.
 static ref_number mean(ref_domain domain, ref_number total, int64_t count) {
   if (domain == REF_REAL) {
@@ -217,6 +228,7 @@ static const tn_op_def ops[] = {
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(INT("axis", 0))),
     TN_OP(.name = "ScatterND", .infer = infer_scatter, CORE(0),
+          .footprint = scatter_footprint, .footprint_reads = 1 << 1,
           .doc = "A copy of `data` in which `updates` replace, or combine with, the slices that "
                  "the last axis of `indices` names." INDEX_RULE,
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0), IN("updates", ref_all)),

@@ -219,3 +219,126 @@ Test(variables, one_of_open_shape_must_be_set_and_may_grow) {
   assert_floats(value_of(set, 0), 1, 2, 2);
   tn_variables_release(set);
 }
+
+// A window of two tokens in each of two heads, a cache of three, and then a lookup of the token.
+static void build_two_caches(void) {
+  const tn_value_id token = add_variable("token", TN_FLOAT32, SHAPE(1, 2, 1, 1));
+  const tn_value_id window = add_variable("window", TN_FLOAT32, SHAPE(1, 2, 2, 1));
+  const tn_value_id cache = add_variable("cache", TN_FLOAT32, SHAPE(1, 2, 3, 1));
+  const tn_value_id length = add_variable("length", TN_INT64, SHAPE(1));
+  const tn_value_id next_window = add_node_with(graph, "TensorScatter", IDS(window, token, length),
+                                                ATTRS(TN_STRING_ATTR("mode", "circular")));
+  const tn_value_id next_cache = add_node(graph, "TensorScatter", IDS(cache, token, length));
+  add_output(graph,
+             add_node(graph, "Gather",
+                      IDS(add_constant(graph, filled(9, 0)), add_cast(graph, token, TN_INT64))));
+  add_output(graph, next_window);
+  add_output(graph, next_cache);
+  add_output(graph, add_node(graph, "Add", IDS(length, add_constant(graph, scalar(1)))));
+  for (uint32_t i = 1; i < 4; i++) {
+    assert_ok(tn_graph_tie(graph, i, i));
+  }
+}
+
+static tn_status feed(tn_variables *set, float token) {
+  return tn_variables_run(
+      context, set, TENSORS(floats(SHAPE(1, 2, 1, 1), VALUES(token, -token)), NULL, NULL, NULL),
+      TENSORS(NULL, NULL, NULL, NULL));
+}
+
+Test(variables, a_later_failure_undoes_the_updates_before_it) {
+  build_two_caches();
+  for (const char *const *backend = STRINGS("reference", "core", "toy"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    tn_variables *set = new_set();
+    assert_ok(feed(set, 1));
+    assert_ok(feed(set, 2));
+    assert_fails(feed(set, 99), TN_INVALID_ARGUMENT, "index 99");
+    assert_floats(value_of(set, 1), 1, 2, -1, -2);
+    assert_floats(value_of(set, 2), 1, 2, 0, -1, -2, 0);
+    assert_ok(feed(set, 3));
+    assert_fails(feed(set, 4), TN_INVALID_ARGUMENT, "the cache is full");
+    assert_floats(value_of(set, 1), 3, 2, -3, -2);
+    assert_floats(value_of(set, 2), 1, 2, 3, -1, -2, -3);
+    tn_variables_release(set);
+  }
+}
+
+static tn_cancellation *cancellation;
+
+static tn_status cancel_the_run(const tn_call *call) {
+  tn_cancellation_cancel(cancellation);
+  return fill_with_data(call);
+}
+
+Test(variables, a_cancelled_run_undoes_its_updates) {
+  static float zero;
+  const tn_kernel_def kernel =
+      TN_KERNEL(.op = "Gather", .backend = "reference", .run = cancel_the_run, .data = &zero);
+  build_two_caches();
+  tn_variables *set = new_set();
+  assert_ok(feed(set, 1));
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+  assert_ok(tn_cancellation_create(runtime, NULL, UINT64_MAX, &cancellation));
+  assert_ok(tn_context_set_cancellation(context, cancellation));
+  assert_fails(feed(set, 2), TN_CANCELLED, "cancelled");
+  assert_ok(tn_context_set_cancellation(context, NULL));
+  assert_floats(value_of(set, 1), 1, 0, -1, 0);
+  assert_floats(value_of(set, 2), 1, 0, 0, -1, 0, 0);
+  tn_cancellation_release(cancellation);
+  tn_variables_release(set);
+}
+
+static int device_scatters;
+
+static tn_status count_scatter(const tn_call *call) {
+  (void)call;
+  device_scatters++;
+  return TN_OK;
+}
+
+Test(variables, a_full_cache_is_found_before_a_device_gets_the_work) {
+  build_decoder();
+  assert_ok(tn_context_set_backend(context, "toy"));
+  for (uint32_t traits = 0; traits <= TN_KERNEL_TRAIT_UPDATES; traits++) {
+    const tn_kernel_def kernel =
+        TN_KERNEL(.op = "TensorScatter", .backend = "toy", .traits = traits,
+                  .priority = (int32_t)traits, .run = count_scatter);
+    assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+    tn_variables *set = new_set();
+    device_scatters = 0;
+    assert_ok(tn_variables_set(context, set, 2,
+                               tensor_of(TN_INT64, SHAPE(1), (int64_t[]){CAPACITY - 1})));
+    assert_ok(decode(set, 0, &(float){0}));
+    assert_fails(decode(set, 0, &(float){0}), TN_INVALID_ARGUMENT, "the cache is full");
+    cr_assert_eq(device_scatters, 1);
+    tn_variables_release(set);
+  }
+}
+
+Test(variables, scattered_updates_are_undone_however_many_they_are) {
+  enum { SIZE = 1000 };
+  const tn_value_id all = add_variable("all", TN_FLOAT32, SHAPE(SIZE));
+  const tn_value_id indices = add_input(graph, "indices");
+  const tn_value_id next =
+      add_node_with(graph, "ScatterND", IDS(all, indices, add_input(graph, "values")),
+                    ATTRS(TN_STRING_ATTR("reduction", "add")));
+  add_output(graph, next);
+  add_output(graph, add_node(graph, "Gather", IDS(next, add_input(graph, "pick"))));
+  assert_ok(tn_graph_tie(graph, 0, 0));
+  int64_t places[SIZE];
+  for (int64_t i = 0; i < SIZE; i++) {
+    places[i] = i * i % 97 - 40;
+  }
+  for (int64_t count = 10; count <= SIZE; count *= 10) {
+    tn_variables *set = new_set();
+    tn_tensor *inputs[] = {NULL, tensor_of(TN_INT64, SHAPE(count, 1), places), filled(count, 1),
+                           scalar(0)};
+    assert_ok(tn_variables_run(context, set, inputs, 4, TENSORS(NULL, NULL)));
+    inputs[3] = scalar(SIZE);
+    assert_fails(tn_variables_run(context, set, inputs, 4, TENSORS(NULL, NULL)),
+                 TN_INVALID_ARGUMENT, "out of range");
+    assert_floats(call_op("ReduceSum", TENSORS(value_of(set, 0)), NO_ATTRS), (float)count);
+    tn_variables_release(set);
+  }
+}

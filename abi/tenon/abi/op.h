@@ -96,6 +96,15 @@ enum {
   TN_OP_TRAIT_CONVERTS = 1 << 5
 };
 
+// Since ABI 1.1. Takes the elements that a call changes in an output that `updates` an input.
+typedef struct tn_footprint {
+  uint32_t size;
+  uint32_t output;
+  // Adds `count` elements from `first` on, in dense order. Runs may overlap, and come in any order.
+  void (*add)(const struct tn_footprint *footprint, int64_t first, int64_t count);
+  void *frame; // the host's
+} tn_footprint;
+
 // The host copies it, with its ports and attributes. `data` stays its maker's, and must be valid as
 // long as the op is there. A name without a dot is for an op of ONNX's, with ONNX's meaning.
 typedef struct tn_op_def {
@@ -128,6 +137,11 @@ typedef struct tn_op_def {
   // Optional. The same, to put a node into its canonical spelling before backends see it. It may
   // look at the nodes that its inputs come from. It declines a node that is fine as it is.
   tn_status (*simplify)(const tn_call *call);
+  // Optional, if an output `updates` an input. Tells which elements the call is going to change, so
+  // that a variable can be put back after a failure; without it, a variable is copied instead. It
+  // fails where the kernel would for these values. The call is as for `decompose`. Re-entrant.
+  tn_status (*footprint)(const tn_call *call, const tn_footprint *footprint);
+  uint64_t footprint_reads; // a bit for each input whose values it gets: dense, and on the host
 } tn_op_def;
 
 #endif

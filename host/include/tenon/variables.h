@@ -39,8 +39,9 @@ TN_API tn_status tn_variables_get(tn_context *context, tn_variables *variables, 
                                   tn_tensor **out_value);
 
 // As tn_graph_run. The slots of tied inputs and outputs must be null, and stay so. After a failure
-// the variables are as they were, except for the parts that nodes before it had updated in place.
-// A node that fails, as on a full cache, updates nothing.
+// the variables are as they were, whichever node failed, and when it is cancelled too. Two things
+// are not undone: what an op wrote through TN_PORT_WRITE, and work that a device fails after it was
+// queued, which spoils variables as it does any output. A full cache is found before that.
 // Ownership: as in call.h. Threads: the context's, and one at a time for a set.
 TN_API tn_status tn_variables_run(tn_context *context, tn_variables *variables,
                                   tn_tensor *const *inputs, uint32_t input_count,

@@ -28,14 +28,14 @@ struct cache {
   size_t hand, limit;
 };
 
-enum phase { PHASE_RUN, PHASE_INFER, PHASE_BUILD, PHASE_PREPARE, PHASE_DESTROY };
+enum phase { PHASE_RUN, PHASE_INFER, PHASE_BUILD, PHASE_QUERY, PHASE_PREPARE, PHASE_DESTROY };
 
 // What the host knows of a plugin's callback in progress. The host functions that take a tn_call
 // find their way back through it.
 struct frame {
   tn_call call; // its `frame` points back here
   tn_context *context;
-  struct signature *signature; // a binding's, except in PHASE_INFER and PHASE_BUILD
+  struct signature *signature; // a binding's, except in a schema's functions
   struct execution *execution; // null on the fast path
   enum phase phase;
 };

@@ -25,6 +25,16 @@ tn_call call_of(const struct signature *signature, const struct module *module,
                    .attr_count = signature->attr_count};
 }
 
+void frame_for_query(struct frame *frame, tn_context *context, const struct schema *schema,
+                     struct signature *signature) {
+  *frame = (struct frame){.call = call_of(signature, schema->module, NULL, 1),
+                          .context = context,
+                          .signature = signature,
+                          .phase = PHASE_QUERY};
+  frame->call.data = schema->def.data;
+  frame->call.frame = frame;
+}
+
 void frame_suspend(struct frame *frame) {
   if (frame && frame->execution) {
     instance_leave(frame->execution->binding->kernel.instance);
@@ -48,7 +58,8 @@ void frame_resume(struct frame *frame) {
 // Null for a schema's functions, and without a call.
 static struct binding *binding_of(const tn_call *call) {
   const struct frame *frame = call ? call->frame : NULL;
-  return frame && frame->phase != PHASE_INFER && frame->phase != PHASE_BUILD
+  return frame && frame->phase != PHASE_INFER && frame->phase != PHASE_BUILD &&
+                 frame->phase != PHASE_QUERY
              ? CONTAINER_OF(frame->signature, struct binding, signature)
              : NULL;
 }

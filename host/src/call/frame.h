@@ -8,6 +8,10 @@
 tn_call call_of(const struct signature *signature, const struct module *module,
                 const struct instance *instance, uint32_t threads);
 
+// For a function of a schema that only answers a question about a call.
+void frame_for_query(struct frame *frame, tn_context *context, const struct schema *schema,
+                     struct signature *signature);
+
 // Let go of a running kernel's stream and backend while the host works for it. Both accept null.
 void frame_suspend(struct frame *frame);
 void frame_resume(struct frame *frame);

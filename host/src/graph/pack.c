@@ -4,6 +4,7 @@
 // outputs are placed before its inputs are freed, so two values that are alive together never
 // overlap. A view keeps its root alive. What the graph returns is in no arena.
 #include "graph/planner.h"
+#include "graph/undo.h"
 
 #define NEVER UINT32_MAX
 
@@ -18,7 +19,7 @@ struct life {
   uint32_t tensor_arena;
   uint64_t offset, bytes;
   tn_value_id next_to_free; // after the same step
-  bool is_variable;         // it may lie in a variable's memory
+  uint32_t input;           // 1 more than the graph's input in whose memory it may lie, or 0
 };
 
 struct gap {
@@ -69,8 +70,10 @@ static void find_lives(const struct planner *planner, struct life *lives) {
     use(lives, plan->outputs[i], NEVER);
   }
   for (size_t i = 0; i < planner->graph->inputs.count; i++) {
-    const struct graph_port *input = &planner->graph->inputs.items[i];
-    lives[input->value].is_variable = input->tie >= 0 && !value_at(planner, input->value)->constant;
+    const tn_value_id input = planner->graph->inputs.items[i].value;
+    if (!value_at(planner, input)->constant && !plan->written_inputs[i]) {
+      lives[input].input = (uint32_t)i + 1;
+    }
   }
 }
 
@@ -181,7 +184,7 @@ static tn_status arena_for(struct packer *packer, struct space *space, uint32_t 
 static bool may_update(const struct packer *packer, const struct step *step, uint32_t slot) {
   const tn_value_id input = step->inputs[slot];
   const struct life *life = input < 0 ? NULL : &packer->lives[input];
-  if (!life || !life->is_variable ||
+  if (!life || life->input == 0 ||
       life->memory_last != (uint32_t)(step - packer->planner->plan->steps)) {
     return false;
   }
@@ -193,22 +196,78 @@ static bool may_update(const struct packer *packer, const struct step *step, uin
   return true;
 }
 
-static tn_status find_updates(struct packer *packer, struct step *step) {
-  const struct signature *signature = &step->binding->signature;
-  struct arena *arena = &packer->planner->plan->arena;
-  for (uint32_t i = 0; i < step->output_count; i++) {
-    const uint32_t updates = signature->outputs[i].updates;
-    if (updates == 0 || !may_update(packer, step, updates - 1) ||
-        !same_layout(&signature->inputs[updates - 1].layout, &signature->outputs[i].layout)) {
-      continue;
-    }
-    step->updates = step->updates ? step->updates : ARENA_NEW(arena, uint32_t, step->output_count);
-    TN_TRY(arena_status(arena));
-    step->updates[i] = updates;
-    packer->lives[step->inputs[updates - 1]].is_variable = false; // for a second output
-    packer->lives[step->outputs[i]].is_variable = true;
+// A region may compute those values itself, and then they are not there before the step.
+static bool has_footprint(const struct step *step, const struct node_state *state) {
+  const tn_op_def *op = &state->schema->def;
+  if (!op->footprint || state->signature->input_count > MOST_FOOTPRINT_INPUTS) {
+    return false;
   }
-  return TN_OK;
+  for (uint32_t i = 0; i < state->call.input_count; i++) {
+    bool is_there = state->call.inputs[i] < 0 || !(op->footprint_reads >> i & 1);
+    for (uint32_t slot = 0; !is_there && slot < step->input_count; slot++) {
+      is_there = step->inputs[slot] == state->call.inputs[i];
+    }
+    if (!is_there) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static tn_status keep_call(struct planner *planner, const struct step *step, uint32_t index,
+                           struct update *update) {
+  struct arena *arena = &planner->plan->arena;
+  const struct node_state *state = state_at(planner, index);
+  if (planner->graph->inputs.items[update->input].tie < 0 || !has_footprint(step, state)) {
+    return TN_OK;
+  }
+  update->inputs = state->call.inputs;
+  if (!step->region) {
+    update->signature = &step->binding->signature;
+    return TN_OK;
+  }
+  const struct request request = planner_request(planner, index);
+  update->signature = ARENA_NEW(arena, struct signature, 1);
+  TN_TRY(arena_status(arena));
+  return signature_build(update->signature, arena, planner->context, state->schema, &request);
+}
+
+// 1 more than the input that the step's kernel may write that output over, or 0.
+static uint32_t slot_to_update(const struct packer *packer, const struct step *step,
+                               uint32_t output) {
+  const struct signature *signature = &step->binding->signature;
+  const uint32_t slot = signature->outputs[output].updates;
+  return slot != 0 && may_update(packer, step, slot - 1) &&
+                 same_layout(&signature->inputs[slot - 1].layout,
+                             &signature->outputs[output].layout)
+             ? slot
+             : 0;
+}
+
+// One that cannot be in place is noted too, since a device's is checked before it is queued.
+static tn_status find_update(struct packer *packer, struct step *step, uint32_t output) {
+  struct planner *planner = packer->planner;
+  struct arena *arena = &planner->plan->arena;
+  const uint32_t producer = (uint32_t)value_at(planner, step->outputs[output])->producer;
+  const struct node_state *state = state_at(planner, producer);
+  const uint32_t own = (uint32_t)(step->outputs[output] - state->call.first_output);
+  const uint32_t port = state->signature->outputs[own].updates;
+  const tn_value_id source = port == 0 ? TN_NO_VALUE : state->call.inputs[port - 1];
+  if (source < 0 || packer->lives[source].input == 0) {
+    return TN_OK;
+  }
+  step->updates =
+      step->updates ? step->updates : ARENA_NEW(arena, struct update, step->output_count);
+  TN_TRY(arena_status(arena));
+  struct update *update = &step->updates[output];
+  *update = (struct update){.slot = slot_to_update(packer, step, output),
+                            .input = packer->lives[source].input - 1,
+                            .output = own};
+  packer->lives[step->outputs[output]].input = update->input + 1;
+  if (update->slot != 0) {
+    packer->lives[source].input = 0; // for a second output
+  }
+  return keep_call(planner, step, producer, update);
 }
 
 static tn_status place_outputs(struct packer *packer, struct step *step) {
@@ -220,12 +279,12 @@ static tn_status place_outputs(struct packer *packer, struct step *step) {
   struct space *space = step->binding->space;
   step->offsets = ARENA_NEW(&plan->arena, uint64_t, step->output_count);
   TN_TRY(arena_status(&plan->arena));
-  TN_TRY(find_updates(packer, step));
   TN_TRY(arena_for(packer, space, &step->tensor_arena));
   for (uint32_t i = 0; i < step->output_count; i++) {
+    TN_TRY(find_update(packer, step, i));
     struct life *life = &packer->lives[step->outputs[i]];
     const uint64_t bytes = (uint64_t)step->binding->signature.outputs[i].layout.high;
-    if (life->memory_last == NEVER || life->is_variable || bytes == 0 ||
+    if (life->memory_last == NEVER || life->input != 0 || bytes == 0 ||
         plan->tensor_arenas.items[step->tensor_arena].bytes > (uint64_t)MAX_TENSOR_BYTES) {
       step->offsets[i] = NOT_IN_ARENA;
       continue;

@@ -28,16 +28,26 @@ struct region_calls {
   uint32_t leader; // the plan's node that stands for it
 };
 
+// An output of a step that is one of the graph's inputs with a part changed. If the run owns that
+// input, as it does a variable, nothing needs to be copied.
+struct update {
+  uint32_t slot;  // 1 more than the step's input whose memory it may take, or 0
+  uint32_t input; // the graph's
+  // The call whose schema tells its footprint. Null unless that can be had, and is of a variable.
+  struct signature *signature;
+  const tn_value_id *inputs;
+  uint32_t output;
+};
+
 // One call in a run: a node, or a whole region.
 struct step {
   struct binding *binding;
   const struct late_step *late; // if there is no binding
   const struct region_calls *region;
-  uint32_t node;         // of a region, its first
-  uint32_t tensor_arena; // that its outputs lie in
-  uint64_t *offsets;     // of each output there, or NOT_IN_ARENA; null if none lies there
-  // By output: 1 more than the input whose variable it may update in place, or 0. Null if none may.
-  uint32_t *updates;
+  uint32_t node;          // of a region, its first
+  uint32_t tensor_arena;  // that its outputs lie in
+  uint64_t *offsets;      // of each output there, or NOT_IN_ARENA; null if none lies there
+  struct update *updates; // by output; null if none is one
   const tn_value_id *inputs, *outputs;
   // What the run lets go of after the step. These two lists have no value in common.
   tn_value_id *last_uses;       // values outside any arena

@@ -156,6 +156,33 @@ static tn_status check_write_path(const struct plan_run *run, const struct step 
   return TN_OK;
 }
 
+// Has an output take the memory of the input that it updates, if the run may write to that. A
+// device would tell of a bad index only after the run, so its updates are checked in any case.
+static tn_status place_update(struct plan_run *run, const struct step *step, uint32_t index) {
+  const struct run_request *request = &run->request;
+  const struct update *update = &step->updates[index];
+  tn_tensor **value = &run->values[step->outputs[index]];
+  tn_tensor *source = update->slot == 0 || *value ? NULL : run->ports[update->slot - 1];
+  const bool is_given = source && source == request->inputs[update->input];
+  bool in_place = is_given ? request->is_owned && request->is_owned[update->input]
+                           : source && is_private(source);
+  const bool saves = request->undo && is_given && in_place;
+  if (saves || (request->undo && step->binding->space)) {
+    const tn_status status = undo_find_footprint(run->context, request->undo, update, run->values);
+    if (status != TN_OK && status != TN_DECLINED) {
+      return binding_failure(step->binding, status);
+    }
+    in_place = in_place && (status == TN_OK || !saves);
+  }
+  if (in_place && saves) {
+    TN_TRY(undo_save(run->context, request->undo, step->binding->space, source, update->input));
+  }
+  if (in_place) {
+    *value = tensor_retain(source);
+  }
+  return TN_OK;
+}
+
 static tn_status run_step(struct plan_run *run, const struct step *step) {
   tn_tensor **outputs = run->ports + step->input_count;
   TN_TRY(stop_check(&run->context->workspace.stop, true));
@@ -166,9 +193,8 @@ static tn_status run_step(struct plan_run *run, const struct step *step) {
     const bool in_arena = run->uses_arenas && step->offsets && step->offsets[i] != NOT_IN_ARENA;
     if (in_arena) {
       TN_TRY(place_in_arena(run, step, i));
-    } else if (step->updates && step->updates[i] && run->request.owns_variables &&
-               !run->values[step->outputs[i]]) {
-      run->values[step->outputs[i]] = tensor_retain(run->ports[step->updates[i] - 1]);
+    } else if (step->updates) {
+      TN_TRY(place_update(run, step, i));
     }
     outputs[i] = run->values[step->outputs[i]];
   }
@@ -221,7 +247,7 @@ static tn_status return_inputs(struct plan_run *run) {
 // A variable that was updated in place, or left alone, is its own result.
 static bool is_own_variable(const struct plan_run *run, uint32_t output, const tn_tensor *value) {
   const int32_t input = run->request.graph->outputs.items[output].tie;
-  return run->request.owns_variables && input >= 0 && value == run->request.inputs[input];
+  return run->request.undo && input >= 0 && value == run->request.inputs[input];
 }
 
 static tn_status take_result(struct plan_run *run, uint32_t index) {

@@ -3,7 +3,7 @@
 #define GRAPH_RUN_H
 
 #include "call/execute.h"
-#include "graph/plan.h"
+#include "graph/undo.h"
 
 struct run_request {
   tn_context *context;
@@ -13,8 +13,10 @@ struct run_request {
   tn_tensor **outputs;      // as in call.h, but a new one goes to no scope
   const tn_view *const *promised; // null, or what each output must be like
   bool is_nested;                 // within another plan, which has the arenas
-  bool owns_variables; // nobody else has the tied inputs, so they may be updated in place
-  bool may_share;      // a new output may be any tensor at all, such as a view of an input
+  // Null, or by input: nobody else has it, so it may be updated in place.
+  const bool *is_owned;
+  struct undo_log *undo; // for what is overwritten in those, if they are variables; else null
+  bool may_share;        // a new output may be any tensor at all, such as a view of an input
 };
 
 // `values` has a tensor for each value that is alive, from the step that makes it to the last that

@@ -5,9 +5,11 @@
 #include <tenon/variables.h>
 
 // Nothing else ever has a reference to one of its values, except a kernel or a hook that has kept
-// one. So a run may update them in place.
+// one. So a run may update them in place, and `undo` has what it overwrote until it has succeeded.
 struct tn_variables {
   tn_graph *graph;
+  struct undo_log undo;
+  bool *is_tied;       // by input
   tn_tensor *values[]; // by input; null for one that is no variable, or has no value yet
 };
 
@@ -39,6 +41,7 @@ void tn_variables_release(tn_variables *variables) {
   for (size_t i = 0; i < graph->inputs.count; i++) {
     tensor_release(variables->values[i]);
   }
+  undo_free(graph->runtime, &variables->undo);
   DELETE(graph->runtime, variables);
   tn_graph_release(graph);
 }
@@ -60,7 +63,8 @@ static tn_status start_value(tn_context *context, const tn_graph_port *port,
 static tn_status start_values(tn_context *context, tn_variables *variables) {
   const tn_graph *graph = variables->graph;
   for (size_t i = 0; i < graph->inputs.count; i++) {
-    if (graph->inputs.items[i].tie >= 0) {
+    variables->is_tied[i] = graph->inputs.items[i].tie >= 0;
+    if (variables->is_tied[i]) {
       TN_TRY(start_value(context, &graph->inputs.items[i].port, &variables->values[i]));
     }
   }
@@ -75,12 +79,14 @@ static tn_status require_runtime(const tn_context *context, const tn_graph *grap
 tn_status tn_variables_create(tn_context *context, tn_graph *graph, tn_variables **out_variables) {
   REQUIRE(context && graph && out_variables);
   TN_TRY(require_runtime(context, graph));
-  tn_variables *variables = memory_new(
-      &graph->runtime->platform, 1, sizeof *variables + graph->inputs.count * sizeof(tn_tensor *));
+  tn_variables *variables =
+      memory_new(&graph->runtime->platform, 1,
+                 sizeof *variables + graph->inputs.count * (sizeof(tn_tensor *) + sizeof(bool)));
   if (!variables) {
     return out_of_memory();
   }
   variables->graph = graph_retain(graph);
+  variables->is_tied = (bool *)(variables->values + graph->inputs.count);
   tn_status status = context_begin(context);
   if (status == TN_OK) {
     status = context_end(context, start_values(context, variables));
@@ -103,11 +109,11 @@ static tn_status require_variable(const tn_context *context, const tn_variables 
 }
 
 static tn_status require_value(const tn_variables *variables, uint32_t input) {
-  return variables->values[input]
-             ? TN_OK
-             : fail(TN_WRONG_STATE,
-                    "the variable '%s' has no value yet: its shape is open, so set one",
-                    variables->graph->inputs.items[input].port.name);
+  return variables->values[input] ? TN_OK
+                                  : fail(TN_WRONG_STATE,
+                                         "the variable '%s' has no value yet: its shape is open, "
+                                         "or a device lost it, so set one",
+                                         variables->graph->inputs.items[input].port.name);
 }
 
 // On the context's device, if the values are there.
@@ -171,6 +177,23 @@ static tn_status gather_ports(const struct variables_run *run, tn_tensor **input
   return TN_OK;
 }
 
+// Only a device that has failed can keep a part from being put back. That variable is dropped, so
+// that no run goes on from half a state.
+static void roll_back(tn_context *context, tn_variables *variables, tn_status status) {
+  struct text cause;
+  text_clear(&cause);
+  text_add(&cause, "%s", tn_last_error());
+  for (size_t i = variables->undo.parts.count; i-- > 0;) {
+    const struct saved_part *part = &variables->undo.parts.items[i];
+    if (variables->values[part->input] && undo_restore(context, part) != TN_OK) {
+      tensor_release(variables->values[part->input]);
+      variables->values[part->input] = NULL;
+      (void)fail(status, "%s; and the variable '%s' is lost", cause.data,
+                 variables->graph->inputs.items[part->input].port.name);
+    }
+  }
+}
+
 static tn_status run_with_ports(tn_context *context, const struct variables_run *run,
                                 tn_tensor **inputs, tn_tensor **outputs) {
   tn_variables *variables = run->variables;
@@ -183,7 +206,12 @@ static tn_status run_with_ports(tn_context *context, const struct variables_run 
                                                                      .plan = plan,
                                                                      .inputs = inputs,
                                                                      .outputs = outputs,
-                                                                     .owns_variables = true});
+                                                                     .is_owned = variables->is_tied,
+                                                                     .undo = &variables->undo});
+  if (status != TN_OK) {
+    roll_back(context, variables, status);
+  }
+  undo_clear(&variables->undo);
   plan_release(plan);
   spares_age(context->runtime);
   TN_TRY(status);
