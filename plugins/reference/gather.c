@@ -167,27 +167,41 @@ static ref_number mean(ref_domain domain, ref_number total, int64_t count) {
                               : (ref_number){.u = total.u / (uint64_t)count};
 }
 
-static tn_status scatter_combined(const tn_call *call, ref_operation combine, int64_t length) {
-  const tn_view *updates = call->inputs[2];
+// The passes of a ScatterND with a reduction. Each goes over all the updates, and touches nothing
+// but their targets, so an update in place takes no time for the rest.
+enum scatter_pass { LOAD, COMBINE, STORE, PASSES };
+
+static void combine_slice(const tn_call *call, enum scatter_pass pass, int64_t target,
+                          int64_t first, int64_t length) {
   const tn_view *y = call->outputs[0];
-  ref_number *totals = call->scratch;
-  ref_number *counts = memset(totals + y->count, 0, (size_t)y->count * sizeof *totals);
-  ref_load(call->inputs[0], 0, 1, y->count, totals);
-  for (int64_t update = 0; update * length < updates->count; update++) {
-    int64_t target = 0;
-    TN_TRY(find_target(call, update, length, &target));
+  ref_number *totals = (ref_number *)call->scratch + target;
+  ref_number *counts = totals + y->count;
+  if (pass == LOAD) {
+    ref_load(call->inputs[0], target, 1, length, totals);
+    memset(counts, 0, (size_t)length * sizeof *counts);
+  } else if (pass == COMBINE) {
+    const ref_operation combine = scatter_operation(call);
     for (int64_t k = 0; k < length; k++) {
-      totals[target + k] = combine(totals[target + k], ref_get(updates, update * length + k));
-      counts[target + k].i++;
+      totals[k] = combine(totals[k], ref_get(call->inputs[2], first + k));
+      counts[k].i++;
+    }
+  } else if (tn_attr_is(call, "reduction", "mean")) {
+    for (int64_t k = 0; k < length; k++) {
+      ref_put(y, target + k, mean(ref_domain_of(y->dtype), totals[k], counts[k].i + 1));
+    }
+  } else {
+    ref_store(y, target, 1, length, totals);
+  }
+}
+
+static tn_status scatter_combined(const tn_call *call, int64_t length) {
+  for (enum scatter_pass pass = LOAD; pass < PASSES; pass++) {
+    for (int64_t update = 0; update * length < call->inputs[2]->count; update++) {
+      int64_t target = 0;
+      TN_TRY(find_target(call, update, length, &target));
+      combine_slice(call, pass, target, update * length, length);
     }
   }
-  const bool averages = tn_attr_is(call, "reduction", "mean");
-  if (averages) {
-    for (int64_t k = 0; k < y->count; k++) {
-      totals[k] = mean(ref_domain_of(y->dtype), totals[k], counts[k].i + 1);
-    }
-  }
-  ref_store(y, 0, 1, y->count, totals);
   return TN_OK;
 }
 
@@ -195,12 +209,11 @@ static tn_status run_scatter(const tn_call *call) {
   const tn_view *updates = call->inputs[2];
   const tn_view *y = call->outputs[0];
   const int64_t length = tn_view_span(y, index_depth(call), y->rank);
-  const ref_operation combine = scatter_operation(call);
-  if (combine) {
-    return scatter_combined(call, combine, length);
-  }
   if (y->data != call->inputs[0]->data) {
     ref_copy(y, 0, call->inputs[0], 0, y->count);
+  }
+  if (scatter_operation(call)) {
+    return scatter_combined(call, length);
   }
   // A variable that is updated in place must stay as it was if any index is wrong.
   for (int64_t update = 0; update * length < updates->count; update++) {

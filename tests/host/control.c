@@ -358,3 +358,41 @@ Test(control, a_loop_copies_a_strided_capture_once_and_explain_says_so) {
   cr_assert_eq(((const tn_node_info *)tn_list_at(list, 1))->copied_bytes, TABLE_BYTES);
   tn_list_release(list);
 }
+
+// Writes a row of ones into the table in each turn. It may stack the table as each turn leaves it.
+static void add_filling_loop(bool stacks) {
+  tn_graph *body = new_graph();
+  const tn_value_id turn = add_input(body, "turn");
+  add_output(body, add_input(body, "goes on"));
+  const tn_value_id place = add_node(
+      body, "Unsqueeze", IDS(turn, add_constant(body, tensor_of(TN_INT64, SHAPE(1), NULL))));
+  const tn_value_id next =
+      add_node(body, "ScatterND",
+               IDS(add_input(body, "table"), place, add_constant(body, filled(COLUMNS, 1))));
+  add_output(body, next);
+  if (stacks) {
+    add_output(body, next);
+  }
+  const tn_value_id last = add_control(
+      graph, (tn_control){.kind = TN_CONTROL_LOOP, .body = body},
+      IDS(add_constant(graph, scalar(ROWS)), TN_NO_VALUE, add_input(graph, "x")), 1 + stacks);
+  add_output(graph, add_node(graph, "ReduceSum", IDS(last + stacks)));
+}
+
+Test(control, a_loop_fills_a_carried_tensor_in_place_and_leaves_its_input_alone) {
+  add_filling_loop(false);
+  tn_tensor *x = floats(SHAPE(ROWS, COLUMNS), NULL);
+  watch_for_tables();
+  for (const char *const *backend = STRINGS("reference", "core"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    tables_made = 0;
+    assert_floats(run_graph(graph, &x, 1), ROWS * COLUMNS);
+    cr_assert(tables_made == 1 && first_float(x) == 0);
+  }
+}
+
+Test(control, a_carried_tensor_that_is_also_stacked_is_not_updated_in_place) {
+  add_filling_loop(true);
+  assert_floats(run_graph(graph, TENSORS(floats(SHAPE(ROWS, COLUMNS), NULL))),
+                0.5F * COLUMNS * ROWS * (ROWS + 1));
+}

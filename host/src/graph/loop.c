@@ -9,7 +9,7 @@ struct turns {
   tn_graph *body;
   struct arena arena;
   tn_tensor **inputs, **outputs; // the body's
-  bool *is_constant;             // by its input
+  bool *is_constant, *is_owned;  // by its input
   struct slicing *slicings;      // by scanned tensor
   VECTOR(tn_tensor *) items;     // turn after turn
   int64_t count;                 // of the turns so far
@@ -38,10 +38,19 @@ static tn_status run_body(struct turns *turns, tn_tensor **outputs, bool may_sha
                                             .inputs = turns->inputs,
                                             .outputs = outputs,
                                             .is_nested = true,
+                                            .is_owned = turns->is_owned,
                                             .may_share = may_share});
   }
   plan_release(plan);
   return status;
+}
+
+// The body may update a carried value in place, unless an item or the graph around it has it too.
+static void find_owned(struct turns *turns) {
+  const uint32_t first = first_carried_input(turns->control);
+  for (uint32_t i = first; i < first + turns->control->carried_count; i++) {
+    turns->is_owned[i] = is_private(turns->inputs[i]);
+  }
 }
 
 static tn_status begin_turn(struct turns *turns, tn_tensor *const *inputs) {
@@ -154,6 +163,7 @@ static tn_status take_turns(struct turns *turns, tn_tensor *const *inputs) {
   while (goes_on && turns->count < limit) {
     TN_TRY(stop_check(&context->workspace.stop, true));
     TN_TRY(begin_turn(turns, inputs));
+    find_owned(turns);
     TN_TRY(prefix_failure(run_body(turns, turns->outputs, true), "in turn %lld",
                           (long long)turns->count));
     TN_TRY(end_turn(turns, &goes_on));
@@ -314,6 +324,7 @@ tn_status run_control(struct plan_run *run, const struct step *step, tn_tensor *
   turns.inputs = ARENA_NEW(&turns.arena, tn_tensor *, turns.body->inputs.count);
   turns.outputs = ARENA_NEW(&turns.arena, tn_tensor *, turns.body->outputs.count);
   turns.is_constant = ARENA_NEW(&turns.arena, bool, turns.body->inputs.count);
+  turns.is_owned = ARENA_NEW(&turns.arena, bool, turns.body->inputs.count);
   turns.slicings = ARENA_NEW(&turns.arena, struct slicing,
                              control->def.kind == TN_CONTROL_SCAN ? control->def.scanned_count : 0);
   tn_status status = arena_status(&turns.arena);
