@@ -68,6 +68,11 @@ static tn_status scatter_footprint(const tn_call *call, const tn_footprint *foot
   return TN_OK;
 }
 
+static int32_t only_moves(const tn_call *call) {
+  (void)call;
+  return true;
+}
+
 static tn_status run_scatter(const tn_call *call) {
   const tn_view *cache = call->inputs[0];
   const tn_view *update = call->inputs[1];
@@ -94,7 +99,7 @@ static tn_status run_scatter(const tn_call *call) {
 // clang-format off
 static const tn_op_def ops[] = {
     TN_OP(.name = "TensorScatter", .infer = infer_scatter, SINCE_1_1, DECOMPOSED(TN_OP_TRAIT_YIELDS),
-          .footprint = scatter_footprint, .footprint_reads = 1 << 2,
+          .footprint = scatter_footprint, .footprint_reads = 1 << 2, .only_moves = only_moves,
           .doc = "The cache [batch, ...] with `update` written along the axis, from each item's "
                  "write index on. Past the end it wraps around if the mode is circular, and is "
                  "otherwise an error.",

@@ -158,6 +158,10 @@ static tn_status scatter_footprint(const tn_call *call, const tn_footprint *foot
   return TN_OK;
 }
 
+static int32_t only_moves(const tn_call *call) {
+  return tn_attr_is(call, "reduction", "none");
+}
+
 // Integers round down.
 static ref_number mean(ref_domain domain, ref_number total, int64_t count) {
   if (domain == REF_REAL) {
@@ -241,7 +245,7 @@ static const tn_op_def ops[] = {
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(INT("axis", 0))),
     TN_OP(.name = "ScatterND", .infer = infer_scatter, CORE(0),
-          .footprint = scatter_footprint, .footprint_reads = 1 << 1,
+          .footprint = scatter_footprint, .footprint_reads = 1 << 1, .only_moves = only_moves,
           .doc = "A copy of `data` in which `updates` replace, or combine with, the slices that "
                  "the last axis of `indices` names." INDEX_RULE,
           TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0), IN("updates", ref_all)),

@@ -342,3 +342,99 @@ Test(variables, scattered_updates_are_undone_however_many_they_are) {
     tn_variables_release(set);
   }
 }
+
+// The answer is the sum of a float16 cache, which gets a third of each token.
+static void build_half_decoder(void) {
+  const tn_value_id token = add_variable("token", TN_FLOAT32, SHAPE(1, 1, WIDTH));
+  const tn_value_id past =
+      add_variable("cache", TN_FLOAT16, SHAPE(1, (int64_t)2 * CAPACITY, WIDTH));
+  const tn_value_id length = add_variable("length", TN_INT64, SHAPE(1));
+  const tn_value_id third = add_node(
+      graph, "Div",
+      IDS(add_cast(graph, token, TN_FLOAT16), add_constant(graph, cast(filled(1, 3), TN_FLOAT16))));
+  const tn_value_id cache = add_node(graph, "TensorScatter", IDS(past, third, length));
+  add_output(graph, add_cast(graph, add_node(graph, "ReduceSum", IDS(cache)), TN_FLOAT32));
+  add_output(graph, cache);
+  add_output(graph, add_node(graph, "Add", IDS(length, add_constant(graph, scalar(1)))));
+  assert_ok(tn_graph_tie(graph, 1, 1));
+  assert_ok(tn_graph_tie(graph, 2, 2));
+}
+
+static uint64_t copied_bytes(tn_tensor *const *inputs, uint32_t count) {
+  tn_list *list = NULL;
+  uint64_t bytes = 0;
+  assert_ok(tn_graph_explain(context, graph, inputs, count, &list));
+  for (size_t i = 0; i < tn_list_count(list); i++) {
+    bytes += ((const tn_node_info *)tn_list_at(list, i))->copied_bytes;
+  }
+  tn_list_release(list);
+  return bytes;
+}
+
+Test(variables, a_float16_cache_is_not_converted_for_each_token_and_its_updates_are_rounded) {
+  const float third = first_float(cast(cast(filled(1, 1.0F / 3), TN_FLOAT16), TN_FLOAT32));
+  build_half_decoder();
+  watch_for_copies();
+  for (const char *const *backend = STRINGS("reference", "core"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    tn_variables *set = new_set();
+    float sum = 0;
+    assert_ok(decode(set, 4, &sum));
+    const uint64_t plans = counters().plans;
+    large_events = 0;
+    for (int token = 1; token < 8; token++) {
+      assert_ok(decode(set, 4, &sum));
+    }
+    cr_assert(large_events == 0 && counters().plans == plans, "on %s", *backend);
+    cr_assert_eq(sum, 8 * third);
+    cr_assert_eq(tn_tensor_describe(value_of(set, 1))->dtype, TN_FLOAT16);
+    cr_assert_eq(
+        copied_bytes(TENSORS(floats(SHAPE(1, 1, WIDTH), NULL), value_of(set, 1), value_of(set, 2))),
+        0);
+    tn_variables_release(set);
+  }
+}
+
+Test(variables, a_float16_cache_survives_changes_of_backend_and_a_plain_run_gives_float16) {
+  build_half_decoder();
+  tn_variables *set = new_set();
+  float tokens = 0;
+  for (const char *const *backend = STRINGS("core", "toy", "reference"); *backend; backend++) {
+    float sum = 0;
+    assert_ok(tn_context_set_backend(context, *backend));
+    assert_ok(decode(set, 3, &sum));
+    tokens++;
+    cr_assert_eq(sum, 0.25F * tokens);
+  }
+  tn_tensor *outputs[PORTS] = {NULL};
+  assert_ok(tn_graph_run(
+      context, graph,
+      TENSORS(floats(SHAPE(1, 1, WIDTH), VALUES(3, 0, 0, 0)), value_of(set, 1), value_of(set, 2)),
+      outputs, PORTS));
+  cr_assert(first_float(outputs[0]) == 1.75F &&
+            tn_tensor_describe(outputs[1])->dtype == TN_FLOAT16);
+  tn_variables_release(set);
+}
+
+Test(variables,
+     a_float16_variable_that_is_added_to_stays_float16_and_explain_shows_its_conversion) {
+  const tn_value_id total = add_variable("total", TN_FLOAT16, SHAPE(2));
+  const tn_value_id before = add_node(graph, "ReduceSum", IDS(total));
+  add_output(graph,
+             add_node_with(graph, "ScatterND",
+                           IDS(total, add_constant(graph, tensor_of(TN_INT64, SHAPE(1, 1), NULL)),
+                               add_input(graph, "x")),
+                           ATTRS(TN_STRING_ATTR("reduction", "add"))));
+  add_output(graph, add_cast(graph, before, TN_FLOAT32));
+  assert_ok(tn_graph_tie(graph, 0, 0));
+  tn_variables *set = new_set();
+  tn_tensor *one = cast(filled(1, 1), TN_FLOAT16);
+  assert_ok(tn_variables_set(context, set, 0, cast(floats(SHAPE(2), VALUES(2047, 0)), TN_FLOAT16)));
+  for (int i = 0; i < 4; i++) {
+    tn_tensor *outputs[2] = {NULL};
+    assert_ok(tn_variables_run(context, set, TENSORS(NULL, one), outputs, 2));
+    assert_floats(outputs[1], i == 0 ? 2047 : 2048); // float16 has no 2049
+  }
+  cr_assert_eq(copied_bytes(TENSORS(value_of(set, 0), one)), 8);
+  tn_variables_release(set);
+}

@@ -142,6 +142,9 @@ typedef struct tn_op_def {
   // fails where the kernel would for these values. The call is as for `decompose`. Re-entrant.
   tn_status (*footprint)(const tn_call *call, const tn_footprint *footprint);
   uint64_t footprint_reads; // a bit for each input whose values it gets: dense, and on the host
+  // Optional, likewise. Nonzero if the call only moves elements into that output, and computes
+  // none. A CPU may then keep a float16 variable in float32, and round just the updates.
+  int32_t (*only_moves)(const tn_call *call);
 } tn_op_def;
 
 #endif

@@ -189,6 +189,7 @@ typedef struct tn_node_info {
   uint32_t node;  // its index in the graph; of a piece, that of the node which it is part of
   uint32_t depth; // of a piece: how many decompositions or bodies lie around it
   // The dense copies that each run makes of its strided inputs, and of its outputs for the caller.
+  // Of a graph with variables, also those that a run with them makes of them.
   const char *copies;
   uint64_t copied_bytes;
 } tn_node_info;

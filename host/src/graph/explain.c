@@ -4,6 +4,8 @@
 #include "graph/bodies.h"
 #include "graph/pieces.h"
 
+#define CONVERTED "the converted variable of input"
+
 struct explanation {
   tn_context *context;
   tn_list *list;
@@ -217,6 +219,38 @@ static void add_border_copies(const struct explanation *of, tn_tensor *const *in
   }
 }
 
+// What a run with variables copies of them: one whose update is not in place, or that it converts.
+static void add_variable_copies(const struct explanation *of, const struct step *step) {
+  const struct node_placement *placed = &of->plan->nodes[step->node];
+  tn_node_info *info = info_of(of, (int32_t)placed->origin);
+  const uint32_t count = step->updates ? step->output_count : 0;
+  for (uint32_t i = 0; i < count; i++) {
+    const struct update *update = &step->updates[i];
+    if (update->is_of_variable && (update->slot == 0 || !update->signature)) {
+      add_copy(of, info, "the variable of input", update->input,
+               of->plan->shapes[step->outputs[i]]);
+    }
+  }
+  if (placed->converted_variable != 0) {
+    add_copy(of, info, CONVERTED, placed->converted_variable - 1,
+             of->plan->shapes[step->outputs[0]]);
+  }
+}
+
+// These conversions are no steps, so the node that gives the variable's output tells of them.
+static void add_other_forms(const struct explanation *of) {
+  const size_t count = of->plan->wide_inputs ? of->graph->inputs.count : 0;
+  for (uint32_t i = 0; i < count; i++) {
+    const struct graph_port *input = &of->graph->inputs.items[i];
+    const struct wide_input *wide = &of->plan->wide_inputs[i];
+    if (wide->needs_both) {
+      const tn_value_id output = of->graph->outputs.items[input->tie].value;
+      add_copy(of, info_of(of, of->graph->values.items[output].producer), CONVERTED, i,
+               of->plan->shapes[wide->is_kept ? input->value : wide->value]);
+    }
+  }
+}
+
 void explain_nodes(tn_context *context, tn_list *list, const tn_graph *graph,
                    const struct plan *plan, tn_tensor *const *inputs) {
   const struct explanation of = {context, list, graph, plan};
@@ -229,7 +263,9 @@ void explain_nodes(tn_context *context, tn_list *list, const tn_graph *graph,
   }
   for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
     add_capture_copies(&of, step, info_of(&of, (int32_t)plan->nodes[step->node].origin));
+    add_variable_copies(&of, step);
   }
+  add_other_forms(&of);
   add_border_copies(&of, inputs);
 }
 
@@ -330,7 +366,7 @@ static tn_status list_plan(tn_context *context, tn_list *list, tn_graph *graph,
                            tn_tensor *const *inputs, uint32_t input_count, bool of_pieces) {
   struct plan *plan = NULL;
   tn_status status = TN_OK;
-  TN_TRY(plan_for(context, graph, inputs, input_count, &plan));
+  TN_TRY(plan_for_variables(context, graph, inputs, input_count, &plan));
   if (of_pieces) {
     status = list_pieces(&(struct explanation){context, list, graph, plan}, (struct nest){0});
   } else {

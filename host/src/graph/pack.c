@@ -74,6 +74,9 @@ static void find_lives(const struct planner *planner, struct life *lives) {
     if (!value_at(planner, input)->constant && !plan->written_inputs[i]) {
       lives[input].input = (uint32_t)i + 1;
     }
+    if (plan_takes_wide(plan, i)) {
+      lives[plan->wide_inputs[i].value].input = (uint32_t)i + 1;
+    }
   }
 }
 
@@ -196,7 +199,13 @@ static bool may_update(const struct packer *packer, const struct step *step, uin
   return true;
 }
 
-// A region may compute those values itself, and then they are not there before the step.
+static bool is_variable(const struct packer *packer, tn_value_id value) {
+  const uint32_t input = packer->lives[value].input;
+  return input != 0 && packer->planner->graph->inputs.items[input - 1].tie >= 0;
+}
+
+// Whether the values that the op's `footprint` reads are there before the step. A region may
+// compute them itself.
 static bool has_footprint(const struct step *step, const struct node_state *state) {
   const tn_op_def *op = &state->schema->def;
   if (!op->footprint || state->signature->input_count > MOST_FOOTPRINT_INPUTS) {
@@ -218,7 +227,7 @@ static tn_status keep_call(struct planner *planner, const struct step *step, uin
                            struct update *update) {
   struct arena *arena = &planner->plan->arena;
   const struct node_state *state = state_at(planner, index);
-  if (planner->graph->inputs.items[update->input].tie < 0 || !has_footprint(step, state)) {
+  if (!update->is_of_variable || !has_footprint(step, state)) {
     return TN_OK;
   }
   update->inputs = state->call.inputs;
@@ -262,6 +271,7 @@ static tn_status find_update(struct packer *packer, struct step *step, uint32_t 
   struct update *update = &step->updates[output];
   *update = (struct update){.slot = slot_to_update(packer, step, output),
                             .input = packer->lives[source].input - 1,
+                            .is_of_variable = is_variable(packer, source),
                             .output = own};
   packer->lives[step->outputs[output]].input = update->input + 1;
   if (update->slot != 0) {
@@ -324,11 +334,20 @@ static tn_status release_place(struct packer *packer, uint32_t at) {
   return TN_OK;
 }
 
+// For explain.
+static void note_conversion(const struct packer *packer, const struct step *step) {
+  struct node_placement *placed = &state_at(packer->planner, step->node)->placed;
+  if (placed->is_conversion && !step->region && is_variable(packer, step->inputs[0])) {
+    placed->converted_variable = packer->lives[step->inputs[0]].input;
+  }
+}
+
 static tn_status pack(struct packer *packer) {
   struct plan *plan = packer->planner->plan;
   memset(packer->first_to_free, 0xff, plan->step_count * sizeof *packer->first_to_free);
   find_lives(packer->planner, packer->lives);
   for (uint32_t at = 0; at < plan->step_count; at++) {
+    note_conversion(packer, &plan->steps[at]);
     TN_TRY(place_outputs(packer, &plan->steps[at]));
     TN_TRY(list_last_uses(packer->planner, packer->lives, at));
     TN_TRY(release_place(packer, at));

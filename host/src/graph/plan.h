@@ -33,6 +33,7 @@ struct region_calls {
 struct update {
   uint32_t slot;  // 1 more than the step's input whose memory it may take, or 0
   uint32_t input; // the graph's
+  bool is_of_variable;
   // The call whose schema tells its footprint. Null unless that can be had, and is of a variable.
   struct signature *signature;
   const tn_value_id *inputs;
@@ -70,6 +71,7 @@ struct node_placement {
   uint32_t ordinal; // among those of its origin, as they were made; 0 is that node itself
   tn_value_id first_output;
   uint32_t output_count;
+  uint32_t converted_variable; // of a conversion: 1 more than the input that it reads whole, or 0
   int32_t region;
   uint8_t placement;
   uint8_t rewrite;
@@ -83,6 +85,13 @@ struct node_placement {
 struct tensor_arena {
   struct space *space; // null for host memory
   uint64_t bytes;
+};
+
+// The float32 form of a float16 variable (halves.c).
+struct wide_input {
+  tn_value_id value; // -1 if it has none
+  bool is_kept;      // the run is given that form, and gives it back
+  bool needs_both;   // so the run converts the one that it is given
 };
 
 // All that a run needs to know in advance: its steps in order, its folded constants, and where each
@@ -112,6 +121,8 @@ struct plan {
   struct setting setting;
   struct layout *inputs; // dense; the key is 0 for one that is constant, or not read
   struct space *space;   // the backend's
+  bool is_for_half_variables;
+  struct wide_input *wide_inputs; // by input; null if none may be
 
   size_t node_count, value_count;
   struct node_placement *nodes;
@@ -152,7 +163,8 @@ struct plan_request {
   // is shared.
   const struct plan *previous;
   enum plan_purpose purpose;
-  bool stays_own; // as in a request
+  bool stays_own;             // as in a request
+  bool is_for_half_variables; // a run with variables, of which some are float16
   // Null, or where to add the ops that planning looked at, even if it fails.
   struct op_set *consulted;
   struct arena *consulted_arena;
@@ -175,10 +187,23 @@ tn_status placement_failure(const tn_graph *graph, const struct node_placement *
 // before the call ends.
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                    uint32_t input_count, struct plan **out_plan);
+// The same for a run with variables, whose inputs have the types that the graph declares.
+tn_status plan_for_variables(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                             uint32_t input_count, struct plan **out_plan);
 // The same for a body. `is_constant` says which of its inputs are the same in each run.
 tn_status plan_for_body(tn_context *context, tn_graph *body, const struct setting *setting,
                         tn_tensor *const *inputs, const bool *is_constant, struct plan **out_plan);
 tn_status check_port(const tn_graph_port *port, const tn_view *view);
+
+// halves.c
+bool has_half_variables(const tn_graph *graph);
+// From float16 to float32, or back.
+tn_status convert_whole(tn_context *context, const struct setting *setting, tn_tensor *source,
+                        tn_tensor **out_tensor);
+
+static inline bool plan_takes_wide(const struct plan *plan, size_t input) {
+  return plan->wide_inputs && plan->wide_inputs[input].is_kept;
+}
 
 // observed.c: where the context is while it works on a node. `is_own` says that the application
 // made the graph, and runs it.

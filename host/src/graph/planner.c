@@ -183,13 +183,16 @@ static tn_status run_passes(struct planner *planner) {
   TN_TRY(planner_copy_graph(planner));
   planner_find_effects(planner);
   planner_find_needed(planner);
+  TN_TRY(planner_widen_variables(planner));
   TN_TRY(planner_lower(planner));
+  planner_keep_variables_wide(planner);
   if (purpose == PLAN_FOR_SHAPES) {
     TN_TRY(fold_scalar_outputs(planner));
     return keep(planner);
   }
   TN_TRY(planner_distribute(planner));
   TN_TRY(planner_schedule(planner));
+  planner_find_other_forms(planner);
   if (purpose == PLAN_TO_RUN) {
     TN_TRY(planner_pack(planner));
   }
@@ -224,6 +227,7 @@ tn_status plan_create(tn_context *context, tn_graph *graph, const struct plan_re
   plan->arena = arena;
   plan->runtime = runtime_hold(runtime);
   plan->setting = request->setting;
+  plan->is_for_half_variables = request->is_for_half_variables;
   deferred_init(&plan->ref, destroy_queued);
   atomic_init(&plan->version, context->snapshot->version);
   struct planner planner = {.context = context,

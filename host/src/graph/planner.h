@@ -16,6 +16,8 @@ struct value_state {
   tn_value_id replacement;     // that later nodes read in its place; else itself
   tn_value_id wide;            // of a float16 value: its float32 form, if there is one yet; else -1
   bool was_narrowed;           // from `wide`, and not the other way round
+  bool is_exact; // `wide` has just its values: it is a variable, or an update of one (halves.c)
+  bool is_cache; // it is an update on the way to a float16 variable's output
   bool foldable;
   bool from_shape; // computed from some tensor's shape
   bool written;    // of a root: some node updates it in place
@@ -191,6 +193,11 @@ tn_status planner_splice(struct planner *planner, uint32_t index, const tn_graph
 enum widening planner_widening(const struct planner *planner, uint32_t index);
 // Rewrites a node to take float32 in place of float16, if it is to.
 tn_status planner_widen(struct planner *planner, uint32_t index);
+
+// halves.c: before lowering, after it, and once it is known what the steps read.
+tn_status planner_widen_variables(struct planner *planner);
+void planner_keep_variables_wide(struct planner *planner);
+void planner_find_other_forms(const struct planner *planner);
 
 // infer.c
 tn_status planner_infer(struct planner *planner, uint32_t index);

@@ -63,6 +63,7 @@ struct key {
   struct setting setting;
   tn_tensor *const *inputs;
   const bool *is_constant; // null if only the presets are
+  bool is_for_half_variables;
 };
 
 static tn_tensor *constant_of(const struct key *key, size_t index) {
@@ -78,7 +79,8 @@ static bool is_same_constant(const tn_tensor *a, const tn_tensor *b) {
 }
 
 static bool is_for(const struct plan *plan, const struct key *key) {
-  bool same = same_setting(&plan->setting, &key->setting);
+  bool same = same_setting(&plan->setting, &key->setting) &&
+              plan->is_for_half_variables == key->is_for_half_variables;
   for (size_t i = 0; same && i < key->graph->inputs.count; i++) {
     const tn_tensor *constant = constant_of(key, i);
     same = constant ? is_same_constant(plan->constants[key->graph->inputs.items[i].value], constant)
@@ -148,8 +150,10 @@ static tn_status make(tn_context *context, const struct key *key, const struct p
     inputs[i] = (struct argument){constant ? &constant->layout : &key->inputs[i]->layout, constant,
                                   constant != NULL};
   }
-  const struct plan_request request = {
-      .setting = key->setting, .inputs = inputs, .previous = previous};
+  const struct plan_request request = {.setting = key->setting,
+                                       .inputs = inputs,
+                                       .previous = previous,
+                                       .is_for_half_variables = key->is_for_half_variables};
   const tn_status status = plan_create(context, key->graph, &request, out_plan);
   storage_release(memory);
   return status;
@@ -212,10 +216,9 @@ static tn_status find_or_make(tn_context *context, const struct key *key, struct
   return status;
 }
 
-tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                   uint32_t input_count, struct plan **out_plan) {
-  const struct key key = {graph, context->setting, inputs, NULL};
-  TN_TRY(check_inputs(context, graph, inputs, input_count));
+static tn_status plan_for_caller(tn_context *context, struct key key, uint32_t input_count,
+                                 struct plan **out_plan) {
+  TN_TRY(check_inputs(context, key.graph, key.inputs, input_count));
   TN_TRY(find_or_make(context, &key, out_plan));
   // A run uses one state of the registry throughout, so it catches up with a newer plan.
   while (context->nesting == 0 &&
@@ -227,11 +230,23 @@ tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *input
   return TN_OK;
 }
 
+tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                   uint32_t input_count, struct plan **out_plan) {
+  const struct key key = {graph, context->setting, inputs, NULL, false};
+  return plan_for_caller(context, key, input_count, out_plan);
+}
+
+tn_status plan_for_variables(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                             uint32_t input_count, struct plan **out_plan) {
+  const struct key key = {graph, context->setting, inputs, NULL, has_half_variables(graph)};
+  return plan_for_caller(context, key, input_count, out_plan);
+}
+
 // A run that has begun cannot catch up. It plans for itself, and leaves the newer plan in its
 // place.
 tn_status plan_for_body(tn_context *context, tn_graph *body, const struct setting *setting,
                         tn_tensor *const *inputs, const bool *is_constant, struct plan **out_plan) {
-  const struct key key = {body, *setting, inputs, is_constant};
+  const struct key key = {body, *setting, inputs, is_constant, false};
   bool untouched = true;
   TN_TRY(find_or_make(context, &key, out_plan));
   tn_status status = TN_OK;

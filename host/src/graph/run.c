@@ -54,6 +54,10 @@ static tn_status check_written_input(const struct plan_run *run, uint32_t index)
   return TN_OK;
 }
 
+static bool has_wide_form(const struct plan_run *run, uint32_t input) {
+  return run->plan->wide_inputs && run->plan->wide_inputs[input].value >= 0;
+}
+
 static tn_status take_inputs(struct plan_run *run) {
   for (uint32_t i = 0; i < input_count(run); i++) {
     tn_tensor **value = &run->values[run->request.graph->inputs.items[i].value];
@@ -69,6 +73,9 @@ static tn_status take_inputs(struct plan_run *run) {
       *value = tensor_retain(input);
     } else {
       TN_TRY(dense_copy(run->context, run->plan->space, input, value));
+    }
+    if (has_wide_form(run, i)) {
+      TN_TRY(take_wide_input(run, i));
     }
   }
   return TN_OK;
@@ -315,6 +322,9 @@ static void clean_up(struct plan_run *run, tn_status status) {
   }
   for (uint32_t i = 0; i < input_count(run); i++) {
     drop_value(run, run->request.graph->inputs.items[i].value);
+    if (has_wide_form(run, i)) {
+      drop_value(run, run->plan->wide_inputs[i].value);
+    }
   }
   for (uint32_t i = 0; i < output_count(run); i++) {
     drop_value(run, run->plan->outputs[i]);

@@ -55,6 +55,9 @@ tn_status run_late_step(struct plan_run *run, const struct step *step, tn_tensor
 // Gives a value the type that the graph says that it has.
 tn_status narrow_value(struct plan_run *run, tn_value_id value);
 
+// halves.c: gives a float16 variable, which the run has taken, each form that is read.
+tn_status take_wide_input(struct plan_run *run, uint32_t index);
+
 // loop.c
 tn_status run_control(struct plan_run *run, const struct step *step, tn_tensor *const *inputs,
                       tn_tensor **outputs);

@@ -10,6 +10,7 @@ struct tn_variables {
   tn_graph *graph;
   struct undo_log undo;
   bool *is_tied;       // by input
+  bool *is_wide;       // by input: it is float32 in place of float16, as the last plan wanted
   tn_tensor *values[]; // by input; null for one that is no variable, or has no value yet
 };
 
@@ -79,14 +80,15 @@ static tn_status require_runtime(const tn_context *context, const tn_graph *grap
 tn_status tn_variables_create(tn_context *context, tn_graph *graph, tn_variables **out_variables) {
   REQUIRE(context && graph && out_variables);
   TN_TRY(require_runtime(context, graph));
-  tn_variables *variables =
-      memory_new(&graph->runtime->platform, 1,
-                 sizeof *variables + graph->inputs.count * (sizeof(tn_tensor *) + sizeof(bool)));
+  tn_variables *variables = memory_new(
+      &graph->runtime->platform, 1,
+      sizeof *variables + graph->inputs.count * (sizeof(tn_tensor *) + 2 * sizeof(bool)));
   if (!variables) {
     return out_of_memory();
   }
   variables->graph = graph_retain(graph);
   variables->is_tied = (bool *)(variables->values + graph->inputs.count);
+  variables->is_wide = variables->is_tied + graph->inputs.count;
   tn_status status = context_begin(context);
   if (status == TN_OK) {
     status = context_end(context, start_values(context, variables));
@@ -127,6 +129,11 @@ static tn_status copy_value(tn_context *context, tn_tensor *source, tn_tensor **
   return context_end(context, status);
 }
 
+static tn_status narrow_copy(tn_context *context, tn_tensor *source, tn_tensor **out_copy) {
+  TN_TRY(context_begin(context));
+  return context_end(context, convert_whole(context, &context->setting, source, out_copy));
+}
+
 tn_status tn_variables_set(tn_context *context, tn_variables *variables, uint32_t input,
                            tn_tensor *value) {
   REQUIRE(context && variables && value);
@@ -137,6 +144,7 @@ tn_status tn_variables_set(tn_context *context, tn_variables *variables, uint32_
   TN_TRY(copy_value(context, value, &copy));
   tensor_release(variables->values[input]);
   variables->values[input] = copy;
+  variables->is_wide[input] = false;
   return TN_OK;
 }
 
@@ -145,7 +153,11 @@ tn_status tn_variables_get(tn_context *context, tn_variables *variables, uint32_
   REQUIRE(context && variables && out_value);
   TN_TRY(require_variable(context, variables, input));
   TN_TRY(require_value(variables, input));
-  TN_TRY(copy_value(context, variables->values[input], out_value));
+  if (variables->is_wide[input]) {
+    TN_TRY(narrow_copy(context, variables->values[input], out_value));
+  } else {
+    TN_TRY(copy_value(context, variables->values[input], out_value));
+  }
   scope_adopt(&context->workspace, *out_value);
   return TN_OK;
 }
@@ -177,6 +189,50 @@ static tn_status gather_ports(const struct variables_run *run, tn_tensor **input
   return TN_OK;
 }
 
+// A plan is asked for by the declared types, so a wide variable is shown as a view of that type.
+static tn_status show_as_half(tn_context *context, tn_tensor *wide, tn_tensor **out_view) {
+  struct layout layout;
+  int64_t dims[2 * TN_MAX_RANK];
+  const tn_view *view = &wide->layout.view;
+  TN_TRY(layout_init(&layout, dims, TN_FLOAT16, view->rank, view->shape, NULL));
+  return tensor_new_view(context->workspace.pool, wide, &layout, 0, out_view);
+}
+
+static tn_status find_plan(tn_context *context, const tn_variables *variables, tn_tensor **inputs,
+                           struct plan **out_plan) {
+  const uint32_t count = (uint32_t)variables->graph->inputs.count;
+  tn_status status = TN_OK;
+  for (uint32_t i = 0; status == TN_OK && i < count; i++) {
+    if (variables->is_wide[i]) {
+      status = show_as_half(context, variables->values[i], &inputs[i]);
+    }
+  }
+  if (status == TN_OK) {
+    status = plan_for_variables(context, variables->graph, inputs, count, out_plan);
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    if (variables->is_wide[i] && inputs[i] != variables->values[i]) {
+      tensor_release(inputs[i]);
+      inputs[i] = variables->values[i];
+    }
+  }
+  return status;
+}
+
+// Either way this changes no value. It is due in the first run, and after a change of backend.
+static tn_status convert_for(tn_context *context, const struct plan *plan, tn_variables *variables,
+                             tn_tensor **inputs) {
+  for (size_t i = 0; i < variables->graph->inputs.count; i++) {
+    if (variables->is_wide[i] != plan_takes_wide(plan, i)) {
+      TN_TRY(convert_whole(context, &plan->setting, variables->values[i], &inputs[i]));
+      tensor_release(variables->values[i]);
+      variables->values[i] = inputs[i];
+      variables->is_wide[i] = !variables->is_wide[i];
+    }
+  }
+  return TN_OK;
+}
+
 // Only a device that has failed can keep a part from being put back. That variable is dropped, so
 // that no run goes on from half a state.
 static void roll_back(tn_context *context, tn_variables *variables, tn_status status) {
@@ -200,14 +256,17 @@ static tn_status run_with_ports(tn_context *context, const struct variables_run 
   tn_graph *graph = variables->graph;
   struct plan *plan = NULL;
   TN_TRY(gather_ports(run, inputs, outputs));
-  TN_TRY(plan_for(context, graph, inputs, (uint32_t)graph->inputs.count, &plan));
-  const tn_status status = plan_run_for_caller(&(struct run_request){.context = context,
-                                                                     .graph = graph,
-                                                                     .plan = plan,
-                                                                     .inputs = inputs,
-                                                                     .outputs = outputs,
-                                                                     .is_owned = variables->is_tied,
-                                                                     .undo = &variables->undo});
+  TN_TRY(find_plan(context, variables, inputs, &plan));
+  tn_status status = convert_for(context, plan, variables, inputs);
+  if (status == TN_OK) {
+    status = plan_run_for_caller(&(struct run_request){.context = context,
+                                                       .graph = graph,
+                                                       .plan = plan,
+                                                       .inputs = inputs,
+                                                       .outputs = outputs,
+                                                       .is_owned = variables->is_tied,
+                                                       .undo = &variables->undo});
+  }
   if (status != TN_OK) {
     roll_back(context, variables, status);
   }

@@ -6,7 +6,20 @@
 // those conversions end up with no reader, and are dropped.
 #include "graph/widen.h"
 
+#include "call/frame.h"
 #include "graph/planner.h"
+
+// A backend with a kernel for float16 and none for float32 means that kernel to run.
+static bool has_half_kernel(const struct planner *planner, uint32_t index) {
+  const struct op_slot *slot = snapshot_op(planner->context->snapshot, node_at(planner, index)->op);
+  struct choice choice = choice_begin(slot, planner->target.slot);
+  for (struct candidate own; choice_next(&choice, &own) && !own.is_foreign;) {
+    if (kernel_takes_type(own.kernel, TN_FLOAT16) && !kernel_takes_type(own.kernel, TN_FLOAT32)) {
+      return true;
+    }
+  }
+  return false;
+}
 
 enum widening planner_widening(const struct planner *planner, uint32_t index) {
   const struct node_state *state = state_at(planner, index);
@@ -17,13 +30,8 @@ enum widening planner_widening(const struct planner *planner, uint32_t index) {
   if (op->flags & TN_OP_VIEW) {
     return WIDENS_ALONG;
   }
-  // A backend with a kernel for float16 and none for float32 means that kernel to run.
-  const struct op_slot *slot = snapshot_op(planner->context->snapshot, state->call.op);
-  struct choice choice = choice_begin(slot, planner->target.slot);
-  for (struct candidate own; choice_next(&choice, &own) && !own.is_foreign;) {
-    if (kernel_takes_type(own.kernel, TN_FLOAT16) && !kernel_takes_type(own.kernel, TN_FLOAT32)) {
-      return WIDENS_NEVER;
-    }
+  if (has_half_kernel(planner, index)) {
+    return WIDENS_NEVER;
   }
   if (op->traits & TN_OP_TRAIT_WIDENS_FLOAT16) {
     return WIDENS_ALWAYS;
@@ -62,8 +70,10 @@ static tn_status convert(struct planner *planner, uint32_t index, tn_value_id so
   return planner_settle(planner, added);
 }
 
-// The node's inputs, with the float32 form of each that is float16.
-static tn_status widen_inputs(struct planner *planner, uint32_t index, tn_value_id **out_inputs) {
+// The node's inputs, with the float32 form of each that is float16. With `exactly`, that has been
+// rounded to float16 on its way.
+static tn_status widen_inputs(struct planner *planner, uint32_t index, bool exactly,
+                              tn_value_id **out_inputs) {
   const struct graph_node node = *node_at(planner, index);
   tn_value_id *inputs =
       arena_copy(&planner->plan->arena, node.inputs, node.input_count, sizeof *inputs);
@@ -72,8 +82,11 @@ static tn_status widen_inputs(struct planner *planner, uint32_t index, tn_value_
     if (!half_input(planner, index, i)) {
       continue;
     }
-    tn_value_id wide = value_at(planner, inputs[i])->wide;
-    if (wide < 0) {
+    const struct value_state *half = value_at(planner, inputs[i]);
+    tn_value_id wide = half->wide;
+    if (exactly && half->was_narrowed && !half->is_exact) {
+      TN_TRY(convert(planner, index, inputs[i], TN_FLOAT32, &wide));
+    } else if (wide < 0) {
       TN_TRY(convert(planner, index, inputs[i], TN_FLOAT32, &wide));
       value_at(planner, inputs[i])->wide = wide;
     }
@@ -108,11 +121,11 @@ static tn_status mark_wide_inputs(struct planner *planner, uint32_t index, uint3
   return TN_OK;
 }
 
-static tn_status replace_by_twin(struct planner *planner, uint32_t index) {
+static tn_status replace_by_twin(struct planner *planner, uint32_t index, bool exactly) {
   struct graph_node call = *node_at(planner, index);
   tn_value_id *inputs = NULL;
   uint32_t twin = 0;
-  TN_TRY(widen_inputs(planner, index, &inputs));
+  TN_TRY(widen_inputs(planner, index, exactly, &inputs));
   call.inputs = inputs;
   call.name = NULL;
   TN_TRY(planner_add_node(planner, index, call, &twin));
@@ -147,7 +160,26 @@ static bool gains_a_kernel(const struct planner *planner, uint32_t index) {
          (!choice_first(slot, planner->target.slot, TN_FLOAT16, 0, &half) || half.is_foreign);
 }
 
+// Whether the node moves an update into a float16 variable that has an exact float32 form.
+static bool updates_wide_variable(const struct planner *planner, uint32_t index) {
+  const struct node_state *state = state_at(planner, index);
+  if (!state->signature || state->call.output_count != 1 ||
+      !output_at(planner, index, 0)->is_cache || !state->schema->def.only_moves ||
+      !value_at(planner, state->call.inputs[state->signature->outputs[0].updates - 1])->is_exact ||
+      has_half_kernel(planner, index)) {
+    return false;
+  }
+  struct frame frame;
+  frame_for_query(&frame, planner->context, state->schema, state->signature);
+  return state->schema->def.only_moves(&frame.call) != 0;
+}
+
 tn_status planner_widen(struct planner *planner, uint32_t index) {
+  if (updates_wide_variable(planner, index)) {
+    TN_TRY(replace_by_twin(planner, index, true));
+    value_at(planner, output_at(planner, index, 0)->replacement)->is_exact = true;
+    return TN_OK;
+  }
   bool reads_half = false;
   bool reads_narrowed = false;
   for (uint32_t i = 0; i < node_at(planner, index)->input_count; i++) {
@@ -159,5 +191,5 @@ tn_status planner_widen(struct planner *planner, uint32_t index) {
   const bool is_worthwhile = widening == WIDENS_ALWAYS &&
                              (feeds_other_nodes(planner, index) || gains_a_kernel(planner, index));
   const bool is_due = is_worthwhile || (widening != WIDENS_NEVER && reads_narrowed);
-  return is_due ? replace_by_twin(planner, index) : TN_OK;
+  return is_due ? replace_by_twin(planner, index, false) : TN_OK;
 }
