@@ -1,5 +1,5 @@
 set(sources
-  binary.c cache.c cast.c concat.c conv.c detect.c gather.c generate.c lines.c matmul.c narrow.c
+  binary.c cache.c cast.c concat.c conv.c detect.c embedding.c gather.c generate.c lines.c matmul.c narrow.c
   normalize.c numbers.c pad.c plugin.c pool.c quantize.c reduce.c reference.c reshape.c resize.c
   sampling.c simplify.c slice.c sort.c unary.c
   decompose/bands.c decompose/elementwise.c decompose/generators.c decompose/movement.c

@@ -28,6 +28,10 @@ static tn_status infer_gather(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   uint32_t axis = 0;
   TN_TRY(tn_check_axis(call, tn_attr_int(call, "axis"), x->rank, &axis));
+  if (tn_is_4_bit(x->dtype) && axis + 1 == x->rank) {
+    return tn_invalid(call,
+                      "4-bit values lie in pairs along the last axis, so 'axis' cannot be that");
+  }
   tn_shape shape = {0};
   TN_TRY(append_axes(call, &shape, x, 0, axis));
   TN_TRY(append_axes(call, &shape, call->inputs[1], 0, call->inputs[1]->rank));
@@ -235,9 +239,11 @@ static tn_status run_scatter(const tn_call *call) {
 #define INDEX_RULE " A negative index counts from the end, and one out of range is an error."
 
 static const tn_op_def ops[] = {
-    TN_OP(.name = "Gather", .infer = infer_gather, CORE(SELECTS),
-          .doc = "The slices of `data` along the axis that `indices` names." INDEX_RULE,
-          TN_INPUTS(IN("data", ref_all), OTHER("indices", ref_indices, 0)),
+    TN_OP(.name = "Gather", .infer = infer_gather, .simplify = ref_simplify_gather, .revision = 1,
+          CORE(SELECTS | TN_OP_TRAIT_SIMPLIFY_SAVES_WORK),
+          .doc = "The slices of `data` along the axis that `indices` names. Of 4-bit values, that "
+                 "is not the last axis." INDEX_RULE,
+          TN_INPUTS(WIDENED("data", ref_all, 'T', 0, ref_narrow), OTHER("indices", ref_indices, 0)),
           TN_OUTPUTS(OUT("output")), TN_ATTRS(INT("axis", 0))),
     TN_OP(.name = "GatherElements", .infer = infer_gather_elements, DECOMPOSED(SELECTS),
           .doc = "For each element of `indices`, the element of `data` at the same place but for "
@@ -255,7 +261,7 @@ static const tn_op_def ops[] = {
 // clang-format on
 
 static const tn_kernel_def kernels[] = {
-    KERNEL("Gather", .run = run_gather),
+    KERNEL("Gather", .revision = 1, .run = run_gather),
     KERNEL("GatherElements", .run = run_gather_elements),
     KERNEL("ScatterND", .traits = TN_KERNEL_TRAIT_UPDATES, .prepare = prepare_scatter,
            .run = run_scatter),

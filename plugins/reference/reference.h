@@ -55,6 +55,9 @@ extern const tn_dtype ref_narrow[];
 // decompose/table.c: the `decompose` of every op that has one.
 tn_status ref_decompose(const tn_call *call);
 
+// embedding.c
+tn_status ref_simplify_gather(const tn_call *call);
+
 // simplify.c
 tn_status ref_simplify_cast(const tn_call *call);
 tn_status ref_simplify_sum(const tn_call *call);

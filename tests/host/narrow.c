@@ -112,6 +112,82 @@ Test(narrow, quantised_weights_stay_quantised) {
   }
 }
 
+enum { WORDS = 300, FEATURES = 21 };
+
+// Small whole numbers, which every quantised type has.
+static tn_tensor *pattern(tn_dtype dtype, uint32_t rank, const int64_t *shape) {
+  static float values[WORDS * FEATURES];
+  for (int i = 0; i < WORDS * FEATURES; i++) {
+    values[i] = (float)(1 + i * 5 % 11 % 7);
+  }
+  return cast(floats(rank, shape, values), dtype);
+}
+
+static uint64_t largest_made;
+
+static void note_largest(const tn_tracker_event *event) {
+  if (event->kind == TN_TRACKER_EVENT_CREATE && event->bytes > largest_made) {
+    largest_made = event->bytes;
+  }
+}
+
+typedef struct granularity {
+  int64_t axis, block;
+  uint32_t rank;
+  int64_t shape[2];
+} granularity;
+
+static void assert_gathers_first(tn_dtype dtype, const granularity *of, int64_t axis) {
+  tn_tensor *parts[] = {pattern(dtype, SHAPE(WORDS, FEATURES)),
+                        pattern(TN_FLOAT32, of->rank, of->shape),
+                        pattern(dtype, of->rank, of->shape), scalar(FEATURES)};
+  const uint32_t count = tn_is_4_bit(dtype) ? 4 : 3;
+  const tn_attr attrs[] = {TN_INT_ATTR("axis", of->axis), TN_INT_ATTR("block_size", of->block)};
+  tn_tensor *picks = tensor_of(TN_INT64, SHAPE(2, 2), (int64_t[]){17, -1, 0, -9});
+  tn_tensor *wanted =
+      call_op("Gather", TENSORS(call_op("DequantizeLinear", parts, count, attrs, 2), picks),
+              ATTRS(TN_INT_ATTR("axis", axis)));
+  tn_graph *lookup = new_graph();
+  tn_value_id ids[4];
+  for (uint32_t i = 0; i < count; i++) {
+    ids[i] = add_constant(lookup, parts[i]);
+  }
+  const tn_value_id table = add_node_with(lookup, "DequantizeLinear", ids, count, attrs, 2);
+  add_output(lookup, add_node_with(lookup, "Gather", IDS(table, add_input(lookup, "picks")),
+                                   ATTRS(TN_INT_ATTR("axis", axis))));
+  (void)run_graph(lookup, &picks, 1);
+  largest_made = 0;
+  tn_tensor *got = run_graph(lookup, &picks, 1);
+  const bool splits_pairs = tn_is_4_bit(dtype) && axis == 1;
+  cr_assert(splits_pairs || largest_made < sizeof(float) * WORDS * FEATURES / 2);
+  cr_assert(tn_same_shape(tn_tensor_describe(got), tn_tensor_describe(wanted)));
+  assert_floats(
+      call_op("ReduceMax",
+              TENSORS(call_op("Abs", TENSORS(call_op("Sub", TENSORS(got, wanted), NO_ATTRS)),
+                              NO_ATTRS)),
+              NO_ATTRS),
+      0);
+  tn_graph_release(lookup);
+}
+
+Test(narrow, a_gather_from_a_quantised_table_dequantises_only_what_it_picks) {
+  static const granularity all[] = {{1, 0, 0, {0}},
+                                    {0, 0, 1, {WORDS}},
+                                    {-1, 0, 1, {FEATURES}},
+                                    {1, 8, 2, {WORDS, 3}},
+                                    {0, 16, 2, {19, FEATURES}}};
+  static const tn_dtype types[] = {TN_INT8, TN_UINT4X2, TN_FLOAT8_E4M3FN};
+  const tn_tracker_hook hook = {.size = sizeof hook, .notify = note_largest};
+  assert_ok(tn_register_hook(runtime, &hook, NULL, NULL));
+  for (const char *const *backend = STRINGS("reference", "core"); *backend; backend++) {
+    assert_ok(tn_context_set_backend(context, *backend));
+    for (size_t i = 0; i < TN_COUNT(all) * TN_COUNT(types); i++) {
+      assert_gathers_first(types[i % TN_COUNT(types)], &all[i / TN_COUNT(types)], 0);
+      assert_gathers_first(types[i % TN_COUNT(types)], &all[i / TN_COUNT(types)], 1);
+    }
+  }
+}
+
 static tn_status measure_words(const tn_call *call) {
   const tn_attr *words = tn_attr_of(call, "words");
   for (int64_t i = 0; i < call->outputs[0]->count; i++) {

@@ -93,7 +93,9 @@ enum {
   // The same, but only if a plan has one of its inputs in float32 already. View ops are like that.
   TN_OP_TRAIT_FOLLOWS_FLOAT32 = 1 << 4,
   // It converts its input to the type whose ONNX number is its first attribute. Plans widen by it.
-  TN_OP_TRAIT_CONVERTS = 1 << 5
+  TN_OP_TRAIT_CONVERTS = 1 << 5,
+  // Its `simplify` does more than respell, so it is asked even where the backend has a kernel.
+  TN_OP_TRAIT_SIMPLIFY_SAVES_WORK = 1 << 6
 };
 
 // Since ABI 1.1. Takes the elements that a call changes in an output that `updates` an input.

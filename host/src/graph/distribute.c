@@ -13,10 +13,6 @@ static bool may_decompose(const struct planner *planner, uint32_t index) {
          !state->ordered && !state->foldable && !state->stays_whole && !state->placed.is_conversion;
 }
 
-static bool may_fall_back(const struct planner *planner) {
-  return planner->plan->setting.fallback && !planner->request->stays_own;
-}
-
 // Only the hook itself can say whether it would take the pieces that no kernel does.
 static tn_status ask_hook(struct planner *planner, uint32_t index, bool *out_serves) {
   const struct request request = planner_request(planner, index);
@@ -31,8 +27,8 @@ static tn_status judge(struct planner *planner, uint32_t index, const struct rec
                        const struct candidate *first, bool *out_is_better) {
   struct service service = {0};
   TN_TRY(recipe_survey(recipe, &planner->target, &service));
-  *out_is_better = !service.lacks ||
-                   (may_fall_back(planner) && (!first || (first->is_last_resort && service.gains)));
+  *out_is_better = !service.lacks || (planner_may_fall_back(planner) &&
+                                      (!first || (first->is_last_resort && service.gains)));
   if (!*out_is_better && planner->target.slot->has_hook && planner->graph->offers_claims) {
     return ask_hook(planner, index, out_is_better);
   }
@@ -121,5 +117,5 @@ tn_status planner_distribute(struct planner *planner) {
     TN_TRY(planner_rewrite(planner, decompose_if_due));
     TN_TRY(offer(planner));
   }
-  return may_fall_back(planner) ? planner_offer_leftovers(planner) : TN_OK;
+  return planner_may_fall_back(planner) ? planner_offer_leftovers(planner) : TN_OK;
 }

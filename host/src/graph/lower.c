@@ -111,10 +111,20 @@ static bool has_own_kernel(const struct planner *planner, uint32_t index) {
          !first.is_foreign && !first.is_oracle;
 }
 
-// A claim hook may know only the spelling that is there, so it must not be left with less.
+static bool saves_work(const struct planner *planner, uint32_t index) {
+  return state_at(planner, index)->schema->def.traits & TN_OP_TRAIT_SIMPLIFY_SAVES_WORK;
+}
+
+// A claim hook may know only the spelling that is there, so it must not be left with less. Work
+// saved is worth a fallback, where that is allowed.
+static bool must_be_served(const struct planner *planner, uint32_t index) {
+  return saves_work(planner, index) ? !planner_may_fall_back(planner)
+                                    : planner->target.slot->has_hook;
+}
+
 static tn_status respell(struct planner *planner, uint32_t index, const struct recipe *recipe) {
   struct service service = {0};
-  if (planner->target.slot->has_hook) {
+  if (must_be_served(planner, index)) {
     TN_TRY(recipe_survey(recipe, &planner->target, &service));
   }
   if (service.lacks || !recipe->has_shapes) {
@@ -130,7 +140,8 @@ static tn_status respell(struct planner *planner, uint32_t index, const struct r
 
 static tn_status simplify(struct planner *planner, uint32_t index) {
   const struct node_state *state = state_at(planner, index);
-  if (!state->schema->def.simplify || !state->signature || has_own_kernel(planner, index)) {
+  if (!state->schema->def.simplify || !state->signature ||
+      (has_own_kernel(planner, index) && !saves_work(planner, index))) {
     return TN_OK;
   }
   struct recipe *recipe = NULL;

@@ -142,6 +142,10 @@ static inline bool is_call(const struct planner *planner, uint32_t index) {
   return state_at(planner, index)->schema->name != NULL;
 }
 
+static inline bool planner_may_fall_back(const struct planner *planner) {
+  return planner->plan->setting.fallback && !planner->request->stays_own;
+}
+
 static inline const tn_platform *planner_platform(const struct planner *planner) {
   return &planner->context->runtime->platform;
 }

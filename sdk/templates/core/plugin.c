@@ -37,10 +37,10 @@ static const tn_kernel_def kernels[] = {
     REDUCTION("ReduceSum", op_add),
     REDUCTION("ReduceMax", op_max),
     KERNEL("Concat", .revision = 1, .run = run_concat),
-    KERNEL("Gather", .run = run_gather),
     KERNEL("ScatterND", .traits = TN_KERNEL_TRAIT_UPDATES, .prepare = prepare_scatter,
            .run = run_scatter),
     // Revision 1 brings the narrow types.
+    TN_KERNEL(.op = "Gather", .backend = "@NAME@", .revision = 1, .run = run_gather),
     TN_KERNEL(.op = "Cast", .backend = "@NAME@", .revision = 1, .prepare = prepare_cast,
               .run = run_cast),
 };
