@@ -17,11 +17,13 @@ struct allocation {
   _Alignas(16) char data[];
 };
 
+enum { BUCKETS = 4096 };
+
 // One lock and one condition serve all its queues and events.
 struct toy_device {
   pthread_mutex_t lock;
   pthread_cond_t changed;
-  struct allocation *allocations;
+  struct allocation *allocations[BUCKETS]; // by handle
   size_t capacity, used, serial;
   size_t objects, mistakes;
   long delay_us;
@@ -97,6 +99,10 @@ size_t toy_close(toy_device *device) {
   return faults;
 }
 
+static struct allocation **bucket_of(toy_device *device, const toy_memory *memory) {
+  return &device->allocations[((uintptr_t)memory >> 4) % BUCKETS];
+}
+
 toy_result toy_allocate(toy_device *device, size_t bytes, toy_memory **out_memory) {
   if (!enter(device)) {
     return TOY_UNBOUND;
@@ -106,18 +112,18 @@ toy_result toy_allocate(toy_device *device, size_t bytes, toy_memory **out_memor
   if (!made) {
     return leave(device, TOY_FULL);
   }
-  made->next = device->allocations;
   made->handle = *out_memory = (toy_memory *)(HANDLE_MARK | ++device->serial << 4);
   made->bytes = bytes;
   memset(made->data, 0xcd, bytes);
-  device->allocations = made;
+  made->next = *bucket_of(device, made->handle);
+  *bucket_of(device, made->handle) = made;
   device->used += bytes;
   device->objects++;
   return leave(device, TOY_OK);
 }
 
 static struct allocation **find(toy_device *device, const toy_memory *memory) {
-  struct allocation **link = &device->allocations;
+  struct allocation **link = bucket_of(device, memory);
   while (*link && (*link)->handle != memory) {
     link = &(*link)->next;
   }
