@@ -75,12 +75,13 @@ RUN(multiply, (a * b))
 RUN(divide, a / b)
 RUN(prelu, a < 0 ? a * b : a)
 
-#define BINARY(op_name, function)                                                                  \
-  DNN_KERNEL(op_name, .prepare = prepare, .run = (function), .destroy = dnn_destroy_state)
+#define BINARY(op_name, function, op_revision)                                                     \
+  DNN_KERNEL(op_name, .prepare = prepare, .run = (function), .destroy = dnn_destroy_state,         \
+             .revision = (op_revision))
 
 static const tn_kernel_def kernels[] = {
-    BINARY("Add", add),    BINARY("Sub", subtract), BINARY("Mul", multiply),
-    BINARY("Div", divide), BINARY("PRelu", prelu),
+    BINARY("Add", add, 0),    BINARY("Sub", subtract, 0), BINARY("Mul", multiply, 0),
+    BINARY("Div", divide, 0), BINARY("PRelu", prelu, 1),
 };
 
 const tn_manifest dnn_binary_part = TN_PART(TN_KERNELS(kernels));

@@ -73,6 +73,9 @@ static tn_status prepare_layer_norm(tn_call *call) {
   TN_TRY(check_parameters(call));
   const tn_view *x = call->inputs[0];
   const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), x->rank);
+  if (!tn_same_shape(x, call->outputs[0])) {
+    return tn_decline(call, "a scale or a bias that widens the rows");
+  }
   for (uint32_t i = 1; i < call->input_count; i++) {
     const tn_view *view = call->inputs[i];
     const uint32_t outer = view && view->rank > x->rank - axis ? view->rank - (x->rank - axis) : 0;
@@ -166,7 +169,8 @@ static tn_status prepare_batch_norm(tn_call *call) {
              .data = (void *)&(const tn_range_fn){body}, .name = (kernel_name))
 
 static const tn_kernel_def kernels[] = {
-    ROWS("LayerNormalization", NULL, prepare_layer_norm, normalize_rows),
+    DNN_KERNEL("LayerNormalization", .revision = 1, .prepare = prepare_layer_norm, .run = run_rows,
+               .destroy = tn_free_state, .data = (void *)&(const tn_range_fn){normalize_rows}),
     ROWS("InstanceNormalization", NULL, prepare_instance_norm, normalize_rows),
     ROWS("Softmax", "Softmax of rows", prepare_row_softmax, softmax_rows),
     ROWS("LogSoftmax", "LogSoftmax of rows", prepare_row_softmax, log_softmax_rows),

@@ -19,6 +19,7 @@ Test(kernels, arithmetic_broadcasts_at_every_size) {
     assert_call(ON_ONEDNN, *op,
                 TENSORS(with_specials(noise(SHAPE(513, 513))), noise(SHAPE(513, 513))), NO_ATTRS);
   }
+  assert_call("binary", "PRelu", TENSORS(noise(SHAPE(3, 1)), noise(SHAPE(2, 1, 19))), NO_ATTRS);
   assert_call("binary", "PRelu", TENSORS(noise(SHAPE(2, 3, 19)), noise(SHAPE(3, 1))), NO_ATTRS);
 }
 
@@ -189,6 +190,14 @@ Test(kernels, normalisations_match) {
   assert_call(ON_ONEDNN, "BatchNormalization",
               TENSORS(x, noise(SHAPE(8)), noise(SHAPE(8)), noise(SHAPE(8)), channels), NO_ATTRS);
   assert_call("lrn", "LRN", TENSORS(x), ATTRS(TN_INT_ATTR("size", 5), TN_FLOAT_ATTR("alpha", 0.1)));
+}
+
+Test(kernels, a_scale_that_widens_the_rows_is_not_taken_for_one_row) {
+  assert_ok(tn_context_set_backend(context, "onednn"));
+  tn_tensor *x = floats(SHAPE(1, 2), VALUES(-1, 1));
+  assert_floats(call_op("LayerNormalization", TENSORS(x, floats(SHAPE(2, 1), VALUES(2, 3))),
+                        ATTRS(TN_INT_ATTR("axis", 0), TN_FLOAT_ATTR("epsilon", 0))),
+                -2, 2, -3, 3);
 }
 
 Test(kernels, a_sum_of_nothing_is_zero) {
