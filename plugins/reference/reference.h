@@ -31,7 +31,7 @@
 #define COMPUTES TN_OP_TRAIT_WIDENS_FLOAT16
 #define SELECTS TN_OP_TRAIT_FOLLOWS_FLOAT32 // or moves, or compares: it rounds nothing
 // An op that has a kernel is one of these.
-#define CORE(others) .traits = TN_OP_TRAIT_CORE | (others)
+#define CORE(others) .traits = (TN_OP_TRAIT_CORE | (others))
 #define DECOMPOSED(others) .traits = (others), .decompose = ref_decompose
 #define HOST_ONLY(others) .traits = (others)
 // A standard op that came with ABI 1.1. It needs the trait TN_OP_TRAIT_YIELDS too.

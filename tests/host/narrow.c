@@ -181,7 +181,7 @@ Test(narrow, a_gather_from_a_quantised_table_dequantises_only_what_it_picks) {
   assert_ok(tn_register_hook(runtime, &hook, NULL, NULL));
   for (const char *const *backend = STRINGS("reference", "core"); *backend; backend++) {
     assert_ok(tn_context_set_backend(context, *backend));
-    for (size_t i = 0; i < TN_COUNT(all) * TN_COUNT(types); i++) {
+    for (uint32_t i = 0; i < TN_COUNT(all) * TN_COUNT(types); i++) {
       assert_gathers_first(types[i % TN_COUNT(types)], &all[i / TN_COUNT(types)], 0);
       assert_gathers_first(types[i % TN_COUNT(types)], &all[i / TN_COUNT(types)], 1);
     }

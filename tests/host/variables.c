@@ -18,7 +18,7 @@ static void finish(void) {
 
 TestSuite(variables, .init = start, .fini = finish);
 
-enum { CAPACITY = 256, WIDTH = 4, CACHE_BYTES = CAPACITY * WIDTH * sizeof(float), PORTS = 3 };
+enum { CAPACITY = 256, WIDTH = 4, CACHE_BYTES = sizeof(float) * CAPACITY * WIDTH, PORTS = 3 };
 
 static tn_value_id add_variable(const char *name, tn_dtype dtype, uint32_t rank,
                                 const int64_t *shape) {

@@ -142,8 +142,9 @@ static void sum_up(const struct explanation *of, const struct node_placement *fi
   info->reason =
       is_branch ? "its condition is constant, so its branch is part of the plan" : NO_OWN_KERNEL;
   if (!is_branch) {
-    info->plugin =
-        list_string(of->list, snapshot_op(of->context->snapshot, first->op)->schema->module->name);
+    const struct schema *schema = snapshot_op(of->context->snapshot, first->op)->schema;
+    assert(schema); // the plan is current
+    info->plugin = list_string(of->list, schema->module->name);
     info->kernel = "decomposition";
     info->flags = TN_CANDIDATE_DECOMPOSED;
   }

@@ -118,7 +118,7 @@ tn_status undo_find_footprint(tn_context *context, struct undo_log *log,
     return TN_DECLINED;
   }
   const struct schema *schema = snapshot_op(context->snapshot, update->signature->op)->schema;
-  assert(schema->def.footprint); // the plan is current
+  assert(schema && schema->def.footprint); // the plan is current
   struct footprint_inputs inputs = {0};
   tn_status status = take_inputs(context, update, schema->def.footprint_reads, values, &inputs);
   if (status == TN_OK) {

@@ -7,7 +7,7 @@
 // The filters as [groups, filters, channels * taps].
 static int32_t filters_of(const tn_call *call, bool transposed) {
   const tn_view *w = call->inputs[1];
-  const int64_t groups = tn_attr_int(call, "group");
+  const int64_t groups = tn_max(1, tn_attr_int(call, "group"));
   const int64_t taps = tn_view_span(w, 2, w->rank);
   const int32_t filters = pieces_wide(call, 1);
   if (!transposed) {
