@@ -5,21 +5,9 @@
 // that.
 #include "call/cache.h"
 #include "graph/run.h"
-#include "graph/widen.h"
 
-static tn_status convert(const struct plan_run *run, tn_tensor *source, tn_dtype dtype,
-                         tn_tensor **out_tensor) {
-  const tn_attr attr = conversion_attr(run->plan->conversion_attr, dtype);
-  struct invocation invocation = {.op = run->plan->conversion,
-                                  .setting = run->plan->setting,
-                                  .inputs = &source,
-                                  .outputs = out_tensor,
-                                  .input_count = 1,
-                                  .output_count = 1,
-                                  .attrs = {&attr, 1}};
-  invocation.setting.folding = true;
-  *out_tensor = NULL;
-  return cache_call(run->context, &invocation);
+static tn_status convert(const struct plan_run *run, tn_tensor *source, tn_tensor **out_tensor) {
+  return convert_whole(run->context, &run->plan->setting, source, out_tensor);
 }
 
 tn_status narrow_value(struct plan_run *run, tn_value_id value) {
@@ -27,7 +15,7 @@ tn_status narrow_value(struct plan_run *run, tn_value_id value) {
     return TN_OK;
   }
   tn_tensor *narrow = NULL;
-  TN_TRY(convert(run, run->values[value], TN_FLOAT16, &narrow));
+  TN_TRY(convert(run, run->values[value], &narrow));
   tensor_release(run->values[value]);
   run->values[value] = narrow;
   run->is_wide[value] = false;
@@ -71,10 +59,8 @@ static tn_status convert_inputs(struct half_call *half) {
   for (uint32_t i = 0; i < half->step->input_count; i++) {
     const tn_op_def *op = half->schema ? &half->schema->def : NULL;
     const bool widens = op && !(port_at(op->inputs, op->input_count, i)->flags & TN_PORT_VALUE);
-    if (widens && reads_half(run, i)) {
-      TN_TRY(convert(run, run->ports[i], TN_FLOAT32, &half->inputs[i]));
-    } else if (!widens && reads_wide(run, half->step, i)) {
-      TN_TRY(convert(run, run->ports[i], TN_FLOAT16, &half->inputs[i]));
+    if (widens ? reads_half(run, i) : reads_wide(run, half->step, i)) {
+      TN_TRY(convert(run, run->ports[i], &half->inputs[i]));
     }
   }
   return TN_OK;

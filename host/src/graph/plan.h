@@ -142,7 +142,6 @@ struct plan {
   uint32_t step_count, most_ports;
   uint64_t scratch_bytes;        // the most that a step needs in host memory
   const struct atom *conversion; // the op by which late steps widen and narrow; null if none does
-  const char *conversion_attr;
   VECTOR(struct tensor_arena) tensor_arenas;
 };
 

@@ -145,7 +145,6 @@ static tn_status make_late_step(struct planner *planner, uint32_t index,
   }
   if (late.widening != WIDENS_NEVER && !plan->conversion) {
     plan->conversion = planner->conversion->name;
-    plan->conversion_attr = arena_string(&plan->arena, planner->conversion->def.attrs[0].name);
     op_set_add(&planner->scratch, &planner->consulted, plan->conversion);
   }
   state->placed.placement = late.control ? TN_PLACED_CONTROL : TN_PLACED_DYNAMIC;

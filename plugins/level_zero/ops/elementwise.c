@@ -22,7 +22,7 @@
 #define BINARY_OPS(X) \
   X("Add", LZ_ADD, NUMBERS) X("Sub", LZ_SUB, NUMBERS) X("Mul", LZ_MUL, NUMBERS) \
   X("Div", LZ_DIV, NUMBERS) X("Mod", LZ_MOD, NUMBERS) X("Pow", LZ_POW, REALS) \
-  X("PRelu", LZ_PRELU, REALS) X("Min", LZ_MIN, NUMBERS) X("Max", LZ_MAX, NUMBERS) \
+  X("Min", LZ_MIN, NUMBERS) X("Max", LZ_MAX, NUMBERS) \
   X("Sum", LZ_ADD, REALS) X("Mean", LZ_MEAN, REALS) X("Equal", LZ_EQUAL, NUMBERS, TN_BOOL) \
   X("Less", LZ_LESS, NUMBERS) X("LessOrEqual", LZ_LESS_OR_EQUAL, NUMBERS) \
   X("Greater", LZ_GREATER, NUMBERS) X("GreaterOrEqual", LZ_GREATER_OR_EQUAL, NUMBERS) \
@@ -59,7 +59,7 @@ static tn_status type_of(const tn_call *call, const tn_view *view, uint32_t *out
       return TN_OK;
     }
   }
-  return tn_decline(call, "bfloat16 and uint64 are not supported");
+  return tn_decline(call, "bfloat16, uint64 and the narrow types are not supported");
 }
 
 // Completes a step that maps `a` and `b` to the output, and adds it.
@@ -198,7 +198,9 @@ static tn_status plan_batch_normalization(tn_call *call, lz_op op) {
 static const tn_kernel_def kernels[] = {
     UNARY_OPS(UNARY)
     BINARY_OPS(BINARY)
-    LZ_KERNEL("Cast", plan_cast, LZ_IDENTITY, LZ_STRIDED, .types = TN_TYPES(NUMBERS, TN_BOOL)),
+    LZ_KERNEL("PRelu", plan_binary, LZ_PRELU, LZ_STRIDED, .types = TN_TYPES(REALS), .revision = 1),
+    LZ_KERNEL("Cast", plan_cast, LZ_IDENTITY, LZ_STRIDED, .types = TN_TYPES(NUMBERS, TN_BOOL),
+              .revision = 1),
     LZ_KERNEL("BatchNormalization", plan_batch_normalization, LZ_IDENTITY, LZ_DENSE,
               .types = TN_TYPES(REALS)),
 };

@@ -22,6 +22,9 @@ static tn_status plan_concat(tn_call *call, lz_op op) {
   int64_t start = 0;
   for (uint32_t i = 0; i < call->input_count; i++) {
     const tn_view *x = call->inputs[i];
+    if (x->shape[axis] == 0) { // its other sizes may be anything
+      continue;
+    }
     lz_step step = {.name = "copy", .pointers = {lz_input(call, i), lz_output(call, 0)}};
     lz_axes axes = lz_axes_of(x, x, y, NULL);
     axes.first[1] = start * y->strides[axis];
@@ -117,9 +120,9 @@ static tn_status plan_tile(tn_call *call, lz_op op) {
 }
 
 static const tn_kernel_def kernels[] = {
-    LZ_KERNEL("Concat", plan_concat, LZ_IDENTITY, LZ_STRIDED),
+    LZ_KERNEL("Concat", plan_concat, LZ_IDENTITY, LZ_STRIDED, .revision = 1),
     LZ_KERNEL("Where", plan_where, LZ_IDENTITY, LZ_STRIDED),
-    LZ_KERNEL("Gather", plan_gather, LZ_IDENTITY, LZ_DENSE),
+    LZ_KERNEL("Gather", plan_gather, LZ_IDENTITY, LZ_DENSE, .revision = 1),
     LZ_KERNEL("Pad", plan_pad, LZ_IDENTITY, LZ_DENSE),
     LZ_KERNEL("Tile", plan_tile, LZ_IDENTITY, LZ_DENSE),
 };

@@ -113,6 +113,9 @@ static tn_status add_normalization(tn_call *call, const tn_view *scale, const tn
 
 static tn_status plan_layer(tn_call *call, lz_op op) {
   (void)op;
+  if (!tn_same_shape(call->inputs[0], call->outputs[0])) {
+    return tn_decline(call, "a scale or a bias widens the rows");
+  }
   return add_normalization(call, call->inputs[1], tn_input(call, 2), axis_of(call));
 }
 
@@ -136,7 +139,7 @@ static const tn_kernel_def kernels[] = {
     LZ_KERNEL("ArgMin", plan_extreme, LZ_MIN, LZ_STRIDED, LZ_FLOATS),
     LZ_KERNEL("Softmax", plan_softmax, LZ_SOFTMAX, LZ_STRIDED, LZ_FLOATS),
     LZ_KERNEL("LogSoftmax", plan_softmax, LZ_LOG_SOFTMAX, LZ_STRIDED, LZ_FLOATS),
-    LZ_KERNEL("LayerNormalization", plan_layer, LZ_IDENTITY, LZ_DENSE, LZ_FLOATS),
+    LZ_KERNEL("LayerNormalization", plan_layer, LZ_IDENTITY, LZ_DENSE, LZ_FLOATS, .revision = 1),
     LZ_KERNEL("InstanceNormalization", plan_instance, LZ_IDENTITY, LZ_DENSE, LZ_FLOATS),
 };
 

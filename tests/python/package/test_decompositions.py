@@ -12,7 +12,8 @@ X = np.array([[-1, 0, 2]], np.float32)
 def test_a_schema_says_whether_its_op_is_core_or_decomposes():
     assert (ops.Mul.schema.core, ops.Mul.schema.decomposes) == (True, False)
     assert (ops.Softmax.schema.core, ops.Softmax.schema.decomposes) == (False, True)
-    assert not any(each.outdated for each in tenon.kernels("reference"))
+    for bundled in "reference", "onednn", "level_zero":
+        assert not [each.op for each in tenon.kernels() if each.plugin == bundled and each.outdated]
 
 
 def test_a_candidate_may_be_the_decomposition(toy):
