@@ -30,7 +30,7 @@ add_broken_plugins(broken_kernel.c
 add_broken_plugins(broken_fusion.c sound_fusion drops_the_relu forgets_an_inner_output)
 add_broken_plugins(broken_device.c
   sound_device signals_early ignores_waits drops_the_tail leaks_events writes_its_input
-  is_always_done takes_any_queue)
+  is_always_done takes_any_queue fails_without_waiting)
 add_broken_plugins("card_device.c;card_kernels.c;card_ops.c"
   sound_card upload_ignores_the_offset download_ignores_the_offset download_rounds_up
   copy_ignores_the_source_offset copy_ignores_the_target_offset copy_ignores_the_source_strides

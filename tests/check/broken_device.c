@@ -12,7 +12,8 @@ enum {
   leaks_events,
   writes_its_input,
   is_always_done,
-  takes_any_queue
+  takes_any_queue,
+  fails_without_waiting
 };
 enum { DELAY_US = 20000, POLL_US = 20, SLOW_FROM = 1 << 19 };
 
@@ -147,7 +148,7 @@ static tn_status record_event(const tn_backend_call *call, void **out_event) {
   status = status == TN_OK ? queue(s, (job){.signal = *out_event}, NULL) : status;
   if (status != TN_OK) { // with no event, the host takes the work to be over
     tn_free(call->host, *out_event);
-    await(&s->last->is_done);
+    await(makes(fails_without_waiting) ? NULL : &s->last->is_done);
   }
   return status;
 }

@@ -93,7 +93,13 @@ static void cast(test_case *c) {
   // What a float becomes outside an integer type's range is left open.
   const bool to_real_or_bool = to == 1 || to == 9 || to == 10 || to == 11 || to == 16;
   c->specials = is_float(c->dtype) && !to_real_or_bool ? 0 : c->specials;
-  NODE(c, c->op, any_input(c, (range){to_unsigned ? 0 : -100, 100, to == 9 ? 50 : 0}));
+  const shape of = draw_shape(c, 0, 5);
+  const style drawn = c->style;
+  // A pair of types has few cases, so each of an unsigned type has values with the top bit.
+  c->style = is_signed(c->dtype) ? drawn : STYLE_SPECIAL;
+  const int x = add_input(c, of, (range){to_unsigned ? 0 : -100, 100, to == 9 ? 50 : 0});
+  c->style = drawn;
+  NODE(c, c->op, x);
   set_int(c, "to", to);
 }
 

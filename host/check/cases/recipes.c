@@ -51,6 +51,9 @@ case_sort sort_of(case_mix mix, uint32_t index, uint32_t *out_turn) {
 
 static tn_dtype draw_type(test_case *c, const tn_dtype *types) {
   uint32_t count = 0;
+  if (!types) {
+    return TN_FLOAT32;
+  }
   while (types[count]) {
     count++;
   }

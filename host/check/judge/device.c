@@ -150,7 +150,7 @@ static bool judge_trips(session *s, const group *g, uint32_t index) {
 const device_part device_parts[] = {
     {"round_trips", 4, judge_trips}, {"offsets", 8, judge_offsets},
     {"copies", 40, judge_copies},    {"sharing", 4, judge_sharing},
-    {"events", 4, judge_trips},      {"signals", 5, judge_signals},
+    {"events", 4, judge_trips},      {"signals", 6, judge_signals},
     {"streams", 4, judge_trips},     {"threads", 4, judge_trips},
     {"leaks", 4, judge_trips},       {0},
 };

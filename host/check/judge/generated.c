@@ -177,7 +177,8 @@ static bool keeps_the_contract(case_run *t) {
   if (t->c->style == STYLE_LARGE) {
     return agrees_across_threads(t->s, &t->setup, t->c, t->allowed);
   }
-  return manages_its_memory(t) && (t->c->style != STYLE_ODD || heeds_each_constant(t));
+  const bool may_cache = t->c->style == STYLE_ODD || t->g->summary.kind == TN_CHECK_GRAPH;
+  return manages_its_memory(t) && (!may_cache || heeds_each_constant(t));
 }
 
 // Judges the case that the request gives. False if that is no valid call.

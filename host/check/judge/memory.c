@@ -14,17 +14,18 @@ typedef struct watched_block {
   void *start;
 } block;
 
-uint32_t memory_fail_at(watched_memory *memory, uint32_t allocation) {
+bool memory_fail_at(watched_memory *memory, uint32_t allocation, bool is_lasting) {
   pthread_mutex_lock(&memory->lock);
-  const uint32_t left = memory->countdown;
+  const bool is_reached = memory->countdown == 0;
   memory->countdown = allocation;
+  memory->is_lasting = is_lasting;
   pthread_mutex_unlock(&memory->lock);
-  return left;
+  return is_reached;
 }
 
 static bool is_to_fail(watched_memory *memory) {
   pthread_mutex_lock(&memory->lock);
-  const bool fails = memory->countdown == 1;
+  const bool fails = memory->countdown == 1 || (memory->countdown == 0 && memory->is_lasting);
   memory->countdown -= memory->countdown > 0;
   pthread_mutex_unlock(&memory->lock);
   return fails;

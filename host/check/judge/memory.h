@@ -13,13 +13,15 @@ typedef struct watched_memory {
   struct watched_block *blocks;
   size_t bytes;
   uint32_t countdown;   // to an allocation that fails; 0 for none
+  bool is_lasting;      // all later ones fail too
   check_message damage; // the first that was found
 } watched_memory;
 
 tn_platform memory_platform(watched_memory *memory);
 
-// Makes that allocation from now fail, or with 0 none. Returns what was left of the earlier count.
-uint32_t memory_fail_at(watched_memory *memory, uint32_t allocation);
+// Makes that allocation from now fail, and with `is_lasting` all after it. With 0, none fails.
+// Returns whether the one that was set before has been reached.
+bool memory_fail_at(watched_memory *memory, uint32_t allocation, bool is_lasting);
 
 // Looks at the guards of all blocks. Says, once, what was found since the last time.
 bool memory_is_damaged(watched_memory *memory, check_message *out_damage);

@@ -41,6 +41,22 @@ static tn_status poll_event(const direct *d, signal_test *t) {
   return status;
 }
 
+static tn_status fail_to_record(const direct *d, signal_test *t) {
+  void *event = NULL;
+  set_stage(t->s, "recording an event while the host has no memory");
+  TN_TRY(queue_download(d, t));
+  memory_fail_at(&t->s->memory, 1, true);
+  const tn_status recorded = d->device->record_event(&d->call, &event);
+  memory_fail_at(&t->s->memory, 0, false);
+  if (recorded != TN_OK) {
+    expect_arrival(t, "`record_event` failed and returned");
+    return TN_OK;
+  }
+  const tn_status status = d->device->wait_event(&d->call, event);
+  d->device->destroy_event(&d->call, event);
+  return status;
+}
+
 static tn_status wait_for_import(const direct *d, signal_test *t, void *event) {
   tn_native native = {.size = sizeof native};
   TN_TRY(d->device->export_event(&d->call, event, &native));
@@ -157,7 +173,8 @@ static tn_status try_signal(direct *d, void *data) {
       {"export_event", device->record_event && device->export_event, share_event},
       {"export_queue", device->create_stream && device->export_queue, share_queue},
       {"create_stream", device->create_stream && device->export_queue, offer_foreign_kinds},
-      {"queue_timestamp", device->queue_timestamp, read_clock}};
+      {"queue_timestamp", device->queue_timestamp, read_clock},
+      {"record_event", device->record_event, fail_to_record}};
   const uint32_t which = t->index % COUNT(tests);
   message_add(&t->s->verdict->description, "`%s`", tests[which].function);
   t->s->verdict->is_moot = !tests[which].is_there;
