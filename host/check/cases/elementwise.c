@@ -88,7 +88,9 @@ static void cast(test_case *c) {
     narrow_cast(c);
     return;
   }
-  const int64_t to = PICK(c, int64_t, 1, 1, 2, 3, 4, 5, 6, 6, 7, 7, 9, 10, 11, 12, 13, 16);
+  const int64_t any = PICK(c, int64_t, 1, 1, 2, 3, 4, 5, 6, 6, 7, 7, 9, 10, 11, 12, 13, 16);
+  // Only a float shows that the top bit of a uint64 was taken for a sign.
+  const int64_t to = c->dtype == TN_UINT64 && one_in(c, 2) ? 1 : any;
   const bool to_unsigned = to == 2 || to == 4 || to == 12 || to == 13;
   // What a float becomes outside an integer type's range is left open.
   const bool to_real_or_bool = to == 1 || to == 9 || to == 10 || to == 11 || to == 16;

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-enum { LARGE = 4 << 20 };
+enum { LARGE = 4 << 20, BACKLOG = 8 };
 
 typedef struct signal_test {
   session *s;
@@ -12,6 +12,7 @@ typedef struct signal_test {
   void *handle;
   uint8_t *contents;
   uint8_t *seen;
+  uint8_t *decoy;
   uint64_t times[2];
 } signal_test;
 
@@ -23,7 +24,11 @@ static void expect_arrival(const signal_test *t, const char *mistake) {
   }
 }
 
+// Behind a backlog, so that it is seldom done by chance.
 static tn_status queue_download(const direct *d, signal_test *t) {
+  for (int i = 0; i < BACKLOG; i++) {
+    TN_TRY(d->device->download(&d->call, t->decoy, t->handle, 0, LARGE));
+  }
   return d->device->download(&d->call, t->seen, t->handle, 0, LARGE);
 }
 
@@ -187,11 +192,15 @@ static tn_status try_signal(direct *d, void *data) {
 }
 
 bool judge_signals(session *s, const group *g, uint32_t index) {
-  signal_test t = {
-      .s = s, .index = index, .contents = patterned_bytes(LARGE, 1), .seen = worker_alloc(LARGE)};
+  signal_test t = {.s = s,
+                   .index = index,
+                   .contents = patterned_bytes(LARGE, 1),
+                   .seen = worker_alloc(LARGE),
+                   .decoy = worker_alloc(LARGE)};
   set_stage(s, "copying");
   succeeds(s, direct_run(s, g->backend, try_signal, &t));
   free(t.contents);
   free(t.seen);
+  free(t.decoy);
   return s->verdict->outcome == TN_CHECK_PASSED;
 }

@@ -60,9 +60,7 @@ def judge(candidate: Candidate, tenon: Path, originals: set[bytes]) -> tuple[str
     if code in originals:
         return "identical", ""
     failure = build.check(tenon, file)
-    if failure:
-        return "caught", failure
-    return "equivalent" if mutant.name in read_equivalents() else "missed", ""
+    return ("caught", failure) if failure else ("missed", "")
 
 
 def main() -> int:
@@ -73,17 +71,22 @@ def main() -> int:
     parser.add_argument("--only", type=Path, help="a file with the names of the mutants to try")
     options = parser.parse_args()
     tenon = options.tenon.resolve()
+    equivalents = read_equivalents()
     tally: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         builds = [Build(subject, Path(scratch)) for subject in SUBJECTS]
-        originals = compile_originals(builds, tenon)
         candidates = shuffled_mutants(builds, options.seed)
         print(f"{len(candidates)} mutants are possible", flush=True)
         if options.only:
             names = options.only.read_text().splitlines()
             candidates = [each for each in candidates if each[2].name in names]
+        originals = compile_originals(
+            [b for b in builds if any(b is c[0] for c in candidates)], tenon
+        )
         for candidate in candidates:
             outcome, failure = judge(candidate, tenon, originals)
+            if outcome == "missed" and candidate[2].name in equivalents:
+                outcome = "equivalent"
             tally[outcome] += 1
             print(f"{outcome}\t{candidate[2].name}\t{failure[:160]}", flush=True)
             if tally.total() - tally["uncompilable"] == options.count:
