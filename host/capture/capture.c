@@ -129,26 +129,27 @@ static double float_at(const void *data, tn_dtype dtype, int64_t index) {
 }
 
 // ONNX's own tolerance would fail a right kernel that only adds in another order. So a float may
-// also be off by a share of the largest, as the kit allows a graph. A mask is not that large.
+// also be off by a share of the largest, as the kit allows a graph.
 static tn_status widen(struct case_tolerance *tolerance, tn_tensor *dense) {
   const tn_view *view = tn_tensor_describe(dense);
   void *data = NULL;
   TN_TRY(tn_tensor_map(dense, TN_ACCESS_READ, &data));
   double largest = 0;
   for (int64_t i = 0; i < view->count; i++) {
-    const double size = fabs(float_at(data, view->dtype, i));
-    largest = size < 1e30 ? fmax(largest, size) : largest;
+    const double value = float_at(data, view->dtype, i);
+    largest = sets_the_scale(value) ? fmax(largest, fabs(value)) : largest;
   }
   const double half_share = view->dtype == TN_BFLOAT16 ? 5e-2 : 1e-2;
   const double share = TN_DTYPE_BITS(view->dtype) == 16 ? half_share : 1e-4;
   tolerance->absolute = fmax(tolerance->absolute, share * largest);
+  tolerance->relative = fmax(tolerance->relative, largest > 0 ? share : 0);
   return TN_OK;
 }
 
 static tn_status write_answer(struct draft *draft, const tn_observation *step) {
   struct excerpt *excerpt = &draft->excerpt;
   const uint32_t count = tn_graph_output_count(excerpt->graph);
-  struct case_tolerance tolerance = {.relative = 1e-3, .absolute = 1e-6};
+  struct case_tolerance tolerance = {.relative = 1e-3, .absolute = 1e-30};
   tn_tensor **results = NULL;
   TN_TRY(step_results(excerpt, step, &results));
   TN_TRY(promise(draft, file_bytes(results, count)));

@@ -111,7 +111,8 @@ tn_status make_private_folder(const char *path) {
       (errno == EEXIST && stat(path, &about) == 0 && S_ISDIR(about.st_mode))) {
     return TN_OK;
   }
-  return cannot("make the folder", path);
+  return errno == EEXIST ? fail(TN_IO_ERROR, "%s is not a folder", path)
+                         : cannot("make the folder", path);
 }
 
 void case_name(char *name, size_t size, const char *op) {

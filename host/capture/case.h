@@ -9,6 +9,12 @@ struct case_tolerance {
   double relative, absolute;
 };
 
+// Whether a value counts towards a tensor's largest. Attention masks add -10,000 or less to what
+// they hide, and a tolerance that followed those would hide every error in the rest.
+static inline bool sets_the_scale(double value) {
+  return value > -9000 && value < 1e30;
+}
+
 // Writes the model and the inputs into an empty folder.
 tn_status case_write_question(struct excerpt *excerpt, const char *folder);
 // Adds the outputs, which may be of any runtime, and the tolerance.

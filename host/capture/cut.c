@@ -1,6 +1,8 @@
 // Copies a graph's nodes, or some of them, into an excerpt.
 #include "cut.h"
 
+#include "strides.h"
+
 #include <string.h>
 
 static void cover(size_t *count, tn_value_id value) {
@@ -73,14 +75,22 @@ static bool is_foreign(const struct excerpt *excerpt, const struct source_graph 
   return tn_context_runtime(excerpt->context) != source->runtime;
 }
 
+static tn_status add_known(struct excerpt *excerpt, const struct source_graph *source,
+                           tn_value_id value, tn_value_id *out_value) {
+  tn_tensor *tensor = source->values[value];
+  if (source->shifts_inputs && !source->is_constant[value]) {
+    return excerpt_add_shifted(excerpt, tensor, out_value);
+  }
+  if (is_foreign(excerpt, source)) {
+    TN_TRY(tensor_duplicate(excerpt->context, tensor, &tensor));
+  }
+  return excerpt_add_tensor(excerpt, tensor, source->is_constant[value], out_value);
+}
+
 static tn_status map_value(struct excerpt *excerpt, const struct source_graph *source,
                            tn_value_id *map, tn_value_id value, tn_value_id *out_value) {
-  tn_tensor *tensor = value >= 0 && map[value] < 0 ? source->values[value] : NULL;
-  if (tensor && is_foreign(excerpt, source)) {
-    TN_TRY(tensor_duplicate(excerpt->context, source->values[value], &tensor));
-  }
-  if (tensor) {
-    TN_TRY(excerpt_add_tensor(excerpt, tensor, source->is_constant[value], &map[value]));
+  if (value >= 0 && map[value] < 0 && source->values[value]) {
+    TN_TRY(add_known(excerpt, source, value, &map[value]));
   }
   *out_value = value >= 0 ? map[value] : TN_NO_VALUE;
   return TN_OK;

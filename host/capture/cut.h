@@ -12,6 +12,7 @@ struct source_graph {
   size_t value_count;
   bool *is_constant;  // it is computed from constants alone
   tn_tensor **values; // those that are known, borrowed: at first the constants and the inputs
+  bool shifts_inputs; // each input of a cut is to get an offset
   struct arena arena;
 };
 

@@ -72,3 +72,14 @@ tn_status tensor_duplicate(tn_context *context, tn_tensor *source, tn_tensor **o
   TN_TRY(tn_tensor_map(*out_copy, TN_ACCESS_WRITE, &data));
   return tn_tensor_read(source, data, tensor_bytes(source));
 }
+
+bool gives_back_an_input(const tn_graph *graph) {
+  for (uint32_t i = 0; i < tn_graph_input_count(graph); i++) {
+    for (uint32_t k = 0; k < tn_graph_output_count(graph); k++) {
+      if (tn_graph_input_value(graph, i) == tn_graph_output_value(graph, k)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}

@@ -29,6 +29,9 @@ tn_status excerpt_add_output(struct excerpt *excerpt, tn_value_id value);
 // Runs it on copies of its inputs. The outputs and their array are the excerpt's.
 tn_status excerpt_run(struct excerpt *excerpt, tn_tensor ***out_outputs);
 
+// As a graph does that shows what is written to one.
+bool gives_back_an_input(const tn_graph *graph);
+
 // A dense copy in host memory of a tensor of any runtime.
 tn_status tensor_duplicate(tn_context *context, tn_tensor *source, tn_tensor **out_copy);
 

@@ -147,3 +147,23 @@ tn_status excerpt_add_strided(struct excerpt *excerpt, tn_tensor *tensor, bool i
   TN_TRY(excerpt_add_tensor(excerpt, base, is_constant, out_value));
   return add_views(excerpt, &recipe, view->shape, out_value);
 }
+
+tn_status excerpt_add_shifted(struct excerpt *excerpt, tn_tensor *tensor, tn_value_id *out_value) {
+  tn_tensor *base = NULL;
+  TN_TRY(tensor_duplicate(excerpt->context, tensor, &tensor));
+  const tn_view *view = tn_tensor_describe(tensor);
+  if (view->rank == 0 || view->count == 0 || TN_DTYPE_LANES(view->dtype) != 1) {
+    return excerpt_add_tensor(excerpt, tensor, false, out_value);
+  }
+  struct recipe recipe = {
+      .rank = view->rank, .offset = view->count / view->shape[0], .slices = true};
+  for (uint32_t axis = 0; axis < view->rank; axis++) {
+    recipe.starts[axis] = axis == 0;
+    recipe.base[axis] = recipe.ends[axis] = recipe.starts[axis] + view->shape[axis];
+    recipe.distinct[axis] = view->shape[axis];
+    recipe.steps[axis] = 1;
+  }
+  TN_TRY(make_base(excerpt->context, tensor, &recipe, &base));
+  TN_TRY(excerpt_add_tensor(excerpt, base, false, out_value));
+  return add_views(excerpt, &recipe, view->shape, out_value);
+}

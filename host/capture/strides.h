@@ -12,4 +12,7 @@
 tn_status excerpt_add_strided(struct excerpt *excerpt, tn_tensor *tensor, bool is_constant,
                               tn_value_id *out_value);
 
+// Copies a tensor of any runtime into the later rows of a larger input, so that it has an offset.
+tn_status excerpt_add_shifted(struct excerpt *excerpt, tn_tensor *tensor, tn_value_id *out_value);
+
 #endif

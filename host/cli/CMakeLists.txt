@@ -10,7 +10,7 @@ add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
   placement.c print.c report.c session.c signals.c used_files.c
   gaps.c profile.c
-  compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
+  compare/allowance.c compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
   compare/walk.c
   generated.c op_call.c
   bench/cases.c bench/kernels.c bench/measure.c bench/results.c bench/sides.c bench/tables.c

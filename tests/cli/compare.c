@@ -152,3 +152,80 @@ Test(compare, a_mistake_of_the_users_is_no_finding) {
   tenon_fails("compare " ON_X " --plugin absent.so", "absent.so");
   tenon_fails("compare " ON_X " -o x.npy", "x.npy");
 }
+
+Test(compare, a_wrong_result_is_found_however_small) {
+  begin_model_of_x();
+  add_floats("w", "3, 1", "1e-8, 2e-8, 3e-8");
+  add_named("y = MatMul x w");
+  save_model(14);
+  assert_case_shows_it(culprit(WITH_FAULT("zeros"), "y", "MatMul", "wrong"));
+}
+
+Test(compare, rounding_in_sums_that_cancel_is_not_wrong) {
+  add_input("x", FLOAT, "1 9");
+  save_npy("x.npy", floats(SHAPE(1, 9), VALUES(1000.1F, 0.01F, 0.02F, 0.03F, 0.04F, 0.05F, 0.06F,
+                                               0.07F, -1000.3F)));
+  add_floats("w", "9, 1", "1, 1, 1, 1, 1, 1, 1, 1, 1");
+  add_named("y = MatMul x w");
+  save_model(14);
+  report = tenon_json(WITH_FAULT("none"));
+  cr_assert_gt(number_of(item_with(report, "steps", "node", "y"), "error"), 1e-4);
+  culprit(WITH_FAULT("zeros"), "y", "MatMul", "wrong");
+}
+
+Test(compare, a_mask_hides_no_error) {
+  add_input("x", FLOAT, "3");
+  save_npy("x.npy", floats(SHAPE(3), VALUES(-1e9F, 0.5F, -0.75F)));
+  add_named("a = Ceil x");
+  add_named("y = Round a");
+  save_model(14);
+  assert_case_shows_it(culprit(WITH_FAULT("skips"), "a", "Ceil", "wrong"));
+}
+
+Test(compare, a_case_gets_an_offset_if_the_fault_needs_one) {
+  begin_model_of_x();
+  add_ints("one", "1", "1");
+  add_ints("two", "1", "2");
+  add_named("row = Slice x one two");
+  add_named("y = Neg row");
+  save_model(14);
+  assert_case_shows_it(culprit(WITH_FAULT("offset"), "y", "Neg", "wrong"));
+}
+
+Test(compare, a_claim_hook_that_fails_is_narrowed_like_one_that_crashes) {
+  save_chain(STRINGS("a = Neg x", "b = Exp a", "c = Ceil b", "y = Neg c"));
+  assert_case_shows_it(culprit(WITH_FAULT("claim_fails"), "c", "Ceil", "failed"));
+}
+
+Test(compare, a_crash_in_the_judge_is_not_the_backends) {
+  save_own_op("y = Twice x");
+  cr_assert_str_eq(
+      text_of(culprit(WITH_FAULT("host_crashes"), "own", "suspect.Twice", "crashed"), "backend"),
+      "reference");
+}
+
+Test(compare, a_plugin_that_ran_nothing_is_warned_of) {
+  save_chain(AROUND_EXP);
+  tenon(0, "compare " ON_X " --plugin '" FIXTURE("cli_suspect") "'");
+  assert_contains(err, "the plugin suspect ran no step; choose its backend");
+}
+
+Test(compare, a_signal_leaves_none_of_the_users_data_behind) {
+  save_chain(AROUND_EXP);
+  cr_assert_eq(shell("'" BUILD_DIR "/bin/tenon' " WITH_FAULT(
+                   "hangs") " --timeout 600 & "
+                            "until test -d found/.tenon-compare-*; do sleep 0.05; done; kill $!; "
+                            "wait $!; test $? = 143"),
+               0);
+  cr_assert_eq(shell("rmdir found"), 0);
+}
+
+Test(compare, bench_does_not_credit_a_backend_with_anothers_kernel) {
+  tenon(0, "bench Sin float32:4 --runs 6 --against reference" SUSPECT);
+  assert_contains(err, "suspect has no kernel for Sin, so that time is");
+}
+
+Test(compare, the_kit_too_finds_an_own_op_wrong_however_small_its_results) {
+  tenon(1, "check --case suspect/suspect.Twice --flag suspect.fault=tiny" SUSPECT);
+  assert_contains(out, "FAILED suspect/suspect.Twice/");
+}

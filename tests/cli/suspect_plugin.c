@@ -24,8 +24,28 @@ static float element(const tn_call *call, int64_t position) {
 
 static tn_status neg(const tn_call *call) {
   const int ignores_strides = has_fault(call->host, "strides");
+  // A tensor that begins an allocation is aligned, so this goes back to where a small one's begins.
+  const size_t lost =
+      has_fault(call->host, "offset") ? (uintptr_t)call->inputs[0]->data % 64 / sizeof(float) : 0;
   for (int64_t i = 0; i < call->outputs[0]->count; i++) {
-    tn_out(call, 0, float)[i] = ignores_strides ? -tn_in(call, 0, float)[i] : -element(call, i);
+    tn_out(call, 0, float)[i] =
+        ignores_strides || lost ? -(tn_in(call, 0, float) - lost)[i] : -element(call, i);
+  }
+  return TN_OK;
+}
+
+// With the fault it gives zeros.
+static tn_status multiply(const tn_call *call) {
+  const int64_t depth = call->inputs[0]->shape[1];
+  const int64_t columns = call->outputs[0]->shape[1];
+  const int64_t terms = has_fault(call->host, "zeros") ? 0 : depth;
+  for (int64_t i = 0; i < call->outputs[0]->count; i++) {
+    float sum = 0;
+    for (int64_t k = 0; k < terms; k++) {
+      sum += tn_in(call, 0, float)[i / columns * depth + k] *
+             tn_in(call, 1, float)[k * columns + i % columns];
+    }
+    tn_out(call, 0, float)[i] = sum;
   }
   return TN_OK;
 }
@@ -58,7 +78,13 @@ static tn_status exponential(const tn_call *call) {
 }
 
 static tn_status twice(const tn_call *call) {
-  const float factor = has_fault(call->host, call->data) ? 3 : 2;
+  if (has_fault(call->host, "host_crashes") && strcmp(call->data, "host_kernel") == 0) {
+    (void)raise(SIGKILL);
+  }
+  const float size = has_fault(call->host, "tiny") ? 1e-7F : 1;
+  const int errs =
+      has_fault(call->host, call->data) || (size < 1 && strcmp(call->data, "own_kernel") == 0);
+  const float factor = size * (errs ? 3.0F : 2.0F);
   for (int64_t i = 0; i < call->outputs[0]->count; i++) {
     tn_out(call, 0, float)[i] = factor * element(call, i);
   }
@@ -106,6 +132,9 @@ static tn_status claim(const tn_offer *offer) {
       if (has_fault(offer->host, "claim_crashes") && rounding_of(graph->nodes[at]) == ceilf) {
         (void)raise(SIGKILL);
       }
+      if (has_fault(offer->host, "claim_fails") && rounding_of(graph->nodes[at]) == ceilf) {
+        return tn_fail(offer, TN_FAILED, "no such pattern");
+      }
       chain[length++] = at;
       const tn_value *result = graph->values[graph->nodes[at]->outputs[0]];
       if (result->user_count != 1 || (result->flags & TN_VALUE_OUTPUT)) {
@@ -120,7 +149,7 @@ static tn_status claim(const tn_offer *offer) {
   return TN_OK;
 }
 
-// The planted mistake takes Floor after Abs for Ceil.
+// One planted mistake takes Floor after Abs for Ceil, and another skips a Ceil that is not last.
 static tn_status prepare_chain(tn_call *call) {
   rounding **chain = call->state = tn_calloc(call->host, LONGEST_CHAIN + 1, sizeof *chain);
   if (!chain) {
@@ -130,6 +159,9 @@ static tn_status prepare_chain(tn_call *call) {
     chain[i] = rounding_of(call->region->graph->nodes[call->region->nodes[i]]);
     if (i > 0 && chain[i] == floorf && chain[i - 1] == fabsf && has_fault(call->host, "fuses")) {
       chain[i] = ceilf;
+    }
+    if (i > 0 && chain[i - 1] == ceilf && has_fault(call->host, "skips")) {
+      chain[i - 1] = chain[i];
     }
   }
   return TN_OK;
@@ -169,6 +201,7 @@ static const tn_backend_def backends[] = {
 
 static const tn_kernel_def kernels[] = {
     KERNEL("Neg", "suspect", .flags = TN_KERNEL_STRIDED, .run = neg),
+    KERNEL("MatMul", "suspect", .run = multiply),
     KERNEL("Exp", "suspect", .prepare = prepare_exp, .run = exponential),
     KERNEL("suspect.Twice", "suspect", .run = twice, .data = "own_kernel"),
     KERNEL("suspect.Twice", "reference", .run = twice, .data = "host_kernel"),

@@ -12,6 +12,7 @@ typedef enum precision {
   ACCUMULATED, // many operations, in an order that is the backend's
   QUANTIZED,   // as ACCUMULATED, and an integer result may be off by one
   FUSED,       // a graph
+  OWN_OP,      // a plugin's, whose results may be of any size
   ONNX_SUITE   // a case from a folder
 } precision;
 

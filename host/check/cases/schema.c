@@ -255,7 +255,7 @@ static void from_schema(test_case *c) {
 }
 
 recipe schema_recipe(const tn_op_def *op) {
-  return (recipe){op->name, from_schema, FUSED, 0, ALONG_AND_ACROSS};
+  return (recipe){op->name, from_schema, OWN_OP, 0, ALONG_AND_ACROSS};
 }
 
 const char *schema_obstacle(const tn_op_def *op) {

@@ -3,12 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-// An element may be off by relative * |wanted| + absolute + of_largest * max(1, largest |wanted|).
-typedef struct bound {
-  double relative;
-  double absolute;
-  double of_largest;
-} bound;
+enum { ENOUGH_FOR_A_SCALE = 32 };
 
 static const tn_dtype float_types[] = {TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BFLOAT16};
 
@@ -24,6 +19,7 @@ static const struct {
     [ACCUMULATED] = {"accumulated", {{0, 0, 2e-5}, {0, 0, 1e-12}, {0, 0, 5e-3}, {0, 0, 3e-2}}},
     [QUANTIZED] = {"quantised", {{0, 0, 2e-5}, {0, 0, 1e-6}, {0, 0, 5e-3}, {0, 0, 3e-2}}},
     [FUSED] = {"fused", {{0, 0, 1e-4}, {0, 0, 1e-10}, {0, 0, 1e-2}, {0, 0, 5e-2}}},
+    [OWN_OP] = {"own op", {{0, 2e-38, 1e-4}, {0, 3e-308, 1e-10}, {0, 7e-5, 1e-2}, {0, 2e-38, 5e-2}}},
     [ONNX_SUITE] = {"ONNX's", {{1e-3, 1e-7, 0}, {1e-3, 1e-7, 0}, {1e-3, 1e-7, 0}, {0x1p-6, 1e-7, 0}}},
 };
 // clang-format on
@@ -32,17 +28,27 @@ const char *precision_name(precision p) {
   return precisions[p].name;
 }
 
+bound bound_of(precision p, tn_dtype dtype) {
+  for (uint32_t i = 0; i < COUNT(float_types); i++) {
+    if (dtype == float_types[i]) {
+      return precisions[p].bounds[i];
+    }
+  }
+  return (bound){0, 0, 0};
+}
+
 typedef struct comparison {
   const case_array *got;
   const case_array *wanted;
   bound bound;
   double largest;
   double declared;
+  double least_scale; // what stands in for a largest value that is smaller
 } comparison;
 
 static comparison begin_comparison(const case_array *got, const case_array *wanted,
                                    tolerance allowed, stated_tolerance stated) {
-  comparison c = {got, wanted, {0, allowed.precision == QUANTIZED, 0}, 0, 0};
+  comparison c = {got, wanted, {0, allowed.precision == QUANTIZED, 0}, 0, 0, 1};
   for (uint32_t i = 0; i < COUNT(float_types); i++) {
     if (wanted->dtype == float_types[i]) {
       c.bound = precisions[allowed.precision].bounds[i];
@@ -55,21 +61,17 @@ static comparison begin_comparison(const case_array *got, const case_array *want
     const double size = fabs(array_get(wanted, i));
     c.largest = isfinite(size) && size > c.largest ? size : c.largest;
   }
-  return c;
-}
-
-stated_tolerance tolerance_to_state(const case_array *wanted, precision of_class) {
-  if (!is_float(wanted->dtype)) {
-    return (stated_tolerance){0, 0};
+  // Nobody has said that a plugin's op gives values near 1. A few small ones may just be chance.
+  if (allowed.precision == OWN_OP && shape_count(&wanted->shape) >= ENOUGH_FOR_A_SCALE &&
+      c.largest > 0) {
+    c.least_scale = fmin(1, 100 * c.largest);
   }
-  const comparison c = begin_comparison(wanted, wanted, (tolerance){of_class, 0}, NOTHING_STATED);
-  return (stated_tolerance){c.bound.relative,
-                            c.bound.absolute + c.bound.of_largest * fmax(1, c.largest)};
+  return c;
 }
 
 static double allowance(const comparison *c, double wanted) {
   const double standard = c->bound.relative * fabs(wanted) + c->bound.absolute +
-                          c->bound.of_largest * fmax(1, c->largest);
+                          c->bound.of_largest * fmax(c->least_scale, c->largest);
   return fmax(standard, c->declared * c->largest);
 }
 

@@ -9,6 +9,15 @@ typedef struct tolerance {
   double declared; // by the backend, as a fraction of the largest value; 0 for none
 } tolerance;
 
+// An element may be off by relative * |wanted| + absolute + of_largest * max(1, largest |wanted|).
+typedef struct bound {
+  double relative;
+  double absolute;
+  double of_largest;
+} bound;
+
+// All 0 for a type that is no float.
+bound bound_of(precision p, tn_dtype dtype);
 const char *precision_name(precision p);
 
 // Whether `got` is close enough. If not, `why` (optional) gets where and by how much, and says so
@@ -23,9 +32,6 @@ typedef struct stated_tolerance {
 } stated_tolerance;
 
 #define NOTHING_STATED ((stated_tolerance){-1, -1})
-
-// What a class allows for these expected values, as a case would state it.
-stated_tolerance tolerance_to_state(const case_array *wanted, precision of_class);
 
 bool arrays_agree_as_stated(const case_array *got, const case_array *wanted, tolerance allowed,
                             stated_tolerance stated, int poison, check_message *why);

@@ -1,6 +1,7 @@
 // Benchmarks a folder of cases in ONNX's test layout.
 #include "bench/cases.h"
 
+#include "bench/kernels.h"
 #include "bench/measure.h"
 #include "report.h"
 
@@ -50,7 +51,8 @@ static tn_status add_cases(const bench_sides *sides, const char *folder, json_t 
   return TN_OK;
 }
 
-// The geometric mean, so that a case counts the same whichever side wins it.
+// The geometric mean, so that a case counts the same whichever side wins it. One that a side
+// leaves wholly to another backend says nothing of that side.
 static tn_status sum_up(const bench_sides *sides, const char *folder, json_t *report) {
   const json_t *cases = json_object_get(report, "cases");
   const json_t *first = json_array_get(cases, 0);
@@ -58,18 +60,24 @@ static tn_status sum_up(const bench_sides *sides, const char *folder, json_t *re
     return fail(TN_NOT_FOUND, "no folder in %s has a model.onnx", folder);
   }
   size_t timed = 0;
+  size_t compared = 0;
   double logarithms = 0;
   for (size_t i = 0; i < json_array_size(cases); i++) {
-    const json_t *speedup = json_object_get(json_array_get(cases, i), "speedup");
-    timed += json_object_get(json_array_get(cases, i), "runs") != NULL;
-    logarithms += speedup ? log(json_real_value(speedup)) : 0;
+    const json_t *item = json_array_get(cases, i);
+    timed += json_object_get(item, "runs") != NULL;
+    if (json_object_get(item, "speedup") && !*stand_in_backend(item) &&
+        !*stand_in_backend(json_object_get(item, "against"))) {
+      logarithms += log(number_at(item, "speedup"));
+      compared++;
+    }
   }
   if (timed == 0) {
     return fail(TN_FAILED, "no case could be timed: %s: %s", text_at(first, "name"),
                 text_at(first, "problem"));
   }
   if (sides->count == MAX_SIDES) {
-    json_object_set_new(report, "speedup", json_real(exp(logarithms / (double)timed)));
+    json_object_set_new(report, "speedup",
+                        compared ? json_real(exp(logarithms / (double)compared)) : json_null());
   }
   return TN_OK;
 }

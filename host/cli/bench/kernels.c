@@ -4,12 +4,13 @@
 #include "report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void add_kernel(json_t *kernels, const tn_node_info *node) {
-  json_t *kernel =
-      json_pack("{so so so so so}", "op", json_text(node->op), "backend", json_text(node->backend),
-                "plugin", json_text(node->plugin), "kernel", json_text(node->kernel),
-                "implementation", json_text(node->implementation));
+  json_t *kernel = json_pack(
+      "{so so so so so sb}", "op", json_text(node->op), "backend", json_text(node->backend),
+      "plugin", json_text(node->plugin), "kernel", json_text(node->kernel), "implementation",
+      json_text(node->implementation), "fallback", (node->flags & TN_CANDIDATE_FALLBACK) != 0);
   for (size_t i = 0; i < json_array_size(kernels); i++) {
     if (json_equal(json_array_get(kernels, i), kernel)) {
       json_decref(kernel);
@@ -70,7 +71,8 @@ static tn_status add_call(json_t *kernels, const op_call *call) {
                                         .backend = chosen->backend,
                                         .plugin = chosen->plugin,
                                         .kernel = chosen->kernel,
-                                        .implementation = chosen->implementation});
+                                        .implementation = chosen->implementation,
+                                        .flags = chosen->flags});
   }
   tn_list_release(list);
   return status;
@@ -84,10 +86,17 @@ tn_status list_kernels(const bench_workload *work, json_t *kernels) {
 }
 
 bool are_same_kernels(const bench_sides *sides, const json_t *first, const json_t *second) {
-  if (!json_equal(first, second)) {
+  static const char *const keys[] = {"op", "backend", "plugin", "kernel", "implementation"};
+  if (json_array_size(first) != json_array_size(second)) {
     return false;
   }
   for (size_t i = 0; i < json_array_size(first); i++) {
+    for (size_t k = 0; k < COUNT(keys); k++) {
+      if (strcmp(text_at(json_array_get(first, i), keys[k]),
+                 text_at(json_array_get(second, i), keys[k])) != 0) {
+        return false;
+      }
+    }
     // A kernel that each run chooses may be any plugin's.
     const char *plugin = text_at(json_array_get(first, i), "plugin");
     const json_t *ours = *plugin ? json_object_get(sides->builds[0], plugin) : sides->builds[0];
@@ -97,4 +106,14 @@ bool are_same_kernels(const bench_sides *sides, const json_t *first, const json_
     }
   }
   return true;
+}
+
+const char *stand_in_backend(const json_t *side) {
+  const json_t *kernels = json_object_get(side, "kernels");
+  for (size_t i = 0; i < json_array_size(kernels); i++) {
+    if (!json_is_true(json_object_get(json_array_get(kernels, i), "fallback"))) {
+      return "";
+    }
+  }
+  return text_at(json_array_get(kernels, 0), "backend");
 }

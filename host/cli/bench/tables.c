@@ -1,6 +1,7 @@
 // Prints a benchmark's report for people.
 #include "bench/tables.h"
 
+#include "bench/kernels.h"
 #include "report.h"
 
 #include <string.h>
@@ -75,7 +76,7 @@ static void print_cases(const json_t *report) {
               COLUMNS("case", "runs", "median_ms", "against_ms", "speedup", "verdict", "kernels",
                       "results"));
   const json_t *against = json_object_get(report, "against");
-  if (against) {
+  if (against && json_is_real(json_object_get(report, "speedup"))) {
     print_line(stdout, "Speedup against %s: %.3g, as the geometric mean",
                text_at(against, "backend"), number_at(report, "speedup"));
   }
@@ -93,7 +94,18 @@ void print_benchmark(const json_t *report) {
   }
 }
 
+static void warn_of_stand_ins(const json_t *report, const char *what) {
+  const json_t *const sides[] = {report, json_object_get(report, "against")};
+  for (size_t i = 0; i < COUNT(sides); i++) {
+    if (*stand_in_backend(sides[i])) {
+      print_line(stderr, "tenon: warning: %s has no kernel for %s, so that time is %s's",
+                 text_at(sides[i], "backend"), what, stand_in_backend(sides[i]));
+    }
+  }
+}
+
 void print_benchmark_warnings(const json_t *report) {
+  warn_of_stand_ins(report, *text_at(report, "op") ? text_at(report, "op") : "any of the model");
   if (*text_at(report, "difference")) {
     print_line(stderr, "tenon: warning: the results differ: %s", text_at(report, "difference"));
   }
@@ -102,6 +114,7 @@ void print_benchmark_warnings(const json_t *report) {
   for (size_t i = 0; i < json_array_size(cases); i++) {
     const json_t *item = json_array_get(cases, i);
     are_all_same &= has_same_kernels(item) || !json_object_get(item, "runs");
+    warn_of_stand_ins(item, text_at(item, "name"));
     if (*text_at(item, "difference")) {
       print_line(stderr, "tenon: warning: the results of %s differ: %s", text_at(item, "name"),
                  text_at(item, "difference"));

@@ -6,6 +6,7 @@
 #include "compare/walk.h"
 #include "model.h"
 #include "report.h"
+#include "signals.h"
 
 #include <capture/case.h>
 #include <errno.h>
@@ -64,6 +65,12 @@ static tn_status walk(comparison *c) {
   return TN_OK;
 }
 
+static json_t *blame_planning(const comparison *c) {
+  return json_pack("{ss ss si ss ss ss si}", "stage", "planning", "node", "", "index", -1, "op", "",
+                   "backend", text_at(c->walk.result, "backend"), "plugin",
+                   text_at(c->walk.result, "plugin"), "nodes", 0);
+}
+
 // What the child died in. Between steps that is the backend's claim hook, or else a plugin has
 // damaged the process earlier, and the last one that ran is the likeliest.
 static json_t *find_fatal(const comparison *c, const json_t *steps) {
@@ -77,9 +84,24 @@ static json_t *find_fatal(const comparison *c, const json_t *steps) {
       return json_copy(json_array_get(steps, i));
     }
   }
-  return json_pack("{ss ss si ss ss ss si}", "stage", "planning", "node", "", "index", -1, "op", "",
-                   "backend", text_at(c->walk.result, "backend"), "plugin",
-                   text_at(c->walk.result, "plugin"), "nodes", 0);
+  return blame_planning(c);
+}
+
+// A kernel may have failed to prepare, or a claim hook may have failed.
+static json_t *find_failure(const comparison *c, const json_t *steps) {
+  json_t *last = json_array_get(c->walk.finished, json_array_size(c->walk.finished) - 1);
+  if (has_stage(last, "preparing") && is_at_fault(last)) {
+    return json_incref(last);
+  }
+  if (!json_object_get(c->walk.result, "only_it_fails") ||
+      strcmp(text_at(json_array_get(steps, json_array_size(steps) - 1), "verdict"), "failed") ==
+          0) {
+    return NULL;
+  }
+  json_t *planning = blame_planning(c);
+  json_object_update_new(planning, json_pack("{ss ss}", "verdict", "failed", "message",
+                                             text_at(c->walk.result, "error")));
+  return planning;
 }
 
 static json_t *list_steps(comparison *c) {
@@ -94,9 +116,8 @@ static json_t *list_steps(comparison *c) {
   if (c->walk.fate) {
     last = find_fatal(c, steps);
     json_object_update(last, c->walk.fate);
-  } else if (json_object_get(c->walk.result, "error")) { // a kernel may have failed to prepare
-    last = json_array_get(c->walk.finished, json_array_size(c->walk.finished) - 1);
-    last = has_stage(last, "preparing") && is_at_fault(last) ? json_incref(last) : NULL;
+  } else if (json_object_get(c->walk.result, "error")) {
+    last = find_failure(c, steps);
   }
   if (last) {
     json_array_append_new(steps, last);
@@ -211,6 +232,9 @@ static tn_status take_narrowed(comparison *c, const child_report *narrowed) {
             : json_text(
                   "it does not fail by itself: it may depend on an earlier call, or on chance"));
   }
+  if (json_object_get(result, "device_problem")) {
+    json_object_set(c->culprit, "device_problem", json_object_get(result, "device_problem"));
+  }
   const char *folder = args_last(c->args, &case_folder_option);
   return folder && c->has_case ? deliver_case(c, folder, result) : TN_OK;
 }
@@ -239,6 +263,25 @@ static tn_status make_case(comparison *c) {
   return status;
 }
 
+// Without --backend, a new backend is loaded and never asked. `steps` is null after a failure.
+static void warn_of_idle_plugins(const cli_args *args, const json_t *steps) {
+  for (const char *const *path = args_all(args, &plugin_option); steps && *path; path++) {
+    tn_list *file = NULL;
+    const char *name = tn_plugin_inspect(*path, &file) == TN_OK
+                           ? ((const tn_file_info *)tn_list_at(file, 0))->name
+                           : "";
+    bool has_run = false;
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+      has_run |= strcmp(text_at(json_array_get(steps, i), "plugin"), name) == 0;
+    }
+    if (!has_run) {
+      print_line(stderr, "tenon: warning: the plugin %s ran no step%s", name,
+                 args_has(args, &backend_option) ? "" : "; choose its backend with --backend");
+    }
+    tn_list_release(file);
+  }
+}
+
 static tn_status compare(comparison *c, json_t *report) {
   TN_TRY(walk(c));
   const json_t *result = c->walk.result;
@@ -249,6 +292,7 @@ static tn_status compare(comparison *c, json_t *report) {
                                    outputs ? json_incref(outputs) : json_array(), "drift_problem",
                                    text_at(result, "drift_problem")));
   if (!c->culprit) {
+    warn_of_idle_plugins(c->args, outputs ? json_object_get(report, "steps") : NULL);
     return json_object_get(result, "error") ? fail(TN_FAILED, "%s", text_at(result, "error"))
                                             : TN_OK;
   }
@@ -262,7 +306,8 @@ static tn_status make_work_folder(comparison *c, char **out_folder) {
   if (parent) {
     TN_TRY(make_private_folder(parent));
   } else {
-    parent = getenv("TMPDIR") && *getenv("TMPDIR") ? getenv("TMPDIR") : P_tmpdir;
+    parent = getenv("TMPDIR");
+    parent = parent && *parent ? parent : P_tmpdir;
   }
   *out_folder = new_text("%s/.tenon-compare-XXXXXX", parent);
   if (!mkdtemp(*out_folder)) {
@@ -277,11 +322,13 @@ static tn_status run(const cli_args *args) {
   comparison c = {.args = args, .timeout = args_count(args, &timeout_option, DEFAULT_TIMEOUT)};
   char *work_folder = NULL;
   json_t *report = json_object();
+  signals_defer(); // the folder holds the user's data
   tn_status status = make_work_folder(&c, &work_folder);
   if (status == TN_OK) {
     status = compare(&c, report);
     remove_folder(work_folder);
   }
+  signals_resume();
   status =
       report_finish(args, status, report,
                     args_has(args, &verbose_option) ? print_comparison_in_full : print_comparison);

@@ -64,10 +64,18 @@ static json_t *rank(json_t *gaps) {
   return ranked;
 }
 
+static void warn_of_other_backends(const cli_session *session, const char *chosen) {
+  if (args_has(session->args, &plugin_option) && !args_has(session->args, &backend_option)) {
+    print_line(stderr, "tenon: this is for %s, the default backend; --backend chooses another",
+               chosen);
+  }
+}
+
 static tn_status gather(const cli_session *session, json_t *report) {
   const char *backend = NULL;
   TN_TRY(session_start_backend(session));
   TN_TRY(tn_context_get_backend(session->context, &backend));
+  warn_of_other_backends(session, backend);
   json_object_update_new(report, json_pack("{so s[]}", "backend", json_text(backend), "models"));
   size_t input_count = 0;
   while (args_all(session->args, &input_option)[input_count]) {

@@ -4,15 +4,17 @@
 #include "compare/child.h"
 
 #include "report.h"
+#include "signals.h"
 
 #include <check/process.h>
 #include <math.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum verb { ENTER, LEAVE, TELL, END };
-enum { LONGEST_RECORD = 1 << 26 };
+enum { LONGEST_RECORD = 1 << 26, POLL_MS = 100 };
 
 typedef struct child_job {
   const cli_args *args;
@@ -56,6 +58,7 @@ static tn_status work_and_exit(const cli_session *session) {
 }
 
 static void be_child(void *job, int pipe) {
+  signals_resume();
   to_parent = pipe;
   job_in_hand = job;
   (void)session_run(job_in_hand->args, work_and_exit);
@@ -63,10 +66,26 @@ static void be_child(void *job, int pipe) {
   send_record(END, NULL, false);
 }
 
+// Returns what is left of the time.
+static double await_record(const process *child, double timeout) {
+  const double deadline = seconds_now() + timeout;
+  struct pollfd waiting = {.fd = child->pipe, .events = POLLIN};
+  while (!signals_are_pending() && seconds_now() < deadline && poll(&waiting, 1, POLL_MS) <= 0) {
+  }
+  return deadline - seconds_now();
+}
+
 static json_t *receive_record(process *child, double timeout, child_report *report) {
   check_message fate = {{0}};
   uint32_t length = 0;
   json_t *record = NULL;
+  if (await_record(child, timeout) <= 0 && !signals_are_pending()) {
+    report->fate = json_pack("{ss so}", "verdict", "hung", "message",
+                             json_format("it hung for %g s", timeout));
+  }
+  if (report->fate || signals_are_pending()) {
+    return NULL;
+  }
   arrival arrived = process_receive(child, &length, sizeof length, timeout, &fate);
   if (arrived == ARRIVED && length <= LONGEST_RECORD) {
     char *text = allocate(length, 1);
@@ -121,7 +140,7 @@ tn_status child_run(const cli_args *args,
   TN_TRY(process_start(&child, be_child, &(child_job){args, work, data}));
   listen_to(&child, timeout, out_report);
   process_stop(&child);
-  return TN_OK;
+  return signals_are_pending() ? tn_set_error(TN_CANCELLED, "interrupted") : TN_OK;
 }
 
 void child_report_release(child_report *report) {

@@ -24,7 +24,8 @@ typedef struct child_report {
 } child_report;
 
 // Runs `work` in a session of a child, and hears it out. Its failure is the result's "error".
-// Release the report in either case.
+// The caller has deferred signals, and one of them ends this early. Release the report in either
+// case.
 tn_status child_run(const cli_args *args,
                     tn_status (*work)(const cli_session *session, const void *data),
                     const void *data, double timeout, child_report *out_report);

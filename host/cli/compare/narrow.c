@@ -5,7 +5,7 @@
 // so the case that is left fails under `tenon check`.
 #include "compare/narrow.h"
 
-#include "compare/oracle.h"
+#include "compare/allowance.h"
 #include "model.h"
 #include "report.h"
 
@@ -89,7 +89,7 @@ static tn_status write_cut(const narrowing *n, const bool *keeps, const bool *is
     }
   }
   TN_TRY(excerpt_add_cut(cut, &foreign, keeps, is_output));
-  return write_case(cut, expected, -1, n->request->spare_folder);
+  return write_case(&n->oracle, cut, expected, 0, n->request->spare_folder);
 }
 
 // If these nodes fail, they become the case.
@@ -165,21 +165,32 @@ static bool find_failing_start(narrowing *n) {
   return fails;
 }
 
-// A cut would lose what is written to an input.
-static bool gives_back_an_input(const tn_graph *graph) {
-  for (uint32_t i = 0; i < tn_graph_input_count(graph); i++) {
-    for (uint32_t k = 0; k < tn_graph_output_count(graph); k++) {
-      if (tn_graph_input_value(graph, i) == tn_graph_output_value(graph, k)) {
-        return true;
-      }
+// A step's time includes the transfers of its tensors, so a faulty device looks like a faulty
+// kernel.
+static void tell_of_device(const narrowing *n) {
+  tn_check_options options = n->check;
+  tn_check_report *report = NULL;
+  options.plugins = args_all(n->session->args, &plugin_option);
+  options.backend = text_at(n->request->culprit, "backend");
+  options.onnx_folder = NULL;
+  options.only = "device";
+  options.seed = 1;
+  const size_t count = tn_check_run(&options, &report) == TN_OK ? report->result_count : 0;
+  for (size_t i = count; i-- > 0;) {
+    const tn_check_result *result = &report->results[i];
+    if (result->outcome == TN_CHECK_FAILED &&
+        report->groups[result->group].kind == TN_CHECK_DEVICE) {
+      child_tell(json_pack(
+          "{so}", "device_problem",
+          json_format("%s fails too, which may be the cause: %s", result->name, result->message)));
     }
   }
-  return false;
+  tn_check_report_release(report);
 }
 
 static void tell_result(const narrowing *n, bool fails) {
   json_t *nodes = json_array();
-  bool is_strided = false;
+  bool is_strided = n->source.shifts_inputs;
   for (size_t i = 0; i < n->node_count; i++) {
     const tn_graph_node *node = source_node(&n->source, i);
     if (n->keeps[i] && strcmp(node->name, STRIDES_NODE) == 0) {
@@ -222,15 +233,21 @@ tn_status narrow_case(const cli_session *session, const void *request) {
   TN_TRY(oracle_open(&n.oracle, session));
   n.node_count = tn_list_count(n.source.nodes);
   n.keeps = memset(allocate(n.node_count, sizeof *n.keeps), true, n.node_count * sizeof *n.keeps);
-  const bool can_cut =
-      !n.request->has_case || (n.node_count > 1 && !gives_back_an_input(n.source.graph));
-  if (can_cut) {
+  const bool can_cut = !n.request->has_case || !gives_back_an_input(n.source.graph);
+  const bool needs_values = can_cut && (!n.request->has_case || n.node_count > 1);
+  if (needs_values) {
     TN_TRY(oracle_evaluate(&n.oracle, &n.source, true, &values));
   }
-  const bool fails = find_failing_start(&n);
-  if (fails && can_cut) {
+  bool fails = find_failing_start(&n);
+  if (!fails && can_cut &&
+      (needs_values || oracle_evaluate(&n.oracle, &n.source, true, &values) == TN_OK)) {
+    n.source.shifts_inputs = true; // in the model, its tensors lay within larger memory
+    fails = try_nodes(&n, n.keeps, kit_fails_some_way);
+  }
+  if (fails && needs_values) {
     minimize(&n);
   }
+  tell_of_device(&n);
   tell_result(&n, fails);
   return TN_OK;
 }

@@ -15,7 +15,7 @@ typedef struct narrowing_request {
 
 // The result says whether the case "fails" under the kit, and if so on which "backend", and whether
 // "with_plugins". Its "nodes" each have "node", "op" and "is_view", and "strided" says that it
-// needs an input's strides.
+// needs an input's strides or offset. There is a "device_problem" if the device fails by itself.
 tn_status narrow_case(const cli_session *session, const void *request);
 
 #endif

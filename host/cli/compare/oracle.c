@@ -1,7 +1,6 @@
-// What the reference makes of a graph, and how close a backend must come to that.
+// What the reference makes of a graph.
 #include "compare/oracle.h"
 
-#include <math.h>
 #include <string.h>
 
 #define REFERENCE "reference"
@@ -78,7 +77,9 @@ tn_context *oracle_for(const oracle *o, const tn_graph *graph) {
 
 tn_status oracle_evaluate(const oracle *o, struct source_graph *source, bool with_constants,
                           struct excerpt *excerpt) {
-  TN_TRY(excerpt_open(excerpt, oracle_for(o, source->graph)));
+  TN_TRY(excerpt_open(excerpt, source->runtime == tn_context_runtime(o->apart)
+                                   ? o->apart
+                                   : oracle_for(o, source->graph)));
   bool *is_wanted = ARENA_NEW(&excerpt->arena, bool, source->value_count);
   TN_TRY(arena_status(&excerpt->arena));
   for (size_t i = 0; i < source->value_count; i++) {
@@ -93,46 +94,4 @@ tn_status oracle_evaluate(const oracle *o, struct source_graph *source, bool wit
     }
   }
   return TN_OK;
-}
-
-precision precision_of(const struct excerpt *excerpt, const tn_tensor *output) {
-  tn_list *nodes = NULL;
-  const recipe *only = NULL;
-  size_t working = 0;
-  bool quantizes = false;
-  (void)tn_graph_list_nodes(excerpt->graph, &nodes);
-  for (size_t i = 0; i < tn_list_count(nodes); i++) {
-    const char *op = ((const tn_graph_node *)tn_list_at(nodes, i))->op;
-    if (!is_view_op(tn_context_runtime(excerpt->context), op)) {
-      only = find_op_recipe(op);
-      working++;
-      quantizes |= strstr(op, "QuantizeLinear") != NULL;
-    }
-  }
-  tn_list_release(nodes);
-  if (working == 1 && only) {
-    return only->precision;
-  }
-  // What was computed in another order may round to the next integer.
-  return quantizes && !is_float(tn_tensor_describe(output)->dtype) ? QUANTIZED : FUSED;
-}
-
-tn_status write_case(struct excerpt *excerpt, tn_tensor *const *expected, int32_t decisive,
-                     const char *folder) {
-  struct case_tolerance widest = {0};
-  for (uint32_t i = 0; i < tn_graph_output_count(excerpt->graph); i++) {
-    const bool decides = decisive < 0 || (uint32_t)decisive == i ||
-                         !is_float(tn_tensor_describe(expected[decisive])->dtype);
-    case_array values = {0};
-    if (decides) {
-      TN_TRY(array_read(expected[i], &values));
-      const stated_tolerance own = tolerance_to_state(&values, precision_of(excerpt, expected[i]));
-      widest = (struct case_tolerance){fmax(widest.relative, own.relative),
-                                       fmax(widest.absolute, own.absolute)};
-    }
-    array_free(&values);
-  }
-  TN_TRY(make_private_folder(folder));
-  TN_TRY(case_write_question(excerpt, folder));
-  return case_write_answer(excerpt, folder, expected, widest);
 }

@@ -1,12 +1,10 @@
-// What the reference makes of a graph, and how close a backend must come to that.
+// What the reference makes of a graph.
 #ifndef CLI_COMPARE_ORACLE_H
 #define CLI_COMPARE_ORACLE_H
 
 #include "session.h"
 
-#include <capture/case.h>
 #include <capture/cut.h>
-#include <check/judge/compare.h>
 
 // Two contexts on `reference`. The first is of a runtime that has that plugin alone, so nothing
 // under test can override it. The second is of the session's, which knows the plugins' own ops.
@@ -26,13 +24,5 @@ tn_status oracle_evaluate(const oracle *o, struct source_graph *source, bool wit
                           struct excerpt *excerpt);
 
 bool is_view_op(tn_runtime *runtime, const char *op);
-
-// The kit's class of tolerance for one output of an excerpt.
-precision precision_of(const struct excerpt *excerpt, const tn_tensor *output);
-
-// Writes the excerpt as a case in a new folder. Its tolerance is that of the output `decisive`, or
-// with -1 the widest.
-tn_status write_case(struct excerpt *excerpt, tn_tensor *const *expected, int32_t decisive,
-                     const char *folder);
 
 #endif

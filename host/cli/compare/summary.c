@@ -78,13 +78,29 @@ static void print_culprit(const json_t *culprit) {
                           json_format("%s '%s'", text_at(node, "op"), text_at(node, "node")));
   }
   if (json_is_true(json_object_get(culprit, "strided"))) {
-    json_array_append_new(labels, json_string("with an input that has strides"));
+    json_array_append_new(labels, json_string("with an input that has strides or an offset"));
   }
   json_object_set_new(shown, "narrowed_to", labels);
   printf("\nThe first that is wrong:\n");
   print_members(shown, COLUMNS("node", "op", "part_of", "backend", "plugin", "kernel", "verdict",
-                               "message", "narrowed_to", "case", "repeat", "case_problem"));
+                               "message", "narrowed_to", "case", "repeat", "case_problem",
+                               "device_problem"));
   json_decref(shown);
+}
+
+// Right steps can still add up to a wrong result, and the reader should not be left to think not.
+static void print_leap(const json_t *steps) {
+  for (size_t i = 0; i < json_array_size(steps); i++) {
+    const json_t *step = json_array_get(steps, i);
+    if (number_at(step, "drift") > 1e-2) {
+      print_line(
+          stdout,
+          "But the drift passes 1%% at step %.0f, %s '%s'. The model magnifies rounding there, or "
+          "something has changed its inputs.",
+          number_at(step, "number"), text_at(step, "op"), text_at(step, "node"));
+      return;
+    }
+  }
 }
 
 static void print_report(const json_t *report, bool in_full) {
@@ -95,6 +111,7 @@ static void print_report(const json_t *report, bool in_full) {
     print_culprit(culprit);
   } else {
     print_line(stdout, "No step is wrong on %s.", text_at(report, "backend"));
+    print_leap(json_object_get(report, "steps"));
   }
 }
 

@@ -1,11 +1,15 @@
 // Judges one step against the reference, on the step's own inputs.
 #include "compare/verdict.h"
 
+#include "compare/child.h"
 #include "print.h"
 
 #include <capture/step.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { SPREADS_ALLOWED = 4, MOST_SAMPLES = 4, FEW = 16 };
 
 // A host kernel of a plugin's own op would only be compared with itself.
 static tn_status decompose(expectation *e, const tn_observation *step) {
@@ -61,7 +65,7 @@ static tn_status find_outputs(expectation *e, const oracle *o, const tn_observat
 
 void expectation_form(expectation *e, const oracle *o, const tn_observation *step,
                       const tn_graph *graph) {
-  *e = (expectation){0};
+  *e = (expectation){.oracle = o};
   if (find_outputs(e, o, step, graph) != TN_OK) {
     e->obstacle = json_text(tn_last_error());
   }
@@ -76,20 +80,19 @@ static double array_error(const case_array *got, const case_array *wanted) {
   if (!shape_equal(&got->shape, &wanted->shape)) {
     return -1;
   }
-  double largest = 0;
-  double difference = 0;
-  bool differs_in_kind = false;
+  const double scale = scale_of(wanted);
+  double error = 0;
   for (int64_t i = 0, count = shape_count(&got->shape); i < count; i++) {
     const double x = array_get(got, i);
     const double y = array_get(wanted, i);
+    const double size = fmax(scale, fabs(y));
     if (isfinite(x) && isfinite(y)) {
-      largest = fmax(largest, fabs(y));
-      difference = fmax(difference, fabs(x - y));
-    } else {
-      differs_in_kind |= x != y && !(isnan(x) && isnan(y));
+      error = fmax(error, fabs(x - y) / (size > 0 ? size : 1));
+    } else if (x != y && !(isnan(x) && isnan(y))) {
+      error = fmax(error, 1);
     }
   }
-  return fmin(fmax(largest > 0 ? difference / largest : difference, differs_in_kind), 1e300);
+  return fmin(error, 1e300);
 }
 
 double relative_error(tn_tensor *got, tn_tensor *wanted) {
@@ -114,63 +117,151 @@ static double declared_tolerance(const tn_observation *step) {
   return declared;
 }
 
+// One output, as the step gave it and as it should be.
+typedef struct output_pair {
+  case_array got, wanted;
+  precision precision;
+  stated_tolerance allowed;
+} output_pair;
+
+static bool agrees(const output_pair *pair, check_message *why) {
+  const precision for_integers = pair->precision == QUANTIZED ? QUANTIZED : EXACT;
+  const tolerance base = {is_float(pair->wanted.dtype) ? EXACT : for_integers, 0};
+  return arrays_agree_as_stated(&pair->got, &pair->wanted, base, pair->allowed, -1, why);
+}
+
+// Puts right the elements that are within their spread, which may have no data. Returns how many
+// are still off, and raises `*inout_worst` to the largest of their errors.
+static int64_t forgive(output_pair *pair, const case_array *spread, double *inout_worst) {
+  if (pair->got.dtype != pair->wanted.dtype ||
+      !shape_equal(&pair->got.shape, &pair->wanted.shape)) {
+    return 0;
+  }
+  const size_t size = TN_DTYPE_SIZE(pair->got.dtype);
+  int64_t off = 0;
+  for (int64_t i = 0, count = shape_count(&pair->got.shape); i < count; i++) {
+    const double wanted = array_get(&pair->wanted, i);
+    const double excess =
+        fabs(array_get(&pair->got, i) - wanted) - pair->allowed.relative * fabs(wanted);
+    if (excess > pair->allowed.absolute && spread->data &&
+        excess <= pair->allowed.absolute + SPREADS_ALLOWED * array_get(spread, i)) {
+      memcpy(pair->got.data + i * size, pair->wanted.data + i * size, size);
+    } else if (excess > pair->allowed.absolute) {
+      off++;
+      *inout_worst = isfinite(excess) ? fmax(*inout_worst, excess) : *inout_worst;
+    }
+  }
+  return off;
+}
+
+// One sample may miss an element's spread by chance, so it takes more for as long as they help.
+// Returns the largest error that is left.
+static double allow_for_spread(const expectation *e, output_pair *pairs, uint32_t count) {
+  case_array *spreads = allocate(count, sizeof *spreads);
+  double worst = 0;
+  int64_t before = INT64_MAX;
+  for (uint64_t round = 1;; round++) {
+    int64_t off = 0;
+    worst = 0;
+    for (uint32_t i = 0; i < count; i++) {
+      off += forgive(&pairs[i], &spreads[i], &worst);
+    }
+    const bool has_helped = off < before || off <= FEW;
+    if (off == 0 || !has_helped || round > MOST_SAMPLES || !has_spread(&e->excerpt) ||
+        sample_spread(e->oracle, &e->excerpt, round, spreads) != TN_OK) {
+      break;
+    }
+    before = off / 2;
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    array_free(&spreads[i]);
+  }
+  free(spreads);
+  return worst;
+}
+
 // A device's failure shows only here, when its result is read.
-static tn_status compare(tn_tensor *got, tn_tensor *wanted, tolerance allowed, check_message *why,
-                         double *inout_error) {
-  case_array arrays[2] = {0};
-  tn_status status = array_read(got, &arrays[0]);
-  if (status == TN_OK) {
-    status = array_read(wanted, &arrays[1]);
+static tn_status read_outputs(expectation *e, const tn_observation *step, output_pair *pairs) {
+  const double declared = declared_tolerance(step);
+  tn_tensor **results = NULL;
+  TN_TRY(step_results(&e->excerpt, step, &results));
+  for (uint32_t i = 0; i < tn_graph_output_count(e->excerpt.graph); i++) {
+    TN_TRY(array_read(results[i], &pairs[i].got));
+    TN_TRY(array_read(e->outputs[i], &pairs[i].wanted));
+    pairs[i].precision = precision_of(&e->excerpt, pairs[i].wanted.dtype);
+    pairs[i].allowed = allowance_of(&pairs[i].wanted, pairs[i].precision, declared);
   }
-  if (status == TN_OK) {
-    (void)arrays_agree(&arrays[0], &arrays[1], allowed, -1, why);
-    *inout_error = fmax(*inout_error, array_error(&arrays[0], &arrays[1]));
+  return TN_OK;
+}
+
+static void judge_outputs(expectation *e, output_pair *pairs, uint32_t count, json_t *outcome) {
+  double error = 0;
+  for (uint32_t i = 0; i < count; i++) {
+    error = fmax(error, array_error(&pairs[i].got, &pairs[i].wanted));
   }
-  array_free(&arrays[0]);
-  array_free(&arrays[1]);
+  json_object_set_new(outcome, "error", json_real(error));
+  child_enter(NULL, false);
+  e->known_error = allow_for_spread(e, pairs, count);
+  child_leave(NULL);
+  const char *judge =
+      e->excerpt.context == e->oracle->beside
+          ? "it disagrees with the op's host kernel on 'reference', or its decomposition: "
+          : "";
+  for (uint32_t i = count; i-- > 0;) {
+    check_message why = {{0}};
+    if (!agrees(&pairs[i], &why)) {
+      json_object_set_new(outcome, "message", json_format("%soutput %u: %s", judge, i, why.chars));
+    }
+  }
+}
+
+static tn_status check_outputs(expectation *e, const tn_observation *step, json_t *outcome) {
+  const uint32_t count = tn_graph_output_count(e->excerpt.graph);
+  output_pair *pairs = allocate(count, sizeof *pairs);
+  const tn_status status = read_outputs(e, step, pairs);
+  if (status == TN_OK) {
+    judge_outputs(e, pairs, count, outcome);
+  }
+  for (uint32_t i = 0; i < count; i++) {
+    array_free(&pairs[i].got);
+    array_free(&pairs[i].wanted);
+  }
+  free(pairs);
   return status;
 }
 
-static tn_status check_outputs(expectation *e, const tn_observation *step, json_t *outcome,
-                               int32_t *out_decisive) {
-  const double declared = declared_tolerance(step);
-  tn_tensor **results = NULL;
-  double error = 0;
-  TN_TRY(step_results(&e->excerpt, step, &results));
-  for (uint32_t i = 0; i < tn_graph_output_count(e->excerpt.graph); i++) {
-    check_message why = {{0}};
-    TN_TRY(compare(results[i], e->outputs[i],
-                   (tolerance){precision_of(&e->excerpt, e->outputs[i]), declared}, &why, &error));
-    if (*why.chars && *out_decisive < 0) {
-      *out_decisive = (int32_t)i;
-      json_object_set_new(outcome, "message", json_format("output %u: %s", i, why.chars));
-    }
+static tn_status check_input(const expectation *e, const tn_observation *step, uint32_t index,
+                             json_t *outcome) {
+  output_pair pair = {.precision = EXACT};
+  check_message why = {{0}};
+  tn_status status = array_read(step->inputs[index], &pair.got);
+  if (status == TN_OK) {
+    status = array_read(e->inputs[index], &pair.wanted);
   }
-  json_object_set_new(outcome, "error", json_real(error));
-  return TN_OK;
+  if (status == TN_OK && !agrees(&pair, &why)) {
+    json_object_set_new(outcome, "message",
+                        json_format("it changed its input %u: %s", index, why.chars));
+  }
+  array_free(&pair.got);
+  array_free(&pair.wanted);
+  return status;
 }
 
 static tn_status check_inputs(const expectation *e, const tn_observation *step, json_t *outcome) {
-  for (uint32_t i = 0; i < step->input_count; i++) {
-    check_message why = {{0}};
+  for (uint32_t i = 0; i < step->input_count && !json_object_get(outcome, "message"); i++) {
     if (e->inputs[i]) {
-      TN_TRY(compare(step->inputs[i], e->inputs[i], (tolerance){EXACT, 0}, &why, &(double){0}));
-    }
-    if (*why.chars && !json_object_get(outcome, "message")) {
-      json_object_set_new(outcome, "message",
-                          json_format("it changed its input %u: %s", i, why.chars));
+      TN_TRY(check_input(e, step, i, outcome));
     }
   }
   return TN_OK;
 }
 
-json_t *judge_step(expectation *e, const tn_observation *step, int32_t *out_decisive) {
-  *out_decisive = -1;
+json_t *judge_step(expectation *e, const tn_observation *step) {
   if (!e->outputs) {
     return json_pack("{ss sO}", "verdict", "unjudged", "message", e->obstacle);
   }
   json_t *outcome = json_object();
-  if (step->status != TN_OK || check_outputs(e, step, outcome, out_decisive) != TN_OK ||
+  if (step->status != TN_OK || check_outputs(e, step, outcome) != TN_OK ||
       check_inputs(e, step, outcome) != TN_OK) {
     json_object_update_new(
         outcome, json_pack("{ss so}", "verdict", "failed", "message", json_text(tn_last_error())));

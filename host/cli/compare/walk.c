@@ -39,11 +39,11 @@ static json_t *describe(const walk *w, const tn_observation *step, const char *s
                    (int)step->node_count, "fallback", (step->flags & TN_STEP_FALLBACK) != 0);
 }
 
-static void save_case(walk *w, expectation *e, int32_t decisive) {
+static void save_case(walk *w, expectation *e) {
   w->has_case = true;
   child_enter(NULL, false);
-  if (e->outputs &&
-      write_case(&e->excerpt, e->outputs, decisive, w->request->case_folder) == TN_OK) {
+  if (e->outputs && write_case(&w->oracle, &e->excerpt, e->outputs, e->known_error,
+                               w->request->case_folder) == TN_OK) {
     child_tell(json_pack("{sb}", "has_case", true));
   } else {
     child_tell(json_pack("{so}", "case_problem",
@@ -60,7 +60,13 @@ static expectation *expect(const walk *w, const tn_observation *step) {
     e->obstacle = json_text(tn_last_error());
     return e;
   }
-  child_enter(NULL, oracle_for(&w->oracle, graph) == w->oracle.beside);
+  json_t *activity = NULL;
+  if (oracle_for(&w->oracle, graph) == w->oracle.beside) {
+    activity = describe(w, step, "judging");
+    json_object_update_new(activity, json_pack("{ss ss}", "backend", "reference", "kernel",
+                                               "its host kernel or decomposition"));
+  }
+  child_enter(activity, activity != NULL);
   expectation_form(e, &w->oracle, step, graph);
   child_leave(NULL);
   tn_graph_release(graph);
@@ -72,7 +78,7 @@ static void begin_step(walk *w, tn_observation *step) {
   json_object_set_new(activity, "number", json_integer(++w->steps));
   child_enter(activity, !is_reference(step));
   if (w->steps == w->request->fatal_step) {
-    save_case(w, expect(w, step), -1);
+    save_case(w, expect(w, step));
     _Exit(EXIT_SUCCESS);
   }
   if (!w->request->fatal_step && !is_reference(step)) {
@@ -94,8 +100,7 @@ static json_t *drift_of(const walk *w, const tn_observation *step) {
 
 static void end_step(walk *w, const tn_observation *step) {
   expectation *e = step->state;
-  int32_t decisive = -1;
-  json_t *outcome = e ? judge_step(e, step, &decisive) : json_pack("{ss}", "verdict", "reference");
+  json_t *outcome = e ? judge_step(e, step) : json_pack("{ss}", "verdict", "reference");
   const bool needs_case = e && is_at_fault(outcome) && !w->has_case;
   json_object_set_new(outcome, "drift", drift_of(w, step));
   for (uint32_t i = 0; step->outputs && i < step->output_count; i++) {
@@ -103,7 +108,7 @@ static void end_step(walk *w, const tn_observation *step) {
   }
   child_leave(outcome);
   if (needs_case) {
-    save_case(w, e, decisive);
+    save_case(w, e);
   }
   if (e) {
     expectation_release(e);
@@ -205,7 +210,12 @@ tn_status walk_model(const cli_session *session, const void *request) {
   if (!w.request->skips_drift) {
     run_baseline(&w);
   }
-  TN_TRY(model_run(&w.model));
+  const tn_status status = model_run(&w.model);
+  if (status != TN_OK && status != TN_UNSUPPORTED && status != TN_OUT_OF_MEMORY &&
+      w.baseline.values) {
+    child_tell(json_pack("{sb}", "only_it_fails", true));
+  }
+  TN_TRY(status);
   TN_TRY(tn_context_wait(session->context));
   tell_outputs(&w);
   return TN_OK;

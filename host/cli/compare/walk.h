@@ -11,8 +11,9 @@ typedef struct walk_request {
   json_int_t fatal_step;
 } walk_request;
 
-// Its activities have a "stage": "starting", "drift", "preparing" or "step". A step also has its
-// "number", from 1. The result has "backend", and after a whole run "outputs".
+// Its activities have a "stage": "starting", "drift", "preparing", "judging" or "step". A step also
+// has its "number", from 1. The result has "backend", and after a whole run "outputs". With
+// "only_it_fails", the run has failed where the reference's did not.
 tn_status walk_model(const cli_session *session, const void *request);
 
 // Whether a step's verdict is against it.
