@@ -120,7 +120,7 @@ static int64_t source_matrix(const product *p, const tn_view *input, int64_t mat
   int64_t stride = 1;
   for (uint32_t back = 1; back <= batch_rank(input); back++) {
     const int64_t own = input->shape[batch_rank(input) - back];
-    const int64_t size = p->batch.sizes[p->batch.rank - back];
+    const int64_t size = tn_max(1, p->batch.sizes[p->batch.rank - back]);
     source += own == 1 ? 0 : matrix % size * stride;
     matrix /= size;
     stride *= own;

@@ -100,7 +100,7 @@ Test(leaks, the_applications_tensors_and_a_graphs_constants_are_told_apart) {
   assert_ok(tn_scope_end(context));
   tn_tensor *kept = filled(100, 1);
   cr_assert(kept && held_by("(application)", "tensors").bytes == 400);
-  cr_assert_eq(held_by("(tenon)", "constants").bytes, 3000 * 16);
+  cr_assert_eq(held_by("(tenon)", "constants").bytes, 3000L * 16);
 }
 
 Test(leaks, only_a_whole_answer_serves_as_a_mark) {

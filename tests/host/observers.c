@@ -215,8 +215,8 @@ Test(profiles, queued_work_is_charged_to_its_own_node_by_the_devices_clock) {
   const tn_profile_entry relu = entry_for(list, TN_WORK_KERNEL, "Relu");
   cr_assert(relu.has_timestamps);
   cr_assert_eq(relu.count, 3);
-  cr_assert_geq(relu.ns, 3 * DELAY_NS);
-  cr_assert_geq(entry_for(list, TN_WORK_UPLOAD, "Relu").ns, 3 * DELAY_NS);
+  cr_assert_geq(relu.ns, 3UL * DELAY_NS);
+  cr_assert_geq(entry_for(list, TN_WORK_UPLOAD, "Relu").ns, 3UL * DELAY_NS);
   cr_assert_eq(entry_for(list, TN_WORK_DOWNLOAD, "Sin").bytes, 48);
   cr_assert_eq(entry_for(list, TN_WORK_KERNEL, "Sin").flags, TN_STEP_FALLBACK);
   cr_assert_eq(tn_list_count(list), 4);

@@ -62,7 +62,8 @@ static void meet(void *arrived, uint32_t worker) {
 
 Test(parallel, a_helper_works_beside_the_caller_ends_when_idle_and_comes_back, .timeout = 120) {
   for (int round = 0; round < 2; round++) {
-    parallel_for(2, meet, &(atomic_int){0});
+    atomic_int arrived = 0;
+    parallel_for(2, meet, &arrived);
     const size_t threads = count_threads();
     WAIT_UNTIL(count_threads() < threads);
   }

@@ -427,6 +427,7 @@ tn_status recipe_of_call(tn_context *context, const struct request *request,
                          struct signature *signature, struct arena *arena, struct op_set *consulted,
                          struct recipe **out_recipe) {
   const struct schema *schema = snapshot_op(context->snapshot, request->op)->schema;
+  assert(schema); // the signature was built from it
   return build(
       (struct builder){.frame.signature = signature, .schema = schema},
       (struct recipe){.context = context, .consulted = consulted, .consulted_arena = arena},

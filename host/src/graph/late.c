@@ -75,7 +75,7 @@ static tn_status infer_as_written(struct half_call *half, struct signature *out_
   for (uint32_t i = 0; i < step->input_count; i++) {
     tn_tensor *input = reads_half(run, i) ? run->ports[i] : half->inputs[i];
     arguments[i] = (struct argument){input ? &input->layout : NULL, input, false};
-    if (input == run->ports[i] && reads_wide(run, step, i)) {
+    if (input && input == run->ports[i] && reads_wide(run, step, i)) {
       const tn_view *view = &input->layout.view;
       struct layout *layout = ARENA_NEW(&half->arena, struct layout, 1);
       int64_t *dims = ARENA_NEW(&half->arena, int64_t, 2 * (size_t)view->rank);

@@ -171,6 +171,7 @@ static tn_status graph_of_request(tn_context *context, const struct request *req
   struct op_set consulted = {0};
   struct recipe *recipe = NULL;
   TN_TRY(signature_build(&signature, arena, context, schema, request));
+  assert(schema);
   if (!schema->def.decompose) {
     return fail(TN_UNSUPPORTED, "%s has no decomposition", request->op->text);
   }

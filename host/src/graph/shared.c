@@ -4,6 +4,7 @@
 static void forget(struct folded_node *folded) {
   if (folded->binding) {
     for (uint32_t i = 0; i < folded->binding->signature.output_count; i++) {
+      assert(folded->outputs);
       tensor_release(folded->outputs[i]);
     }
     binding_release(folded->binding);

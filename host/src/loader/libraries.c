@@ -106,6 +106,7 @@ struct memory {
 static struct memory recall(uintptr_t begin, const struct stat *file) {
   struct memory memory = {0};
   lock(&libraries_lock);
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): one that is freed has left the ring
   RING_EACH(struct library, library, &libraries) {
     if (file ? same_file(file, &library->identity) : library->span.begin == begin) {
       memory = (struct memory){true,          library->is_bound,   library->span,
@@ -236,8 +237,10 @@ static tn_status check_loaded(struct check *check, const char *name, const char 
 // The linker would crash on a file that is cut short.
 static tn_status read_library(struct check *check, const char *path, struct elf_file *out_file) {
   int descriptor = descriptor_lift(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const tn_status status = descriptor < 0 ? fail(TN_BAD_PLUGIN, "%s", system_error())
-                                          : elf_read(descriptor, check->arena, out_file);
+  if (descriptor < 0) {
+    return fail(TN_BAD_PLUGIN, "its library %s: %s", path, system_error());
+  }
+  const tn_status status = elf_read(descriptor, check->arena, out_file);
   descriptor_close(&descriptor);
   return prefix_failure(status, "its library %s", path);
 }
@@ -288,7 +291,7 @@ static tn_status check_needed(struct check *check, const struct elf_file *file,
     bool is_loaded = false;
     TN_TRY(
         check_loaded(check, strchr(*name, '/') ? path : *name, path, beside != NULL, &is_loaded));
-    struct elf_file library;
+    struct elf_file library = {0};
     const tn_status status = read_library(check, path, &library);
     if (status == TN_OK) {
       check->survey->static_tls += is_loaded ? 0 : library.static_tls;

@@ -200,6 +200,9 @@ void object_visit_imports(const struct object *object,
   static const int64_t tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
   const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
   const char *strings = dynamic_table(object, DT_STRTAB);
+  if (!symbols || !strings) {
+    return;
+  }
   for (size_t table = 0; table < COUNT(tables); table++) {
     const Elf64_Rela *relocations = dynamic_table(object, tables[table][0]);
     const size_t count = dynamic_value(object, tables[table][1]) / sizeof *relocations;

@@ -124,6 +124,7 @@ static tn_status move(struct edit *edit, enum transfer_kind kind, struct place p
   static const uint32_t works[] = {TN_WORK_UPLOAD, TN_WORK_DOWNLOAD, TN_WORK_LAYOUT,
                                    TN_WORK_LAYOUT};
   struct space *space = place.buffer->space;
+  assert(space);
   TN_TRY(find_own_stream(edit, space, &own));
   struct stream *stream = own;
   if (!stream) {

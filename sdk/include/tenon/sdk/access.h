@@ -83,7 +83,7 @@ static inline const tn_attr *tn_attr_or_zero(const tn_attr *attr) {
 
 // An item of a list of strings, or null past its end. The attribute may be null.
 static inline const char *tn_attr_string_at(const tn_attr *attr, int64_t index) {
-  if (!attr || attr->type != TN_ATTR_STRINGS || index < 0 || index >= attr->count) {
+  if (!attr || attr->type != TN_ATTR_STRINGS || !attr->s || index < 0 || index >= attr->count) {
     return NULL;
   }
   const char *item = attr->s;
