@@ -34,6 +34,7 @@ static bool may_ask(const struct request *request, const struct candidate *candi
            candidate->flags == TN_CANDIDATE_FALLBACK);
 }
 
+// A matching fingerprint proves that the backend is the same one. Until then its space may be gone.
 static bool still_chosen(tn_context *context, struct binding *binding) {
   const struct signature *signature = &binding->signature;
   const struct op_slot *op = snapshot_op(context->snapshot, signature->op);
@@ -46,9 +47,10 @@ static bool still_chosen(tn_context *context, struct binding *binding) {
     return hash_mix(op->schema->serial, target.slot->chain_fingerprint) == wanted;
   }
   if (binding->choice.consulted.count != 0) {
-    return !binding->choice.is_fleeting && !(binding->space && binding->space->lost) &&
+    return !binding->choice.is_fleeting &&
            op_set_fingerprint(context->snapshot, target.slot, &binding->choice.consulted) ==
-               load_relaxed(&binding->choice.consulted_fingerprint);
+               load_relaxed(&binding->choice.consulted_fingerprint) &&
+           !(binding->space && binding->space->lost);
   }
   struct choice choice = choice_begin_for(op, target.slot, binding->setting.folding);
   struct candidate candidate;
