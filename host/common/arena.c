@@ -5,10 +5,24 @@
 #include <stdio.h>
 #include <string.h>
 
+// AddressSanitizer guards whole allocations, so it is told of the pieces, with a gap after each.
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) ((void)0)
+enum { GAP = 0 };
+#endif
+
 enum { ALIGNMENT = 16, SMALLEST_CHUNK = 1024, LARGEST_CHUNK = 1 << 20 };
 
 struct arena_chunk {
   _Alignas(ALIGNMENT) struct arena_chunk *next;
+  size_t size; // of what follows
 };
 
 void arena_free(struct arena *arena) {
@@ -17,25 +31,13 @@ void arena_free(struct arena *arena) {
   *arena = arena_make(arena->platform);
   while (chunk) {
     struct arena_chunk *next = chunk->next;
+    ASAN_UNPOISON_MEMORY_REGION(chunk + 1, chunk->size);
     platform.free(platform.data, chunk);
     chunk = next;
   }
 }
 
-// AddressSanitizer guards whole allocations, so there each piece gets a chunk of its own.
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-enum { SHARES_CHUNKS = false };
-#else
-enum { SHARES_CHUNKS = true };
-#endif
-
 static size_t next_chunk_size(const struct arena *arena) {
-  if (!SHARES_CHUNKS) {
-    return 0;
-  }
   if (arena->total < SMALLEST_CHUNK) {
     return SMALLEST_CHUNK;
   }
@@ -50,7 +52,8 @@ static bool add_chunk(struct arena *arena, size_t bytes) {
   if (!chunk) {
     return false;
   }
-  chunk->next = arena->chunks;
+  *chunk = (struct arena_chunk){arena->chunks, size};
+  ASAN_POISON_MEMORY_REGION(chunk + 1, size);
   arena->chunks = chunk;
   arena->next = (char *)(chunk + 1);
   arena->end = arena->next + size;
@@ -62,13 +65,14 @@ void *arena_new(struct arena *arena, size_t count, size_t size) {
   size_t bytes = 0;
   const bool too_large = __builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2;
   bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-  const bool fits = arena->next && bytes <= (size_t)(arena->end - arena->next);
-  if (too_large || (!fits && !add_chunk(arena, bytes))) {
+  const bool fits = arena->next && bytes + GAP <= (size_t)(arena->end - arena->next);
+  if (too_large || (!fits && !add_chunk(arena, bytes + GAP))) {
     arena->failed = true;
     return NULL;
   }
   void *memory = arena->next;
-  arena->next += bytes;
+  arena->next += bytes + GAP;
+  ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
   return memset(memory, 0, bytes);
 }
 
