@@ -39,6 +39,16 @@ static void check_booleans(tn_tensor *tensor) {
   }
 }
 
+// NumPy has no 8-bit floats or 4-bit integers, so those are refused, and go into ONNX's format.
+static void write_back(tn_tensor *tensor) {
+  const char *type = tn_dtype_name(tn_tensor_describe(tensor)->dtype);
+  const bool is_narrow = strstr(type, "float8") || strstr(type, "int4");
+  CHECK(tn_onnx_write_npy(tensor, scratch_path()) == (is_narrow ? TN_UNSUPPORTED : TN_OK));
+  if (is_narrow) {
+    CHECK(tn_onnx_write_tensor(tensor, "x", scratch_path()) == TN_OK);
+  }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   tn_runtime *runtime = NULL;
   tn_context *context = begin_input(&runtime);
@@ -49,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_booleans(tensor);
     write_scratch(data, size);
     check_scratch_holds(context, tensor);
-    CHECK(tn_onnx_write_npy(tensor, scratch_path()) == TN_OK);
+    write_back(tensor);
     check_scratch_holds(context, tensor);
   }
   end_input();
