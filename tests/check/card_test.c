@@ -62,8 +62,10 @@ Test(card, wrong_when_all_are_large) {
 CATCHES(clamps_indices, "Gather", "does not check its indices")
 CATCHES(narrows_indices, "Gather", "it accepts the index 4294967296")
 
-// What it reads is in its allocation or beyond it, so it may return or crash.
+// What it reads is in its allocation or beyond it, so it may return or crash. That is for the kit
+// to report, so a sanitizer's report of the planted fault goes elsewhere.
 Test(card, trusts_indices) {
+  program = "ASAN_OPTIONS=$ASAN_OPTIONS:handle_segv=0:log_path=planted '" BUILD_DIR "/bin/tenon'";
   tenon(1, PLUGIN("trusts_indices") " --case Gather");
   cr_assert(strstr(out, "does not check its indices") || strstr(out, "running with the index"),
             "%.2000s", out);
