@@ -94,10 +94,10 @@ static bool is_ruled_out(struct search *search, const struct candidate *candidat
 
 // A binding's list of consulted ops never changes, since other threads may be reading it.
 static bool same_consulted(const struct search *search) {
-  const struct op_set *old = &search->previous->choice.consulted;
-  const struct op_set *new = &search->binding->choice.consulted;
-  return old->count ==
-         new->count &&same_bytes(old->items, new->items, old->count * sizeof *old->items);
+  const struct op_set *before = &search->previous->choice.consulted;
+  const struct op_set *now = &search->binding->choice.consulted;
+  return before->count == now->count &&
+         same_bytes(before->items, now->items, before->count * sizeof *before->items);
 }
 
 // TN_DECLINED, with the reason noted, if the next one is to be asked.
