@@ -1,20 +1,7 @@
 // The narrow types, lists of strings, and weights that stay quantised.
-#include "host/helpers.h"
+#include "host/graph_suite.h"
 
 #include <math.h>
-
-static tn_graph *graph;
-
-static void start(void) {
-  start_observed(STRINGS(BUNDLED("reference"), FIXTURE("core"), TOY), NULL);
-  assert_ok(tn_context_set_backend(context, "reference"));
-  graph = new_graph();
-}
-
-static void finish(void) {
-  tn_graph_release(graph);
-  stop_clean();
-}
 
 TestSuite(narrow, .init = start, .fini = finish);
 

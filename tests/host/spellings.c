@@ -1,20 +1,7 @@
 // What a plan rewrites before backends see it: canonical spellings, and float16 as storage.
-#include "host/helpers.h"
+#include "host/graph_suite.h"
 
 #include <math.h>
-
-static tn_graph *graph;
-
-static void start(void) {
-  start_observed(STRINGS(BUNDLED("reference"), FIXTURE("core"), TOY), NULL);
-  assert_ok(tn_context_set_backend(context, "reference"));
-  graph = new_graph();
-}
-
-static void finish(void) {
-  tn_graph_release(graph);
-  stop_clean();
-}
 
 TestSuite(spellings, .init = start, .fini = finish);
 
