@@ -39,7 +39,8 @@ add_library(tenon SHARED
   src/graph/late.c src/graph/liveness.c src/graph/loop.c src/graph/lower.c src/graph/offer.c
   src/graph/pack.c src/graph/pieces.c src/graph/planner.c src/graph/plans.c src/graph/region.c
   src/graph/run.c src/graph/schedule.c src/graph/shared.c src/graph/survey.c src/graph/variables.c
-  src/graph/halves.c src/graph/observed.c src/graph/undo.c src/graph/widen.c
+  src/graph/halves.c src/graph/observed.c src/graph/pad.c src/graph/select.c
+  src/graph/undo.c src/graph/widen.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c src/loader/inspect.c
   src/loader/installations.c src/loader/kept.c src/loader/libraries.c src/loader/link.c
   src/loader/mapping.c src/loader/memory_file.c src/loader/names.c src/loader/note.c

@@ -3,8 +3,9 @@
 
     get_model.py minilm models/
 
-writes models/minilm.onnx, and one models/minilm.INPUT.npy for each of the model's inputs. The batch
-size, and a text model's sequence length, stay free. A model that is already there is kept.
+writes models/minilm.onnx, and one models/minilm.INPUT.npy for each of the model's inputs, or one
+.npz for a decoder's many. The batch size, and a text model's sequence length, stay free. A model
+that is already there is kept.
 The exit status is 3 if a Python package is missing, and 4 if the download fails.
 """
 
@@ -13,154 +14,168 @@ from __future__ import annotations
 import argparse
 import contextlib
 import shlex
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from zoo import conversions, exporters, samples
+from zoo.exporters import timm_module, transformers_module
+from zoo.samples import MINILM, PIPER, SMOLLM2, WHISPER, Inputs, images, photos, question, tokens
 
-Inputs = dict[str, NDArray[Any]]
-EXPORTERS = ("torchscript", "dynamo")
-
-
-def images(name: str, batch: int) -> Inputs:
-    """Random images of 224 by 224 pixels, as they are after normalisation."""
-    return {name: np.random.default_rng(0).standard_normal((batch, 3, 224, 224), dtype=np.float32)}
-
-
-def tokens(batch: int, length: int, *, types: bool) -> Inputs:
-    """Random tokens. Every row but the first ends in padding, so that the mask matters."""
-    ids = np.random.default_rng(0).integers(1000, 30000, (batch, length), dtype=np.int64)
-    mask = np.ones_like(ids)
-    mask[1:, length - length // 4 :] = 0
-    inputs = {"input_ids": ids, "attention_mask": mask}
-    return {**inputs, "token_type_ids": np.zeros_like(ids)} if types else inputs
-
-
-def timm_module(repository: str) -> Any:
-    """A timm classifier with its published weights."""
-    import timm
-
-    return timm.create_model(repository.removeprefix("timm/"), pretrained=True)
-
-
-def transformers_module(class_name: str, names: list[str], **options: bool) -> Callable[[str], Any]:
-    """Loads a Transformers model, wrapped to take positional inputs and return its logits."""
-
-    def load(repository: str) -> Any:
-        import torch
-        import transformers
-
-        def forward(self: Any, *values: Any) -> Any:
-            return self.model(**dict(zip(names, values, strict=True)), **options).logits
-
-        wrapper = type("Logits", (torch.nn.Module,), {"forward": forward})()
-        wrapper.model = getattr(transformers, class_name).from_pretrained(
-            repository, attn_implementation="eager"
-        )
-        return wrapper
-
-    return load
+MOST_INPUT_FILES = 4
+Sampler = Callable[[int, int], Inputs]  # from a batch size and a sequence length
 
 
 @dataclass(frozen=True)
-class Model:
-    """Where a model comes from, and what it takes."""
+class Written:
+    """A model that is downloaded, or that a tool writes from its repository."""
 
+    inputs: Sampler
+    write: Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A PyTorch module, for either of PyTorch's exporters."""
+
+    inputs: Sampler
     repository: str
-    inputs: Callable[[int, int], Inputs]  # from a batch size and a sequence length
-    module: Callable[[str], Any] | None = None  # None if the repository has an ONNX file
+    module: Callable[[str], Any]
     exporter: str = "torchscript"
 
 
-MODELS = {
-    "minilm": Model("Xenova/all-MiniLM-L6-v2", lambda b, n: tokens(b, n, types=True)),
-    "resnet18": Model("timm/resnet18.a1_in1k", lambda b, _: images("image", b), timm_module),
-    "resnet50": Model("timm/resnet50.a1_in1k", lambda b, _: images("image", b), timm_module),
-    "distilgpt2": Model(
-        "distilbert/distilgpt2",
+@dataclass(frozen=True)
+class Converted:
+    """A model that is made of another one."""
+
+    inputs: Sampler
+    source: str
+    convert: Callable[[Path, Path], None]
+
+
+def downloaded(inputs: Sampler, repository: str, file: str) -> Written:
+    """The repository's own ONNX file."""
+    return Written(inputs, partial(exporters.download, repository, file))
+
+
+def smollm2(name: str, dtype: type, options: str = "") -> Written:
+    """SmolLM2, as Optimum exports it."""
+    task = f"--task text-generation-with-past {options}"
+    write = partial(exporters.optimum, SMOLLM2, task, {"model.onnx": f"{name}.onnx"})
+    return Written(lambda b, _: question(b, dtype), write)
+
+
+def resnet18(convert: Callable[..., None], **options: str) -> Converted:
+    """ResNet-18, quantised."""
+    return Converted(lambda b, _: photos("image", b), "resnet18", partial(convert, **options))
+
+
+write_whisper = partial(
+    exporters.optimum,
+    WHISPER,
+    "--task automatic-speech-recognition-with-past",
+    {
+        "encoder_model.onnx": "whisper-tiny-encoder.onnx",
+        "decoder_model_merged.onnx": "whisper-tiny.onnx",
+    },
+)
+
+MODELS: dict[str, Written | Exported | Converted] = {
+    "minilm": downloaded(lambda b, n: tokens(b, n, types=True), MINILM, "onnx/model.onnx"),
+    "minilm-int8": downloaded(samples.sentences, MINILM, "onnx/model_quantized.onnx"),
+    "minilm-fp16": Converted(samples.sentences, "minilm", conversions.to_float16),
+    "minilm-q4": Converted(samples.sentences, "minilm", conversions.to_4_bits),
+    "minilm-optimized": Converted(samples.sentences, "minilm", conversions.optimize_bert),
+    "distilgpt2": Exported(
         lambda b, n: tokens(b, n, types=False),
+        "distilbert/distilgpt2",
         transformers_module(
             "AutoModelForCausalLM", ["input_ids", "attention_mask"], use_cache=False
         ),
         exporter="dynamo",
     ),
-    "vit": Model(
-        "google/vit-base-patch16-224",
+    "smollm2": smollm2("smollm2", np.float32),
+    "smollm2-fp16": smollm2("smollm2-fp16", np.float16, "--dtype fp16"),
+    "smollm2-int8": Converted(
+        lambda b, _: question(b), "smollm2", conversions.quantize_dynamically
+    ),
+    "smollm2-q4": Written(
+        lambda b, _: question(b, positions=False), partial(exporters.model_builder, SMOLLM2)
+    ),
+    "whisper-tiny": Written(lambda b, _: samples.heard_speech(b), write_whisper),
+    "whisper-tiny-encoder": Written(lambda b, _: samples.speech(b), write_whisper),
+    "piper": downloaded(lambda b, _: samples.phonemes(b), PIPER, samples.VOICE),
+    "resnet18": Exported(lambda b, _: images("image", b), "timm/resnet18.a1_in1k", timm_module),
+    "resnet18-qdq": resnet18(conversions.quantize_statically, form="QDQ"),
+    "resnet18-qoperator": resnet18(conversions.quantize_statically, form="QOperator"),
+    "resnet18-dynamic": resnet18(conversions.quantize_dynamically, weights="QUInt8"),
+    "resnet50": Exported(lambda b, _: images("image", b), "timm/resnet50.a1_in1k", timm_module),
+    "mobilenetv2": Exported(
+        lambda b, _: photos("image", b), "timm/mobilenetv2_100.ra_in1k", timm_module
+    ),
+    "vit": Exported(
         lambda b, _: images("pixel_values", b),
+        "google/vit-base-patch16-224",
         transformers_module("AutoModelForImageClassification", ["pixel_values"]),
+    ),
+    "detr": Written(
+        lambda b, _: {
+            **photos("pixel_values", b, (320, 480)),
+            "pixel_mask": np.ones((b, 64, 64), np.int64),
+        },
+        partial(
+            exporters.optimum,
+            "facebook/detr-resnet-50",
+            "--task object-detection",
+            {"model.onnx": "detr.onnx"},
+        ),
     ),
 }
 
 
-def download(model: Model, path: Path) -> None:
-    """Copies the repository's own ONNX file."""
-    from huggingface_hub import hf_hub_download
-
-    shutil.copyfile(hf_hub_download(model.repository, "onnx/model.onnx"), path)
-
-
-def export(module: Any, inputs: Inputs, exporter: str, path: Path) -> None:
-    """Exports a PyTorch module, leaving the batch size and the sequence length free."""
-    import torch
-
-    axes = {
-        name: {0: "batch", 1: "length"} if array.ndim == 2 else {0: "batch"}
-        for name, array in inputs.items()
-    }
-    torch.onnx.export(
-        module.eval(),
-        tuple(torch.from_numpy(array) for array in inputs.values()),
-        path,
-        input_names=list(inputs),
-        output_names=["logits"],
-        dynamo=exporter == "dynamo",
-        **free_sizes(module, axes, exporter),
-    )
-
-
-def free_sizes(module: Any, axes: dict[str, dict[int, str]], exporter: str) -> dict[str, Any]:
-    """Says which sizes are free, in the way that the exporter wants it said."""
-    if exporter == "torchscript":
-        return {"dynamic_axes": {**axes, "logits": {0: "batch"}}}
-    shapes = tuple(axes.values())
-    is_wrapper = hasattr(module, "model")  # its one parameter is the tuple of all inputs
-    return {"dynamic_shapes": (shapes,) if is_wrapper else shapes}
+def write_model(name: str, folder: Path, exporter: str | None, draft: Path) -> None:
+    """Writes the model as `draft`. One that it is made of goes into the folder."""
+    model = MODELS[name]
+    if isinstance(model, Written):
+        model.write(draft)
+    elif isinstance(model, Converted):
+        model.convert(get_model(model.source, folder), draft)
+    else:
+        module = model.module(model.repository)
+        exporters.export(module, model.inputs(2, 16), exporter or model.exporter, draft)
 
 
 def get_model(name: str, folder: Path, exporter: str | None = None) -> Path:
     """Returns the model's file in the folder, making it first if it is not there."""
-    model = MODELS[name]
-    exporter = exporter or model.exporter
-    path = folder / (f"{name}.onnx" if exporter == model.exporter else f"{name}-{exporter}.onnx")
+    is_usual = exporter in (None, getattr(MODELS[name], "exporter", None))
+    path = folder / (f"{name}.onnx" if is_usual else f"{name}-{exporter}.onnx")
     if path.exists():
         return path
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         draft = Path(scratch) / path.name
         with contextlib.redirect_stdout(sys.stderr):
-            if model.module is None:
-                download(model, draft)
-            else:
-                export(model.module(model.repository), model.inputs(2, 16), exporter, draft)
+            write_model(name, folder, exporter, draft)
         # The model goes last, so that one that is there has its external data beside it.
         for file in sorted(Path(scratch).iterdir(), key=lambda file: file == draft):
             file.replace(folder / file.name)
     return path
 
 
-def write_inputs(name: str, folder: Path, batch: int, length: int) -> dict[str, Path]:
-    """Writes sample inputs, and returns their files by input name."""
-    files = {}
-    for key, array in MODELS[name].inputs(batch, length).items():
-        files[key] = folder / f"{name}.{key}.npy"
-        np.save(files[key], array)
-    return files
+def write_inputs(name: str, folder: Path, batch: int, length: int) -> list[str]:
+    """Writes sample inputs, and returns them as values of the command's -i."""
+    inputs: dict[str, Any] = MODELS[name].inputs(batch, length)
+    if len(inputs) > MOST_INPUT_FILES:
+        np.savez(folder / f"{name}.npz", **inputs)
+        return [f"{folder / name}.npz"]
+    for key, array in inputs.items():
+        np.save(folder / f"{name}.{key}.npy", array)
+    return [f"{key}={folder / name}.{key}.npy" for key in inputs]
 
 
 def main() -> None:
@@ -170,20 +185,22 @@ def main() -> None:
     )
     parser.add_argument("name", choices=MODELS)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--exporter", choices=EXPORTERS, help="which of PyTorch's two to use")
+    parser.add_argument(
+        "--exporter", choices=exporters.EXPORTERS, help="which of PyTorch's two to use"
+    )
     parser.add_argument("--batch", type=int, default=1, help="of the sample inputs (1)")
     parser.add_argument("--length", type=int, default=128, help="of the sample text (128 tokens)")
     args = parser.parse_args()
-    if args.exporter and MODELS[args.name].module is None:
-        parser.error(f"{args.name} is published as ONNX, so it needs no exporter")
+    if args.exporter and not isinstance(MODELS[args.name], Exported):
+        parser.error(f"{args.name} has no choice of exporter")
     try:
         path = get_model(args.name, args.folder, args.exporter)
+        files = write_inputs(args.name, args.folder, args.batch, args.length)
     except ModuleNotFoundError as error:
         parser.exit(3, f"{args.name} needs the Python module {error.name}\n")
     except OSError as error:
-        parser.exit(4, f"cannot get {MODELS[args.name].repository}: {error}\n")
-    files = write_inputs(args.name, args.folder, args.batch, args.length)
-    inputs = [word for key, file in files.items() for word in ("-i", f"{key}={file}")]
+        parser.exit(4, f"cannot get {args.name}: {error}\n")
+    inputs = [word for file in files for word in ("-i", file)]
     print(shlex.join(["tenon", "run", str(path), *inputs]))
 
 

@@ -1,15 +1,17 @@
 # The tenon command. Each file in commands/ is one subcommand, which main.c lists.
 
 pkg_check_modules(jansson IMPORTED_TARGET jansson)
-if(NOT jansson_FOUND OR NOT TARGET Tenon::onnx)
-  tenon_drop("the tenon command" "libjansson-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler")
+pkg_check_modules(libzip IMPORTED_TARGET libzip)
+if(NOT jansson_FOUND OR NOT libzip_FOUND OR NOT TARGET Tenon::onnx)
+  tenon_drop("the tenon command"
+    "libjansson-dev libzip-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler")
   return()
 endif()
 
 add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
   placement.c print.c report.c session.c signals.c used_files.c
-  gaps.c profile.c
+  gaps.c npz.c profile.c
   compare/allowance.c compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
   compare/walk.c
   generated.c op_call.c
@@ -31,7 +33,8 @@ target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # `compare` judges by the kit's own tolerances, in the kit's kind of child process.
 target_include_directories(tenon_cli PRIVATE ../check)
 target_link_libraries(tenon_cli PRIVATE
-  tenon_common tenon_excerpts Tenon::check Tenon::onnx Tenon::sdk PkgConfig::jansson m)
+  tenon_common tenon_excerpts Tenon::check Tenon::onnx Tenon::sdk PkgConfig::jansson
+  PkgConfig::libzip m)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon EXPORT_NAME cli)
 add_executable(Tenon::cli ALIAS tenon_cli)
 install(TARGETS tenon_cli EXPORT Tenon COMPONENT cli)

@@ -3,6 +3,7 @@
 
 #include "clock.h"
 #include "generated.h"
+#include "npz.h"
 #include "report.h"
 
 #include <port.h>
@@ -11,8 +12,11 @@
 #include <tenon/onnx.h>
 #include <unistd.h>
 
-const cli_option input_option = {"input", 'i', OPTION_TEXT, "[NAME=]FILE",
-                                 "gives an input as .npy or .pb; unnamed ones go in order"};
+enum { MOST_LISTED_INPUTS = 6 };
+
+const cli_option input_option = {
+    "input", 'i', OPTION_TEXT, "[NAME=]FILE",
+    "gives an input as .npy or .pb, by name or in order, or many as .npz"};
 
 static json_t *describe_port(const tn_graph_port *port) {
   json_t *sizes = json_array();
@@ -34,11 +38,16 @@ static json_t *describe_port(const tn_graph_port *port) {
 // Takes over `problem`, and adds to it what the model takes.
 static tn_status fail_with_inputs(const cli_model *model, json_t *problem) {
   json_t *ports = json_array();
+  uint32_t count = 0;
   for (uint32_t i = 0; i < model->input_count; i++) {
     const tn_graph_port *port = tn_graph_input(model->graph, i);
-    if (!port->preset) {
+    if (!port->preset && count++ < MOST_LISTED_INPUTS) {
       json_array_append_new(ports, describe_port(port));
     }
+  }
+  if (count > MOST_LISTED_INPUTS) {
+    json_array_append_new(
+        ports, json_format("and %u more, which 'tenon inspect' lists", count - MOST_LISTED_INPUTS));
   }
   char *list = cell_text(ports);
   tn_set_error(TN_INVALID_ARGUMENT, "%s; the model needs %s", json_string_value(problem),
@@ -62,7 +71,66 @@ static uint32_t named_input(const cli_model *model, const char *argument, const 
   return model->input_count;
 }
 
+static bool fits(const cli_model *model, uint32_t index, const tn_tensor *tensor) {
+  const tn_graph_port *port = tn_graph_input(model->graph, index);
+  const tn_view *view = tn_tensor_describe(tensor);
+  return !model->inputs[index] && (!port->dtype || port->dtype == view->dtype) &&
+         has_declared_shape(port, view);
+}
+
+// What becomes of an archive's arrays.
+typedef struct unpacking {
+  cli_model *model;
+  bool *is_taken; // null if all must be
+  uint32_t only;  // the input that is to get the one array; else the count
+} unpacking;
+
+// numpy.savez calls its unnamed arrays arr_0, arr_1 and so on.
+static uint32_t input_for_array(const cli_model *model, const char *name) {
+  uint32_t numbered = model->input_count;
+  for (uint32_t i = 0; i < model->input_count; i++) {
+    char unnamed[sizeof "arr_4294967295"];
+    sprintf(unnamed, "arr_%u", i);
+    numbered = strcmp(name, unnamed) == 0 ? i : numbered;
+    if (strcmp(name, tn_graph_input(model->graph, i)->name) == 0) {
+      return i;
+    }
+  }
+  return numbered;
+}
+
+static tn_status take_array(void *data, const char *name, tn_tensor *tensor) {
+  const unpacking *to = data;
+  cli_model *model = to->model;
+  const uint32_t index = to->only < model->input_count ? to->only : input_for_array(model, name);
+  if (to->is_taken && (index == model->input_count || !fits(model, index, tensor))) {
+    return TN_OK;
+  }
+  if (index == model->input_count) {
+    return fail_with_inputs(model, json_format("the archive's array '%s' names no input", name));
+  }
+  if (model->inputs[index]) {
+    return tn_set_error(TN_INVALID_ARGUMENT, "the input '%s' is given twice",
+                        tn_graph_input(model->graph, index)->name);
+  }
+  model->inputs[index] = tensor;
+  if (to->is_taken) {
+    *to->is_taken = true;
+  }
+  return TN_OK;
+}
+
+static tn_status bind_archive(cli_model *model, const char *argument, bool *is_taken) {
+  const char *file = argument;
+  unpacking to = {.model = model, .only = named_input(model, argument, &file)};
+  to.is_taken = is_taken;
+  return npz_read(model->session, file, take_array, &to);
+}
+
 static tn_status bind_by_name(cli_model *model, const char *argument) {
+  if (is_npz(argument)) {
+    return bind_archive(model, argument, NULL);
+  }
   const char *file = NULL;
   const uint32_t index = named_input(model, argument, &file);
   if (index == model->input_count) {
@@ -77,7 +145,7 @@ static tn_status bind_by_name(cli_model *model, const char *argument) {
 
 static tn_status bind_by_position(cli_model *model, const char *argument) {
   const char *file = NULL;
-  if (named_input(model, argument, &file) < model->input_count) {
+  if (is_npz(argument) || named_input(model, argument, &file) < model->input_count) {
     return TN_OK;
   }
   const char *equals = strchr(argument, '=');
@@ -104,15 +172,11 @@ tn_status model_bind_inputs(cli_model *model) {
   return TN_OK;
 }
 
-static bool fits(const cli_model *model, uint32_t index, const tn_tensor *tensor) {
-  const tn_graph_port *port = tn_graph_input(model->graph, index);
-  const tn_view *view = tn_tensor_describe(tensor);
-  return !model->inputs[index] && (!port->dtype || port->dtype == view->dtype) &&
-         has_declared_shape(port, view);
-}
-
 static tn_status bind_if_fitting(cli_model *model, const char *argument, bool by_name,
                                  bool *is_taken) {
+  if (is_npz(argument)) {
+    return by_name ? bind_archive(model, argument, is_taken) : TN_OK;
+  }
   const char *file = argument;
   const uint32_t named = named_input(model, argument, &file);
   if ((named < model->input_count) != by_name ||

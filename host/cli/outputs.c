@@ -1,6 +1,7 @@
 // The outputs of `call` and `run`: saved to a folder, and summed up in the report.
 #include "outputs.h"
 
+#include "npz.h"
 #include "output_folder.h"
 #include "report.h"
 
@@ -13,7 +14,7 @@
 enum { MAX_SHOWN_VALUES = 16 };
 
 const cli_option output_option = {"output-folder", 'o', OPTION_TEXT, "DIR",
-                                  "writes output_0.npy, output_1.npy, ... into this folder"};
+                                  "writes output_0.npy, ... into this folder, or all into a .npz"};
 
 static int exponent_bits_of(tn_dtype dtype) {
   if (dtype == TN_FLOAT16) {
@@ -105,6 +106,9 @@ tn_status describe_output(const char *name, tn_tensor *tensor, json_t *outputs) 
 
 tn_status check_output_folder(const cli_session *session) {
   const char *folder = args_last(session->args, &output_option);
+  if (folder && is_npz(folder)) {
+    return used_files_add_output(session->files, session->args, &output_option);
+  }
   return folder ? output_folder_check(folder, session->files) : TN_OK;
 }
 
@@ -115,8 +119,12 @@ tn_status save_outputs(const cli_session *session, tn_tensor *const *tensors, js
   }
   for (size_t i = 0; i < json_array_size(outputs); i++) {
     char *path = output_folder_path(folder, i, tensors[i]);
-    json_object_set_new(json_array_get(outputs, i), "file", json_text(path));
+    json_object_set_new(json_array_get(outputs, i), "file",
+                        json_text(is_npz(folder) ? folder : path));
     free(path);
+  }
+  if (is_npz(folder)) {
+    return npz_write(folder, tensors, outputs);
   }
   return output_folder_save(folder, session->files, tensors, json_array_size(outputs));
 }

@@ -27,9 +27,12 @@ add_library(tenon_onnx SHARED
   files/types.c files/wire.c
   import/adapt.c import/attributes.c import/batched_scan.c import/bodies.c import/control.c
   import/decode.c import/emit.c import/facts.c import/gelu.c import/layer_norm.c import/load.c
-  import/lower.c import/match.c import/model.c import/nibbles.c import/notes.c import/order.c
-  import/ports.c import/quirks.c import/refusals.c import/resize.c import/schemas.c import/scope.c
-  import/versions.c import/weights.c import/writes.c)
+  import/match.c import/metadata.c import/model.c import/nibbles.c import/notes.c import/order.c
+  import/ports.c import/quirks.c import/refusals.c import/resize.c import/revised.c import/rotary.c
+  import/schemas.c import/scope.c import/sequences.c import/sizes.c import/versions.c
+  import/weights.c import/writes.c
+  import/cache/attention.c import/cache/fixed.c import/cache/inputs.c import/cache/lengths.c
+  import/cache/masks.c import/cache/proof.c import/cache/variables.c)
 add_library(Tenon::onnx ALIAS tenon_onnx)
 target_include_directories(tenon_onnx
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -1,10 +1,18 @@
 set(sources
-  binary.c cache.c cast.c concat.c conv.c detect.c embedding.c gather.c generate.c lines.c matmul.c narrow.c
-  normalize.c numbers.c pad.c plugin.c pool.c quantize.c reduce.c reference.c reshape.c resize.c
-  sampling.c simplify.c slice.c sort.c unary.c
-  decompose/bands.c decompose/elementwise.c decompose/generators.c decompose/movement.c
-  decompose/normalizations.c decompose/pieces.c decompose/products.c decompose/quantization.c
-  decompose/reductions.c decompose/resize.c decompose/table.c decompose/windows.c)
+  binary.c cache.c cast.c concat.c conv.c detect.c determinant.c embedding.c fourier.c gather.c
+  generate.c gguf.c lines.c matmul.c narrow.c normalize.c numbers.c packing.c pad.c plugin.c pool.c
+  quantize.c random.c reduce.c reference.c regions.c reshape.c resize.c sampling.c select.c
+  simplify.c slice.c sort.c unary.c
+  decompose/bands.c decompose/bits.c decompose/elementwise.c decompose/functions.c
+  decompose/generators.c decompose/movement.c decompose/normalizations.c decompose/pieces.c
+  decompose/products.c decompose/quantization.c decompose/reductions.c decompose/resize.c
+  decompose/table.c decompose/windows.c
+  formulas/activations.c formulas/attention.c formulas/einsum.c formulas/equation.c formulas/grids.c
+  formulas/heads.c formulas/indexing.c formulas/losses.c formulas/movement.c
+  formulas/normalizations.c formulas/quantized.c formulas/recurrent.c formulas/reductions.c
+  formulas/rotary.c formulas/signals.c formulas/state.c
+  onnxruntime/attention.c onnxruntime/blocks.c onnxruntime/decoding.c onnxruntime/embedding.c
+  onnxruntime/fused.c onnxruntime/integers.c onnxruntime/normalizations.c onnxruntime/qlinear.c)
 
 tenon_add_bundled_plugin(reference runtime ${sources})
 target_link_libraries(tenon_plugin_reference PRIVATE m)

@@ -23,6 +23,10 @@ static double floored_real_rest(double a, double b) {
   return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static uint64_t shifted_left(ref_number a, ref_number b) {
+  return b.u < 64 ? a.u << b.u : 0;
+}
+
 // clang-format off
 #define OPERATION(name, member, formula) \
   static ref_number name(ref_number a, ref_number b) { \
@@ -55,6 +59,17 @@ OPERATOR(static const, less, u, a.f < b.f, a.i < b.i, a.u < b.u)
 OPERATOR(static const, less_or_equal, u, a.f <= b.f, a.i <= b.i, a.u <= b.u)
 OPERATOR(static const, greater, u, a.f > b.f, a.i > b.i, a.u > b.u)
 OPERATOR(static const, greater_or_equal, u, a.f >= b.f, a.i >= b.i, a.u >= b.u)
+
+#define INTEGER_OPERATOR(name, with_sign, without_sign) \
+  OPERATION(name##_signed, u, (uint64_t)(with_sign)) \
+  OPERATION(name##_unsigned, u, without_sign) \
+  static const ref_operator name = {NULL, name##_signed, name##_unsigned};
+
+INTEGER_OPERATOR(bitwise_and, a.u & b.u, a.u & b.u)
+INTEGER_OPERATOR(bitwise_or, a.u | b.u, a.u | b.u)
+INTEGER_OPERATOR(bitwise_xor, a.u ^ b.u, a.u ^ b.u)
+INTEGER_OPERATOR(shift_left, shifted_left(a, b), shifted_left(a, b))
+INTEGER_OPERATOR(shift_right, a.i >> (b.u < 64 ? b.u : 63), b.u < 64 ? a.u >> b.u : 0)
 // clang-format on
 
 typedef struct chunk {
@@ -181,6 +196,10 @@ static tn_status run_mod(const tn_call *call) {
   return run_division(call, tn_attr_int(call, "fmod") ? truncated_mod : floored_mod);
 }
 
+static tn_status run_shift(const tn_call *call) {
+  return run_chunks(call, fold, tn_attr_is(call, "direction", "LEFT") ? shift_left : shift_right);
+}
+
 static tn_status run_mean(const tn_call *call) {
   return run_chunks(call, average, ref_add);
 }
@@ -248,6 +267,14 @@ static const tn_op_def ops[] = {
     TN_OP(BINARY("And", DECOMPOSED(0), ref_bool, infer_bool, "Logical and, broadcast.")),
     TN_OP(BINARY("Or", DECOMPOSED(0), ref_bool, infer_bool, "Logical or, broadcast.")),
     TN_OP(BINARY("Xor", DECOMPOSED(0), ref_bool, infer_bool, "Logical exclusive or, broadcast.")),
+    TN_OP(BINARY("BitwiseAnd", NEW_DECOMPOSED(0), ref_integers, infer_same, "A & B, broadcast.")),
+    TN_OP(BINARY("BitwiseOr", NEW_DECOMPOSED(0), ref_integers, infer_same, "A | B, broadcast.")),
+    TN_OP(BINARY("BitwiseXor", NEW_DECOMPOSED(0), ref_integers, infer_same, "A ^ B, broadcast.")),
+    TN_OP(BINARY("BitShift", NEW_DECOMPOSED(0), ref_integers, infer_same,
+                 "A shifted by B bits, broadcast. A shift to the right extends the sign. A distance "
+                 "that is negative, or the type's width or more, shifts all bits out."),
+          TN_ATTRS(TN_ATTR(.name = "direction", .type = TN_ATTR_STRING, .flags = TN_ATTR_REQUIRED,
+                           .choices = "LEFT|RIGHT"))),
     TN_OP(BINARY("Equal", CORE(SELECTS), ref_all, infer_bool,
                  "A == B, broadcast, as bool. NaN equals nothing.")),
     TN_OP(BINARY("Less", CORE(SELECTS), ref_numbers, infer_bool, "A < B, broadcast, as bool.")),
@@ -297,6 +324,10 @@ static const tn_kernel_def kernels[] = {
     FOLD("Max", ref_maximum),
     FOLD("Sum", ref_add),
     KERNEL("PRelu", .revision = 1, .run = run_fold, .data = (void *)prelu),
+    FOLD("BitwiseAnd", bitwise_and),
+    FOLD("BitwiseOr", bitwise_or),
+    FOLD("BitwiseXor", bitwise_xor),
+    KERNEL("BitShift", .run = run_shift),
     KERNEL("Div", .run = run_div),
     KERNEL("Mod", .run = run_mod),
     KERNEL("Mean", .run = run_mean),

@@ -98,7 +98,7 @@ static tn_status run_scatter(const tn_call *call) {
 
 // clang-format off
 static const tn_op_def ops[] = {
-    TN_OP(.name = "TensorScatter", .infer = infer_scatter, SINCE_1_1, DECOMPOSED(TN_OP_TRAIT_YIELDS),
+    TN_OP(.name = "TensorScatter", .infer = infer_scatter, NEW_DECOMPOSED(0),
           .footprint = scatter_footprint, .footprint_reads = 1 << 2, .only_moves = only_moves,
           .doc = "The cache [batch, ...] with `update` written along the axis, from each item's "
                  "write index on. Past the end it wraps around if the mode is circular, and is "

@@ -13,9 +13,8 @@ typedef struct convolution {
   int64_t taps;
 } convolution;
 
-static tn_status read_convolution(const tn_call *call, convolution *out) {
-  const tn_view *x = call->inputs[0];
-  const tn_view *w = call->inputs[1];
+static tn_status read_operands(const tn_call *call, const tn_view *x, const tn_view *w,
+                               convolution *out) {
   *out = (convolution){.call = call, .groups = tn_attr_int(call, "group")};
   out->transposed = strcmp(call->op, "ConvTranspose") == 0;
   if (out->transposed) {
@@ -36,12 +35,22 @@ static tn_status read_convolution(const tn_call *call, convolution *out) {
   return ref_product(call, out->window.kernel, out->window.rank, &out->taps);
 }
 
-static tn_status infer_convolution(const tn_call *call) {
+static tn_status read_convolution(const tn_call *call, convolution *out) {
+  return read_operands(call, call->inputs[0], call->inputs[1], out);
+}
+
+tn_status ref_conv_shape(const tn_call *call, const tn_view *x, const tn_view *w,
+                         tn_shape *out_shape) {
   convolution c;
-  TN_TRY(read_convolution(call, &c));
-  tn_shape shape = ref_shape_of(call->inputs[0]);
-  TN_TRY(ref_product(call, (const int64_t[]){c.groups, c.filters}, 2, &shape.sizes[1]));
-  memcpy(shape.sizes + 2, c.window.output, c.window.rank * sizeof *shape.sizes);
+  *out_shape = ref_shape_of(x);
+  TN_TRY(read_operands(call, x, w, &c));
+  memcpy(out_shape->sizes + 2, c.window.output, c.window.rank * sizeof *out_shape->sizes);
+  return PRODUCT_OF(&out_shape->sizes[1], c.groups, c.filters);
+}
+
+static tn_status infer_convolution(const tn_call *call) {
+  tn_shape shape;
+  TN_TRY(ref_conv_shape(call, call->inputs[0], call->inputs[1], &shape));
   TN_TRY(ref_check_vector(call, 2, "B", shape.sizes[1]));
   return ref_set_output(call, 0, call->inputs[0]->dtype, &shape);
 }
@@ -53,19 +62,17 @@ static tn_status prepare_convolution(tn_call *call) {
                      call->outputs[0]->count > 0 ? c.channels * c.taps : 0);
 }
 
-// The position in a channel that a tap of an output reads, or -1 for padding.
-static int64_t source_of(const convolution *c, int64_t output, int64_t tap) {
-  const tn_window *w = &c->window;
+int64_t ref_window_source(const tn_window *w, bool transposed, int64_t output, int64_t tap) {
   int64_t source = 0;
   int64_t stride = 1;
   for (uint32_t axis = w->rank; axis-- > 0;) {
     const int64_t place = output % w->output[axis];
     const int64_t reach = tap % w->kernel[axis] * w->dilations[axis] - w->pad_begin[axis];
-    if (c->transposed && (place - reach) % w->strides[axis] != 0) {
+    if (transposed && (place - reach) % w->strides[axis] != 0) {
       return -1;
     }
     const int64_t index =
-        c->transposed ? (place - reach) / w->strides[axis] : place * w->strides[axis] + reach;
+        transposed ? (place - reach) / w->strides[axis] : place * w->strides[axis] + reach;
     if (index < 0 || index >= w->input[axis]) {
       return -1;
     }
@@ -82,7 +89,7 @@ static void load_patch(const convolution *c, int64_t image, int64_t output, ref_
   const tn_view *x = c->call->inputs[0];
   const int64_t plane = tn_view_span(x, 2, x->rank);
   for (int64_t tap = 0; tap < c->taps; tap++, out += c->channels) {
-    const int64_t source = source_of(c, output, tap);
+    const int64_t source = ref_window_source(&c->window, c->transposed, output, tap);
     if (source < 0) {
       memset(out, 0, (size_t)c->channels * sizeof *out);
     } else {
@@ -146,7 +153,6 @@ static tn_status run_convolution(const tn_call *call) {
   TN_INPUTS(IN("X", ref_floats), IN("W", ref_floats), \
             PORT("B", ref_floats, 'T', TN_PORT_OPTIONAL)), \
   TN_OUTPUTS(OUT("Y"))
-#define CONV_ATTRS WINDOW_ATTRS, INT("group", 1), NO_DEFAULT("kernel_shape", TN_ATTR_INTS)
 
 static const tn_op_def ops[] = {
     TN_OP(.name = "Conv", .infer = infer_convolution, CONV_PORTS, TN_ATTRS(CONV_ATTRS),

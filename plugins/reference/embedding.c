@@ -11,17 +11,6 @@ typedef struct quantized {
   int64_t block;
 } quantized;
 
-// A 4-bit value as bytes, with rows of that length. Any other stays as it is.
-static int32_t unpaired(const tn_call *call, int32_t value, int64_t length) {
-  const tn_view *view = tn_builder(call)->describe(call, value);
-  if (!view || !tn_is_4_bit(view->dtype)) {
-    return value;
-  }
-  const tn_attr to = TN_INT_ATTR("to", tn_dtype_to_onnx(TN_INT8));
-  return length % 2 == 0 ? tn_build_cast(call, value, TN_INT8)
-                         : tn_build_with(call, "Cast", TN_WITH(to), value, INTS(length));
-}
-
 static void pick_parameters(const tn_call *call, quantized *q, int32_t picks, uint32_t axis) {
   q->scale = pieces_gather(call, q->scale, picks, axis);
   if (q->zero_point != TN_ABSENT) {
@@ -33,8 +22,9 @@ static void pick_parameters(const tn_call *call, quantized *q, int32_t picks, ui
 static quantized pick(const tn_call *call, quantized q, int32_t picks, uint32_t axis) {
   const tn_shape table = ref_shape_of(call->inputs[0]);
   const tn_shape scales = tn_build_shape_of(call, q.scale);
-  q.values = unpaired(call, pieces_gather(call, q.values, picks, axis), ref_row_length(&table));
-  q.zero_point = unpaired(call, q.zero_point, ref_row_length(&scales));
+  q.values =
+      pieces_unpaired(call, pieces_gather(call, q.values, picks, axis), ref_row_length(&table));
+  q.zero_point = pieces_unpaired(call, q.zero_point, ref_row_length(&scales));
   if (ref_view_of_shape(&scales).count == 1) {
     q.block = 0;
   } else if (q.block == 0 && q.axis == axis) {

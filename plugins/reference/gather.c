@@ -56,7 +56,7 @@ static tn_status run_gather(const tn_call *call) {
   return TN_OK;
 }
 
-static tn_status infer_gather_elements(const tn_call *call) {
+tn_status ref_check_element_indices(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   const tn_view *indices = call->inputs[1];
   uint32_t indexed = 0;
@@ -69,7 +69,13 @@ static tn_status infer_gather_elements(const tn_call *call) {
       return tn_invalid(call, "'indices' is larger than 'data' on axis %u", axis);
     }
   }
-  return call->host->set_output(call, 0, x->dtype, indices->rank, indices->shape);
+  return TN_OK;
+}
+
+static tn_status infer_gather_elements(const tn_call *call) {
+  const tn_view *indices = call->inputs[1];
+  TN_TRY(ref_check_element_indices(call));
+  return call->host->set_output(call, 0, call->inputs[0]->dtype, indices->rank, indices->shape);
 }
 
 static tn_status run_gather_elements(const tn_call *call) {
@@ -236,7 +242,6 @@ static tn_status run_scatter(const tn_call *call) {
 }
 
 // clang-format off
-#define INDEX_RULE " A negative index counts from the end, and one out of range is an error."
 
 static const tn_op_def ops[] = {
     TN_OP(.name = "Gather", .infer = infer_gather, .simplify = ref_simplify_gather, .revision = 1,

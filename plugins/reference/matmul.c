@@ -34,6 +34,14 @@ static uint32_t batch_rank(const tn_view *view) {
   return view->rank > 2 ? view->rank - 2 : 0;
 }
 
+static tn_status check_depths(const tn_call *call, int64_t columns, int64_t rows) {
+  if (columns != rows) {
+    return tn_invalid(call, "the inner sizes differ: A has %lld columns, and B has %lld rows",
+                      (long long)columns, (long long)rows);
+  }
+  return TN_OK;
+}
+
 static tn_status read_product(const tn_call *call, product *out) {
   const tn_view *a = call->inputs[0];
   const tn_view *b = call->inputs[1];
@@ -43,10 +51,7 @@ static tn_status read_product(const tn_call *call, product *out) {
   TN_TRY(ref_check_min_rank(call, 1, "B", 1));
   out->sides[0] = vectors_of(a, !tn_attr_int(call, "transA"));
   out->sides[1] = vectors_of(b, tn_attr_int(call, "transB"));
-  if (out->sides[0].length != out->sides[1].length) {
-    return tn_invalid(call, "the inner sizes differ: A has %lld columns, and B has %lld rows",
-                      (long long)out->sides[0].length, (long long)out->sides[1].length);
-  }
+  TN_TRY(check_depths(call, out->sides[0].length, out->sides[1].length));
   TN_TRY(tn_broadcast_with(call, &out->batch, batch_rank(a), a->shape));
   return tn_broadcast_with(call, &out->batch, batch_rank(b), b->shape);
 }
@@ -59,6 +64,24 @@ static tn_shape output_shape(const product *p) {
     }
   }
   return shape;
+}
+
+tn_status ref_product_shape(const tn_call *call, const tn_shape *a, const tn_shape *b,
+                            tn_shape *out_shape) {
+  *out_shape = (tn_shape){0};
+  if (a->rank == 0 || b->rank == 0) {
+    return tn_invalid(call, "a scalar is no operand of a matrix product");
+  }
+  TN_TRY(check_depths(call, a->sizes[a->rank - 1], b->sizes[b->rank > 1 ? b->rank - 2 : 0]));
+  TN_TRY(tn_broadcast_with(call, out_shape, a->rank > 2 ? a->rank - 2 : 0, a->sizes));
+  TN_TRY(tn_broadcast_with(call, out_shape, b->rank > 2 ? b->rank - 2 : 0, b->sizes));
+  if (a->rank > 1) {
+    out_shape->sizes[out_shape->rank++] = a->sizes[a->rank - 2];
+  }
+  if (b->rank > 1) {
+    out_shape->sizes[out_shape->rank++] = b->sizes[b->rank - 1];
+  }
+  return TN_OK;
 }
 
 static tn_status infer_matmul(const tn_call *call) {

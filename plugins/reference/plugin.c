@@ -1,15 +1,23 @@
 // The manifest of the reference plugin: the standard ops, and a plain C backend that runs them.
-#include "reference.h"
+#include "random.h"
 
-extern const tn_manifest ref_binary, ref_cache, ref_cast, ref_concat, ref_conv, ref_detect,
-    ref_gather, ref_generate, ref_lines, ref_matmul, ref_normalize, ref_pad, ref_pool, ref_quantize,
-    ref_reduce, ref_reshape, ref_resize, ref_slice, ref_unary;
+// clang-format off
+#define PARTS(X) \
+  X(ref_activations) X(ref_attention) X(ref_binary) X(ref_cache) X(ref_cast) X(ref_concat) \
+  X(ref_conv) X(ref_detect) X(ref_determinant) X(ref_einsum) X(ref_fourier) X(ref_gather) \
+  X(ref_generate) X(ref_gguf) X(ref_grids) X(ref_indexing) X(ref_lines) X(ref_losses) \
+  X(ref_matmul) X(ref_movement) X(ref_normalizations) X(ref_normalize) X(ref_packing) X(ref_pad) \
+  X(ref_pool) X(ref_quantize) X(ref_quantized) X(ref_random) X(ref_recurrent) X(ref_reduce) \
+  X(ref_reductions) X(ref_regions) X(ref_reshape) X(ref_resize) X(ref_rotary) X(ref_select) \
+  X(ref_signals) X(ref_slice) X(ref_state) X(ref_unary) X(contrib_attention) X(contrib_blocks) \
+  X(contrib_decoding) X(contrib_embedding) X(contrib_fused) X(contrib_integers) \
+  X(contrib_normalizations) X(contrib_qlinear)
+// clang-format on
+#define DECLARATION(part) extern const tn_manifest part;
+#define ADDRESS(part) &(part),
 
-static const tn_manifest *const parts[] = {
-    &ref_binary,    &ref_cache,  &ref_cast,     &ref_concat,   &ref_conv,
-    &ref_detect,    &ref_gather, &ref_generate, &ref_lines,    &ref_matmul,
-    &ref_normalize, &ref_pad,    &ref_pool,     &ref_quantize, &ref_reduce,
-    &ref_reshape,   &ref_resize, &ref_slice,    &ref_unary,    NULL};
+PARTS(DECLARATION)
+static const tn_manifest *const parts[] = {PARTS(ADDRESS) NULL};
 
 static const tn_backend_def backends[] = {
     TN_BACKEND(
@@ -18,4 +26,5 @@ static const tn_backend_def backends[] = {
                 "Plain C kernels for every standard op: the oracle, and the CPU's last fallback"),
 };
 
-TN_PLUGIN("reference", TENON_VERSION, TN_BACKENDS(backends), .parts = parts)
+TN_PLUGIN("reference", TENON_VERSION, TN_BACKENDS(backends), .parts = parts,
+          .start = ref_start_random, .stop = ref_stop_random)

@@ -44,7 +44,7 @@ static int64_t to_column_major(const tn_window *w, int64_t position) {
   return result;
 }
 
-static tn_status infer_pool(const tn_call *call) {
+tn_status ref_infer_pool(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   tn_window window;
   TN_TRY(tn_pooling_window(call, call, x, &window));
@@ -118,17 +118,16 @@ static tn_status run_average_pool(const tn_call *call) {
 }
 
 // clang-format off
-#define POOL_ATTRS WINDOW_ATTRS, INT("ceil_mode", 0), REQUIRED("kernel_shape", TN_ATTR_INTS)
 
 static const tn_op_def ops[] = {
-    TN_OP(.name = "MaxPool", .infer = infer_pool, DECOMPOSED(SELECTS),
+    TN_OP(.name = "MaxPool", .infer = ref_infer_pool, DECOMPOSED(SELECTS),
           .doc = "The largest element in each window over X [N, C, ...], never padding. `Indices` "
                  "has the first such element's position in all of X.",
           TN_INPUTS(IN("X", TN_TYPES(TN_FLOAT32, TN_FLOAT64, TN_FLOAT16, TN_BFLOAT16, TN_INT8,
                                      TN_UINT8))),
           TN_OUTPUTS(OUT("Y"), OTHER("Indices", ref_int64, TN_PORT_OPTIONAL)),
           TN_ATTRS(POOL_ATTRS, INT("storage_order", 0))),
-    TN_OP(.name = "AveragePool", .infer = infer_pool, DECOMPOSED(COMPUTES),
+    TN_OP(.name = "AveragePool", .infer = ref_infer_pool, DECOMPOSED(COMPUTES),
           .doc = "The mean of each window over X [N, C, ...]. With `count_include_pad` the padding "
                  "counts as zeros, but never what `ceil_mode` adds beyond it.",
           TN_INPUTS(IN("X", ref_floats)), TN_OUTPUTS(OUT("Y")),

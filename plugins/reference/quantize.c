@@ -53,7 +53,7 @@ static tn_dtype type_of_scale(const tn_call *call) {
   return call->inputs[SCALE]->dtype == TN_FLOAT8_E8M0FNU ? TN_FLOAT32 : call->inputs[SCALE]->dtype;
 }
 
-static tn_status infer_quantize(const tn_call *call) {
+tn_status ref_infer_quantize(const tn_call *call) {
   const tn_view *zero = tn_input(call, ZERO_POINT);
   const tn_dtype named = tn_dtype_from_onnx(tn_attr_int(call, "output_dtype"));
   tn_dtype dtype = zero ? zero->dtype : TN_UINT8;
@@ -70,7 +70,7 @@ static tn_status infer_quantize(const tn_call *call) {
   return ref_set_output(call, 0, dtype, &shape);
 }
 
-static tn_status infer_dequantize(const tn_call *call) {
+tn_status ref_infer_dequantize(const tn_call *call) {
   tn_dtype dtype = type_of_scale(call);
   tn_shape shape;
   TN_TRY(ref_values_shape(call, LENGTH, &shape));
@@ -182,7 +182,7 @@ static tn_status run_dynamic(const tn_call *call) {
   " Scale and zero point are one value, one for each index of the axis, or one for each block."
 
 static const tn_op_def ops[] = {
-    TN_OP(.name = "QuantizeLinear", .infer = infer_quantize, .revision = 1, DECOMPOSED(0),
+    TN_OP(.name = "QuantizeLinear", .infer = ref_infer_quantize, .revision = 1, DECOMPOSED(0),
           .doc = "round(x / y_scale) + y_zero_point, saturated, with halves going to the even "
                  "integer; uint8 by default. A float8 result is rounded as by Cast." GRANULARITY,
           TN_INPUTS(IN("x", sources), WIDENED("y_scale", sources, 0, 0, narrow_scales),
@@ -190,7 +190,7 @@ static const tn_op_def ops[] = {
           TN_OUTPUTS(WIDENED("y", NULL, 0, 0, narrow_values)),
           TN_ATTRS(INT("axis", 1), INT("block_size", 0), INT("output_dtype", 0),
                    INT("precision", 0), INT("saturate", 1))),
-    TN_OP(.name = "DequantizeLinear", .infer = infer_dequantize, .revision = 1,
+    TN_OP(.name = "DequantizeLinear", .infer = ref_infer_dequantize, .revision = 1,
           DECOMPOSED(COMPUTES | TN_OP_TRAIT_UNPACKS),
           .doc = "(x - x_zero_point) * x_scale, by default in the scale's type. `length` is that "
                  "of a 4-bit input's rows, if it is odd." GRANULARITY,

@@ -19,18 +19,22 @@ tn_status ref_reduced_axes(const tn_call *call, uint32_t *out_mask) {
                            out_mask);
 }
 
-static tn_status infer_reduce(const tn_call *call) {
+tn_status ref_set_reduced_output(const tn_call *call, uint32_t mask, bool keeps_axes) {
   const tn_view *x = call->inputs[0];
-  const bool keep = ((const reducer *)call->data)->spatial || tn_attr_int(call, "keepdims");
-  uint32_t mask = 0;
-  TN_TRY(ref_reduced_axes(call, &mask));
   tn_shape shape = {0};
   for (uint32_t axis = 0; axis < x->rank; axis++) {
-    if (keep || !tn_has_axis(mask, axis)) {
+    if (keeps_axes || !tn_has_axis(mask, axis)) {
       shape.sizes[shape.rank++] = tn_has_axis(mask, axis) ? 1 : x->shape[axis];
     }
   }
   return ref_set_output(call, 0, x->dtype, &shape);
+}
+
+static tn_status infer_reduce(const tn_call *call) {
+  uint32_t mask = 0;
+  TN_TRY(ref_reduced_axes(call, &mask));
+  return ref_set_reduced_output(
+      call, mask, ((const reducer *)call->data)->spatial || tn_attr_int(call, "keepdims"));
 }
 
 static tn_status prepare_reduce(tn_call *call) {

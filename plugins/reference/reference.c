@@ -15,6 +15,20 @@ const tn_dtype ref_bytes[] = {TN_INT8, TN_UINT8, 0};
 const tn_dtype ref_bool[] = {TN_BOOL, 0};
 const tn_dtype ref_int64[] = {TN_INT64, 0};
 const tn_dtype ref_float32[] = {TN_FLOAT32, 0};
+const tn_dtype ref_integers[] = {SIGNED, UNSIGNED, 0};
+const tn_dtype ref_int32[] = {TN_INT32, 0};
+const tn_dtype ref_uint8[] = {TN_UINT8, 0};
+const tn_dtype ref_whole_bytes[] = {FLOATS,
+                                    SIGNED,
+                                    UNSIGNED,
+                                    TN_BOOL,
+                                    TN_FLOAT8_E4M3FN,
+                                    TN_FLOAT8_E4M3FNUZ,
+                                    TN_FLOAT8_E5M2,
+                                    TN_FLOAT8_E5M2FNUZ,
+                                    TN_FLOAT8_E8M0FNU,
+                                    0};
+const tn_dtype ref_short_floats[] = {TN_FLOAT32, TN_FLOAT16, TN_BFLOAT16, 0};
 #define CONSTANT_OF(constant, value, name) constant,
 const tn_dtype ref_narrow[] = {TN_NARROW_DTYPE_LIST(CONSTANT_OF) 0};
 
@@ -67,6 +81,47 @@ tn_status ref_check_min_rank(const tn_call *call, uint32_t input, const char *na
   return TN_OK;
 }
 
+tn_status ref_check_shape(const tn_call *call, uint32_t input, const char *name,
+                          const int64_t *sizes, uint32_t rank) {
+  const tn_view *view = tn_input(call, input);
+  if (!view) {
+    return TN_OK;
+  }
+  if (view->rank != rank) {
+    return tn_invalid(call, "'%s' has rank %u, but needs %u", name, view->rank, rank);
+  }
+  for (uint32_t axis = 0; axis < rank; axis++) {
+    if (sizes[axis] != -1 && sizes[axis] != view->shape[axis]) {
+      return tn_invalid(call, "'%s' has the size %lld on axis %u, but needs %lld", name,
+                        (long long)view->shape[axis], axis, (long long)sizes[axis]);
+    }
+  }
+  return TN_OK;
+}
+
+tn_status ref_check_broadcast(const tn_call *call, uint32_t input, const char *name,
+                              const tn_shape *to) {
+  const tn_view *view = tn_input(call, input);
+  if (view && !tn_broadcasts_to(view, to->rank, to->sizes)) {
+    return tn_invalid(call, "'%s' does not broadcast to the shape that it is applied to", name);
+  }
+  return TN_OK;
+}
+
+tn_status ref_count_attr(const tn_call *call, const char *name, int64_t least, int64_t *out_count) {
+  const int64_t count = tn_attr_int(call, name);
+  *out_count = tn_clamp(count, least, INT32_MAX);
+  if (count != *out_count) {
+    return tn_invalid(call, "'%s' is %lld, outside %lld to %d", name, (long long)count,
+                      (long long)least, INT32_MAX);
+  }
+  return TN_OK;
+}
+
+tn_status ref_refuse_if(const tn_call *call, bool is_used, const char *what) {
+  return is_used ? tn_fail(call, TN_UNSUPPORTED, "%s is not supported", what) : TN_OK;
+}
+
 tn_status ref_read_shape(const tn_call *call, const tn_view *list, int64_t least, tn_shape *out) {
   *out = (tn_shape){0};
   if (list->rank > 1 || list->count > TN_MAX_RANK) {
@@ -80,6 +135,21 @@ tn_status ref_read_shape(const tn_call *call, const tn_view *list, int64_t least
     }
   }
   return TN_OK;
+}
+
+static tn_view list_attr(const tn_call *call, const char *name) {
+  const tn_attr *list = tn_attr_or_zero(tn_attr_of(call, name));
+  return (tn_view){.dtype = TN_INT64, .rank = 1, .count = list->count, .data = (void *)list->ints};
+}
+
+tn_status ref_shape_attr(const tn_call *call, const char *name, tn_shape *out) {
+  const tn_view list = list_attr(call, name);
+  return ref_read_shape(call, &list, 0, out);
+}
+
+tn_status ref_axes_attr(const tn_call *call, uint32_t *out_mask) {
+  const tn_view list = list_attr(call, "axes");
+  return tn_reduction_axes(call, &list, call->inputs[0]->rank, false, out_mask);
 }
 
 tn_status ref_product(const tn_call *call, const int64_t *sizes, uint32_t count, int64_t *out) {

@@ -26,6 +26,8 @@
   CHOICE("auto_pad", "NOTSET", "NOTSET|SAME_UPPER|SAME_LOWER|VALID"), \
   NO_DEFAULT("dilations", TN_ATTR_INTS), NO_DEFAULT("pads", TN_ATTR_INTS), \
   NO_DEFAULT("strides", TN_ATTR_INTS)
+#define POOL_ATTRS WINDOW_ATTRS, INT("ceil_mode", 0), REQUIRED("kernel_shape", TN_ATTR_INTS)
+#define CONV_ATTRS WINDOW_ATTRS, INT("group", 1), NO_DEFAULT("kernel_shape", TN_ATTR_INTS)
 
 // What an op does with float16 decides when a plan gives it float32 instead.
 #define COMPUTES TN_OP_TRAIT_WIDENS_FLOAT16
@@ -34,8 +36,25 @@
 #define CORE(others) .traits = (TN_OP_TRAIT_CORE | (others))
 #define DECOMPOSED(others) .traits = (others), .decompose = ref_decompose
 #define HOST_ONLY(others) .traits = (others)
-// A standard op that came with ABI 1.1. It needs the trait TN_OP_TRAIT_YIELDS too.
-#define SINCE_1_1 .revision = 1, .first_revision = 1
+// The same for an op that came with ABI 1.1. A vendor may have had one of its name before.
+#define SINCE_1_1(others) .revision = 1, .first_revision = 1, .traits = (TN_OP_TRAIT_YIELDS | (others))
+#define NEW_DECOMPOSED(others) SINCE_1_1(others), .decompose = ref_decompose
+#define NEW_HOST_ONLY(others) SINCE_1_1(others)
+
+// A port with a hint, from which `tenon check` draws the op's cases.
+#define HINTED(port, allowed, tie, traits, text) \
+  TN_PORT(.name = (port), .types = (allowed), .group = (tie), .flags = (traits), .hint = (text))
+#define HINTED_INT(key, value, text) \
+  TN_ATTR(.name = (key), .type = TN_ATTR_INT, .i = (value), .hint = (text))
+#define HINTED_REQUIRED(key, kind, text) \
+  TN_ATTR(.name = (key), .type = (kind), .flags = TN_ATTR_REQUIRED, .hint = (text))
+#define MAYBE_OUT(port) OTHER(port, NULL, TN_PORT_OPTIONAL)
+
+// Short forms for `infer`. In CHECK_SHAPE a size of -1 stands for any.
+#define CHECK_SHAPE(input, name, ...) ref_check_shape(call, input, name, TNI_ITEMS(int64_t, __VA_ARGS__))
+#define SET_OUTPUT(index, dtype, ...) \
+  ref_set_output_sizes(call, index, dtype, TNI_ITEMS(int64_t, __VA_ARGS__))
+#define PRODUCT_OF(out, ...) ref_product(call, TNI_ITEMS(int64_t, __VA_ARGS__), out)
 
 // A port that has taken more types since revision 1.
 #define WIDENED(port, allowed, tie, port_flags, added) \
@@ -44,6 +63,8 @@
 #define LENGTH_PORT \
   TN_PORT(.name = "length", .types = ref_int64, .flags = OPTIONAL_VALUE, .revision = 1)
 
+#define INDEX_RULE " A negative index counts from the end, and one out of range is an error."
+
 #define KERNEL(op_name, ...) TN_KERNEL(.op = (op_name), .backend = "reference", __VA_ARGS__)
 // clang-format on
 
@@ -51,6 +72,9 @@ extern const tn_dtype ref_all[], ref_numbers[], ref_floats[], ref_signed[];
 extern const tn_dtype ref_wide[]; // floats, and integers of 32 and 64 bits
 extern const tn_dtype ref_indices[], ref_bytes[], ref_bool[], ref_int64[], ref_float32[];
 extern const tn_dtype ref_narrow[];
+extern const tn_dtype ref_integers[], ref_int32[], ref_uint8[];
+extern const tn_dtype ref_short_floats[]; // all but float64
+extern const tn_dtype ref_whole_bytes[];  // all but the 4-bit types
 
 // decompose/table.c: the `decompose` of every op that has one.
 tn_status ref_decompose(const tn_call *call);
@@ -62,6 +86,7 @@ tn_status ref_simplify_gather(const tn_call *call);
 tn_status ref_simplify_cast(const tn_call *call);
 tn_status ref_simplify_sum(const tn_call *call);
 tn_status ref_simplify_transpose(const tn_call *call);
+tn_status ref_simplify_expand(const tn_call *call);
 
 bool ref_has_type(const tn_dtype *types, tn_dtype dtype);
 
@@ -76,9 +101,21 @@ tn_status ref_need_revision(const tn_call *call, uint32_t revision);
 tn_status ref_check_scalar(const tn_call *call, uint32_t input, const char *name);
 tn_status ref_check_vector(const tn_call *call, uint32_t input, const char *name, int64_t count);
 tn_status ref_check_min_rank(const tn_call *call, uint32_t input, const char *name, uint32_t rank);
+tn_status ref_check_shape(const tn_call *call, uint32_t input, const char *name,
+                          const int64_t *sizes, uint32_t rank);
+tn_status ref_check_broadcast(const tn_call *call, uint32_t input, const char *name,
+                              const tn_shape *to);
+
+// An integer attribute that counts something: from `least` up to INT32_MAX.
+tn_status ref_count_attr(const tn_call *call, const char *name, int64_t least, int64_t *out_count);
+// For a part of an op's definition that Tenon leaves out.
+tn_status ref_refuse_if(const tn_call *call, bool is_used, const char *what);
 
 // Reads a shape from a list of sizes, none of them below `least`.
 tn_status ref_read_shape(const tn_call *call, const tn_view *list, int64_t least, tn_shape *out);
+tn_status ref_shape_attr(const tn_call *call, const char *name, tn_shape *out);
+// The first input's axes that the attribute "axes" names; all of them if it is empty.
+tn_status ref_axes_attr(const tn_call *call, uint32_t *out_mask);
 // Multiplies sizes, and fails if that overflows.
 tn_status ref_product(const tn_call *call, const int64_t *sizes, uint32_t count, int64_t *out);
 
@@ -96,6 +133,11 @@ static inline tn_shape ref_shape_of(const tn_view *view) {
 static inline tn_status ref_set_output(const tn_call *call, uint32_t index, tn_dtype dtype,
                                        const tn_shape *shape) {
   return call->host->set_output(call, index, dtype, shape->rank, shape->sizes);
+}
+
+static inline tn_status ref_set_output_sizes(const tn_call *call, uint32_t index, tn_dtype dtype,
+                                             const int64_t *sizes, uint32_t rank) {
+  return call->host->set_output(call, index, dtype, rank, sizes);
 }
 
 // An output of the first input's shape.
@@ -133,6 +175,20 @@ ref_axis_lines ref_lines_along(const tn_view *view, int64_t axis);
 static inline int64_t ref_line_start(const ref_axis_lines *lines, int64_t line, int64_t length) {
   return line / lines->step * length * lines->step + line % lines->step;
 }
+
+// The position in a channel that a tap of an output reads, or -1 for padding.
+int64_t ref_window_source(const tn_window *w, bool transposed, int64_t output, int64_t tap);
+
+// For the `infer` of ops that build on these.
+tn_status ref_infer_pool(const tn_call *call);
+tn_status ref_infer_quantize(const tn_call *call);
+tn_status ref_infer_dequantize(const tn_call *call);
+tn_status ref_check_element_indices(const tn_call *call);
+tn_status ref_set_reduced_output(const tn_call *call, uint32_t mask, bool keeps_axes);
+tn_status ref_conv_shape(const tn_call *call, const tn_view *x, const tn_view *w,
+                         tn_shape *out_shape);
+tn_status ref_product_shape(const tn_call *call, const tn_shape *a, const tn_shape *b,
+                            tn_shape *out_shape);
 
 // The axes that a reduction or a global pooling removes.
 tn_status ref_reduced_axes(const tn_call *call, uint32_t *out_mask);

@@ -148,6 +148,7 @@ static const tn_op_def ops[] = {
           TN_INPUTS(IN("data", NULL)), TN_OUTPUTS(OUT("transposed")),
           TN_ATTRS(NO_DEFAULT("perm", TN_ATTR_INTS))),
     TN_OP(.name = "Expand", .flags = TN_OP_VIEW, .infer = infer_expand,
+          .simplify = ref_simplify_expand,
           .doc = "Broadcasts the input against a shape.",
           TN_INPUTS(IN("input", NULL), OTHER("shape", ref_int64, TN_PORT_VALUE)),
           TN_OUTPUTS(OUT("output"))),

@@ -68,3 +68,11 @@ tn_status ref_simplify_transpose(const tn_call *call) {
                          moves ? tn_build_node(call, "Transpose", earlier->inputs, 1, &perm, 1)
                                : earlier->inputs[0]);
 }
+
+tn_status ref_simplify_expand(const tn_call *call) {
+  const tn_view *input = call->inputs[0];
+  const tn_view *output = call->outputs[0];
+  const bool is_same =
+      input->rank == output->rank && input->count == output->count && input->count != 0;
+  return is_same ? tn_build_result(call, 0, 0) : leave(call);
+}

@@ -50,7 +50,7 @@ static double gelu(double x, bool approximate) {
 
 // clang-format off
 
-// X(op, formula in x, doc, CORE or DECOMPOSED)
+// X(op, formula in x, doc, kind)
 #define REAL_OPS(X) \
   X(Floor, floor(x), "Rounds down.", CORE) \
   X(Ceil, ceil(x), "Rounds up.", DECOMPOSED) \
@@ -63,6 +63,17 @@ static double gelu(double x, bool approximate) {
   X(Sin, sin(x), "The sine of an angle in radians.", CORE) \
   X(Cos, cos(x), "The cosine of an angle in radians.", CORE) \
   X(Tanh, tanh(x), "The hyperbolic tangent.", CORE) \
+  X(Tan, tan(x), "The tangent of an angle in radians.", NEW_DECOMPOSED) \
+  X(Asin, asin(x), "The inverse of Sin.", NEW_DECOMPOSED) \
+  X(Acos, acos(x), "The inverse of Cos.", NEW_DECOMPOSED) \
+  X(Atan, atan(x), "The inverse of Tan.", NEW_DECOMPOSED) \
+  X(Sinh, sinh(x), "The hyperbolic sine.", NEW_DECOMPOSED) \
+  X(Cosh, cosh(x), "The hyperbolic cosine.", NEW_DECOMPOSED) \
+  X(Asinh, asinh(x), "The inverse of Sinh.", NEW_DECOMPOSED) \
+  X(Acosh, acosh(x), "The inverse of Cosh; NaN below 1.", NEW_DECOMPOSED) \
+  X(Atanh, atanh(x), "The inverse of Tanh.", NEW_DECOMPOSED) \
+  X(Expm1, expm1(x), "exp(x) - 1, which stays exact near zero.", NEW_DECOMPOSED) \
+  X(Log1p, log1p(x), "log(1 + x), which stays exact near zero.", NEW_DECOMPOSED) \
   X(Sigmoid, 1 / (1 + exp(-x)), "1 / (1 + exp(-x)).", DECOMPOSED) \
   X(Softplus, softplus(x), "log(1 + exp(x)), without overflow.", DECOMPOSED) \
   X(HardSwish, x * clamp(x / 6 + 0.5, 0, 1), "x * max(0, min(1, x / 6 + 1 / 2)).", DECOMPOSED)
@@ -136,6 +147,14 @@ static void map_IsNaN(const tn_call *call, ref_number *values, int64_t count) {
 }
 DEFINE_RUN(IsNaN)
 
+static void map_BitwiseNot(const tn_call *call, ref_number *values, int64_t count) {
+  (void)call;
+  for (int64_t k = 0; k < count; k++) {
+    values[k].u = ~values[k].u;
+  }
+}
+DEFINE_RUN(BitwiseNot)
+
 static tn_status infer_clip(const tn_call *call) {
   TN_TRY(ref_check_scalar(call, 1, "min"));
   TN_TRY(ref_check_scalar(call, 2, "max"));
@@ -189,6 +208,7 @@ static const tn_op_def ops[] = {
     NUMBER_OPS(NUMBER_OP)
     TN_OP(UNARY(IsNaN, "Whether each element is NaN, as bool.", ref_floats), .infer = infer_is_nan,
           DECOMPOSED(SELECTS)),
+    TN_OP(UNARY(BitwiseNot, "Inverts every bit.", ref_integers), NEW_DECOMPOSED(0)),
     TN_OP(.name = "Clip", .infer = infer_clip, DECOMPOSED(COMPUTES),
           .doc = "min(max, max(min, input)), where each bound is one value. NaN stays NaN.",
           TN_INPUTS(IN("input", ref_numbers), PORT("min", ref_numbers, 'T', TN_PORT_OPTIONAL),
@@ -208,6 +228,7 @@ static const tn_kernel_def kernels[] = {
     ACTIVATIONS(UNARY_KERNEL)
     NUMBER_OPS(UNARY_KERNEL)
     KERNEL("IsNaN", .run = run_IsNaN),
+    KERNEL("BitwiseNot", .run = run_BitwiseNot),
     KERNEL("Clip", .run = run_Clip),
     KERNEL("Dropout", .run = run_dropout),
 };

@@ -30,17 +30,26 @@ install_exporters() {
 from importlib.metadata import requires
 for package in "torch", "torchvision", "timm":
     print(*requires(package), sep="\n")' | grep -vE '^(triton|torch)|extra ==')
-  pip_install --no-warn-conflicts "${requirements[@]}" transformers onnx onnxscript
+  pip_install --no-warn-conflicts "${requirements[@]}" transformers onnx onnxscript onnxruntime \
+    onnxruntime-genai requests scikit-image && install_optimum
+}
+
+# Optimum needs an older Transformers than the rest, so the two have a folder of their own.
+install_optimum() {
+  [[ -d $venv/optimum ]] && return
+  pip_install --no-deps --upgrade --target "$venv/optimum.part" 'optimum-onnx==0.1.*' \
+    'optimum==2.1.*' 'transformers==4.57.*' 'tokenizers==0.22.*' 'huggingface_hub<1' &&
+    mv "$venv/optimum.part" "$venv/optimum"
 }
 
 # get_model NAME [OPTION...]: scripts/get_model.py, into the cache. PyTorch is installed only if
 # the script says, with status 3, that it needs it.
 get_model() {
   local status=0
-  pip_install numpy huggingface_hub || return
+  pip_install numpy huggingface_hub tokenizers || return
   "$python" "$root/scripts/get_model.py" "$1" "$model_cache" "${@:2}" || status=$?
   if ((status == 3)); then
-    say "Installing PyTorch into $venv, to export $1"
+    say "Installing PyTorch and the exporters into $venv, to make $1"
     install_exporters && "$python" "$root/scripts/get_model.py" "$1" "$model_cache" "${@:2}"
   else
     return "$status"

@@ -66,7 +66,7 @@ def rows(rounds: int) -> Iterator[Row]:
     yield Row("One-element float32 Add", "ns", own["ns"], "PyTorch", peer["ns"], 0.5)
 
     path = Path(os.environ["TENON_MODELS"], "minilm.onnx")
-    files = [f"{name}={file}" for name, file in write_inputs("minilm", BUILD, 1, LENGTH).items()]
+    files = write_inputs("minilm", BUILD, 1, LENGTH)
     sides = {"python": turn("model", path, *files), "c": partial(time_model_in_c, path, files)}
     own, peer = interleave(sides, 3 * rounds, min).values()
     yield Row(f"MiniLM, {LENGTH} tokens, 1 thread", "ms", own["ms"], "from C", peer["ms"], 1.02)

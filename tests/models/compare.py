@@ -13,12 +13,17 @@ BUILD = Path(os.environ["TENON_BUILD_DIR"])
 TOLERANCE = 1e-4  # of the largest output value
 
 
-def run_peer(model, inputs):
+def open_peer(model, optimize=False):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # Its own rewrites would make it a weaker witness for ours.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(str(model), options).run(None, inputs)
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(str(model), options)
+
+
+def run_peer(model, inputs):
+    return open_peer(model).run(None, inputs)
 
 
 def run_tenon(model, inputs, *options, tree=BUILD):

@@ -80,6 +80,9 @@ static bool element_agrees(const comparison *c, int64_t position) {
   if (memcmp(c->got->data + position * size, c->wanted->data + position * size, size) == 0) {
     return true;
   }
+  if (c->got->dtype == TN_FLOAT8_E5M2) { // it has several NaNs, above infinity's bits
+    return (c->got->data[position] & 0x7f) > 0x7c && (c->wanted->data[position] & 0x7f) > 0x7c;
+  }
   if (!is_float(c->got->dtype) && c->bound.absolute == 0) {
     return false;
   }

@@ -1,7 +1,8 @@
 // Tells whether a plan gives any work to what is under test.
 #include "judge/tested.h"
 
-// Views and folded nodes have no kernel, so they belong to the plugin that defines their op.
+// Views, folded nodes and those that a run will decompose have no kernel. So they belong to the
+// plugin that defines their op.
 static bool defines(session *s, const char *plugin, const char *op) {
   tn_list *ops = NULL;
   if (tn_list_ops(s->runtime, op, &ops) != TN_OK) {
@@ -16,7 +17,8 @@ static bool is_subjects(session *s, const group *g, const tn_node_info *node) {
   if (g->summary.kind != TN_CHECK_FOLDER) {
     return node->placement == TN_PLACED_REGION && names(g->backend, node->backend);
   }
-  if (node->placement == TN_PLACED_VIEW || node->placement == TN_PLACED_FOLDED) {
+  const bool is_undecided = node->placement == TN_PLACED_DYNAMIC && !*node->backend;
+  if (node->placement == TN_PLACED_VIEW || node->placement == TN_PLACED_FOLDED || is_undecided) {
     return defines(s, g->plugin, node->op);
   }
   const bool any_plugin = !s->options->plugins || !s->options->plugins[0];

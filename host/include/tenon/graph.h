@@ -14,10 +14,14 @@ typedef struct tn_graph tn_graph;
 typedef int32_t tn_value_id;
 enum { TN_NO_VALUE = -1, TN_ANY_RANK = -1 };
 
+// Since 1.1, for an input with a preset. Its last axis may be shorter than the preset's, and a run
+// pads it in front with the preset's first element. So its length is no reason for a new plan.
+enum { TN_GRAPH_PORT_PADDED = 1 << 0 };
+
 // An input or an output of a graph.
 typedef struct tn_graph_port {
   uint32_t size;
-  uint32_t flags; // none yet
+  uint32_t flags;
   const char *name;
   tn_dtype dtype;       // 0 for any
   int32_t rank;         // or TN_ANY_RANK
@@ -93,6 +97,12 @@ TN_API tn_status tn_graph_add_control(tn_graph *graph, const tn_control *control
 // Makes a value an output. The port's type and shape only describe it: they are not enforced.
 // Ownership: copies the port. Threads: the one that builds the graph.
 TN_API tn_status tn_graph_add_output(tn_graph *graph, const tn_graph_port *port, tn_value_id value);
+
+// Makes a graph that gives only the outputs with these indices, and so computes only what they
+// need. It takes the same inputs, shares the constants, and has no ties. Since 1.1. Ownership: the
+// caller releases the new graph. Threads: any, while none changes the graph.
+TN_API tn_status tn_graph_select(const tn_graph *graph, const uint32_t *outputs, uint32_t count,
+                                 tn_graph **out_graph);
 
 // The number of inputs; 0 for null.
 // Ownership: keeps nothing. Threads: any, while none changes the graph.

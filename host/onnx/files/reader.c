@@ -3,6 +3,8 @@
 
 #include <sized.h>
 
+enum { MAX_CACHE_CAPACITY = 1 << 24 };
+
 static tn_status read_options(onnx_reader *reader, const tn_onnx_options *given) {
   tn_onnx_options options = {0};
   if (given && !sized_read(&options, sizeof options, given)) {
@@ -11,9 +13,14 @@ static tn_status read_options(onnx_reader *reader, const tn_onnx_options *given)
   if (options.flags & ~(uint32_t)TN_ONNX_ALLOW_MISSING_OPS) {
     return invalid("the options have an unknown flag");
   }
+  if (options.cache_capacity < 0 || options.cache_capacity > MAX_CACHE_CAPACITY) {
+    return invalid("a cache's capacity is at most %d tokens, and not negative", MAX_CACHE_CAPACITY);
+  }
   reader->flags = options.flags;
   reader->find_weight = options.find_weight;
-  reader->find_weight_data = options.data;
+  reader->on_metadata = options.on_metadata;
+  reader->data = options.data;
+  reader->cache_capacity = options.cache_capacity;
   reader->external.folder = options.data_folder;
   reader->external.on_file = options.on_data_file;
   reader->external.on_file_data = options.data;

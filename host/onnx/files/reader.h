@@ -14,7 +14,9 @@ typedef struct onnx_reader {
   external_data external;
   uint32_t flags;                                          // of the options
   tn_tensor *(*find_weight)(void *data, const char *name); // or null
-  void *find_weight_data;
+  void (*on_metadata)(void *data, uint32_t kind, const char *key, const char *value); // or null
+  void *data; // for those two
+  int64_t cache_capacity;
   tn_context *context;
   struct arena arena;
   uint64_t sparse_bytes; // of its sparse tensors so far, made dense

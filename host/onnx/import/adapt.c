@@ -23,26 +23,36 @@ static const struct {
     {"InstanceNormalization", 6}, {"LeakyRelu", 6}, {"Log", 6}, {"Max", 6}, {"Mean", 6}, {"Min", 6},
     {"Neg", 6}, {"Reciprocal", 6}, {"Relu", 6}, {"Sigmoid", 6}, {"Sqrt", 6}, {"Sum", 6},
     {"Tanh", 6}, {"Tile", 6},
+    {"DepthToSpace", 1}, {"Hardmax", 1}, {"LpNormalization", 1}, {"MaxRoiPool", 1},
+    {"RandomNormal", 1}, {"RandomNormalLike", 1}, {"RandomUniform", 1}, {"RandomUniformLike", 1},
+    {"ReduceL1", 1}, {"ReduceLogSum", 1}, {"ReduceLogSumExp", 1}, {"ReduceSumSquare", 1},
+    {"Softsign", 1}, {"SpaceToDepth", 1}, {"GlobalLpPool", 2}, {"LpPool", 2}, {"Selu", 6},
     // clang-format on
 };
 
+#define LATER_REDUCTIONS                                                                           \
+  " ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "     \
+  "ReduceSumSquare "
+
 // Attributes that became inputs. A float one takes the type of the node's first input.
 static const struct {
-  const char *op;
+  const char *ops; // each between spaces
   int64_t before;
   const char *attr;
   uint32_t type;
   uint32_t input;
 } moved_attrs[] = {
-    {"Clip", 11, "min", TN_ATTR_FLOAT, 1},       {"Clip", 11, "max", TN_ATTR_FLOAT, 2},
-    {"Pad", 11, "pads", TN_ATTR_INTS, 1},        {"Pad", 11, "value", TN_ATTR_FLOAT, 2},
-    {"ReduceL2", 18, "axes", TN_ATTR_INTS, 1},   {"ReduceMax", 18, "axes", TN_ATTR_INTS, 1},
-    {"ReduceMean", 18, "axes", TN_ATTR_INTS, 1}, {"ReduceMin", 18, "axes", TN_ATTR_INTS, 1},
-    {"ReduceProd", 18, "axes", TN_ATTR_INTS, 1}, {"ReduceSum", 13, "axes", TN_ATTR_INTS, 1},
-    {"Slice", 10, "starts", TN_ATTR_INTS, 1},    {"Slice", 10, "ends", TN_ATTR_INTS, 2},
-    {"Slice", 10, "axes", TN_ATTR_INTS, 3},      {"Split", 13, "split", TN_ATTR_INTS, 1},
-    {"Squeeze", 13, "axes", TN_ATTR_INTS, 1},    {"TopK", 10, "k", TN_ATTR_INT, 1},
-    {"Unsqueeze", 13, "axes", TN_ATTR_INTS, 1},
+    {" Clip ", 11, "min", TN_ATTR_FLOAT, 1},
+    {" Clip ", 11, "max", TN_ATTR_FLOAT, 2},
+    {" Pad ", 11, "pads", TN_ATTR_INTS, 1},
+    {" Pad ", 11, "value", TN_ATTR_FLOAT, 2},
+    {LATER_REDUCTIONS, 18, "axes", TN_ATTR_INTS, 1},
+    {" ReduceSum Squeeze Unsqueeze ", 13, "axes", TN_ATTR_INTS, 1},
+    {" Slice ", 10, "starts", TN_ATTR_INTS, 1},
+    {" Slice ", 10, "ends", TN_ATTR_INTS, 2},
+    {" Slice ", 10, "axes", TN_ATTR_INTS, 3},
+    {" Split ", 13, "split", TN_ATTR_INTS, 1},
+    {" TopK ", 10, "k", TN_ATTR_INT, 1},
 };
 
 static bool is_too_old(const model_node *node) {
@@ -62,8 +72,7 @@ static model_value *cast_like_first(model *m, const model_node *node, model_valu
   if (!value || value->dtype == dtype) {
     return value;
   }
-  return with_attr(m, model_add(m, node, "Cast", OF(value)),
-                   (tn_attr)TN_INT_ATTR("to", type_to_onnx(dtype)));
+  return model_cast(m, node, value, dtype);
 }
 
 static tn_status move_attr(model *m, model_node *node, tn_attr attr, uint32_t input) {
@@ -210,44 +219,44 @@ static tn_status skip_copy_of_constant(model *m, model_node *node) {
 
 // Every row that fits a node runs, in this order. The node has a first input and output.
 static const struct {
-  const char *op;
+  const char *ops;
   int64_t before;
   tn_status (*adapt)(model *m, model_node *node);
 } adapters[] = {
-    {"AveragePool", EVERY_OPSET, adapt_pooling},
-    {"BatchNormalization", EVERY_OPSET, adapt_batch_norm},
-    {"CastLike", EVERY_OPSET, lower_cast_like},
-    {"Cast", EVERY_OPSET, check_target_type},
-    {"Clip", 11, adapt_clip},
-    {"Conv", EVERY_OPSET, drop_empty_auto_pad},
-    {"ConvTranspose", EVERY_OPSET, drop_empty_auto_pad},
-    {"DequantizeLinear", EVERY_OPSET, check_target_type},
-    {"Dropout", EVERY_OPSET, drop_unused_outputs},
-    {"Dropout", EVERY_OPSET, adapt_dropout},
-    {"GatherND", EVERY_OPSET, lower_gather_nd},
-    {"Identity", EVERY_OPSET, skip_copy_of_constant},
-    {"LayerNormalization", EVERY_OPSET, drop_unused_outputs},
-    {"LogSoftmax", 13, adapt_softmax},
-    {"MaxPool", EVERY_OPSET, drop_unused_outputs},
-    {"MaxPool", EVERY_OPSET, adapt_pooling},
-    {"QuantizeLinear", EVERY_OPSET, check_target_type},
-    {"ReduceL2", EVERY_OPSET, drop_repeated_axes},
-    {"ReduceMax", EVERY_OPSET, drop_repeated_axes},
-    {"ReduceMean", EVERY_OPSET, drop_repeated_axes},
-    {"ReduceMin", EVERY_OPSET, drop_repeated_axes},
-    {"ReduceProd", EVERY_OPSET, drop_repeated_axes},
-    {"ReduceSum", EVERY_OPSET, drop_repeated_axes},
-    {"Resize", 11, adapt_resize_10},
-    {"Resize", EVERY_OPSET, adapt_resize},
-    {"Softmax", 13, adapt_softmax},
-    {"Split", 18, adapt_split},
-    {"Squeeze", EVERY_OPSET, drop_repeated_axes},
-    {"Upsample", EVERY_OPSET, adapt_upsample},
+    {" Dropout LayerNormalization MaxPool SimplifiedLayerNormalization Attention "
+     "com.microsoft.Attention com.microsoft.MultiHeadAttention ",
+     EVERY_OPSET, drop_unused_outputs},
+    {" AveragePool MaxPool ", EVERY_OPSET, adapt_pooling},
+    {" BatchNormalization ", EVERY_OPSET, adapt_batch_norm},
+    {" CastLike ", EVERY_OPSET, adapt_cast_like},
+    {" Cast DequantizeLinear QuantizeLinear ", EVERY_OPSET, check_target_type},
+    {" Clip ", 11, adapt_clip},
+    {" Conv ConvTranspose ", EVERY_OPSET, drop_empty_auto_pad},
+    {" DFT ", 20, adapt_dft},
+    {" Dropout ", EVERY_OPSET, adapt_dropout},
+    {" GridSample ", 20, adapt_grid_sample},
+    {" GroupNormalization ", 21, adapt_group_norm},
+    {" HammingWindow ", 29, adapt_hamming},
+    {" Hardmax LogSoftmax Softmax ", 13, adapt_softmax},
+    {" Identity ", EVERY_OPSET, skip_copy_of_constant},
+    {LATER_REDUCTIONS "ReduceSum Squeeze ", EVERY_OPSET, drop_repeated_axes},
+    {" Resize ", 11, adapt_resize_10},
+    {" Resize ", EVERY_OPSET, adapt_resize},
+    {" RoiAlign ", 16, adapt_roi_align},
+    {" Scatter ", EVERY_OPSET, adapt_scatter},
+    {" Split ", 18, adapt_split},
+    {" Upsample ", EVERY_OPSET, adapt_upsample},
 };
 
 static tn_status adapt_node(model *m, model_node *node) {
   if (node->control) {
     return adapt_bodies(m, node);
+  }
+  if (is_sequence_op(m, node)) {
+    return lower_sequence_op(m, node);
+  }
+  for (uint32_t i = 0; i < node->input_count; i++) {
+    refuse_sequence(m, node->inputs[i], node->op, node->name);
   }
   if (node->is_helper) {
     node->outputs[0]->same_as = node->inputs[0];
@@ -261,18 +270,18 @@ static tn_status adapt_node(model *m, model_node *node) {
            node->name);
     return TN_OK;
   }
-  if (!node_input(node, 0) || node->output_count == 0) {
+  if (!node_input(node, 0) || node->output_count == 0 || is_taken_over(m, node)) {
     return TN_OK; // the op's schema will judge it
   }
   for (size_t i = 0; i < COUNT(moved_attrs); i++) {
-    if (node->opset < moved_attrs[i].before && node_is(node, moved_attrs[i].op)) {
+    if (node->opset < moved_attrs[i].before && node_is_any(node, moved_attrs[i].ops)) {
       TN_TRY(move_attr(m, node, node_take_attr(node, moved_attrs[i].attr, moved_attrs[i].type),
                        moved_attrs[i].input));
     }
   }
   for (size_t i = 0; i < COUNT(adapters); i++) {
     const bool applies = adapters[i].before == EVERY_OPSET || node->opset < adapters[i].before;
-    if (applies && node_is(node, adapters[i].op)) {
+    if (applies && node_is_any(node, adapters[i].ops)) {
       TN_TRY(adapters[i].adapt(m, node));
       TN_TRY(arena_status(m->arena));
     }
@@ -289,6 +298,13 @@ static void settle(model *m, model_value **value, const char *user) {
   }
 }
 
+static void describe_outputs(model *m, const model_node *node) {
+  if (!is_taken_over(m, node) && !node->is_dead) {
+    infer_facts(node);
+    infer_sizes(m, node);
+  }
+}
+
 tn_status adapt_nodes(model *m) {
   const size_t count = m->graph->node_count;
   for (size_t i = 0; i < count; i++) {
@@ -300,14 +316,16 @@ tn_status adapt_nodes(model *m) {
     TN_TRY(node_blame(node, adapt_node(m, node)));
     TN_TRY(model_status(m));
     for (size_t j = first_helper; j < m->graph->node_count; j++) {
-      infer_facts(m->graph->nodes[j]);
+      describe_outputs(m, m->graph->nodes[j]);
     }
-    if (!is_taken_over(m, node)) {
-      infer_facts(node);
-    }
+    describe_outputs(m, node);
   }
   for (size_t i = 0; i < m->graph->output_count; i++) {
     settle(m, &m->graph->outputs[i].value, m->graph->outputs[i].port.name);
+    if (!node_is(m->graph->owner, "If")) {
+      refuse_sequence(m, m->graph->outputs[i].value, "a graph's outputs",
+                      m->graph->outputs[i].port.name);
+    }
   }
   return TN_OK;
 }

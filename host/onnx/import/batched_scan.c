@@ -5,7 +5,8 @@
 #include "import/decode.h"
 
 static model_port port_of(model_value *value) {
-  return (model_port){{.size = sizeof(tn_graph_port), .name = "", .rank = TN_ANY_RANK}, value};
+  return (model_port){.port = {.size = sizeof(tn_graph_port), .name = "", .rank = TN_ANY_RANK},
+                      .value = value};
 }
 
 static model_value **new_values(model *m, size_t count) {
@@ -53,15 +54,7 @@ static tn_status connect(model *m, model_node *inner, bool has_length) {
 static model_value *cut(model *m, const model_node *parent, model_value *whole,
                         model_value *sizes) {
   model_value *first = model_add(m, parent, "Split", OF(whole, sizes));
-  model_value *rest = model_new_value(m, "");
-  model_value **parts = arena_copy(m->arena, OF(first, rest), sizeof first);
-  if (!first || !rest || !parts) {
-    return NULL;
-  }
-  rest->producer = first->producer;
-  first->producer->outputs = parts;
-  first->producer->output_count = 2;
-  return first;
+  return model_outputs(m, first, 2) ? first : NULL;
 }
 
 static tn_status heed_length(model *m, model_node *inner) {
@@ -70,13 +63,10 @@ static tn_status heed_length(model *m, model_node *inner) {
   const uint32_t carried_count = own_count - inner->control->def.scanned_count;
   model_value *zero = model_ints(m, INTS(0));
   model_value *length = model_add(m, inner, "Unsqueeze", OF(body->inputs[own_count].value, zero));
-  model_value *full = with_attr(m, model_add(m, inner, "Shape", OF(inner->inputs[carried_count])),
-                                (tn_attr)TN_INT_ATTR("end", 1));
+  model_value *full = model_shape(m, inner, inner->inputs[carried_count], 0, 1);
   model_value *rest = model_add(m, inner, "Sub", OF(full, length));
-  model_value *sizes = with_attr(m, model_add(m, inner, "Concat", OF(length, rest)),
-                                 (tn_attr)TN_INT_ATTR("axis", 0));
-  model_value *pads =
-      with_attr(m, model_add(m, inner, "Concat", OF(zero, rest)), (tn_attr)TN_INT_ATTR("axis", 0));
+  model_value *sizes = model_along(m, inner, "Concat", 0, OF(length, rest));
+  model_value *pads = model_along(m, inner, "Concat", 0, OF(zero, rest));
   for (uint32_t i = carried_count; i < own_count; i++) {
     inner->inputs[i] = cut(m, inner, inner->inputs[i], sizes);
   }

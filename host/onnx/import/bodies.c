@@ -5,6 +5,8 @@ static void copy_facts(model_value *inner, const model_value *outer) {
   inner->dtype = outer->dtype;
   inner->rank = outer->rank;
   inner->count = outer->count;
+  inner->sizes = outer->sizes;
+  inner->entries = outer->entries;
   inner->row_length = outer->row_length;
 }
 
@@ -15,6 +17,9 @@ static tn_status settle_captures(model_node *node) {
   uint32_t kept = 0;
   for (uint32_t i = 0; i < control->def.capture_count; i++) {
     model_value *inner = control->captures[i];
+    if (outer[i]->sequence) {
+      continue; // the body has its items instead
+    }
     if (value_is_constant(outer[i])) {
       inner->is_input = false;
       TN_TRY(value_define(inner, outer[i]));
@@ -104,6 +109,7 @@ static void describe_turns(const model_node *node) {
 tn_status adapt_bodies(model *m, model_node *node) {
   const model_control *control = node->control;
   model_graph *outer = m->graph;
+  TN_TRY(capture_sequences(m, node));
   TN_TRY(settle_captures(node));
   for (uint32_t i = 0; i < control->body_count; i++) {
     describe_inputs(node, control->bodies[i]);
@@ -112,6 +118,7 @@ tn_status adapt_bodies(model *m, model_node *node) {
     m->graph = outer;
     TN_TRY(status);
   }
+  TN_TRY(return_sequences(m, node));
   if (control->def.kind == TN_CONTROL_IF) {
     describe_branches(node);
   } else {

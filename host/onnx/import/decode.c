@@ -34,6 +34,9 @@ static bool is_annotation(const Onnx__AttributeProto *proto) {
 
 // In a node that Tenon wrote, any other such name is an attribute of a plugin's op.
 static bool is_passed_over(const model_node *node, const Onnx__AttributeProto *proto) {
+  if (node_is(node, "Optional") && proto->tp) {
+    return true; // the type of what it does not hold
+  }
   return node->is_verbatim ? strncmp(proto->name, NOTE_PREFIX, strlen(NOTE_PREFIX)) == 0
                            : is_annotation(proto);
 }

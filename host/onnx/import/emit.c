@@ -87,6 +87,18 @@ static tn_status emit_node(model *m, tn_graph *graph, const model_node *node) {
   return TN_OK;
 }
 
+// Every variable has a preset, and the inputs that have one come last.
+static tn_status emit_ties(const model_graph *source, tn_graph *graph) {
+  uint32_t index = tn_graph_input_count(graph);
+  for (size_t i = source->input_count; i-- > 0;) {
+    index -= value_has_data(source->inputs[i].value);
+    if (source->inputs[i].tie != 0) {
+      TN_TRY(tn_graph_tie(graph, index, (uint32_t)source->inputs[i].tie - 1));
+    }
+  }
+  return TN_OK;
+}
+
 tn_status emit_graph(model *m, tn_graph *graph) {
   TN_TRY(emit_inputs(m, graph, false));
   TN_TRY(emit_inputs(m, graph, true));
@@ -101,5 +113,5 @@ tn_status emit_graph(model *m, tn_graph *graph) {
     TN_TRY(id_of(m, graph, m->graph->outputs[i].value, &id));
     TN_TRY(tn_graph_add_output(graph, &m->graph->outputs[i].port, id));
   }
-  return TN_OK;
+  return emit_ties(m->graph, graph);
 }

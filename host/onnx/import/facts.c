@@ -43,6 +43,19 @@ static int64_t broadcast(const model_node *node) {
   return rank;
 }
 
+static int64_t permuted(const model_node *node) {
+  const tn_attr *perm = node_attr(node, "perm", TN_ATTR_INTS);
+  return perm ? perm->count : same(node);
+}
+
+static int64_t joined(const model_node *node) {
+  int64_t rank = UNKNOWN;
+  for (uint32_t i = 0; i < node->input_count; i++) {
+    rank = rank == UNKNOWN ? rank_at(node, i) : rank;
+  }
+  return rank;
+}
+
 static int64_t product(const model_node *node) {
   return rank_at(node, 0) >= 2 && rank_at(node, 1) >= 2 ? broadcast(node) : UNKNOWN;
 }
@@ -104,12 +117,18 @@ static const rule rules[] = {
      "LeakyRelu PRelu Elu Softplus HardSigmoid HardSwish Gelu Clip Not Identity Dropout CumSum "
      "TopK Softmax LogSoftmax Conv ConvTranspose MaxPool AveragePool GlobalAveragePool "
      "GlobalMaxPool BatchNormalization LayerNormalization InstanceNormalization LRN Resize "
-     "Transpose Concat Split Slice GatherElements ScatterND Tile Pad Trilu TensorScatter ",
+     "Split Slice GatherElements ScatterND Tile Pad Trilu TensorScatter Hardmax RotaryEmbedding "
+     "Attention com.microsoft.RotaryEmbedding com.microsoft.MatMulNBits "
+     "com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization ",
      FIRST, same},
     {" Add Sub Mul Div Pow Mod Min Max Sum Mean And Or Xor ", FIRST, broadcast},
     {" Equal Less LessOrEqual Greater GreaterOrEqual IsNaN ", BOOLEAN, broadcast},
     {" ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2 ", FIRST, reduced},
     {" ArgMax ArgMin ", INDEX, reduced},
+    {" Transpose ", FIRST, permuted},
+    {" Concat ", FIRST, joined},
+    {" RMSNormalization SimplifiedLayerNormalization ", SECOND, same},
+    {" MatMulInteger ", UNTYPED, product},
     {" Where ", SECOND, broadcast},
     {" Cast ", CAST, same},
     {" MatMul ", FIRST, product},
@@ -124,17 +143,14 @@ static const rule rules[] = {
     {" Shape ", INDEX, vector},
     {" NonZero NonMaxSuppression ", INDEX, matrix},
     {" ConstantOfShape ", FILLED, shaped},
-    {" QuantizeLinear ", QUANTIZED, same},
+    {" QuantizeLinear com.microsoft.QuantizeLinear ", QUANTIZED, same},
     {" DequantizeLinear DynamicQuantizeLinear ", UNTYPED, same},
 };
 
-static const rule *find_rule(const char *op) {
-  const size_t length = strlen(op);
+static const rule *find_rule(const model_node *node) {
   for (size_t i = 0; i < COUNT(rules); i++) {
-    for (const char *at = rules[i].ops + 1; *at; at = strchr(at, ' ') + 1) {
-      if (strncmp(at, op, length) == 0 && at[length] == ' ') {
-        return &rules[i];
-      }
+    if (node_is_any(node, rules[i].ops)) {
+      return &rules[i];
     }
   }
   return NULL;
@@ -189,7 +205,7 @@ static int64_t count_of(const model_node *node) {
 }
 
 void infer_facts(const model_node *node) {
-  const rule *found = find_rule(node->op);
+  const rule *found = find_rule(node);
   if (!found) {
     return;
   }

@@ -1,10 +1,12 @@
-// Rewrites (x - mean) / sqrt(variance + epsilon) * scale + bias as LayerNormalization.
+// Rewrites (x - mean) / sqrt(variance + epsilon) * scale + bias as LayerNormalization, and the same
+// without the mean and the bias as RMSNormalization.
 #include "import/match.h"
 #include "import/passes.h"
 
 enum { FLOAT16_ONE = 0x3c00 };
 
 typedef struct layer_norm {
+  bool is_centred;
   model_value *x;
   model_value *scale; // null if there is none, as is the bias
   model_value *bias;
@@ -39,8 +41,12 @@ static int64_t mean_axis_count(model *m, const model_value *value) {
   return seen == (1U << count) - 1 ? count : 0;
 }
 
-// Matches x - mean(x). Once `found` has an x, it must be the same again.
-static bool match_centred(model *m, const model_value *value, layer_norm *found) {
+// Matches x - mean(x), or just x. Once `found` has an x, it must be the same again.
+static bool match_centred(model *m, model_value *value, layer_norm *found) {
+  if (!found->is_centred) {
+    found->x = found->x ? found->x : value;
+    return found->x == value;
+  }
   const model_node *sub = match_op(value, "Sub", 2);
   const int64_t axis_count = sub ? mean_axis_count(m, sub->inputs[1]) : 0;
   if (axis_count == 0 || sub->inputs[1]->producer->inputs[0] != sub->inputs[0] ||
@@ -53,9 +59,11 @@ static bool match_centred(model *m, const model_value *value, layer_norm *found)
 }
 
 static bool match_variance(model *m, const model_value *value, layer_norm *found) {
-  if (mean_axis_count(m, value) != found->axis_count) {
+  const int64_t axis_count = mean_axis_count(m, value);
+  if (axis_count == 0 || (found->is_centred && axis_count != found->axis_count)) {
     return false;
   }
+  found->axis_count = axis_count;
   const model_value *squares = value->producer->inputs[0];
   const model_node *mul = match_op(squares, "Mul", 2);
   if (mul) {
@@ -83,8 +91,19 @@ static bool match_deviation(model *m, const model_value *value, layer_norm *foun
   return false;
 }
 
+// What the value is 1 over, or null.
+static const model_value *match_inverse(model *m, const model_value *value, const model_value *x) {
+  const model_node *reciprocal = match_op(value, "Reciprocal", 1);
+  const model_node *div = match_op(value, "Div", 2);
+  double one = 0;
+  if (div && match_number(m, div->inputs[0], x, &one) && one == 1) {
+    return div->inputs[1];
+  }
+  return reciprocal ? reciprocal->inputs[0] : NULL;
+}
+
 static bool match_normalised(model *m, const model_node *node, layer_norm *found) {
-  *found = (layer_norm){0};
+  *found = (layer_norm){.is_centred = found->is_centred};
   if (match_node(node, "Div", 2)) {
     return match_centred(m, node->inputs[0], found) && match_deviation(m, node->inputs[1], found);
   }
@@ -92,10 +111,9 @@ static bool match_normalised(model *m, const model_node *node, layer_norm *found
     return false;
   }
   for (int i = 0; i < 2; i++) {
-    const model_node *inverse = match_op(node->inputs[i], "Reciprocal", 1);
-    if (inverse) {
-      return match_centred(m, node->inputs[1 - i], found) &&
-             match_deviation(m, inverse->inputs[0], found);
+    const model_value *divisor = match_inverse(m, node->inputs[i], node->inputs[1 - i]);
+    if (divisor) {
+      return match_centred(m, node->inputs[1 - i], found) && match_deviation(m, divisor, found);
     }
   }
   return false;
@@ -142,8 +160,13 @@ static model_value *unit_scale(model *m, const model_node *node, const layer_nor
   return model_add(m, node, "Expand", OF(one, shape));
 }
 
+static void set_attributes(model *m, model_node *node, const layer_norm *found) {
+  node_set_attr(m, node, (tn_attr)TN_INT_ATTR("axis", -found->axis_count));
+  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("epsilon", found->epsilon));
+}
+
 bool rewrite_layer_norm(model *m, model_node *node) {
-  layer_norm found = {0};
+  layer_norm found = {.is_centred = true};
   if (!match_shifted(m, node, &found) && !match_scaled(m, node, &found) &&
       !match_normalised(m, node, &found)) {
     return false;
@@ -154,7 +177,37 @@ bool rewrite_layer_norm(model *m, model_node *node) {
   model_value *inputs[] = {found.x, found.scale ? found.scale : unit_scale(m, node, &found),
                            found.bias};
   rewrite_as(m, node, "LayerNormalization", inputs, found.bias ? 3 : 2);
-  node_set_attr(m, node, (tn_attr)TN_INT_ATTR("axis", -found.axis_count));
-  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("epsilon", found.epsilon));
+  set_attributes(m, node, &found);
+  return true;
+}
+
+// The op itself converts to the type of its scale.
+static bool match_converted(model *m, const model_node *node, layer_norm *found) {
+  const bool converts = node_is(node, "Cast") && node_input(node, 0) && node->inputs[0]->uses == 1;
+  return match_normalised(m, converts ? node->inputs[0]->producer : node, found);
+}
+
+// The op's scale cannot widen x, so it must be known to fit.
+static bool scale_fits(const layer_norm *found) {
+  bool fits = found->scale->dtype == TN_FLOAT32 || found->scale->dtype == TN_FLOAT16;
+  for (int64_t axis = -found->axis_count; axis < 0; axis++) {
+    fits = fits && known_size(found->x, axis) > 1;
+  }
+  return fits;
+}
+
+bool rewrite_rms_norm(model *m, model_node *node) {
+  layer_norm found = {0};
+  model_value *scale = match_weighted(m, node, "Mul", match_converted, &found);
+  found.scale = scale;
+  if (!(scale && scale_fits(&found)) && !match_normalised(m, node, &found)) {
+    return false;
+  }
+  if (!is_in_force(m, "RMSNormalization") || !is_unwritten_until(found.x, node)) {
+    return false;
+  }
+  rewrite_as(m, node, "RMSNormalization",
+             OF(found.x, found.scale ? found.scale : unit_scale(m, node, &found)));
+  set_attributes(m, node, &found);
   return true;
 }

@@ -24,8 +24,9 @@ static tn_status rewrite_decomposed_ops(model *m) {
   count_writes(m);
   for (size_t i = m->graph->node_count; i-- > 0;) {
     model_node *node = m->graph->nodes[i];
-    if (!node->is_dead && !node->is_verbatim && !rewrite_layer_norm(m, node)) {
-      rewrite_gelu(m, node);
+    if (!node->is_dead && !node->is_verbatim) {
+      (void)(rewrite_layer_norm(m, node) || rewrite_rms_norm(m, node) || rewrite_gelu(m, node) ||
+             rewrite_rotary(m, node));
     }
     TN_TRY(model_status(m));
   }
@@ -48,12 +49,26 @@ static tn_status rewrite_graph(model *m) {
   return order_nodes(m);
 }
 
-static tn_status run_passes(model *m, const Onnx__ModelProto *proto) {
+static tn_status run_passes(model *m, const Onnx__ModelProto *proto, bool has_fixed_cache) {
   TN_TRY(decode_model(m, proto));
   TN_TRY(in_every_graph(m, order_nodes));
   TN_TRY(adapt_nodes(m));
   TN_TRY(in_every_graph(m, rewrite_graph));
-  return check_schemas(m, m->reader->flags & TN_ONNX_ALLOW_MISSING_OPS);
+  TN_TRY(check_schemas(m, m->reader->flags & TN_ONNX_ALLOW_MISSING_OPS));
+  if (m->reader->cache_capacity == 0) {
+    return TN_OK;
+  }
+  TN_TRY(open_cache(m, m->reader->cache_capacity, has_fixed_cache));
+  return in_every_graph(m, order_nodes);
+}
+
+// The graph gets nothing before all the passes have succeeded.
+static tn_status translate(onnx_reader *reader, const Onnx__ModelProto *proto, const tn_list *ops,
+                           bool has_fixed_cache, tn_graph *graph) {
+  model m = {.arena = &reader->arena, .reader = reader, .graph = &m.main, .last_graph = &m.main};
+  TN_TRY(index_schemas(&m, ops));
+  TN_TRY(run_passes(&m, proto, has_fixed_cache));
+  return emit_graph(&m, graph);
 }
 
 static tn_status import_model(onnx_reader *reader, const tn_list *ops, tn_graph *graph) {
@@ -61,10 +76,9 @@ static tn_status import_model(onnx_reader *reader, const tn_list *ops, tn_graph 
   TN_TRY(parse_model(&reader->arena, &reader->source, &proto));
   external_report_files(&reader->arena, &reader->external, &proto->base);
   TN_TRY(check_versions(tn_context_runtime(reader->context), proto));
-  model m = {.arena = &reader->arena, .reader = reader, .graph = &m.main, .last_graph = &m.main};
-  TN_TRY(index_schemas(&m, ops));
-  TN_TRY(run_passes(&m, proto));
-  return emit_graph(&m, graph);
+  report_metadata(reader, proto);
+  const tn_status status = translate(reader, proto, ops, true, graph);
+  return status == TN_DECLINED ? translate(reader, proto, ops, false, graph) : status;
 }
 
 static tn_status fill_graph(onnx_reader *reader, tn_context *context,

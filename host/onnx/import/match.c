@@ -47,18 +47,39 @@ bool is_close(double number, double wanted, tn_dtype dtype) {
   return fabs(number - wanted) <= (dtype == TN_FLOAT16 ? 1e-3 : 1e-5) * fabs(wanted);
 }
 
-// Only nodes of the matched expression can lose their last use, so the recursion is shallow.
-static void drop_use(model_value *value) {
+model_value *looking_through(model_value *value, const char *ops) {
+  while (value && node_is_any(value->producer, ops) && node_input(value->producer, 0) &&
+         value->producer->outputs[0] == value) {
+    value = value->producer->inputs[0];
+  }
+  return value;
+}
+
+bool match_axis(const model_node *node, const char *op, int64_t axis, int64_t rank) {
+  if (!node_is(node, op)) {
+    return false;
+  }
+  const int64_t given = node_int(node, "axis", node_is(node, "Softmax") ? -1 : 0);
+  return given == axis || given == axis - rank;
+}
+
+#define MATCHED_OPS                                                                                \
+  " Add Sub Mul Div Pow Neg Sqrt Reciprocal Erf Tanh ReduceMean Cast Concat Slice "
+
+// What lies deeper than a matched expression stays, though nothing may read it.
+static void drop_use(model_value *value, int depth) {
+  enum { DEEPEST = 24 };
   if (!value || !value->producer) {
     return;
   }
   assert(value->uses > 0);
-  if (--value->uses > 0) {
+  if (--value->uses > 0 || depth == DEEPEST || !node_is_any(value->producer, MATCHED_OPS) ||
+      value->producer->output_count != 1) {
     return;
   }
   value->producer->is_dead = true;
   for (uint32_t i = 0; i < value->producer->input_count; i++) {
-    drop_use(value->producer->inputs[i]);
+    drop_use(value->producer->inputs[i], depth + 1);
   }
 }
 
@@ -71,7 +92,7 @@ void rewrite_as(model *m, model_node *node, const char *op, model_value *const *
     inputs[i]->uses++;
   }
   for (uint32_t i = 0; i < node->input_count; i++) {
-    drop_use(node->inputs[i]);
+    drop_use(node->inputs[i], 0);
   }
   model_replace(m, node, op, inputs, input_count);
 }

@@ -54,6 +54,7 @@ static void describe(model_value *value, tn_dtype dtype, size_t rank, const int6
     value->dtype = dtype;
     value->rank = (int64_t)rank;
     value->count = (int64_t)count;
+    value->sizes = shape;
     value->row_length = rank > 0 ? shape[rank - 1] : 0;
   }
 }
@@ -199,4 +200,52 @@ model_value *with_attr(model *m, model_value *value, tn_attr attr) {
     node_set_attr(m, value->producer, attr);
   }
   return value;
+}
+
+bool node_is_any(const model_node *node, const char *ops) {
+  if (!node) {
+    return false;
+  }
+  const size_t length = strlen(node->op);
+  for (const char *at = ops + 1; *at; at = strchr(at, ' ') + 1) {
+    if (strncmp(at, node->op, length) == 0 && at + length == strchr(at, ' ')) {
+      return true;
+    }
+  }
+  return false;
+}
+
+model_value *model_cast(model *m, const model_node *parent, model_value *value, tn_dtype dtype) {
+  return with_attr(m, model_add(m, parent, "Cast", OF(value)),
+                   (tn_attr)TN_INT_ATTR("to", type_to_onnx(dtype)));
+}
+
+model_value *model_along(model *m, const model_node *parent, const char *op, int64_t axis,
+                         model_value *const *inputs, size_t input_count) {
+  return with_attr(m, model_add(m, parent, op, inputs, input_count),
+                   (tn_attr)TN_INT_ATTR("axis", axis));
+}
+
+model_value *model_shape(model *m, const model_node *parent, model_value *value, int64_t first,
+                         int64_t end) {
+  model_value *sizes =
+      with_attr(m, model_add(m, parent, "Shape", OF(value)), (tn_attr)TN_INT_ATTR("start", first));
+  return with_attr(m, sizes, (tn_attr)TN_INT_ATTR("end", end));
+}
+
+model_value **model_outputs(model *m, model_value *first, size_t count) {
+  model_value **outputs = ARENA_NEW(m->arena, model_value *, count);
+  if (!first || !outputs) {
+    return NULL;
+  }
+  for (size_t i = 0; i < count; i++) {
+    outputs[i] = i == 0 ? first : model_new_value(m, "");
+    if (!outputs[i]) {
+      return NULL;
+    }
+    outputs[i]->producer = first->producer;
+  }
+  first->producer->outputs = outputs;
+  first->producer->output_count = (uint32_t)count;
+  return outputs;
 }

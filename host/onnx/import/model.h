@@ -9,6 +9,8 @@
 #include <string.h>
 
 enum { UNKNOWN = -1 };
+enum { MAX_ENTRIES = TN_MAX_RANK };
+#define OPEN_ENTRY INT64_MIN
 
 typedef struct model_node model_node;
 typedef struct model_graph model_graph;
@@ -30,7 +32,11 @@ typedef struct model_value {
   // What holds for every run. The type is 0, and the others UNKNOWN, where that is not known.
   tn_dtype dtype;
   int64_t rank;
-  int64_t count; // of its elements
+  int64_t count;          // of its elements
+  const int64_t *sizes;   // by axis; null if none is known
+  const int64_t *entries; // of a short list of integers; null if none is known, or OPEN_ENTRY
+  struct model_sequence *sequence; // if it is a sequence or an optional, and so no tensor
+  uint32_t mark;                   // for any pass to use
   // The length of a 4-bit value's rows: that of `unpacked`, which has the same shape, or else this.
   struct model_value *unpacked;
   int64_t row_length;
@@ -71,6 +77,7 @@ struct model_node {
 typedef struct model_port {
   tn_graph_port port;
   model_value *value;
+  size_t tie; // of a variable's input: 1 more than the index of its output
 } model_port;
 
 // The main graph, or a body.
@@ -157,6 +164,9 @@ static inline bool node_is(const model_node *node, const char *op) {
   return node && strcmp(node->op, op) == 0;
 }
 
+// `ops` has each name between spaces.
+bool node_is_any(const model_node *node, const char *ops);
+
 // Null if it is absent.
 static inline model_value *node_input(const model_node *node, uint32_t index) {
   return index < node->input_count ? node->inputs[index] : NULL;
@@ -179,5 +189,17 @@ tn_attr node_take_attr(model_node *node, const char *name, uint32_t type);
 void node_set_attr(model *m, model_node *node, tn_attr attr);
 // Sets an attribute of the node that yields `value`, and returns `value`.
 model_value *with_attr(model *m, model_value *value, tn_attr attr);
+
+// Nodes that take an attribute. The last gives the sizes of the axes from `first` up to `end`.
+model_value *model_cast(model *m, const model_node *parent, model_value *value, tn_dtype dtype);
+model_value *model_along(model *m, const model_node *parent, const char *op, int64_t axis,
+                         model_value *const *inputs, size_t input_count);
+model_value *model_shape(model *m, const model_node *parent, model_value *value, int64_t first,
+                         int64_t end);
+// Gives the node that yields `first` that many outputs, and returns them.
+model_value **model_outputs(model *m, model_value *first, size_t count);
+
+// scope.c: what stands for a value of its owner's graph in a body.
+model_value *model_capture(model *m, model_graph *body, model_value *outer);
 
 #endif

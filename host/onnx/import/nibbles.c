@@ -7,9 +7,11 @@
 #include "files/types.h"
 #include "import/passes.h"
 
-static const char *const moving_ops[] = {
-    "Concat", "Expand", "Flatten", "Gather",  "GatherElements", "Pad",  "Reshape",   "Shape",
-    "Size",   "Slice",  "Split",   "Squeeze", "TensorScatter",  "Tile", "Transpose", "Unsqueeze"};
+static const char moving_ops[] =
+    " Concat Expand Flatten Gather GatherElements Pad Reshape Shape Size Slice "
+    "Split Squeeze TensorScatter Tile Transpose Unsqueeze ";
+
+enum { GATHER_BLOCKS_LENGTH_SLOT = 4 };
 
 static bool is_4_bit(const model_value *value) {
   return value && type_is_4_bit(value->dtype);
@@ -53,15 +55,10 @@ static void hand_on_length(const model_node *node) {
   node->outputs[0]->row_length = input->row_length;
 }
 
-static model_value *cast(model *m, const model_node *node, model_value *value, tn_dtype dtype) {
-  return with_attr(m, model_add(m, node, "Cast", OF(value)),
-                   (tn_attr)TN_INT_ATTR("to", type_to_onnx(dtype)));
-}
-
 static tn_status work_on_bytes(model *m, model_node *node) {
   for (uint32_t i = 0; i < node->input_count; i++) {
     if (is_4_bit(node->inputs[i])) {
-      node->inputs[i] = cast(m, node, node->inputs[i], byte_type(node->inputs[i]->dtype));
+      node->inputs[i] = model_cast(m, node, node->inputs[i], byte_type(node->inputs[i]->dtype));
       TN_TRY(model_status(m));
       give_length(m, node->inputs[i]->producer, CAST_LENGTH_SLOT);
     }
@@ -72,7 +69,7 @@ static tn_status work_on_bytes(model *m, model_node *node) {
       continue;
     }
     model_value *bytes = model_new_value(m, "");
-    const model_value *result = cast(m, node, bytes, packed->dtype);
+    const model_value *result = model_cast(m, node, bytes, packed->dtype);
     TN_TRY(model_status(m));
     bytes->producer = node;
     node->outputs[i] = bytes;
@@ -102,12 +99,7 @@ static tn_status fill_with_bytes(model *m, model_node *node) {
 }
 
 static bool only_moves(const model *m, const model_node *node) {
-  for (size_t i = 0; i < COUNT(moving_ops); i++) {
-    if (node_is(node, moving_ops[i])) {
-      return !is_taken_over(m, node);
-    }
-  }
-  return false;
+  return node_is_any(node, moving_ops) && !is_taken_over(m, node);
 }
 
 static bool lists_type(const tn_dtype *types, tn_dtype dtype) {
@@ -147,12 +139,16 @@ static bool takes_pairs(const model *m, const model_node *node) {
 
 static tn_status lower_node(model *m, model_node *node) {
   const bool is_whole = node_input(node, 0) && node->output_count == 1;
-  if (is_whole && node_is(node, "DequantizeLinear")) {
+  const bool is_standard = is_whole && !is_taken_over(m, node);
+  if (is_standard && node_is_any(node, " DequantizeLinear com.microsoft.DequantizeLinear ")) {
     give_length(m, node, DEQUANTIZE_LENGTH_SLOT);
+  } else if (is_standard && node_is(node, "com.microsoft.GatherBlockQuantized")) {
+    give_length(m, node, GATHER_BLOCKS_LENGTH_SLOT);
   } else if (is_whole && node_is(node, "Cast")) {
     give_length(m, node, CAST_LENGTH_SLOT);
     hand_on_length(node);
-  } else if (is_whole && (node_is(node, "QuantizeLinear") || node_is(node, "Identity"))) {
+  } else if (is_standard &&
+             node_is_any(node, " QuantizeLinear com.microsoft.QuantizeLinear Identity ")) {
     hand_on_length(node);
   } else if (is_whole && node_is(node, "ConstantOfShape") && is_4_bit(node->outputs[0])) {
     return fill_with_bytes(m, node);

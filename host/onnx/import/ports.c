@@ -5,11 +5,11 @@
 static const char *kind_of(const Onnx__TypeProto *type) {
   switch (type->value_case) {
   case ONNX__TYPE_PROTO__VALUE_SEQUENCE_TYPE:
-    return "sequences";
+    return "sequences as inputs or outputs";
   case ONNX__TYPE_PROTO__VALUE_MAP_TYPE:
     return "maps";
   case ONNX__TYPE_PROTO__VALUE_OPTIONAL_TYPE:
-    return "optional values";
+    return "optional values as inputs or outputs";
   default:
     return "inputs or outputs that are not dense tensors";
   }
@@ -37,7 +37,9 @@ static tn_status decode_shape(model *m, const Onnx__TensorShapeProto *proto, tn_
   return TN_OK;
 }
 
-static tn_status decode_port(model *m, const Onnx__ValueInfoProto *proto, tn_graph_port *port) {
+// A branch may give a sequence or an optional: sequences.c judges those.
+static tn_status decode_port(model *m, const Onnx__ValueInfoProto *proto, bool is_of_branch,
+                             tn_graph_port *port) {
   if (!proto->name || !*proto->name) {
     return invalid("one of its inputs or outputs has no name");
   }
@@ -46,7 +48,9 @@ static tn_status decode_port(model *m, const Onnx__ValueInfoProto *proto, tn_gra
     return TN_OK;
   }
   if (proto->type->value_case != ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE) {
-    refuse(m, kind_of(proto->type), port->name);
+    if (!is_of_branch) {
+      refuse(m, kind_of(proto->type), port->name);
+    }
     return TN_OK;
   }
   const Onnx__TypeProto__Tensor *tensor = proto->type->tensor_type;
@@ -77,6 +81,7 @@ static tn_status declare_input(const model_port *input) {
   value->dtype = input->port.dtype;
   value->rank = input->port.rank == TN_ANY_RANK ? UNKNOWN : input->port.rank;
   value->count = input->port.rank == 1 ? input->port.shape[0] : UNKNOWN;
+  value->sizes = input->port.shape;
   return TN_OK;
 }
 
@@ -99,7 +104,7 @@ tn_status decode_inputs(model *m, scope *in, const Onnx__GraphProto *proto, size
   TN_TRY(arena_status(m->arena));
   for (size_t i = 0; i < proto->n_input; i++) {
     model_port *input = &graph->inputs[graph->input_count];
-    TN_TRY(decode_port(m, proto->input[i], &input->port));
+    TN_TRY(decode_port(m, proto->input[i], false, &input->port));
     input->value = scope_declare(m, in, input->port.name);
     TN_TRY(arena_status(m->arena));
     // Before version 4 of the format, a body had to list its initialisers as inputs.
@@ -119,7 +124,7 @@ tn_status decode_outputs(model *m, scope *in, const Onnx__GraphProto *proto) {
   graph->output_count = proto->n_output;
   for (size_t i = 0; i < proto->n_output; i++) {
     model_port *output = &graph->outputs[i];
-    TN_TRY(decode_port(m, proto->output[i], &output->port));
+    TN_TRY(decode_port(m, proto->output[i], node_is(graph->owner, "If"), &output->port));
     output->value = scope_read(m, in, output->port.name);
     TN_TRY(model_status(m));
   }

@@ -32,15 +32,20 @@ tn_status index_schemas(model *m, const tn_list *ops) {
   return TN_OK;
 }
 
+bool is_in_force(const model *m, const char *op) {
+  const tn_op_def *schema = map_get(&m->schemas, op);
+  return schema && schema->traits & TN_OP_TRAIT_YIELDS;
+}
+
 bool is_taken_over(const model *m, const model_node *node) {
-  static const char *const yielding_ops[] = {"TensorScatter"};
-  for (size_t i = 0; i < COUNT(yielding_ops); i++) {
-    if (node_is(node, yielding_ops[i])) {
-      const tn_op_def *schema = map_get(&m->schemas, node->op);
-      return !schema || !(schema->traits & TN_OP_TRAIT_YIELDS);
-    }
-  }
-  return false;
+  // Those that yield, of which a pass knows anything.
+  static const char ops[] =
+      " Attention DFT GridSample GroupNormalization HammingWindow Hardmax "
+      "RMSNormalization ReduceL1 ReduceLogSum ReduceLogSumExp ReduceSumSquare RoiAlign "
+      "RotaryEmbedding SimplifiedLayerNormalization TensorScatter ";
+  const bool yields =
+      node_is_any(node, ops) || strncmp(node->op, "com.microsoft.", strlen("com.microsoft.")) == 0;
+  return yields && !is_in_force(m, node->op);
 }
 
 static void refuse_missing_ops(model *m, const model_graph *graph) {

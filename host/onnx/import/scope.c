@@ -79,6 +79,20 @@ static model_value *capture(model *m, model_graph *graph, model_value *value) {
   return is_captured ? outer->capture : add_capture(m, graph, outer);
 }
 
+model_value *model_capture(model *m, model_graph *body, model_value *outer) {
+  const model_node *node = body->owner;
+  if (!outer || !node) {
+    return outer;
+  }
+  for (uint32_t i = 0; i < node->control->def.capture_count; i++) {
+    if (node->inputs[node_own_count(node) + i] == outer &&
+        node->control->captures[i]->graph == body) {
+      return node->control->captures[i];
+    }
+  }
+  return add_capture(m, body, outer);
+}
+
 model_value *scope_read(model *m, scope *in, const char *name) {
   if (model_status(m) != TN_OK) {
     return NULL;

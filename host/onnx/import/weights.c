@@ -37,7 +37,7 @@ static tn_status find_or_read(model *m, const model_value *value, const Onnx__Te
   onnx_reader *reader = m->reader;
   tn_tensor *given = NULL;
   if (value->is_initialiser && reader->find_weight) {
-    given = reader->find_weight(reader->find_weight_data, message->name);
+    given = reader->find_weight(reader->data, message->name);
   }
   if (given) {
     TN_TRY(check_given(m, value, message->data_type, tn_tensor_describe(given)));

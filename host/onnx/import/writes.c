@@ -2,7 +2,7 @@
 #include "import/passes.h"
 
 // An op that no plugin defines yet may turn out to write.
-static bool may_write(const tn_op_def *schema) {
+bool may_write(const tn_op_def *schema) {
   if (!schema) {
     return true;
   }

@@ -178,6 +178,27 @@ static PyObject *tie(PyObject *module UNUSED, PyObject *args) {
                  check(tn_graph_tie(graph, input, output)));
 }
 
+// select(graph, outputs)
+static PyObject *select_outputs(PyObject *module UNUSED, PyObject *args) {
+  tn_graph *graph = NULL;
+  PyObject *tuple = NULL;
+  if (!PyArg_ParseTuple(args, "O&O!", parse_graph, &graph, &PyTuple_Type, &tuple)) {
+    return NULL;
+  }
+  const uint32_t count = (uint32_t)PyTuple_Size(tuple);
+  PyObject *owner = PyList_New(0);
+  uint32_t *outputs = owner ? owned_array(owner, count, sizeof *outputs) : NULL;
+  bool parsed = outputs != NULL;
+  for (uint32_t i = 0; parsed && i < count; i++) {
+    parsed = PyArg_Parse(PyTuple_GetItem(tuple, i), "I", &outputs[i]);
+  }
+  tn_graph *copy = NULL;
+  PyObject *result =
+      parsed && WORK(tn_graph_select(graph, outputs, count, &copy)) ? wrap_graph(copy) : NULL;
+  Py_XDECREF(owner);
+  return result;
+}
+
 PyMethodDef build_functions[] = {{"create_graph", create_graph, METH_NOARGS, NULL},
                                  {"add_input", add_input, METH_VARARGS, NULL},
                                  {"add_output", add_output, METH_VARARGS, NULL},
@@ -185,4 +206,5 @@ PyMethodDef build_functions[] = {{"create_graph", create_graph, METH_NOARGS, NUL
                                  {"add_node", add_node, METH_VARARGS, NULL},
                                  {"add_control", add_control, METH_VARARGS, NULL},
                                  {"tie", tie, METH_VARARGS, NULL},
+                                 {"select", select_outputs, METH_VARARGS, NULL},
                                  {0}};

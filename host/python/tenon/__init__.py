@@ -30,7 +30,7 @@ from ._errors import (
 )
 from ._kernels import KernelRegistration, kernel, register_kernel, register_op
 from ._memory import Export, Format, Memory, export_memory, formats, import_memory, mark_written
-from ._model import Model, load_model
+from ._model import Model, ModelMetadata, load_model
 from ._native import Native, bind_stream, get_native, get_table, set_native
 from ._observe import (
     Counters,
@@ -101,6 +101,7 @@ __all__ = [
     "Memory",
     "MissingFileError",
     "Model",
+    "ModelMetadata",
     "ModelPort",
     "Native",
     "Node",

@@ -3,6 +3,8 @@
 import operator
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 from . import _core
@@ -13,6 +15,35 @@ from ._ports import ModelPort, Runner, Slots
 from ._schema import to_bytes
 from ._tensor import Tensor, as_tensor
 from ._variables import Variables
+
+_KEPT_SELECTIONS = 8
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What an ONNX file says about itself. `custom` has its own keys, such as a list of labels."""
+
+    __module__ = "tenon"
+    producer_name: str = ""
+    producer_version: str = ""
+    domain: str = ""
+    description: str = ""
+    version: int = 0
+    graph_name: str = ""
+    graph_description: str = ""
+    custom: dict[str, str] = field(default_factory=dict)
+
+
+def _metadata(entries: bytes) -> ModelMetadata:
+    words = entries.decode(errors="replace").split("\0")[:-1]
+    found: dict[str, dict[str, Any]] = {"field": {}, "custom": {}}
+    for kind, key, value in zip(words[::3], words[1::3], words[2::3], strict=True):
+        found[kind][key] = int(value) if (kind, key) == ("field", "version") else value
+    return ModelMetadata(**found["field"], custom=found["custom"])
+
+
+def _select(graph: _core.Graph, outputs: tuple[int, ...]) -> "Model":
+    return Model(_core.select(graph, outputs))
 
 
 def _spec(given: Any, port: ModelPort) -> tuple[str, tuple[int, ...]] | None:
@@ -37,8 +68,10 @@ class Model(Runner):
     inputs: tuple[ModelPort, ...]
     outputs: tuple[ModelPort, ...]
 
-    def __init__(self, graph: _core.Graph) -> None:
+    def __init__(self, graph: _core.Graph, metadata: bytes = b"") -> None:
         self._graph = graph
+        self.metadata = _metadata(metadata)
+        self._selection = lru_cache(_KEPT_SELECTIONS)(partial(_select, graph))
         super().__init__(
             tuple(ModelPort(*port) for port, _, _ in _core.ports(graph, False)),
             tuple(ModelPort(*port) for port, _, _ in _core.ports(graph, True)),
@@ -106,6 +139,9 @@ class Model(Runner):
         """A new set of its variables. Each starts as its preset, or with a fixed shape as zeros."""
         return Variables(self._graph, self.inputs, self.outputs)
 
+    def _giving(self, outputs: tuple[int, ...]) -> Runner:
+        return self if len(outputs) == len(self.outputs) else self._selection(outputs)
+
     def _launch(self, inputs: Slots, outputs: Slots) -> tuple[Tensor, ...]:
         return self._graph.run(inputs, outputs)
 
@@ -123,19 +159,21 @@ def load_model(
     data_folder: str | os.PathLike[str] | None = None,
     allow_missing_ops: bool = False,
     weights: Mapping[str, Any] | None = None,
+    cache_capacity: int = 0,
 ) -> Model:
     """Loads an ONNX model from a path, or from its bytes.
 
     External weights are read from `data_folder`, which defaults to the file's own. With
     `allow_missing_ops`, an op need only be there when the model first runs. `weights` maps names of
     initialisers to arrays that serve in their place. Those are shared, and must never change again.
+    With `cache_capacity`, a decoder's cache becomes variables, with room for that many tokens.
     """
     folder = None if data_folder is None else os.fsencode(data_folder)
     shared = {to_bytes(name): as_tensor(array) for name, array in (weights or {}).items()}
-    options = folder, allow_missing_ops, tuple(sorted(shared.items()))
+    options = folder, allow_missing_ops, tuple(sorted(shared.items())), cache_capacity
     if not isinstance(source, str | os.PathLike):
-        return Model(_core.load_graph(None, source, *options))
+        return Model(*_core.load_graph(None, source, *options))
     try:
-        return Model(_core.load_graph(os.fsencode(source), b"", *options))
+        return Model(*_core.load_graph(os.fsencode(source), b"", *options))
     except NotFoundError as error:
         raise MissingFileError(str(error)) from None

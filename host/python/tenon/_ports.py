@@ -1,6 +1,6 @@
 """What a model and its variables share: taking inputs as a Python function does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
@@ -9,6 +9,7 @@ from . import _foreign
 from ._tensor import Tensor, as_tensor, borrow, is_literal, literal_as
 from ._text import plain
 
+_MOST_LISTED = 6
 Slots = tuple[Tensor | None, ...]
 # An argument that had to be copied, the copy, and its values before the run.
 _Copies = list[tuple[Any, Tensor, bytes]]
@@ -27,6 +28,11 @@ class ModelPort:
         sizes = ", ".join("?" if size is None else str(size) for size in self.shape or ())
         shape = "" if self.shape is None else f"[{sizes}]"
         return plain(f"{self.name}: {self.dtype or 'any'}{shape}")
+
+
+def _listed(ports: Sequence[ModelPort]) -> str:
+    more = [f"and {len(ports) - _MOST_LISTED} more"] if len(ports) > _MOST_LISTED else []
+    return ", ".join([*map(str, ports[:_MOST_LISTED]), *more])
 
 
 def borrow_for(port: ModelPort, value: Any) -> tuple[Tensor, bool]:
@@ -51,15 +57,45 @@ class Runner:
         return results[0] if len(results) == 1 else results
 
     def run(
-        self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None
+        self,
+        inputs: Mapping[str, Any],
+        out: Mapping[str, Any] | None = None,
+        *,
+        outputs: Sequence[str] | None = None,
     ) -> dict[str, Tensor]:
-        """Runs it, and returns the outputs by name. `out` names arrays to write some into."""
-        names = [port.name for port in self.outputs]
+        """Runs it, and returns the outputs by name: all of them, or those in `outputs`.
+
+        `out` names arrays to write some into.
+        """
+        if isinstance(inputs, list | tuple | None) and isinstance(out, Mapping):
+            selection = f", outputs={list(inputs)!r}" if inputs else ""
+            raise TypeError(
+                f"the inputs come first: write run(feeds{selection}), which returns a dict by name"
+            )
+        if isinstance(outputs, str):
+            raise TypeError(f"'outputs' is a list of names: write outputs=[{outputs!r}]")
+        runner = self if outputs is None else self._giving(self._find_outputs(outputs))
         out = out or {}
-        if unknown := set(out) - set(names):
-            raise TypeError(f"{self!r} has no output {min(unknown)!r}")
+        runner._find_outputs(list(out))
+        names = [port.name for port in runner.outputs]
         slots = tuple(as_tensor(out[name], copy=False) if name in out else None for name in names)
-        return dict(zip(names, self._run((), inputs, slots), strict=True))
+        results = dict(zip(names, runner._run((), inputs, slots), strict=True))
+        return results if outputs is None else {name: results[name] for name in outputs}
+
+    def _find_outputs(self, names: Sequence[str]) -> tuple[int, ...]:
+        known = [port.name for port in self.outputs] if names else []
+        if unknown := set(names) - set(known):
+            has = _listed(self.outputs)
+            raise TypeError(f"the model has no output {min(unknown)!r}; it gives ({has})")
+        return tuple(sorted({known.index(name) for name in names}))
+
+    def _giving(self, outputs: tuple[int, ...]) -> "Runner":
+        """One that gives at least these outputs."""
+        return self
+
+    def _misuse(self, cause: str) -> TypeError:
+        required = [port for port in self.inputs if not port.optional]
+        return TypeError(f"{cause}; it takes ({_listed(required)})")
 
     def _launch(self, inputs: Slots, outputs: Slots) -> tuple[Tensor, ...]:
         raise NotImplementedError
@@ -79,13 +115,13 @@ class Runner:
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             return self._arrange((), {**inputs[0], **named})
         if len(inputs) > len(self.inputs):
-            raise TypeError(f"{self!r} got {len(inputs)} inputs")
+            raise self._misuse(f"the model got {len(inputs)} inputs")
         values = [*inputs, *[None] * (len(self.inputs) - len(inputs))]
         for name, value in named.items():
             if name not in self._indices:
-                raise TypeError(f"{self!r} has no input {name!r}")
+                raise self._misuse(f"the model has no input {name!r}")
             if self._indices[name] < len(inputs):
-                raise TypeError(f"{self!r} got {name!r} twice")
+                raise self._misuse(f"the model got {name!r} twice")
             values[self._indices[name]] = value
         return values
 
@@ -96,13 +132,12 @@ class Runner:
         if isinstance(value, Tensor) or (value is None and port.optional):
             return value
         if value is None:
-            raise TypeError(f"{self!r} lacks the input {port.name!r}")
+            raise self._misuse(f"the call lacks the input {port.name!r}")
         result, copied = borrow_for(port, value)
         if copied:
             copies.append((value, result, result.tobytes()))
         return result
 
     def __repr__(self) -> str:
-        required = ", ".join(str(port) for port in self.inputs if not port.optional)
-        outputs = ", ".join(map(str, self.outputs))
-        return f"<tenon.{type(self).__name__} ({required}) -> ({outputs})>"
+        required = _listed([port for port in self.inputs if not port.optional])
+        return f"<tenon.{type(self).__name__} ({required}) -> ({_listed(self.outputs)})>"

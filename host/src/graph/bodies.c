@@ -129,23 +129,13 @@ static bool agree(const tn_view *a, const tn_view *b) {
   return a && b && same_type_and_shape(a, b);
 }
 
-static tn_status set_output(struct planner *planner, uint32_t index, uint32_t output,
-                            const tn_view *like) {
-  struct layout *layout = ARENA_NEW(&planner->scratch, struct layout, 1);
-  int64_t *dims = ARENA_NEW(&planner->scratch, int64_t, 2 * (size_t)like->rank);
-  TN_TRY(arena_status(&planner->scratch));
-  layout_init_dense(layout, dims, like);
-  output_at(planner, index, output)->layout = layout;
-  return TN_OK;
-}
-
 static tn_status infer_branches(struct planner *planner, uint32_t index, struct plan *plans[2]) {
   const struct graph_node *node = node_at(planner, index);
   TN_TRY(infer_body(planner, index, node->control->def.body, &plans[0]));
   TN_TRY(infer_body(planner, index, node->control->def.else_body, &plans[1]));
   for (uint32_t i = 0; i < node->output_count; i++) {
     if (agree(output_shape(plans[0], i), output_shape(plans[1], i))) {
-      TN_TRY(set_output(planner, index, i, output_shape(plans[0], i)));
+      TN_TRY(planner_set_dense(planner, index, i, output_shape(plans[0], i)));
     }
   }
   return TN_OK;
@@ -196,11 +186,11 @@ static tn_status infer_loop(struct planner *planner, uint32_t index, struct plan
     struct layout stack;
     int64_t dims[2 * TN_MAX_RANK];
     if (i < control->carried_count) {
-      TN_TRY(set_output(planner, index, i, view));
+      TN_TRY(planner_set_dense(planner, index, i, view));
     } else if (view && turns > 0 &&
                stack_layout(&stack, dims, control, i - control->carried_count, view, turns) ==
                    TN_OK) {
-      TN_TRY(set_output(planner, index, i, &stack.view));
+      TN_TRY(planner_set_dense(planner, index, i, &stack.view));
     }
   }
   return TN_OK;

@@ -183,7 +183,7 @@ static tn_status keep_constant(tn_graph *graph, tn_tensor *tensor, tn_tensor **o
 
 static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph_port *port) {
   struct arena *arena = &graph->arena;
-  if (!sized_read(port, sizeof *port, given) || port->flags != 0) {
+  if (!sized_read(port, sizeof *port, given) || port->flags & ~(uint32_t)TN_GRAPH_PORT_PADDED) {
     return invalid("the graph's port has a wrong size, or unknown flags");
   }
   if (port->rank < TN_ANY_RANK || port->rank > TN_MAX_RANK || (port->rank > 0 && !port->shape)) {
@@ -213,11 +213,19 @@ tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port, tn_valu
   struct graph_port input = {.tie = -1};
   TN_TRY(begin_change(graph, 1));
   TN_TRY(copy_port(graph, port, &input.port));
+  const bool is_padded = input.port.flags & TN_GRAPH_PORT_PADDED;
+  const tn_view *preset = input.port.preset ? &input.port.preset->layout.view : NULL;
+  if (is_padded &&
+      (!preset || preset->rank == 0 || preset->count == 0 || preset->dtype != input.port.dtype)) {
+    return invalid("'%s' is padded, so it needs a preset of its type with an axis and an element",
+                   input.port.name);
+  }
   if (input.port.preset) {
     TN_TRY(keep_constant(graph, input.port.preset, &input.port.preset));
   }
   input.value = *out_value = add_value(graph, -1, NULL);
   graph->inputs.items[graph->inputs.count++] = input;
+  graph->pads_inputs = graph->pads_inputs || is_padded;
   return TN_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "graph/explain.h"
 
 #include "graph/bodies.h"
+#include "graph/pad.h"
 #include "graph/pieces.h"
 
 #define CONVERTED "the converted variable of input"
@@ -386,7 +387,13 @@ static tn_status explain(tn_context *context, tn_graph *graph, tn_tensor *const 
   TN_TRY(list_create(&context->runtime->platform, &list));
   tn_status status = context_begin(context);
   if (status == TN_OK) {
-    status = context_end(context, list_plan(context, list, graph, inputs, input_count, of_pieces));
+    struct padded padded;
+    status = pad_inputs(context, graph, inputs, input_count, &padded);
+    if (status == TN_OK) {
+      status = list_plan(context, list, graph, padded.inputs, input_count, of_pieces);
+    }
+    padded_release(&padded);
+    status = context_end(context, status);
   }
   return list_finish(list, status, out_list);
 }

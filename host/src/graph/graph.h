@@ -67,6 +67,7 @@ struct tn_graph {
   bool unpacks;                // it is the decomposition of an op with TN_OP_TRAIT_UNPACKS
   const char *refusal_meaning; // of a decomposition, as its op explains it; or null
   bool offers_claims;
+  bool pads_inputs; // some have TN_GRAPH_PORT_PADDED
   atomic_bool finished;
 
   // Runs look for a plan without the lock, and count themselves meanwhile. One that is replaced

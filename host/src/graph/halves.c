@@ -21,7 +21,8 @@ bool has_half_variables(const tn_graph *graph) {
   return found;
 }
 
-// What a value is an update of, or else -1.
+// What a value is an update or a view of, or else -1. Lowering may drop a view that changes
+// nothing.
 static tn_value_id updated_value(const struct planner *planner, tn_value_id value) {
   const int32_t producer = value_at(planner, value)->producer;
   if (producer < 0) {
@@ -29,6 +30,9 @@ static tn_value_id updated_value(const struct planner *planner, tn_value_id valu
   }
   const struct node_state *state = state_at(planner, (uint32_t)producer);
   const tn_op_def *op = &state->schema->def;
+  if (op->flags & TN_OP_VIEW) {
+    return state->call.inputs[0];
+  }
   const uint32_t port =
       port_at(op->outputs, op->output_count, (uint32_t)(value - state->call.first_output))->updates;
   return port == 0 || port > state->call.input_count ? TN_NO_VALUE : state->call.inputs[port - 1];

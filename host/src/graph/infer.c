@@ -18,6 +18,33 @@ tn_status planner_infer_outputs(struct planner *planner, uint32_t index) {
   return TN_OK;
 }
 
+tn_status planner_set_dense(struct planner *planner, uint32_t index, uint32_t output,
+                            const tn_view *like) {
+  struct layout *layout = ARENA_NEW(&planner->scratch, struct layout, 1);
+  int64_t *dims = ARENA_NEW(&planner->scratch, int64_t, 2 * (size_t)like->rank);
+  TN_TRY(arena_status(&planner->scratch));
+  layout_init_dense(layout, dims, like);
+  output_at(planner, index, output)->layout = layout;
+  return TN_OK;
+}
+
+// An update has the type and shape of what it updates, whatever else only the run knows. But a
+// late step may give float32 in place of float16.
+static tn_status infer_updates(struct planner *planner, uint32_t index) {
+  const struct graph_node *node = node_at(planner, index);
+  const tn_op_def *op = &state_at(planner, index)->schema->def;
+  for (uint32_t i = 0; i < node->output_count; i++) {
+    const uint32_t port = port_at(op->outputs, op->output_count, i)->updates;
+    const tn_value_id source =
+        port == 0 || port > node->input_count ? TN_NO_VALUE : node->inputs[port - 1];
+    const struct layout *layout = source < 0 ? NULL : value_at(planner, source)->layout;
+    if (layout && (layout->view.dtype != TN_FLOAT16 || !planner->conversion)) {
+      TN_TRY(planner_set_dense(planner, index, i, &layout->view));
+    }
+  }
+  return TN_OK;
+}
+
 tn_status planner_infer(struct planner *planner, uint32_t index) {
   const struct graph_node *node = node_at(planner, index);
   bool known = true;
@@ -32,7 +59,7 @@ tn_status planner_infer(struct planner *planner, uint32_t index) {
     }
     known = known && value->layout;
   }
-  return known ? planner_infer_outputs(planner, index) : TN_OK;
+  return known ? planner_infer_outputs(planner, index) : infer_updates(planner, index);
 }
 
 tn_status planner_settle(struct planner *planner, uint32_t index) {

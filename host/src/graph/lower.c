@@ -171,11 +171,12 @@ tn_status planner_lower_node(struct planner *planner, uint32_t index) {
   TN_TRY(planner_infer(planner, index));
   const bool may_rewrite =
       !state_at(planner, index)->ordered && planner->request->purpose != PLAN_FOR_SHAPES;
+  const bool is_view = op_flags(planner, index) & TN_OP_VIEW; // one that goes needs no widening
   if (may_rewrite) {
-    TN_TRY(planner_widen(planner, index));
+    TN_TRY((is_view ? simplify : planner_widen)(planner, index));
   }
   if (may_rewrite && !is_rewritten(planner, index)) {
-    TN_TRY(simplify(planner, index));
+    TN_TRY((is_view ? planner_widen : simplify)(planner, index));
   }
   return is_rewritten(planner, index) ? TN_OK : planner_settle(planner, index);
 }

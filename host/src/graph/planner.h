@@ -206,6 +206,8 @@ void planner_find_other_forms(const struct planner *planner);
 // infer.c
 tn_status planner_infer(struct planner *planner, uint32_t index);
 tn_status planner_infer_outputs(struct planner *planner, uint32_t index);
+tn_status planner_set_dense(struct planner *planner, uint32_t index, uint32_t output,
+                            const tn_view *like);
 // Decides whether a node that stays can be folded, and does so now if shapes may depend on it.
 tn_status planner_settle(struct planner *planner, uint32_t index);
 

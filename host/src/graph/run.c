@@ -2,6 +2,7 @@
 #include "graph/run.h"
 
 #include "call/cache.h"
+#include "graph/pad.h"
 
 static uint32_t input_count(const struct plan_run *run) {
   return (uint32_t)run->request.graph->inputs.count;
@@ -366,8 +367,7 @@ struct graph_run {
   uint32_t input_count;
 };
 
-static tn_status plan_and_run(tn_context *context, const void *data) {
-  const struct graph_run *run = data;
+static tn_status plan_and_run(tn_context *context, const struct graph_run *run) {
   struct plan *plan = NULL;
   TN_TRY(plan_for(context, run->graph, run->inputs, run->input_count, &plan));
   const tn_status status = plan_run_for_caller(&(struct run_request){.context = context,
@@ -380,12 +380,25 @@ static tn_status plan_and_run(tn_context *context, const void *data) {
   return status;
 }
 
+static tn_status pad_and_run(tn_context *context, const void *data) {
+  struct graph_run run = *(const struct graph_run *)data;
+  if (!run.graph->pads_inputs) {
+    return plan_and_run(context, &run);
+  }
+  struct padded padded;
+  tn_status status = pad_inputs(context, run.graph, run.inputs, run.input_count, &padded);
+  run.inputs = padded.inputs;
+  status = status == TN_OK ? plan_and_run(context, &run) : status;
+  padded_release(&padded);
+  return status;
+}
+
 tn_status tn_graph_run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                        uint32_t input_count, tn_tensor **outputs, uint32_t output_count) {
   REQUIRE(context && graph && (outputs || output_count == 0));
   if (output_count != graph->outputs.count) {
     return invalid("the graph has %zu outputs, not %u", graph->outputs.count, output_count);
   }
-  return call_in_scope(context, outputs, output_count, plan_and_run,
+  return call_in_scope(context, outputs, output_count, pad_and_run,
                        &(struct graph_run){graph, inputs, outputs, input_count});
 }

@@ -1,5 +1,6 @@
 // Variables: inputs of a graph that take the values of its outputs from one run to the next.
 #include "call/cache.h"
+#include "graph/pad.h"
 #include "graph/run.h"
 
 #include <tenon/variables.h>
@@ -24,6 +25,9 @@ tn_status tn_graph_tie(tn_graph *graph, uint32_t input, uint32_t output) {
   if (ports[0]->tie >= 0 || ports[1]->tie >= 0) {
     return invalid("input '%s' or output '%s' is tied already", ports[0]->port.name,
                    ports[1]->port.name);
+  }
+  if (ports[0]->port.flags & TN_GRAPH_PORT_PADDED) {
+    return invalid("input '%s' is padded, so it cannot be a variable", ports[0]->port.name);
   }
   ports[0]->tie = (int32_t)output;
   ports[1]->tie = (int32_t)input;
@@ -296,7 +300,15 @@ static tn_status run_variables(tn_context *context, const void *data) {
     return TN_OUT_OF_MEMORY;
   }
   tn_tensor **ports = (tn_tensor **)memory->host;
-  const tn_status status = run_with_ports(context, run, ports, ports + graph->inputs.count);
+  struct padded padded;
+  tn_status status =
+      pad_inputs(context, graph, run->inputs, (uint32_t)graph->inputs.count, &padded);
+  if (status == TN_OK) {
+    status = run_with_ports(context,
+                            &(struct variables_run){run->variables, padded.inputs, run->outputs},
+                            ports, ports + graph->inputs.count);
+  }
+  padded_release(&padded);
   storage_release(memory);
   return status;
 }

@@ -45,14 +45,9 @@ static int32_t sigmoid(const tn_call *call) {
   return OP("Reciprocal", OP("Add", NUMBER(x, 1), OP("Exp", OP("Neg", x))));
 }
 
-// log(1 + e) is corrected by the rounding error of that sum, which matters where e is tiny.
 static int32_t softplus(const tn_call *call) {
   const int32_t x = pieces_wide(call, 0);
-  const int32_t one = NUMBER(x, 1);
-  const int32_t e = OP("Exp", OP("Neg", OP("Abs", x)));
-  const int32_t sum = OP("Add", one, e);
-  const int32_t corrected = OP("Mul", OP("Log", sum), OP("Div", e, OP("Sub", sum, one)));
-  return OP("Add", OP("Relu", x), OP("Where", OP("Equal", sum, one), e, corrected));
+  return OP("Add", OP("Relu", x), pieces_log1p(call, OP("Exp", OP("Neg", OP("Abs", x)))));
 }
 
 static int32_t relu(const tn_call *call) {
@@ -72,12 +67,10 @@ static int32_t prelu(const tn_call *call) {
   return below_zero(call, 0, OP("Mul", 0, 1));
 }
 
-// exp(x) - 1 would cancel near zero. It equals tanh(x / 2) * (exp(x) + 1).
 static int32_t elu(const tn_call *call) {
   const int32_t x = pieces_wide(call, 0);
-  const int32_t less_one =
-      OP("Mul", OP("Tanh", OP("Mul", x, NUMBER(x, 0.5))), OP("Add", OP("Exp", x), NUMBER(x, 1)));
-  return below_zero(call, x, OP("Mul", less_one, NUMBER(x, tn_attr_float(call, "alpha"))));
+  return below_zero(call, x,
+                    OP("Mul", pieces_expm1(call, x), NUMBER(x, tn_attr_float(call, "alpha"))));
 }
 
 static int32_t ramp(const tn_call *call, int32_t x, double alpha, double beta) {

@@ -73,7 +73,7 @@ static int32_t slice_starts(const tn_call *call, const tn_view *x, uint32_t axis
 
 // Looking the indices up, and not multiplying them, checks them and counts negative ones from the
 // end.
-static int32_t gather_elements(const tn_call *call) {
+int32_t pieces_element_positions(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   const uint32_t indexed = tn_axis(tn_attr_int(call, "axis"), x->rank);
   int32_t positions = pieces_gather(call, slice_starts(call, x, indexed, x->shape[indexed]), 1, 0);
@@ -84,7 +84,11 @@ static int32_t gather_elements(const tn_call *call) {
                      pieces_along(call, slice_starts(call, x, axis, count), axis, x->rank));
     }
   }
-  return pieces_gather(call, RESHAPE(0, x->count), positions, 0);
+  return positions;
+}
+
+static int32_t gather_elements(const tn_call *call) {
+  return pieces_gather(call, RESHAPE(0, call->inputs[0]->count), pieces_element_positions(call), 0);
 }
 
 // As [batch, 1, length]. A negative write index gives a position that ScatterND refuses.

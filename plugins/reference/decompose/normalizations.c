@@ -1,10 +1,6 @@
 // Decompositions of the normalisations and the softmaxes.
 #include "pieces.h"
 
-static uint32_t axes_from(uint32_t first, uint32_t rank) {
-  return ((1U << rank) - 1) & ~((1U << first) - 1);
-}
-
 static int32_t deviation_of(const tn_call *call, int32_t variance) {
   return OP("Sqrt", OP("Add", variance, NUMBER(variance, tn_attr_float(call, "epsilon"))));
 }

@@ -133,3 +133,79 @@ int32_t pieces_table(const tn_call *call, tn_dtype dtype, int64_t rows, int64_t 
   tn_free(call->host, table);
   return value;
 }
+
+int32_t pieces_passing(const tn_call *call, const char *op, const char *names,
+                       const int32_t *inputs, uint32_t count) {
+  enum { MOST_ATTRS = 16 };
+  tn_attr attrs[MOST_ATTRS];
+  uint32_t attr_count = 0;
+  for (uint32_t i = 0; i < call->attr_count && attr_count < MOST_ATTRS; i++) {
+    char word[64];
+    (void)snprintf(word, sizeof word, " %s ", tn_attr_or_zero(call->attrs[i])->name);
+    if (call->attrs[i] && strstr(names, word)) {
+      attrs[attr_count] = *call->attrs[i];
+      attrs[attr_count++].size = sizeof *attrs;
+    }
+  }
+  return tn_build_node(call, op, inputs, count, attrs, attr_count);
+}
+
+int32_t pieces_flip_matrices(const tn_call *call, int32_t value) {
+  const uint32_t rank = tn_build_shape_of(call, value).rank;
+  if (rank < 2) {
+    return value;
+  }
+  int64_t order[TN_MAX_RANK];
+  for (uint32_t axis = 0; axis < rank; axis++) {
+    order[axis] = axis + 2 < rank ? axis : 2 * rank - 3 - axis;
+  }
+  return pieces_transpose(call, value, order, rank);
+}
+
+int32_t pieces_zeros(const tn_call *call, tn_dtype dtype, const tn_shape *shape) {
+  return pieces_expand(call, tn_build_scalar(call, dtype, 0), shape);
+}
+
+int32_t pieces_add(const tn_call *call, int32_t a, int32_t b) {
+  if (a == TN_ABSENT || b == TN_ABSENT) {
+    return a == TN_ABSENT ? b : a;
+  }
+  return OP("Add", a, b);
+}
+
+int32_t pieces_given(const tn_call *call, uint32_t input) {
+  return tn_input(call, input) ? (int32_t)input : TN_ABSENT;
+}
+
+void pieces_append(const tn_call *call, pieces_row *row, int32_t value) {
+  if (row->count == TN_COUNT(row->values)) {
+    row->values[0] = pieces_join(call, row);
+    row->count = 1;
+  }
+  row->values[row->count++] = value;
+}
+
+int32_t pieces_join(const tn_call *call, const pieces_row *row) {
+  return pieces_concat(call, row->values, row->count, row->axis);
+}
+
+int32_t pieces_scale(const tn_call *call, int32_t value, double factor) {
+  return factor == 1 ? value : OP("Mul", value, NUMBER(value, factor));
+}
+
+int32_t pieces_unit(const tn_call *call, int32_t sizes, uint32_t mask) {
+  const int32_t largest = pieces_reduce(call, "ReduceMax", sizes, mask);
+  const int32_t is_usable = OP("And", OP("Less", NUMBER(sizes, 0), largest),
+                               OP("Less", largest, NUMBER(sizes, INFINITY)));
+  return OP("Where", is_usable, largest, NUMBER(sizes, 1));
+}
+
+int32_t pieces_unpaired(const tn_call *call, int32_t value, int64_t length) {
+  const tn_view *view = tn_builder(call)->describe(call, value);
+  if (!view || !tn_is_4_bit(view->dtype)) {
+    return value;
+  }
+  const tn_attr to = TN_INT_ATTR("to", tn_dtype_to_onnx(TN_INT8));
+  return length % 2 == 0 ? tn_build_cast(call, value, TN_INT8)
+                         : tn_build_with(call, "Cast", TN_WITH(to), value, INTS(length));
+}

@@ -10,9 +10,9 @@ typedef struct decomposition {
   int32_t (*build)(const tn_call *call);
 } decomposition;
 
-extern const decomposition ref_elementwise_pieces[], ref_generator_pieces[], ref_movement_pieces[],
-    ref_normalization_pieces[], ref_product_pieces[], ref_quantization_pieces[],
-    ref_reduction_pieces[], ref_resize_pieces[], ref_window_pieces[];
+extern const decomposition ref_bit_pieces[], ref_elementwise_pieces[], ref_function_pieces[],
+    ref_generator_pieces[], ref_movement_pieces[], ref_normalization_pieces[], ref_product_pieces[],
+    ref_quantization_pieces[], ref_reduction_pieces[], ref_resize_pieces[], ref_window_pieces[];
 
 // clang-format off
 #define OP(op, ...) tn_build(call, op, __VA_ARGS__)
@@ -20,7 +20,24 @@ extern const decomposition ref_elementwise_pieces[], ref_generator_pieces[], ref
 #define NUMBER(like, number) tn_build_scalar(call, tn_build_type_of(call, like), (double)(number))
 #define INTS(...) tn_build_ints(call, TNI_ITEMS(int64_t, __VA_ARGS__))
 #define RESHAPE(value, ...) pieces_reshape(call, value, TNI_ITEMS(int64_t, __VA_ARGS__))
+#define TRANSPOSE(value, ...) pieces_transpose(call, value, TNI_ITEMS(int64_t, __VA_ARGS__))
+#define CONCAT(axis, ...) pieces_concat(call, TNI_ITEMS(int32_t, __VA_ARGS__), axis)
+#define CAST(value, dtype) tn_build_cast(call, value, dtype)
+#define CAST_LIKE(value, like) tn_build_cast(call, value, tn_build_type_of(call, like))
+// A node with attributes: WITH("Softmax", (TN_INT_ATTR("axis", 1)), x).
+#define WITH(op, attrs, ...) tn_build_node(call, op, TNI_ITEMS(int32_t, __VA_ARGS__), TN_WITH attrs)
+// A node that gets those of the call's own attributes that `names` has, each between spaces.
+#define PASSING(op, names, ...) pieces_passing(call, op, names, TNI_ITEMS(int32_t, __VA_ARGS__))
+
+// In the schema of an op that is defined as a formula of others. It has no kernel: the function is
+// its decomposition, and its oracle.
+#define FORMULA(function, others) \
+  SINCE_1_1(others), .decompose = ref_decompose_formula, \
+  .data = (void *)&(const decomposition){.build = (function)}
+#define WINDOW_NAMES " auto_pad dilations pads strides kernel_shape "
 // clang-format on
+
+tn_status ref_decompose_formula(const tn_call *call);
 
 // For a call that a decomposition does not cover: return pieces_decline(call, "why").
 enum { PIECES_DECLINED = -2 };
@@ -56,6 +73,63 @@ int32_t pieces_iota(const tn_call *call, int64_t count);
 typedef void (*column_fn)(const void *data, int64_t column, ref_number *entries, int64_t rows);
 int32_t pieces_table(const tn_call *call, tn_dtype dtype, int64_t rows, int64_t columns,
                      column_fn fill, const void *data);
+
+int32_t pieces_passing(const tn_call *call, const char *op, const char *names,
+                       const int32_t *inputs, uint32_t count);
+// Exchanges the last two axes.
+int32_t pieces_flip_matrices(const tn_call *call, int32_t value);
+int32_t pieces_zeros(const tn_call *call, tn_dtype dtype, const tn_shape *shape);
+// The sum of those that are present.
+int32_t pieces_add(const tn_call *call, int32_t a, int32_t b);
+// It adds no node for a factor of 1.
+int32_t pieces_scale(const tn_call *call, int32_t value, double factor);
+// The largest along the axes, kept, or 1 where that is 0 or not finite: a unit in which no power of
+// the values overflows.
+int32_t pieces_unit(const tn_call *call, int32_t sizes, uint32_t mask);
+// A 4-bit value as bytes, with rows of that length. Any other stays as it is.
+int32_t pieces_unpaired(const tn_call *call, int32_t value, int64_t length);
+// The input, or TN_ABSENT.
+int32_t pieces_given(const tn_call *call, uint32_t input);
+
+// Joins any number of values along an axis, as they come. Start with all but `axis` zero.
+typedef struct pieces_row {
+  uint32_t axis;
+  uint32_t count;
+  int32_t values[1024];
+} pieces_row;
+
+void pieces_append(const tn_call *call, pieces_row *row, int32_t value);
+int32_t pieces_join(const tn_call *call, const pieces_row *row);
+
+// functions.c: Expm1 and Log1p spelled out, so that the ops of 1.0 rest on none that may yield.
+int32_t pieces_expm1(const tn_call *call, int32_t x);
+int32_t pieces_log1p(const tn_call *call, int32_t x);
+
+// movement.c: where in the dense first input the elements lie that GatherElements reads.
+int32_t pieces_element_positions(const tn_call *call);
+
+// reductions.c: the running results along an axis, with the call's `exclusive` and `reverse`.
+typedef int32_t (*combine_fn)(const tn_call *call, int32_t a, int32_t b);
+int32_t pieces_scan(const tn_call *call, uint32_t axis, combine_fn combine, double identity);
+
+// windows.c: the convolution that gives the call's output, without a bias.
+// `multiply` gets [groups, filters, depth] and [N, groups, depth, outputs].
+typedef struct convolver {
+  int32_t image, filters;
+  int32_t fill; // a scalar, for the padding
+  combine_fn multiply;
+} convolver;
+
+int32_t pieces_convolve(const tn_call *call, const tn_window *window, bool transposed,
+                        const convolver *how);
+
+static inline uint32_t axes_from(uint32_t first, uint32_t rank) {
+  return ((1U << rank) - 1) & ~((1U << first) - 1);
+}
+
+static inline bool is_op(const tn_call *call, const char *op) {
+  return strcmp(call->op, op) == 0;
+}
 
 static inline bool is_real(const tn_view *view) {
   return ref_domain_of(view->dtype) == REF_REAL;

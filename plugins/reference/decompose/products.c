@@ -2,20 +2,12 @@
 #include "pieces.h"
 
 static int32_t operand(const tn_call *call, uint32_t input, const char *transposes) {
-  const uint32_t rank = call->inputs[input]->rank;
-  if (rank < 2 || !tn_attr_int(call, transposes)) {
-    return pieces_wide(call, input);
-  }
-  int64_t order[TN_MAX_RANK];
-  for (uint32_t axis = 0; axis < rank; axis++) {
-    order[axis] = axis + 2 < rank ? axis : 2 * rank - 3 - axis;
-  }
-  return pieces_transpose(call, pieces_wide(call, input), order, rank);
+  const int32_t x = pieces_wide(call, input);
+  return tn_attr_int(call, transposes) ? pieces_flip_matrices(call, x) : x;
 }
 
 static int32_t scaled(const tn_call *call, int32_t value, tn_dtype dtype, double factor) {
-  value = tn_build_cast(call, value, dtype);
-  return factor == 1 ? value : OP("Mul", value, NUMBER(value, factor));
+  return pieces_scale(call, CAST(value, dtype), factor);
 }
 
 static int32_t gemm(const tn_call *call) {

@@ -60,10 +60,7 @@ static int32_t reduce_l2(const tn_call *call) {
     return OP("Sqrt", pieces_reduce(call, "ReduceSum", OP("Mul", x, x), axes));
   }
   const int32_t x = pieces_wide(call, 0);
-  const int32_t largest = pieces_reduce(call, "ReduceMax", OP("Abs", x), axes);
-  const int32_t is_usable =
-      OP("And", OP("Less", NUMBER(x, 0), largest), OP("Less", largest, NUMBER(x, INFINITY)));
-  const int32_t unit = OP("Where", is_usable, largest, NUMBER(x, 1));
+  const int32_t unit = pieces_unit(call, OP("Abs", x), axes);
   const int32_t shares = OP("Div", x, unit);
   return OP("Mul", OP("Sqrt", pieces_reduce(call, "ReduceSum", OP("Mul", shares, shares), axes)),
             unit);
@@ -105,25 +102,31 @@ static int32_t arg_min(const tn_call *call) {
   return arg_extreme(call, "ReduceMin");
 }
 
-// Moves the elements on by `distance`, in the direction of the sums. Zeros come in.
-static int32_t delayed(const tn_call *call, int32_t x, uint32_t axis, int64_t distance) {
+// Moves the elements on by `distance`, in the direction of the scan.
+static int32_t delayed(const tn_call *call, int32_t x, uint32_t axis, int64_t distance,
+                       int32_t fill) {
   const int64_t kept = call->inputs[0]->shape[axis] - distance;
   const int64_t back = tn_attr_int(call, "reverse") ? distance : 0;
   return pieces_pad(call, pieces_slice(call, x, axis, back, kept), axis, distance - back, back,
-                    NUMBER(x, 0));
+                    fill);
 }
 
-// The scan of Hillis and Steele: each step doubles how many elements a sum covers.
-static int32_t cumulative_sum(const tn_call *call) {
-  const uint32_t axis = tn_axis(tn_index_at(call->inputs[1], 0), call->inputs[0]->rank);
-  int32_t sums = pieces_wide(call, 0);
+// The scan of Hillis and Steele: each step doubles how many elements a result covers.
+int32_t pieces_scan(const tn_call *call, uint32_t axis, combine_fn combine, double identity) {
+  int32_t results = pieces_wide(call, 0);
+  const int32_t fill = NUMBER(results, identity);
   if (tn_attr_int(call, "exclusive")) {
-    sums = delayed(call, sums, axis, 1);
+    results = delayed(call, results, axis, 1, fill);
   }
   for (int64_t covered = 1; covered < call->inputs[0]->shape[axis]; covered *= 2) {
-    sums = OP("Add", sums, delayed(call, sums, axis, covered));
+    results = combine(call, results, delayed(call, results, axis, covered, fill));
   }
-  return sums;
+  return results;
+}
+
+static int32_t cumulative_sum(const tn_call *call) {
+  return pieces_scan(call, tn_axis(tn_index_at(call->inputs[1], 0), call->inputs[0]->rank),
+                     pieces_add, 0);
 }
 
 const decomposition ref_reduction_pieces[] = {

@@ -3,9 +3,9 @@
 
 static const decomposition *find(const char *op) {
   static const decomposition *const lists[] = {
-      ref_elementwise_pieces,   ref_generator_pieces, ref_movement_pieces,
-      ref_normalization_pieces, ref_product_pieces,   ref_quantization_pieces,
-      ref_reduction_pieces,     ref_resize_pieces,    ref_window_pieces};
+      ref_bit_pieces,       ref_elementwise_pieces,   ref_function_pieces, ref_generator_pieces,
+      ref_movement_pieces,  ref_normalization_pieces, ref_product_pieces,  ref_quantization_pieces,
+      ref_reduction_pieces, ref_resize_pieces,        ref_window_pieces};
   for (uint32_t i = 0; i < TN_COUNT(lists); i++) {
     for (const decomposition *entry = lists[i]; entry->op; entry++) {
       if (strcmp(entry->op, op) == 0) {
@@ -24,7 +24,7 @@ static bool gives_nothing(const tn_call *call) {
   return is_empty;
 }
 
-tn_status ref_decompose(const tn_call *call) {
+static tn_status apply(const tn_call *call, const decomposition *entry) {
   if (gives_nothing(call)) {
     for (uint32_t i = 0; i < call->output_count; i++) {
       const tn_view *y = call->outputs[i];
@@ -32,11 +32,19 @@ tn_status ref_decompose(const tn_call *call) {
     }
     return TN_OK;
   }
-  const decomposition *entry = find(call->op);
+
   const int32_t value = entry ? entry->build(call) : pieces_decline(call, "the table lacks it");
   if (value == PIECES_DECLINED) {
     return TN_DECLINED;
   }
   pieces_give(call, 0, value);
   return TN_OK;
+}
+
+tn_status ref_decompose(const tn_call *call) {
+  return apply(call, find(call->op));
+}
+
+tn_status ref_decompose_formula(const tn_call *call) {
+  return apply(call, call->data);
 }

@@ -5,11 +5,12 @@
 #include "bands.h"
 
 // The filters as [groups, filters, channels * taps].
-static int32_t filters_of(const tn_call *call, bool transposed) {
-  const tn_view *w = call->inputs[1];
+static int32_t filters_of(const tn_call *call, int32_t filters, bool transposed) {
+  const tn_shape shape = tn_build_shape_of(call, filters);
+  const tn_view *w = &(tn_view){.rank = shape.rank, .shape = shape.sizes};
   const int64_t groups = tn_max(1, tn_attr_int(call, "group"));
   const int64_t taps = tn_view_span(w, 2, w->rank);
-  const int32_t filters = pieces_wide(call, 1);
+
   if (!transposed) {
     return RESHAPE(filters, groups, w->shape[0] / groups, w->shape[1] * taps);
   }
@@ -47,10 +48,11 @@ static int64_t cut_into_tiles(const tn_call *call, const tn_window *w, bool tran
                               banding *axes) {
   const tn_view *y = call->outputs[0];
   double elements = (double)tn_view_span(call->inputs[0], 0, 2);
+  int64_t taps = 1;
   for (uint32_t axis = 0; axis < w->rank; axis++) {
-    elements *= (double)w->kernel[axis];
+    taps *= w->kernel[axis];
   }
-  const int64_t taps = tn_view_span(call->inputs[1], 2, call->inputs[1]->rank);
+  elements *= (double)taps;
   int64_t room = band_room(tn_view_span(y, 2, y->rank), elements, taps);
   int64_t tiles = 1;
   for (uint32_t axis = w->rank; axis-- > 0;) {
@@ -61,14 +63,15 @@ static int64_t cut_into_tiles(const tn_call *call, const tn_window *w, bool tran
   return tiles;
 }
 
-static int32_t convolve(const tn_call *call, const tn_window *w, bool transposed) {
+int32_t pieces_convolve(const tn_call *call, const tn_window *w, bool transposed,
+                        const convolver *how) {
   const tn_view *y = call->outputs[0];
-  const int32_t filters = filters_of(call, transposed);
+  const int32_t filters = filters_of(call, how->filters, transposed);
   banding axes[TN_WINDOW_RANK] = {{.window = w}};
   const int64_t tiles = cut_into_tiles(call, w, transposed, axes);
-  int32_t x = pieces_wide(call, 0);
+  int32_t x = how->image;
   for (uint32_t axis = 0; axis < w->rank; axis++) {
-    x = banding_pad(call, &axes[axis], x, NUMBER(x, 0));
+    x = banding_pad(call, &axes[axis], x, how->fill);
     if (x == PIECES_DECLINED) {
       return PIECES_DECLINED;
     }
@@ -81,9 +84,13 @@ static int32_t convolve(const tn_call *call, const tn_window *w, bool transposed
       bands[axis] = band_at(&axes[axis], rest % band_count(&axes[axis]));
       rest /= band_count(&axes[axis]);
     }
-    products[tile] = OP("MatMul", filters, patches_of(call, axes, bands, x));
+    products[tile] = how->multiply(call, filters, patches_of(call, axes, bands, x));
   }
   return pieces_reshape(call, pieces_concat(call, products, (uint32_t)tiles, 3), y->shape, y->rank);
+}
+
+static int32_t multiply(const tn_call *call, int32_t filters, int32_t patches) {
+  return OP("MatMul", filters, patches);
 }
 
 static int32_t convolution(const tn_call *call) {
@@ -96,9 +103,10 @@ static int32_t convolution(const tn_call *call) {
     return PIECES_DECLINED;
   }
   const int32_t bias = pieces_wide(call, 2);
-  const int32_t y = call->inputs[1]->count == 0
-                        ? pieces_expand(call, NUMBER(pieces_wide(call, 0), 0), &shape)
-                        : convolve(call, &window, transposed);
+  const int32_t x = pieces_wide(call, 0);
+  const convolver how = {x, pieces_wide(call, 1), NUMBER(x, 0), multiply};
+  const int32_t y = call->inputs[1]->count == 0 ? pieces_expand(call, how.fill, &shape)
+                                                : pieces_convolve(call, &window, transposed, &how);
   return bias == TN_ABSENT || y == PIECES_DECLINED
              ? y
              : OP("Add", y, pieces_along(call, bias, 1, shape.rank));

@@ -17,6 +17,10 @@ enum {
   TN_ONNX_ALLOW_MISSING_OPS = 1 << 0
 };
 
+// Since 1.1. The fields are producer_name, producer_version, domain, description, version,
+// graph_name and graph_description.
+enum { TN_ONNX_METADATA_FIELD = 1, TN_ONNX_METADATA_CUSTOM = 2 };
+
 typedef struct tn_onnx_options {
   uint32_t size;
   uint32_t flags;
@@ -30,6 +34,11 @@ typedef struct tn_onnx_options {
   // null. It must have the stated type and shape (of pairs, for a 4-bit type), and live until
   // loading ends. The graph freezes it and keeps its storage, so imported memory is never copied.
   tn_tensor *(*find_weight)(void *data, const char *name);
+  // Since 1.1, optional. Hears each of the model's own fields, and then its custom properties.
+  void (*on_metadata)(void *data, uint32_t kind, const char *key, const char *value);
+  // Since 1.1. If it is not 0, a decoder's `past_key_values.*` inputs become variables, with room
+  // for that many tokens. Its mask and its positions may then be left out. See docs/models.md.
+  int64_t cache_capacity;
 } tn_onnx_options;
 
 // Makes a graph of a model. `options` may be null. The graph's inputs are the model's required
@@ -71,8 +80,9 @@ TN_API tn_status tn_onnx_write_tensor(tn_tensor *tensor, const char *name, const
 
 // Writes a graph as a model, in the same way, and leaves the graph as it is. tn_onnx_load gives
 // back the same nodes, with the inputs that have presets last. A port whose name ONNX cannot take
-// gets another, and ties are not kept. A graph needs an output. Since 1.1. Ownership: keeps
-// nothing. Threads: the context's, outside any call of it, while none changes the graph.
+// gets another, and ties and padding are not kept. A graph needs an output. Since 1.1.
+// Ownership: keeps nothing.
+// Threads: the context's, outside any call of it, while none changes the graph.
 TN_API tn_status tn_onnx_save(tn_context *context, const tn_graph *graph, const char *path);
 
 #endif
