@@ -63,13 +63,6 @@ def downloaded(inputs: Sampler, repository: str, file: str) -> Written:
     return Written(inputs, partial(exporters.download, repository, file))
 
 
-def smollm2(name: str, dtype: type, options: str = "") -> Written:
-    """SmolLM2, as Optimum exports it."""
-    task = f"--task text-generation-with-past {options}"
-    write = partial(exporters.optimum, SMOLLM2, task, {"model.onnx": f"{name}.onnx"})
-    return Written(lambda b, _: question(b, dtype), write)
-
-
 def resnet18(convert: Callable[..., None], **options: str) -> Converted:
     """ResNet-18, quantised."""
     return Converted(lambda b, _: photos("image", b), "resnet18", partial(convert, **options))
@@ -99,8 +92,20 @@ MODELS: dict[str, Written | Exported | Converted] = {
         ),
         exporter="dynamo",
     ),
-    "smollm2": smollm2("smollm2", np.float32),
-    "smollm2-fp16": smollm2("smollm2-fp16", np.float16, "--dtype fp16"),
+    "smollm2": Written(
+        lambda b, _: question(b),
+        partial(
+            exporters.optimum,
+            SMOLLM2,
+            "--task text-generation-with-past",
+            {"model.onnx": "smollm2.onnx"},
+        ),
+    ),
+    "smollm2-fp16": Converted(
+        lambda b, _: question(b, np.float16),
+        "smollm2",
+        partial(conversions.to_float16, keep_ports=False),
+    ),
     "smollm2-int8": Converted(
         lambda b, _: question(b), "smollm2", conversions.quantize_dynamically
     ),
@@ -124,10 +129,7 @@ MODELS: dict[str, Written | Exported | Converted] = {
         transformers_module("AutoModelForImageClassification", ["pixel_values"]),
     ),
     "detr": Written(
-        lambda b, _: {
-            **photos("pixel_values", b, (320, 480)),
-            "pixel_mask": np.ones((b, 64, 64), np.int64),
-        },
+        lambda b, _: photos("pixel_values", b, (320, 480)),
         partial(
             exporters.optimum,
             "facebook/detr-resnet-50",

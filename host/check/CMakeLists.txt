@@ -7,7 +7,7 @@ endif()
 
 add_library(tenon_check STATIC
   check.c message.c process.c plan/folders.c plan/ops.c plan/plan.c plan/planner.c
-  cases/array.c cases/case.c cases/elementwise.c cases/graphs.c cases/hint.c cases/layers.c
+  cases/array.c cases/case.c cases/elementwise.c cases/formulas.c cases/graphs.c cases/hint.c cases/layers.c
   cases/movement.c cases/recipes.c cases/reductions.c cases/schema.c cases/spoil.c cases/stretch.c
   judge/blame.c judge/compare.c judge/copies.c judge/device.c judge/direct.c judge/exhaustion.c
   judge/folder.c

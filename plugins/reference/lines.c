@@ -62,7 +62,14 @@ static void softmax(const tn_call *call, const ref_axis_lines *lines, int64_t li
 
 static void log_softmax(const tn_call *call, const ref_axis_lines *lines, int64_t line,
                         ref_number *values) {
-  const double log_sum = log(shift_and_sum(values, lines->length));
+  (void)shift_and_sum(values, lines->length);
+  // The largest term is 1. Kept apart from it, small ones are not rounded away.
+  double ones = 0;
+  double rest = 0;
+  for (int64_t k = 0; k < lines->length; k++) {
+    *(values[k].f == 0 ? &ones : &rest) += exp(values[k].f);
+  }
+  const double log_sum = log1p(ones - 1 + rest);
   for (int64_t k = 0; k < lines->length; k++) {
     values[k].f -= log_sum;
   }

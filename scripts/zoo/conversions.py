@@ -7,13 +7,13 @@ from types import SimpleNamespace
 from .samples import photos
 
 
-def to_float16(source: Path, path: Path) -> None:
-    """Float16 inside, with float32 inputs and outputs."""
+def to_float16(source: Path, path: Path, *, keep_ports: bool = True) -> None:
+    """Float16 inside, and perhaps in the inputs and outputs too."""
     import onnx
     from onnxruntime.transformers.onnx_model import OnnxModel
 
     model = OnnxModel(onnx.load(source))
-    model.convert_float_to_float16(use_symbolic_shape_infer=False)
+    model.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=keep_ports)
     model.save_model_to_file(str(path))
 
 
@@ -22,8 +22,9 @@ def to_4_bits(source: Path, path: Path) -> None:
     import onnx
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
+    model = onnx.version_converter.convert_version(onnx.load(source), 21)  # for int4
     quantizer = MatMulNBitsQuantizer(
-        onnx.load(source), block_size=32, op_types_to_quantize=("MatMul", "Gather")
+        model, block_size=32, op_types_to_quantize=("MatMul", "Gather")
     )
     quantizer.process()
     quantizer.model.save_model_to_file(str(path))

@@ -117,7 +117,6 @@ def heard_speech(batch: int) -> Inputs:
         "input_ids": np.array([TRANSCRIBE_ENGLISH] * batch, np.int64),
         "encoder_hidden_states": states.detach().numpy(),
         "use_cache_branch": np.array([False]),
-        "cache_position": np.arange(len(TRANSCRIBE_ENGLISH)),
     }
     for layer in range(4):
         for kind in "decoder.key", "decoder.value", "encoder.key", "encoder.value":

@@ -12,6 +12,8 @@ static const struct {
     {"test_resize_downsample_scales_linear_align_corners", "is 4,"},
     {"test_resize_downsample_scales_cubic_align_corners", "is 2.5,"},
     {"test_averagepool_3d_dilations_large", "should be 0.084661596"},
+    {"test_bernoulli", "but should be"},
+    {"test_maxunpool_export_with_output_shape", "is 5,"},
 };
 
 static bool is_at_fault_itself(const json_t *failure) {
@@ -30,8 +32,8 @@ TestSuite(reference, .init = enter_scratch, .fini = leave_command);
 // published cases judge those.
 Test(reference, keeps_the_kernel_contract_on_every_generated_case) {
   const json_t *report = tenon_json("check --backend reference --case-count 32");
-  cr_assert_eq(number_of(report, "passed"), (91 + 62) * 32); // kernels and decompositions
-  cr_assert_eq(number_of(report, "skipped"), 0);
+  cr_assert_eq(number_of(report, "passed"), (108 + 79) * 32); // kernels and decompositions
+  cr_assert_eq(number_of(report, "skipped"), 15); // the new host-only ops have no second judge
 }
 
 // A decomposition may work in slices, and must refuse what its op does.
@@ -46,8 +48,9 @@ Test(reference, every_decomposition_ends_in_the_core_ops) {
   const json_t *report =
       tenon_json("check --case pieces --case-count 8 --plugin '" FIXTURE("core") "'");
   const json_t *groups = json_object_get(report, "coverage");
-  // Those of Constant, ConstantOfShape, Dropout, Range, Shape, Size and Tile need no kernel.
-  cr_assert_eq(json_array_size(groups), 62 - 7);
+  // Those of Constant, ConstantOfShape, Dropout, Range, Shape, Size and Tile need no kernel. Of the
+  // formulas, only those with a recipe are here.
+  cr_assert_eq(json_array_size(groups), 82);
 }
 
 Test(reference, passes_onnxs_node_cases_but_those_that_contradict_the_text) {

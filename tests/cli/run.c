@@ -25,6 +25,35 @@ Test(run, inputs_bind_by_name_and_then_by_position) {
   assert_contains(out, "\n  9\n");
 }
 
+Test(run, an_archive_of_outputs_serves_as_inputs) {
+  add_input("x", FLOAT, "1");
+  add_nodes("a = Neg x; b = Add x x", "");
+  end_graph("b a");
+  save_model(14);
+  save_npy("x.npy", floats(SHAPE(1), VALUES(3)));
+  tenon(0, "run model.onnx -i x.npy -o both.npz");
+  tenon_fails("run model.onnx -i both.npz", "the archive's array 'b' names no input");
+  add_input("a", FLOAT, "1");
+  add_input("b", FLOAT, "1");
+  add_nodes("y = Sub a b", "");
+  save_model(14);
+  tenon(0, "run model.onnx -i both.npz");
+  assert_contains(out, "\n  -9\n");
+  tenon_fails("run model.onnx -i both.npz -i a=x.npy", "given twice");
+  tenon_fails("run model.onnx -i both.npz -o both.npz", "an input");
+  tenon_fails("run model.onnx -i absent.npz", "absent.npz");
+}
+
+Test(run, a_missing_input_is_named_first_and_few_others_after_it) {
+  for (int i = 0; i < 100; i++) {
+    add_text("input { name: 'past.%d' type { tensor_type { elem_type: 1 } } }", i);
+  }
+  add_nodes("y = Neg past.0", "");
+  save_model(14);
+  tenon_fails("run model.onnx", "tenon: the input 'past.0' is missing");
+  assert_contains(err, "and 94 more");
+}
+
 Test(run, an_input_may_come_through_a_pipe) {
   program = "cat " SAMPLE " | '" BUILD_DIR "/bin/tenon'";
   tenon(0, "run " MODEL " -i /dev/stdin -o .");

@@ -2,8 +2,9 @@
 #include "fuzz.h"
 
 #include <tenon/onnx.h>
+#include <tenon/variables.h>
 
-enum { MOST_PORTS = 32, MOST_RUN_NODES = 64, MOST_LOOP_NS = 20000000 };
+enum { MOST_PORTS = 32, MOST_RUN_NODES = 64, MOST_LOOP_NS = 20000000, CACHE_CAPACITY = 2 };
 
 // Zeros, of a type and a shape that the port takes. `choice` decides what it leaves open.
 static bool make_input(tn_context *context, const tn_graph_port *port, size_t choice,
@@ -97,19 +98,54 @@ static void plan(tn_context *context, tn_graph *graph, bool keeps_presets, size_
   }
 }
 
+// Later steps have other plans than the first, and the last finds the cache full.
+static void decode(tn_context *context, tn_graph *graph) {
+  tn_tensor *inputs[MOST_PORTS] = {NULL};
+  const uint32_t count = tn_graph_input_count(graph);
+  for (uint32_t i = 0; i < count; i++) {
+    const tn_graph_port *port = tn_graph_input(graph, i);
+    if (!port->preset && !make_input(context, port, 1, &inputs[i])) {
+      return;
+    }
+  }
+  tn_variables *variables = NULL;
+  CHECK(tn_context_set_backend(context, BACKEND) == TN_OK);
+  set_deadline(context);
+  bool goes_on = SUCCEEDS(tn_variables_create(context, graph, &variables));
+  for (int step = 0; goes_on && step <= CACHE_CAPACITY; step++) {
+    tn_tensor *outputs[MOST_PORTS] = {NULL};
+    goes_on = SUCCEEDS(
+        tn_variables_run(context, variables, inputs, count, outputs, tn_graph_output_count(graph)));
+  }
+  tn_variables_release(variables);
+  CHECK(tn_context_set_cancellation(context, NULL) == TN_OK);
+}
+
+static bool has_few_ports(const tn_graph *graph) {
+  return graph && tn_graph_input_count(graph) <= MOST_PORTS &&
+         tn_graph_output_count(graph) <= MOST_PORTS;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   tn_runtime *runtime = NULL;
   tn_context *context = begin_input(&runtime);
   tn_graph *graph = NULL;
-  const tn_onnx_options options = {.size = sizeof options, .data_folder = DATA_FOLDER};
+  tn_onnx_options options = {.size = sizeof options, .data_folder = DATA_FOLDER};
   const bool loaded = SUCCEEDS(tn_onnx_load_memory(runtime, data, size, &options, &graph));
   CHECK(loaded == (graph != NULL));
-  if (loaded && tn_graph_input_count(graph) <= MOST_PORTS &&
-      tn_graph_output_count(graph) <= MOST_PORTS) {
+  if (has_few_ports(graph)) {
     // Presets are folded, which takes their values to `infer` and the kernels. The second plan has
     // shapes alone, and borrows what it can from the first.
     plan(context, graph, true, size);
     plan(context, graph, false, size / 2);
+  }
+  tn_graph_release(graph);
+  graph = NULL;
+  options.cache_capacity = CACHE_CAPACITY;
+  if (memmem(data, size, "present", strlen("present")) &&
+      SUCCEEDS(tn_onnx_load_memory(runtime, data, size, &options, &graph)) &&
+      has_few_ports(graph)) {
+    decode(context, graph);
   }
   tn_graph_release(graph);
   end_input();

@@ -264,6 +264,15 @@ Test(arguments, null_for_a_branch) {
   tn_graph_release(graph);
 }
 
+Test(arguments, null_for_a_selection) {
+  tn_graph *graph = negation();
+  tn_graph *selection = NULL;
+  SPOIL_EACH(
+      tn_graph_select(NEEDED(graph), NEEDED(&(uint32_t){EITHER(0, 1)}), 1, NEEDED(&selection)));
+  tn_graph_release(selection);
+  tn_graph_release(graph);
+}
+
 Test(arguments, null_for_variables) {
   tn_graph *graph = negation();
   tn_variables *set = NULL;

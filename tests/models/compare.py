@@ -13,12 +13,12 @@ BUILD = Path(os.environ["TENON_BUILD_DIR"])
 TOLERANCE = 1e-4  # of the largest output value
 
 
-def open_peer(model, optimize=False):
+def open_peer(model):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    options.add_session_config_entry("session.x64quantprecision", "1")  # or AVX2 saturates
     # Its own rewrites would make it a weaker witness for ours.
-    if not optimize:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return onnxruntime.InferenceSession(str(model), options)
 
 

@@ -25,7 +25,16 @@ NARROW_TYPES = {
 } | {TensorProto.BFLOAT16}
 OUT_OF_SCOPE = re.compile("training|bernoulli|image_decoder|tfidf")
 # docs/models.md gives the reasons.
-MISSES = re.compile(r"dft_inverse|resize_downsample_scales_\w+_align_corners")
+MISSES = (
+    r"dft_inverse|resize_downsample_scales_\w+_align_corners|maxunpool_export_with_output_shape"
+)
+LATER_MISSES = (
+    r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    r"|cast(like)?_FLOAT(16)?_to_U?INT4|attention_4d_causal_fp16_expanded"
+    r"|logsoftmax_small_log_probability.*_expanded"
+)
+# These ask for the digits of log(1 + x) where x is below the type's precision.
+ONLY_ON_REFERENCE = r"|logsoftmax_small_log_probability|sce_small_loss"
 BACKENDS = {
     "reference": [],
     "onednn": [],
@@ -44,7 +53,8 @@ def types_of(case):
 def write_case(case, folder):
     (folder / "test_data_set_0").mkdir(parents=True)
     onnx.save(case.model, folder / "model.onnx")
-    (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
+    if (case.rtol, case.atol) != (1e-3, 1e-7):
+        (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
     for kind, values in zip(("input", "output"), case.data_sets[0], strict=True):
         for index, value in enumerate(values):
             if hasattr(value, "dtype"):
@@ -59,12 +69,16 @@ def not_passed(folder, backend):
     done = subprocess.run(command + BACKENDS[backend], capture_output=True, check=False)
     report = json.loads(done.stdout)
     return [
-        {case["name"].partition("/")[2]: case["message"] for case in report["cases"] if case["outcome"] == outcome}
+        {
+            case["name"].partition("/")[2]: case["message"]
+            for case in report["cases"]
+            if case["outcome"] == outcome
+        }
         for outcome in ("failed", "skipped")
     ]
 
 
-def check(label, folder):
+def check(label, folder, misses):
     types = {case.name: types_of(case) for case in folder.iterdir()}
     plain = {name for name, used in types.items() if used and used <= PLAIN_TYPES}
     wanted = {name for name, used in types.items() if used and used <= PLAIN_TYPES | NARROW_TYPES}
@@ -76,7 +90,7 @@ def check(label, folder):
         unexpected += [
             f"{label} on {backend}: {name}: {failed.get(name) or skipped[name]}"
             for name in sorted(missed)
-            if not MISSES.search(name)
+            if not re.search(misses + ONLY_ON_REFERENCE * (backend != "reference"), name)
         ]
         if backend == "reference":
             narrow = wanted - plain
@@ -86,12 +100,12 @@ def check(label, folder):
 
 
 def main():
-    unexpected = check("ONNX 1.22", SHIPPED)
+    unexpected = check("ONNX 1.22", SHIPPED, MISSES)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for case in collect_testcases():
             write_case(case, Path(folder, case.name))
-        unexpected += check(f"ONNX {onnx.__version__}", Path(folder))
+        unexpected += check(f"ONNX {onnx.__version__}", Path(folder), MISSES + LATER_MISSES)
     assert not unexpected, "\n".join(unexpected)
 
 

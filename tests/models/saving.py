@@ -77,13 +77,17 @@ class Saving(unittest.TestCase):
     def setUp(self):
         self.path = os.path.join(self.enterContext(tempfile.TemporaryDirectory()), "saved.onnx")
 
-    def round_trip(self, model, *inputs, **named):
+    def save_and_load(self, model):
         model.save(self.path)
         again = tenon.load_model(self.path)
         self.assertEqual(outline(again.describe()), outline(model.describe()))
+        onnx.checker.check_model(self.path, full_check=True)
+        return again
+
+    def round_trip(self, model, *inputs, **named):
+        again = self.save_and_load(model)
         outputs = results(model, *inputs, **named)
         self.assertEqual(contents(results(again, *inputs, **named)), contents(outputs))
-        onnx.checker.check_model(self.path, full_check=True)
         return outputs
 
     def agrees_with_peer(self, model, **inputs):
@@ -102,6 +106,9 @@ class Saving(unittest.TestCase):
             model(*inputs)
         except tenon.Error:
             return 0
+        if {"Bernoulli", "RandomUniformLike"} & {node.op_type for node in source.graph.node}:
+            self.save_and_load(model)  # no two runs are alike
+            return 1
         self.round_trip(model, *inputs)
         self.assertEqual(list(self.imports()), [""])
         arrays = {port.name: value for port, value in zip(source.graph.input, values, strict=True)}

@@ -13,6 +13,14 @@ static void of_positive(test_case *c) {
   NODE(c, c->op, any_input(c, POSITIVE));
 }
 
+static void of_unit(test_case *c) {
+  NODE(c, c->op, any_input(c, (range){-0.99, 0.99, 0}));
+}
+
+static void above_one(test_case *c) {
+  NODE(c, c->op, any_input(c, (range){1.01, 9, 0}));
+}
+
 static void rounding(test_case *c) {
   NODE(c, c->op, any_input(c, (range){-6, 6, 0.25}));
 }
@@ -157,6 +165,21 @@ static void division(test_case *c) {
 static void modulo(test_case *c) {
   division(c);
   maybe_flag(c, "fmod");
+}
+
+static void shift(test_case *c) {
+  binary_of(c, (range){0, TN_DTYPE_BITS(c->dtype) - 1, 1});
+  set_string(c, "direction", one_in(c, 2) ? "LEFT" : "RIGHT");
+}
+
+static void unpack(test_case *c) {
+  const int64_t bits = PICK(c, int64_t, 1, 2, 4, 4);
+  const shape of = draw_shape(c, 1, 3);
+  const int64_t bytes = of.sizes[of.rank - 1];
+  const int x = add_data(c, TN_UINT8, of, (range){0, 255, 1});
+  NODE(c, c->op, x,
+       add_scalar(c, TN_INT64, (double)(bytes * 8 / bits - (bytes > 0 && one_in(c, 2)))));
+  set_int(c, "bits", bits);
 }
 
 static void power(test_case *c) {
@@ -306,5 +329,23 @@ const recipe elementwise_recipes[] = {
     {"QuantizeLinear", quantize, EXACT, 0, EITHER_END},
     {"DequantizeLinear", dequantize, ROUNDED, 0, EITHER_END},
     {"DynamicQuantizeLinear", dynamic_quantize, QUANTIZED, 0, EITHER_END},
+    // These are rare, and their many pieces would make long cases slow.
+    {"Asin", of_unit, FUNCTION, WITH_NAN, 0},
+    {"Acos", of_unit, FUNCTION, WITH_NAN, 0},
+    {"Atanh", of_unit, FUNCTION, WITH_NAN, 0},
+    {"Tan", of_unit, FUNCTION, WITH_NAN, 0},
+    {"Log1p", of_unit, FUNCTION, WITH_NAN, 0},
+    {"Acosh", above_one, FUNCTION, WITH_NAN, 0},
+    {"Atan", unary, FUNCTION, WITH_NAN | WITH_INFINITY, 0},
+    {"Asinh", unary, FUNCTION, WITH_NAN | WITH_INFINITY, 0},
+    {"Sinh", unary, FUNCTION, WITH_NAN | WITH_INFINITY, 0},
+    {"Cosh", unary, FUNCTION, WITH_NAN | WITH_INFINITY, 0},
+    {"Expm1", unary, FUNCTION, WITH_NAN | WITH_INFINITY, 0},
+    {"BitwiseNot", unary, EXACT, WITH_ALL, 0},
+    {"BitwiseAnd", binary, EXACT, WITH_ALL, 0},
+    {"BitwiseOr", binary, EXACT, WITH_ALL, 0},
+    {"BitwiseXor", binary, EXACT, WITH_ALL, 0},
+    {"BitShift", shift, EXACT, 0, 0},
+    {"Unpack", unpack, EXACT, 0, 0},
     {0},
 };

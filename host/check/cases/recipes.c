@@ -5,7 +5,7 @@
 
 const recipe *find_op_recipe(const char *op) {
   static const recipe *const lists[] = {elementwise_recipes, reduction_recipes, layer_recipes,
-                                        movement_recipes};
+                                        movement_recipes, formula_recipes};
   for (uint32_t i = 0; i < COUNT(lists); i++) {
     for (const recipe *r = lists[i]; r->name; r++) {
       if (strcmp(r->name, op) == 0) {

@@ -25,7 +25,7 @@ typedef struct recipe {
 } recipe;
 
 extern const recipe elementwise_recipes[], reduction_recipes[], layer_recipes[], movement_recipes[];
-extern const recipe graph_recipes[];
+extern const recipe formula_recipes[], graph_recipes[];
 
 // Null for an op that is not a standard one, or is a view op.
 const recipe *find_op_recipe(const char *op);

@@ -150,12 +150,14 @@ void plan_graphs(const check_planner *p, const group *base) {
   }
 }
 
-// Another backend runs a decomposition only where it would by itself. The oracle's never would.
+// Another backend runs a decomposition only where it would by itself. The oracle's never would,
+// except for a formula, which it would only compare with itself.
 void plan_decompositions(const check_planner *p, group base, const tn_backend_info *backend) {
   base.as_pieces = backend->traits & TN_BACKEND_TRAIT_ORACLE;
   for (size_t i = 0; i < tn_list_count(p->ops); i++) {
     const tn_op_info *op = tn_list_at(p->ops, i);
-    if (op->flags & TN_OP_INFO_DECOMPOSES &&
+    const bool is_own_judge = base.as_pieces && !*find_peer(p, op->schema->name, "");
+    if (op->flags & TN_OP_INFO_DECOMPOSES && !is_own_judge &&
         (is_under_test(p, backend->plugin) || is_under_test(p, op->plugin))) {
       add_op(p, &base, TN_CHECK_DECOMPOSITION, "pieces/", op);
     }

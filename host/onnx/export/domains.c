@@ -33,11 +33,21 @@ static const char standard_ops[] =
 static const struct {
   const char *op;
   int64_t since;
-} later_ops[] = {{"BitCast", 26},         {"CumProd", 26},      {"CausalConvWithState", 27},
-                 {"LinearAttention", 27}, {"SwiGLU", 28},       {"DequantizePacked", 29},
-                 {"Expm1", 29},           {"GeGLU", 29},        {"GroupedMatMul", 29},
-                 {"Log1p", 29},           {"LogCumSumExp", 29}, {"Pack", 29},
-                 {"Unpack", 29}};
+} later_ops[] = {{"BitCast", 26},
+                 {"CumProd", 26},
+                 {"CausalConvWithState", 27},
+                 {"LinearAttention", 27},
+                 {"SwiGLU", 28},
+                 {"DequantizePacked", 29},
+                 {"Expm1", 29},
+                 {"GeGLU", 29},
+                 {"GroupedMatMul", 29},
+                 {"Log1p", 29},
+                 {"LogCumSumExp", 29},
+                 {"Pack", 29},
+                 {"Unpack", 29},
+                 // ONNX Runtime has it in ONNX's domain.
+                 {"SimplifiedLayerNormalization", WRITTEN_OPSET}};
 
 // 0 if ONNX has no op of that name.
 static int64_t opset_of_op(const char *op) {
@@ -76,6 +86,46 @@ static bool averages(const saved_node *node, const saved_value *first) {
   return reduction && reduction->type == TN_ATTR_STRING && strcmp(reduction->s, "mean") == 0;
 }
 
+static bool has_window(const saved_node *node, const saved_value *first) {
+  (void)first;
+  return saved_attr(node, "left_window_size") || saved_attr(node, "right_window_size");
+}
+
+static bool shifts_a_sign(const saved_node *node, const saved_value *first) {
+  (void)node;
+  return first->dtype && TN_DTYPE_CODE(first->dtype) == TN_CODE_INT;
+}
+
+static bool is_not_float32(const saved_node *node, const saved_value *first) {
+  (void)node;
+  return first->dtype && first->dtype != TN_FLOAT32;
+}
+
+static bool has_int32_indices(const saved_node *node, const saved_value *first) {
+  (void)first;
+  return saved_input(node, 1) && saved_input(node, 1)->dtype == TN_INT32;
+}
+
+static bool takes_bfloat16(const saved_node *node, const saved_value *first) {
+  const saved_value *values = saved_is(node, "OneHot") ? saved_input(node, 2) : first;
+  return values && values->dtype == TN_BFLOAT16;
+}
+
+static bool has_new_coefficients(const saved_node *node, const saved_value *first) {
+  (void)first;
+  const tn_attr *alpha = saved_attr(node, "alpha");
+  const tn_attr *beta = saved_attr(node, "beta");
+  return !alpha || !beta || alpha->f != OLD_HAMMING_ALPHA || beta->f != OLD_HAMMING_BETA;
+}
+
+static const struct {
+  const char *op, *attr;
+  int64_t since;
+} later_attrs[] = {{"SpaceToDepth", "mode", 28},
+                   {"MeanVarianceNormalization", "epsilon", 29},
+                   {"CausalConvWithState", "dilation", 29},
+                   {"LinearAttention", "v_num_heads", 29}};
+
 // Tenon's schemas are those of the newest opset, which few readers know yet.
 static const struct {
   const char *op;
@@ -84,7 +134,18 @@ static const struct {
 } later_forms[] = {{"Range", 27, ranges_over_halves},
                    {"Mod", 28, floors_floats},
                    {"Gemm", 29, multiplies_no_matrix},
-                   {"ScatterND", 29, averages}};
+                   {"ScatterND", 29, averages},
+                   {"ScatterElements", 29, averages},
+                   {"Attention", 25, has_window},
+                   {"BitShift", 28, shifts_a_sign},
+                   {"Celu", 28, is_not_float32},
+                   {"Compress", 28, takes_bfloat16},
+                   {"Einsum", 28, takes_bfloat16},
+                   {"OneHot", 28, takes_bfloat16},
+                   {"ReverseSequence", 28, takes_bfloat16},
+                   {"Unique", 28, takes_bfloat16},
+                   {"GatherND", 29, has_int32_indices},
+                   {"HammingWindow", HAMMING_OPSET, has_new_coefficients}};
 
 // 0 if no standard op does what the node does.
 static int64_t opset_of_node(const saved_node *node) {
@@ -98,6 +159,11 @@ static int64_t opset_of_node(const saved_node *node) {
   for (size_t i = 0; i < COUNT(later_forms); i++) {
     if (first && saved_is(node, later_forms[i].op) && later_forms[i].applies(node, first)) {
       return later_forms[i].since;
+    }
+  }
+  for (size_t i = 0; i < COUNT(later_attrs); i++) {
+    if (saved_is(node, later_attrs[i].op) && saved_attr(node, later_attrs[i].attr)) {
+      return later_attrs[i].since;
     }
   }
   return opset_of_op(node->def->op);
@@ -119,13 +185,34 @@ static bool is_vendors(const char *domain) {
   return *domain && strcmp(domain, "ai.onnx") != 0 && strcmp(domain, OWN_DOMAIN) != 0;
 }
 
+static tn_status note_hamming_window(saver *s, Onnx__NodeProto *proto) {
+  s->hamming_windows = arena_grow(s->arena, s->hamming_windows, sizeof *s->hamming_windows,
+                                  s->hamming_count, s->hamming_count + 1, &s->hamming_capacity);
+  TN_TRY(arena_status(s->arena));
+  s->hamming_windows[s->hamming_count++] = proto;
+  return TN_OK;
+}
+
+void suit_opset(const saver *s) {
+  for (size_t i = 0; s->opset < HAMMING_OPSET && i < s->hamming_count; i++) {
+    Onnx__NodeProto *proto = s->hamming_windows[i];
+    size_t kept = 0;
+    for (size_t k = 0; k < proto->n_attribute; k++) {
+      const char *name = proto->attribute[k]->name;
+      proto->attribute[kept] = proto->attribute[k];
+      kept += strcmp(name, "alpha") != 0 && strcmp(name, "beta") != 0;
+    }
+    proto->n_attribute = kept;
+  }
+}
+
 tn_status choose_domain(saver *s, const saved_node *node, Onnx__NodeProto *proto) {
   const char *op = node->def->op;
   const int64_t opset = opset_of_node(node);
   proto->op_type = (char *)op;
   if (opset != 0) {
     s->opset = opset > s->opset ? opset : s->opset;
-    return TN_OK;
+    return saved_is(node, "HammingWindow") ? note_hamming_window(s, proto) : TN_OK;
   }
   const char *dot = strrchr(op, '.');
   const char *domain = dot && dot[1] ? arena_format(s->arena, "%.*s", (int)(dot - op), op) : "";

@@ -104,6 +104,10 @@ static tn_status adapt_to_onnx(saver *s, const saved_node *node, Onnx__NodeProto
   if (saved_is(node, "Split") && !second && !saved_attr(node, "num_outputs")) {
     put_int(s, proto, "num_outputs", node->def->output_count);
   }
+  if (saved_is(node, "MeanVarianceNormalization") && !saved_attr(node, "axes")) {
+    static const int64_t by_default[] = {0, 2, 3}; // ONNX's checker needs them spelled out
+    put_ints(s, proto, "axes", by_default, COUNT(by_default));
+  }
   if (saved_is(node, "ScatterND") && second && second->dtype == TN_INT32) {
     const char *indices = proto->input[1];
     proto->input[1] = (char *)name_take(s, &s->value_names, NULL, "indices");

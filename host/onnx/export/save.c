@@ -15,6 +15,7 @@ static int64_t ir_version_of(int64_t opset) {
 }
 
 static tn_status import_opsets(saver *s, Onnx__ModelProto *model) {
+  suit_opset(s);
   model->n_opset_import = 1 + s->domain_count;
   model->opset_import = ARENA_NEW(s->arena, Onnx__OperatorSetIdProto *, model->n_opset_import);
   for (size_t i = 0; i < model->n_opset_import; i++) {

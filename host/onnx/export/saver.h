@@ -67,6 +67,9 @@ typedef struct saver {
   const char **domains; // other than the standard one
   size_t domain_count;
   size_t domain_capacity;
+  Onnx__NodeProto **hamming_windows;
+  size_t hamming_count;
+  size_t hamming_capacity;
 } saver;
 
 // Null if it is absent.
@@ -129,6 +132,8 @@ const char *name_of_value(saver *s, saved_value *value);
 
 // domains.c: sets the node's domain and type, and has the model import what they need.
 tn_status choose_domain(saver *s, const saved_node *node, Onnx__NodeProto *proto);
+// Once all nodes are there, and so the opset is known.
+void suit_opset(const saver *s);
 
 // attributes.c: these append to a node. When memory runs out they do nothing, and the arena fails.
 tn_status put_attribute(saver *s, Onnx__NodeProto *proto, const tn_attr *attr);

@@ -27,4 +27,9 @@ enum { WRITTEN_OPSET = 24 };
 // Where Cast and DequantizeLinear take `length`.
 enum { CAST_LENGTH_SLOT = 1, DEQUANTIZE_LENGTH_SLOT = 3 };
 
+// Before this opset, HammingWindow had these coefficients, and no attributes for them.
+enum { HAMMING_OPSET = 29 };
+#define OLD_HAMMING_ALPHA (25.0F / 46)
+#define OLD_HAMMING_BETA (21.0F / 46)
+
 #endif

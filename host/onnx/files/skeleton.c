@@ -51,10 +51,22 @@ tn_status skeleton_check_body_depth(int depth) {
   return TN_OK;
 }
 
+// What the caller may ask to hear.
+static bool is_metadata(const ProtobufCMessageDescriptor *parent, const char *field) {
+  const bool is_models = parent == &onnx__model_proto__descriptor;
+  if (strcmp(field, "doc_string") == 0) {
+    return is_models || parent == &onnx__graph_proto__descriptor;
+  }
+  return is_models && strcmp(field, "metadata_props") == 0;
+}
+
 static bool is_needed(const ProtobufCMessageDescriptor *parent,
                       const ProtobufCFieldDescriptor *field) {
   static const char *const unread[] = {"doc_string", "metadata_props", "value_info",
                                        "training_info"};
+  if (is_metadata(parent, field->name)) {
+    return true;
+  }
   for (size_t i = 0; i < COUNT(unread); i++) {
     if (strcmp(field->name, unread[i]) == 0) {
       return false;

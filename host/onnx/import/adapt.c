@@ -1,4 +1,5 @@
 // Maps each opset's spelling of an op onto its newest form, which is the one that plugins define.
+#include "files/notes.h"
 #include "files/types.h"
 #include "import/passes.h"
 
@@ -236,7 +237,7 @@ static const struct {
     {" Dropout ", EVERY_OPSET, adapt_dropout},
     {" GridSample ", 20, adapt_grid_sample},
     {" GroupNormalization ", 21, adapt_group_norm},
-    {" HammingWindow ", 29, adapt_hamming},
+    {" HammingWindow ", HAMMING_OPSET, adapt_hamming},
     {" Hardmax LogSoftmax Softmax ", 13, adapt_softmax},
     {" Identity ", EVERY_OPSET, skip_copy_of_constant},
     {LATER_REDUCTIONS "ReduceSum Squeeze ", EVERY_OPSET, drop_repeated_axes},
@@ -263,7 +264,8 @@ static tn_status adapt_node(model *m, model_node *node) {
     node->is_dead = true;
   }
   if (node->is_verbatim) {
-    return TN_OK;
+    const bool has_old_window = node_is(node, "HammingWindow") && node->opset < HAMMING_OPSET;
+    return has_old_window ? adapt_hamming(m, node) : TN_OK;
   }
   if (is_too_old(node)) {
     refuse(m, arena_format(m->arena, "%s as opset %" PRId64 " defines it", node->op, node->opset),

@@ -1,5 +1,6 @@
 // The adapters for ops whose attributes or defaults an opset has changed, and for two that are
 // only another op's older or looser form.
+#include "files/notes.h"
 #include "files/types.h"
 #include "import/passes.h"
 
@@ -52,8 +53,8 @@ tn_status adapt_group_norm(model *m, model_node *node) {
 }
 
 tn_status adapt_hamming(model *m, model_node *node) {
-  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("alpha", 25.0 / 46));
-  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("beta", 21.0 / 46));
+  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("alpha", OLD_HAMMING_ALPHA));
+  node_set_attr(m, node, (tn_attr)TN_FLOAT_ATTR("beta", OLD_HAMMING_BETA));
   return TN_OK;
 }
 

@@ -13,27 +13,51 @@ static int32_t take_bit(const tn_call *call, int32_t *x, int32_t two) {
   return bit;
 }
 
-// The bits that both have. Or and Xor are the sum, less these once or twice.
-static int32_t bitwise_and(const tn_call *call) {
-  const int32_t two = NUMBER(0, 2);
+enum { DIGIT_BITS = 4, BASE = 1 << DIGIT_BITS, PAIRS = BASE * BASE };
+
+// The op's result for each pair of hexadecimal digits. The three later quarters are for when the
+// second operand is complemented, or the first, or both.
+static int32_t digit_table(const tn_call *call) {
+  int32_t table[4 * PAIRS];
+  for (int32_t i = 0; i < 4 * PAIRS; i++) {
+    const int32_t a = (i / BASE % BASE) ^ (i & 2 * PAIRS ? BASE - 1 : 0);
+    const int32_t b = (i % BASE) ^ (i & PAIRS ? BASE - 1 : 0);
+    const int32_t either = strcmp(call->op, "BitwiseOr") == 0 ? a | b : a ^ b;
+    table[i] = strcmp(call->op, "BitwiseAnd") == 0 ? a & b : either;
+  }
+  const int32_t added =
+      tn_builder(call)->add_constant(call, TN_INT32, 1, (const int64_t[]){TN_COUNT(table)}, table);
+  return CAST(added, call->inputs[0]->dtype);
+}
+
+// Complements a negative value, so that Div shifts it. Gives 1 where it did.
+static int32_t take_sign(const tn_call *call, int32_t *x) {
+  const int32_t is_negative = OP("Less", *x, NUMBER(0, 0));
+  *x = OP("Where", is_negative, OP("Sub", NUMBER(0, -1), *x), *x);
+  return CAST(is_negative, TN_INT64);
+}
+
+static int32_t take_digit(const tn_call *call, int32_t *x) {
+  const int32_t whole = *x;
+  *x = OP("Div", whole, NUMBER(0, BASE));
+  return CAST(OP("Sub", whole, OP("Mul", *x, NUMBER(0, BASE))), TN_INT64);
+}
+
+static int32_t bitwise(const tn_call *call) {
+  const int32_t table = digit_table(call);
+  const int32_t base = pieces_constant(call, TN_INT64, (ref_number){.u = BASE});
+  const int32_t pairs = pieces_constant(call, TN_INT64, (ref_number){.u = PAIRS});
   int32_t a = 0;
   int32_t b = 1;
+  const int32_t sign = take_sign(call, &a);
+  const int32_t quarter = OP("Mul", OP("Add", OP("Add", sign, sign), take_sign(call, &b)), pairs);
   int32_t total = TN_ABSENT;
-  for (uint32_t place = 0; place < TN_DTYPE_BITS(call->inputs[0]->dtype); place++) {
-    const int32_t of_a = take_bit(call, &a, two);
-    const int32_t both = OP("Mul", of_a, take_bit(call, &b, two));
-    total = pieces_add(call, total, OP("Mul", both, power_of_two(call, place)));
+  for (uint32_t place = 0; place < TN_DTYPE_BITS(call->inputs[0]->dtype); place += DIGIT_BITS) {
+    const int32_t row = OP("Add", quarter, OP("Mul", take_digit(call, &a), base));
+    const int32_t digit = OP("Gather", table, OP("Add", row, take_digit(call, &b)));
+    total = pieces_add(call, total, OP("Mul", digit, power_of_two(call, place)));
   }
   return total;
-}
-
-static int32_t bitwise_or(const tn_call *call) {
-  return OP("Add", OP("Sub", 0, bitwise_and(call)), 1);
-}
-
-static int32_t bitwise_xor(const tn_call *call) {
-  const int32_t both = bitwise_and(call);
-  return OP("Add", OP("Sub", 0, both), OP("Sub", 1, both));
 }
 
 static int32_t bitwise_not(const tn_call *call) {
@@ -92,9 +116,9 @@ static int32_t unpack(const tn_call *call) {
 }
 
 const decomposition ref_bit_pieces[] = {
-    {"BitwiseAnd", bitwise_and},
-    {"BitwiseOr", bitwise_or},
-    {"BitwiseXor", bitwise_xor},
+    {"BitwiseAnd", bitwise},
+    {"BitwiseOr", bitwise},
+    {"BitwiseXor", bitwise},
     {"BitwiseNot", bitwise_not},
     {"BitShift", shift},
     {"Unpack", unpack},

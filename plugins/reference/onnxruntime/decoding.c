@@ -56,13 +56,22 @@ static tn_status read_heads(const tn_call *call, decoding *d) {
   return CHECK_SHAPE(KEY_NORM, "k_norm_weight", d->size);
 }
 
+// A model may leave even the size of a head open, so an empty past can have any shape.
+static bool has_past(const tn_call *call) {
+  return tn_input(call, PAST_KEY) &&
+         (call->inputs[PAST_KEY]->count > 0 || call->inputs[PAST_VALUE]->count > 0);
+}
+
 static tn_status read_cache(const tn_call *call, decoding *d) {
   if (!tn_input(call, PAST_KEY) != !tn_input(call, PAST_VALUE)) {
     return tn_invalid(call, "'past_key' and 'past_value' come together");
   }
-  TN_TRY(CHECK_SHAPE(PAST_KEY, "past_key", d->batch, d->key_heads, -1, d->size));
-  const int64_t past = tn_input(call, PAST_KEY) ? call->inputs[PAST_KEY]->shape[2] : 0;
-  TN_TRY(CHECK_SHAPE(PAST_VALUE, "past_value", d->batch, d->key_heads, past, d->size));
+  int64_t past = 0;
+  if (has_past(call)) {
+    TN_TRY(CHECK_SHAPE(PAST_KEY, "past_key", d->batch, d->key_heads, -1, d->size));
+    past = call->inputs[PAST_KEY]->shape[2];
+    TN_TRY(CHECK_SHAPE(PAST_VALUE, "past_value", d->batch, d->key_heads, past, d->size));
+  }
   TN_TRY(ref_check_scalar(call, TOTAL, "total_sequence_length"));
   const int64_t total = tn_index_at(call->inputs[TOTAL], 0);
   if (total < d->length || call->inputs[LAST_POSITIONS]->count != d->batch) {
@@ -140,11 +149,10 @@ static int32_t prepared(const tn_call *call, const decoding *d, int32_t which, i
 static int32_t append(const tn_call *call, const decoding *d, int32_t past, int32_t fresh,
                       int32_t starts) {
   const int32_t room =
-      tn_input(call, past)
-          ? pieces_pad(call, past, 2, 0, d->capacity - call->inputs[past]->shape[2],
-                       NUMBER(past, 0))
-          : pieces_zeros(call, call->inputs[QUERY]->dtype,
-                         &(tn_shape){4, {d->batch, d->key_heads, d->capacity, d->size}});
+      has_past(call) ? pieces_pad(call, past, 2, 0, d->capacity - call->inputs[past]->shape[2],
+                                  NUMBER(past, 0))
+                     : pieces_zeros(call, call->inputs[QUERY]->dtype,
+                                    &(tn_shape){4, {d->batch, d->key_heads, d->capacity, d->size}});
   const int32_t present = OP("TensorScatter", room, fresh, starts);
   pieces_give(call, 1 + past - PAST_KEY, present);
   return present;

@@ -1,4 +1,5 @@
-tenon_add_test(reference values.c arithmetic_test.c layers_test.c movement_test.c hostile_test.c)
+tenon_add_test(reference values.c arithmetic_test.c layers_test.c movement_test.c hostile_test.c
+  random_test.c)
 add_dependencies(test_reference tenon_plugin_reference)
 
 # The target `op_reference` rewrites docs/ops.md, and the test fails if that is overdue.

@@ -15,7 +15,7 @@ static tn_tensor *cast(tn_tensor *x, tn_dtype to) {
   return call_op("Cast", TENSORS(x), ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(to))));
 }
 
-Test(arithmetic, every_op_is_documented_and_all_but_the_views_have_a_kernel) {
+Test(arithmetic, every_op_is_documented_and_is_a_view_or_has_a_kernel_or_is_a_formula) {
   tn_list *ops = NULL;
   tn_list *kernels = NULL;
   assert_ok(tn_list_ops(runtime, NULL, &ops));
@@ -25,10 +25,16 @@ Test(arithmetic, every_op_is_documented_and_all_but_the_views_have_a_kernel) {
     const tn_op_def *op = ((const tn_op_info *)tn_list_at(ops, i))->schema;
     cr_assert(op->doc && op->doc[0], "%s", op->name);
     views += (op->flags & TN_OP_VIEW) != 0;
+    bool is_served = op->flags & TN_OP_VIEW ||
+                     ((const tn_op_info *)tn_list_at(ops, i))->flags & TN_OP_INFO_DECOMPOSES;
+    for (size_t k = 0; k < tn_list_count(kernels); k++) {
+      is_served |= strcmp(((const tn_kernel_info *)tn_list_at(kernels, k))->op, op->name) == 0;
+    }
+    cr_assert(is_served, "%s", op->name);
   }
-  cr_assert_eq(tn_list_count(ops), 100);
+  cr_assert_eq(tn_list_count(ops), 222);
   cr_assert_eq(views, 9);
-  cr_assert_eq(tn_list_count(kernels), 91);
+  cr_assert_eq(tn_list_count(kernels), 123);
   tn_list_release(ops);
   tn_list_release(kernels);
 }

@@ -139,3 +139,36 @@ def test_a_saved_model_loads_as_it_was(model, sample, tmp_path):
     assert again(sample).tobytes() == model(sample).tobytes()
     with pytest.raises(tenon.Error, match="not a regular file"):
         model.save(tmp_path)
+
+
+def two_outputs():
+    graph = tenon.GraphBuilder()
+    x = graph.input("x", "float32", [2])
+    graph.output("bad", tenon.ops.Gather(x, [9]))
+    graph.output("good", tenon.ops.Neg(x))
+    return graph.build()
+
+
+def test_only_the_outputs_that_are_asked_for_are_computed():
+    model = two_outputs()
+    results = model.run({"x": [1, 2]}, outputs=["good"])
+    assert list(results) == ["good"]
+    assert_allclose(results["good"], [-1, -2])
+    with pytest.raises(tenon.InvalidArgumentError):
+        model.run({"x": [1, 2]})
+    with pytest.raises(TypeError, match=r"^the model has no output 'y'; it gives .bad"):
+        model.run({"x": [1, 2]}, outputs=["y"])
+
+
+def test_a_call_as_of_onnx_runtime_is_told_what_to_write(model, sample):
+    with pytest.raises(TypeError, match=r"write run\(feeds\)"):
+        model.run(None, {"image": sample})
+    with pytest.raises(TypeError, match=r"write run\(feeds, outputs=\['y'\]\)"):
+        model.run(["y"], {"image": sample})
+
+
+def test_an_error_about_one_of_many_inputs_is_short():
+    graph = tenon.GraphBuilder()
+    graph.output("y", tenon.ops.Sum(*(graph.input(f"x{i}", "float32", [1]) for i in range(99))))
+    with pytest.raises(TypeError, match=r"^the call lacks the input 'x1'.{,200}93 more.$"):
+        graph.build()([1])

@@ -82,7 +82,9 @@ static tn_status derive_mask(cache *c, model_port *input, size_t count) {
   c->sizes.mask =
       CACHE_OP("Slice", c->sizes.padded_mask, CACHE_INTS(0), c->sizes.total, CACHE_INTS(1));
   replace_uses(m, count, given, c->sizes.mask);
-  return model_status(m);
+  TN_TRY(model_status(m));
+  c->sizes.mask->dtype = dtype;
+  return TN_OK;
 }
 
 // `places` are those of this run's tokens in the cache. A token that is masked takes no position.
