@@ -46,8 +46,7 @@ static tn_status fail_with_inputs(const cli_model *model, json_t *problem) {
     }
   }
   if (count > MOST_LISTED_INPUTS) {
-    json_array_append_new(
-        ports, json_format("and %u more, which 'tenon inspect' lists", count - MOST_LISTED_INPUTS));
+    json_array_append_new(ports, json_format("and %u more", count - MOST_LISTED_INPUTS));
   }
   char *list = cell_text(ports);
   tn_set_error(TN_INVALID_ARGUMENT, "%s; the model needs %s", json_string_value(problem),

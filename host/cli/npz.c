@@ -10,6 +10,7 @@
 #include <string.h>
 #include <strings.h>
 #include <tenon/onnx.h>
+#include <tenon/sdk/narrow.h>
 #include <zip.h>
 
 static bool ends_with(const char *text, const char *ending) {
@@ -85,6 +86,11 @@ tn_status npz_read(const cli_session *session, const char *path,
 // libzip reads the staged file when the archive is closed.
 static tn_status add_member(zip_t *archive, const char *staged, const char *name,
                             tn_tensor *tensor) {
+  const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
+  if (tn_is_4_bit(dtype) || tn_is_float8(dtype)) {
+    return tn_set_error(TN_UNSUPPORTED, "'%s' is %s, which NumPy lacks; give -o a folder", name,
+                        tn_dtype_name(dtype));
+  }
   TN_TRY(tn_onnx_write_npy(tensor, staged));
   json_t *member = json_format("%s.npy", name);
   zip_source_t *source = zip_source_file(archive, staged, 0, 0);
@@ -122,7 +128,11 @@ static tn_status write_archive(const char *path, const char *staging, tn_tensor 
 tn_status npz_write(const char *path, tn_tensor *const *tensors, const json_t *outputs) {
   char *staging = allocate(strlen(path) + sizeof ".XXXXXX", 1);
   sprintf(staging, "%s.XXXXXX", path);
-  tn_status status = TN_OK;
+  tn_status status = make_folders(staging);
+  if (status != TN_OK) {
+    free(staging);
+    return status;
+  }
   signals_defer();
   if (mkdtemp(staging)) {
     status = write_archive(path, staging, tensors, outputs);

@@ -153,12 +153,13 @@ typedef struct block_format {
 } block_format;
 
 // X(name, elements, bytes)
-#define FORMATS(X)                                                                                 \
-  X(q4_0, 32, 18)                                                                                  \
-  X(q4_1, 32, 20) X(q5_0, 32, 22) X(q5_1, 32, 24) X(q8_0, 32, 34) X(q8_1, 32, 36) X(q2_k, 256, 84) \
-      X(q3_k, 256, 110) X(q4_k, 256, 144) X(q5_k, 256, 176) X(q6_k, 256, 210) X(q8_k, 256, 292)    \
-          X(iq4_nl, 32, 18) X(iq4_xs, 256, 136) X(tq1_0, 256, 54) X(tq2_0, 256, 66)                \
-              X(mxfp4, 32, 17) X(nvfp4, 64, 36) X(q1_0, 128, 18) X(q2_0, 64, 18)
+// clang-format off
+#define FORMATS(X) \
+  X(q4_0, 32, 18) X(q4_1, 32, 20) X(q5_0, 32, 22) X(q5_1, 32, 24) X(q8_0, 32, 34) X(q8_1, 32, 36) \
+  X(q2_k, 256, 84) X(q3_k, 256, 110) X(q4_k, 256, 144) X(q5_k, 256, 176) X(q6_k, 256, 210) \
+  X(q8_k, 256, 292) X(iq4_nl, 32, 18) X(iq4_xs, 256, 136) X(tq1_0, 256, 54) X(tq2_0, 256, 66) \
+  X(mxfp4, 32, 17) X(nvfp4, 64, 36) X(q1_0, 128, 18) X(q2_0, 64, 18)
+// clang-format on
 #define FORMAT(name, elements, bytes) {"gguf:" #name, elements, bytes, name},
 
 static const block_format *format_of(const tn_call *call) {

@@ -78,10 +78,12 @@ class Decoder:
         given = self.op("Cast", self.op("Unsqueeze", "attention_mask", [1, 2]), to=TensorProto.BOOL)
         return self.op("Where", self.op("And", causal, given), self.dtype(0), self.dtype(-1e4))
 
-    def spelled_out(self, q, k, v):
+    def spelled_out(self, q, k, v, casts=()):
         k = self.op("Concat", PASTS[0], self.split(k), axis=-2, outputs=PRESENTS[:1])
         v = self.op("Concat", PASTS[1], self.split(v), axis=-2, outputs=PRESENTS[1:])
         scores = self.op("MatMul", self.split(q), self.op("Transpose", k, perm=[0, 1, 3, 2]))
+        for kind in casts:
+            scores = self.op("Cast", scores, to=kind)
         scores = self.op("Add", self.op("Mul", scores, self.dtype(0.25)), self.mask())
         return self.merge(self.op("MatMul", self.op("Softmax", scores), v))
 
@@ -101,6 +103,9 @@ class Decoder:
         inputs = q, k, v, "", "", self.mask(), *PASTS
         heads = {"num_heads": HEADS, "outputs": ["heard", *PRESENTS]}
         return self.op("com.microsoft.MultiHeadAttention", *inputs, **heads)
+
+    def truncating_its_scores(self, q, k, v):
+        return self.spelled_out(q, k, v, (TensorProto.INT32, TensorProto.FLOAT))
 
     def looking_at_its_cache(self, q, k, v):
         """The mean would count the room that is still empty."""
@@ -162,6 +167,9 @@ class Caches(unittest.TestCase):
                 )
                 assert ("past_key_values.length" in state) == (attention in FIXED)
 
+    def test_a_cast_that_changes_values_stays(self):
+        self.follow(Decoder(Decoder.truncating_its_scores), WHOLE, lambda _, feeds: feeds)
+
     def test_a_mask_is_given_always_or_only_once(self):
         def only_once(step, feeds):
             return {key: feeds[key] for key in ["input_ids", "attention_mask"][: 1 + (step == 0)]}
@@ -184,7 +192,7 @@ class Caches(unittest.TestCase):
                 self.assertEqual(tenon.counters().plans, plans)
 
     def test_a_full_cache_is_refused_and_stays_as_it_was(self):
-        for attention in FIXED:
+        for attention in FIXED + GROWING:
             with self.subTest(attention.__name__):
                 state = self.follow(Decoder(attention), WHOLE, lambda _, feeds: feeds)
                 before = {name: np.asarray(state[name]) for name in state}

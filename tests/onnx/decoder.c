@@ -22,7 +22,7 @@ Test(decoder, rms_normalization_is_recognised) {
 
 static void make_rotation(const char *halves) {
   add_input("x", FLOAT, "1 1 1 2");
-  add_input("a", FLOAT, "1 1 1");
+  add_input("a", FLOAT, "n 1 1");
   add_input("b", FLOAT, "1 1 1");
   const char *const lists[][2] = {{"zero", "0"}, {"one", "1"}, {"two", "2"}, {"last", "-1"}};
   for (size_t i = 0; i < TN_COUNT(lists); i++) {
@@ -43,6 +43,7 @@ Test(decoder, a_rotation_is_recognised_only_if_both_halves_turn_alike) {
   make_rotation("angles = Concat a a");
   assert_contains(ops_of_model(inputs, 3), "RotaryEmbedding");
   assert_near(run_model(inputs, 3), -4, 3);
+  assert_near(run_model(TENSORS(inputs[0], floats(SHAPE(2, 1, 1), NULL), inputs[2])), 3, 4, 3, 4);
   make_rotation("angles = Concat a b");
   assert_near(run_model(inputs, 3), -4, 4);
 }

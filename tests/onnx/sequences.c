@@ -29,6 +29,19 @@ Test(sequences, a_tensor_is_split_whether_or_not_its_size_is_known) {
   }
 }
 
+Test(sequences, a_run_may_pick_a_part) {
+  add_input("x", FLOAT, "3");
+  add_input("at", INT64, "");
+  add_ints("one", "", "1");
+  add_nodes("s = SplitToSequence x one", A_INT(keepdims, 0));
+  add_nodes("y = SequenceAt s at", "");
+  make_model(18);
+  tn_tensor *y = run_model(
+      TENSORS(floats(SHAPE(3), VALUES(1, 2, 3)), tensor_of(TN_INT64, 0, NULL, &(int64_t){1})));
+  assert_near(y, 2);
+  cr_assert_eq(tn_tensor_describe(y)->rank, 0);
+}
+
 Test(sequences, an_optional_gives_its_element) {
   assert_near(result_of("3", "o = Optional x; has = OptionalHasElement o; e = OptionalGetElement "
                              "o; n = Neg e; y = Where has n x"),

@@ -175,10 +175,9 @@ static void shift(test_case *c) {
 static void unpack(test_case *c) {
   const int64_t bits = PICK(c, int64_t, 1, 2, 4, 4);
   const shape of = draw_shape(c, 1, 3);
-  const int64_t bytes = of.sizes[of.rank - 1];
+  const int64_t room = of.sizes[of.rank - 1] * 8 / bits;
   const int x = add_data(c, TN_UINT8, of, (range){0, 255, 1});
-  NODE(c, c->op, x,
-       add_scalar(c, TN_INT64, (double)(bytes * 8 / bits - (bytes > 0 && one_in(c, 2)))));
+  NODE(c, c->op, x, add_scalar(c, TN_INT64, (double)(room - (room > 0 && one_in(c, 2)))));
   set_int(c, "bits", bits);
 }
 

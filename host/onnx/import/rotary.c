@@ -94,12 +94,18 @@ static bool is_table(model *m, model_value *table, const model_value *x) {
          has_equal_halves(m, table, known_size(x, LAST));
 }
 
+// A table's batch and length, with 1 for the other axes.
+static model_value *extent_of(model *m, const model_node *node, model_value *table) {
+  return model_along(m, node, "Concat", 0,
+                     OF(model_shape(m, node, table, 0, LAST), model_ints(m, INTS(1))));
+}
+
 // As the op takes it: [batch, length, size / 2].
 static model_value *half_table(model *m, const model_node *node, model_value *table,
                                model_value *x) {
   model_value *half =
       model_add(m, node, "Slice",
-                OF(table, model_ints(m, INTS(0)), model_ints(m, INTS(known_size(x, LAST) / 2)),
+                OF(table, model_ints(m, INTS(0)), model_ints(m, INTS(known_size(table, LAST) / 2)),
                    model_ints(m, INTS(LAST))));
   model_value *rows = model_add(m, node, "Squeeze", OF(half, model_ints(m, INTS(HEADS))));
   model_value *shape = model_along(
@@ -118,6 +124,10 @@ static bool rewrite_terms(model *m, model_node *node, const model_node *plain,
     if (x && x == plain->inputs[i % 2] && is_table(m, cosines, x) && is_table(m, sines, x) &&
         is_unwritten_until(x, node) && is_unwritten_until(cosines, node) &&
         is_unwritten_until(sines, node)) {
+      // The tables may broadcast x. Where they do not, a plan drops these.
+      x->uses++;
+      x = model_add(m, node, "Expand", OF(x, extent_of(m, node, cosines)));
+      x = model_add(m, node, "Expand", OF(x, extent_of(m, node, sines)));
       model_value *first = half_table(m, node, cosines, x);
       rewrite_as(m, node, "RotaryEmbedding", OF(x, first, half_table(m, node, sines, x)));
       return true;

@@ -19,6 +19,7 @@ typedef struct model_sequence {
   bool is_whole;
   bool drops_axis;
   int64_t axis;
+  const struct model_sequence *whole; // of a split's list: for a position that a run decides
 } model_sequence;
 
 static tn_status define(model *m, model_node *node, model_sequence sequence) {
@@ -104,8 +105,8 @@ static tn_status item_at(model *m, model_node *node) {
   if (!node_input(node, 1)) {
     return invalid("it has no position");
   }
-  if (s->is_whole) {
-    return part_at(m, node, s);
+  if (s->is_whole || (s->whole && !known_integer(m, node->inputs[1], &at))) {
+    return part_at(m, node, s->is_whole ? s : s->whole);
   }
   TN_TRY(read_position(m, node->inputs[1], (int64_t)s->count, 0, &at));
   return give(m, node, s->items[at]);
@@ -134,7 +135,7 @@ static tn_status concatenate(model *m, model_node *node) {
   return give(m, node, model_along(m, node, "Concat", axis->i, parts, s->count));
 }
 
-static tn_status keep_whole(model *m, model_node *node, model_sequence s) {
+static model_sequence kept_whole(model *m, model_node *node, model_sequence s) {
   model_value *split = node_input(node, 1);
   model_value *zero = model_scalar(m, TN_INT64, &(int64_t){0});
   model_value *sizes =
@@ -154,7 +155,7 @@ static tn_status keep_whole(model *m, model_node *node, model_sequence s) {
                        sizeof starts);
   s.count = WHOLE_ITEMS;
   s.is_whole = true;
-  return define(m, node, s);
+  return s;
 }
 
 // The list of sizes that Split takes, if its length is known. Else null.
@@ -184,8 +185,12 @@ static model_value *part_sizes(model *m, const model_node *node, int64_t axis, s
 
 static tn_status split(model *m, model_node *node) {
   model_value *given = node_input(node, 1);
+  // ONNX Runtime drops the axis for a `split` of 1 too, and exporters write `unbind` so.
+  int64_t each = 0;
+  const bool is_by_ones =
+      !given || (given->rank == 0 && known_integer(m, given, &each) && each == 1);
   model_sequence s = {.axis = node_int(node, "axis", 0),
-                      .drops_axis = !given && !node_int(node, "keepdims", 1)};
+                      .drops_axis = is_by_ones && !node_int(node, "keepdims", 1)};
   if (!node_input(node, 0)) {
     return invalid("it has no input");
   }
@@ -194,9 +199,11 @@ static tn_status split(model *m, model_node *node) {
     return give_up(m, node, "with a 'split' of unknown rank");
   }
   model_value *sizes = part_sizes(m, node, s.axis, &s.count);
+  const model_sequence whole = kept_whole(m, node, s);
   if (!sizes) {
-    return keep_whole(m, node, s);
+    return define(m, node, whole);
   }
+  s.whole = arena_copy(m->arena, &whole, 1, sizeof whole);
   model_value **parts =
       model_outputs(m, model_along(m, node, "Split", s.axis, OF(node->inputs[0], sizes)), s.count);
   TN_TRY(model_status(m));
@@ -307,6 +314,7 @@ static model_sequence *captured(model *m, model_graph *body, const model_sequenc
     items[i] = model_capture(m, body, outer->items[i]);
   }
   inner->items = items;
+  inner->whole = outer->whole ? captured(m, body, outer->whole) : NULL;
   return inner;
 }
 
@@ -359,6 +367,7 @@ static tn_status return_items(model *m, model_node *node, uint32_t index) {
                              count, &(size_t){0});
   TN_TRY(model_status(m));
   result.items = node->outputs + node->output_count;
+  result.whole = NULL;
   while (node->output_count < count) {
     model_value *item = node->outputs[node->output_count++] = model_new_value(m, "");
     TN_TRY(model_status(m));

@@ -74,9 +74,10 @@ class Runner:
             )
         if isinstance(outputs, str):
             raise TypeError(f"'outputs' is a list of names: write outputs=[{outputs!r}]")
-        runner = self if outputs is None else self._giving(self._find_outputs(outputs))
         out = out or {}
-        runner._find_outputs(list(out))
+        outputs = None if outputs is None else list(outputs)
+        needed = self._find_outputs([*out, *(outputs or ())])
+        runner = self if outputs is None else self._giving(needed)
         names = [port.name for port in runner.outputs]
         slots = tuple(as_tensor(out[name], copy=False) if name in out else None for name in names)
         results = dict(zip(names, runner._run((), inputs, slots), strict=True))

@@ -189,7 +189,7 @@ static int32_t deformable_convolution(const tn_call *call) {
   if (tn_conv_window(call, call, x, call->inputs[FILTERS], &w) != TN_OK) {
     return PIECES_DECLINED;
   }
-  const int64_t parts = tn_attr_int(call, "offset_group");
+  const int64_t parts = tn_max(1, tn_attr_int(call, "offset_group"));
   const int64_t taps = tn_view_span(call->inputs[FILTERS], 2, x->rank);
   const int64_t outputs = tn_view_span(y, 2, y->rank);
   sampler s = {x->shape[0] * parts,
@@ -215,7 +215,7 @@ static int32_t deformable_convolution(const tn_call *call) {
     patches =
         OP("Mul", patches, RESHAPE(pieces_wide(call, MODULATION), s.images, 1, taps * outputs));
   }
-  const int64_t groups = tn_attr_int(call, "group");
+  const int64_t groups = tn_max(1, tn_attr_int(call, "group"));
   const int64_t depth = x->shape[1] / groups * taps;
   const int32_t filters = RESHAPE(pieces_wide(call, FILTERS), groups, y->shape[1] / groups, depth);
   const int32_t sums = OP("MatMul", filters, RESHAPE(patches, x->shape[0], groups, depth, outputs));

@@ -44,7 +44,7 @@ static tn_status infer_space_to_depth(const tn_call *call) {
 
 static int32_t space_to_depth(const tn_call *call) {
   const int64_t *sizes = call->inputs[0]->shape;
-  const int64_t block = tn_attr_int(call, "blocksize");
+  const int64_t block = tn_max(1, tn_attr_int(call, "blocksize"));
   const int32_t blocks =
       RESHAPE(0, sizes[0], sizes[1], sizes[2] / block, block, sizes[3] / block, block);
   return tn_attr_is(call, "mode", "DCR") ? TRANSPOSE(blocks, 0, 3, 5, 1, 2, 4)

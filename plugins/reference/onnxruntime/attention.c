@@ -80,8 +80,11 @@ enum { QUERY, KEY, VALUE, BIAS, KEY_MASK, SCORE_BIAS, PAST_KEY, PAST_VALUE, PAST
 // A key or a value: [batch, length, heads * size], or [batch, heads, length, size].
 static tn_status read_source(const tn_call *call, const attending *a, uint32_t input,
                              const char *name, headed *out) {
-  const tn_view *x = call->inputs[input];
+  const tn_view *x = tn_input(call, input);
   *out = (headed){0};
+  if (!x) {
+    return tn_invalid(call, "it needs '%s'", name);
+  }
   if (x->rank == 4) {
     *out = (headed){x->shape[0], x->shape[1], x->shape[2], x->shape[3]};
     return CHECK_SHAPE(input, name, a->batch, a->heads, -1, -1);

@@ -246,7 +246,8 @@ static const tn_op_def ops[] = {
           .doc = "Rotates the query and the key, writes key and value into the past so that they "
                  "end at `seqlens_k`, and attends. The present is as long as the past or as "
                  "`total_sequence_length`, whichever is more. Without a key, the query holds all "
-                 "three. A smooth softmax, a quantised or sliding cache, `query_seqlens` and "
+                 "three. All `position_ids` count, where ONNX Runtime counts on from a prompt's "
+                 "first. A smooth softmax, a quantised or sliding cache, `query_seqlens` and "
                  "`output_qk` are refused.",
           TN_INPUTS(IN("query", ref_short_floats), OPTIONAL("key"), OPTIONAL("value"),
                     OPTIONAL("past_key"), OPTIONAL("past_value"), OTHER("seqlens_k", ref_int32, 0),

@@ -41,9 +41,10 @@ static void order_of(const tn_call *call, uint32_t input, int64_t *order) {
 tn_status contrib_product_shape(const tn_call *call, uint32_t second, tn_shape *out_shape) {
   tn_shape shapes[2] = {{0}, {0}};
   for (uint32_t side = 0; side < 2; side++) {
-    const tn_view *x = call->inputs[side * second];
+    const uint32_t input = side == 0 ? 0 : second;
+    const tn_view *x = call->inputs[input];
     int64_t order[TN_MAX_RANK];
-    order_of(call, side * second, order);
+    order_of(call, input, order);
     for (; shapes[side].rank < x->rank; shapes[side].rank++) {
       shapes[side].sizes[shapes[side].rank] = x->shape[order[shapes[side].rank]];
     }

@@ -151,7 +151,7 @@ def two_outputs():
 
 def test_only_the_outputs_that_are_asked_for_are_computed():
     model = two_outputs()
-    results = model.run({"x": [1, 2]}, outputs=["good"])
+    results = model.run({"x": [1, 2]}, outputs=iter(["good"]))
     assert list(results) == ["good"]
     assert_allclose(results["good"], [-1, -2])
     with pytest.raises(tenon.InvalidArgumentError):

@@ -4,6 +4,22 @@
 #include "import/cache/cache.h"
 
 enum { MOST_TERMS = 4, MOST_FACTORS = 6, DEEPEST = 8 };
+
+static bool is_real(tn_dtype dtype) {
+  return dtype == TN_FLOAT32 || dtype == TN_FLOAT16 || dtype == TN_BFLOAT16 || dtype == TN_FLOAT64;
+}
+
+model_value *unconverted(model_value *value) {
+  for (;;) {
+    value = looking_through(value, " Identity ");
+    model_value *source =
+        value && node_is(value->producer, "Cast") ? node_input(value->producer, 0) : NULL;
+    if (!source || !is_real(value->dtype) || (source->dtype && !is_real(source->dtype))) {
+      return value;
+    }
+    value = source;
+  }
+}
 // A score that is replaced by this much or less counts as masked.
 static const double LEAST_MASKING = -1e4;
 
@@ -48,9 +64,9 @@ static model_value *repeated_heads(model_value *value) {
 }
 
 model_value *unrepeated(model_value *value) {
-  model_value *plain = looking_through(value, CONVERSIONS);
+  model_value *plain = unconverted(value);
   model_value *source = plain ? repeated_heads(plain) : NULL;
-  model_value *present = looking_through(source ? source : plain, CONVERSIONS);
+  model_value *present = unconverted(source ? source : plain);
   if (!present || !(present->mark & IS_PRESENT) ||
       !node_is_any(present->producer, " Concat TensorScatter ")) {
     return NULL;
@@ -92,14 +108,13 @@ static model_value *untransposed(model_value *value) {
 }
 
 static bool is_number(model *m, model_value *value, double *out_number) {
-  return match_number(m, looking_through(value, CONVERSIONS), &(model_value){.rank = CACHE_RANK},
-                      out_number);
+  return match_number(m, unconverted(value), &(model_value){.rank = CACHE_RANK}, out_number);
 }
 
 // Takes any factors of one element off a value.
 static model_value *unscaled(model *m, model_value *value, scores *found) {
   for (int depth = 0; depth < DEEPEST; depth++) {
-    value = looking_through(value, CONVERSIONS);
+    value = unconverted(value);
     const model_node *node = match_op(value, node_is(value->producer, "Div") ? "Div" : "Mul", 2);
     double number = 0;
     if (!node || node->inputs[1]->count != 1 || node->inputs[1]->rank > CACHE_RANK ||
@@ -151,7 +166,7 @@ static bool match_term(model *m, const model_node *node, uint32_t of_scores, uin
 }
 
 static bool match_scores(model *m, model_value *value, scores *found) {
-  value = looking_through(value, CONVERSIONS);
+  value = unconverted(value);
   const model_node *sum = match_op(value, "Add", 2);
   const model_node *choice = match_op(value, "Where", 3);
   double fill = 0;
@@ -167,15 +182,13 @@ static bool match_scores(model *m, model_value *value, scores *found) {
 
 // PyTorch turns the NaN of a query that sees no key into zeros, as the op does.
 static const model_node *match_softmax(model *m, model_value *value) {
-  value = looking_through(value, CONVERSIONS);
+  value = unconverted(value);
   const model_node *guard = match_op(value, "Where", 3);
   const model_node *test = guard ? match_op(guard->inputs[0], "IsNaN", 1) : NULL;
   double zero = 1;
-  if (test &&
-      looking_through(test->inputs[0], CONVERSIONS) ==
-          looking_through(guard->inputs[2], CONVERSIONS) &&
+  if (test && unconverted(test->inputs[0]) == unconverted(guard->inputs[2]) &&
       is_number(m, guard->inputs[1], &zero) && zero == 0) {
-    value = looking_through(guard->inputs[2], CONVERSIONS);
+    value = unconverted(guard->inputs[2]);
   }
   return match_axis(value->producer, "Softmax", CACHE_RANK - 1, CACHE_RANK) &&
                  node_input(value->producer, 0)

@@ -54,7 +54,6 @@ enum {
 #define CACHE_OP(op, ...) model_add(c->m, &c->label, op, OF(__VA_ARGS__))
 #define CACHE_LIST(...) model_along(c->m, &c->label, "Concat", 0, OF(__VA_ARGS__))
 #define CACHE_INTS(...) model_ints(c->m, INTS(__VA_ARGS__))
-#define CONVERSIONS " Cast Identity "
 
 // variables.c
 model_port *find_input(const model *m, const char *name);
@@ -77,6 +76,8 @@ tn_status fix_capacity(cache *c);
 
 // attention.c: makes one node of each attention that is spelled out over a present key and value.
 tn_status fuse_attentions(cache *c);
+// The value before any casts between float types of 16 bits or more.
+model_value *unconverted(model_value *value);
 // The present value that this is, perhaps with each head repeated. Otherwise null.
 model_value *unrepeated(model_value *value);
 

@@ -50,14 +50,14 @@ static tn_status recognise(cache *c, const cache_pair *pair) {
   if (!output || pair->token_axis != TOKEN_AXIS || port->rank != CACHE_RANK) {
     return TN_DECLINED;
   }
-  model_value *present = looking_through(*output, CONVERSIONS);
+  model_value *present = unconverted(*output);
   const int64_t slot = past_slot(c->m, present);
   model_value *past = past_of(c, pair);
   TN_TRY(model_status(c->m));
   model_value *extended = slot == UNKNOWN ? NULL : node_input(present->producer, (uint32_t)slot);
   const bool has_size = port->shape[CACHE_RANK - 1] > 0 || node_is(present->producer, GROUP_QUERY);
-  if (!extended || looking_through(extended, CONVERSIONS) != past || !extended->dtype ||
-      !has_size || present->mark || past->mark) {
+  if (!extended || unconverted(extended) != past || !extended->dtype || !has_size ||
+      present->mark || past->mark) {
     return TN_DECLINED;
   }
   past->mark = IS_PAST;
@@ -134,7 +134,7 @@ static tn_status declare(cache *c, const cache_pair *pair, tn_dtype dtype) {
 
 static tn_status append_in_place(cache *c, const cache_pair *pair) {
   model_value **output = output_of(c, pair->present);
-  model_value *present = *output = looking_through(*output, CONVERSIONS);
+  model_value *present = *output = unconverted(*output);
   model_node *node = present->producer;
   const int64_t slot = past_slot(c->m, present);
   const tn_graph_port *port = &c->m->main.inputs[pair->past].port;

@@ -79,8 +79,9 @@ static tn_status derive_mask(cache *c, model_port *input, size_t count) {
   model_value *next = next_mask(c, kept, model_cast(m, &c->label, given, TN_INT64));
   m->main.outputs[m->main.output_count - 1].value = next;
   c->sizes.padded_mask = model_cast(m, &c->label, next, dtype);
-  c->sizes.mask =
-      CACHE_OP("Slice", c->sizes.padded_mask, CACHE_INTS(0), c->sizes.total, CACHE_INTS(1));
+  model_value *start = zero_unless(c, CACHE_OP("Less", CACHE_INTS(c->capacity), c->sizes.total),
+                                   "the cache is full");
+  c->sizes.mask = CACHE_OP("Slice", c->sizes.padded_mask, start, c->sizes.total, CACHE_INTS(1));
   replace_uses(m, count, given, c->sizes.mask);
   TN_TRY(model_status(m));
   c->sizes.mask->dtype = dtype;

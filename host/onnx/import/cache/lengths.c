@@ -23,7 +23,7 @@ static measurement measurement_of(model *m, const model_node *node) {
   if (shape != node && !known_integer(m, node_input(node, 1), &first)) {
     return (measurement){0};
   }
-  model_value *of = looking_through(shape->inputs[0], CONVERSIONS);
+  model_value *of = looking_through(shape->inputs[0], " Cast Identity ");
   first += first < 0 ? shape->inputs[0]->rank : 0;
   return (measurement){first >= 0 && first < TN_MAX_RANK ? of : NULL, first,
                        first + node->outputs[0]->count};
@@ -131,7 +131,7 @@ static void fix_slice(cache *c, model_node *node) {
 static void fix_count(cache *c, model_node *node) {
   int64_t axis = 0;
   if (!node_is(node, "ReduceSum") || !c->sizes.mask ||
-      looking_through(node_input(node, 0), CONVERSIONS) != c->sizes.mask ||
+      looking_through(node_input(node, 0), " Cast Identity ") != c->sizes.mask ||
       !known_integer(c->m, node_input(node, 1), &axis) || (axis != 1 && axis != -1) ||
       !node->inputs[0]->dtype) {
     return;
