@@ -23,9 +23,9 @@ tenon_add_bundled_plugin(onednn onednn
   compute/passes.c compute/pool.c compute/sum.c compute/winograd.c
   fusion/attention.c fusion/claim.c fusion/dense.c fusion/images.c fusion/images_claim.c
   fusion/images_compile.c fusion/images_conv.c fusion/nodes.c
-  kernels/activation.c kernels/binary.c kernels/conv.c kernels/dequantize.c kernels/integer.c
-  kernels/kernel.c kernels/lines.c kernels/lrn.c kernels/matmul.c kernels/normalize.c
-  kernels/reduce.c kernels/unary.c
+  kernels/activation.c kernels/binary.c kernels/blocks.c kernels/cached.c kernels/conv.c
+  kernels/dequantize.c kernels/integer.c kernels/kernel.c kernels/lines.c kernels/lrn.c
+  kernels/matmul.c kernels/normalize.c kernels/reduce.c kernels/unary.c
   library/compat.c library/operand.c library/parts.c library/piece.c library/primitive.c
   library/process.c library/slices.c library/stage.c library/weighted.c)
 target_include_directories(tenon_plugin_onednn PRIVATE .)
@@ -38,8 +38,8 @@ set_source_files_properties(kernels/dequantize.c kernels/integer.c library/slice
 # The vector code is compiled once for each instruction set, and the backend chooses when it starts.
 function(add_vector_code isa)
   add_library(tenon_onednn_${isa} OBJECT
-    vector/copy.c vector/elementwise.c vector/multiply.c vector/rows.c vector/sums.c
-    vector/table.c vector/winograd.c)
+    vector/codes.c vector/copy.c vector/elementwise.c vector/multiply.c vector/rows.c
+    vector/sums.c vector/table.c vector/winograd.c)
   target_include_directories(tenon_onednn_${isa} PRIVATE .)
   target_compile_options(tenon_onednn_${isa} PRIVATE -fno-math-errno ${ARGN})
   target_link_libraries(tenon_plugin_onednn PRIVATE tenon_onednn_${isa})

@@ -8,6 +8,8 @@
 
 extern const tn_manifest dnn_activation_part;
 extern const tn_manifest dnn_binary_part;
+extern const tn_manifest dnn_blocks_part;
+extern const tn_manifest dnn_cached_part;
 extern const tn_manifest dnn_conv_part;
 extern const tn_manifest dnn_dequantize_part;
 extern const tn_manifest dnn_integer_part;

@@ -76,6 +76,13 @@ INLINE float vec_largest(vec x) {
   return half[0] > half[1] ? half[0] : half[1];
 }
 
+// (code - zero) * scale, for the low and for the high four bits of a vector's worth of bytes.
+INLINE void vec_decode(const uint8_t *bytes, float zero, float scale, vec *low, vec *high) {
+  const vec_mask pairs = {bytes[0], bytes[1], bytes[2], bytes[3]};
+  *low = (__builtin_convertvector(pairs & 15, vec) - zero) * scale;
+  *high = (__builtin_convertvector(pairs >> 4, vec) - zero) * scale;
+}
+
 // a0 b0 a1 b1 ...
 INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
   *low = (vec){a[0], b[0], a[1], b[1]};

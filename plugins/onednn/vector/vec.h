@@ -44,6 +44,9 @@ INLINE void vec_write(float *y, vec value, int64_t left) {
 
 void ISA(multiply)(const dnn_block *block);
 void ISA(pack)(float *y, const float *x, int64_t x_stride, int64_t rows, int64_t columns);
+void ISA(decode)(float *y, const dnn_codes *codes, int64_t column, int64_t first, int64_t count);
+void ISA(multiply_codes)(float *y, const float *row, const dnn_codes *codes, int64_t column,
+                         int64_t columns);
 void ISA(transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t rows,
                     int64_t columns);
 void ISA(activate)(const dnn_activation *activation, float *y, const float *x, int64_t count);

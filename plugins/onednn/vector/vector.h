@@ -115,6 +115,21 @@ typedef struct dnn_winograd_tile {
   int64_t plane_stride;
 } dnn_winograd_tile;
 
+// Codes come in runs of this many, and a block is a whole number of runs.
+enum { DNN_CODE_RUN = 32, DNN_CODED_COLUMNS = 4 };
+
+// The right side of a product, in 4 bits. Each column's codes are adjacent, two to a byte.
+//
+// They are used in *split order*: of each two vectors' worth, first the even ones and then the odd
+// ones. That is how bytes come apart, and the left side is put in the same order.
+typedef struct dnn_codes {
+  const uint8_t *bytes;
+  const float *scales;  // one for each block
+  const uint8_t *zeros; // the same, packed like the codes; null means 8
+  int64_t blocks;       // in a column
+  int block_bits;       // a block has 1 << block_bits codes
+} dnn_codes;
+
 typedef struct dnn_vector {
   const char *name;
   int64_t lanes;
@@ -123,6 +138,11 @@ typedef struct dnn_vector {
   void (*multiply)(const dnn_block *block);
   // Copies rows of at most a panel's width, and pads each with zeros to whole vectors.
   void (*pack)(float *y, const float *x, int64_t x_stride, int64_t rows, int64_t columns);
+  // Dequantises `count` codes of a column, from `first` on. Both are whole runs.
+  void (*decode)(float *y, const dnn_codes *codes, int64_t column, int64_t first, int64_t count);
+  // The products of one row with up to DNN_CODED_COLUMNS columns.
+  void (*multiply_codes)(float *y, const float *row, const dnn_codes *codes, int64_t column,
+                         int64_t columns);
   // y[column][row] = x[row][column]
   void (*transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride, int64_t rows,
                     int64_t columns);

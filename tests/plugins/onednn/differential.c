@@ -263,6 +263,57 @@ static void switch_to_bfloat16(void) {
   draws_bfloat16 = 1;
 }
 
+static void check_codes(spread how, int64_t rows, int64_t depth, int64_t columns) {
+  const int64_t block = ONE_OF(32, 32, 64, 256);
+  const int64_t blocks = tn_divide_up(depth, block);
+  tn_tensor *codes = random_bytes(TN_UINT8, SHAPE(columns, blocks, block / 2));
+  if (how == LEVEL) {
+    memset(tn_tensor_describe(codes)->data, 0xff, (size_t)tn_tensor_describe(codes)->count);
+  }
+  tn_tensor *inputs[] = {draw(how, SHAPE(rows, depth)), codes, draw(how, SHAPE(columns, blocks)),
+                         random_bytes(TN_UINT8, SHAPE(columns, (blocks + 1) / 2))};
+  assert_exact(PROBLEM(
+      "com.microsoft.MatMulNBits", inputs, (uint32_t)between(3, 4),
+      ATTRS(TN_INT_ATTR("K", depth), TN_INT_ATTR("N", columns), TN_INT_ATTR("block_size", block))));
+}
+
+static void any_product_of_codes(void) {
+  check_codes(any_spread(), between(1, 4), near_edge(600), near_edge(140));
+  check_codes(any_spread(), near_edge(300), near_edge(600), near_edge(140));
+  check_codes(LEVEL, ONE_OF(1, 7), long_depth(), ONE_OF(1, 5));
+}
+
+// The lengths go from none to past the capacity, and the mask may end before that.
+static void any_cached_attention(void) {
+  const int64_t heads = between(1, 3);
+  const int64_t steps = between(0, 1) ? 1 : near_edge(40);
+  const int64_t capacity = between(0, 7) ? near_edge(130) : 1500;
+  const int64_t size = near_edge(64);
+  const int64_t lengths[] = {between(0, capacity + 2), between(0, 1) * capacity};
+  tn_tensor *mask =
+      draw(SIGNED, SHAPE(between(1, 2), 1, ONE_OF(1, steps), tn_max(1, capacity - between(0, 2))));
+  tn_tensor *masks[] = {NULL, mask, call_op("Less", TENSORS(mask, level(0.1F, 0, NULL)), NO_ATTRS)};
+  tn_tensor *inputs[] = {draw(SIGNED, SHAPE(2, heads * between(1, 3), steps, size)),
+                         draw(SIGNED, SHAPE(2, heads, capacity, size)),
+                         draw(any_spread(), SHAPE(2, heads, capacity, near_edge(64))),
+                         masks[between(0, 2)],
+                         NULL,
+                         NULL,
+                         tensor_of(TN_INT64, SHAPE(2), lengths)};
+  assert_exact(PROBLEM("Attention", inputs, TN_COUNT(inputs),
+                       ATTRS(TN_INT_ATTR("is_causal", between(0, 1)),
+                             TN_INT_ATTR("left_window_size", ONE_OF(-1, -1, 0, 9)),
+                             TN_INT_ATTR("right_window_size", ONE_OF(-1, 2)))));
+}
+
+Test(differential, products_of_4_bits) {
+  repeat(5, any_product_of_codes);
+}
+
+Test(differential, attention_over_a_cache) {
+  repeat(20, any_cached_attention);
+}
+
 Test(differential, float32_products) {
   repeat(TN_COUNT(real_products), any_product);
 }

@@ -7,7 +7,7 @@
 extern void GOMP_parallel(void (*)(void *), void *, unsigned, unsigned);
 extern int omp_get_thread_num(void);
 
-enum { ONNX_FLOAT64 = 11, MOST_INPUTS = 4 };
+enum { ONNX_FLOAT64 = 11, MOST_INPUTS = 7 };
 
 tn_tensor *level(float value, uint32_t rank, const int64_t *shape) {
   return noise_between(value, value, rank, shape);
@@ -19,16 +19,44 @@ static const void *values_of(tn_tensor *tensor) {
   return data;
 }
 
+static tn_tensor *widened(tn_tensor *tensor) {
+  const int is_float = tensor && tn_tensor_describe(tensor)->dtype == TN_FLOAT32;
+  return is_float ? call_op("Cast", &tensor, 1, ATTRS(TN_INT_ATTR("to", ONNX_FLOAT64))) : tensor;
+}
+
+// MatMulNBits takes no float64. Its first attributes must be K, N and block_size.
+static tn_tensor *exact_product_of_codes(const problem *given) {
+  const int64_t depth = given->attrs[0].i;
+  const int64_t columns = given->attrs[1].i;
+  const int64_t block = given->attrs[2].i;
+  const int64_t blocks = tn_divide_up(depth, block);
+  const uint8_t *codes = values_of(given->inputs[1]);
+  const float *scales = values_of(given->inputs[2]);
+  const uint8_t *zeros = given->input_count > 3 ? values_of(given->inputs[3]) : NULL;
+  tn_tensor *matrix = tensor_of(TN_FLOAT64, SHAPE(depth, columns), NULL);
+  double *weights = NULL;
+  assert_ok(tn_tensor_map(matrix, TN_ACCESS_WRITE, (void **)&weights));
+  for (int64_t n = 0; n < columns; n++) {
+    for (int64_t k = 0; k < depth; k++) {
+      const int64_t b = k / block;
+      const int code = codes[(n * blocks * block + k) / 2] >> k % 2 * 4 & 15;
+      const int zero = zeros ? zeros[n * ((blocks + 1) / 2) + b / 2] >> b % 2 * 4 & 15 : 8;
+      weights[k * columns + n] = (code - zero) * (double)scales[n * blocks + b];
+    }
+  }
+  return call_op("MatMul", TENSORS(widened(given->inputs[0]), matrix), NO_ATTRS);
+}
+
 tn_tensor *exact_result(const problem *given) {
   tn_tensor *wide[MOST_INPUTS] = {0};
   assert_ok(tn_context_set_backend(context, "reference"));
   for (uint32_t i = 0; i < given->input_count; i++) {
-    const int is_float = tn_tensor_describe(given->inputs[i])->dtype == TN_FLOAT32;
-    wide[i] = is_float
-                  ? call_op("Cast", given->inputs + i, 1, ATTRS(TN_INT_ATTR("to", ONNX_FLOAT64)))
-                  : given->inputs[i];
+    wide[i] = widened(given->inputs[i]);
   }
-  tn_tensor *result = call_op(given->op, wide, given->input_count, given->attrs, given->attr_count);
+  tn_tensor *result =
+      strstr(given->op, "MatMulNBits")
+          ? exact_product_of_codes(given)
+          : call_op(given->op, wide, given->input_count, given->attrs, given->attr_count);
   assert_ok(tn_context_set_backend(context, "onednn"));
   return result;
 }
@@ -63,6 +91,9 @@ static const char *describe(const problem *given) {
   FILE *stream = fmemopen(text, sizeof text, "w");
   fputs(given->op, stream);
   for (uint32_t i = 0; i < given->input_count; i++) {
+    if (!given->inputs[i]) {
+      continue;
+    }
     const tn_view *view = tn_tensor_describe(given->inputs[i]);
     fprintf(stream, " %s[", tn_dtype_name(view->dtype));
     for (uint32_t axis = 0; axis < view->rank; axis++) {
@@ -147,14 +178,16 @@ void assert_exact(const problem *given) {
   attempt run = {given, exact_result(given), "as a call", {given->inputs[0]}, NULL};
   assert_ok(tn_context_set_fallback(context, 0));
   for (uint32_t i = 1; i < given->input_count; i++) {
-    const tn_view *view = tn_tensor_describe(given->inputs[i]);
-    run.inputs[i] = tensor_of(view->dtype, view->rank, view->shape, values_of(given->inputs[i]));
+    if (given->inputs[i]) {
+      const tn_view *view = tn_tensor_describe(given->inputs[i]);
+      run.inputs[i] = tensor_of(view->dtype, view->rank, view->shape, values_of(given->inputs[i]));
+    }
   }
   run_on_each_team(&run);
 
   tn_value_id values[MOST_INPUTS] = {open_region(input(given->inputs[0]), given)};
   for (uint32_t i = 1; i < given->input_count; i++) {
-    values[i] = constant(run.inputs[i]);
+    values[i] = run.inputs[i] ? constant(run.inputs[i]) : TN_NO_VALUE;
   }
   if (given->input_count > 1) {
     run.form = "with frozen weights";

@@ -57,6 +57,13 @@ INLINE int vec_count_at_least(vec a, vec b) {
   return __builtin_popcount((unsigned)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ)));
 }
 
+// (code - zero) * scale, for the low and for the high four bits of a vector's worth of bytes.
+INLINE void vec_decode(const uint8_t *bytes, float zero, float scale, vec *low, vec *high) {
+  const __m256i pairs = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)bytes));
+  *low = (_mm256_cvtepi32_ps(_mm256_and_si256(pairs, _mm256_set1_epi32(15))) - zero) * scale;
+  *high = (_mm256_cvtepi32_ps(_mm256_srli_epi32(pairs, 4)) - zero) * scale;
+}
+
 // a0 b0 a1 b1 ...
 INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
   const vec even = _mm256_unpacklo_ps(a, b);

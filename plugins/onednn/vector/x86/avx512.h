@@ -41,6 +41,14 @@ INLINE int vec_count_at_least(vec a, vec b) {
   return __builtin_popcount(_mm512_cmp_ps_mask(a, b, _CMP_GE_OQ));
 }
 
+// (code - zero) * scale, for the low and for the high four bits of a vector's worth of bytes.
+INLINE void vec_decode(const uint8_t *bytes, float zero, float scale, vec *low, vec *high) {
+  const vec values = ((vec){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} - zero) * scale;
+  const __m512i pairs = _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)bytes));
+  *low = _mm512_permutexvar_ps(pairs, values);
+  *high = _mm512_permutexvar_ps(_mm512_srli_epi32(pairs, 4), values);
+}
+
 // a0 b0 a1 b1 ...
 INLINE void vec_interleave(vec a, vec b, vec *low, vec *high) {
   const __m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
