@@ -1,6 +1,6 @@
 """Chats with SmolLM2, whose cache Tenon keeps between the tokens.
 
-pip install tokenizers
+pip install "tokenizers<1"
 python chat.py ~/.cache/tenon/models/smollm2.onnx    # which `scripts/get-model smollm2` makes
 """
 

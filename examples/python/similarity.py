@@ -1,6 +1,6 @@
 """Ranks sentences by their similarity to the first, with MiniLM.
 
-pip install tokenizers huggingface_hub
+pip install "tokenizers<1" huggingface_hub
 python similarity.py "A cat is sleeping." "Interest rates rose." "A kitten naps on the couch."
 """
 

@@ -50,8 +50,9 @@ bool is_taken_over(const model *m, const model_node *node) {
 
 static void refuse_missing_ops(model *m, const model_graph *graph) {
   for (size_t i = 0; i < graph->node_count; i++) {
-    if (!graph->nodes[i]->control && !map_get(&m->schemas, graph->nodes[i]->op)) {
-      refuse_op(m, graph->nodes[i]->op);
+    const model_node *node = graph->nodes[i];
+    if (!node->control && !map_get(&m->schemas, node->op) && !is_sequence_op(m, node)) {
+      refuse_op(m, node->op);
     }
   }
 }
