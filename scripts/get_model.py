@@ -198,8 +198,8 @@ def main() -> None:
     try:
         path = get_model(args.name, args.folder, args.exporter)
         files = write_inputs(args.name, args.folder, args.batch, args.length)
-    except ModuleNotFoundError as error:
-        parser.exit(3, f"{args.name} needs the Python module {error.name}\n")
+    except ImportError as error:
+        parser.exit(3, f"{args.name} needs a Python module: {error.name or error}\n")
     except OSError as error:
         parser.exit(4, f"cannot get {args.name}: {error}\n")
     inputs = [word for file in files for word in ("-i", file)]

@@ -46,7 +46,7 @@ install_optimum() {
 # the script says, with status 3, that it needs it.
 get_model() {
   local status=0
-  pip_install numpy huggingface_hub 'tokenizers<1' || return
+  pip_install numpy huggingface_hub sympy 'tokenizers<1' || return
   "$python" "$root/scripts/get_model.py" "$1" "$model_cache" "${@:2}" || status=$?
   if ((status == 3)); then
     say "Installing PyTorch and the exporters into $venv, to make $1"
