@@ -156,7 +156,8 @@ void plan_decompositions(const check_planner *p, group base, const tn_backend_in
   base.as_pieces = backend->traits & TN_BACKEND_TRAIT_ORACLE;
   for (size_t i = 0; i < tn_list_count(p->ops); i++) {
     const tn_op_info *op = tn_list_at(p->ops, i);
-    const bool is_own_judge = base.as_pieces && !*find_peer(p, op->schema->name, "");
+    const bool is_own_judge = base.as_pieces && recipe_for(op) &&
+                              !names(base.backend, find_peer(p, op->schema->name, ""));
     if (op->flags & TN_OP_INFO_DECOMPOSES && !is_own_judge &&
         (is_under_test(p, backend->plugin) || is_under_test(p, op->plugin))) {
       add_op(p, &base, TN_CHECK_DECOMPOSITION, "pieces/", op);
