@@ -21,7 +21,7 @@ typedef struct product {
 
 static product describe(const tn_call *call) {
   const tn_view *a = call->inputs[A];
-  const int64_t block = tn_attr_int(call, "block_size");
+  const int64_t block = tn_max(DNN_CODE_RUN, tn_attr_int(call, "block_size"));
   product p = {.call = call,
                .vector = dnn_vector_of(call),
                .rows = tn_view_span(a, 0, a->rank - 1),

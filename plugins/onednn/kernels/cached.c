@@ -120,7 +120,7 @@ static void attend_item(const tn_call *call, int64_t item, float *biases) {
       .k = tn_in(call, KEY, float) + item_offset(call->inputs[KEY], item),
       .v = tn_in(call, VALUE, float) + item_offset(call->inputs[VALUE], item),
       .mask = biases,
-      .y = tn_out(call, 0, float) + item_offset(call->outputs[0], item),
+      .y = (float *)call->outputs[0]->data + item_offset(call->outputs[0], item),
       .scale = (float)scale,
       .scratch = call->scratch};
   for (int64_t step = 0; step < q[STEPS]; step++) {
