@@ -77,6 +77,12 @@ static bool fits(const cli_model *model, uint32_t index, const tn_tensor *tensor
          has_declared_shape(port, view);
 }
 
+static tn_status require_unbound(const cli_model *model, uint32_t index) {
+  return model->inputs[index] ? tn_set_error(TN_INVALID_ARGUMENT, "the input '%s' is given twice",
+                                             tn_graph_input(model->graph, index)->name)
+                              : TN_OK;
+}
+
 // What becomes of an archive's arrays.
 typedef struct unpacking {
   cli_model *model;
@@ -108,10 +114,7 @@ static tn_status take_array(void *data, const char *name, tn_tensor *tensor) {
   if (index == model->input_count) {
     return fail_with_inputs(model, json_format("the archive's array '%s' names no input", name));
   }
-  if (model->inputs[index]) {
-    return tn_set_error(TN_INVALID_ARGUMENT, "the input '%s' is given twice",
-                        tn_graph_input(model->graph, index)->name);
-  }
+  TN_TRY(require_unbound(model, index));
   model->inputs[index] = tensor;
   if (to->is_taken) {
     *to->is_taken = true;
@@ -135,10 +138,7 @@ static tn_status bind_by_name(cli_model *model, const char *argument) {
   if (index == model->input_count) {
     return TN_OK;
   }
-  if (model->inputs[index]) {
-    return tn_set_error(TN_INVALID_ARGUMENT, "the input '%s' is given twice",
-                        tn_graph_input(model->graph, index)->name);
-  }
+  TN_TRY(require_unbound(model, index));
   return session_read_tensor(model->session, file, &model->inputs[index]);
 }
 

@@ -2,6 +2,7 @@
 #include "npz.h"
 
 #include "folders.h"
+#include "output_folder.h"
 #include "report.h"
 #include "signals.h"
 
@@ -10,7 +11,6 @@
 #include <string.h>
 #include <strings.h>
 #include <tenon/onnx.h>
-#include <tenon/sdk/narrow.h>
 #include <zip.h>
 
 static bool ends_with(const char *text, const char *ending) {
@@ -86,10 +86,9 @@ tn_status npz_read(const cli_session *session, const char *path,
 // libzip reads the staged file when the archive is closed.
 static tn_status add_member(zip_t *archive, const char *staged, const char *name,
                             tn_tensor *tensor) {
-  const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
-  if (tn_is_4_bit(dtype) || tn_is_float8(dtype)) {
+  if (is_narrow(tensor)) {
     return tn_set_error(TN_UNSUPPORTED, "'%s' is %s, which NumPy lacks; give -o a folder", name,
-                        tn_dtype_name(dtype));
+                        tn_dtype_name(tn_tensor_describe(tensor)->dtype));
   }
   TN_TRY(tn_onnx_write_npy(tensor, staged));
   json_t *member = json_format("%s.npy", name);

@@ -34,7 +34,7 @@ static char *join(const char *folder, const char *name) {
   return path;
 }
 
-static bool is_narrow(const tn_tensor *tensor) {
+bool is_narrow(const tn_tensor *tensor) {
   const tn_dtype dtype = tn_tensor_describe(tensor)->dtype;
   return tn_is_4_bit(dtype) || tn_is_float8(dtype);
 }

@@ -4,6 +4,9 @@
 
 #include "used_files.h"
 
+// Whether its type is one that NumPy lacks.
+bool is_narrow(const tn_tensor *tensor);
+
 // The path of an output. The caller frees it.
 char *output_folder_path(const char *folder, size_t index, const tn_tensor *tensor);
 

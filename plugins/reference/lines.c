@@ -37,32 +37,34 @@ static tn_status infer_same_shape(const tn_call *call) {
   return tn_set_output_like(call, 0, call->inputs[0]);
 }
 
-// Subtracts the largest value, so that no exponential overflows, and returns their sum.
-static double shift_and_sum(ref_number *values, int64_t count) {
+// Subtracts the largest value, so that no exponential overflows.
+static void shift_to_zero(ref_number *values, int64_t count) {
   double largest = -INFINITY;
   for (int64_t k = 0; k < count; k++) {
     largest = values[k].f > largest ? values[k].f : largest;
   }
-  double sum = 0;
   for (int64_t k = 0; k < count; k++) {
     values[k].f -= largest;
-    sum += exp(values[k].f);
   }
-  return sum;
 }
 
 static void softmax(const tn_call *call, const ref_axis_lines *lines, int64_t line,
                     ref_number *values) {
-  const double sum = shift_and_sum(values, lines->length);
+  shift_to_zero(values, lines->length);
+  double sum = 0;
   for (int64_t k = 0; k < lines->length; k++) {
-    values[k].f = exp(values[k].f) / sum;
+    values[k].f = exp(values[k].f);
+    sum += values[k].f;
+  }
+  for (int64_t k = 0; k < lines->length; k++) {
+    values[k].f /= sum;
   }
   store_line(call->outputs[0], lines, line, values);
 }
 
 static void log_softmax(const tn_call *call, const ref_axis_lines *lines, int64_t line,
                         ref_number *values) {
-  (void)shift_and_sum(values, lines->length);
+  shift_to_zero(values, lines->length);
   // The largest term is 1. Kept apart from it, small ones are not rounded away.
   double ones = 0;
   double rest = 0;

@@ -86,11 +86,6 @@ static bool averages(const saved_node *node, const saved_value *first) {
   return reduction && reduction->type == TN_ATTR_STRING && strcmp(reduction->s, "mean") == 0;
 }
 
-static bool has_window(const saved_node *node, const saved_value *first) {
-  (void)first;
-  return saved_attr(node, "left_window_size") || saved_attr(node, "right_window_size");
-}
-
 static bool shifts_a_sign(const saved_node *node, const saved_value *first) {
   (void)node;
   return first->dtype && TN_DTYPE_CODE(first->dtype) == TN_CODE_INT;
@@ -121,7 +116,9 @@ static bool has_new_coefficients(const saved_node *node, const saved_value *firs
 static const struct {
   const char *op, *attr;
   int64_t since;
-} later_attrs[] = {{"SpaceToDepth", "mode", 28},
+} later_attrs[] = {{"Attention", "left_window_size", 25},
+                   {"Attention", "right_window_size", 25},
+                   {"SpaceToDepth", "mode", 28},
                    {"MeanVarianceNormalization", "epsilon", 29},
                    {"CausalConvWithState", "dilation", 29},
                    {"LinearAttention", "v_num_heads", 29}};
@@ -136,7 +133,7 @@ static const struct {
                    {"Gemm", 29, multiplies_no_matrix},
                    {"ScatterND", 29, averages},
                    {"ScatterElements", 29, averages},
-                   {"Attention", 25, has_window},
+
                    {"BitShift", 28, shifts_a_sign},
                    {"Celu", 28, is_not_float32},
                    {"Compress", 28, takes_bfloat16},

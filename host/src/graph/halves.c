@@ -28,14 +28,11 @@ static tn_value_id updated_value(const struct planner *planner, tn_value_id valu
   if (producer < 0) {
     return TN_NO_VALUE;
   }
-  const struct node_state *state = state_at(planner, (uint32_t)producer);
-  const tn_op_def *op = &state->schema->def;
-  if (op->flags & TN_OP_VIEW) {
-    return state->call.inputs[0];
-  }
-  const uint32_t port =
-      port_at(op->outputs, op->output_count, (uint32_t)(value - state->call.first_output))->updates;
-  return port == 0 || port > state->call.input_count ? TN_NO_VALUE : state->call.inputs[port - 1];
+  const uint32_t index = (uint32_t)producer;
+  const struct graph_node *node = node_at(planner, index);
+  return op_flags(planner, index) & TN_OP_VIEW
+             ? node->inputs[0]
+             : update_source(planner, index, (uint32_t)(value - node->first_output));
 }
 
 // Marks the updates that lead to a variable's output, and gives the value that they begin with. No

@@ -31,12 +31,8 @@ tn_status planner_set_dense(struct planner *planner, uint32_t index, uint32_t ou
 // An update has the type and shape of what it updates, whatever else only the run knows. But a
 // late step may give float32 in place of float16.
 static tn_status infer_updates(struct planner *planner, uint32_t index) {
-  const struct graph_node *node = node_at(planner, index);
-  const tn_op_def *op = &state_at(planner, index)->schema->def;
-  for (uint32_t i = 0; i < node->output_count; i++) {
-    const uint32_t port = port_at(op->outputs, op->output_count, i)->updates;
-    const tn_value_id source =
-        port == 0 || port > node->input_count ? TN_NO_VALUE : node->inputs[port - 1];
+  for (uint32_t i = 0; i < node_at(planner, index)->output_count; i++) {
+    const tn_value_id source = update_source(planner, index, i);
     const struct layout *layout = source < 0 ? NULL : value_at(planner, source)->layout;
     if (layout && (layout->view.dtype != TN_FLOAT16 || !planner->conversion)) {
       TN_TRY(planner_set_dense(planner, index, i, &layout->view));

@@ -25,11 +25,14 @@ static tn_status fill(tn_context *context, tn_tensor *preset, tn_tensor *given,
   char *data = result->data;
   TN_TRY(tensor_read(&context->workspace, given, data, rows * given_bytes));
   for (size_t row = rows; row-- > 0;) {
-    char *start = data + row * row_bytes;
-    memmove(start + row_bytes - given_bytes, data + row * given_bytes, given_bytes);
-    TN_TRY(read_first(context, preset, start));
-    for (size_t at = width; at < row_bytes - given_bytes; at += width) {
-      memcpy(start + at, start, width);
+    memmove(data + (row + 1) * row_bytes - given_bytes, data + row * given_bytes, given_bytes);
+  }
+  if (rows > 0) {
+    TN_TRY(read_first(context, preset, data));
+  }
+  for (size_t row = 0; row < rows; row++) {
+    for (size_t at = 0; at < row_bytes - given_bytes; at += width) {
+      memmove(data + row * row_bytes + at, data, width);
     }
   }
   return TN_OK;

@@ -137,6 +137,15 @@ static inline uint32_t port_flags(const struct planner *planner, uint32_t index,
   return port_at(op->inputs, op->input_count, slot)->flags;
 }
 
+// The input whose next value that output is, or else -1.
+static inline tn_value_id update_source(const struct planner *planner, uint32_t index,
+                                        uint32_t output) {
+  const struct node_state *state = state_at(planner, index);
+  const tn_op_def *op = &state->schema->def;
+  const uint32_t port = port_at(op->outputs, op->output_count, output)->updates;
+  return port == 0 || port > state->call.input_count ? TN_NO_VALUE : state->call.inputs[port - 1];
+}
+
 // Whether its schema is a real one.
 static inline bool is_call(const struct planner *planner, uint32_t index) {
   return state_at(planner, index)->schema->name != NULL;

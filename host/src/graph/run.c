@@ -382,9 +382,6 @@ static tn_status plan_and_run(tn_context *context, const struct graph_run *run) 
 
 static tn_status pad_and_run(tn_context *context, const void *data) {
   struct graph_run run = *(const struct graph_run *)data;
-  if (!run.graph->pads_inputs) {
-    return plan_and_run(context, &run);
-  }
   struct padded padded;
   tn_status status = pad_inputs(context, run.graph, run.inputs, run.input_count, &padded);
   run.inputs = padded.inputs;

@@ -22,8 +22,8 @@ static int32_t digit_table(const tn_call *call) {
   for (int32_t i = 0; i < 4 * PAIRS; i++) {
     const int32_t a = (i / BASE % BASE) ^ (i & 2 * PAIRS ? BASE - 1 : 0);
     const int32_t b = (i % BASE) ^ (i & PAIRS ? BASE - 1 : 0);
-    const int32_t either = strcmp(call->op, "BitwiseOr") == 0 ? a | b : a ^ b;
-    table[i] = strcmp(call->op, "BitwiseAnd") == 0 ? a & b : either;
+    const int32_t either = is_op(call, "BitwiseOr") ? a | b : a ^ b;
+    table[i] = is_op(call, "BitwiseAnd") ? a & b : either;
   }
   const int32_t added =
       tn_builder(call)->add_constant(call, TN_INT32, 1, (const int64_t[]){TN_COUNT(table)}, table);
