@@ -71,5 +71,9 @@ void ISA(multiply_codes)(float *y, const float *row, const dnn_codes *codes, int
       add_products(totals, row, sources, codes->block_bits, first, end, 0);
     }
   }
-  dnn_narrow(y, totals, 1, columns);
+  UNROLLED for (int i = 0; i < DNN_CODED_COLUMNS; i++) {
+    if (i < columns) {
+      y[i] = (float)totals[i];
+    }
+  }
 }
