@@ -31,7 +31,8 @@ add_library(tenon SHARED
   src/registry/revision.c src/registry/schema.c src/registry/snapshot.c
   src/call/attrs.c src/call/binding.c src/call/cache.c src/call/call.c src/call/choose.c
   src/call/context.c src/call/dlpack.c src/call/execute.c src/call/fast.c src/call/fit.c
-  src/call/frame.c src/call/native.c src/call/prepared.c src/call/signature.c src/call/tensors.c
+  src/call/frame.c src/call/native.c src/call/order.c src/call/prepared.c src/call/signature.c
+  src/call/tensors.c
   src/call/observers.c src/call/view.c
   src/graph/advise.c src/graph/bind.c src/graph/bodies.c src/graph/build.c src/graph/builder.c
   src/graph/control.c src/graph/copy.c src/graph/describe.c src/graph/distribute.c src/graph/draw.c

@@ -166,7 +166,8 @@ endfunction()
 
 add_host_test(calls calls.c choice.c graphs.c mistakes.c)
 add_host_test(mechanisms
-  control.c decompositions.c describing.c narrow.c ports.c spellings.c variables.c yielding.c
+  control.c decompositions.c describing.c narrow.c orders.c ports.c spellings.c variables.c
+  yielding.c
   LABELS threads)
 target_link_libraries(test_host_mechanisms PRIVATE m)
 add_host_test(arguments arguments.c ranges.c tables.c)

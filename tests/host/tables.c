@@ -31,6 +31,9 @@ static tn_status prepare(tn_call *call) {
   const tn_host *host = call->host;
   tn_attr flag = {.size = sizeof flag};
   assert_fails(host->need_revision(call, 0), TN_WRONG_STATE, "infer function");
+  assert_invalid(host->ask_order(NULL, 0, (uint32_t[]){0}));
+  assert_invalid(host->ask_order(call, 0, NULL));
+  assert_invalid(host->make_dense(NULL, 0));
   host->skip_input(NULL, 0);
   host->skip_input(call, UINT32_MAX);
   host->log(host, TN_LOG_DEBUG, NULL);

@@ -90,6 +90,13 @@ struct tn_host {
   // on a device. The call will fail, and say so. Until then it may use what this returns in the
   // view's place, which is null only if there is no memory.
   void *(*report_host_access)(const tn_call *call, const tn_view *view);
+  // Since ABI 1.1, for `prepare`. Asks that an output's axes lie in memory in this order, the
+  // outermost first. A plan in host memory may grant that, and then changes the output's strides.
+  // It still has no gaps. Any output that is not asked for, or not granted, is dense.
+  tn_status (*ask_order)(const tn_call *call, uint32_t index, const uint32_t *order);
+  // Since ABI 1.1, for the `prepare` of a kernel that takes strides: this input shall arrive dense
+  // after all. Its view changes at once.
+  tn_status (*make_dense)(const tn_call *call, uint32_t index);
 };
 
 #define TN_TENSOR_TABLE "tenon.tensors"

@@ -5,6 +5,7 @@
 #include "base/ledger.h"
 #include "call/fast.h"
 #include "call/observers.h"
+#include "call/order.h"
 
 void bindings_init(tn_runtime *runtime) {
   lock_init(&runtime->bindings->lock);
@@ -173,6 +174,9 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
   binding->kernel.module = module;
   binding->kernel.instance = instance;
   binding->space = instance->space;
+  for (uint32_t i = 0; i < signature->output_count; i++) {
+    signature->outputs[i].may_be_ordered &= !binding->space;
+  }
   binding->origin =
       (struct origin){signature->op->text, instance->backend->name->text, module->name};
   binding->kernel.frame = (struct frame){.signature = signature, .phase = PHASE_RUN};
@@ -184,8 +188,12 @@ tn_status binding_prepare(struct binding *binding, tn_context *context, struct m
   frame.context = context;
   frame.call.frame = &frame;
   frame.call.region = region;
-  TN_TRY(context->observed ? prepare_observed(binding, kernel, &frame)
-                           : prepare(binding, kernel, &frame));
+  const tn_status status = context->observed ? prepare_observed(binding, kernel, &frame)
+                                             : prepare(binding, kernel, &frame);
+  if (status != TN_OK) {
+    TN_TRY(order_forget(signature));
+    return status;
+  }
   take_state(binding, kernel, &frame.call);
   if (frame.call.scratch_size > (uint64_t)MAX_TENSOR_BYTES) {
     return fail(TN_OUT_OF_MEMORY, "the kernel asks for more scratch memory than can exist");

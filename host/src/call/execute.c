@@ -62,8 +62,11 @@ static bool updates_in_place(const struct binding *binding, uint32_t index, cons
 static bool can_be_written_directly(const struct execution *execution, uint32_t index) {
   const struct binding *binding = execution->binding;
   const tn_tensor *output = execution->outputs[index].given;
+  const struct layout *wanted = &binding->signature.outputs[index].layout;
+  const bool fits = is_dense(&wanted->view) ? is_dense(&output->layout.view)
+                                            : same_layout(&output->layout, wanted);
   if (execution->ranges.memory && !ranges_overlap(&execution->ranges, output, index)) {
-    return is_dense(&output->layout.view);
+    return fits;
   }
   for (uint32_t i = 0; i < binding->signature.input_count; i++) {
     const tn_tensor *input = execution->inputs[i].lease.view.tensor;
@@ -77,7 +80,7 @@ static bool can_be_written_directly(const struct execution *execution, uint32_t 
       return false;
     }
   }
-  return is_dense(&output->layout.view);
+  return fits;
 }
 
 // With many outputs, comparing each with every other tensor would take too long.
@@ -325,9 +328,12 @@ static tn_status run_generally(tn_context *context, struct binding *binding,
   if (binding->pieces.plan) {
     return binding->runtime->decomposer->run(context, binding, inputs, outputs);
   }
+  const uint32_t outer_threads = context->workspace.copy_threads;
+  context->workspace.copy_threads = binding->setting.threads;
   const tn_status status = binding->signature.op_flags & TN_OP_VIEW
                                ? run_view(context, binding, inputs[0], outputs)
                                : execute(context, binding, inputs, outputs);
+  context->workspace.copy_threads = outer_threads;
   return status == TN_OK ? TN_OK : binding_failure(binding, status);
 }
 

@@ -2,6 +2,7 @@
 #include "call/signature.h"
 
 #include "call/frame.h"
+#include "call/order.h"
 
 static void describe(struct text *text, const struct atom *op, uint32_t count, const void *inputs,
                      const tn_view *(*view_at)(const void *inputs, uint32_t index)) {
@@ -144,8 +145,8 @@ static tn_status copy_value(struct arena *arena, tn_context *context, struct ope
   return tensor_read(&context->workspace, tensor, view->data, dense_bytes(view));
 }
 
-static tn_status set_kernel_view(struct arena *arena, tn_context *context, struct operand *operand,
-                                 tn_tensor *tensor, bool strided) {
+tn_status signature_set_kernel_view(struct arena *arena, tn_context *context,
+                                    struct operand *operand, tn_tensor *tensor, bool strided) {
   const bool has_values = !(operand->port & TN_PORT_SHAPE_ONLY);
   operand->kernel_layout = operand->layout;
   operand->skipped = false;
@@ -169,8 +170,8 @@ tn_status signature_set_kernel_views(struct signature *signature, tn_context *co
   for (uint32_t i = 0; i < signature->given_count; i++) {
     struct operand *operand = &signature->inputs[i];
     if (operand->present && !(operand->port & TN_PORT_VALUE)) {
-      TN_TRY(set_kernel_view(signature->arena, context, operand, inputs[i].tensor,
-                             strided && !(operand->port & TN_PORT_DENSE)));
+      TN_TRY(signature_set_kernel_view(signature->arena, context, operand, inputs[i].tensor,
+                                       strided && !(operand->port & TN_PORT_DENSE)));
     }
   }
   return TN_OK;
@@ -288,6 +289,14 @@ static tn_status infer(struct signature *signature, tn_context *context,
   return TN_OK;
 }
 
+static void allow_orders(struct signature *signature, const struct request *request) {
+  for (uint32_t i = 0; i < signature->output_count && i < 64; i++) {
+    struct result *result = &signature->outputs[i];
+    result->may_be_ordered = (request->orderable >> i & 1) && result->updates == 0 &&
+                             !(signature->op_flags & TN_OP_DYNAMIC);
+  }
+}
+
 static tn_status build(struct signature *signature, struct arena *arena, tn_context *context,
                        const struct schema *schema, const struct request *request) {
   const tn_op_def *op = &schema->def;
@@ -309,7 +318,9 @@ static tn_status build(struct signature *signature, struct arena *arena, tn_cont
   TN_TRY(attrs_resolve(arena, schema, signature->given_attrs, &signature->attrs,
                        &signature->revision));
   TN_TRY(signature_set_kernel_views(signature, context, request->inputs, true));
-  return infer(signature, context, schema, request->setting.threads);
+  TN_TRY(infer(signature, context, schema, request->setting.threads));
+  allow_orders(signature, request);
+  return order_reshape(signature, request);
 }
 
 tn_status signature_build(struct signature *signature, struct arena *arena, tn_context *context,
@@ -337,5 +348,6 @@ tn_status signature_of_region(struct signature *signature, struct arena *arena, 
     signature->outputs[i].updates = outputs[i].updates;
     TN_TRY(set_result(signature, i, view->dtype, view->rank, view->shape, NULL));
   }
+  allow_orders(signature, request);
   return TN_OK;
 }

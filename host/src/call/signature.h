@@ -26,6 +26,10 @@ struct request {
   struct attrs attrs;
   bool is_planned; // so its binding may keep its constants, as the plan does
   bool stays_own;  // no kernel that counts as fallback may take it, whatever the setting
+  // A bit for each output that need not be dense, if it runs in host memory (order.h).
+  uint64_t orderable;
+  bool follows_order; // its first input is, or is a view of, an output in an order that was asked
+                      // for
 };
 
 // An input, as a signature remembers it.
@@ -36,7 +40,7 @@ struct operand {
   int64_t offset;              // of a constant, into its storage
   uint32_t port;               // the schema's flags
   bool present, constant;
-  bool densify; // `kernel_layout` is dense, and `layout` is not
+  bool densify; // it is copied from `layout` to `kernel_layout`, which has no gaps
   bool skipped; // by the kernel's `prepare`
 };
 
@@ -44,6 +48,7 @@ struct result {
   struct layout layout; // its key is 0 until it is set
   int64_t offset;       // of a view, in bytes
   uint32_t updates;     // as in tn_port; in a binding, only if its kernel can do that
+  bool may_be_ordered;
 };
 
 // A request that has been checked against its schema, with its outputs inferred. All of it lives in
@@ -80,6 +85,10 @@ tn_status signature_of_region(struct signature *signature, struct arena *arena, 
 // Makes the inputs look as a kernel will get them: dense, unless it takes strides.
 tn_status signature_set_kernel_views(struct signature *signature, tn_context *context,
                                      const struct argument *inputs, bool strided);
+
+// The same for one input. `tensor` is needed if it is constant.
+tn_status signature_set_kernel_view(struct arena *arena, tn_context *context,
+                                    struct operand *operand, tn_tensor *tensor, bool strided);
 
 static inline tn_dtype signature_type(const struct signature *signature) {
   return signature->input_count && signature->inputs[0].present

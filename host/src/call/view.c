@@ -51,7 +51,10 @@ static tn_status densify(tn_context *context, const struct binding *binding, tn_
     tensor_retain(*out_dense);
     return TN_OK;
   }
-  return dense_copy(context, binding->space, source, out_dense);
+  const struct layout *layout = &binding->signature.inputs[0].kernel_layout;
+  return is_dense(&layout->view)
+             ? dense_copy(context, binding->space, source, out_dense)
+             : tensor_new_copy(&context->workspace, NULL, source, layout, out_dense);
 }
 
 // A supplied output may overlap the source, and so spoil the outputs after it.

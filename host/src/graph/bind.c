@@ -58,11 +58,31 @@ tn_status planner_find_reusable(struct planner *planner, uint32_t index,
   return TN_OK;
 }
 
+// What leaves the plan or is written stays dense, and so does all on a device.
+bool planner_may_order(const struct planner *planner, tn_value_id value) {
+  const struct value_state *state = value_at(planner, value);
+  return !planner->plan->space && !planner->plan->setting.folding && !state->is_output &&
+         !state->is_write_path && !value_at(planner, state->root)->written;
+}
+
+static void allow_orders(const struct planner *planner, uint32_t index, struct request *request) {
+  const struct graph_node *node = node_at(planner, index);
+  for (uint32_t i = 0; i < node->output_count && i < 64; i++) {
+    request->orderable |= (uint64_t)planner_may_order(planner, node->first_output + (int32_t)i)
+                          << i;
+  }
+  request->follows_order = node->input_count != 0 && node->inputs[0] >= 0 &&
+                           value_at(planner, node->inputs[0])->is_ordered;
+}
+
 tn_status planner_bind(struct planner *planner, uint32_t index, bool folding) {
   struct request request = planner_request(planner, index);
   struct node_placement *placed = &state_at(planner, index)->placed;
   struct binding *previous = NULL;
   request.setting.folding |= folding || placed->is_conversion;
+  if (!folding) {
+    allow_orders(planner, index, &request);
+  }
   TN_TRY(planner_find_reusable(planner, index, &request, 0, &previous));
   if (previous && binding_is_current(planner->context, previous)) {
     placed->binding = binding_retain(previous);

@@ -23,6 +23,7 @@ struct value_state {
   bool written;    // of a root: some node updates it in place
   bool needed, is_output, is_read;
   bool is_kernel_output, is_write_path; // as in the plan
+  bool is_ordered; // its kernel asked for its order, or it is a view of such a value
   uint32_t user_count;
   uint32_t *users;
   uint32_t mark;         // for any pass to use
@@ -238,6 +239,8 @@ struct argument planner_argument(const struct planner *planner, tn_value_id valu
 const struct argument *planner_arguments(struct planner *planner, const tn_value_id *values,
                                          uint32_t count);
 struct request planner_request(struct planner *planner, uint32_t index);
+// Whether a value may lie in another order than row-major.
+bool planner_may_order(const struct planner *planner, tn_value_id value);
 // The node's counterpart in the previous plan, or null.
 const struct node_placement *planner_previous(const struct planner *planner, uint32_t index);
 // The previous plan's binding at that node if the request fits it exactly, or else null. The

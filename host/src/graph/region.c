@@ -91,13 +91,20 @@ static uint32_t updated_input(const struct planner *planner, const struct step *
   return 0;
 }
 
-// For observers and messages: its first node that does any work.
+// For observers and messages: its first node that does more than view, unpack or convert a value.
+// Failing that, its first that is no view.
 static uint32_t leading_node(const struct planner *planner, const struct region *region) {
-  uint32_t i = 0;
-  while (i + 1 < region->node_count && (op_flags(planner, region->nodes[i]) & TN_OP_VIEW)) {
-    i++;
+  uint32_t leader = region->nodes[region->node_count - 1];
+  bool prepares = true;
+  for (uint32_t i = region->node_count; i-- > 0;) {
+    const tn_op_def *op = &state_at(planner, region->nodes[i])->schema->def;
+    const bool only_prepares = op->traits & (TN_OP_TRAIT_UNPACKS | TN_OP_TRAIT_CONVERTS);
+    if (!(op->flags & TN_OP_VIEW) && (prepares || !only_prepares)) {
+      leader = region->nodes[i];
+      prepares = only_prepares;
+    }
   }
-  return region->nodes[i];
+  return leader;
 }
 
 static tn_value_id *renumber(const struct planner *planner, const tn_value_id *values,
@@ -175,12 +182,17 @@ tn_status planner_bind_region(struct planner *planner, int32_t index, struct ste
   TN_TRY(keep_calls(planner, region, step));
   TN_TRY(planner_reserve_ports(planner, step->input_count));
   const uint64_t fingerprint = fingerprint_region(planner, region, step);
+  uint64_t orderable = 0;
+  for (uint32_t i = 0; i < step->output_count && i < 64; i++) {
+    orderable |= (uint64_t)planner_may_order(planner, step->outputs[i]) << i;
+  }
   const struct request request = {.op = node_at(planner, step->region->leader)->op,
                                   .setting = planner->plan->setting,
                                   .inputs =
                                       planner_arguments(planner, step->inputs, step->input_count),
                                   .input_count = step->input_count,
-                                  .output_count = step->output_count};
+                                  .output_count = step->output_count,
+                                  .orderable = orderable};
   TN_TRY(planner_find_reusable(planner, step->node, &request, fingerprint, &step->binding));
   if (step->binding) {
     binding_retain(step->binding);

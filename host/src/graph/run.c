@@ -353,7 +353,10 @@ tn_status plan_run(const struct run_request *request) {
   run.tensor_arenas = (struct buffer **)(run.results + output_count(&run));
   run.is_wide = plan->conversion ? (bool *)(run.ports + others) : NULL;
   run.context->plan_depth += request->is_nested;
+  const uint32_t outer_threads = run.context->workspace.copy_threads;
+  run.context->workspace.copy_threads = plan->setting.threads;
   const tn_status status = run_steps(&run);
+  run.context->workspace.copy_threads = outer_threads;
   run.context->plan_depth -= request->is_nested;
   clean_up(&run, status);
   storage_release(memory);

@@ -123,10 +123,15 @@ static void add_step(struct planner *planner, const struct step *step) {
   if (!signature || (signature->op_flags & TN_OP_DYNAMIC)) {
     return;
   }
-  // A region's outputs are dense whatever its nodes' were, and that changes the views after it.
+  // A kernel may have chosen its outputs' order, and a region's are no views whatever its nodes'
+  // were. That changes the views after them.
+  const bool is_view = signature->op_flags & TN_OP_VIEW;
   for (uint32_t i = 0; i < step->output_count; i++) {
-    value_at(planner, step->outputs[i])->layout = &signature->outputs[i].layout;
-    value_at(planner, step->outputs[i])->is_kernel_output = !(signature->op_flags & TN_OP_VIEW);
+    struct value_state *value = value_at(planner, step->outputs[i]);
+    value->layout = &signature->outputs[i].layout;
+    value->is_kernel_output = !is_view;
+    value->is_ordered =
+        is_view ? value_at(planner, step->inputs[0])->is_ordered : !is_dense(&value->layout->view);
   }
 }
 

@@ -1,6 +1,7 @@
 // The table of functions that each plugin is given.
 #include "base/float_mode.h"
 #include "call/native.h"
+#include "call/order.h"
 #include "graph/builder.h"
 #include "graph/offer.h"
 #include "runtime/generation.h"
@@ -136,5 +137,7 @@ void host_table_init(tn_host *table) {
                      .get_native_queue = host_get_native_queue,
                      .get_parent_native = host_get_parent_native,
                      .get_parent_table = host_get_parent_table,
-                     .report_host_access = host_report_host_access};
+                     .report_host_access = host_report_host_access,
+                     .ask_order = host_ask_order,
+                     .make_dense = host_make_dense};
 }

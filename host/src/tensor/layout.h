@@ -3,6 +3,7 @@
 #define TENSOR_LAYOUT_H
 
 #include "base/error.h"
+#include "base/platform.h"
 #include "base/util.h"
 
 // Far above any machine's memory, and low enough that sums of sizes cannot overflow.
@@ -62,5 +63,7 @@ static inline bool same_layout(const struct layout *a, const struct layout *b) {
 
 // Copies between two views in host memory, of one type and shape, that do not overlap.
 void strided_copy(const tn_view *target, const tn_view *source);
+void strided_copy_on_threads(const tn_platform *platform, uint32_t threads, const tn_view *target,
+                             const tn_view *source);
 
 #endif

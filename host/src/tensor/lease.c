@@ -236,7 +236,8 @@ static tn_status copy_in_one_space(struct workspace *workspace, struct stream *s
     lease_open(&to);
   }
   if (status == TN_OK && !stream) {
-    strided_copy(&to.view, &from.view);
+    strided_copy_on_threads(&workspace->runtime->platform, workspace->copy_threads, &to.view,
+                            &from.view);
   }
   timer_mark_end(&timer);
   struct work work =

@@ -153,27 +153,32 @@ tn_status tensor_new_view(struct pool *pool, tn_tensor *source, const struct lay
   return TN_OK;
 }
 
+tn_status tensor_new_copy(struct workspace *workspace, struct stream *stream, tn_tensor *source,
+                          const struct layout *layout, tn_tensor **out_tensor) {
+  if (stream && !stream->space->device->copy) {
+    note_host_detour(stream->space, source);
+    stream = NULL;
+  }
+  tn_tensor *copy = NULL;
+  struct space *space = stream ? stream->space : NULL;
+  TN_TRY(tensor_new_in(workspace->pool, space, layout, source->storage->origin, &copy));
+  copy->uninitialised = true;
+  const tn_status status = tensor_copy(workspace, stream, copy, source);
+  copy->uninitialised = false;
+  if (status != TN_OK) {
+    tensor_release(copy);
+    return status;
+  }
+  *out_tensor = copy;
+  return TN_OK;
+}
+
 tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, tn_tensor *source,
                            tn_tensor **out_tensor) {
   struct layout layout;
   int64_t dims[2 * TN_MAX_RANK];
   layout_init_dense(&layout, dims, &source->layout.view);
-  if (stream && !stream->space->device->copy) {
-    note_host_detour(stream->space, source);
-    stream = NULL;
-  }
-  tn_tensor *dense = NULL;
-  struct space *space = stream ? stream->space : NULL;
-  TN_TRY(tensor_new_in(workspace->pool, space, &layout, source->storage->origin, &dense));
-  dense->uninitialised = true;
-  const tn_status status = tensor_copy(workspace, stream, dense, source);
-  dense->uninitialised = false;
-  if (status != TN_OK) {
-    tensor_release(dense);
-    return status;
-  }
-  *out_tensor = dense;
-  return TN_OK;
+  return tensor_new_copy(workspace, stream, source, &layout, out_tensor);
 }
 
 tn_status tensor_new_strided_copy(struct workspace *workspace, struct stream *stream,

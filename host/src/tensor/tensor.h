@@ -22,6 +22,9 @@ tn_status tensor_new_view(struct pool *pool, tn_tensor *source, const struct lay
 // A dense copy, made on the stream's device, or on the host if `stream` is null.
 tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, tn_tensor *source,
                            tn_tensor **out_tensor);
+// The same in a layout that has no gaps.
+tn_status tensor_new_copy(struct workspace *workspace, struct stream *stream, tn_tensor *source,
+                          const struct layout *layout, tn_tensor **out_tensor);
 // The same, but with the source's strides, for a kernel that was prepared for those.
 tn_status tensor_new_strided_copy(struct workspace *workspace, struct stream *stream,
                                   tn_tensor *source, tn_tensor **out_tensor);

@@ -26,6 +26,7 @@ struct workspace {
   struct pool *pool;
   uint32_t scope_depth;
   bool has_call_cleanup; // workspace_end_call has something to do
+  uint32_t copy_threads; // that a copy in host memory may use; 0 outside a call or a run
   struct stop stop;
   tn_runtime *runtime;
   uint64_t serial;

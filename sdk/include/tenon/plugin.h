@@ -16,6 +16,7 @@
 #include <tenon/sdk/half.h>
 #include <tenon/sdk/indices.h>
 #include <tenon/sdk/narrow.h>
+#include <tenon/sdk/order.h>
 #include <tenon/sdk/parallel.h>
 #include <tenon/sdk/services.h>
 #include <tenon/sdk/sizes.h>
