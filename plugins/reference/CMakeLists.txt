@@ -1,10 +1,10 @@
 set(sources
   binary.c cache.c cast.c concat.c conv.c detect.c determinant.c embedding.c fourier.c gather.c
   generate.c gguf.c lines.c matmul.c narrow.c normalize.c numbers.c packing.c pad.c plugin.c pool.c
-  quantize.c random.c reduce.c reference.c regions.c reshape.c resize.c sampling.c select.c
+  quantize.c random.c reduce.c reference.c regions.c reshape.c resize.c select.c
   simplify.c slice.c sort.c unary.c
   decompose/bands.c decompose/bits.c decompose/elementwise.c decompose/functions.c
-  decompose/generators.c decompose/movement.c decompose/normalizations.c decompose/pieces.c
+  decompose/generators.c decompose/movement.c decompose/normalizations.c decompose/phases.c decompose/pieces.c
   decompose/products.c decompose/quantization.c decompose/reductions.c decompose/resize.c
   decompose/table.c decompose/windows.c
   formulas/activations.c formulas/attention.c formulas/einsum.c formulas/equation.c formulas/grids.c

@@ -76,7 +76,7 @@ static int64_t select_boxes(const tn_call *call, int64_t first, int64_t *selecte
   ref_number *values = (ref_number *)call->scratch + scores->count;
   int64_t *order = &values[count].i;
   ref_load(scores, first, 1, count, values);
-  ref_sort(REF_REAL, values, count, true, order);
+  ref_sort(REF_REAL, values, count, count, true, order);
   int64_t taken = 0;
   for (int64_t k = 0; k < count && taken < most; k++) {
     bool keep = !tn_input(call, 4) || values[order[k]].f > tn_in(call, 4, float)[0];

@@ -160,7 +160,7 @@ static void top_k(const tn_call *call, const ref_axis_lines *lines, int64_t line
   const int64_t wanted = call->outputs[0]->shape[lines->axis];
   const int64_t start = ref_line_start(lines, line, wanted);
   int64_t *order = &values[lines->length].i;
-  ref_sort(ref_domain_of(call->inputs[0]->dtype), values, lines->length,
+  ref_sort(ref_domain_of(call->inputs[0]->dtype), values, lines->length, wanted,
            tn_attr_int(call, "largest"), order);
   for (int64_t k = 0; k < wanted; k++) {
     ref_put(call->outputs[0], start + k * lines->step, values[order[k]]);

@@ -193,9 +193,9 @@ tn_status ref_product_shape(const tn_call *call, const tn_shape *a, const tn_sha
 // The axes that a reduction or a global pooling removes.
 tn_status ref_reduced_axes(const tn_call *call, uint32_t *out_mask);
 
-// Fills `order` with the positions of `values`, largest or smallest first. Equal values keep
-// their order, and NaN counts as the largest.
-void ref_sort(ref_domain domain, const ref_number *values, int64_t count, bool largest_first,
-              int64_t *order);
+// Fills `order` with the positions of the `wanted` largest or smallest of `values`, the extreme
+// first. Equal values keep their order, and NaN counts as the largest.
+void ref_sort(ref_domain domain, const ref_number *values, int64_t count, int64_t wanted,
+              bool largest_first, int64_t *order);
 
 #endif

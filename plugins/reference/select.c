@@ -96,7 +96,8 @@ static void sort_slices(const tn_call *call, const slices *s, const unique_lists
     for (int64_t k = 0; k < s->length; k++) {
       lists->keys[k] = element_of(call, s, lists->order[k], place);
     }
-    ref_sort(ref_domain_of(call->inputs[0]->dtype), lists->keys, s->length, false, lists->spare);
+    ref_sort(ref_domain_of(call->inputs[0]->dtype), lists->keys, s->length, s->length, false,
+             lists->spare);
     for (int64_t k = 0; k < s->length; k++) {
       lists->spare[k] = lists->order[lists->spare[k]];
     }

@@ -27,13 +27,18 @@ static void sift_down(const sorting *by, int64_t *heap, int64_t count, int64_t h
   heap[hole] = item;
 }
 
-void ref_sort(ref_domain domain, const ref_number *values, int64_t count, bool largest_first,
-              int64_t *order) {
+void ref_sort(ref_domain domain, const ref_number *values, int64_t count, int64_t wanted,
+              bool largest_first, int64_t *order) {
   const sorting by = {domain, values, largest_first};
-  for (int64_t position = count - 1; position >= 0; position--) {
-    sift_down(&by, order, count, position, position);
+  for (int64_t position = wanted - 1; position >= 0; position--) {
+    sift_down(&by, order, wanted, position, position);
   }
-  for (int64_t last = count - 1; last > 0; last--) {
+  for (int64_t position = wanted; wanted > 0 && position < count; position++) {
+    if (precedes(&by, position, order[0])) {
+      sift_down(&by, order, wanted, 0, position);
+    }
+  }
+  for (int64_t last = wanted - 1; last > 0; last--) {
     const int64_t item = order[last];
     order[last] = order[0];
     sift_down(&by, order, last, 0, item);

@@ -123,6 +123,9 @@ typedef struct convolver {
 int32_t pieces_convolve(const tn_call *call, const tn_window *window, bool transposed,
                         const convolver *how);
 
+// phases.c: the call's ConvTranspose, with its bias, or TN_ABSENT if its window does not suit.
+int32_t pieces_convolve_phases(const tn_call *call, const tn_window *window);
+
 static inline uint32_t axes_from(uint32_t first, uint32_t rank) {
   return ((1U << rank) - 1) & ~((1U << first) - 1);
 }

@@ -102,6 +102,10 @@ static int32_t convolution(const tn_call *call) {
                      call->inputs[1], &window) != TN_OK) {
     return PIECES_DECLINED;
   }
+  const int32_t by_phases = transposed ? pieces_convolve_phases(call, &window) : TN_ABSENT;
+  if (by_phases != TN_ABSENT) {
+    return by_phases;
+  }
   const int32_t bias = pieces_wide(call, 2);
   const int32_t x = pieces_wide(call, 0);
   const convolver how = {x, pieces_wide(call, 1), NUMBER(x, 0), multiply};
