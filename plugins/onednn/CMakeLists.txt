@@ -19,27 +19,34 @@ endif()
 
 tenon_add_bundled_plugin(onednn onednn
   backend.c elementwise.c plugin.c weights.c
-  compute/attention.c compute/direct.c compute/gemm.c compute/im2col.c compute/pack.c
-  compute/passes.c compute/pool.c compute/sum.c compute/winograd.c
-  fusion/attention.c fusion/claim.c fusion/dense.c fusion/images.c fusion/images_claim.c
-  fusion/images_compile.c fusion/images_conv.c fusion/nodes.c
+  compute/attention.c compute/chain.c compute/depthwise.c compute/direct.c compute/gemm.c
+  compute/im2col.c compute/pack.c compute/passes.c compute/pool.c compute/share.c compute/sum.c
+  compute/winograd.c
+  fusion/attention.c fusion/claim.c
+  program/bytes.c program/chains.c program/compiler.c program/drafts.c program/joins.c
+  program/layer.c program/layer_integer.c program/layer_library.c program/layer_own.c
+  program/pools.c program/program.c program/regions.c program/roles.c program/steps.c
+  program/tensors.c
   kernels/activation.c kernels/binary.c kernels/blocks.c kernels/cached.c kernels/conv.c
-  kernels/dequantize.c kernels/integer.c kernels/kernel.c kernels/lines.c kernels/lrn.c
-  kernels/matmul.c kernels/normalize.c kernels/reduce.c kernels/unary.c
+  kernels/gather.c kernels/integer.c kernels/kernel.c kernels/lines.c kernels/lrn.c
+  kernels/matmul.c kernels/normalize.c kernels/quantize.c kernels/reduce.c kernels/resize.c
+  kernels/rotary.c  kernels/unary.c
   library/compat.c library/operand.c library/parts.c library/piece.c library/primitive.c
   library/process.c library/slices.c library/stage.c library/weighted.c)
 target_include_directories(tenon_plugin_onednn PRIVATE .)
 target_include_directories(tenon_plugin_onednn SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
 target_link_libraries(tenon_plugin_onednn PRIVATE ${TENON_DNNL_LIBRARY} ${CMAKE_DL_LIBS} m)
 # Their loops over bytes and doubles are left to the compiler.
-set_source_files_properties(kernels/dequantize.c kernels/integer.c library/slices.c vector/sums.c
-  PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-funswitch-loops>")
+set_source_files_properties(kernels/integer.c kernels/quantize.c library/slices.c program/bytes.c
+  vector/convert.c vector/sums.c PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;$<$<C_COMPILER_ID:GNU>:-funswitch-loops>")
 
 # The vector code is compiled once for each instruction set, and the backend chooses when it starts.
 function(add_vector_code isa)
   add_library(tenon_onednn_${isa} OBJECT
-    vector/codes.c vector/copy.c vector/elementwise.c vector/multiply.c vector/rows.c
-    vector/sums.c vector/table.c vector/winograd.c)
+    vector/codes.c vector/convert.c vector/copy.c vector/depthwise.c vector/elementwise.c
+    vector/extremes.c vector/multiply.c vector/rows.c vector/sums.c vector/table.c
+    vector/winograd.c)
+  target_link_libraries(tenon_onednn_${isa} PRIVATE tenon_sdk)
   target_include_directories(tenon_onednn_${isa} PRIVATE .)
   target_compile_options(tenon_onednn_${isa} PRIVATE -fno-math-errno ${ARGN})
   target_link_libraries(tenon_plugin_onednn PRIVATE tenon_onednn_${isa})
@@ -47,7 +54,7 @@ endfunction()
 
 add_vector_code(portable -ffp-contract=fast)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_vector_code(avx2 -DVECTOR_AVX2 -mavx2 -mfma)
+  add_vector_code(avx2 -DVECTOR_AVX2 -mavx2 -mfma -mf16c)
   add_vector_code(avx512 -DVECTOR_AVX512 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
   target_sources(tenon_plugin_onednn PRIVATE processor/x86/processor.c)
 else()

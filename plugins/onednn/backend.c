@@ -78,8 +78,10 @@ tn_status dnn_backend_start(tn_backend_start_call *start) {
   dnnl_engine_t engine = NULL;
   int64_t bfloat16 = 0;
   int64_t packs_all = 0;
+  int64_t library_only = 0;
   TN_TRY(find_engine(start, &engine));
   TN_TRY(tn_flag_int(start->host, DNN_PACK_ALL_FLAG, &packs_all));
+  TN_TRY(tn_flag_int(start->host, DNN_LIBRARY_ONLY_FLAG, &library_only));
   TN_TRY(tn_flag_int(start->host, DNN_BFLOAT16_FLAG, &bfloat16));
   if (bfloat16 && !processor.has_bfloat16) {
     tn_log(start->host, TN_LOG_WARNING,
@@ -99,6 +101,7 @@ tn_status dnn_backend_start(tn_backend_start_call *start) {
   backend->processor = processor;
   backend->bfloat16 = (int)bfloat16;
   backend->packs_all = (int)packs_all;
+  backend->library_only = (int)library_only;
   if (backend->owns_engine) {
     limit_primitive_cache(start->host);
   }

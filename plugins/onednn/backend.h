@@ -9,13 +9,15 @@
 #define DNN_BACKEND "onednn"
 #define DNN_PACK_ALL_FLAG "onednn.pack_all"
 #define DNN_BFLOAT16_FLAG "onednn.bfloat16"
+#define DNN_LIBRARY_ONLY_FLAG "onednn.library_only"
 
 typedef struct dnn_backend {
   struct dnnl_engine *engine;
   int owns_engine;
   dnn_processor processor;
-  int bfloat16;  // products and convolutions round their operands to it
-  int packs_all; // even weights that could be packed during each run
+  int bfloat16;     // products and convolutions round their operands to it
+  int packs_all;    // even weights that could be packed during each run
+  int library_only; // products and convolutions run on oneDNN wherever it can take them
   char description[128];
 } dnn_backend;
 

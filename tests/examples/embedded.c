@@ -62,9 +62,9 @@ Test(embedded, overriding_conv_in_a_fused_network_makes_the_override_run) {
       &(tn_kernel_def)TN_KERNEL(.op = "Conv", .backend = "onednn", .run = conv_by_reference), NULL,
       &id));
   cr_assert(triangle_score() > 0.99F && patched_runs == 3 && region_of(0) == -1);
-  // Each of three layers: the patch, its nested call, and its Relu and MaxPool. Not Gemm or
-  // Softmax.
-  cr_assert_eq(counters().prepares - prepares, 12);
+  // Each of three layers: the patch, its nested call, and its Relu. Not the poolings, which stay
+  // regions of their own, nor Gemm or Softmax.
+  cr_assert_eq(counters().prepares - prepares, 9);
   assert_ok(tn_unregister(runtime, id));
   cr_assert(triangle_score() > 0.99F && patched_runs == 3 && region_of(0) == region_of(1));
 }

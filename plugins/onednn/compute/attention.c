@@ -2,10 +2,11 @@
 #include "compute/attention.h"
 
 #include "compute/gemm.h"
+#include "compute/share.h"
 
 #include <math.h>
 
-enum { BAND_ROWS = 24 };
+enum { BAND_ROWS = 36, FEW_QUERIES = 4 };
 
 // Offsets in one thread's scratch.
 typedef struct workspace {
@@ -15,6 +16,7 @@ typedef struct workspace {
   uint64_t mask;
   uint64_t scores;
   int64_t score_stride;
+  uint64_t packed_head; // 1 more than the head whose keys and values these are
   uint64_t size;
 } workspace;
 
@@ -34,6 +36,7 @@ static workspace plan_workspace(const dnn_vector *vector, const dnn_attention *s
       dnn_reserve(size, dnn_packed_count(vector, shape->depth, shape->keys) * sizeof(float));
   places.values =
       dnn_reserve(size, dnn_packed_count(vector, shape->keys, shape->value_depth) * sizeof(float));
+  places.packed_head = dnn_reserve(size, sizeof(int64_t));
   places.queries = dnn_reserve(size, BAND_ROWS * shape->depth * sizeof(float));
   places.mask = dnn_reserve(size, shape->keys * sizeof(float));
   places.scores = dnn_reserve(size, BAND_ROWS * places.score_stride * sizeof(float));
@@ -119,15 +122,55 @@ static void mix(const attention_job *job, void *scratch, int64_t head, int64_t r
   dnn_gemm_run_here(job->vector, &gemm, NULL);
 }
 
+// A decoder's few queries would spend more on packing than on the products.
+static int reads_in_place(const dnn_attention *shape) {
+  return shape->queries <= FEW_QUERIES && shape->q_strides[3] == 1 && shape->k_strides[2] == 1 &&
+         shape->v_strides[3] == 1 && shape->depth <= DNN_MOST_TERMS &&
+         shape->value_depth <= DNN_STRIP;
+}
+
+static void mix_in_place(const attention_job *job, const float *weights, int64_t head, float *y) {
+  const dnn_attention *shape = job->shape;
+  const float *values = job->data->v + offset_of(shape, shape->v_strides, head, 0);
+  double totals[DNN_STRIP];
+  memset(totals, 0, (size_t)shape->value_depth * sizeof *totals);
+  for (int64_t key = 0; key < shape->keys; key += DNN_MOST_TERMS) {
+    job->vector->weigh_rows(y, weights + key, values + key * shape->v_strides[2],
+                            shape->v_strides[2], tn_min(DNN_MOST_TERMS, shape->keys - key),
+                            shape->value_depth);
+    job->vector->add_rows(totals, y, 1, 0, shape->value_depth);
+  }
+  dnn_narrow(y, totals, 1, shape->value_depth);
+}
+
+// Its items are the queries of each head.
+static void attend_in_place(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  const attention_job *job = data;
+  const dnn_attention *shape = job->shape;
+  void *scratch = dnn_at(job->data->scratch, worker * job->places.size);
+  float *scores = dnn_at(scratch, job->places.scores);
+  for (int64_t item = begin; item < end; item++) {
+    const int64_t head = item / shape->queries;
+    const int64_t row = item % shape->queries;
+    job->vector->dot_rows(scores, job->data->q + offset_of(shape, shape->q_strides, head, row),
+                          job->data->k + offset_of(shape, shape->k_strides, head, 0),
+                          shape->k_strides[3], shape->keys, shape->depth);
+    weigh(job, scratch, head, row, 1);
+    mix_in_place(job, scores, head, job->data->y + offset_of(shape, shape->y_strides, head, row));
+  }
+}
+
 static void attend(void *data, int64_t begin, int64_t end, uint32_t worker) {
   const attention_job *job = data;
   void *scratch = dnn_at(job->data->scratch, worker * job->places.size);
+  int64_t *packed_head = dnn_at(scratch, job->places.packed_head);
   for (int64_t item = begin; item < end && !tn_is_cancelled(job->call); item++) {
     const int64_t head = item / job->bands;
     const int64_t row = item % job->bands * BAND_ROWS;
     const int64_t rows = tn_min(BAND_ROWS, job->shape->queries - row);
-    if (item == begin || row == 0) {
+    if (*packed_head != head + 1) {
       pack_head(job, scratch, head);
+      *packed_head = head + 1;
     }
     score(job, scratch, head, row, rows);
     weigh(job, scratch, head, row, rows);
@@ -144,8 +187,17 @@ void dnn_attention_run(const tn_call *call, const dnn_attention *attention,
                        data,
                        plan_workspace(vector, attention),
                        tn_divide_up(attention->queries, BAND_ROWS)};
-  const int64_t band_work =
-      BAND_ROWS * attention->keys * (attention->depth + attention->value_depth);
-  tn_parallel_for(call, attention->batches * attention->heads * job.bands,
-                  DNN_PRODUCT_GRAIN / 4 / band_work, attend, &job);
+  if (reads_in_place(attention)) {
+    const int64_t query_work = attention->keys * (attention->depth + attention->value_depth);
+    tn_parallel_for(call, attention->batches * attention->heads * attention->queries,
+                    2L * DNN_ELEMENT_GRAIN / query_work, attend_in_place, &job);
+    return;
+  }
+  for (uint32_t worker = 0; worker < call->threads; worker++) {
+    *(int64_t *)dnn_at(data->scratch, worker * job.places.size + job.places.packed_head) = 0;
+  }
+  const int64_t band_work = tn_clamp(attention->queries, 24, BAND_ROWS) * attention->keys *
+                            (attention->depth + attention->value_depth);
+  dnn_share(call, attention->batches * attention->heads * job.bands,
+            DNN_PRODUCT_GRAIN / 4 / band_work, attend, &job);
 }

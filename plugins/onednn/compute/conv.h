@@ -6,16 +6,19 @@
 
 #include <tenon/sdk/window.h>
 
-// One group, no dilation, and no size of 0.
+// No size is 0. Each form says below which groups, dilations and strides of pixels it takes.
 typedef struct dnn_conv {
   int64_t images;
   int64_t in_channels;
   int64_t out_channels;
+  int64_t x_stride; // from one pixel to the next
+  int64_t y_stride; // the same for the residual
   tn_window window;
   const float *packed;
   uint64_t scratch_size;
   // For Winograd's form.
   int tile_size;
+  int64_t batches;
   int64_t batch_tiles; // transformed at a time
   int by_phase;        // the threads share each batch, rather than take one each
 } dnn_conv;
@@ -29,6 +32,9 @@ typedef struct dnn_conv_data {
 } dnn_conv_data;
 
 // Each `prepare` completes a convolution whose sizes and window, and any size of tile, are set.
+//
+// The direct form takes one group, and a dilation only of the lines. Its input has no gaps, unless
+// the window is one pixel with no pads.
 tn_status dnn_direct_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv);
 void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
 
@@ -37,5 +43,10 @@ void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_da
 int dnn_winograd_tile_size(const dnn_conv *conv);
 tn_status dnn_winograd_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv);
 void dnn_winograd_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
+
+// Of a convolution that has a group for each channel, and as many filters.
+int dnn_depthwise_takes(const dnn_vector *vector, const dnn_conv *conv);
+tn_status dnn_depthwise_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv);
+void dnn_depthwise_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
 
 #endif

@@ -97,7 +97,10 @@ static void pad_lines(void *data, int64_t begin, int64_t end, uint32_t worker) {
 
 void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data) {
   const tn_window *window = &conv->window;
-  const int64_t line = padded_size(conv, 1) * conv->in_channels;
+  const int64_t line = padded_size(conv, 1) * conv->x_stride;
+  const int64_t run = window->kernel[1] * conv->in_channels;
+  // A window as wide as the image is one run, as that of a signal always is.
+  const int64_t joined = run == line * window->dilations[0] ? window->kernel[0] : 1;
   if (is_padded(conv)) {
     direct_job job = {NULL, conv, data->x, data->scratch};
     tn_parallel_for(call, conv->images * padded_size(conv, 0), DNN_ELEMENT_GRAIN / line, pad_lines,
@@ -105,18 +108,18 @@ void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_da
   }
   const dnn_gemm gemm = {.a = is_padded(conv) ? data->scratch : data->x,
                          .rows = conv->images * window->output[0] * window->output[1],
-                         .row_stride = window->strides[1] * conv->in_channels,
+                         .row_stride = window->strides[1] * conv->x_stride,
                          .width = window->output[1],
                          .line_stride = tn_min(window->strides[0], padded_size(conv, 0)) * line,
                          .height = window->output[0],
                          .image_stride = padded_size(conv, 0) * line,
-                         .depth = window->kernel[1] * conv->in_channels,
-                         .segments = window->kernel[0],
-                         .segment_stride = line,
+                         .depth = run * joined,
+                         .segments = window->kernel[0] / joined,
+                         .segment_stride = line * window->dilations[0],
                          .b = conv->packed,
                          .columns = conv->out_channels,
                          .c = data->y,
-                         .c_stride = conv->out_channels,
+                         .c_stride = conv->y_stride,
                          .epilogue = data->epilogue};
   dnn_gemm_run(call, &gemm);
 }

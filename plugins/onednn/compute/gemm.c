@@ -4,6 +4,8 @@
 // So weights stream from memory once for each band, and no thread waits for them.
 #include "compute/gemm.h"
 
+#include "compute/share.h"
+
 enum { BAND_ROWS = 258, BAND_BYTES = 640 << 10, FEW_ROWS = 32, GROUP_ROWS = 24 };
 enum { LEAD_ROWS = 16 }; // fetched past a share of B, so that its last rows arrive in time
 enum { MANY_ROWS = 192, LARGE_MATRIX = 512 * 512 };
@@ -22,7 +24,7 @@ typedef struct band {
   int64_t rows;
   int64_t first_column;
   int64_t end_column;
-  const float *next_b;
+  dnn_lookahead next; // as for dnn_gemm_run_here
 } band;
 
 static slicing slice_depth(const dnn_gemm *gemm, int64_t rows) {
@@ -37,6 +39,12 @@ static slicing slice_depth(const dnn_gemm *gemm, int64_t rows) {
 }
 
 static void find_rows(const dnn_gemm *gemm, int64_t first, int64_t count, int64_t *offsets) {
+  if (first + count <= gemm->width) {
+    for (int64_t i = 0; i < count; i++) {
+      offsets[i] = (first + i) * gemm->row_stride;
+    }
+    return;
+  }
   int64_t x = first % gemm->width;
   int64_t y = first / gemm->width % gemm->height;
   int64_t image = first / gemm->width / gemm->height;
@@ -44,8 +52,8 @@ static void find_rows(const dnn_gemm *gemm, int64_t first, int64_t count, int64_
     offsets[i] = image * gemm->image_stride + y * gemm->line_stride + x * gemm->row_stride;
     if (++x == gemm->width) {
       x = 0;
-      image += ++y == gemm->height;
-      y %= gemm->height;
+      y = y + 1 < gemm->height ? y + 1 : 0;
+      image += y == 0;
     }
   }
 }
@@ -155,8 +163,9 @@ static void multiply_band(const dnn_vector *vector, const dnn_gemm *gemm, const 
     dnn_block block = {.row_offsets = offsets, .rows = part->rows, .b = slice.data};
     if (next.column < part->end_column) {
       block.next = slice = packed_slice(vector, gemm, &slices, next);
-    } else if (part->next_b) {
-      block.next = (dnn_lookahead){part->next_b, slice.rows, slice.stride};
+    } else if (part->next.data) {
+      block.next =
+          part->next.rows ? part->next : (dnn_lookahead){part->next.data, slice.rows, slice.stride};
     }
     multiply_rows(vector, gemm, &slices, at, part->row, block);
     at = next;
@@ -202,9 +211,31 @@ static void multiply_band_packing(const dnn_vector *vector, const dnn_gemm *gemm
   }
 }
 
-void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const float *next_b) {
+// The same for a B in float16, of which it widens one slice at a time.
+static void multiply_band_widening(const dnn_vector *vector, const dnn_gemm *gemm, const band *part,
+                                   float *buffer) {
+  int64_t offsets[BAND_ROWS];
+  find_rows(gemm, part->row, part->rows, offsets);
+  const slicing slices = slice_depth(gemm, part->rows);
+  for (cursor at = {part->first_column, 0}; at.column < part->end_column;
+       at = advance(at, &slices, vector->panel)) {
+    const int64_t width = dnn_panel_width(vector, gemm->columns, at.column);
+    const int64_t rows = rows_of(gemm, &slices, at);
+    const uint16_t *slice =
+        gemm->halves + at.column * gemm->depth + first_row_of(gemm, &slices, at) * width;
+    vector->load(buffer, &(dnn_patch){(void *)slice, {DNN_FLOAT16, 0, 1}, 1, rows * width, 0, 1});
+    // The next slice lies right behind this one.
+    const dnn_lookahead next = {(const void *)(slice + rows * width), tn_divide_up(rows, 2), width};
+    multiply_rows(
+        vector, gemm, &slices, at, part->row,
+        (dnn_block){.row_offsets = offsets, .rows = part->rows, .b = buffer, .next = next});
+  }
+}
+
+void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const dnn_lookahead *next) {
   for (int64_t row = 0; row < gemm->rows; row += BAND_ROWS) {
-    const band part = {row, tn_min(BAND_ROWS, gemm->rows - row), 0, gemm->columns, next_b};
+    const band part = {row, tn_min(BAND_ROWS, gemm->rows - row), 0, gemm->columns,
+                       next ? *next : (dnn_lookahead){0}};
     multiply_band(vector, gemm, &part);
   }
 }
@@ -227,13 +258,21 @@ static void multiply_share(void *data, int64_t begin, int64_t end, uint32_t work
     const int64_t panels = tn_min(job->panels - panel, end - begin);
     const int64_t row = gemm->rows * index / job->bands;
     begin += panels;
-    const band part = {row, gemm->rows * (index + 1) / job->bands - row, panel * job->vector->panel,
-                       (panel + panels) * job->vector->panel, begin < end ? gemm->b : NULL};
+    const int64_t next_column = begin % job->panels * job->vector->panel;
+    const band part = {
+        row,
+        gemm->rows * (index + 1) / job->bands - row,
+        panel * job->vector->panel,
+        (panel + panels) * job->vector->panel,
+        {gemm->b ? gemm->b + next_column * gemm->segments * gemm->depth : NULL, 0, 0}};
+    const int64_t buffer_size = DEEP * job->vector->panel;
+    float *buffer = dnn_at(gemm->scratch, 2 * sizeof(float) * worker * buffer_size);
     if (gemm->b) {
       multiply_band(job->vector, gemm, &part);
+    } else if (gemm->halves) {
+      multiply_band_widening(job->vector, gemm, &part, buffer);
     } else {
-      float *buffer = (float *)gemm->scratch + 2 * (int64_t)worker * DEEP * job->vector->panel;
-      multiply_band_packing(job->vector, gemm, &part, buffer, buffer + DEEP * job->vector->panel);
+      multiply_band_packing(job->vector, gemm, &part, buffer, buffer + buffer_size);
     }
   }
 }
@@ -254,11 +293,18 @@ static int64_t count_bands(const dnn_gemm *gemm, int64_t panels, int64_t workers
   return bands;
 }
 
+// Only the packed float32 form has code for a sum that is too deep, whichever size its slices have.
+static int is_shallow(int64_t depth) {
+  return depth <= (int64_t)SHALLOW * (DNN_MOST_TERMS - SHALLOW);
+}
+
 int dnn_gemm_can_skip_packing(int64_t rows, const dnn_matrix *b) {
-  // Only the packed form has code for a sum that is too deep, whichever size its slices have.
-  const int is_shallow = b->rows <= (int64_t)SHALLOW * (DNN_MOST_TERMS - SHALLOW);
   return rows >= MANY_ROWS && b->column_stride == 1 && b->rows * b->columns >= LARGE_MATRIX &&
-         is_shallow;
+         is_shallow(b->rows);
+}
+
+int dnn_gemm_can_take_halves(int64_t depth) {
+  return is_shallow(depth);
 }
 
 uint64_t dnn_gemm_scratch(const tn_call *call) {
@@ -273,5 +319,9 @@ void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm) {
                       (double)(gemm->depth * gemm->segments) / DNN_PRODUCT_GRAIN;
   const int64_t workers = work < call->threads ? tn_max((int64_t)work, 1) : call->threads;
   gemm_job job = {vector, call, gemm, count_bands(gemm, panels, workers), panels};
-  tn_parallel_for(call, job.bands * panels, job.bands * panels / workers, multiply_share, &job);
+  if (workers < call->threads || gemm->unpacked.data) { // which packs ahead only within a run
+    tn_parallel_for(call, job.bands * panels, job.bands * panels / workers, multiply_share, &job);
+  } else {
+    dnn_share(call, job.bands * panels, 1, multiply_share, &job);
+  }
 }

@@ -19,9 +19,11 @@ typedef struct dnn_gemm {
   int64_t depth;
   int64_t segments;
   int64_t segment_stride;
-  const float *b;      // packed, with `segments * depth` rows
-  dnn_matrix unpacked; // stands in for a null `b`, in a plain product on the call's threads
-  void *scratch;       // for that case
+  const float *b; // packed, with `segments * depth` rows
+  // Either stands in for a null `b`, in a plain product on the call's threads, and needs scratch.
+  dnn_matrix unpacked;
+  const uint16_t *halves; // packed like `b`, in float16
+  void *scratch;
   int64_t columns;
   float *c;
   int64_t c_stride;
@@ -43,11 +45,13 @@ static inline dnn_gemm dnn_plain_gemm(int64_t rows, int64_t depth, int64_t colum
 // Whether so many rows meet B that packing it during each run costs only a few percent, while B is
 // large enough for a packed copy to matter. Such a run needs dnn_gemm_scratch bytes.
 int dnn_gemm_can_skip_packing(int64_t rows, const dnn_matrix *b);
+int dnn_gemm_can_take_halves(int64_t depth);
 uint64_t dnn_gemm_scratch(const tn_call *call);
 
 // On the call's threads.
 void dnn_gemm_run(const tn_call *call, const dnn_gemm *gemm);
-// On this thread. `next_b` is optional: the packed matrix that it will need afterwards.
-void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const float *next_b);
+// On this thread. `next` is optional: what it will need afterwards. With no rows, that is a
+// packed matrix, of which it fetches the first slice.
+void dnn_gemm_run_here(const dnn_vector *vector, const dnn_gemm *gemm, const dnn_lookahead *next);
 
 #endif

@@ -75,3 +75,56 @@ tn_status dnn_pack_constant(const tn_call *call, const tn_view *constant, const 
   *out_packed = packed;
   return TN_OK;
 }
+
+typedef struct halves_job {
+  const dnn_vector *vector;
+  const dnn_matrix *matrix;
+  const uint16_t *source;
+  uint16_t *packed;
+} halves_job;
+
+static void pack_half_panels(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const halves_job *job = data;
+  const dnn_matrix *matrix = job->matrix;
+  const int64_t panel = job->vector->panel;
+  for (int64_t column = begin * panel; column < end * panel; column += panel) {
+    const int64_t columns = tn_min(panel, matrix->columns - column);
+    const int64_t width = dnn_panel_width(job->vector, matrix->columns, column);
+    for (int64_t row = 0; row < matrix->rows; row++) {
+      const uint16_t *x = job->source + row * matrix->row_stride + column * matrix->column_stride;
+      uint16_t *y = job->packed + column * matrix->rows + row * width;
+      if (matrix->column_stride == 1) {
+        memcpy(y, x, (size_t)columns * sizeof *y);
+      } else {
+        for (int64_t i = 0; i < columns; i++) {
+          y[i] = x[i * matrix->column_stride];
+        }
+      }
+      memset(y + columns, 0, (size_t)(width - columns) * sizeof *y);
+    }
+  }
+}
+
+static tn_status fill_half_panels(const tn_call *call, const void *data, void *packed) {
+  halves_job job = *(const halves_job *)data;
+  job.packed = packed;
+  tn_parallel_for(call, tn_divide_up(job.matrix->columns, job.vector->panel), 1, pack_half_panels,
+                  &job);
+  return TN_OK;
+}
+
+tn_status dnn_pack_halves(const tn_call *call, const tn_view *constant, const dnn_matrix *matrix,
+                          const uint16_t **out_packed) {
+  const halves_job job = {dnn_vector_of(call), matrix, constant->data, NULL};
+  const dnn_packing packing = {
+      .name = "half panels",
+      .words = {matrix->rows, matrix->columns, matrix->row_stride, matrix->column_stride},
+      .bytes = dnn_packed_count(job.vector, matrix->rows, matrix->columns) * sizeof(uint16_t),
+      .fill = fill_half_panels,
+      .data = &job};
+  const void *packed = NULL;
+  TN_TRY(dnn_pack_once(call, constant, &packing, &packed));
+  *out_packed = packed;
+  return TN_OK;
+}

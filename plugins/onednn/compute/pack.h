@@ -33,4 +33,8 @@ void dnn_pack_matrix(const dnn_vector *vector, float *packed, const dnn_matrix *
 tn_status dnn_pack_constant(const tn_call *call, const tn_view *constant, const dnn_matrix *matrix,
                             const float **out_packed);
 
+// The same for a constant of float16, which stays so. The matrix's `data` is not read.
+tn_status dnn_pack_halves(const tn_call *call, const tn_view *constant, const dnn_matrix *matrix,
+                          const uint16_t **out_packed);
+
 #endif

@@ -9,16 +9,9 @@
 // y may be x.
 void dnn_activate(const tn_call *call, const dnn_activation *activation, float *y, const float *x,
                   int64_t count);
-void dnn_apply_epilogue(const tn_call *call, const dnn_epilogue *epilogue, float *y, const float *x,
-                        int64_t rows, int64_t columns);
 
 // The loop has the operands a and b, each with a last stride of 0 or 1.
 void dnn_combine(const tn_call *call, dnn_operator op, const tn_loop *loop, float *y,
                  const float *a, const float *b, int64_t count);
-
-// Transposes each of `count` matrices, which turns channels-first images into channels-last ones
-// and back.
-void dnn_transpose(const tn_call *call, float *y, const float *x, int64_t count, int64_t rows,
-                   int64_t columns);
 
 #endif

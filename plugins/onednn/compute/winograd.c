@@ -2,6 +2,7 @@
 // own matrix of weights, and the sums are transformed back.
 #include "compute/conv.h"
 #include "compute/im2col.h"
+#include "compute/share.h"
 
 enum { CHUNK_CHANNELS = 16, TAPS = 9, FEWEST_CHANNELS = 16, FEWEST_TILES = 9 };
 enum { SMALL_WEIGHTS = 1 << 20, SMALL_BATCH = 24, LARGE_BATCH = 66 };
@@ -37,7 +38,7 @@ static int64_t batch_floats(const dnn_conv *conv) {
 int dnn_winograd_tile_size(const dnn_conv *conv) {
   const tn_window *window = &conv->window;
   for (int axis = 0; axis < 2; axis++) {
-    if (window->kernel[axis] != 3 || window->strides[axis] != 1) {
+    if (window->kernel[axis] != 3 || window->strides[axis] != 1 || window->dilations[axis] != 1) {
       return 0;
     }
   }
@@ -90,8 +91,8 @@ static void choose_batches(dnn_conv *conv, size_t weight_bytes, int64_t threads)
   const int64_t tiles = conv->images * image_tiles(conv, conv->tile_size);
   const int64_t most = weight_bytes <= SMALL_WEIGHTS ? SMALL_BATCH : LARGE_BATCH;
   conv->by_phase = tiles * 3 < threads * most;
-  const int64_t batches = conv->by_phase ? 1 : tn_round_up(tn_divide_up(tiles, most), threads);
-  conv->batch_tiles = tn_divide_up(tiles, batches);
+  conv->batches = conv->by_phase ? 1 : tn_round_up(tn_divide_up(tiles, most), threads);
+  conv->batch_tiles = tn_divide_up(tiles, conv->batches);
   conv->scratch_size = batch_floats(conv) * sizeof(float) * (conv->by_phase ? 1 : threads);
 }
 
@@ -120,6 +121,7 @@ static dnn_winograd_tile find_tile(const dnn_conv *conv, int64_t index, int64_t 
   *out_image = index / across / down;
   return (dnn_winograd_tile){.size = size,
                              .channels = conv->out_channels,
+                             .pixel_stride = conv->y_stride,
                              .height = output[0],
                              .width = output[1],
                              .top = index / across % down * size,
@@ -135,13 +137,15 @@ static void transform_inputs(void *data, int64_t begin, int64_t end, uint32_t wo
     int64_t image = 0;
     dnn_winograd_tile tile = find_tile(job->conv, job->first_tile + i, &image);
     tile.channels = job->conv->in_channels;
+    tile.pixel_stride = job->conv->x_stride;
     tile.height = window->input[0];
     tile.width = window->input[1];
     tile.top -= window->pad_begin[0];
     tile.left -= window->pad_begin[1];
     tile.plane_stride = plane_stride(job->conv, tile.channels);
     job->vector->winograd_input(&tile, job->inputs + i * tile.channels,
-                                job->data->x + image * tile.height * tile.width * tile.channels);
+                                job->data->x +
+                                    image * tile.height * tile.width * tile.pixel_stride);
   }
 }
 
@@ -155,7 +159,9 @@ static void multiply_planes(void *data, int64_t begin, int64_t end, uint32_t wor
     gemm.a = job->inputs + plane * plane_stride(conv, conv->in_channels);
     gemm.b = conv->packed + plane * weights;
     gemm.c = job->sums + plane * plane_stride(conv, conv->out_channels);
-    dnn_gemm_run_here(job->vector, &gemm, plane + 1 < end ? gemm.b + weights : NULL);
+    dnn_gemm_run_here(
+        job->vector, &gemm,
+        &(dnn_lookahead){.data = plane + 1 < plane_count(conv) ? gemm.b + weights : NULL});
   }
 }
 
@@ -163,7 +169,7 @@ static void multiply_planes(void *data, int64_t begin, int64_t end, uint32_t wor
 static void repair_tile(const winograd_job *job, const dnn_winograd_tile *tile, int64_t image) {
   const dnn_conv *conv = job->conv;
   const int64_t *input = conv->window.input;
-  const int64_t start = image * tile->height * tile->width * tile->channels;
+  const int64_t start = image * tile->height * tile->width * tile->pixel_stride;
   int64_t pixels[DNN_IM2COL_PIXELS];
   int64_t count = 0;
   for (int64_t y = tile->top; y < tn_min(tile->top + tile->size, tile->height); y++) {
@@ -175,13 +181,13 @@ static void repair_tile(const winograd_job *job, const dnn_winograd_tile *tile, 
                             .channels = conv->in_channels,
                             .filters = conv->out_channels,
                             .weights = job->data->weights,
-                            .x = job->data->x + image * input[0] * input[1] * conv->in_channels,
-                            .x_steps = {.channel = 1, .pixel = conv->in_channels},
+                            .x = job->data->x + image * input[0] * input[1] * conv->x_stride,
+                            .x_steps = {.channel = 1, .pixel = conv->x_stride},
                             .y = job->data->y + start,
-                            .y_steps = {.channel = 1, .pixel = conv->out_channels}};
+                            .y_steps = {.channel = 1, .pixel = conv->y_stride}};
   dnn_im2col_pixels(job->vector, &plain, pixels, count);
   for (int64_t i = 0; i < count; i++) {
-    const int64_t at = start + pixels[i] * tile->channels;
+    const int64_t at = start + pixels[i] * tile->pixel_stride;
     const dnn_epilogue epilogue = dnn_epilogue_at(&job->data->epilogue, 0, at);
     job->vector->epilogue(&epilogue, job->data->y + at, job->data->y + at, tile->channels);
   }
@@ -193,7 +199,7 @@ static void transform_outputs(void *data, int64_t begin, int64_t end, uint32_t w
   for (int64_t i = begin; i < end; i++) {
     int64_t image = 0;
     const dnn_winograd_tile tile = find_tile(job->conv, job->first_tile + i, &image);
-    const int64_t start = image * tile.height * tile.width * tile.channels;
+    const int64_t start = image * tile.height * tile.width * tile.pixel_stride;
     const dnn_epilogue epilogue = dnn_epilogue_at(&job->data->epilogue, 0, start);
     if (!job->vector->winograd_output(&tile, job->data->y + start, job->sums + i * tile.channels,
                                       &epilogue)) {
@@ -208,11 +214,13 @@ static void place_planes(winograd_job *job, uint32_t worker) {
   job->sums = job->inputs + plane_count(conv) * plane_stride(conv, conv->in_channels);
 }
 
-static void convolve_tiles(void *data, int64_t begin, int64_t end, uint32_t worker) {
+static void convolve_batches(void *data, int64_t begin, int64_t end, uint32_t worker) {
   winograd_job job = *(const winograd_job *)data;
   place_planes(&job, worker);
-  for (job.first_tile = begin; job.first_tile < end; job.first_tile += job.tiles) {
-    job.tiles = tn_min(job.conv->batch_tiles, end - job.first_tile);
+  const int64_t all = job.tiles;
+  for (int64_t batch = begin; batch < end; batch++) {
+    job.first_tile = all * batch / job.conv->batches;
+    job.tiles = all * (batch + 1) / job.conv->batches - job.first_tile;
     transform_inputs(&job, 0, job.tiles, worker);
     multiply_planes(&job, 0, plane_count(job.conv), worker);
     transform_outputs(&job, 0, job.tiles, worker);
@@ -225,11 +233,11 @@ void dnn_winograd_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_
                       .data = data,
                       .tiles = conv->images * image_tiles(conv, conv->tile_size)};
   if (!conv->by_phase) {
-    tn_parallel_for(call, job.tiles, 1, convolve_tiles, &job);
+    dnn_share(call, conv->batches, 1, convolve_batches, &job);
     return;
   }
   place_planes(&job, 0);
   tn_parallel_for(call, job.tiles, 1, transform_inputs, &job);
-  tn_parallel_for(call, plane_count(conv), 1, multiply_planes, &job);
+  dnn_share(call, plane_count(conv), 1, multiply_planes, &job);
   tn_parallel_for(call, job.tiles, 1, transform_outputs, &job);
 }

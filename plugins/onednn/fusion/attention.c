@@ -1,8 +1,8 @@
 // Recognises attention, with the transposes that split and join its heads, in the forms that
 // exporters write.
 #include "compute/attention.h"
-#include "fusion/fusion.h"
 #include "library/primitive.h"
+#include "region.h"
 
 #include <tenon/sdk/axes.h>
 
@@ -16,6 +16,12 @@ typedef struct attention_state {
   int32_t factor_slots[FACTORS];
   int divides[FACTORS];
 } attention_state;
+
+// The axis of its input that becomes `axis` of a Transpose node's output.
+static uint32_t transposed_axis(const tn_node *node, uint32_t rank, uint32_t axis) {
+  const tn_attr *perm = tn_attr_of(node, "perm");
+  return perm && perm->count > 0 ? tn_axis(perm->ints[axis], rank) : rank - 1 - axis;
+}
 
 static int is_stack(const tn_graph_view *graph, int32_t value) {
   const tn_view *view = tn_value_view(graph, value);
@@ -49,7 +55,7 @@ static int is_by_rows(const tn_graph_view *graph, int32_t value) {
 static int keeps_rows(const tn_graph_view *graph, int32_t value) {
   const uint32_t rank = tn_value_view(graph, value)->rank;
   return is_stack(graph, value) &&
-         dnn_transposed_axis(tn_value_producer(graph, value), rank, rank - 1) == rank - 1;
+         transposed_axis(tn_value_producer(graph, value), rank, rank - 1) == rank - 1;
 }
 
 static int is_zero(const tn_graph_view *graph, int32_t value) {
@@ -71,7 +77,7 @@ static int swaps_by_reshaping(const tn_graph_view *graph, int32_t value) {
   const tn_view *middle = tn_value_view(graph, merge->outputs[0]);
   const tn_view *after = tn_value_view(graph, value);
   return before && middle && before->rank == RANK && middle->rank == 3 && after->rank == RANK &&
-         dnn_transposed_axis(transpose, 3, 1) == 2 && dnn_transposed_axis(transpose, 3, 2) == 1 &&
+         transposed_axis(transpose, 3, 1) == 2 && transposed_axis(transpose, 3, 2) == 1 &&
          middle->shape[1] == before->shape[2] && middle->shape[2] == before->shape[3] &&
          after->shape[0] == before->shape[0] && after->shape[2] == before->shape[3] &&
          after->shape[3] == before->shape[2];
@@ -153,22 +159,21 @@ int dnn_match_attention(const tn_graph_view *graph, uint32_t node, tn_match *out
   return 0;
 }
 
-// The stride of a dense view as one of rank 4; 0 if it repeats along that axis.
+// The stride of a view as one of rank 4; 0 if it repeats along that axis.
 static int64_t broadcast_stride(const tn_view *view, uint32_t axis) {
   const uint32_t place = RANK - axis;
-  return size_from_end(view, place) == 1 ? 0
-                                         : tn_view_span(view, view->rank - place + 1, view->rank);
+  return size_from_end(view, place) == 1 ? 0 : view->strides[view->rank - place];
 }
 
 // Follows an axis of `value` back to the region's input `source`, and gives its stride there.
-static int64_t trace_stride(const tn_graph_view *graph, int32_t value, int32_t source,
-                            uint32_t axis) {
+static int64_t trace_stride(const tn_call *call, int32_t value, int32_t source, uint32_t axis) {
+  const tn_graph_view *graph = call->region->graph;
   while (value != source) {
     const tn_node *node = tn_value_producer(graph, value);
     const uint32_t rank = tn_value_view(graph, value)->rank;
     value = node->inputs[0];
     if (tn_node_is(node, "Transpose") && axis + rank >= RANK) {
-      axis = dnn_transposed_axis(node, rank, axis + rank - RANK) + RANK - rank;
+      axis = transposed_axis(node, rank, axis + rank - RANK) + RANK - rank;
     } else if (tn_node_is(node, "Reshape")) {
       value = tn_value_producer(graph, tn_value_producer(graph, value)->inputs[0])->inputs[0];
       axis ^= axis >= 2;
@@ -176,7 +181,7 @@ static int64_t trace_stride(const tn_graph_view *graph, int32_t value, int32_t s
       value = node->inputs[1];
     }
   }
-  return broadcast_stride(tn_value_view(graph, source), axis);
+  return broadcast_stride(dnn_input_view(call, source), axis);
 }
 
 static dnn_attention describe(const tn_call *call, const tn_match *match) {
@@ -186,7 +191,7 @@ static dnn_attention describe(const tn_call *call, const tn_match *match) {
   const tn_node *mix = tn_value_producer(graph, values[MIXED]);
   const tn_node *last = tn_value_producer(graph, call->region->outputs[0]);
   const tn_view *mixed = tn_value_view(graph, values[MIXED]);
-  const tn_view *mask = tn_value_view(graph, values[MASK]);
+  const tn_view *mask = dnn_input_view(call, values[MASK]);
   dnn_attention result = {.batches = size_from_end(mixed, 4),
                           .heads = size_from_end(mixed, 3),
                           .queries = size_from_end(mixed, 2),
@@ -196,13 +201,13 @@ static dnn_attention describe(const tn_call *call, const tn_match *match) {
                           .zero_for_nan = values[ZERO] >= 0};
   const uint32_t added = RANK - mixed->rank;
   for (uint32_t axis = 0; axis < RANK; axis++) {
-    result.q_strides[axis] = trace_stride(graph, score->inputs[0], values[Q], axis);
-    result.k_strides[axis] = trace_stride(graph, score->inputs[1], values[K], axis);
-    result.v_strides[axis] = trace_stride(graph, mix->inputs[1], values[V], axis);
+    result.q_strides[axis] = trace_stride(call, score->inputs[0], values[Q], axis);
+    result.k_strides[axis] = trace_stride(call, score->inputs[1], values[K], axis);
+    result.v_strides[axis] = trace_stride(call, mix->inputs[1], values[V], axis);
     result.mask_strides[axis] = mask ? broadcast_stride(mask, axis) : 0;
     const uint32_t from = last == mix || axis < added
                               ? axis
-                              : dnn_transposed_axis(last, mixed->rank, axis - added) + added;
+                              : transposed_axis(last, mixed->rank, axis - added) + added;
     result.y_strides[from] = broadcast_stride(call->outputs[0], axis);
   }
   return result;
@@ -233,17 +238,21 @@ static tn_status prepare(tn_call *call) {
   return dnn_keep_state(call, &state, sizeof state, NULL);
 }
 
+static const float *optional_input(const tn_call *call, int32_t slot) {
+  return slot < 0 ? NULL : tn_in(call, slot, float);
+}
+
 static tn_status run(const tn_call *call) {
   const attention_state *state = call->state;
   dnn_attention_data data = {.q = tn_in(call, state->slots[Q], float),
                              .k = tn_in(call, state->slots[K], float),
                              .v = tn_in(call, state->slots[V], float),
-                             .mask = dnn_optional_input(call, state->slots[MASK]),
+                             .mask = optional_input(call, state->slots[MASK]),
                              .y = tn_out(call, 0, float),
                              .scale = 1,
                              .scratch = call->scratch};
   for (int i = 0; i < FACTORS; i++) {
-    const float *factor = dnn_optional_input(call, state->factor_slots[i]);
+    const float *factor = optional_input(call, state->factor_slots[i]);
     if (factor) {
       data.scale = state->divides[i] ? data.scale / *factor : data.scale * *factor;
     }

@@ -1,27 +1,30 @@
 // The claim hook: finds the regions, and passes each one's calls to its kind.
-#include "fusion/fusion.h"
+#include "region.h"
 
-static const dnn_region_kind *const kinds[] = {[DNN_REGION_ATTENTION] = &dnn_attention_region,
-                                               [DNN_REGION_DENSE] = &dnn_dense_region,
-                                               [DNN_REGION_IMAGES] = &dnn_images_region};
+static const dnn_region_kind *const kinds[] = {
+    [DNN_REGION_ATTENTION] = &dnn_attention_region, [DNN_REGION_PROGRAM] = &dnn_program_region};
 
-static tn_status claim(const tn_offer *offer) {
+static tn_status claim_attention(const tn_offer *offer) {
   const tn_graph_view *graph = offer->graph;
   for (uint32_t index = graph->node_count; index-- > 0;) {
     const tn_node *node = graph->nodes[index];
-    // What depends on constants alone is better folded.
-    if (!(node->flags & TN_NODE_OFFERED) || node->output_count != 1 ||
-        !dnn_is_floats(graph, node->outputs[0]) || tn_value_is_constant(graph, node->outputs[0])) {
-      continue;
-    }
     tn_match match;
-    if (dnn_match_attention(graph, index, &match)) {
+    // What depends on constants alone is better folded.
+    if ((node->flags & TN_NODE_OFFERED) && node->output_count == 1 &&
+        dnn_is_floats(graph, node->outputs[0]) && !tn_value_is_constant(graph, node->outputs[0]) &&
+        dnn_match_attention(graph, index, &match)) {
       TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, DNN_REGION_ATTENTION));
-    } else if (dnn_match_dense(graph, index, &match)) {
-      TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, DNN_REGION_DENSE));
     }
   }
-  return dnn_claim_images(offer);
+  return TN_OK;
+}
+
+static tn_status claim(const tn_offer *offer) {
+  const dnn_backend *backend = offer->backend_state;
+  if (!backend->library_only) {
+    TN_TRY(claim_attention(offer));
+  }
+  return dnn_claim_programs(offer);
 }
 
 static tn_status prepare(tn_call *call) {
@@ -41,6 +44,7 @@ static void destroy(const tn_call *call) {
 }
 
 const tn_claim_def dnn_claim_hook = {.size = sizeof(tn_claim_def),
+                                     .flags = TN_KERNEL_STRIDED,
                                      .claim = claim,
                                      .prepare = prepare,
                                      .run = run,

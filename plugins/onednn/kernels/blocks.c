@@ -3,10 +3,11 @@
 // A decoder's few rows multiply the codes directly. For more rows, each thread dequantises one
 // panel at a time, and all the rows meet it.
 #include "compute/gemm.h"
+#include "compute/share.h"
 #include "kernels/kernel.h"
 
 enum { A, CODES, SCALES, ZERO_POINTS, BLOCK_INDICES, BIAS };
-enum { FEW_ROWS = 3, TILE_COLUMNS = 16, TILE_DEPTH = 256 };
+enum { FEW_ROWS = 3 };
 
 typedef struct product {
   const tn_call *call;
@@ -14,7 +15,7 @@ typedef struct product {
   dnn_codes codes;
   int64_t rows, columns;
   int64_t depth, padded_depth; // the second to whole blocks
-  float *a;                    // in split order, and padded with zeros
+  float *a;                    // for few rows: in split order, and padded with zeros
   float *panels;               // one for each thread
   dnn_epilogue epilogue;
 } product;
@@ -37,7 +38,7 @@ static product describe(const tn_call *call) {
 static uint64_t lay_out_scratch(const product *p, uint64_t *out_panels) {
   const uint64_t row_bytes = (uint64_t)p->padded_depth * sizeof(float);
   uint64_t size = 0;
-  dnn_reserve(&size, (uint64_t)p->rows * row_bytes);
+  dnn_reserve(&size, p->rows > FEW_ROWS ? 0 : (uint64_t)p->rows * row_bytes);
   *out_panels = dnn_reserve(
       &size, p->rows > FEW_ROWS ? p->call->threads * row_bytes * (uint64_t)p->vector->panel : 0);
   return size;
@@ -53,80 +54,73 @@ static tn_status prepare(tn_call *call) {
       call->inputs[SCALES]->dtype != TN_FLOAT32) {
     return tn_decline(call, "'g_idx', zero points that are floats, or scales that are not float32");
   }
-  TN_TRY(dnn_kernel_check(call));
+  TN_TRY(dnn_own_product_check(call));
   const product p = describe(call);
   call->scratch_size = lay_out_scratch(&p, &(uint64_t){0});
   call->implementation = dnn_own_name(call, "4_bits");
   return TN_OK;
 }
 
-static void split_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
-  (void)worker;
-  const product *p = data;
+static void split_rows(const product *p) {
   const int64_t lanes = p->vector->lanes;
-  for (int64_t row = begin; row < end; row++) {
+  for (int64_t row = 0; row < p->rows; row++) {
     const float *x = tn_in(p->call, A, float) + row * p->depth;
     float *y = p->a + row * p->padded_depth;
-    for (int64_t at = 0; at < p->padded_depth; at += 2 * lanes) {
-      for (int64_t lane = 0, k = at; lane < lanes; lane++, k += 2) {
-        y[at + lane] = k < p->depth ? x[k] : 0;
-        y[at + lanes + lane] = k + 1 < p->depth ? x[k + 1] : 0;
-      }
+    int64_t at = 0;
+    for (; at + 2 * lanes <= p->depth; at += 2 * lanes) {
+      p->vector->split(y + at, x + at);
+    }
+    for (; at < p->padded_depth; at += 2 * lanes) {
+      float rest[DNN_CODE_RUN] = {0};
+      memcpy(rest, x + tn_min(at, p->depth), (size_t)tn_max(p->depth - at, 0) * sizeof *x);
+      p->vector->split(y + at, rest);
     }
   }
 }
 
-static void multiply_few_rows(const product *p, int64_t column, int64_t columns) {
-  const dnn_epilogue epilogue = dnn_epilogue_at(&p->epilogue, column, 0);
-  for (int64_t row = 0; row < p->rows; row++) {
-    float *y = tn_out(p->call, 0, float) + row * p->columns + column;
-    for (int64_t done = 0; done < columns; done += DNN_CODED_COLUMNS) {
-      p->vector->multiply_codes(y + done, p->a + row * p->padded_depth, &p->codes, column + done,
-                                tn_min(DNN_CODED_COLUMNS, columns - done));
-    }
-    p->vector->epilogue(&epilogue, y, y, columns);
-  }
-}
-
-static void decode_panel(const product *p, float *panel, int64_t column, int64_t columns) {
-  _Alignas(64) float tile[TILE_COLUMNS * TILE_DEPTH];
-  const int64_t width = dnn_panel_width(p->vector, p->columns, column);
-  if (columns < width) {
-    memset(panel, 0, (size_t)(p->padded_depth * width) * sizeof *panel);
-  }
-  for (int64_t done = 0; done < columns; done += TILE_COLUMNS) {
-    const int64_t across = tn_min(TILE_COLUMNS, columns - done);
-    for (int64_t first = 0; first < p->padded_depth; first += TILE_DEPTH) {
-      const int64_t count = tn_min(TILE_DEPTH, p->padded_depth - first);
-      for (int64_t i = 0; i < across; i++) {
-        p->vector->decode(tile + i * TILE_DEPTH, &p->codes, column + done + i, first, count);
-      }
-      p->vector->transpose(panel + first * width + done, width, tile, TILE_DEPTH, across, count);
+// Its items are runs of a vector's worth of columns.
+static void multiply_few_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const product *p = data;
+  const int64_t step = p->rows == 1 ? end - begin : 1; // so that other rows find them in the cache
+  for (int64_t item = begin; item < end; item += step) {
+    const int64_t column = item * p->vector->lanes;
+    const int64_t columns = tn_min(step * p->vector->lanes, p->columns - column);
+    const dnn_epilogue epilogue = dnn_epilogue_at(&p->epilogue, column, 0);
+    for (int64_t row = 0; row < p->rows; row++) {
+      float *y = tn_out(p->call, 0, float) + row * p->columns + column;
+      p->vector->multiply_codes(y, p->a + row * p->padded_depth, &p->codes, column, columns);
+      p->vector->epilogue(&epilogue, y, y, columns);
     }
   }
-}
-
-static void multiply_many_rows(const product *p, float *panel, int64_t column, int64_t columns) {
-  decode_panel(p, panel, column, columns);
-  dnn_gemm gemm = dnn_plain_gemm(p->rows, p->padded_depth, columns);
-  gemm.a = p->a;
-  gemm.b = panel;
-  gemm.c = tn_out(p->call, 0, float) + column;
-  gemm.c_stride = p->columns;
-  gemm.epilogue = dnn_epilogue_at(&p->epilogue, column, 0);
-  dnn_gemm_run_here(p->vector, &gemm, NULL);
 }
 
 static void multiply_panels(void *data, int64_t begin, int64_t end, uint32_t worker) {
   const product *p = data;
-  const int64_t panel = p->vector->panel;
-  for (int64_t column = begin * panel; column < end * panel; column += panel) {
-    const int64_t columns = tn_min(panel, p->columns - column);
-    if (p->rows <= FEW_ROWS) {
-      multiply_few_rows(p, column, columns);
-    } else if (!tn_is_cancelled(p->call)) {
-      multiply_many_rows(p, p->panels + worker * p->padded_depth * panel, column, columns);
+  const dnn_vector *vector = p->vector;
+  float *panel = p->panels + worker * p->padded_depth * vector->panel;
+  for (int64_t item = begin; item < end && !tn_is_cancelled(p->call); item++) {
+    const int64_t column = item * vector->panel;
+    const int64_t columns = tn_min(vector->panel, p->columns - column);
+    for (int64_t done = 0; done < columns; done += vector->lanes) {
+      vector->decode(panel + done, dnn_panel_width(vector, p->columns, column), &p->codes,
+                     column + done, tn_min(vector->lanes, columns - done));
     }
+    dnn_gemm gemm = dnn_plain_gemm(p->rows, p->depth, columns);
+    gemm.a = tn_in(p->call, A, float);
+    gemm.b = panel;
+    gemm.c = tn_out(p->call, 0, float) + column;
+    gemm.c_stride = p->columns;
+    gemm.epilogue = dnn_epilogue_at(&p->epilogue, column, 0);
+    const float *next_scales = p->codes.scales + (column + columns) * p->codes.blocks;
+    for (int64_t at = 0; at < vector->panel * p->codes.blocks; at += 16) {
+      __builtin_prefetch(dnn_at((void *)next_scales, at * sizeof(float)), 0, 2);
+    }
+    // The next panel's codes are fetched meanwhile. They fill an eighth as many rows.
+    const dnn_lookahead next = {
+        (const void *)(p->codes.bytes + (column + columns) * p->padded_depth / 2),
+        p->padded_depth / 8, vector->panel};
+    dnn_gemm_run_here(vector, &gemm, &next);
   }
 }
 
@@ -140,10 +134,14 @@ static tn_status run(const tn_call *call) {
   p.codes.scales = tn_in(call, SCALES, float);
   p.codes.zeros = tn_input(call, ZERO_POINTS) ? tn_in(call, ZERO_POINTS, uint8_t) : NULL;
   p.epilogue.bias = tn_input(call, BIAS) ? tn_in(call, BIAS, float) : NULL;
-  const int64_t panel_work = p.rows * p.padded_depth * p.vector->panel;
-  tn_parallel_for(call, p.rows, DNN_ELEMENT_GRAIN / p.padded_depth, split_rows, &p);
-  tn_parallel_for(call, tn_divide_up(p.columns, p.vector->panel),
-                  DNN_PRODUCT_GRAIN / 2 / panel_work, multiply_panels, &p);
+  const int64_t width = p.rows > FEW_ROWS ? p.vector->panel : p.vector->lanes;
+  const int64_t grain = DNN_PRODUCT_GRAIN / 4 / (p.rows * p.padded_depth * width);
+  if (p.rows > FEW_ROWS) {
+    dnn_share(call, tn_divide_up(p.columns, width), grain, multiply_panels, &p);
+  } else {
+    split_rows(&p);
+    dnn_share(call, tn_divide_up(p.columns, width), grain, multiply_few_rows, &p);
+  }
   return TN_OK;
 }
 

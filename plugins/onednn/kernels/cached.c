@@ -58,7 +58,7 @@ static tn_status prepare(tn_call *call) {
                (mask->dtype != TN_BOOL && mask->dtype != TN_FLOAT32))) {
     return tn_decline(call, "a mask that is a scalar, differs by head, or is not bool or float32");
   }
-  TN_TRY(dnn_kernel_check(call));
+  TN_TRY(dnn_own_product_check(call));
   call->scratch_size = lay_out_scratch(call, &(uint64_t){0});
   call->implementation = dnn_own_name(call, "cached_attention");
   return TN_OK;

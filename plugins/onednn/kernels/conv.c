@@ -8,14 +8,26 @@
 
 static tn_status prepare_conv(tn_call *call) {
   TN_TRY(dnn_kernel_check(call));
-  const dnn_conv_operands operands = {.x = call->inputs[0],
-                                      .w = call->inputs[1],
-                                      .y = call->outputs[0],
-                                      .has_bias = tn_input(call, 2) != NULL};
+  const tn_view *x = call->inputs[0];
+  const tn_view *w = call->inputs[1];
   tn_window window;
-  TN_TRY(tn_conv_window(call, call, operands.x, operands.w, &window));
+  TN_TRY(tn_conv_window(call, call, x, w, &window));
+  TN_TRY(dnn_window_check(call, &window));
+  if (dnn_window_is_long(&window)) {
+    return tn_decline(call, "more taps than oneDNN adds accurately");
+  }
+  dnn_spec spec = {.kind = DNN_KIND_CONV, .window = &window};
+  spec.operands[DNN_X] = (dnn_operand){.layout = dnn_layout_of(x), .any_layout = 1};
+  spec.operands[DNN_Y] = (dnn_operand){.layout = dnn_layout_of(call->outputs[0]), .any_layout = 1};
+  // With plain filters, oneDNN 3 falls to its reference code.
+  spec.operands[DNN_W] = (dnn_operand){
+      .layout = dnn_filter_layout(dnnl_f32, w->rank, w->shape, x->shape[1] / w->shape[1]),
+      .any_layout = 1};
+  if (tn_input(call, 2)) {
+    spec.operands[DNN_BIAS].layout = dnn_floats(w->shape[0]);
+  }
   dnn_primitive *primitive = NULL;
-  TN_TRY(dnn_conv_create(call, &operands, &window, &primitive));
+  TN_TRY(dnn_weighted_create(call, &spec, w, &primitive));
   return dnn_kernel_adopt(call, primitive, NULL);
 }
 

@@ -29,6 +29,11 @@ tn_status dnn_kernel_check(const tn_call *call) {
   return TN_OK;
 }
 
+tn_status dnn_own_product_check(const tn_call *call) {
+  return dnn_backend_of(call)->library_only ? tn_decline(call, DNN_LIBRARY_ONLY_FLAG " is set")
+                                            : dnn_kernel_check(call);
+}
+
 tn_status dnn_kernel_adopt(tn_call *call, dnn_primitive *primitive, const dnn_domain *domain) {
   const kernel_state state = {primitive, domain != NULL, domain ? *domain : (dnn_domain){0, 0}};
   TN_TRY(dnn_keep_state(call, &state, sizeof state, primitive));
@@ -67,9 +72,9 @@ static int in_domain(const tn_call *call, dnn_domain domain) {
   return !job.outside;
 }
 
-// These ops have one input, and perhaps a list of axes, which comes as values without a tensor.
+// These ops have one input.
 static tn_status pass_to_reference(const tn_call *call) {
-  const tn_tensor_table *tensors = tn_tensors(call->host);
+
   tn_attr attrs[MOST_ATTRS];
   uint32_t attr_count = 0;
   for (uint32_t i = 0; i < call->attr_count && attr_count < MOST_ATTRS; i++) {
@@ -78,19 +83,10 @@ static tn_status pass_to_reference(const tn_call *call) {
       attrs[attr_count++].size = sizeof(tn_attr);
     }
   }
-  tn_tensor *inputs[2] = {call->inputs[0]->tensor, NULL};
-  const tn_view *axes = tn_input(call, 1);
-  if (axes) {
-    TN_TRY(tensors->create(call->host, NULL, axes->dtype, axes->rank, axes->shape, axes->data,
-                           &inputs[1]));
-  }
   tn_tensor *output = call->outputs[0]->tensor;
-  const tn_status status = tensors->call(call, "reference", call->op, inputs, axes ? 2 : 1, attrs,
-                                         attr_count, &output, 1);
-  if (axes) {
-    tensors->release(inputs[1]);
-  }
-  return status;
+  return tn_tensors(call->host)
+      ->call(call, "reference", call->op, &call->inputs[0]->tensor, 1, attrs, attr_count, &output,
+             1);
 }
 
 tn_status dnn_kernel_run(const tn_call *call) {
@@ -103,4 +99,45 @@ tn_status dnn_kernel_run(const tn_call *call) {
     data[DNN_X + i] = call->inputs[i] ? call->inputs[i]->data : NULL;
   }
   return dnn_primitive_run(call, state->primitive, data, call->scratch);
+}
+
+// Returns whether it has no gaps.
+static int put_in_order(const tn_view *view, dnn_in_order *out) {
+  int fits = 1;
+  int64_t count = 1;
+  tn_order_of(view, out->order);
+  for (uint32_t place = view->rank; place-- > 0; count *= out->shape[place]) {
+    out->shape[place] = view->shape[out->order[place]];
+    out->strides[place] = count;
+    fits &= out->shape[place] == 1 || view->strides[out->order[place]] == count;
+  }
+  out->view = *view;
+  out->view.shape = out->shape;
+  out->view.strides = out->strides;
+  return fits;
+}
+
+tn_status dnn_kernel_order(const tn_call *call, uint32_t dropped, dnn_in_order *out_input) {
+  const tn_view *y = call->outputs[0];
+  if (put_in_order(call->inputs[0], out_input)) {
+    uint32_t order[TN_MAX_RANK] = {0};
+    uint32_t rank = 0;
+    for (uint32_t place = 0; place < out_input->view.rank; place++) {
+      const uint32_t axis = out_input->order[place];
+      if (!tn_has_axis(dropped, axis)) {
+        order[rank++] = axis - (uint32_t)__builtin_popcount(dropped & ((1U << axis) - 1));
+      }
+    }
+    TN_TRY(tn_ask_order(call, 0, order));
+    int fits = 1;
+    for (int64_t count = 1; rank-- > 0; count *= y->shape[order[rank]]) {
+      fits &= y->shape[order[rank]] == 1 || y->strides[order[rank]] == count;
+    }
+    if (fits) {
+      return TN_OK;
+    }
+  }
+  TN_TRY(call->host->make_dense(call, 0));
+  put_in_order(call->inputs[0], out_input);
+  return TN_OK;
 }

@@ -11,13 +11,16 @@ extern const tn_manifest dnn_binary_part;
 extern const tn_manifest dnn_blocks_part;
 extern const tn_manifest dnn_cached_part;
 extern const tn_manifest dnn_conv_part;
-extern const tn_manifest dnn_dequantize_part;
+extern const tn_manifest dnn_gather_part;
 extern const tn_manifest dnn_integer_part;
 extern const tn_manifest dnn_lines_part;
 extern const tn_manifest dnn_lrn_part;
 extern const tn_manifest dnn_matmul_part;
 extern const tn_manifest dnn_normalize_part;
+extern const tn_manifest dnn_quantize_part;
 extern const tn_manifest dnn_reduce_part;
+extern const tn_manifest dnn_resize_part;
+extern const tn_manifest dnn_rotary_part;
 extern const tn_manifest dnn_unary_part;
 
 #define DNN_KERNEL(op_name, ...)                                                                   \
@@ -43,5 +46,20 @@ tn_status dnn_kernel_run(const tn_call *call);
 
 // Declines an empty float32 tensor, more axes than oneDNN has, or more than one output.
 tn_status dnn_kernel_check(const tn_call *call);
+// The same for a product on the plugin's own code, which also declines if a flag rules that out.
+tn_status dnn_own_product_check(const tn_call *call);
+
+// A view with its axes as they lie in memory, which makes it dense.
+typedef struct dnn_in_order {
+  uint32_t order[TN_MAX_RANK]; // the axis of the original that each one is
+  int64_t shape[TN_MAX_RANK];
+  int64_t strides[TN_MAX_RANK];
+  tn_view view;
+} dnn_in_order;
+
+// For the `prepare` of a kernel that takes strides. It reads the first input in that way, and has
+// the first output lie alike, which lacks the axes in `dropped`. If either cannot be, both are
+// dense.
+tn_status dnn_kernel_order(const tn_call *call, uint32_t dropped, dnn_in_order *out_input);
 
 #endif

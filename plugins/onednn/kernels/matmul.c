@@ -32,18 +32,18 @@ static dnn_layout rows_layout(const tn_view *view) {
   return dnn_floats(tn_view_span(view, 0, view->rank - 1), view->shape[view->rank - 1]);
 }
 
-static int is_for_own_code(const dnn_spec *spec) {
+static int is_for_own_code(const tn_call *call, const dnn_spec *spec) {
   const dnn_layout *a = &spec->operands[DNN_X].layout;
   const dnn_layout *b = &spec->operands[DNN_W].layout;
+  const int is_small = (double)a->sizes[0] * (double)a->sizes[1] * (double)b->sizes[1] <= SMALL;
   return a->rank == 2 && a->strides[1] == 1 &&
-         ((double)a->sizes[0] * (double)a->sizes[1] * (double)b->sizes[1] <= SMALL ||
-          !dnn_may_generate_code());
+         ((is_small && !dnn_backend_of(call)->library_only) || !dnn_may_generate_code());
 }
 
 static tn_status prepare_product(tn_call *call, dnn_spec *spec, product_state *state) {
   const dnn_layout *a = &spec->operands[DNN_X].layout;
   const dnn_layout *b = &spec->operands[DNN_W].layout;
-  if (is_for_own_code(spec)) {
+  if (is_for_own_code(call, spec)) {
     state->gemm = dnn_plain_gemm(a->sizes[0], a->sizes[1], b->sizes[1]);
     state->gemm.row_stride = a->strides[0];
     state->b = (dnn_matrix){NULL, b->sizes[0], b->sizes[1], b->strides[0], b->strides[1]};

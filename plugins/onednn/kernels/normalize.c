@@ -40,6 +40,16 @@ static void normalize_rows(void *data, int64_t begin, int64_t end, uint32_t work
   }
 }
 
+static void rms_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const tn_call *call = data;
+  const rows_state *state = call->state;
+  for (int64_t at = begin * state->columns; at < end * state->columns; at += state->columns) {
+    dnn_vector_of(call)->normalize_rms(tn_out(call, 0, float) + at, tn_in(call, 0, float) + at,
+                                       tn_in(call, 1, float), state->epsilon, state->columns);
+  }
+}
+
 static void softmax_rows(void *data, int64_t begin, int64_t end, uint32_t worker) {
   (void)worker;
   const tn_call *call = data;
@@ -171,6 +181,8 @@ static tn_status prepare_batch_norm(tn_call *call) {
 static const tn_kernel_def kernels[] = {
     DNN_KERNEL("LayerNormalization", .revision = 1, .prepare = prepare_layer_norm, .run = run_rows,
                .destroy = tn_free_state, .data = (void *)&(const tn_range_fn){normalize_rows}),
+    DNN_KERNEL("RMSNormalization", .revision = 1, .prepare = prepare_layer_norm, .run = run_rows,
+               .destroy = tn_free_state, .data = (void *)&(const tn_range_fn){rms_rows}),
     ROWS("InstanceNormalization", NULL, prepare_instance_norm, normalize_rows),
     ROWS("Softmax", "Softmax of rows", prepare_row_softmax, softmax_rows),
     ROWS("LogSoftmax", "LogSoftmax of rows", prepare_row_softmax, log_softmax_rows),

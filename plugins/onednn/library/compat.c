@@ -95,13 +95,30 @@ dnnl_status_t dnn_primitive_desc_create(dnnl_primitive_desc_t *out_desc, dnnl_en
   case DNN_KIND_ELTWISE:
     return dnnl_eltwise_forward_primitive_desc_create(out_desc, engine, INFERENCE, spec->algorithm,
                                                       x, y, 0, 0, attr);
-  case DNN_KIND_BINARY:
+  default:
     return dnnl_binary_primitive_desc_create(out_desc, engine, spec->algorithm, x, descs[DNN_W], y,
                                              attr);
-  default:
-    return dnnl_reduction_primitive_desc_create(out_desc, engine, spec->algorithm, x, y, 0, 0,
-                                                attr);
   }
+}
+
+dnnl_status_t dnn_attr_set_scales(dnnl_primitive_attr_t attr, const dnn_spec *spec) {
+  const int has_groups = spec->operands[DNN_W].layout.rank > spec->operands[DNN_Y].layout.rank;
+  const int filter_axes = has_groups ? 3 : 1;
+  return dnnl_primitive_attr_set_scales_mask(attr, DNNL_ARG_WEIGHTS,
+                                             spec->kind == DNN_KIND_CONV ? filter_axes : 1 << 1);
+}
+
+int dnn_scales_argument(void) {
+  return DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS;
+}
+
+double dnn_bias_beside(double scale, double bias) {
+  (void)scale;
+  return bias;
+}
+
+dnnl_status_t dnn_append_post_op(dnnl_post_ops_t list, const dnn_post_op *op) {
+  return dnnl_post_ops_append_eltwise(list, op->algorithm, op->alpha, op->beta);
 }
 
 #else
@@ -141,7 +158,6 @@ typedef union op_desc {
   dnnl_batch_normalization_desc_t batch_norm;
   dnnl_eltwise_desc_t eltwise;
   dnnl_binary_desc_t binary;
-  dnnl_reduction_desc_t reduction;
 } op_desc;
 
 static dnnl_status_t describe_op(op_desc *op, const dnn_spec *spec, dnn_desc *const *descs) {
@@ -165,10 +181,8 @@ static dnnl_status_t describe_op(op_desc *op, const dnn_spec *spec, dnn_desc *co
                                                       NORM_FLAGS);
   case DNN_KIND_ELTWISE:
     return dnnl_eltwise_forward_desc_init(&op->eltwise, INFERENCE, spec->algorithm, x, 0, 0);
-  case DNN_KIND_BINARY:
-    return dnnl_binary_desc_init(&op->binary, spec->algorithm, x, descs[DNN_W], y);
   default:
-    return dnnl_reduction_desc_init(&op->reduction, spec->algorithm, x, y, 0, 0);
+    return dnnl_binary_desc_init(&op->binary, spec->algorithm, x, descs[DNN_W], y);
   }
 }
 
@@ -179,6 +193,24 @@ dnnl_status_t dnn_primitive_desc_create(dnnl_primitive_desc_t *out_desc, dnnl_en
   const dnnl_status_t status = describe_op(&op, spec, descs);
   return status == dnnl_success ? dnnl_primitive_desc_create(out_desc, &op, attr, engine, NULL)
                                 : status;
+}
+
+dnnl_status_t dnn_attr_set_scales(dnnl_primitive_attr_t attr, const dnn_spec *spec) {
+  return dnnl_primitive_attr_set_output_scales(attr, spec->operands[DNN_SCALES].layout.sizes[0],
+                                               1 << 1, spec->scales);
+}
+
+int dnn_scales_argument(void) {
+  return 0;
+}
+
+// This version scales the bias too.
+double dnn_bias_beside(double scale, double bias) {
+  return bias / scale;
+}
+
+dnnl_status_t dnn_append_post_op(dnnl_post_ops_t list, const dnn_post_op *op) {
+  return dnnl_post_ops_append_eltwise(list, 1, op->algorithm, op->alpha, op->beta);
 }
 
 #endif

@@ -20,4 +20,12 @@ dnnl_status_t dnn_primitive_desc_create(dnnl_primitive_desc_t *out_desc, dnnl_en
                                         const dnn_spec *spec, dnn_desc *const *descs,
                                         const_dnnl_primitive_attr_t attr);
 
+// Has a primitive apply the spec's scales.
+dnnl_status_t dnn_attr_set_scales(dnnl_primitive_attr_t attr, const dnn_spec *spec);
+// The argument that they are in each run, or 0 if the primitive has its own copy.
+int dnn_scales_argument(void);
+// What a primitive with scales must be given for a bias.
+double dnn_bias_beside(double scale, double bias);
+dnnl_status_t dnn_append_post_op(dnnl_post_ops_t list, const dnn_post_op *op);
+
 #endif

@@ -11,7 +11,7 @@ static dnnl_status_t run_reorder(const tn_call *call, const dnn_binding *bound, 
   const int outwards = bound->argument == DNNL_ARG_DST;
   dnn_argument arguments[3] = {{outwards ? DNNL_ARG_TO : DNNL_ARG_FROM, bound->outer, outer},
                                {outwards ? DNNL_ARG_FROM : DNNL_ARG_TO, bound->inner, inner}};
-  return dnn_stage_run(call, &bound->reorder, arguments, 2, scratchpad);
+  return dnn_stage_run(call, &bound->reorder, arguments, 2, scratchpad, NULL);
 }
 
 static tn_status create_reorder(const tn_call *call, dnn_binding *bound) {
@@ -26,7 +26,7 @@ static uint64_t packed_slice_size(const dnn_binding *bound) {
 
 typedef struct pack_job {
   const dnn_spec *spec;
-  const void *data;
+  int64_t offset; // of the part
   dnn_binding bound;
 } pack_job;
 
@@ -34,13 +34,21 @@ static tn_status pack_slices(const tn_call *call, const pack_job *job, void *pac
   uint64_t size = 0;
   dnn_reserve(&size, dnn_slice_buffer_size(job->spec, DNN_W));
   const uint64_t scratchpad_at = dnn_reserve(&size, dnn_stage_scratchpad(&job->bound.reorder) + 1);
+  const dnn_operand *operand = &job->spec->operands[DNN_W];
+  const uint64_t converted_at =
+      dnn_reserve(&size, operand->converter ? operand->converter->bytes : 0);
   void *buffer = call->host->allocate(call->host, size);
   if (!buffer) {
     return tn_out_of_memory(call);
   }
+  void *whole = operand->constant->data;
+  if (operand->converter) {
+    whole = dnn_at(buffer, converted_at);
+    operand->converter->convert(operand->converter->data, whole);
+  }
   dnnl_status_t status = dnnl_success;
   for (int64_t i = 0; i < dnn_slice_count(job->spec) && status == dnnl_success; i++) {
-    const void *slice = dnn_slice_of(job->spec, DNN_W, i, job->data, buffer);
+    const void *slice = dnn_slice_of(job->spec, DNN_W, i, dnn_at(whole, job->offset), buffer);
     status =
         run_reorder(call, &job->bound, slice, dnn_at(packed, i * packed_slice_size(&job->bound)),
                     dnn_at(buffer, scratchpad_at));
@@ -59,17 +67,18 @@ static tn_status fill_packed(const tn_call *call, const void *data, void *packed
 
 tn_status dnn_pack_weights(const tn_call *call, const dnn_spec *spec, const dnn_binding *bound,
                            int64_t offset, const void **out_packed) {
-  enum { OWN_WORDS = 7 };
+  enum { OWN_WORDS = 8 };
   _Static_assert(DNN_DESC_WORDS + OWN_WORDS <= DNN_LAYOUT_WORDS, "a key must hold a layout");
   const dnn_operand *operand = &spec->operands[DNN_W];
-  const pack_job job = {spec, (const char *)operand->constant->data + offset, *bound};
+  const pack_job job = {spec, offset, *bound};
   // The last two strides say whether the constant is read transposed, and the sizes which part it
   // is.
   const int last = operand->layout.rank - 1;
   dnn_packing packing = {.name = "onednn",
                          .words = {operand->whole_strides[last], operand->whole_strides[last - 1],
                                    spec->slice_depth, offset, dnn_count_of(&operand->layout),
-                                   operand->layout.sizes[0], operand->layout.sizes[last]},
+                                   operand->layout.sizes[0], operand->layout.sizes[last],
+                                   operand->converter ? operand->converter->fingerprint : 0},
                          .bytes = dnn_slice_count(spec) * packed_slice_size(bound),
                          .fill = fill_packed,
                          .data = &job};
@@ -80,6 +89,10 @@ tn_status dnn_pack_weights(const tn_call *call, const dnn_spec *spec, const dnn_
 static int argument_of(dnn_kind kind, int operand) {
   static const int usual[] = {DNNL_ARG_DST,  DNNL_ARG_SRC,  DNNL_ARG_WEIGHTS,
                               DNNL_ARG_BIAS, DNNL_ARG_MEAN, DNNL_ARG_VARIANCE};
+  if (operand >= DNN_SCALES) {
+    return operand == DNN_SCALES ? dnn_scales_argument()
+                                 : DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;
+  }
   if (kind == DNN_KIND_BATCH_NORM && (operand == DNN_W || operand == DNN_BIAS)) {
     return operand == DNN_W ? DNNL_ARG_SCALE : DNNL_ARG_SHIFT;
   }
@@ -104,7 +117,8 @@ tn_status dnn_bind(const tn_call *call, const dnn_spec *spec, int operand, const
         dnnl_primitive_desc_query_md(dnn_stage_desc(main), dnnl_query_exec_arg_md, bound->argument);
   }
   const int differs = !dnnl_memory_desc_equal(bound->inner, bound->outer);
-  if (given->constant && (differs || dnn_slice_buffer_size(spec, operand) != 0)) {
+  if (given->constant &&
+      (differs || given->converter || dnn_slice_buffer_size(spec, operand) != 0)) {
     bound->is_packed = 1;
     return TN_OK;
   }

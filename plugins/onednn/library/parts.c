@@ -28,7 +28,7 @@ typedef struct candidates {
 } candidates;
 
 static dnn_division whole(int64_t items) {
-  return (dnn_division){items, 1, 1, {-1, -1, -1, -1, -1, -1}, -1, 0};
+  return (dnn_division){items, 1, 1, {-1, -1, -1, -1, -1, -1, -1, -1}, -1, 0};
 }
 
 dnn_division dnn_undivided(void) {
@@ -54,6 +54,7 @@ static void offer_columns(candidates *all, const dnn_spec *spec) {
   const int last = y->rank - 1;
   dnn_division *columns = offer(all, y->sizes[last], vector_unit(all, y->sizes[last]), last, -1);
   columns->axes[DNN_W] = columns->axes[DNN_BIAS] = last;
+  columns->axes[DNN_SCALES] = 0;
 }
 
 // Parts of a few rows would each read all the weights, for little work.
@@ -80,7 +81,7 @@ static void offer_filters(candidates *all, const dnn_spec *spec) {
   const int has_groups = w->rank > spec->operands[DNN_Y].layout.rank;
   const int64_t unit = !has_groups || w->sizes[1] < VECTOR ? vector_unit(all, w->sizes[0]) : 1;
   dnn_division *filters = offer(all, w->sizes[0], unit, 1, has_groups ? 1 : -1);
-  filters->axes[DNN_W] = filters->axes[DNN_BIAS] = 0;
+  filters->axes[DNN_W] = filters->axes[DNN_BIAS] = filters->axes[DNN_SCALES] = 0;
 }
 
 // The choice does not follow the number of images, so that plans for several share their weights.
@@ -198,7 +199,7 @@ static void narrow_input(dnn_part *part, int axis, int64_t first, int64_t count)
 static void narrow_operand(dnn_part *part, const dnn_division *division, int operand, int64_t first,
                            int64_t count) {
   const dnn_operand *given = &part->spec.operands[operand];
-  const int axis = division->axes[operand];
+  const int axis = division->axes[operand == DNN_ADDEND ? DNN_Y : operand];
   if (axis < 0 || given->layout.rank == 0) {
     return;
   }
@@ -230,6 +231,9 @@ void dnn_part_of(const dnn_spec *spec, const dnn_division *division, int64_t ind
   }
   for (int i = 0; i < DNN_OPERANDS; i++) {
     narrow_operand(out_part, division, i, first, end - first);
+  }
+  if (spec->scales) {
+    out_part->spec.scales += out_part->offsets[DNN_SCALES] / (int64_t)sizeof(float);
   }
   dnn_settle_strides(&out_part->spec);
 }

@@ -74,6 +74,7 @@ void dnn_piece_deinit(const dnn_piece *piece) {
 // All else is the same for all parts of a primitive, or follows from this.
 int dnn_piece_fits(const dnn_piece *piece, const dnn_part *part) {
   int same = piece->spec.shares_results == part->spec.shares_results &&
+             (piece->spec.scales == part->spec.scales || dnn_scales_argument() != 0) &&
              piece->window.pad_begin[0] == part->window.pad_begin[0] &&
              piece->window.pad_end[0] == part->window.pad_end[0];
   for (int i = 0; i < DNN_OPERANDS; i++) {
@@ -89,21 +90,22 @@ static dnnl_status_t run_slice(const tn_call *call, const dnn_piece *piece, cons
   int count = 0;
   for (int i = 0; i < DNN_OPERANDS; i++) {
     const dnn_binding *bound = &piece->bindings[i];
-    if (bound->outer) {
+    if (bound->outer && bound->argument != 0) {
       arguments[count] = (dnn_argument){bound->argument, bound->inner, NULL};
       DNN_TRY(dnn_bring_in(call, &piece->spec, i, bound, slice, i == DNN_Y ? y : data[i], scratch,
                            &arguments[count++].data));
     }
   }
-  DNN_TRY(dnn_stage_run(call, &piece->main, arguments, count, scratch->scratchpad));
+  DNN_TRY(
+      dnn_stage_run(call, &piece->main, arguments, count, scratch->scratchpad, scratch->handles));
   DNN_TRY(dnn_bring_out(call, &piece->bindings[DNN_Y], y, scratch));
   dnn_add_slice(&piece->spec, slice, y, dnn_at(scratch->copies, piece->totals_offset));
   return dnnl_success;
 }
 
 dnnl_status_t dnn_piece_run(const tn_call *call, const dnn_piece *piece, const void *const *data,
-                            int64_t skipped, void *scratch) {
-  const dnn_scratch areas = {scratch, dnn_at(scratch, piece->scratchpad_offset)};
+                            int64_t skipped, void *scratch, dnn_handles *handles) {
+  const dnn_scratch areas = {scratch, dnn_at(scratch, piece->scratchpad_offset), handles};
   const int is_copied = dnn_slice_buffer_size(&piece->spec, DNN_Y) != 0;
   void *y = is_copied ? dnn_at(scratch, piece->bindings[DNN_Y].slice_offset) : (void *)data[DNN_Y];
   for (int64_t slice = 0; slice < dnn_slice_count(&piece->spec) && !tn_is_cancelled(call);

@@ -25,8 +25,9 @@ tn_status dnn_piece_init(const tn_call *call, const dnn_part *part, dnn_piece *p
 void dnn_piece_deinit(const dnn_piece *piece);
 int dnn_piece_fits(const dnn_piece *piece, const dnn_part *part);
 
-// On any thread, between the same two. `data` has the part's DNN_OPERANDS addresses.
+// On any thread, between the same two. `data` has the part's DNN_OPERANDS addresses. `handles` is
+// optional.
 dnnl_status_t dnn_piece_run(const tn_call *call, const dnn_piece *piece, const void *const *data,
-                            int64_t skipped, void *scratch);
+                            int64_t skipped, void *scratch, dnn_handles *handles);
 
 #endif

@@ -14,10 +14,13 @@ typedef struct placed_part {
   const dnn_piece *piece;
   int64_t offsets[DNN_OPERANDS];
   int64_t skipped;
-  const void *packed; // weights
+  const void *packed;     // weights
+  atomic_flag is_running; // a run that finds it so makes handles of its own
+  dnn_handles handles;
 } placed_part;
 
-// Immutable once it is made. Each worker has its own stretch of the scratch.
+// Immutable once it is made, but for its parts' handles. Each worker has its own stretch of the
+// scratch.
 struct dnn_primitive {
   dnn_piece *pieces;
   int holds_signals;
@@ -127,6 +130,9 @@ void dnn_primitive_destroy(const tn_host *host, dnn_primitive *primitive) {
   if (!primitive) {
     return;
   }
+  for (int64_t i = 0; i < primitive->part_count; i++) {
+    dnn_handles_destroy(&primitive->parts[i].handles);
+  }
   for (dnn_piece *piece = primitive->pieces, *next = NULL; piece; piece = next) {
     next = piece->next;
     dnn_piece_deinit(piece);
@@ -170,16 +176,45 @@ typedef struct run_job {
   const dnn_primitive *primitive;
   const void *const *data;
   void *scratch;
+  const dnn_epilogue *epilogue; // optional
   atomic_int failure;
 } run_job;
 
-static dnnl_status_t run_part(const run_job *job, const placed_part *part, void *scratch) {
+// A product's result counts as one image, with a pixel for each row.
+static void finish_part(const run_job *job, const placed_part *part) {
+  const dnn_operand *result = &part->piece->spec.operands[DNN_Y];
+  const dnn_layout *y = &result->layout;
+  const int is_conv = part->piece->spec.kind == DNN_KIND_CONV;
+  const int64_t images = is_conv ? y->sizes[0] : 1;
+  const int64_t pixels = dnn_count_of(y) / images / y->sizes[1];
+  const int64_t stride = result->whole_strides[is_conv ? y->rank - 1 : 0];
+  const int64_t first = part->offsets[DNN_Y] / (int64_t)sizeof(float);
+  const dnn_epilogue epilogue = dnn_epilogue_at(job->epilogue, first % stride, 0);
+  for (int64_t image = 0; image < images; image++) {
+    const int64_t at = first + image * result->whole_strides[0] + part->skipped * stride;
+    const dnn_epilogue here = dnn_epilogue_at(&epilogue, 0, at);
+    dnn_vector_of(job->call)->finish(&here, (float *)job->data[DNN_Y] + at, pixels - part->skipped,
+                                     stride, y->sizes[1]);
+  }
+}
+
+static dnnl_status_t run_part(const run_job *job, placed_part *part, void *scratch) {
   const void *data[DNN_OPERANDS];
   for (int i = 0; i < DNN_OPERANDS; i++) {
     data[i] = dnn_at((void *)job->data[i], (uint64_t)part->offsets[i]);
   }
   data[DNN_W] = part->packed ? part->packed : data[DNN_W];
-  return dnn_piece_run(job->call, part->piece, data, part->skipped, scratch);
+  const int is_ours = !atomic_flag_test_and_set_explicit(&part->is_running, memory_order_acquire);
+  const dnnl_status_t status = dnn_piece_run(job->call, part->piece, data, part->skipped, scratch,
+                                             is_ours ? &part->handles : NULL);
+  if (is_ours) {
+    atomic_flag_clear_explicit(&part->is_running, memory_order_release);
+  }
+  DNN_TRY(status);
+  if (job->epilogue) {
+    finish_part(job, part);
+  }
+  return dnnl_success;
 }
 
 static void run_parts(void *data, int64_t begin, int64_t end, uint32_t worker) {
@@ -188,7 +223,7 @@ static void run_parts(void *data, int64_t begin, int64_t end, uint32_t worker) {
   void *scratch = dnn_at(job->scratch, worker * primitive->worker_scratch);
   const dnn_alone alone = dnn_begin_alone(primitive->holds_signals);
   for (int64_t i = begin; i < end; i++) {
-    const dnnl_status_t status = run_part(job, &primitive->parts[i], scratch);
+    const dnnl_status_t status = run_part(job, (placed_part *)&primitive->parts[i], scratch);
     if (status != dnnl_success) {
       job->failure = (int)status;
     }
@@ -196,13 +231,19 @@ static void run_parts(void *data, int64_t begin, int64_t end, uint32_t worker) {
   dnn_end_alone(&alone);
 }
 
-tn_status dnn_primitive_run(const tn_call *call, const dnn_primitive *primitive,
-                            const void *const *data, void *scratch) {
+tn_status dnn_primitive_run_then(const tn_call *call, const dnn_primitive *primitive,
+                                 const void *const *data, void *scratch,
+                                 const dnn_epilogue *epilogue) {
   // Only oneDNN's `gemm` code allocates much as it runs.
   if (strstr(dnn_primitive_name(primitive), "gemm:") && !dnn_has_headroom()) {
     return tn_out_of_memory(call);
   }
-  run_job job = {call, primitive, data, scratch, dnnl_success};
+  run_job job = {call, primitive, data, scratch, epilogue, dnnl_success};
   tn_parallel_for(call, primitive->part_count, 1, run_parts, &job);
   return dnn_check_run(call, (dnnl_status_t)job.failure);
+}
+
+tn_status dnn_primitive_run(const tn_call *call, const dnn_primitive *primitive,
+                            const void *const *data, void *scratch) {
+  return dnn_primitive_run_then(call, primitive, data, scratch, NULL);
 }

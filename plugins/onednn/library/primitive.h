@@ -29,4 +29,10 @@ void dnn_destroy_state(const tn_call *call);
 tn_status dnn_primitive_run(const tn_call *call, const dnn_primitive *primitive,
                             const void *const *data, void *scratch);
 
+// The same, with an epilogue on each part of a product's or a convolution's result while that is in
+// the cache. The result is float32, and its channels are adjacent.
+tn_status dnn_primitive_run_then(const tn_call *call, const dnn_primitive *primitive,
+                                 const void *const *data, void *scratch,
+                                 const dnn_epilogue *epilogue);
+
 #endif

@@ -12,12 +12,22 @@ typedef struct dnn_layout {
   dnnl_dims_t strides;
 } dnn_layout;
 
+// Makes constant weights, as `layout` has them, of another form. It is asked only if no packed copy
+// exists yet.
+typedef struct dnn_converter {
+  void (*convert)(const void *data, void *weights);
+  const void *data;
+  uint64_t bytes;
+  int64_t fingerprint; // tells it from other converters of that constant
+} dnn_converter;
+
 typedef struct dnn_operand {
   dnn_layout layout; // as the caller has it
   // The primitive may work on a copy: in this type, if it is set, and in a layout of its choice.
   dnnl_data_type_t inner_type;
   int any_layout;
-  const tn_view *constant; // optional, for `prepare`: then that copy is made once
+  const tn_view *constant;        // optional, for `prepare`: then that copy is made once
+  const dnn_converter *converter; // optional, with a constant
   // `layout` may be that of a slice (slices.h) of a part (parts.h). The caller's strides are then
   // kept here, since the primitive may see a dense copy.
   dnnl_dims_t whole_strides;
@@ -31,12 +41,30 @@ typedef enum dnn_kind {
   DNN_KIND_POOL,
   DNN_KIND_BATCH_NORM,
   DNN_KIND_ELTWISE,
-  DNN_KIND_BINARY,
-  DNN_KIND_REDUCTION
+  DNN_KIND_BINARY
 } dnn_kind;
 
-// The operands: the result, then the inputs in ONNX's order.
-enum { DNN_Y, DNN_X, DNN_W, DNN_BIAS, DNN_MEAN, DNN_VARIANCE, DNN_OPERANDS };
+// The operands: the result, then the inputs in ONNX's order, and then those of post-ops.
+enum {
+  DNN_Y,
+  DNN_X,
+  DNN_W,
+  DNN_BIAS,
+  DNN_MEAN,
+  DNN_VARIANCE,
+  DNN_SCALES,
+  DNN_ADDEND,
+  DNN_OPERANDS
+};
+
+// One of oneDNN's elementwise algorithms, which a primitive applies as it stores its result.
+typedef struct dnn_post_op {
+  dnnl_alg_kind_t algorithm; // 0 ends a list
+  float alpha;
+  float beta;
+} dnn_post_op;
+
+enum { DNN_POST_OPS = 3 };
 
 typedef struct dnn_spec {
   dnn_kind kind;
@@ -45,6 +73,10 @@ typedef struct dnn_spec {
   const tn_window *window; // of a convolution or a pooling
   float epsilon;           // of a batch normalisation
   const char *only_code;   // optional: an implementation whose name lacks this is declined
+  // A product or a convolution that is not cut into slices may end with all these, in this order:
+  // a scale for each channel of bytes, the bias, an addend like the result, and the post-ops.
+  const float *scales; // the values of that operand, for `prepare`; none is 0
+  dnn_post_op post_ops[DNN_POST_OPS];
   // Of a product or a convolution that is cut into slices (slices.h); otherwise 0.
   int64_t depth;
   int64_t slice_depth;

@@ -1,4 +1,4 @@
-// A run makes its own stream and memory objects, so that any number of threads can share a stage.
+// A run brings its own stream and memory objects, so that any number of threads can share a stage.
 #include "library/stage.h"
 
 #include <oneapi/dnnl/dnnl_debug.h>
@@ -25,32 +25,40 @@ tn_status dnn_check_run(const tn_call *call, dnnl_status_t status) {
                  "oneDNN failed: %s", dnnl_status2str(status));
 }
 
+void dnn_handles_destroy(dnn_handles *handles) {
+  for (uint32_t i = 0; i < TN_COUNT(handles->memories) && handles->memories[i].memory; i++) {
+    dnnl_memory_destroy(handles->memories[i].memory);
+  }
+  if (handles->stream) {
+    dnnl_stream_destroy(handles->stream);
+  }
+}
+
+static dnnl_status_t run_with(dnnl_engine_t engine, const dnn_stage *step,
+                              const dnn_argument *arguments, int count, dnn_handles *handles) {
+  if (!handles->stream) {
+    DNN_TRY(dnnl_stream_create(&handles->stream, engine, dnnl_stream_default_flags));
+  }
+  for (int i = 0; i < count; i++) {
+    dnnl_exec_arg_t *own = &handles->memories[i];
+    void *data = (void *)arguments[i].data;
+    own->arg = arguments[i].id;
+    DNN_TRY(own->memory ? dnnl_memory_set_data_handle(own->memory, data)
+                        : dnnl_memory_create(&own->memory, arguments[i].desc, engine, data));
+  }
+  DNN_TRY(dnnl_primitive_execute(step->primitive, handles->stream, count, handles->memories));
+  return dnnl_stream_wait(handles->stream);
+}
+
 dnnl_status_t dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,
-                            int count, void *scratchpad) {
-  dnnl_engine_t engine = dnn_backend_of(call)->engine;
+                            int count, void *scratchpad, dnn_handles *kept) {
   if (dnn_stage_scratchpad(step) > 0) {
     arguments[count++] = (dnn_argument){DNNL_ARG_SCRATCHPAD, step->scratchpad, scratchpad};
   }
-  dnnl_exec_arg_t memories[DNN_OPERANDS + 1] = {{0}};
-  dnnl_stream_t stream = NULL;
-  dnnl_status_t status = dnnl_stream_create(&stream, engine, dnnl_stream_default_flags);
-  for (int i = 0; i < count && status == dnnl_success; i++) {
-    memories[i].arg = arguments[i].id;
-    status = dnnl_memory_create(&memories[i].memory, arguments[i].desc, engine,
-                                (void *)arguments[i].data);
-  }
-  if (status == dnnl_success) {
-    status = dnnl_primitive_execute(step->primitive, stream, count, memories);
-  }
-  if (status == dnnl_success) {
-    status = dnnl_stream_wait(stream);
-  }
-  for (int i = 0; i < count && memories[i].memory; i++) {
-    dnnl_memory_destroy(memories[i].memory);
-  }
-  if (stream) {
-    dnnl_stream_destroy(stream);
-  }
+  dnn_handles own = {0};
+  const dnnl_status_t status =
+      run_with(dnn_backend_of(call)->engine, step, arguments, count, kept ? kept : &own);
+  dnn_handles_destroy(&own);
   return status;
 }
 
@@ -91,11 +99,40 @@ static tn_status finish_stage(const tn_call *call, dnnl_status_t status, dnnl_pr
   return TN_OK;
 }
 
+static dnnl_status_t list_post_ops(dnnl_post_ops_t list, const dnn_spec *spec,
+                                   const dnn_desc *addend) {
+  if (addend) {
+    DNN_TRY(dnnl_post_ops_append_binary(list, dnnl_binary_add, addend));
+  }
+  for (int i = 0; i < DNN_POST_OPS && spec->post_ops[i].algorithm; i++) {
+    DNN_TRY(dnn_append_post_op(list, &spec->post_ops[i]));
+  }
+  return dnnl_success;
+}
+
+static dnnl_status_t set_ending(dnnl_primitive_attr_t attr, const dnn_spec *spec,
+                                const dnn_desc *addend) {
+  if (spec->scales) {
+    DNN_TRY(dnn_attr_set_scales(attr, spec));
+  }
+  dnnl_post_ops_t list = NULL;
+  DNN_TRY(dnnl_post_ops_create(&list));
+  dnnl_status_t status = list_post_ops(list, spec, addend);
+  if (status == dnnl_success) {
+    status = dnnl_primitive_attr_set_post_ops(attr, list);
+  }
+  dnnl_post_ops_destroy(list);
+  return status;
+}
+
 tn_status dnn_stage_create(const tn_call *call, const dnn_spec *spec, dnn_desc *const *descs,
                            dnn_stage *step) {
   dnnl_primitive_attr_t attr = NULL;
   dnnl_primitive_desc_t desc = NULL;
   dnnl_status_t status = create_attr(&attr);
+  if (status == dnnl_success) {
+    status = set_ending(attr, spec, descs[DNN_ADDEND]);
+  }
   if (status == dnnl_success) {
     status = dnn_primitive_desc_create(&desc, dnn_backend_of(call)->engine, spec, descs, attr);
   }

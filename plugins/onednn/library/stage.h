@@ -16,10 +16,20 @@ typedef struct dnn_argument {
   const void *data;
 } dnn_argument;
 
+// The stream and the memory objects of a stage's runs, which take microseconds to make. Zeros are
+// none yet. One thread uses them at a time, always for the same stage and arguments.
+typedef struct dnn_handles {
+  dnnl_stream_t stream;
+  dnnl_exec_arg_t memories[DNN_OPERANDS + 1];
+} dnn_handles;
+
+void dnn_handles_destroy(dnn_handles *handles);
+
 // The working memory of a run.
 typedef struct dnn_scratch {
-  void *copies;     // of operands
-  void *scratchpad; // for the stage in hand
+  void *copies;         // of operands
+  void *scratchpad;     // for the stage in hand
+  dnn_handles *handles; // optional, of the main stage
 } dnn_scratch;
 
 // For `prepare`: declines what oneDNN does not implement.
@@ -44,8 +54,8 @@ tn_status dnn_stage_create_reorder(const tn_call *call, const dnn_desc *from, co
 // In bytes; 0 for a stage that was never made.
 uint64_t dnn_stage_scratchpad(const dnn_stage *step);
 const_dnnl_primitive_desc_t dnn_stage_desc(const dnn_stage *step);
-// On any thread. `arguments` must have room for one more.
+// On any thread. `arguments` must have room for one more. `kept` is optional.
 dnnl_status_t dnn_stage_run(const tn_call *call, const dnn_stage *step, dnn_argument *arguments,
-                            int count, void *scratchpad);
+                            int count, void *scratchpad, dnn_handles *kept);
 
 #endif

@@ -14,7 +14,9 @@ enum {
   BLOCKED_TERMS = 16384,
   // Products of bytes, on their way through float32 in some of its versions: 512 * 255 * 128 <
   // 2^24.
-  INTEGER_TERMS = 512
+  INTEGER_TERMS = 512,
+  // A result that is rounded to a byte or to bfloat16, or scaled from bytes, needs no slices.
+  ALL_TERMS = 1 << 30
 };
 
 // A row of an AMX tile. On a depth that ends inside a tile, and on weights in a layout that it did
@@ -26,34 +28,39 @@ static int has_whole_tiles(int64_t channels, const tn_window *window) {
   return channels % BFLOAT16_TILE == 0 && BFLOAT16_TILE * dnn_window_taps(window) <= FLOAT32_TERMS;
 }
 
-static dnn_depth depth_of(const dnn_spec *spec) {
+static dnn_depth depth_of(const dnn_backend *backend, const dnn_spec *spec) {
   const dnn_layout *x = &spec->operands[DNN_X].layout;
   const dnn_layout *w = &spec->operands[DNN_W].layout;
-  const int is_bfloat16 = spec->operands[DNN_X].inner_type == dnnl_bf16;
-  if (spec->kind == DNN_KIND_CONV) {
-    const int w_axis = w->rank - x->rank + 1;
-    const int is_tiled = is_bfloat16 && has_whole_tiles(w->sizes[w_axis], spec->window);
-    return (dnn_depth){.x_axis = 1,
-                       .w_axis = w_axis,
-                       .size = w->sizes[w_axis],
-                       .most = (int64_t)(FLOAT32_TERMS / dnn_window_taps(spec->window)),
-                       .tile = is_tiled ? BFLOAT16_TILE : 1};
-  }
+  const dnnl_data_type_t result = spec->operands[DNN_Y].layout.type;
+  const int is_bfloat16 = spec->operands[DNN_W].inner_type == dnnl_bf16;
   dnn_depth depth = {.x_axis = x->rank - 1,
                      .w_axis = w->rank - 2,
-                     .size = w->sizes[w->rank - 2],
                      .most = FLOAT32_TERMS,
                      .tile = is_bfloat16 ? BFLOAT16_TILE : 1};
-  if (x->type == dnnl_u8) {
-    depth.most = INTEGER_TERMS;
-    depth.tile = TILE_BYTES;
+  if (spec->kind == DNN_KIND_CONV) {
+    depth.x_axis = 1;
+    depth.w_axis = w->rank - x->rank + 1;
+    depth.most = (int64_t)(FLOAT32_TERMS / dnn_window_taps(spec->window));
+    depth.tile = has_whole_tiles(w->sizes[depth.w_axis], spec->window) ? depth.tile : 1;
   }
+  depth.size = w->sizes[depth.w_axis];
+  if (x->type == dnnl_u8) {
+    // Padding every convolution would cost too much. A depthwise one never runs on AMX.
+    const int is_tiled =
+        spec->kind == DNN_KIND_MATMUL ||
+        (backend->processor.has_matrix_unit &&
+         (w->rank == x->rank ||
+          dnn_count_of(w) != w->sizes[0] * (int64_t)dnn_window_taps(spec->window)));
+    depth.most = result == dnnl_s32 ? INTEGER_TERMS : ALL_TERMS;
+    depth.tile = is_tiled ? TILE_BYTES : 1;
+  }
+  depth.most = result == dnnl_bf16 ? ALL_TERMS : depth.most;
   return depth;
 }
 
 static tn_status create_in_slices(const tn_call *call, dnn_spec spec,
                                   dnn_primitive **out_primitive) {
-  const dnn_depth depth = depth_of(&spec);
+  const dnn_depth depth = depth_of(dnn_backend_of(call), &spec);
   dnn_cut_into_slices(&spec, &depth);
   spec.operands[DNN_W].any_layout |= depth.tile > 1;
   return dnn_primitive_create(call, &spec, out_primitive);
@@ -66,27 +73,29 @@ int dnn_conv_takes_bfloat16(const dnn_backend *backend, int64_t channels, const 
 }
 
 static int takes_bfloat16(const dnn_backend *backend, const dnn_spec *spec) {
-  if (spec->kind == DNN_KIND_CONV) {
-    return dnn_conv_takes_bfloat16(backend, depth_of(spec).size, spec->window);
+  if (spec->operands[DNN_X].layout.type == dnnl_u8) {
+    return 0;
   }
-  return backend->bfloat16 && spec->operands[DNN_X].layout.type == dnnl_f32;
+  return spec->kind == DNN_KIND_CONV
+             ? dnn_conv_takes_bfloat16(backend, depth_of(backend, spec).size, spec->window)
+             : backend->bfloat16;
 }
 
 // Whether it is a real product of two matrices that needs slices only on other code than `brg`.
-static int may_stay_whole(const dnn_spec *spec) {
+static int may_stay_whole(const dnn_spec *spec, dnn_depth depth) {
   const dnn_layout *y = &spec->operands[DNN_Y].layout;
-  const dnn_depth depth = depth_of(spec);
   return spec->kind == DNN_KIND_MATMUL && y->type == dnnl_f32 && y->sizes[y->rank - 2] > 1 &&
-         y->sizes[y->rank - 1] > 1 && depth.size > FLOAT32_TERMS && depth.size <= BLOCKED_TERMS &&
+         y->sizes[y->rank - 1] > 1 && depth.size > depth.most && depth.size <= BLOCKED_TERMS &&
          depth.size % depth.tile == 0;
 }
 
 static tn_status create_whole_or_in_slices(const tn_call *call, const dnn_spec *spec,
                                            dnn_primitive **out_primitive) {
-  if (may_stay_whole(spec)) {
+  const dnn_depth depth = depth_of(dnn_backend_of(call), spec);
+  if (may_stay_whole(spec, depth)) {
     dnn_spec whole = *spec;
     whole.only_code = "brg";
-    whole.operands[DNN_W].any_layout |= depth_of(spec).tile > 1;
+    whole.operands[DNN_W].any_layout |= depth.tile > 1;
     const tn_status status = dnn_primitive_create(call, &whole, out_primitive);
     if (status != TN_DECLINED) {
       return status;
@@ -124,12 +133,24 @@ int dnn_window_is_long(const tn_window *window) {
   return dnn_window_taps(window) > FLOAT32_TERMS;
 }
 
+// Whether a dilation that is larger than the input lets some window step over it.
+static int steps_over(const tn_window *window, uint32_t axis) {
+  enum { MOST_CHECKED = 1 << 12 };
+  const int64_t gap = window->dilations[axis];
+  int steps = gap > window->input[axis] && window->output[axis] > MOST_CHECKED;
+  const int64_t count = gap > window->input[axis] && !steps ? window->output[axis] : 0;
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t start = i * window->strides[axis] - window->pad_begin[axis];
+    steps |= (start % gap + gap) % gap >= window->input[axis];
+  }
+  return steps;
+}
+
 int dnn_window_can_miss(const tn_window *window) {
   for (uint32_t axis = 0; axis < window->rank; axis++) {
     const int64_t extent = tn_window_extent(window, axis);
     if (window->pad_begin[axis] >= extent ||
-        window->pad_end[axis] + window->overhang[axis] >= extent ||
-        window->dilations[axis] > window->input[axis]) {
+        window->pad_end[axis] + window->overhang[axis] >= extent || steps_over(window, axis)) {
       return 1;
     }
   }
@@ -163,39 +184,11 @@ tn_status dnn_window_check(const tn_call *call, const tn_window *window) {
   return TN_OK;
 }
 
-static dnn_operand image_operand(const tn_view *view, int channels_last) {
-  dnn_operand operand = {.layout = dnn_layout_of(view), .any_layout = !channels_last};
-  if (channels_last) {
-    operand.layout.strides[1] = 1;
-    for (uint32_t axis = 2; axis < view->rank; axis++) {
-      operand.layout.strides[axis] *= view->shape[1];
-    }
-  }
-  return operand;
-}
-
 // oneDNN gives the groups an axis of their own.
-static dnn_layout filter_layout(const tn_view *w, int64_t groups) {
-  int64_t sizes[DNNL_MAX_NDIMS] = {groups, w->shape[0] / groups};
-  memcpy(sizes + 2, w->shape + 1, (w->rank - 1) * sizeof *sizes);
-  return groups == 1 ? dnn_layout_of(w) : dnn_dense_layout(dnnl_f32, w->rank + 1, sizes);
-}
-
-tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands,
-                          const tn_window *window, dnn_primitive **out_primitive) {
-  TN_TRY(dnn_window_check(call, window));
-  if (dnn_window_is_long(window)) {
-    return tn_decline(call, "more taps than oneDNN adds accurately");
-  }
-  const tn_view *w = operands->w;
-  dnn_spec spec = {.kind = DNN_KIND_CONV, .window = window};
-  spec.operands[DNN_X] = image_operand(operands->x, operands->channels_last);
-  spec.operands[DNN_Y] = image_operand(operands->y, operands->channels_last);
-  // With plain filters, oneDNN 3 falls to its reference code.
-  spec.operands[DNN_W] = (dnn_operand){
-      .layout = filter_layout(w, operands->x->shape[1] / w->shape[1]), .any_layout = 1};
-  if (operands->has_bias) {
-    spec.operands[DNN_BIAS].layout = dnn_floats(w->shape[0]);
-  }
-  return dnn_weighted_create(call, &spec, w, out_primitive);
+dnn_layout dnn_filter_layout(dnnl_data_type_t type, uint32_t rank, const int64_t *shape,
+                             int64_t groups) {
+  int64_t sizes[DNNL_MAX_NDIMS] = {groups, shape[0] / groups};
+  memcpy(sizes + 2, shape + 1, (rank - 1) * sizeof *sizes);
+  return groups == 1 ? dnn_dense_layout(type, rank, shape)
+                     : dnn_dense_layout(type, rank + 1, sizes);
 }

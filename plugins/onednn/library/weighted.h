@@ -9,16 +9,9 @@
 tn_status dnn_weighted_create(const tn_call *call, dnn_spec *spec, const tn_view *weights,
                               dnn_primitive **out_primitive);
 
-typedef struct dnn_conv_operands {
-  const tn_view *x;
-  const tn_view *w;
-  const tn_view *y;
-  int has_bias;
-  int channels_last; // of x and y in memory
-} dnn_conv_operands;
-
-tn_status dnn_conv_create(const tn_call *call, const dnn_conv_operands *operands,
-                          const tn_window *window, dnn_primitive **out_primitive);
+// Of filters that are dense, and in ONNX's order.
+dnn_layout dnn_filter_layout(dnnl_data_type_t type, uint32_t rank, const int64_t *shape,
+                             int64_t groups);
 
 // Whether a convolution with that many channels in a group is rounded to bfloat16.
 int dnn_conv_takes_bfloat16(const dnn_backend *backend, int64_t channels, const tn_window *window);

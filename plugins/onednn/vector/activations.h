@@ -1,8 +1,10 @@
-// The exponential and the activations, of one vector. All of them pass NaN on.
+// The functions of one element, on a vector. Those that give a real number pass NaN on.
 #ifndef ONEDNN_VECTOR_ACTIVATIONS_H
 #define ONEDNN_VECTOR_ACTIVATIONS_H
 
 #include "vector/vec.h"
+
+#include <math.h>
 
 // The coefficients come highest first.
 INLINE vec polynomial(vec x, const float *coefficients, int count) {
@@ -53,6 +55,80 @@ INLINE vec gelu(vec x) {
   return x * vec_if_less(x, vec_set(0), tail, vec_set(1) - tail);
 }
 
+INLINE vec with_sign_of(vec x, vec size) {
+  return (vec)((vec_bits)size | ((vec_bits)x & 0x80000000U));
+}
+
+// These two give NaN if either is.
+INLINE vec larger(vec a, vec b) {
+  return vec_if_nan(a, a, vec_max(a, b));
+}
+
+INLINE vec smaller(vec a, vec b) {
+  return vec_if_nan(a, a, vec_min(a, b));
+}
+
+// 2^n, for a whole n from -126 to 127.
+INLINE vec whole_power_of_two(vec n) {
+  return (vec)((vec_bits)(n + vec_set(12582912.0F + 127.0F)) << 23);
+}
+
+INLINE vec exponential(vec x) {
+  static const float series[] = {1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24,
+                                 1.0F / 6,    0.5F,       1,          1};
+  x = clamp(x, vec_set(-104), vec_set(89));
+  const vec n = vec_round(x * vec_set(1.442695041F));
+  // The first part of log(2) has so few bits that its product is exact.
+  const vec rest = vec_fma(n, vec_set(2.12194440e-4F), vec_fma(n, vec_set(-0.693359375F), x));
+  const vec half = vec_round(n * vec_set(0.5F)); // 2^n itself may be out of range
+  return polynomial(rest, series, 8) * whole_power_of_two(half) * whole_power_of_two(n - half);
+}
+
+INLINE vec logarithm_of(vec x) {
+  // log((1 + s) / (1 - s)) / s, in s^2 up to 0.03.
+  static const float fit[] = {2.992863829e-01F, 3.997468489e-01F, 6.666681692e-01F, 2.0F};
+  const vec tiny = vec_set(0x1p-126F);
+  // The normal form of x is m * 2^n, with m from the root of 1/2 to that of 2.
+  const vec_bits bits = (vec_bits)vec_if_less(x, tiny, x * vec_set(0x1p24F), x) - 0x3f3504f3U;
+  const vec m = (vec)((bits & 0x7fffffU) + 0x3f3504f3U);
+  const vec n = __builtin_convertvector((vec_ints)bits >> 23, vec) -
+                vec_if_less(x, tiny, vec_set(24), vec_set(0));
+  const vec s = (m - vec_set(1)) / (m + vec_set(1));
+  const vec y = vec_fma(n, vec_set(0.693147181F), s * polynomial(s * s, fit, 4));
+  const vec others = vec_if_equal(x, vec_set(0), vec_set(-INFINITY), vec_set(NAN));
+  return vec_if_less(vec_set(0), x, vec_if_less(x, vec_set(INFINITY), y, x), others);
+}
+
+INLINE vec hyperbolic_tangent(vec x) {
+  // tanh(x) / x, in x^2 up to 0.39.
+  static const float fit[] = {-5.663830226e-03F, 2.059437081e-02F,  -5.372209842e-02F,
+                              1.333114016e-01F,  -3.333326106e-01F, 1.0F};
+  const vec distance = magnitude(x);
+  const vec small = exp_of_negative(distance * vec_set(-2));
+  const vec far = with_sign_of(x, (vec_set(1) - small) / (vec_set(1) + small));
+  return vec_if_less(distance, vec_set(0.62F), x * polynomial(x * x, fit, 6), far);
+}
+
+INLINE vec error_function(vec x) {
+  // erf(x) / x, in x^2 up to 1; and log2(1 - erf(x)) from 1 to 4.
+  static const float near_fit[] = {7.853860158e-05F,  -8.010193448e-04F, 5.188327691e-03F,
+                                   -2.685381196e-02F, 1.128358515e-01F,  -3.761262582e-01F,
+                                   1.128379166e+00F};
+  static const float far_fit[] = {1.662674827e-04F,  -3.142344695e-03F, 2.665704683e-02F,
+                                  -1.378127906e-01F, -9.341069234e-01F, -1.617470369e+00F,
+                                  -2.707801366e-03F};
+  const vec distance = vec_min(vec_set(4), magnitude(x));
+  const vec far = with_sign_of(x, vec_set(1) - power_of_two(polynomial(distance, far_fit, 7)));
+  return vec_if_less(distance, vec_set(1), x * polynomial(x * x, near_fit, 7), far);
+}
+
+INLINE vec by_lanes(float (*function)(float), vec x) {
+  for (int lane = 0; lane < LANES; lane++) {
+    x[lane] = function(x[lane]);
+  }
+  return x;
+}
+
 // `kind` should be a constant, so that the choice folds away.
 INLINE vec apply_activation(dnn_activation_kind kind, vec x, vec a, vec b) {
   switch (kind) {
@@ -70,6 +146,47 @@ INLINE vec apply_activation(dnn_activation_kind kind, vec x, vec a, vec b) {
     return clamp(vec_fma(x, a, b), vec_set(0), vec_set(1));
   case DNN_HARD_SWISH:
     return x * clamp((x + vec_set(3)) * vec_set(1.0F / 6), vec_set(0), vec_set(1));
+  case DNN_SWISH:
+    return x * sigmoid(x * a);
+  case DNN_TANH:
+    return hyperbolic_tangent(x);
+  case DNN_ERF:
+    return error_function(x);
+  case DNN_EXP:
+    return exponential(x);
+  case DNN_LOG:
+    return logarithm_of(x);
+  case DNN_SIN:
+    return by_lanes(sinf, x);
+  case DNN_COS:
+    return by_lanes(cosf, x);
+  case DNN_SQRT:
+    return vec_sqrt(x);
+  case DNN_RECIPROCAL:
+    return vec_set(1) / x;
+  case DNN_NEGATE:
+    return -x;
+  case DNN_ABS:
+    return magnitude(x);
+  case DNN_SIGN:
+    return vec_if_less(vec_set(0), magnitude(x), with_sign_of(x, vec_set(1)), x);
+  case DNN_ROUND:
+    return vec_round(x);
+  case DNN_FLOOR:
+    return vec_floor(x);
+  case DNN_CEIL:
+    return -vec_floor(-x);
+  case DNN_IS_NAN:
+    return vec_if_nan(x, vec_set(1), vec_set(0));
+  case DNN_IS_ZERO:
+    return vec_if_equal(x, vec_set(0), vec_set(1), vec_set(0));
+  case DNN_IS_NONZERO:
+    return vec_if_equal(x, vec_set(0), vec_set(0), vec_set(1));
+  case DNN_QUANTIZE: // with its arguments in this order, the maximum drops a NaN
+    return vec_min(vec_max(vec_round(x / a) + b, vec_set(0)), vec_set(255));
+  case DNN_QUANTIZE_SIGNED:
+    x = vec_round(x / a) + b;
+    return vec_if_nan(x, vec_set(0), clamp(x, vec_set(-128), vec_set(127)));
   default:
     return x;
   }

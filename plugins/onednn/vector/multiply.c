@@ -152,11 +152,45 @@ void ISA(multiply)(const dnn_block *block) {
     tiles[(vectors - 1) * DNN_TILE_ROWS + end - row - 1](block, row, ahead);
     ahead.row += ahead.step * depth;
     if (block->epilogue && has_long_activation(block->epilogue)) {
-      for (; row < end; row++) {
-        float *c = block->c + row * block->c_stride;
-        ISA(activate)(&block->epilogue->activation, c, c, block->columns);
-      }
+      ISA(activate_rows)
+      (&block->epilogue->activation, block->c + row * block->c_stride, end - row, block->c_stride,
+       block->columns);
     }
     row = end;
+  }
+}
+
+void ISA(dot_rows)(float *y, const float *x, const float *rows, int64_t stride, int64_t count,
+                   int64_t length) {
+  for (int64_t row = 0; row < count; row++, rows += stride) {
+    vec sum = vec_set(0);
+    for (int64_t i = 0; i < length; i += LANES) {
+      sum = vec_fma(vec_read(x + i, length - i), vec_read(rows + i, length - i), sum);
+    }
+    y[row] = vec_sum(sum);
+  }
+}
+
+INLINE void weigh_vectors(float *y, const float *weights, const float *rows, int64_t stride,
+                          int64_t count, int vectors, int64_t left) {
+  vec sums[4] = {vec_set(0), vec_set(0), vec_set(0), vec_set(0)};
+  for (int64_t row = 0; row < count; row++, rows += stride) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      sums[v] = vec_fma(vec_set(weights[row]), vec_read(rows + v * LANES, left), sums[v]);
+    }
+  }
+  UNROLLED for (int v = 0; v < vectors; v++) {
+    vec_write(y + v * LANES, sums[v], left);
+  }
+}
+
+void ISA(weigh_rows)(float *y, const float *weights, const float *rows, int64_t stride,
+                     int64_t count, int64_t length) {
+  int64_t i = 0;
+  for (; i + 4 * LANES <= length; i += 4 * LANES) {
+    weigh_vectors(y + i, weights, rows + i, stride, count, 4, LANES);
+  }
+  for (; i < length; i += LANES) {
+    weigh_vectors(y + i, weights, rows + i, stride, count, 1, length - i);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <string.h>
 
 // A lane adds this many terms in float32, and the sums of such runs are added in double precision.
 enum { RUN = 128 };
@@ -188,6 +189,27 @@ void ISA(normalize)(float *y, const float *x, const float *scale, const float *b
   }
 }
 
+void ISA(normalize_rms)(float *y, const float *x, const float *scale, float epsilon,
+                        int64_t count) {
+  const double mean = mean_around(x, count, 0, 1) + epsilon;
+  if (mean > 1e-30 && mean < 1e30) {
+    const vec factor = vec_set((float)(1 / sqrt(mean)));
+    for (int64_t i = 0; i < count; i += LANES) {
+      vec_write(y + i, vec_read(x + i, count - i) * factor * vec_read(scale + i, count - i),
+                count - i);
+    }
+    return;
+  }
+  double squares = 0; // which leave float32's range
+  for (int64_t i = 0; i < count; i++) {
+    squares += (double)x[i] * x[i];
+  }
+  const double factor = 1 / sqrt(squares / (double)count + epsilon);
+  for (int64_t i = 0; i < count; i++) {
+    y[i] = (float)(x[i] * factor * scale[i]);
+  }
+}
+
 INLINE void pool_vectors(float *y, const dnn_pool_window *window, int64_t channel, int vectors,
                          int64_t left, int average) {
   vec results[4];
@@ -195,12 +217,11 @@ INLINE void pool_vectors(float *y, const dnn_pool_window *window, int64_t channe
     results[j] = vec_set(average ? 0 : -INFINITY);
   }
   for (int64_t row = 0; row < window->rows; row++) {
-    const float *x = window->x + row * window->row_stride + channel;
+    const float *x = (const float *)window->x + row * window->row_stride + channel;
     for (int64_t column = 0; column < window->columns; column++, x += window->column_stride) {
       UNROLLED for (int j = 0; j < vectors; j++) {
         const vec value = vec_read(x + j * LANES, left);
-        results[j] =
-            average ? results[j] + value : vec_if_nan(value, value, vec_max(value, results[j]));
+        results[j] = average ? results[j] + value : larger(value, results[j]);
       }
     }
   }
@@ -225,5 +246,33 @@ void ISA(pool)(float *y, const dnn_pool_window *window) {
     pool_channels(y, window, 1);
   } else {
     pool_channels(y, window, 0);
+  }
+}
+
+typedef uint8_t vec_bytes __attribute__((vector_size(sizeof(vec))));
+
+INLINE void pool_some_bytes(uint8_t *y, const dnn_pool_window *window, int64_t channel,
+                            size_t count) {
+  vec_bytes most = {0};
+  for (int64_t row = 0; row < window->rows; row++) {
+    const uint8_t *x = (const uint8_t *)window->x + row * window->row_stride + channel;
+    for (int64_t column = 0; column < window->columns; column++, x += window->column_stride) {
+      vec_bytes value = {0};
+      memcpy(&value, x, count);
+      const vec_bytes is_more = (vec_bytes)(value > most);
+      most = (value & is_more) | (most & ~is_more);
+    }
+  }
+  memcpy(y + channel, &most, count);
+}
+
+void ISA(pool_bytes)(uint8_t *y, const dnn_pool_window *window) {
+  const int64_t width = sizeof(vec_bytes);
+  int64_t channel = 0;
+  for (; channel + width <= window->channels; channel += width) {
+    pool_some_bytes(y, window, channel, sizeof(vec_bytes));
+  }
+  if (channel < window->channels) {
+    pool_some_bytes(y, window, channel, (size_t)(window->channels - channel));
   }
 }

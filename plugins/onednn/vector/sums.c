@@ -35,9 +35,24 @@ double ISA(sum)(const float *x, int64_t count) {
 
 void ISA(add_rows)(double *restrict totals, const float *restrict x, int64_t rows, int64_t stride,
                    int64_t columns) {
-  for (int64_t row = 0; row < rows; row++) {
-    for (int64_t i = 0; i < columns; i++) {
-      totals[i] += x[row * stride + i];
+  enum { GROUP = 8 }; // rows that are added in registers
+  const int64_t whole = columns - columns % LANES;
+  for (int64_t first = 0; first < rows; first += GROUP) {
+    const int64_t end = first + GROUP < rows ? first + GROUP : rows;
+    for (int64_t i = 0; i < whole; i += LANES) {
+      wide sums[2];
+      memcpy(&sums[0], totals + i, sizeof(wide));
+      memcpy(&sums[1], totals + i + LANES / 2, sizeof(wide));
+      for (int64_t row = first; row < end; row++) {
+        add_halves(sums, vec_load(x + row * stride + i));
+      }
+      memcpy(totals + i, &sums[0], sizeof(wide));
+      memcpy(totals + i + LANES / 2, &sums[1], sizeof(wide));
+    }
+    for (int64_t row = first; row < end; row++) {
+      for (int64_t i = whole; i < columns; i++) {
+        totals[i] += x[row * stride + i];
+      }
     }
   }
 }

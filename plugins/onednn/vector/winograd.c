@@ -109,9 +109,10 @@ INLINE void transform_input(int size, const dnn_winograd_tile tile, float *plane
     const int64_t y = tile.top + row;
     UNROLLED for (int64_t column = 0; column < side; column++) {
       const int64_t x = tile.left + column;
-      line[column] = inside || (y >= 0 && y < tile.height && x >= 0 && x < tile.width)
-                         ? vec_read(image + (y * tile.width + x) * tile.channels + channel, left)
-                         : vec_set(0);
+      line[column] =
+          inside || (y >= 0 && y < tile.height && x >= 0 && x < tile.width)
+              ? vec_read(image + (y * tile.width + x) * tile.pixel_stride + channel, left)
+              : vec_set(0);
     }
     spread_pixels(size, half + row, side, line);
   }
@@ -174,7 +175,7 @@ INLINE void transform_output(int size, const dnn_winograd_tile tile, float *imag
     gather_sums(size, line, 1, half + row * side);
     UNROLLED for (int64_t column = 0; column < size; column++) {
       const int64_t pixel = (tile.top + row) * tile.width + tile.left + column;
-      const int64_t at = pixel * tile.channels + channel;
+      const int64_t at = pixel * tile.pixel_stride + channel;
       if (tile.left + column < tile.width) {
         vec *largest = &seen->pixels[row * size + column];
         *largest = vec_max(*largest, magnitude(line[column]));
@@ -221,8 +222,8 @@ INLINE int transform_outputs(int size, const dnn_winograd_tile tile, float *imag
   const int64_t columns = tile.width - tile.left < size ? tile.width - tile.left : size;
   if (has_long_activation(&epilogue)) {
     for (int64_t y = tile.top; y < tile.top + size && y < tile.height; y++) {
-      float *run = image + (y * tile.width + tile.left) * tile.channels;
-      ISA(activate)(&epilogue.activation, run, run, columns * tile.channels);
+      float *run = image + (y * tile.width + tile.left) * tile.pixel_stride;
+      ISA(activate_rows)(&epilogue.activation, run, columns, tile.pixel_stride, tile.channels);
     }
   }
   return is_accurate(size, tile, &seen);

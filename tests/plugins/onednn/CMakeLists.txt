@@ -19,7 +19,8 @@ add_dependencies(test_onednn_guest tenon_plugin_onednn tenon_plugin_reference)
 add_dependencies(test_onednn_threading tenon_plugin_onednn)
 
 find_package(OpenMP REQUIRED COMPONENTS C) # as an application may use it, beside oneDNN
-add_executable(test_onednn_exact accuracy.c compare.c differential.c environment.c exact.c)
+add_executable(test_onednn_exact
+  accuracy.c compare.c differential.c environment.c exact.c networks.c quantized.c)
 target_link_libraries(test_onednn_exact PRIVATE tenon_test_support OpenMP::OpenMP_C)
 add_dependencies(test_onednn_exact tenon_plugin_onednn tenon_plugin_reference)
 set(exact $<TARGET_FILE:test_onednn_exact>)

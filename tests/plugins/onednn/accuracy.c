@@ -80,8 +80,10 @@ Test(accuracy, a_fused_pooling_of_a_million_pixels_keeps_their_level) {
   const tn_value_id x = input(level(0.7F, SHAPE(1, 2, 1024, 1024)));
   const tn_value_id y = node("Conv", IDS(x, constant(level(0.5F, SHAPE(2, 2, 1, 1)))), NO_ATTRS);
   output(node("GlobalAveragePool", IDS(y), NO_ATTRS));
-  cr_assert_eq(count_fused("direct"), 2);
+  output(node("AveragePool", IDS(y), ATTRS(TN_INTS_ATTR("kernel_shape", 1024, 1024))));
+  cr_assert_eq(count_fused("tenon:"), 2);
   assert_all_near(run_graph("onednn", 0), 0.7);
+  assert_all_near(run_graph("onednn", 1), 0.7);
 }
 
 Test(accuracy, softmax_over_a_vocabulary_sums_to_one_along_either_axis) {

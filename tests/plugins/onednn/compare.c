@@ -95,6 +95,10 @@ double relative_error(tn_tensor *got, tn_tensor *wanted) {
 }
 
 static int is_code(const char *implementation, const char *code) {
+  if (code && strcmp(code, FIRST_ON_ONEDNN) == 0) {
+    return *implementation && strstr(implementation, "tenon:") != implementation;
+  }
+
   return code ? strstr(implementation, code) != NULL
               : *implementation && !strstr(implementation, "tenon:");
 }
@@ -164,18 +168,24 @@ void output(tn_value_id value) {
   assert_ok(tn_graph_add_output(graph, &port, value));
 }
 
-tn_tensor *run_graph(const char *backend, uint32_t index) {
-  tn_tensor *outputs[MOST_PORTS] = {0};
+void new_graph(void) {
+  tn_graph_release(graph);
+  assert_ok(tn_graph_create(runtime, &graph));
+}
+
+void run_graph_into(const char *backend, tn_tensor **outputs) {
   assert_ok(tn_context_set_backend(context, backend));
   assert_ok(tn_graph_run(context, graph, graph_inputs, tn_graph_input_count(graph), outputs,
                          tn_graph_output_count(graph)));
+}
+
+tn_tensor *run_graph(const char *backend, uint32_t index) {
+  tn_tensor *outputs[MOST_PORTS] = {0};
+  run_graph_into(backend, outputs);
   return outputs[index];
 }
 
-uint32_t count_fused(const char *code) {
-  tn_list *list = NULL;
-  assert_ok(tn_context_set_backend(context, "onednn"));
-  assert_ok(tn_graph_explain(context, graph, graph_inputs, tn_graph_input_count(graph), &list));
+static uint32_t count_in_regions(tn_list *list, const char *code) {
   uint32_t count = 0;
   for (size_t i = 0; i < tn_list_count(list); i++) {
     const tn_node_info *info = tn_list_at(list, i);
@@ -183,6 +193,21 @@ uint32_t count_fused(const char *code) {
   }
   tn_list_release(list);
   return count;
+}
+
+uint32_t count_fused(const char *code) {
+  tn_list *list = NULL;
+  assert_ok(tn_context_set_backend(context, "onednn"));
+  assert_ok(tn_graph_explain(context, graph, graph_inputs, tn_graph_input_count(graph), &list));
+  return count_in_regions(list, code);
+}
+
+uint32_t count_fused_pieces(const char *code) {
+  tn_list *list = NULL;
+  assert_ok(tn_context_set_backend(context, "onednn"));
+  assert_ok(
+      tn_graph_explain_pieces(context, graph, graph_inputs, tn_graph_input_count(graph), &list));
+  return count_in_regions(list, code);
 }
 
 void check_graph(const char *file, int line, const char *code, uint32_t fused) {
@@ -196,6 +221,5 @@ void check_graph(const char *file, int line, const char *code, uint32_t fused) {
   }
   const uint32_t found = count_fused(code);
   cr_assert_eq(found, fused, "%s:%d: %u nodes are fused, not %u", file, line, found, fused);
-  tn_graph_release(graph);
-  assert_ok(tn_graph_create(runtime, &graph));
+  new_graph();
 }

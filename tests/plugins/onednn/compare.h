@@ -30,6 +30,7 @@ double relative_error(tn_tensor *got, tn_tensor *wanted);
 // The backend must serve the call itself, with the reference's result, on one thread and on three.
 // `code` is part of the implementation's name, or ON_ONEDNN for any of oneDNN's.
 #define ON_ONEDNN NULL
+#define FIRST_ON_ONEDNN "^" // a region whose later steps may be the plugin's own
 #define assert_call(code, ...) check_call(__FILE__, __LINE__, code, __VA_ARGS__)
 void check_call(const char *file, int line, const char *code, const char *op,
                 tn_tensor *const *inputs, uint32_t input_count, const tn_attr *attrs,
@@ -50,6 +51,9 @@ tn_value_id node(const char *op, const tn_value_id *inputs, uint32_t input_count
                  const tn_attr *attrs, uint32_t attr_count);
 void output(tn_value_id value);
 
+void new_graph(void);
+
+void run_graph_into(const char *backend, tn_tensor **outputs);
 // Runs the graph on a backend, and gives one of its outputs.
 tn_tensor *run_graph(const char *backend, uint32_t index);
 // As assert_call, for all the outputs, and then starts a new graph. Exactly `fused` nodes must be
@@ -57,5 +61,6 @@ tn_tensor *run_graph(const char *backend, uint32_t index);
 #define assert_graph(code, fused) check_graph(__FILE__, __LINE__, code, fused)
 void check_graph(const char *file, int line, const char *code, uint32_t fused);
 uint32_t count_fused(const char *code);
+uint32_t count_fused_pieces(const char *code);
 
 #endif

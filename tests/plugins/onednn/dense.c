@@ -54,25 +54,25 @@ Test(dense, weights_may_be_transposed_by_a_node_or_an_attribute) {
   assert_graph("gemm", 3);
 }
 
-Test(dense, a_value_that_is_read_elsewhere_ends_the_region) {
+Test(dense, a_value_that_is_read_elsewhere_is_stored_as_it_is) {
   const tn_value_id y = product(4, 9, 20);
   output(y);
   output(node("Relu", IDS(y), NO_ATTRS));
-  assert_graph("gemm", 1);
+  assert_graph("gemm", 2);
 
   const tn_value_id twice = product(4, 9, 20);
   output(node("Add", IDS(twice, twice), NO_ATTRS));
-  assert_graph("gemm", 1);
+  assert_graph("gemm", 2);
 }
 
 Test(dense, a_sum_that_stretches_the_product_is_not_a_bias) {
   const tn_value_id wide = constant(noise(SHAPE(7)));
   output(node("Add", IDS(product(4, 9, 1), wide), NO_ATTRS));
-  assert_graph("gemm", 1);
+  assert_graph("gemm", 2);
 
   const tn_value_id column = constant(noise(SHAPE(4, 1)));
   output(node("Add", IDS(product(4, 9, 4), column), NO_ATTRS));
-  assert_graph("gemm", 1);
+  assert_graph("gemm", 2);
 }
 
 Test(dense, nan_survives_the_activation) {

@@ -1,34 +1,12 @@
 // Seeded products, convolutions and reductions against float64. The script `differential` runs this
 // on each instruction set, and sets TENON_TEST_ROUNDS and TENON_TEST_SEED for the long form.
 #include "plugins/onednn/exact.h"
-
-#include <stdlib.h>
+#include "plugins/onednn/seeded.h"
 
 TestSuite(differential, .init = start_onednn, .fini = stop_onednn);
 
 // Whether operands are drawn from bfloat16's values, so that rounding them to it loses nothing.
 static int draws_bfloat16;
-
-static int64_t setting(const char *name, int64_t otherwise) {
-  const char *text = getenv(name);
-  return text ? strtoll(text, NULL, 10) : otherwise;
-}
-
-static int64_t between(int64_t low, int64_t high) {
-  return low + next_random() % (high - low + 1);
-}
-
-static int64_t choose(uint32_t count, const int64_t *choices) {
-  return choices[next_random() % count];
-}
-
-#define ONE_OF(...) choose(SHAPE(__VA_ARGS__))
-
-// Within three of a multiple of a vector or a tile, and at most about `most`.
-static int64_t near_edge(int64_t most) {
-  const int64_t tile = tn_min(ONE_OF(4, 6, 8, 16, 32, 64, 64), most);
-  return tn_max(1, tile * between(1, most / tile) + between(-3, 3));
-}
 
 typedef enum spread { SIGNED, POSITIVE, LEVEL, SPREADS } spread;
 
@@ -49,15 +27,6 @@ static tn_tensor *draw(spread how, uint32_t rank, const int64_t *shape) {
 
 static spread any_spread(void) {
   return (spread)between(0, SPREADS - 1);
-}
-
-static void repeat(int64_t times, void (*check)(void)) {
-  seed_random((uint64_t)setting("TENON_TEST_SEED", 1));
-  for (int64_t left = times * setting("TENON_TEST_ROUNDS", 1); left > 0; left--) {
-    assert_ok(tn_scope_begin(context));
-    check();
-    assert_ok(tn_scope_end(context));
-  }
 }
 
 static void check_product(spread how, int64_t rows, int64_t depth, int64_t columns) {
@@ -144,6 +113,13 @@ static void any_integer_product(void) {
   for (int i = 0; i < 5; i++) {
     check_integers(near_edge(200), near_edge(600), near_edge(70));
   }
+  const int64_t depth = near_edge(70);
+  tn_tensor *a = draw_bytes(0, SHAPE(2, 3, near_edge(40), depth));
+  tn_tensor *b = draw_bytes(0, SHAPE(2, 3, depth, near_edge(40)));
+  assert_exact(PROBLEM("MatMulInteger",
+                       TENSORS(a, b, random_bytes(tn_tensor_describe(a)->dtype, 0, NULL),
+                               random_bytes(tn_tensor_describe(b)->dtype, 0, NULL)),
+                       NO_ATTRS));
   const int64_t *sizes = real_products[turn++ % TN_COUNT(real_products)];
   check_integers(sizes[0], sizes[1], sizes[2]);
   check_integers(ONE_OF(1, 5), long_depth(), ONE_OF(1, 17));
@@ -194,6 +170,8 @@ static void any_conv(void) {
   for (int i = 0; i < 4; i++) {
     conv_at_edges();
   }
+  check_conv(any_spread(), (conv_sizes){1, 1, near_edge(40), 16 + near_edge(40), between(130, 700),
+                                        between(1, 7), between(1, 2), between(1, 3)});
   check_conv(any_spread(), real[turn % TN_COUNT(real)]);
   check_conv((spread)ONE_OF(POSITIVE, LEVEL, LEVEL), deep[turn++ % TN_COUNT(deep)]);
 }

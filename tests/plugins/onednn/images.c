@@ -22,7 +22,7 @@ static tn_value_id unary(const char *op, tn_value_id x) {
   return node(op, IDS(x), NO_ATTRS);
 }
 
-Test(images, a_residual_network_is_one_region) {
+Test(images, convolutions_take_their_endings) {
   tn_value_id x = unary("Relu", norm(conv(input(noise(SHAPE(2, 3, 45, 50))), 3, 16, 7, 2), 16));
   x = node("MaxPool", IDS(x),
            ATTRS(TN_INTS_ATTR("kernel_shape", 3, 3), TN_INTS_ATTR("strides", 2, 2),
@@ -30,7 +30,8 @@ Test(images, a_residual_network_is_one_region) {
   const tn_value_id branch = conv(unary("Relu", conv(x, 16, 24, 3, 1)), 24, 70, 3, 2);
   x = unary("Relu", node("Add", IDS(branch, conv(x, 16, 70, 1, 2)), NO_ATTRS));
   output(unary("GlobalAveragePool", x));
-  assert_graph("winograd", 11);
+  cr_assert_eq(count_fused("winograd"), 2);
+  assert_graph("direct", 7);
 }
 
 Test(images, winograd_is_right_for_both_tiles_and_ragged_edges) {
@@ -76,14 +77,15 @@ Test(images, vast_pads_stay_out_of_a_region_and_take_no_memory) {
   assert_graph("direct", 1);
 }
 
-Test(images, grouped_and_dilated_convolutions_run_on_onednn) {
+Test(images, a_dilated_convolution_runs_on_onednn_and_a_depthwise_one_does_not) {
   tn_value_id x = input(noise(SHAPE(2, 24, 9, 9)));
   x = node("Conv", IDS(x, constant(noise(SHAPE(24, 1, 3, 3))), constant(noise(SHAPE(24)))),
            ATTRS(TN_INT_ATTR("group", 24), TN_INTS_ATTR("pads", 1, 1, 1, 1)));
   x = node("Clip", IDS(norm(x, 24), scalar(0), scalar(6)), NO_ATTRS);
   output(node("Conv", IDS(x, constant(noise(SHAPE(10, 24, 3, 3)))),
               ATTRS(TN_INTS_ATTR("dilations", 2, 2))));
-  assert_graph(ON_ONEDNN, 4);
+  cr_assert_eq(count_fused("depthwise"), 3);
+  assert_graph(ON_ONEDNN, 1);
 }
 
 Test(images, gates_and_broadcasts_work_channels_last) {
@@ -95,7 +97,7 @@ Test(images, gates_and_broadcasts_work_channels_last) {
   x = node("PRelu", IDS(x, constant(noise(SHAPE(19, 1, 1)))), NO_ATTRS);
   x = node("Sub", IDS(input(noise(SHAPE(19, 6, 1))), x), NO_ATTRS);
   output(unary("LeakyRelu", norm(x, 19)));
-  assert_graph("direct", 11);
+  assert_graph("direct", 10);
 }
 
 Test(images, poolings_honour_pads_ceil_mode_and_nan) {
@@ -107,12 +109,12 @@ Test(images, poolings_honour_pads_ceil_mode_and_nan) {
   output(node("AveragePool", IDS(x), ATTRS(WINDOW)));
   output(node("AveragePool", IDS(x), ATTRS(WINDOW, TN_INT_ATTR("count_include_pad", 1))));
   output(unary("GlobalMaxPool", x));
-  assert_graph("direct", 5);
+  assert_graph("pool", 3);
 }
 
 Test(images, a_path_through_another_op_splits_the_region) {
   const tn_value_id x = conv(input(noise(SHAPE(1, 3, 8, 8))), 3, 5, 3, 1);
-  const tn_value_id y = conv(unary("Sin", x), 5, 5, 1, 1);
+  const tn_value_id y = conv(unary("Softmax", x), 5, 5, 1, 1);
   output(node("Add", IDS(x, y), NO_ATTRS));
   assert_graph("direct", 3);
 }
@@ -126,4 +128,43 @@ Test(images, one_set_of_filters_serves_every_kind_of_convolution) {
   output(node("Conv", IDS(large, w), ATTRS(TN_INTS_ATTR("dilations", 2, 2))));
   output(node("Conv", IDS(input(noise(SHAPE(1, 32, 9, 9))), w), ATTRS(TN_INT_ATTR("group", 2))));
   assert_graph("winograd", 2);
+}
+
+static int64_t channel_stride;
+
+static tn_status keep_order(tn_call *call) {
+  channel_stride = call->inputs[0]->strides[1];
+  return tn_order_like(call, 0, call->inputs[0]);
+}
+
+static tn_status negate(const tn_call *call) {
+  tn_loop loop;
+  tn_loop_init_for(&loop, call->outputs[0], call->inputs, 1);
+  for (tn_run run = tn_loop_range(0, call->outputs[0]->count); tn_loop_next(&loop, &run);) {
+    for (int64_t i = 0; i < run.count; i++) {
+      tn_out(call, 0, float)[run.position + i] =
+          -tn_in(call, 0, float)[run.offsets[0] + i * run.steps[0]];
+    }
+  }
+  return TN_OK;
+}
+
+// The second kernel sees what the first one left. Its own result is the graph's, and so dense.
+Test(images, an_image_stays_channels_last_through_shuffles_and_a_strided_kernel) {
+  const tn_kernel_def kernel =
+      TN_KERNEL(.op = "Neg", .backend = "onednn", .flags = TN_KERNEL_STRIDED, .prepare = keep_order,
+                .run = negate);
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+  tn_value_id x = unary("Neg", conv(input(noise(SHAPE(2, 3, 6, 5))), 3, 12, 1, 1));
+  x = node("Concat", IDS(x, x), ATTRS(TN_INT_ATTR("axis", 1)));
+  x = node("Pad", IDS(x, integers(SHAPE(0, 0, 1, 0, 0, 0, 1, 1))), NO_ATTRS);
+  x = node("Resize", IDS(x, TN_NO_VALUE, TN_NO_VALUE, integers(SHAPE(2, 24, 9, 7))), NO_ATTRS);
+  x = node("Reshape", IDS(x, integers(SHAPE(2, 2, 12, 9, 7))), NO_ATTRS);
+  x = node("Transpose", IDS(x), ATTRS(TN_INTS_ATTR("perm", 0, 2, 1, 3, 4)));
+  x = node("Reshape", IDS(x, integers(SHAPE(2, 24, 9, 7))), NO_ATTRS);
+  x = node("Slice", IDS(x, integers(SHAPE(4)), integers(SHAPE(20)), integers(SHAPE(1))), NO_ATTRS);
+  output(unary("Neg", x));
+  cr_assert(tn_tensor_describe(run_graph("onednn", 0))->flags & TN_VIEW_DENSE);
+  cr_assert_eq(channel_stride, 1);
+  assert_graph("direct", 1);
 }

@@ -117,27 +117,29 @@ Test(kernels, poolings_honour_pads_ceil_mode_and_nan) {
                   ATTRS(TN_INTS_ATTR("kernel_shape", 3, 3), TN_INTS_ATTR("strides", 2, 2),
                         TN_INTS_ATTR("pads", 1, 1, 1, 0), TN_INT_ATTR("ceil_mode", 1)));
     }
-    assert_call(ON_ONEDNN, "GlobalMaxPool", TENSORS(inputs[i]), NO_ATTRS);
-    assert_call("sum", "GlobalAveragePool", TENSORS(inputs[i]), NO_ATTRS);
+    assert_call("reduce", "GlobalMaxPool", TENSORS(inputs[i]), NO_ATTRS);
+    assert_call("reduce", "GlobalAveragePool", TENSORS(inputs[i]), NO_ATTRS);
   }
 }
 
 #define SAME(...)                                                                                  \
   ATTRS(TN_INTS_ATTR("kernel_shape", __VA_ARGS__), TN_STRING_ATTR("auto_pad", "SAME_UPPER"))
 
-Test(kernels, vast_pads_and_strides_are_left_to_reference) {
+static void assert_too_vast(const char *op, tn_tensor *const *inputs, uint32_t input_count,
+                            const tn_attr *attrs, uint32_t attr_count) {
+  tn_list *list = NULL;
+  assert_ok(tn_call_explain(context, op, inputs, input_count, attrs, attr_count, 1, &list));
+  const tn_candidate_info *first = tn_list_at(list, 0);
+  cr_assert(strstr(first->reason, "far larger than the input"), "%s", first->reason);
+  tn_list_release(list);
+}
+
+Test(kernels, vast_pads_and_strides_are_kept_from_onednn) {
   tn_tensor *x = floats(SHAPE(1, 1, 2), VALUES(3, 5));
   assert_call(ON_ONEDNN, "MaxPool", TENSORS(x), SAME(13));
-  assert_ok(tn_context_set_fallback(context, 0));
-  assert_fails(tn_call_by_name(context, "MaxPool", TENSORS(x), SAME(1000), TENSORS(NULL)),
-               TN_UNSUPPORTED, "far larger than the input");
-  assert_fails(tn_call_by_name(context, "Conv", TENSORS(x, x),
-                               ATTRS(TN_INTS_ATTR("strides", INT32_MAX)), TENSORS(NULL)),
-               TN_UNSUPPORTED, "far larger than the input");
-  assert_fails(tn_call_by_name(context, "MaxPool", TENSORS(noise(SHAPE(1, 1, 2, 2, 2))),
-                               SAME(13, 13, 13), TENSORS(NULL)),
-               TN_UNSUPPORTED, "far larger than the input");
-  assert_ok(tn_context_set_fallback(context, 1));
+  assert_too_vast("MaxPool", TENSORS(x), SAME(1000));
+  assert_too_vast("Conv", TENSORS(x, x), ATTRS(TN_INTS_ATTR("strides", INT32_MAX)));
+  assert_too_vast("MaxPool", TENSORS(noise(SHAPE(1, 1, 2, 2, 2))), SAME(13, 13, 13));
   assert_floats(call_op("MaxPool", TENSORS(x), SAME(INT32_MAX)), 5, 5);
   assert_floats(call_op("Conv", TENSORS(x, x), ATTRS(TN_INTS_ATTR("strides", INT32_MAX))), 34);
 }
@@ -145,9 +147,9 @@ Test(kernels, vast_pads_and_strides_are_left_to_reference) {
 Test(kernels, reductions_take_any_axes) {
   for (const char *const *op = STRINGS("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"); *op;
        op++) {
-    const char *code = strstr("ReduceSum ReduceMean", *op) ? "sum" : ON_ONEDNN;
-    assert_call(code, *op, TENSORS(noise(SHAPE(3, 4, 5, 6)), axes(SHAPE(0, -2))), NO_ATTRS);
-    assert_call(code, *op, TENSORS(with_specials(noise(SHAPE(5, 37))), axes(SHAPE(1))),
+
+    assert_call("reduce", *op, TENSORS(noise(SHAPE(3, 4, 5, 6)), axes(SHAPE(0, -2))), NO_ATTRS);
+    assert_call("reduce", *op, TENSORS(with_specials(noise(SHAPE(5, 37))), axes(SHAPE(1))),
                 ATTRS(TN_INT_ATTR("keepdims", 0)));
   }
 }

@@ -15,6 +15,7 @@ static const dnn_vector *choose_vector(void) {
   if (may_use(dnnl_cpu_isa_avx512_core)) {
     return &dnn_avx512_vector;
   }
+  // F16C, which the code uses too, is older than both.
   if (may_use(dnnl_cpu_isa_avx2) && __builtin_cpu_supports("fma")) {
     return &dnn_avx2_vector;
   }

@@ -10,6 +10,8 @@
 #define LANES INT64_C(8)
 #define TILE_VECTORS 2 // across a tile of a matrix product
 typedef float vec __attribute__((vector_size(32)));
+typedef uint32_t vec_bits __attribute__((vector_size(32)));
+typedef int32_t vec_ints __attribute__((vector_size(32)));
 
 #define vec_set(...) ((vec)_mm256_set1_ps(__VA_ARGS__))
 #define vec_load(...) ((vec)_mm256_loadu_ps(__VA_ARGS__))
@@ -17,6 +19,28 @@ typedef float vec __attribute__((vector_size(32)));
 #define vec_fma(...) ((vec)_mm256_fmadd_ps(__VA_ARGS__))
 #define vec_min(...) ((vec)_mm256_min_ps(__VA_ARGS__))
 #define vec_max(...) ((vec)_mm256_max_ps(__VA_ARGS__))
+#define vec_sqrt(x) ((vec)_mm256_sqrt_ps(x))
+#define vec_round(x) ((vec)_mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC))
+#define vec_floor(x) ((vec)_mm256_round_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC))
+
+// Between lanes and narrower elements in memory. What is stored must fit.
+#define vec_load_8(x) ((vec_bits)_mm256_cvtepu8_epi32(_mm_loadl_epi64(x)))
+#define vec_load_16(x) ((vec_bits)_mm256_cvtepu16_epi32(_mm_loadu_si128(x)))
+#define vec_load_halves(x) ((vec)_mm256_cvtph_ps(_mm_loadu_si128(x)))
+#define vec_store_halves(y, x) _mm_storeu_si128(y, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT))
+
+INLINE __m128i as_words(vec_bits bits) {
+  return _mm_packus_epi32(_mm256_castsi256_si128((__m256i)bits),
+                          _mm256_extracti128_si256((__m256i)bits, 1));
+}
+
+INLINE void vec_store_8(void *y, vec_bits bits) {
+  _mm_storel_epi64(y, _mm_packus_epi16(as_words(bits), as_words(bits)));
+}
+
+INLINE void vec_store_16(void *y, vec_bits bits) {
+  _mm_storeu_si128(y, as_words(bits));
+}
 
 INLINE float vec_sum(vec x) {
   __m128 half = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
@@ -47,6 +71,10 @@ INLINE void vec_store_part(float *y, vec value, int64_t count) {
 // a < b ? yes : no
 INLINE vec vec_if_less(vec a, vec b, vec yes, vec no) {
   return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_LT_OQ));
+}
+
+INLINE vec vec_if_equal(vec a, vec b, vec yes, vec no) {
+  return _mm256_blendv_ps(no, yes, _mm256_cmp_ps(a, b, _CMP_EQ_OQ));
 }
 
 INLINE vec vec_if_nan(vec a, vec yes, vec no) {

@@ -10,6 +10,8 @@
 #define LANES INT64_C(16)
 #define TILE_VECTORS 4 // across a tile of a matrix product
 typedef float vec __attribute__((vector_size(64)));
+typedef uint32_t vec_bits __attribute__((vector_size(64)));
+typedef int32_t vec_ints __attribute__((vector_size(64)));
 
 #define vec_set(...) ((vec)_mm512_set1_ps(__VA_ARGS__))
 #define vec_load(...) ((vec)_mm512_loadu_ps(__VA_ARGS__))
@@ -19,6 +21,17 @@ typedef float vec __attribute__((vector_size(64)));
 #define vec_max(...) ((vec)_mm512_max_ps(__VA_ARGS__))
 #define vec_sum _mm512_reduce_add_ps
 #define vec_largest _mm512_reduce_max_ps
+#define vec_sqrt(x) ((vec)_mm512_sqrt_ps(x))
+#define vec_round(x) ((vec)_mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC))
+#define vec_floor(x) ((vec)_mm512_roundscale_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC))
+
+// Between lanes and narrower elements in memory. What is stored must fit.
+#define vec_load_8(x) ((vec_bits)_mm512_cvtepu8_epi32(_mm_loadu_si128(x)))
+#define vec_load_16(x) ((vec_bits)_mm512_cvtepu16_epi32(_mm256_loadu_si256(x)))
+#define vec_load_halves(x) ((vec)_mm512_cvtph_ps(_mm256_loadu_si256(x)))
+#define vec_store_8(y, bits) _mm_storeu_si128(y, _mm512_cvtepi32_epi8((__m512i)(bits)))
+#define vec_store_16(y, bits) _mm256_storeu_si256(y, _mm512_cvtepi32_epi16((__m512i)(bits)))
+#define vec_store_halves(y, x) _mm256_storeu_si256(y, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT))
 
 INLINE vec vec_load_part(const float *x, int64_t count, float rest) {
   return _mm512_mask_loadu_ps(vec_set(rest), (__mmask16)((1U << count) - 1), x);
@@ -31,6 +44,10 @@ INLINE void vec_store_part(float *y, vec value, int64_t count) {
 // a < b ? yes : no
 INLINE vec vec_if_less(vec a, vec b, vec yes, vec no) {
   return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), no, yes);
+}
+
+INLINE vec vec_if_equal(vec a, vec b, vec yes, vec no) {
+  return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ), no, yes);
 }
 
 INLINE vec vec_if_nan(vec a, vec yes, vec no) {

@@ -1,5 +1,5 @@
-// DequantizeLinear of bytes. Weights stay quantised, so this runs in front of their layer each
-// time.
+// DynamicQuantizeLinear, and DequantizeLinear of bytes, which runs each time in front of a float32
+// layer whose weights stay quantised.
 #include "kernels/kernel.h"
 #include "sizes.h"
 
@@ -58,9 +58,57 @@ static tn_status run(const tn_call *call) {
   return TN_OK;
 }
 
+enum { BLOCK = 1024 };
+
+// The scratch has the range that each thread found.
+static tn_status prepare_dynamic(tn_call *call) {
+  dnn_in_order x;
+  TN_TRY(dnn_kernel_order(call, 0, &x));
+  call->scratch_size = 2 * sizeof(float) * call->threads;
+  call->implementation = dnn_own_name(call, "quantize");
+  return TN_OK;
+}
+
+static void find_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  const tn_call *call = data;
+  dnn_vector_of(call)->widen_range((float *)call->scratch + 2L * worker,
+                                   tn_in(call, 0, float) + begin, end - begin);
+}
+
+static void quantize_range(void *data, int64_t begin, int64_t end, uint32_t worker) {
+  (void)worker;
+  const tn_call *call = data;
+  const dnn_activation quantization = {DNN_QUANTIZE, *tn_out(call, 1, float),
+                                       *tn_out(call, 2, uint8_t)};
+  _Alignas(64) float block[BLOCK];
+  for (int64_t first = begin; first < end; first += BLOCK) {
+    const dnn_patch bytes = {
+        tn_out(call, 0, uint8_t) + first, {DNN_UINT8, 0, 1}, 1, tn_min(BLOCK, end - first), 0, 1};
+    dnn_vector_of(call)->activate(&quantization, block, tn_in(call, 0, float) + first,
+                                  bytes.columns);
+    dnn_vector_of(call)->store(&bytes, block);
+  }
+}
+
+static tn_status run_dynamic(const tn_call *call) {
+  const int64_t count = call->inputs[0]->count;
+  float *range = memset(call->scratch, 0, call->scratch_size);
+  tn_parallel_for(call, count, DNN_ELEMENT_GRAIN, find_range, (void *)call);
+  dnn_vector_of(call)->widen_range(range, range, 2L * call->threads);
+  const float scale = *tn_out(call, 1, float) =
+      range[1] > range[0] ? (range[1] - range[0]) / UINT8_MAX : 1;
+  float zero = -range[0];
+  dnn_vector_of(call)->activate(&(dnn_activation){DNN_QUANTIZE, scale, 0}, &zero, &zero, 1);
+  *tn_out(call, 2, uint8_t) = (uint8_t)zero;
+  tn_parallel_for(call, count, DNN_ELEMENT_GRAIN, quantize_range, (void *)call);
+  return TN_OK;
+}
+
 static const tn_kernel_def kernels[] = {
     TN_KERNEL(.op = "DequantizeLinear", .backend = DNN_BACKEND,
               .types = TN_TYPES(TN_INT8, TN_UINT8), .revision = 1, .prepare = prepare, .run = run),
+    DNN_KERNEL("DynamicQuantizeLinear", .flags = TN_KERNEL_STRIDED, .prepare = prepare_dynamic,
+               .run = run_dynamic),
 };
 
-const tn_manifest dnn_dequantize_part = TN_PART(TN_KERNELS(kernels));
+const tn_manifest dnn_quantize_part = TN_PART(TN_KERNELS(kernels));
