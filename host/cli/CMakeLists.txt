@@ -15,8 +15,8 @@ add_executable(tenon_cli
   compare/allowance.c compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
   compare/walk.c
   generated.c op_call.c
-  bench/cases.c bench/kernels.c bench/measure.c bench/results.c bench/sides.c bench/tables.c
-  bench/timing.c bench/workload.c
+  bench/cases.c bench/decode.c bench/kernels.c bench/measure.c bench/results.c bench/sides.c
+  bench/tables.c bench/timing.c bench/workload.c
   commands/bench.c
   commands/call.c
   commands/check.c

@@ -235,11 +235,9 @@ tn_status model_make_up_inputs(cli_model *model) {
   return model_require_inputs(model);
 }
 
-tn_status model_open(cli_model *model, const cli_session *session, const char *path,
-                     uint32_t onnx_flags) {
+static tn_status load(cli_model *model, const cli_session *session, const char *path,
+                      tn_onnx_options options) {
   *model = (cli_model){.session = session};
-  tn_onnx_options options = session_onnx_options(session);
-  options.flags = onnx_flags;
   used_files_add(session->files, "the model", path);
   const double start = now_ms();
   TN_TRY(tn_onnx_load(session->runtime, path, &options, &model->graph));
@@ -249,6 +247,20 @@ tn_status model_open(cli_model *model, const cli_session *session, const char *p
   model->inputs = allocate(model->input_count, sizeof *model->inputs);
   model->outputs = allocate(model->output_count, sizeof *model->outputs);
   return TN_OK;
+}
+
+tn_status model_open(cli_model *model, const cli_session *session, const char *path,
+                     uint32_t onnx_flags) {
+  tn_onnx_options options = session_onnx_options(session);
+  options.flags = onnx_flags;
+  return load(model, session, path, options);
+}
+
+tn_status model_open_decoder(cli_model *model, const cli_session *session, const char *path,
+                             uint32_t capacity) {
+  tn_onnx_options options = session_onnx_options(session);
+  options.cache_capacity = capacity;
+  return load(model, session, path, options);
 }
 
 void model_close(cli_model *model) {

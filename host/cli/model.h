@@ -22,6 +22,9 @@ tn_status model_use(const cli_session *session, tn_status (*work)(cli_model *mod
 // The steps of that, for a command that needs them apart. Close the model after a failure too.
 tn_status model_open(cli_model *model, const cli_session *session, const char *path,
                      uint32_t onnx_flags);
+// With its key-value cache as variables, for that many tokens.
+tn_status model_open_decoder(cli_model *model, const cli_session *session, const char *path,
+                             uint32_t capacity);
 tn_status model_bind_inputs(cli_model *model);
 void model_close(cli_model *model);
 

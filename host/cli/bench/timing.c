@@ -38,7 +38,7 @@ static int by_size(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double sort_for_median(double *numbers, size_t count) {
+double sort_for_median(double *numbers, size_t count) {
   qsort(numbers, count, sizeof *numbers, by_size);
   return (numbers[(count - 1) / 2] + numbers[count / 2]) / 2;
 }

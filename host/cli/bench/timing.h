@@ -7,6 +7,9 @@
 
 extern const cli_option runs_option;
 
+// Sorts them, and gives their median. There is at least one.
+double sort_for_median(double *numbers, size_t count);
+
 // Adds each side's times to its report, and for two sides their comparison to the first's.
 tn_status time_warm_runs(bench_workload *works, size_t count, json_t *const *reports);
 

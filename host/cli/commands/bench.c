@@ -1,5 +1,6 @@
 // tenon bench: times a model, an op or a folder of cases, alone or against another side.
 #include "bench/cases.h"
+#include "bench/decode.h"
 #include "bench/measure.h"
 #include "bench/tables.h"
 #include "bench/timing.h"
@@ -30,6 +31,10 @@ static tn_status check_usage(const cli_args *args) {
   if (kind != WORKLOAD_OP && (args_has(args, &attr_option) || args_has(args, &outputs_option))) {
     return invalid("--attr and --outputs are for an op");
   }
+  if (asks_for_decoding(args) &&
+      (kind == WORKLOAD_CASE || args->operand_count > 1 || args_has(args, &against_option))) {
+    return invalid("--prompt and --decode are for one model, without --against");
+  }
   const bool may_be_a_missing_model = kind == WORKLOAD_OP && args->operand_count == 1;
   if (kind != WORKLOAD_MODEL && !may_be_a_missing_model && args_has(args, &input_option)) {
     return invalid("--input is for a model");
@@ -55,7 +60,10 @@ static tn_status report_times(const cli_session *session) {
   bench_sides sides = {0};
   json_t *report = json_object();
   const tn_status status =
-      report_finish(session->args, fill_report(session, &sides, report), report, print_benchmark);
+      asks_for_decoding(session->args)
+          ? report_finish(session->args, measure_decoding(session, report), report, print_decoding)
+          : report_finish(session->args, fill_report(session, &sides, report), report,
+                          print_benchmark);
   if (status != TN_OK) {
     print_error();
   }
@@ -75,6 +83,6 @@ const cli_command bench_command = {
     .min_operands = 1,
     .max_operands = INT_MAX,
     .options = OPTIONS(&input_option, &attr_option, &outputs_option, &runs_option, &against_option,
-                       CALL_OPTIONS, &json_option),
+                       &prompt_option, &decode_option, CALL_OPTIONS, &json_option),
     .check_usage = check_usage,
     .run = run};

@@ -44,6 +44,20 @@ precision precision_of(const struct excerpt *excerpt, tn_dtype output) {
   return quantizes && !is_float(output) ? QUANTIZED : FUSED;
 }
 
+bool requantizes(const struct excerpt *excerpt) {
+  tn_list *nodes = NULL;
+  bool has_rounded = false;
+  bool goes_on = false;
+  (void)tn_graph_list_nodes(excerpt->graph, &nodes);
+  for (size_t i = 0; i < tn_list_count(nodes); i++) {
+    const char *op = ((const tn_graph_node *)tn_list_at(nodes, i))->op;
+    has_rounded |= strcmp(op, "QuantizeLinear") == 0;
+    goes_on |= has_rounded && strcmp(op, "DequantizeLinear") == 0;
+  }
+  tn_list_release(nodes);
+  return goes_on;
+}
+
 double scale_of(const case_array *values) {
   double scale = 0;
   for (int64_t i = 0, count = shape_count(&values->shape); i < count; i++) {

@@ -16,6 +16,9 @@
 // The kit's class for one output of an excerpt.
 precision precision_of(const struct excerpt *excerpt, tn_dtype output);
 
+// Whether it rounds to integers and goes on from those, as a block of quantised layers does.
+bool requantizes(const struct excerpt *excerpt);
+
 // The largest size among the values that set the scale.
 double scale_of(const case_array *values);
 

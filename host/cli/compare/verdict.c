@@ -154,6 +154,29 @@ static int64_t forgive(output_pair *pair, const case_array *spread, double *inou
   return off;
 }
 
+// A rounding that tips within a step moves a few of its results by a few levels of a byte.
+static void forgive_tipped(output_pair *pair) {
+  enum { MOST_LEVELS = 4, ONE_IN = 20 };
+  const int64_t count = shape_count(&pair->got.shape);
+  if (pair->got.dtype != pair->wanted.dtype ||
+      !shape_equal(&pair->got.shape, &pair->wanted.shape)) {
+    return;
+  }
+  const double level = is_float(pair->wanted.dtype) ? scale_of(&pair->wanted) / INT8_MAX : 1;
+  int64_t moved = 0;
+  for (int64_t i = 0; i < count; i++) {
+    const double wanted = array_get(&pair->wanted, i);
+    const double error = fabs(array_get(&pair->got, i) - wanted);
+    if (!(error <= MOST_LEVELS * level)) {
+      return;
+    }
+    moved += error > pair->allowed.absolute + pair->allowed.relative * fabs(wanted);
+  }
+  if (moved <= count / ONE_IN) {
+    memcpy(pair->got.data, pair->wanted.data, count * TN_DTYPE_SIZE(pair->got.dtype));
+  }
+}
+
 // One sample may miss an element's spread by chance, so it takes more for as long as they help.
 // Returns the largest error that is left.
 static double allow_for_spread(const expectation *e, output_pair *pairs, uint32_t count) {
@@ -198,6 +221,9 @@ static void judge_outputs(expectation *e, output_pair *pairs, uint32_t count, js
   double error = 0;
   for (uint32_t i = 0; i < count; i++) {
     error = fmax(error, array_error(&pairs[i].got, &pairs[i].wanted));
+    if (requantizes(&e->excerpt)) {
+      forgive_tipped(&pairs[i]);
+    }
   }
   json_object_set_new(outcome, "error", json_real(error));
   child_enter(NULL, false);

@@ -82,3 +82,21 @@ def test_an_op_is_benched_against_another_backend():
         report = tenon.bench_op("Softmax", X, axis=0, against="reference", runs=6)
     assert (report["op"], report["against"]["backend"]) == ("Softmax", "reference")
     assert not report["difference"]
+
+
+def test_compare_allows_for_roundings_that_tip_within_a_quantised_block():
+    ops, random = tenon.ops, np.random.default_rng(0)
+    graph = tenon.GraphBuilder()
+    x = random.integers(-128, 128, (4096, 64), np.int8)
+    value = ops.DequantizeLinear(graph.input("x", "int8", x.shape), np.float32(0.02), np.int8(3))
+    for _ in range(3):
+        weights = graph.constant(random.integers(-127, 128, (64, 64), np.int8))
+        value = ops.MatMul(value, ops.DequantizeLinear(weights, np.float32(0.0017)))
+        value = ops.QuantizeLinear(value, np.float32(0.03), np.int8(4))
+        value = ops.DequantizeLinear(value, np.float32(0.03), np.int8(4))
+    model = graph.build(y=value)
+    with tenon.backend("reference"):
+        wanted = np.asarray(model(x))
+    with tenon.backend("onednn"):
+        assert 0 < np.count_nonzero(np.asarray(model(x)) != wanted) < x.size / 100
+        assert tenon.compare(model, [x])["first_wrong"] is None
