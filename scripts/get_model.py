@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fetches a published model from Hugging Face as ONNX, exporting it if need be, with sample inputs.
+"""Fetches a published model from Hugging Face as ONNX, or exports one, with sample inputs.
 
     get_model.py minilm models/
 
@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from zoo import conversions, exporters, samples
+from zoo import conversions, exporters, samples, untrained
 from zoo.exporters import timm_module, transformers_module
 from zoo.samples import MINILM, PIPER, SMOLLM2, WHISPER, Inputs, images, photos, question, tokens
 
@@ -63,9 +63,19 @@ def downloaded(inputs: Sampler, repository: str, file: str) -> Written:
     return Written(inputs, partial(exporters.download, repository, file))
 
 
-def resnet18(convert: Callable[..., None], **options: str) -> Converted:
-    """ResNet-18, quantised."""
-    return Converted(lambda b, _: photos("image", b), "resnet18", partial(convert, **options))
+def quantized(source: str, convert: Callable[..., None], **options: str) -> Converted:
+    """A classifier in 8 bits."""
+    return Converted(lambda b, _: photos("image", b), source, partial(convert, **options))
+
+
+def vision(name: str, module: untrained.Factory, exporter: str, size: int = 224) -> Exported:
+    """An untrained network of images."""
+    return Exported(lambda b, _: images("image", b, size), name, module, exporter)
+
+
+def torchvision(name: str, exporter: str, size: int = 224, **options: Any) -> Exported:
+    """One of torchvision's."""
+    return vision(name, untrained.torchvision(size, **options), exporter, size)
 
 
 write_whisper = partial(
@@ -116,13 +126,15 @@ MODELS: dict[str, Written | Exported | Converted] = {
     "whisper-tiny-encoder": Written(lambda b, _: samples.speech(b), write_whisper),
     "piper": downloaded(lambda b, _: samples.phonemes(b), PIPER, samples.VOICE),
     "resnet18": Exported(lambda b, _: images("image", b), "timm/resnet18.a1_in1k", timm_module),
-    "resnet18-qdq": resnet18(conversions.quantize_statically, form="QDQ"),
-    "resnet18-qoperator": resnet18(conversions.quantize_statically, form="QOperator"),
-    "resnet18-dynamic": resnet18(conversions.quantize_dynamically, weights="QUInt8"),
+    "resnet18-qdq": quantized("resnet18", conversions.quantize_statically, form="QDQ"),
+    "resnet18-qoperator": quantized("resnet18", conversions.quantize_statically, form="QOperator"),
+    "resnet18-dynamic": quantized("resnet18", conversions.quantize_dynamically, weights="QUInt8"),
     "resnet50": Exported(lambda b, _: images("image", b), "timm/resnet50.a1_in1k", timm_module),
+    "resnet50-qdq": quantized("resnet50", conversions.quantize_statically, form="QDQ"),
     "mobilenetv2": Exported(
         lambda b, _: photos("image", b), "timm/mobilenetv2_100.ra_in1k", timm_module
     ),
+    "mobilenetv2-qdq": quantized("mobilenetv2", conversions.quantize_statically, form="QDQ"),
     "vit": Exported(
         lambda b, _: images("pixel_values", b),
         "google/vit-base-patch16-224",
@@ -136,6 +148,48 @@ MODELS: dict[str, Written | Exported | Converted] = {
             "--task object-detection",
             {"model.onnx": "detr.onnx"},
         ),
+    ),
+    # The rest are untrained, and good only for measuring speed.
+    "mobilenetv3": torchvision("mobilenet_v3_large", "dynamo"),
+    "efficientnet": vision("tf_efficientnet_b0", untrained.timm, "torchscript"),
+    "shufflenet": torchvision("shufflenet_v2_x1_0", "torchscript"),
+    "densenet": torchvision("densenet121", "torchscript"),
+    "inception": torchvision("inception_v3", "dynamo", 299, aux_logits=False, init_weights=False),
+    "convnext": torchvision("convnext_tiny", "dynamo"),
+    "swin": vision("swin_tiny_patch4_window7_224", untrained.timm, "torchscript"),
+    "ssdlite": torchvision(
+        "ssdlite320_mobilenet_v3_large",
+        "torchscript",
+        320,
+        forward=untrained.boxes_and_scores,
+        weights_backbone=None,
+    ),
+    "deeplab": torchvision(
+        "deeplabv3_mobilenet_v3_large",
+        "torchscript",
+        512,
+        forward=lambda model, image: model(image)["out"],
+        weights_backbone=None,
+    ),
+    "unet": vision("", untrained.unet, "dynamo", 256),
+    "wav2vec2": Exported(
+        lambda b, _: samples.noise(b),
+        "Wav2Vec2ForCTC",
+        untrained.transformers("Wav2Vec2Config", num_hidden_layers=4),
+    ),
+    "regnet": torchvision("regnet_y_1_6gf", "torchscript"),
+    "mobilevit": vision("mobilevit_s", untrained.timm, "dynamo", 256),
+    "segformer": vision(
+        "SegformerForSemanticSegmentation",
+        untrained.transformers("SegformerConfig", num_labels=19),
+        "torchscript",
+        512,
+    ),
+    "t5-encoder": Exported(
+        lambda b, n: tokens(b, n, types=False),
+        "T5EncoderModel",
+        untrained.transformers("T5Config"),
+        "dynamo",
     ),
 }
 

@@ -26,9 +26,15 @@ PHONEMES = "həlˈoʊ wˈɜːld. ðɪs ɪz ɐ tˈɛst ʌv spˈiːtʃ."  # noqa: 
 TRANSCRIBE_ENGLISH = (50258, 50259, 50359, 50363)  # Whisper's first tokens
 
 
-def images(name: str, batch: int) -> Inputs:
-    """Random images of 224 by 224 pixels, as they are after normalisation."""
-    return {name: np.random.default_rng(0).standard_normal((batch, 3, 224, 224), dtype=np.float32)}
+def images(name: str, batch: int, size: int = 224) -> Inputs:
+    """Random square images, as they are after normalisation."""
+    shape = batch, 3, size, size
+    return {name: np.random.default_rng(0).standard_normal(shape, dtype=np.float32)}
+
+
+def noise(batch: int) -> Inputs:
+    """Two seconds of it, at 16 kHz."""
+    return {"sound": np.random.default_rng(0).standard_normal((batch, 32000), dtype=np.float32)}
 
 
 def tokens(batch: int, length: int, *, types: bool) -> Inputs:

@@ -5,12 +5,13 @@ endif()
 
 set(onednn ${PROJECT_SOURCE_DIR}/plugins/onednn)
 add_custom_target(bench)
-foreach(name calls counts hot large planning)
+foreach(name calls counts hot large limits planning)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE Tenon::tenon Threads::Threads m)
   add_dependencies(bench bench_${name})
 endforeach()
 
+target_compile_options(bench_limits PRIVATE -ffp-contract=fast)
 set_target_properties(bench_counts PROPERTIES ENABLE_EXPORTS ON)
 target_link_libraries(bench_counts PRIVATE ${CMAKE_DL_LIBS})
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 Runner = Callable[[dict[str, NDArray]], NDArray]
 Opener = Callable[[str, int], Runner]
 
-DTYPES = {np.dtype(np.float32): 0x12002, np.dtype(np.int64): 0x14000}
+DTYPES = {np.dtype(np.float32): 0x12002, np.dtype(np.int64): 0x14000, np.dtype(bool): 0x10806}
 
 
 class View(ctypes.Structure):
@@ -33,7 +33,7 @@ class Port(ctypes.Structure):
 
 
 def tenon(*flags: tuple[bytes, bytes]) -> Opener:
-    """Each run copies its inputs in and its output out."""
+    """Each run copies its inputs in and its first output out."""
     library = ctypes.CDLL(str(BUILD / "lib/libtenon.so"))
     importer = ctypes.CDLL(str(BUILD / "lib/libtenon-onnx.so"))
     library.tn_last_error.restype = c_char_p
@@ -75,14 +75,15 @@ def tenon(*flags: tuple[bytes, bytes]) -> Opener:
         graph = create(importer.tn_onnx_load, runtime, os.fsencode(path), None)
         count = library.tn_graph_input_count(graph)
         names = [library.tn_graph_input(graph, i).contents.name.decode() for i in range(count)]
+        output_count = library.tn_graph_output_count(graph)
 
         def run(inputs: dict[str, NDArray]) -> NDArray:
             context = getattr(own, "context", None) or new_context()
             must(library.tn_scope_begin(context))
             tensors = (c_void_p * count)(*(write(context, inputs[name]) for name in names))
-            output = c_void_p()
-            must(library.tn_graph_run(context, graph, tensors, count, byref(output), 1))
-            result = read(output)
+            outputs = (c_void_p * output_count)()
+            must(library.tn_graph_run(context, graph, tensors, count, outputs, output_count))
+            result = read(c_void_p(outputs[0]))
             must(library.tn_scope_end(context))
             return result
 
@@ -100,13 +101,14 @@ def onnx_runtime() -> Opener:
     def open_model(path: str, threads: int) -> Runner:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        options.log_severity_level = 3
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         return lambda inputs: session.run(None, inputs)[0]
 
     return open_model
 
 
-def open_vino() -> Opener:
+def open_vino(precision: str = "f32") -> Opener:
     """Compiles the model for each shape, which is OpenVINO's fastest way."""
     sys.modules["openvino_telemetry"] = None  # without it, OpenVINO reports nothing
     import openvino
@@ -115,7 +117,7 @@ def open_vino() -> Opener:
         core = openvino.Core()
         settings = {
             "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": precision,
             "PERFORMANCE_HINT": "LATENCY",
         }
         requests = {}
@@ -146,4 +148,5 @@ ENGINES: dict[str, Callable[[], Opener]] = {
     "Tenon in bfloat16": lambda: tenon((b"onednn.bfloat16", b"true")),
     "ONNX Runtime": onnx_runtime,
     "OpenVINO": open_vino,
+    "OpenVINO in bfloat16": lambda: open_vino("bf16"),
 }

@@ -1,6 +1,7 @@
 """What the groups of rows share: the built tree, interleaved rounds, and a row of the table."""
 
 import json
+import os
 import statistics
 import subprocess
 from collections.abc import Callable, Mapping
@@ -10,6 +11,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 BUILD = ROOT / "build/bench"
+
+MODEL_FOLDER = Path(os.environ.get("TENON_MODELS", "."))
 
 Figures = dict[str, float]
 
@@ -26,6 +29,7 @@ class Row:
     other: float | None = None
     limit: float | None = None
     note: str = ""
+    share: float | None = None  # of the machine's limit that Tenon reaches
 
     @property
     def value(self) -> float:

@@ -3,13 +3,15 @@
 import ctypes
 import shutil
 
+import decoding
 import models
 import native
 import neighbours
+import own
 import package
 import report
-from harness import BUILD, ROOT
-from options import parse
+from harness import BUILD, ROOT, Row
+from options import CASES, parse
 
 
 def onednn_version() -> str:
@@ -24,11 +26,17 @@ def main() -> None:
     groups = {
         "calls": ("One-element float32 Add", lambda: native.calls(9 // share)),
         "hot": ("Hot kernels", lambda: native.hot(15 // share)),
-        "large": ("Large ops", lambda: native.large(options.threads, 15 // share)),
-        "models": ("Models at batch 1", lambda: models.single(options, 15 // share)),
+        "large": ("Large ops", lambda: native.large(options.large_threads, 15 // share)),
+        "models": ("Models in float32", lambda: models.wide(options, 9 // share)),
+        "aside": ("Models kept aside", lambda: models.float32(options, "aside", 9 // share)),
+        "avx2": ("With only AVX2", lambda: models.avx2(options, 3 // share)),
         "batch": ("Models at batch 8", lambda: models.batched(options, 5 // share)),
-        "bfloat16": ("Models in bfloat16", lambda: models.bfloat16(options, 5 // share)),
-        "opening": ("Opening a model", lambda: models.opening(options, 5 // share)),
+        "int8": ("Models in int8", lambda: models.int8(options, 9 // share)),
+        "bfloat16": ("Models in bfloat16", lambda: models.bfloat16(options, 9 // share)),
+        "shipped": ("Float16 and speech", lambda: models.shipped(options, 9 // share)),
+        "decoding": ("Decoding", lambda: decoding.rows(max(options.threads), 5 // share)),
+        "own": ("Own code", lambda: own.rows(max(options.threads), 9 // share)),
+        "opening": ("Opening a model", lambda: models.opening(options, 3 // share)),
         "lengths": ("Changing shapes", lambda: models.lengths(options, models.REQUESTS // share)),
         "shared": ("On two shared cores", lambda: neighbours.shared(5 // share)),
         "memory": ("Memory", lambda: neighbours.memory(models.REQUESTS // share)),
@@ -36,6 +44,7 @@ def main() -> None:
         "python": ("From Python", lambda: package.rows(9 // share)),
     }
     lines: list[str] = []
+    charted: list[Row] = []
 
     def show(*new: str) -> None:
         lines.extend(new)
@@ -44,18 +53,18 @@ def main() -> None:
     show(report.machine(onednn_version()))
     for group in options.groups:
         title, measure = groups[group]
-        show("", f"### {title}", "", *report.HEADER)
-        rows = []
+        has_shares = group in CASES and group != "opening"
+        show("", f"### {title}", "", *report.header(has_shares=has_shares))
         for row in measure():
-            rows.append(row)
-            show(report.line(row))
-        if group == "models":
-            report.draw(rows, BUILD / "performance.svg")
+            charted += [row] * (group in {"models", "aside"} and row.share is not None)
+            show(report.line(row, has_shares=has_shares))
+    if charted:
+        report.draw(charted, BUILD / "performance.svg")
     text = "\n".join(lines) + "\n"
     (BUILD / "performance.md").write_text(text)
     if options.publish:
         shutil.copyfile(BUILD / "performance.svg", ROOT / "docs/performance.svg")
-        chart = "![Model times relative to ONNX Runtime](performance.svg)\n\n"
+        chart = "![Model times relative to the faster peer](performance.svg)\n\n"
         report.publish(chart + text, ROOT / "docs/performance.md")
 
 

@@ -2,13 +2,21 @@
 
 import argparse
 
+import cases
+
 GROUPS = {
     "calls": "the cost of one call, alone, in a crowd of plugins and from two threads",
     "hot": "from a plugin's file being closed to its first call, and what others feel of it",
     "large": "a large MatMul and Conv against oneDNN called directly",
-    "models": "published models at batch 1, and how soon idle threads sleep",
-    "batch": "the same at batch 8",
-    "bfloat16": "the same with the flag onednn.bfloat16",
+    "models": "float32 models of many kinds at batch 1, and how soon idle threads sleep",
+    "aside": "four more, which nothing is tuned on",
+    "avx2": "all those with only AVX2",
+    "batch": "four of them at batch 8",
+    "int8": "quantised models",
+    "bfloat16": "models with the flag onednn.bfloat16",
+    "shipped": "MiniLM in float16, Whisper and piper",
+    "decoding": "SmolLM2 in 4 bits, also against llama.cpp, which is built for it",
+    "own": "the plugin's depthwise convolution against oneDNN 3's",
     "opening": "the time to a model's first result, and peak memory",
     "lengths": "MiniLM with a new sequence length on every request",
     "shared": "MiniLM on two cores that other processes use too",
@@ -16,7 +24,18 @@ GROUPS = {
     "planning": "planning time against the size of the graph",
     "python": "the Python package: a call against PyTorch's, and a model against C",
 }
-MODELS = ("resnet18", "resnet50", "minilm", "vit")
+CASES = {
+    "models": cases.WIDE,
+    "aside": cases.ASIDE,
+    "avx2": cases.WIDE + cases.ASIDE,
+    "batch": cases.BATCHED,
+    "int8": cases.INT8,
+    "bfloat16": cases.BFLOAT16,
+    "shipped": cases.SHIPPED,
+    "decoding": (cases.DECODER,),
+    "opening": cases.OPENED,
+}
+MODELS = tuple(case.model for case in cases.OPENED)
 
 
 def parse() -> argparse.Namespace:
@@ -27,8 +46,12 @@ def parse() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("groups", nargs="*", metavar="GROUP", help="of rows; all by default")
-    parser.add_argument("--model", action="append", choices=MODELS, help="only this model")
-    parser.add_argument("--threads", action="append", type=int, help="instead of 1 and 2")
+    parser.add_argument(
+        "--model", action="append", choices=MODELS, metavar="NAME", help="only this model"
+    )
+    parser.add_argument(
+        "--threads", action="append", type=int, help="instead of 2, or 1 and 2 for the large ops"
+    )
     parser.add_argument("--quick", action="store_true", help="a third of the rounds")
     parser.add_argument(
         "--publish", action="store_true", help="write the table and the chart into docs/"
@@ -42,16 +65,24 @@ def parse() -> argparse.Namespace:
         parser.error("--publish takes the whole benchmark, with no other option")
     options.groups = options.groups or list(GROUPS)
     options.model = options.model or list(MODELS)
-    options.threads = options.threads or [1, 2]
+    options.large_threads = options.threads or [1, 2]
+    options.threads = options.threads or [2]
     return options
+
+
+def chosen(options: argparse.Namespace, group: str) -> list[cases.Case]:
+    return [case for case in CASES.get(group, ()) if case.model in options.model]
 
 
 def needs(options: argparse.Namespace) -> set[str]:
     groups = set(options.groups)
+    wanted = [case for group in groups for case in chosen(options, group)]
     return (
-        (set(options.model) if groups & {"models", "batch", "bfloat16", "opening"} else set())
+        {name for case in wanted for name in (case.model, case.original) if name}
         | ({"minilm"} if groups & {"lengths", "shared", "memory", "python"} else set())
-        | ({"torch"} if groups & {"calls", "python"} else set())
+        | ({"torch"} if wanted or groups & {"calls", "python", "own"} else set())
+        | ({"llama.cpp"} if "decoding" in groups else set())
+        | ({"onednn3"} if "own" in groups else set())
     )
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from harness import Row
 
-HEADER = ["| Work | Tenon | Against | Its figure | Ratio | Target |", "|---|--:|---|--:|--:|---|"]
-PEERS = ("onnxruntime", "openvino", "apache-tvm-ffi", "torch")
+PEERS = ("onnxruntime", "openvino", "apache-tvm-ffi", "torch", "llama_cpp_python")
 BEGIN, END = "<!-- results begin -->\n", "<!-- results end -->\n"
 
 
@@ -19,13 +18,22 @@ def figure(value: float, unit: str) -> str:
     return f"{value:,.{digits}f} {unit}".strip()
 
 
-def line(row: Row) -> str:
+def header(*, has_shares: bool) -> list[str]:
+    return [
+        "| Work | Tenon | Against | Its figure | Ratio | Target |" + " Of the limit |" * has_shares,
+        "|---|--:|---|--:|--:|---|" + "--:|" * has_shares,
+    ]
+
+
+def line(row: Row, *, has_shares: bool) -> str:
     work = f"{row.work} ({row.note})" if row.note else row.work
     peer = ["", ""] if row.other is None else [figure(row.other, row.unit), f"{row.value:.2f}"]
     verdict = ""
     if row.limit is not None:
         verdict = f"{row.limit:g}: {'met' if row.value <= row.limit else '**missed**'}"
-    return f"| {' | '.join([work, figure(row.tenon, row.unit), row.against, *peer, verdict])} |"
+    share = ["" if row.share is None else f"{row.share:.0%}"] * has_shares
+    cells = [work, figure(row.tenon, row.unit), row.against, *peer, verdict, *share]
+    return f"| {' | '.join(cells)} |"
 
 
 def machine(onednn: str) -> str:
@@ -42,29 +50,19 @@ def machine(onednn: str) -> str:
 
 
 def draw(rows: list[Row], path: Path) -> None:
-    """Each engine's time on each model, relative to ONNX Runtime's."""
+    """Tenon's time on each model, relative to the faster peer's."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    times: dict[str, dict[str, float]] = {}
-    for row in rows:
-        if row.other is not None:
-            times.setdefault(row.work, {"Tenon": row.tenon})[row.against] = row.other
-    chart = Figure(figsize=(7.5, 1.2 + 0.5 * len(times)), layout="constrained")
+    chart = Figure(figsize=(7.5, 1 + 0.22 * len(rows)), layout="constrained")
     axes = chart.subplots()
-    colours = {"Tenon": "#0072b2", "OpenVINO": "#e69f00", "ONNX Runtime": "#999999"}
-    for place, (engine, colour) in enumerate(colours.items()):
-        ratios = [case[engine] / case["ONNX Runtime"] for case in times.values()]
-        heights = [index + 0.28 * (place - 1) for index in range(len(times))]
-        bars = axes.barh(heights, ratios, 0.26, color=colour, label=engine)
-        labels = [figure(case[engine], "ms") for case in times.values()]
-        axes.bar_label(bars, labels, padding=3, fontsize=7)
-    axes.set_yticks(range(len(times)), list(times))
+    bars = axes.barh([row.work for row in rows], [row.value for row in rows], color="#0072b2")
+    axes.bar_label(bars, fmt="%.2f", padding=3, fontsize=8)
+    axes.axvline(1, color="#999999")
     axes.invert_yaxis()
     axes.margins(x=0.1, y=0.01)
-    axes.set_xlabel("Time relative to ONNX Runtime (float32, batch 1; shorter is faster)")
+    axes.set_xlabel("Time over the faster of ONNX Runtime and OpenVINO (float32, batch 1)")
     axes.spines[["top", "right"]].set_visible(False)
-    chart.legend(loc="outside upper center", ncols=3, frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "tenon"}):
         chart.savefig(path, metadata={"Date": None})
 

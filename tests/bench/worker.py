@@ -2,7 +2,6 @@
 input names a method of Worker and its arguments, in JSON, and is answered with one line."""
 
 import json
-import os
 import re
 import statistics
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from engines import ENGINES
-from harness import ROOT, Figures
+from harness import MODEL_FOLDER, ROOT, Figures
 
 sys.path.append(str(ROOT / "scripts"))
 from get_model import MODELS
@@ -25,19 +24,26 @@ def memory_mib(field: str) -> float:
 
 class Worker:
     def __init__(self, engine: str, model: str, threads: str) -> None:
+        self.engine = engine
         self.opener = ENGINES[engine]()
-        self.path = str(Path(os.environ["TENON_MODELS"]) / f"{model}.onnx")
+        self.path = str(MODEL_FOLDER / f"{model}.onnx")
         self.threads = int(threads)
         self.make_inputs = MODELS[model].inputs
         self.run = None
         self.inputs = {}
 
-    def first_result(self, batch: int, length: int, file: str) -> Figures:
-        """Opens the model if need be, runs it on a new shape, and saves the result."""
-        self.inputs = self.make_inputs(batch, length)
+    def first_result(self, inputs: str, file: str) -> Figures:
+        """Opens the model if need be, runs it on saved inputs, and saves the result."""
+        self.inputs = dict(np.load(inputs))
         start = time.perf_counter()
         self.run = self.run or self.opener(self.path, self.threads)
-        result = self.run(self.inputs)
+        try:
+            result = self.run(self.inputs)
+        except RuntimeError as error:
+            if "OpenVINO" not in self.engine:
+                raise
+            print(f"OpenVINO refuses {self.path}: {str(error)[-200:]}", file=sys.stderr)
+            return {}
         elapsed = time.perf_counter() - start
         np.save(file, result)
         return {"ms": elapsed * 1e3, "peak": memory_mib("VmHWM")}
