@@ -61,8 +61,12 @@ class Process(contextlib.AbstractContextManager):
         self.process.send_signal(signal.SIGCONT)
         print(json.dumps(request), file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
+        if not answer and self.engine == VINO and request[0] == "first_result":
+            print(f"OpenVINO crashes on {self.model}", file=sys.stderr)
+            return {}
         if not answer:
-            raise SystemExit(f"{self.engine} failed")
+            raise SystemExit(f"{self.engine} failed on {self.model}")
+
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(answer)
 
@@ -188,8 +192,13 @@ def avx2(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
     """ONNX Runtime has no setting that keeps it to AVX2."""
     rows = []
     for result in race(options, "avx2", [TENON, VINO], rounds, **ONLY_AVX2):
-        rows.append(result.against(VINO, None))
-        yield rows[-1]
+        if VINO in result.times:
+            rows.append(result.against(VINO, None))
+            yield rows[-1]
+        else:
+            note = f"{result.note}; OpenVINO fails"
+            yield Row(result.work, "ms", result.own, note=note, share=result.share)
+
     if rows:
         yield mean_row(rows, VINO, None)
 
