@@ -53,11 +53,12 @@ static double bandwidth(void) {
 }
 
 int main(void) {
-  double avx2 = narrow_peak();
-  double widest = avx2;
 #ifdef __x86_64__
-  avx2 = __builtin_cpu_supports("fma") ? avx2_peak() : avx2;
-  widest = __builtin_cpu_supports("avx512f") ? avx512_peak() : avx2;
+  const double avx2 = __builtin_cpu_supports("fma") ? avx2_peak() : narrow_peak();
+  const double widest = __builtin_cpu_supports("avx512f") ? avx512_peak() : avx2;
+#else
+  const double avx2 = narrow_peak();
+  const double widest = avx2;
 #endif
   printf("{\"avx2\": %g, \"widest\": %g, \"bytes\": %g}\n", avx2, widest, bandwidth());
   return 0;
