@@ -131,21 +131,12 @@ Test(bench, arguments_of_another_form_are_wrong_usage) {
   assert_contains(out, "Usage: tenon bench MODEL.onnx [OPTION]...\n   or: tenon bench OP IN...");
 }
 
-// It attends to the tokens so far.
 static void save_decoder(void) {
   add_input("input_ids", INT64, "batch steps");
-  add_input("past_key_values.0.key", FLOAT, "batch 1 past 1");
-  add_input("past_key_values.0.value", FLOAT, "batch 1 past 1");
   add_ints("axes", "2", "1, 3");
   add_nodes("reals = Cast input_ids", A_INT(to, 1));
-  add_nodes("v = Unsqueeze reals axes; present.0.key = Concat past_key_values.0.key v",
-            A_INT(axis, 2));
-  add_nodes("present.0.value = Concat past_key_values.0.value v", A_INT(axis, 2));
-  add_nodes("keys = Transpose present.0.key", A_INTS(perm, 0, 1, 3, 2));
-  add_nodes("scores = MatMul v keys; weights = Softmax scores; y = MatMul weights present.0.value",
-            "");
-  end_graph("y present.0.key present.0.value");
-  save_model(18);
+  add_nodes("v = Unsqueeze reals axes; k = Identity v", "");
+  save_cached_attention();
 }
 
 Test(bench, a_decoder_is_timed_on_a_prompt_and_on_tokens) {

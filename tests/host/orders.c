@@ -60,7 +60,6 @@ static tn_value_id begin(void) {
 
 // On 0, 1, ... 15 as [1, 4, 2, 2].
 static tn_tensor *run_to(tn_value_id y) {
-
   tn_tensor *x =
       floats(SHAPE(1, 4, 2, 2), VALUES(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
   add_output(graph, y);

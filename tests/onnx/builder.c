@@ -171,3 +171,15 @@ void check_shape(tn_tensor *tensor, uint32_t rank, const int64_t *shape) {
   cr_assert_eq(tn_tensor_describe(tensor)->rank, rank);
   cr_assert_arr_eq(tn_tensor_describe(tensor)->shape, shape, rank * sizeof *shape);
 }
+
+void save_cached_attention(void) {
+  add_input("past_key_values.0.key", FLOAT, "batch 1 past 1");
+  add_input("past_key_values.0.value", FLOAT, "batch 1 past 1");
+  add_nodes("present.0.key = Concat past_key_values.0.key k", A_INT(axis, 2));
+  add_nodes("present.0.value = Concat past_key_values.0.value v", A_INT(axis, 2));
+  add_nodes("keys = Transpose present.0.key", A_INTS(perm, 0, 1, 3, 2));
+  add_nodes("scores = MatMul v keys; weights = Softmax scores; y = MatMul weights present.0.value",
+            "");
+  end_graph("y present.0.key present.0.value");
+  save_model(18);
+}

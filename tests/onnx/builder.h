@@ -42,6 +42,10 @@ void save_message(const char *type, const char *path);
 // Saves the model, ending the graph first if that is still open, with the output y.
 void save_model(int opset);
 
+// Saves a decoder whose query `v` attends to the keys `k` and the values `v` so far. Those have the
+// shape [batch, 1, steps, 1].
+void save_cached_attention(void);
+
 // Loads model.onnx. The graph lasts until the next load, or leave_model.
 tn_status load_model(const tn_onnx_options *options);
 void leave_model(void);

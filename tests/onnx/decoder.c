@@ -51,18 +51,9 @@ Test(decoder, a_rotation_is_recognised_only_if_both_halves_turn_alike) {
 // All scores are 0, so it gives the mean of the tokens so far.
 static void save_decoder(void) {
   add_input("inputs_embeds", FLOAT, "batch steps 1");
-  add_input("past_key_values.0.key", FLOAT, "batch 1 past 1");
-  add_input("past_key_values.0.value", FLOAT, "batch 1 past 1");
   add_ints("one", "1", "1");
-  add_nodes("v = Unsqueeze inputs_embeds one; k = Sub v v; present.0.key = Concat "
-            "past_key_values.0.key k",
-            A_INT(axis, 2));
-  add_nodes("present.0.value = Concat past_key_values.0.value v", A_INT(axis, 2));
-  add_nodes("keys = Transpose present.0.key", A_INTS(perm, 0, 1, 3, 2));
-  add_nodes("scores = MatMul v keys; weights = Softmax scores; y = MatMul weights present.0.value",
-            "");
-  end_graph("y present.0.key present.0.value");
-  save_model(18);
+  add_nodes("v = Unsqueeze inputs_embeds one; k = Sub v v", "");
+  save_cached_attention();
 }
 
 static tn_status hear(tn_variables *variables, float token, tn_tensor **out_mean) {

@@ -219,9 +219,10 @@ static tn_status read_outputs(expectation *e, const tn_observation *step, output
 
 static void judge_outputs(expectation *e, output_pair *pairs, uint32_t count, json_t *outcome) {
   double error = 0;
+  const bool may_tip = requantizes(&e->excerpt);
   for (uint32_t i = 0; i < count; i++) {
     error = fmax(error, array_error(&pairs[i].got, &pairs[i].wanted));
-    if (requantizes(&e->excerpt)) {
+    if (may_tip) {
       forgive_tipped(&pairs[i]);
     }
   }

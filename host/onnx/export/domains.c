@@ -133,7 +133,6 @@ static const struct {
                    {"Gemm", 29, multiplies_no_matrix},
                    {"ScatterND", 29, averages},
                    {"ScatterElements", 29, averages},
-
                    {"BitShift", 28, shifts_a_sign},
                    {"Celu", 28, is_not_float32},
                    {"Compress", 28, takes_bfloat16},

@@ -223,8 +223,7 @@ static int only_moves_rows(const dnn_chain *chain) {
   }
   const dnn_port *from = &chain->ports[chain->code[0].port];
   const dnn_port *to = &chain->ports[chain->code[1].port];
-  return from->encoding.format == to->encoding.format && from->encoding.zero == to->encoding.zero &&
-         from->encoding.scale == to->encoding.scale && from->strides[chain->rank - 1] == 1 &&
+  return dnn_same_encoding(from->encoding, to->encoding) && from->strides[chain->rank - 1] == 1 &&
          to->strides[chain->rank - 1] == 1;
 }
 

@@ -10,7 +10,6 @@ typedef struct pass {
   float *y;
   const float *x;
   const float *other;
-
 } pass;
 
 static void activate_range(void *data, int64_t begin, int64_t end, uint32_t worker) {

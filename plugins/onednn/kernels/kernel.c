@@ -74,7 +74,6 @@ static int in_domain(const tn_call *call, dnn_domain domain) {
 
 // These ops have one input.
 static tn_status pass_to_reference(const tn_call *call) {
-
   tn_attr attrs[MOST_ATTRS];
   uint32_t attr_count = 0;
   for (uint32_t i = 0; i < call->attr_count && attr_count < MOST_ATTRS; i++) {

@@ -121,8 +121,7 @@ static int takes_special(const tn_graph_view *graph, const tn_node *node) {
            are_fixed_floats(graph, node);
   }
   const tn_view *exponent = tn_value_view(graph, node->inputs[1]); // of Pow; Where's is a float32
-  const int fits = second == TN_INT64 && exponent->count == 1 &&
-                   (exponent->flags & TN_VIEW_CONSTANT) && exponent->data &&
+  const int fits = second == TN_INT64 && dnn_is_known_number(exponent) &&
                    fabs(dnn_number_at(exponent, 0)) <= 0x1p24;
   return y == TN_FLOAT32 && (second == TN_FLOAT32 || fits);
 }
@@ -297,8 +296,7 @@ static tn_status normalize(writer *w, const tn_node *node, int *inout_x) {
 
 static int power(writer *w, const tn_node *node, int x) {
   const tn_view *exponent = dnn_input_view(w->compiler->call, node->inputs[1]);
-  const int is_fixed = exponent && exponent->count == 1 && (exponent->flags & TN_VIEW_CONSTANT);
-  const double n = is_fixed ? dnn_number_at(exponent, 0) : 0;
+  const double n = exponent && dnn_is_known_number(exponent) ? dnn_number_at(exponent, 0) : 0;
   if (n != 2 && n != 3) {
     return dnn_draft_binary(&w->draft, DNN_POW, x, operand(w, node->inputs[1]));
   }

@@ -62,6 +62,13 @@ static inline dnn_form dnn_form_for(const dnn_layer *layer, dnn_format format, u
   return (dnn_form){{format, 0, 1}, dnn_channel_axis(layer->node, rank), without_gaps};
 }
 
+// Where its step writes the result. It shares a residual's strides, and so then has no gaps.
+static inline dnn_tensor dnn_layer_target(dnn_compiler *compiler, const dnn_layer *layer,
+                                          dnn_format format) {
+  const dnn_form form = dnn_form_for(layer, format, layer->last->view->rank, layer->residual >= 0);
+  return dnn_pixel_target(compiler, layer->last, form);
+}
+
 // layer_own.c
 dnn_code dnn_choose_code(const dnn_compiler *compiler, const dnn_layer *layer);
 tn_status dnn_emit_own_layer(dnn_compiler *compiler, const dnn_layer *layer);

@@ -260,9 +260,7 @@ tn_status dnn_emit_integer_layer(dnn_compiler *compiler, const dnn_layer *layer)
   if (layer->quantization.kind != DNN_IDENTITY) {
     return emit_requantized(compiler, &w, &x);
   }
-  const dnn_form form =
-      dnn_form_for(layer, DNN_FLOAT32, layer->last->view->rank, layer->residual >= 0);
-  const dnn_tensor y = dnn_pixel_target(compiler, layer->last, form);
+  const dnn_tensor y = dnn_layer_target(compiler, layer, DNN_FLOAT32);
   TN_TRY(emit_product(compiler, &w, &x, &y));
   return dnn_deliver(compiler, layer->last, &y);
 }

@@ -130,9 +130,7 @@ tn_status dnn_emit_library_layer(dnn_compiler *compiler, const dnn_layer *layer)
   TN_TRY(dnn_as_pixels(
       compiler, dnn_form_for(layer, reads_bfloat16 ? DNN_BFLOAT16 : DNN_FLOAT32, x.rank, 0), &x));
   const dnn_format format = layer->last->is_bfloat16 ? DNN_BFLOAT16 : DNN_FLOAT32;
-  const dnn_tensor y =
-      dnn_pixel_target(compiler, layer->last,
-                       dnn_form_for(layer, format, layer->last->view->rank, layer->residual >= 0));
+  const dnn_tensor y = dnn_layer_target(compiler, layer, format);
   dnn_place places[DNN_LAYER_PLACES] = {y.place, x.place};
   dnn_spec spec = {.window = layer->is_conv ? &layer->window : NULL};
   spec.operands[DNN_X].layout = dnn_pixel_layout(layer, &x);

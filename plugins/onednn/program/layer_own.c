@@ -157,9 +157,7 @@ static tn_status emit_product(dnn_compiler *compiler, const dnn_layer *layer, co
 }
 
 tn_status dnn_emit_own_layer(dnn_compiler *compiler, const dnn_layer *layer) {
-  const dnn_form form =
-      dnn_form_for(layer, DNN_FLOAT32, layer->last->view->rank, layer->residual >= 0);
-  const dnn_tensor y = dnn_pixel_target(compiler, layer->last, form);
+  const dnn_tensor y = dnn_layer_target(compiler, layer, DNN_FLOAT32);
   dnn_place places[DNN_LAYER_PLACES] = {y.place};
   TN_TRY(dnn_place_ending(compiler, layer, places));
   TN_TRY((layer->is_conv ? emit_conv : emit_product)(compiler, layer, &y, places));

@@ -28,15 +28,12 @@ static const tn_view *input_of(const tn_graph_view *graph, const tn_node *node, 
   return tn_value_view(graph, tn_node_input(node, slot));
 }
 
-static int is_known_number(const tn_view *view) {
-  return view->count == 1 && (view->flags & TN_VIEW_CONSTANT) && view->data;
-}
-
 int dnn_has_fixed_scale(const tn_graph_view *graph, const tn_node *node) {
   const tn_view *scale = input_of(graph, node, 1);
   const tn_view *zero = input_of(graph, node, 2);
-  return scale->dtype == TN_FLOAT32 && is_known_number(scale) && (!zero || is_known_number(zero)) &&
-         dnn_number_at(scale, 0) > 1e-20 && dnn_number_at(scale, 0) < 1e20;
+  return scale->dtype == TN_FLOAT32 && dnn_is_known_number(scale) &&
+         (!zero || dnn_is_known_number(zero)) && dnn_number_at(scale, 0) > 1e-20 &&
+         dnn_number_at(scale, 0) < 1e20;
 }
 
 static int dequantizes_plainly(const tn_graph_view *graph, const tn_node *node) {

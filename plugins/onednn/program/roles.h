@@ -63,6 +63,10 @@ double dnn_number_at(const tn_view *view, int64_t index);
 // Whether a QuantizeLinear or a DequantizeLinear has one scale and zero point, known now.
 int dnn_has_fixed_scale(const tn_graph_view *graph, const tn_node *node);
 
+static inline int dnn_is_known_number(const tn_view *view) {
+  return view->count == 1 && (view->flags & TN_VIEW_CONSTANT) && view->data;
+}
+
 static inline int dnn_is_bytes(tn_dtype dtype) {
   return dtype == TN_UINT8 || dtype == TN_INT8;
 }

@@ -51,13 +51,9 @@ dnn_tensor dnn_slice(dnn_tensor tensor, uint32_t axis, int64_t first, int64_t co
   return tensor;
 }
 
-static int same_encoding(dnn_encoding a, dnn_encoding b) {
-  return a.format == b.format && a.zero == b.zero && a.scale == b.scale;
-}
-
 int dnn_same_tensor(const dnn_tensor *a, const dnn_tensor *b) {
   int same = a->place.area == b->place.area && a->place.index == b->place.index &&
-             a->place.offset == b->place.offset && same_encoding(a->encoding, b->encoding) &&
+             a->place.offset == b->place.offset && dnn_same_encoding(a->encoding, b->encoding) &&
              a->rank == b->rank;
   for (uint32_t axis = 0; same && axis < a->rank; axis++) {
     same = a->shape[axis] == b->shape[axis] &&
@@ -148,7 +144,7 @@ tn_status dnn_as_pixels(dnn_compiler *compiler, dnn_form form, dnn_tensor *inout
 
 dnn_tensor dnn_pixel_target(dnn_compiler *compiler, const dnn_value *value, dnn_form form) {
   if (value->has_home && has_form(&value->tensor, form) &&
-      same_encoding(value->tensor.encoding, form.encoding)) {
+      dnn_same_encoding(value->tensor.encoding, form.encoding)) {
     return value->tensor;
   }
   return new_pixels(compiler, form, value->view->rank, value->view->shape);

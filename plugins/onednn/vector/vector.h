@@ -75,7 +75,6 @@ typedef enum dnn_format {
   DNN_UINT8,
   DNN_INT8,
   DNN_BOOL,
-
   DNN_INT32,
   DNN_INT64
 } dnn_format;
@@ -86,6 +85,10 @@ typedef struct dnn_encoding {
   float zero;
   float scale;
 } dnn_encoding;
+
+static inline int dnn_same_encoding(dnn_encoding a, dnn_encoding b) {
+  return a.format == b.format && a.zero == b.zero && a.scale == b.scale;
+}
 
 static inline int64_t dnn_format_size(dnn_format format) {
   return (const int64_t[]){4, 2, 2, 1, 1, 1, 4, 8}[format];
