@@ -1,5 +1,5 @@
 # Installs what other builds find Tenon by (the CMake package, the pkg-config files), and the manual.
-# Each component installs its own files, as one of: runtime, onnx, cli, sdk, or a backend's name.
+# Each component installs its own files, as one of: runtime, onnx, onnxruntime, cli, sdk, or a backend's name.
 
 include(CMakePackageConfigHelpers)
 

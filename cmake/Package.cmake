@@ -44,6 +44,8 @@ tenon_package(runtime libtenon1 TARGET tenon SECTION libs
   DESCRIPTION "The library, and the reference backend with the standard ops.")
 tenon_package(onnx libtenon-onnx1 TARGET tenon_onnx SECTION libs NEEDS runtime
   DESCRIPTION "The library that loads ONNX models.")
+tenon_package(onnxruntime tenon-onnxruntime TARGET tenon_onnxruntime SECTION libs NEEDS runtime onnx
+  DESCRIPTION "The execution provider that runs Tenon's plugins inside ONNX Runtime.")
 tenon_package(cli tenon TARGET tenon_cli SECTION devel NEEDS runtime onnx
   DESCRIPTION "The command that runs models, and starts and checks plugins.")
 tenon_package(sdk libtenon-dev TARGET tenon_sdk SECTION libdevel NEEDS runtime onnx cli

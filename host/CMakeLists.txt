@@ -41,7 +41,7 @@ add_library(tenon SHARED
   src/graph/pack.c src/graph/pieces.c src/graph/planner.c src/graph/plans.c src/graph/region.c
   src/graph/run.c src/graph/schedule.c src/graph/shared.c src/graph/survey.c src/graph/variables.c
   src/graph/halves.c src/graph/observed.c src/graph/pad.c src/graph/select.c
-  src/graph/undo.c src/graph/widen.c
+  src/graph/sizes.c src/graph/undo.c src/graph/widen.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c src/loader/inspect.c
   src/loader/installations.c src/loader/kept.c src/loader/libraries.c src/loader/link.c
   src/loader/mapping.c src/loader/memory_file.c src/loader/names.c src/loader/note.c
@@ -77,6 +77,7 @@ set_target_properties(tenon_probe PROPERTIES
 install(TARGETS tenon_probe DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon COMPONENT runtime)
 
 add_subdirectory(onnx)
+add_subdirectory(onnxruntime)
 add_subdirectory(capture)
 add_subdirectory(check)
 add_subdirectory(cli)

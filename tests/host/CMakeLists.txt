@@ -189,7 +189,7 @@ add_host_test(linking linking.c)
 add_host_test(staying staying.c handover.c LABELS threads)
 add_host_test(cancelling cancelling.c LABELS threads)
 add_host_test(memory memory.c LABELS threads)
-add_host_test(parallel parallel.c LABELS threads)
+add_host_test(parallel parallel.c shared_runtime.c LABELS threads)
 # They leak on purpose.
 add_host_test(leaks leaks.c LABELS unsanitized)
 add_host_test(watching watching.c deployments.c LABELS threads)

@@ -45,6 +45,7 @@ Test(arguments, null_for_a_runtime_and_its_backends) {
   const void *table = NULL;
   SPOIL_EACH(tn_runtime_create(NULL, NEEDED(&second)));
   tn_runtime_release(second);
+  tn_lend_threads(NULL, NULL);
   SPOIL_EACH(tn_flag_set(NEEDED(runtime), NEEDED("cpu.threads"), NEEDED("1")));
   SPOIL_EACH(tn_backend_set_native(NEEDED(runtime), NEEDED("reference"), NEEDED("engine"),
                                    NEEDED(&native)));
@@ -232,6 +233,7 @@ Test(arguments, null_for_a_question_about_a_graph) {
   EACH_OF_QUERY(tn_graph_list_nodes(NEEDED(graph), NEEDED(&list)));
   EACH_OF_QUERY(
       tn_graph_explain_pieces(NEEDED(context), NEEDED(graph), NEEDED(&x), 1, NEEDED(&list)));
+  EACH_OF_QUERY(tn_graph_plan(NEEDED(context), NEEDED(graph), NEEDED(&x), 1, NEEDED(&list)));
   EACH_OF_QUERY(tn_graph_infer(NEEDED(context), NEEDED(graph), NEEDED(&view), 1, EITHER(1, -1),
                                NEEDED(&list)));
   EACH_OF_QUERY(tn_graph_advise(NEEDED(context), NEEDED(graph), NEEDED(&view), 1, EITHER(1, -1),

@@ -143,6 +143,7 @@ static void loop_over_pieces(void) {
   STEP(yields(0.25F, tn_variables_get(context, set, 1, &y)));
   QUERY(tn_graph_explain_pieces(context, graph, TENSORS(limit, weight), &list));
   QUERY(tn_graph_advise(context, graph, NULL, 0, 1, &list));
+  QUERY(tn_graph_plan(context, graph, TENSORS(limit, weight), &list));
   QUERY(tn_graph_list_nodes(graph, &list));
   tn_variables_release(set);
   tn_graph_release(graph);

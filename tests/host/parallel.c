@@ -88,3 +88,33 @@ Test(parallel, omp_num_threads_is_the_default_and_the_flag_comes_before_it) {
   cr_assert(setenv("OMP_NUM_THREADS", "5,2", 1) == 0 && default_threads() == 5);
   cr_assert(setenv("TENON_CPU_THREADS", "3", 1) == 0 && default_threads() == 3);
 }
+
+static void run_and_count(void *loops, uint32_t workers, void (*task)(void *, uint32_t),
+                          void *data) {
+  ++*(int *)loops;
+  for (uint32_t worker = 0; worker < workers; worker++) {
+    task(data, worker);
+  }
+}
+
+static tn_status share_out(const tn_call *call) {
+  call->host->parallel_for(call->host, 2, count_share, call->data);
+  return TN_OK;
+}
+
+Test(parallel, a_thread_uses_the_pool_that_it_was_lent_until_it_gives_it_back) {
+  int shares[2] = {0};
+  int loops = 0;
+  const tn_kernel_def kernel = {.size = sizeof kernel,
+                                .op = "Neg",
+                                .backend = "reference",
+                                .name = "sharing",
+                                .run = share_out,
+                                .data = shares};
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+  tn_lend_threads(run_and_count, &loops);
+  call_op("Neg", TENSORS(filled(1, 1)), NO_ATTRS);
+  tn_lend_threads(NULL, NULL);
+  call_op("Neg", TENSORS(filled(1, 1)), NO_ATTRS);
+  cr_assert(loops == 1 && shares[0] == 2 && shares[1] == 2);
+}

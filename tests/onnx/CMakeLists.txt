@@ -10,5 +10,5 @@ target_compile_definitions(tenon_test_models PRIVATE
   ENCODER="'${TENON_PROTOC_C}' '--proto_path=${proto_folder}' '${TENON_ONNX_PROTO}'")
 
 tenon_add_test(onnx bad_models.c control.c counted.c decoder.c exhaustion.c given_weights.c
-  limits.c narrow.c npy.c opsets.c rewrites.c saving.c sequences.c structure.c unusual.c weights.c
+  limits.c narrow.c npy.c opsets.c rewrites.c saving.c sequences.c size_inputs.c structure.c unusual.c weights.c
   LIBRARIES tenon_test_models)

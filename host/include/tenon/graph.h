@@ -14,9 +14,15 @@ typedef struct tn_graph tn_graph;
 typedef int32_t tn_value_id;
 enum { TN_NO_VALUE = -1, TN_ANY_RANK = -1 };
 
-// Since 1.1, for an input with a preset. Its last axis may be shorter than the preset's, and a run
-// pads it in front with the preset's first element. So its length is no reason for a new plan.
-enum { TN_GRAPH_PORT_PADDED = 1 << 0 };
+// Flags of an input, since 1.1.
+enum {
+  // It has a preset. Its last axis may be shorter than the preset's, and a run pads it in front
+  // with the preset's first element. So its length is no reason for a new plan.
+  TN_GRAPH_PORT_PADDED = 1 << 0,
+  // Shapes follow from its values, so a plan is made for those, as it is for shapes. With more than
+  // 64 elements it is an ordinary input.
+  TN_GRAPH_PORT_SIZES = 1 << 1
+};
 
 // An input or an output of a graph.
 typedef struct tn_graph_port {
@@ -167,6 +173,12 @@ TN_API tn_status tn_graph_from_decomposition(tn_context *context, const char *op
 // Ownership: as in call.h. Threads: the context's; several contexts may run one graph at once.
 TN_API tn_status tn_graph_run(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                               uint32_t input_count, tn_tensor **outputs, uint32_t output_count);
+
+// Plans the graph for these inputs, and lists a tn_view for each output: its type and shape, or the
+// type 0 if only the run can tell. With those, a caller can supply the outputs. Since 1.1.
+// Ownership: the caller releases the list. Threads: as tn_graph_run.
+TN_API tn_status tn_graph_plan(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                               uint32_t input_count, tn_list **out_list);
 
 enum {
   TN_PLACED_KERNEL = 1,  // runs as a kernel

@@ -23,7 +23,11 @@ typedef struct tn_platform {
 } tn_platform;
 
 enum {
-  TN_RUNTIME_NO_DISCOVERY = 1 << 0 // search neither TENON_PLUGIN_PATH nor the bundled folder
+  TN_RUNTIME_NO_DISCOVERY = 1 << 0, // search neither TENON_PLUGIN_PATH nor the bundled folder
+  // Since 1.1. Gives the runtime that the whole process shares, as the Python package and the ONNX
+  // Runtime provider do. If that is there already, it keeps its platform, and gains the options'
+  // plugins, folders and settings. Each creation needs a release, and only the last one ends it.
+  TN_RUNTIME_SHARED = 1 << 1
 };
 
 // Each list is optional, and ended by null.
@@ -50,6 +54,15 @@ TN_API void tn_runtime_release(tn_runtime *runtime);
 // Tenon allocates and logs through it, so that the application's choices hold there too. Since 1.1.
 // Ownership: borrowed, as long as the runtime or anything that came from it. Threads: any.
 TN_API const tn_platform *tn_runtime_platform(const tn_runtime *runtime);
+
+// Has the work that the calling thread shares out run on another pool, in place of its runtime's
+// `parallel_for`, until this is called with null. It is for code that runs inside a host with
+// threads of its own, so that two pools do not compete. Since 1.1.
+// Ownership: keep `data` alive until then. Threads: any; each has its own.
+TN_API void tn_lend_threads(void (*parallel_for)(void *data, uint32_t workers,
+                                                 void (*task)(void *task_data, uint32_t worker),
+                                                 void *task_data),
+                            void *data);
 
 // Sets a flag. Fails for an unknown name, a wrong value, or a flag that is already consumed.
 // Ownership: copies the strings. Threads: any.

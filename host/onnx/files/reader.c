@@ -10,7 +10,7 @@ static tn_status read_options(onnx_reader *reader, const tn_onnx_options *given)
   if (given && !sized_read(&options, sizeof options, given)) {
     return invalid("the options do not state their size");
   }
-  if (options.flags & ~(uint32_t)TN_ONNX_ALLOW_MISSING_OPS) {
+  if (options.flags & ~(uint32_t)(TN_ONNX_ALLOW_MISSING_OPS | TN_ONNX_FIND_SIZES)) {
     return invalid("the options have an unknown flag");
   }
   if (options.cache_capacity < 0 || options.cache_capacity > MAX_CACHE_CAPACITY) {

@@ -68,6 +68,9 @@ static tn_status translate(onnx_reader *reader, const Onnx__ModelProto *proto, c
   model m = {.arena = &reader->arena, .reader = reader, .graph = &m.main, .last_graph = &m.main};
   TN_TRY(index_schemas(&m, ops));
   TN_TRY(run_passes(&m, proto, has_fixed_cache));
+  if (reader->flags & TN_ONNX_FIND_SIZES) {
+    find_size_inputs(&m);
+  }
   return emit_graph(&m, graph);
 }
 

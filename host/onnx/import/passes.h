@@ -94,6 +94,9 @@ bool is_in_force(const model *m, const char *op);
 // schemas.c: reports the refusals, then any attribute that its op lacks.
 tn_status check_schemas(model *m, bool allow_missing);
 
+// size_inputs.c: flags the inputs of the sorted main graph from whose values shapes follow.
+void find_size_inputs(model *m);
+
 // emit.c: adds the graph that is being edited, with its bodies, to an empty one.
 tn_status emit_graph(model *m, tn_graph *graph);
 

@@ -45,7 +45,7 @@ static bool create_runtime(PyObject *owner, PyObject *folders) {
   }
   const tn_platform platform = {.size = sizeof platform, .log = log_message};
   const tn_runtime_options options = {
-      .size = sizeof options, .platform = &platform, .folders = paths};
+      .size = sizeof options, .flags = TN_RUNTIME_SHARED, .platform = &platform, .folders = paths};
   return WORK(tn_runtime_create(&options, &package.runtime));
 }
 

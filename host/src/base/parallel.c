@@ -236,6 +236,27 @@ void parallel_for_on_pool(void *data, uint32_t workers, void (*task)(void *, uin
   }
 }
 
+static _Thread_local struct {
+  void (*parallel_for)(void *data, uint32_t workers, void (*task)(void *, uint32_t),
+                       void *task_data);
+  void *data;
+} lent;
+
+void tn_lend_threads(void (*parallel_for)(void *, uint32_t, void (*)(void *, uint32_t), void *),
+                     void *data) {
+  lent.parallel_for = parallel_for;
+  lent.data = data;
+}
+
+void parallel_run(const tn_platform *platform, uint32_t workers, void (*task)(void *, uint32_t),
+                  void *task_data) {
+  if (lent.parallel_for) {
+    lent.parallel_for(lent.data, workers, task, task_data);
+  } else {
+    platform->parallel_for(platform->data, workers, task, task_data);
+  }
+}
+
 void parallel_pin(uint32_t helper, int processor) {
   if (helper < MOST_HELPERS) {
     store_relaxed(&helpers[helper].pin, processor + 1);

@@ -6,12 +6,16 @@
 #ifndef BASE_PARALLEL_H
 #define BASE_PARALLEL_H
 
-#include <stdint.h>
+#include <tenon/runtime.h>
 
 enum { MOST_HELPERS = 1023 };
 
 void parallel_for_on_pool(void *data, uint32_t workers, void (*task)(void *, uint32_t),
                           void *task_data);
+
+// On the pool that was lent to the calling thread, or else on the platform's.
+void parallel_run(const tn_platform *platform, uint32_t workers, void (*task)(void *, uint32_t),
+                  void *task_data);
 
 // Keeps a helper on one processor, from its next task on.
 void parallel_pin(uint32_t helper, int processor);

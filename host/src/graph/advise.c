@@ -35,14 +35,7 @@ static tn_status make_argument(struct arena *arena, const tn_graph_port *port, c
 
 static void list_shapes(tn_list *list, const tn_graph *graph, const struct plan *plan) {
   for (size_t i = 0; i < graph->values.count; i++) {
-    struct layout layout = {.view.size = sizeof(tn_view)};
-    int64_t *dims = plan->shapes[i]
-                        ? ARENA_NEW(&list->arena, int64_t, 2 * (size_t)plan->shapes[i]->rank)
-                        : NULL;
-    if (dims) {
-      layout_init_dense(&layout, dims, plan->shapes[i]);
-    }
-    list_add(list, &layout.view);
+    explain_shape(list, plan->shapes[i]);
   }
 }
 

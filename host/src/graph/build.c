@@ -183,7 +183,8 @@ static tn_status keep_constant(tn_graph *graph, tn_tensor *tensor, tn_tensor **o
 
 static tn_status copy_port(tn_graph *graph, const tn_graph_port *given, tn_graph_port *port) {
   struct arena *arena = &graph->arena;
-  if (!sized_read(port, sizeof *port, given) || port->flags & ~(uint32_t)TN_GRAPH_PORT_PADDED) {
+  if (!sized_read(port, sizeof *port, given) ||
+      port->flags & ~(uint32_t)(TN_GRAPH_PORT_PADDED | TN_GRAPH_PORT_SIZES)) {
     return invalid("the graph's port has a wrong size, or unknown flags");
   }
   if (port->rank < TN_ANY_RANK || port->rank > TN_MAX_RANK || (port->rank > 0 && !port->shape)) {
@@ -226,6 +227,7 @@ tn_status tn_graph_add_input(tn_graph *graph, const tn_graph_port *port, tn_valu
   input.value = *out_value = add_value(graph, -1, NULL);
   graph->inputs.items[graph->inputs.count++] = input;
   graph->pads_inputs = graph->pads_inputs || is_padded;
+  graph->takes_sizes = graph->takes_sizes || (input.port.flags & TN_GRAPH_PORT_SIZES);
   return TN_OK;
 }
 

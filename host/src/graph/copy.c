@@ -148,6 +148,7 @@ static tn_status copy_values(struct planner *planner) {
       value->constant = tensor_retain(input->tensor);
       value->layout = &input->tensor->layout;
       value->foldable = true;
+      value->from_shape = graph->inputs.items[i].port.flags & TN_GRAPH_PORT_SIZES;
       planner_add_to_fold_budget(planner, input->tensor);
     } else if (input->layout) {
       int64_t *dims = ARENA_NEW(&plan->arena, int64_t, 2 * (size_t)input->layout->view.rank);

@@ -11,6 +11,11 @@ static uint64_t hash_of_shapes(const tn_graph *graph, const struct plan *plan) {
   uint64_t hash = hash_bytes(0, &plan->setting, sizeof plan->setting);
   for (size_t i = 0; i < graph->inputs.count; i++) {
     hash = hash_mix(hash, plan->inputs[i].key);
+    const struct graph_port *input = &graph->inputs.items[i];
+    const tn_tensor *sizes = plan->constants[input->value];
+    if (sizes && (input->port.flags & TN_GRAPH_PORT_SIZES) && !input->port.preset) {
+      hash = hash_bytes(hash, sizes->layout.view.data, dense_bytes(&sizes->layout.view));
+    }
   }
   return hash;
 }

@@ -364,25 +364,40 @@ static tn_status flag_fallback_in_bodies(const struct explanation *of) {
   return TN_OK;
 }
 
+void explain_shape(tn_list *list, const tn_view *shape) {
+  struct layout layout = {.view.size = sizeof(tn_view)};
+  int64_t *dims = shape ? ARENA_NEW(&list->arena, int64_t, 2 * (size_t)shape->rank) : NULL;
+  if (dims) {
+    layout_init_dense(&layout, dims, shape);
+  }
+  list_add(list, &layout.view);
+}
+
+enum subject { OF_NODES, OF_PIECES, OF_OUTPUTS };
+
 static tn_status list_plan(tn_context *context, tn_list *list, tn_graph *graph,
-                           tn_tensor *const *inputs, uint32_t input_count, bool of_pieces) {
+                           tn_tensor *const *inputs, uint32_t input_count, enum subject subject) {
   struct plan *plan = NULL;
+  TN_TRY((subject == OF_OUTPUTS ? plan_for : plan_for_variables)(context, graph, inputs,
+                                                                 input_count, &plan));
+  const struct explanation of = {context, list, graph, plan};
   tn_status status = TN_OK;
-  TN_TRY(plan_for_variables(context, graph, inputs, input_count, &plan));
-  if (of_pieces) {
-    status = list_pieces(&(struct explanation){context, list, graph, plan}, (struct nest){0});
+  if (subject == OF_OUTPUTS) {
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+      explain_shape(list, plan->shapes[plan->outputs[i]]);
+    }
+  } else if (subject == OF_PIECES) {
+    status = list_pieces(&of, (struct nest){0});
   } else {
     explain_nodes(context, list, graph, plan, inputs);
-    status = list->arena.failed
-                 ? TN_OK
-                 : flag_fallback_in_bodies(&(struct explanation){context, list, graph, plan});
+    status = list->arena.failed ? TN_OK : flag_fallback_in_bodies(&of);
   }
   plan_release(plan);
   return status;
 }
 
 static tn_status explain(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
-                         uint32_t input_count, bool of_pieces, tn_list **out_list) {
+                         uint32_t input_count, enum subject subject, tn_list **out_list) {
   tn_list *list = NULL;
   TN_TRY(list_create(&context->runtime->platform, &list));
   tn_status status = context_begin(context);
@@ -390,7 +405,7 @@ static tn_status explain(tn_context *context, tn_graph *graph, tn_tensor *const 
     struct padded padded;
     status = pad_inputs(context, graph, inputs, input_count, &padded);
     if (status == TN_OK) {
-      status = list_plan(context, list, graph, padded.inputs, input_count, of_pieces);
+      status = list_plan(context, list, graph, padded.inputs, input_count, subject);
     }
     padded_release(&padded);
     status = context_end(context, status);
@@ -401,11 +416,17 @@ static tn_status explain(tn_context *context, tn_graph *graph, tn_tensor *const 
 tn_status tn_graph_explain(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                            uint32_t input_count, tn_list **out_list) {
   REQUIRE(context && graph && out_list);
-  return explain(context, graph, inputs, input_count, false, out_list);
+  return explain(context, graph, inputs, input_count, OF_NODES, out_list);
 }
 
 tn_status tn_graph_explain_pieces(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
                                   uint32_t input_count, tn_list **out_list) {
   REQUIRE(context && graph && out_list);
-  return explain(context, graph, inputs, input_count, true, out_list);
+  return explain(context, graph, inputs, input_count, OF_PIECES, out_list);
+}
+
+tn_status tn_graph_plan(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,
+                        uint32_t input_count, tn_list **out_list) {
+  REQUIRE(context && graph && out_list);
+  return explain(context, graph, inputs, input_count, OF_OUTPUTS, out_list);
 }

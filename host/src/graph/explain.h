@@ -8,4 +8,7 @@
 void explain_nodes(tn_context *context, tn_list *list, const tn_graph *graph,
                    const struct plan *plan, tn_tensor *const *inputs);
 
+// Adds a dense tn_view of that type and shape, or for null one of the type 0.
+void explain_shape(tn_list *list, const tn_view *shape);
+
 #endif

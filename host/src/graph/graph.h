@@ -68,6 +68,7 @@ struct tn_graph {
   const char *refusal_meaning; // of a decomposition, as its op explains it; or null
   bool offers_claims;
   bool pads_inputs; // some have TN_GRAPH_PORT_PADDED
+  bool takes_sizes; // some have TN_GRAPH_PORT_SIZES
   atomic_bool finished;
 
   // Runs look for a plan without the lock, and count themselves meanwhile. One that is replaced

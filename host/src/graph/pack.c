@@ -342,10 +342,31 @@ static void note_conversion(const struct packer *packer, const struct step *step
   }
 }
 
+static bool only_reshapes(const struct layout *view, const struct layout *root) {
+  return view && root && is_dense(&view->view) && is_dense(&root->view) &&
+         view->view.dtype == root->view.dtype && view->view.count == root->view.count;
+}
+
+static tn_status find_output_roots(const struct packer *packer) {
+  struct planner *planner = packer->planner;
+  struct plan *plan = planner->plan;
+  plan->output_roots = ARENA_NEW(&plan->arena, tn_value_id, planner->graph->outputs.count);
+  TN_TRY(arena_status(&plan->arena));
+  for (size_t i = 0; i < planner->graph->outputs.count; i++) {
+    const tn_value_id output = plan->outputs[i];
+    const tn_value_id root = packer->lives[output].root;
+    const bool is_whole =
+        only_reshapes(value_at(planner, output)->layout, value_at(planner, root)->layout);
+    plan->output_roots[i] = is_whole ? root : output;
+  }
+  return TN_OK;
+}
+
 static tn_status pack(struct packer *packer) {
   struct plan *plan = packer->planner->plan;
   memset(packer->first_to_free, 0xff, plan->step_count * sizeof *packer->first_to_free);
   find_lives(packer->planner, packer->lives);
+  TN_TRY(find_output_roots(packer));
   for (uint32_t at = 0; at < plan->step_count; at++) {
     note_conversion(packer, &plan->steps[at]);
     TN_TRY(place_outputs(packer, &plan->steps[at]));

@@ -131,6 +131,8 @@ struct plan {
   uint32_t *first_nodes, *by_ordinal;
   tn_value_id *outputs; // by output
   bool *written_inputs; // by input: some node updates it in place
+  // By output: the value that it only reshapes, or else itself. Null unless the plan is to run.
+  tn_value_id *output_roots;
   // By value.
   tn_tensor **constants;     // given or folded; it holds those that are not null
   const tn_view **shapes;    // null if only the run tells

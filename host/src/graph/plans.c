@@ -6,6 +6,8 @@
 #include "graph/plan.h"
 
 #include "base/clock.h"
+#include "graph/shared.h"
+#include "graph/sizes.h"
 
 #include <port.h>
 
@@ -73,9 +75,14 @@ static tn_tensor *constant_of(const struct key *key, size_t index) {
   return key->is_constant && key->is_constant[index] ? key->inputs[index] : NULL;
 }
 
-static bool is_same_constant(const tn_tensor *a, const tn_tensor *b) {
-  return a == b || (a && a->storage == b->storage && a->offset == b->offset &&
-                    same_layout(&a->layout, &b->layout));
+static bool is_same_constant(const struct graph_port *input, const struct plan *plan,
+                             const tn_tensor *given) {
+  const tn_tensor *own = plan->constants[input->value];
+  if (!own) {
+    return false;
+  }
+  return is_same_view(own, given) ||
+         ((input->port.flags & TN_GRAPH_PORT_SIZES) && have_same_values(own, given));
 }
 
 static bool is_for(const struct plan *plan, const struct key *key) {
@@ -83,7 +90,7 @@ static bool is_for(const struct plan *plan, const struct key *key) {
               plan->is_for_half_variables == key->is_for_half_variables;
   for (size_t i = 0; same && i < key->graph->inputs.count; i++) {
     const tn_tensor *constant = constant_of(key, i);
-    same = constant ? is_same_constant(plan->constants[key->graph->inputs.items[i].value], constant)
+    same = constant ? is_same_constant(&key->graph->inputs.items[i], plan, constant)
                     : same_type_and_shape(&plan->inputs[i].view, &key->inputs[i]->layout.view);
   }
   return same;
@@ -216,9 +223,7 @@ static tn_status find_or_make(tn_context *context, const struct key *key, struct
   return status;
 }
 
-static tn_status plan_for_caller(tn_context *context, struct key key, uint32_t input_count,
-                                 struct plan **out_plan) {
-  TN_TRY(check_inputs(context, key.graph, key.inputs, input_count));
+static tn_status find_current(tn_context *context, struct key key, struct plan **out_plan) {
   TN_TRY(find_or_make(context, &key, out_plan));
   // A run uses one state of the registry throughout, so it catches up with a newer plan.
   while (context->nesting == 0 &&
@@ -228,6 +233,21 @@ static tn_status plan_for_caller(tn_context *context, struct key key, uint32_t i
     TN_TRY(find_or_make(context, &key, out_plan));
   }
   return TN_OK;
+}
+
+static tn_status plan_for_caller(tn_context *context, struct key key, uint32_t input_count,
+                                 struct plan **out_plan) {
+  TN_TRY(check_inputs(context, key.graph, key.inputs, input_count));
+  if (!key.graph->takes_sizes) {
+    return find_current(context, key, out_plan);
+  }
+  struct sizes sizes;
+  tn_status status = sizes_take(context, key.graph, key.inputs, &sizes);
+  key.inputs = sizes.inputs;
+  key.is_constant = sizes.is_copy;
+  status = status == TN_OK ? find_current(context, key, out_plan) : status;
+  sizes_release(&sizes);
+  return status;
 }
 
 tn_status plan_for(tn_context *context, tn_graph *graph, tn_tensor *const *inputs,

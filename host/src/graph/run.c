@@ -92,6 +92,19 @@ static tn_status sort_ranges(struct plan_run *run, tn_tensor *const *tensors, ui
   return TN_OK;
 }
 
+static tn_status write_in_place(struct plan_run *run, uint32_t output) {
+  const tn_value_id root = run->plan->output_roots[output];
+  tn_tensor *supplied = run->request.outputs[output];
+  if (root == run->plan->outputs[output]) {
+    run->values[root] = tensor_retain(supplied);
+    return TN_OK;
+  }
+  struct layout layout;
+  int64_t dims[2 * TN_MAX_RANK];
+  layout_init_dense(&layout, dims, run->plan->shapes[root]);
+  return tensor_new_view(run->context->workspace.pool, supplied, &layout, 0, &run->values[root]);
+}
+
 // Where it is safe, the last kernel writes straight into the caller's tensor.
 static tn_status take_outputs(struct plan_run *run) {
   bool has_supplied = false;
@@ -108,17 +121,18 @@ static tn_status take_outputs(struct plan_run *run) {
   struct ranges inputs;
   TN_TRY(sort_ranges(run, run->request.outputs, output_count(run), &run->supplied));
   TN_TRY(sort_ranges(run, run->request.inputs, input_count(run), &inputs));
-  for (uint32_t i = 0; i < output_count(run); i++) {
-    const tn_value_id value = run->plan->outputs[i];
+  tn_status status = TN_OK;
+  for (uint32_t i = 0; status == TN_OK && i < output_count(run); i++) {
+    const tn_value_id value = run->plan->output_roots[i];
     tn_tensor *supplied = run->request.outputs[i];
     if (supplied && run->plan->is_kernel_output[value] && !run->values[value] &&
         is_dense(&supplied->layout.view) && !ranges_overlap(&inputs, supplied, UINT32_MAX) &&
         !ranges_overlap(&run->supplied, supplied, i)) {
-      run->values[value] = tensor_retain(supplied);
+      status = write_in_place(run, i);
     }
   }
   ranges_release(&inputs);
-  return TN_OK;
+  return status;
 }
 
 static tn_status place_in_arena(struct plan_run *run, const struct step *step, uint32_t index) {
@@ -285,7 +299,7 @@ static tn_status hand_over(struct plan_run *run) {
     TN_TRY(take_result(run, i));
   }
   for (uint32_t i = 0; i < output_count(run); i++) {
-    if (run->request.outputs[i] && run->request.outputs[i] != run->results[i]) {
+    if (run->request.outputs[i] && !is_same_view(run->request.outputs[i], run->results[i])) {
       TN_TRY(copy_into_supplied(run->context, run->plan->space, run->request.outputs[i],
                                 run->results[i]));
     }

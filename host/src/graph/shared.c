@@ -56,7 +56,7 @@ tn_status graph_remember_folded(tn_graph *graph, struct folded_node *folded,
   return TN_OK;
 }
 
-static bool have_same_values(const tn_tensor *a, const tn_tensor *b) {
+bool have_same_values(const tn_tensor *a, const tn_tensor *b) {
   const tn_view *view = &a->layout.view;
   return same_layout(&a->layout, &b->layout) && is_dense(view) &&
          !((tag_of(a) | tag_of(b)) & TAG_NOT_READY_ON_HOST) &&

@@ -39,4 +39,7 @@ tn_tensor *graph_share_literal(tn_graph *graph, uint32_t origin, uint32_t ordina
 
 void graph_drop_shared(tn_graph *graph);
 
+// False also if it would take a transfer, or a walk along strides, to tell.
+bool have_same_values(const tn_tensor *a, const tn_tensor *b);
+
 #endif

@@ -26,8 +26,9 @@ tn_status tn_graph_tie(tn_graph *graph, uint32_t input, uint32_t output) {
     return invalid("input '%s' or output '%s' is tied already", ports[0]->port.name,
                    ports[1]->port.name);
   }
-  if (ports[0]->port.flags & TN_GRAPH_PORT_PADDED) {
-    return invalid("input '%s' is padded, so it cannot be a variable", ports[0]->port.name);
+  if (ports[0]->port.flags != 0) {
+    return invalid("input '%s' %s, so it cannot be a variable", ports[0]->port.name,
+                   ports[0]->port.flags & TN_GRAPH_PORT_PADDED ? "is padded" : "holds sizes");
   }
   ports[0]->tie = (int32_t)output;
   ports[1]->tie = (int32_t)input;

@@ -21,6 +21,11 @@ static tn_status load_found(tn_runtime *runtime, const char *path, bool is_bundl
 }
 
 static bool was_searched(const struct plugins *plugins, const char *path) {
+  for (size_t i = 0; i < plugins->folders.count; i++) {
+    if (strcmp(plugins->folders.items[i].path, path) == 0) {
+      return true;
+    }
+  }
   struct stat wanted;
   struct stat other;
   if (stat(path, &wanted) != 0) {
@@ -42,30 +47,40 @@ static tn_status load_all_found(tn_runtime *runtime, const char *const *paths, b
   return TN_OK;
 }
 
-static tn_status search(tn_runtime *runtime, const char *path, size_t length, const char *origin) {
+// The shared runtime gains folders while others list them.
+static tn_status record_folder(tn_runtime *runtime, struct folder folder) {
   struct plugins *plugins = runtime->plugins;
-  struct folder folder = {arena_format(&plugins->arena, "%.*s", (int)length, path), origin, ""};
-  TN_TRY(arena_status(&plugins->arena));
-  // An empty entry does not stand for the working directory, as it does in PATH.
-  if (length == 0 || was_searched(plugins, folder.path)) {
-    return TN_OK;
-  }
-  struct arena arena = arena_make(&runtime->platform);
+  lock(&plugins->lock);
+  folder.path = arena_string(&plugins->arena, folder.path);
+  folder.problem = arena_string(&plugins->arena, folder.problem);
+  const bool is_kept =
+      !plugins->arena.failed && vector_push(&runtime->platform, &plugins->folders, folder);
+  unlock(&plugins->lock);
+  return is_kept ? TN_OK : out_of_memory();
+}
+
+static tn_status search_new(tn_runtime *runtime, struct arena *arena, struct folder folder) {
   const char **paths = NULL;
-  tn_status status = folder_list(folder.path, &arena, &paths);
-  const bool is_bundled = strcmp(origin, BUNDLED) == 0;
+  tn_status status = folder_list(folder.path, arena, &paths);
+  const bool is_bundled = strcmp(folder.origin, BUNDLED) == 0;
   const bool listed = status == TN_OK;
   // The files in an open folder are still listed, each as refused.
   status = listed && !is_bundled ? require_protected(folder.path) : status;
-  if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
-    folder.problem = arena_string(&plugins->arena, tn_last_error());
-    status = TN_OK;
+  if (status == TN_OUT_OF_MEMORY) {
+    return status;
   }
-  if (status == TN_OK && !vector_push(&runtime->platform, &plugins->folders, folder)) {
-    status = out_of_memory();
-  }
-  if (listed && status == TN_OK) {
-    status = load_all_found(runtime, paths, is_bundled);
+  folder.problem = status == TN_OK ? "" : tn_last_error();
+  TN_TRY(record_folder(runtime, folder));
+  return listed ? load_all_found(runtime, paths, is_bundled) : TN_OK;
+}
+
+static tn_status search(tn_runtime *runtime, const char *path, size_t length, const char *origin) {
+  struct arena arena = arena_make(&runtime->platform);
+  const struct folder folder = {arena_format(&arena, "%.*s", (int)length, path), origin, ""};
+  tn_status status = arena_status(&arena);
+  // An empty entry does not stand for the working directory, as it does in PATH.
+  if (status == TN_OK && length != 0 && !was_searched(runtime->plugins, folder.path)) {
+    status = search_new(runtime, &arena, folder);
   }
   arena_free(&arena);
   return status;
@@ -102,6 +117,7 @@ tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list) {
   REQUIRE(runtime && out_list);
   tn_list *list = NULL;
   TN_TRY(list_create(&runtime->platform, &list));
+  lock(&runtime->plugins->lock);
   for (size_t i = 0; i < runtime->plugins->folders.count; i++) {
     const struct folder *folder = &runtime->plugins->folders.items[i];
     list_add(list, &(tn_folder_info){.size = sizeof(tn_folder_info),
@@ -109,5 +125,6 @@ tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list) {
                                      .origin = folder->origin,
                                      .problem = list_string(list, folder->problem)});
   }
+  unlock(&runtime->plugins->lock);
   return list_finish(list, TN_OK, out_list);
 }

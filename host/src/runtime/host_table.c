@@ -1,5 +1,6 @@
 // The table of functions that each plugin is given.
 #include "base/float_mode.h"
+#include "base/parallel.h"
 #include "call/native.h"
 #include "call/order.h"
 #include "graph/builder.h"
@@ -86,8 +87,8 @@ static void run_task(void *data, uint32_t worker) {
 static void parallel_for(const tn_host *host, uint32_t workers, void (*task)(void *, uint32_t),
                          void *data) {
   if (task && workers > 1) {
-    platform_of(host)->parallel_for(platform_of(host)->data, workers, run_task,
-                                    &(struct task){task, data, actor_for_helpers(module_of(host))});
+    parallel_run(platform_of(host), workers, run_task,
+                 &(struct task){task, data, actor_for_helpers(module_of(host))});
   } else if (task && workers == 1) {
     task(data, 0);
   }

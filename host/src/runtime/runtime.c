@@ -1,4 +1,5 @@
 // Makes and releases runtimes.
+#include "base/fork_guard.h"
 #include "call/binding.h"
 #include "graph/pieces.h"
 #include "runtime/fork.h"
@@ -101,43 +102,119 @@ static const char *const *or_none(const char *const *list) {
   return list ? list : none;
 }
 
+static tn_status add_plugins(tn_runtime *runtime, const tn_runtime_options *options,
+                             const void *caller) {
+  for (const char *const *path = or_none(options->plugins); *path; path++) {
+    TN_TRY(tn_plugin_load(runtime, *path));
+  }
+  return discover(runtime, or_none(options->folders), caller);
+}
+
 static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options,
                           const void *caller) {
   for (const char *const *setting = or_none(options->settings); *setting; setting++) {
     TN_TRY(flag_preset(runtime, *setting));
   }
   TN_TRY(flags_verify(runtime, false));
-  for (const char *const *path = or_none(options->plugins); *path; path++) {
-    TN_TRY(tn_plugin_load(runtime, *path));
-  }
-  caller = options->flags & TN_RUNTIME_NO_DISCOVERY ? NULL : caller;
-  TN_TRY(discover(runtime, or_none(options->folders), caller));
+  TN_TRY(add_plugins(runtime, options, caller));
   TN_TRY(flags_verify(runtime, true));
   settings_apply(runtime);
   return TN_OK;
+}
+
+static void end(tn_runtime *runtime) {
+  struct removal removal = {0};
+  lock(&runtime->plugins->lock);
+  change_abandon(runtime, NULL, &removal);
+  unlock(&runtime->plugins->lock);
+  change_complete(runtime, &removal, true);
+  runtime_drop(runtime);
+}
+
+static tn_status create(const tn_runtime_options *options, const void *caller,
+                        tn_runtime **out_runtime) {
+  tn_platform platform;
+  TN_TRY(platform_init(&platform, options->platform));
+  struct whole_runtime *whole = memory_aligned(&platform, sizeof *whole);
+  if (!whole) {
+    return out_of_memory();
+  }
+  tn_runtime *runtime = init(whole, &platform);
+  const tn_status status = populate(runtime, options, caller);
+  if (status != TN_OK) {
+    end(runtime);
+    return status;
+  }
+  *out_runtime = runtime;
+  return TN_OK;
+}
+
+static tn_status set_flag(tn_runtime *runtime, const char *setting) {
+  const char *equals = strchr(setting, '=');
+  if (!equals) {
+    return invalid("a flag is set as NAME=VALUE, not as '%s'", setting);
+  }
+  struct arena arena = arena_make(&runtime->platform);
+  const char *name = arena_format(&arena, "%.*s", (int)(equals - setting), setting);
+  const tn_status status = arena.failed ? out_of_memory() : tn_flag_set(runtime, name, equals + 1);
+  arena_free(&arena);
+  return status;
+}
+
+static tn_status join(tn_runtime *runtime, const tn_runtime_options *options, const void *caller) {
+  TN_TRY(add_plugins(runtime, options, caller));
+  for (const char *const *setting = or_none(options->settings); *setting; setting++) {
+    TN_TRY(set_flag(runtime, *setting));
+  }
+  return TN_OK;
+}
+
+// The runtime of TN_RUNTIME_SHARED. Its lock is taken only inside the fork guard.
+static struct {
+  pthread_mutex_t lock;
+  _Atomic(tn_runtime *) runtime;
+  size_t owners;
+} shared = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static tn_status take_share(const tn_runtime_options *options, const void *caller,
+                            tn_runtime **out_runtime) {
+  fork_guard_enter();
+  lock(&shared.lock);
+  tn_runtime *runtime = shared.runtime;
+  const tn_status status =
+      runtime ? join(runtime, options, caller) : create(options, caller, &runtime);
+  if (status == TN_OK) {
+    shared.runtime = *out_runtime = runtime;
+    shared.owners++;
+  }
+  unlock(&shared.lock);
+  fork_guard_leave();
+  return status;
+}
+
+// True if that was the last.
+static bool return_share(void) {
+  fork_guard_enter();
+  lock(&shared.lock);
+  const bool is_last = --shared.owners == 0;
+  if (is_last) {
+    shared.runtime = NULL;
+  }
+  unlock(&shared.lock);
+  fork_guard_leave();
+  return is_last;
 }
 
 tn_status tn_runtime_create(const tn_runtime_options *options, tn_runtime **out_runtime) {
   REQUIRE(out_runtime);
   tn_runtime_options ours = {.size = sizeof ours};
   if (options && (!sized_read(&ours, sizeof ours, options) ||
-                  (ours.flags & ~(uint32_t)TN_RUNTIME_NO_DISCOVERY))) {
+                  (ours.flags & ~(uint32_t)(TN_RUNTIME_NO_DISCOVERY | TN_RUNTIME_SHARED)))) {
     return invalid("the runtime's options have a wrong size, or unknown flags");
   }
-  tn_platform platform;
-  TN_TRY(platform_init(&platform, ours.platform));
-  struct whole_runtime *whole = memory_aligned(&platform, sizeof *whole);
-  if (!whole) {
-    return out_of_memory();
-  }
-  tn_runtime *runtime = init(whole, &platform);
-  const tn_status status = populate(runtime, &ours, __builtin_return_address(0));
-  if (status != TN_OK) {
-    tn_runtime_release(runtime);
-    return status;
-  }
-  *out_runtime = runtime;
-  return TN_OK;
+  const void *caller = ours.flags & TN_RUNTIME_NO_DISCOVERY ? NULL : __builtin_return_address(0);
+  return ours.flags & TN_RUNTIME_SHARED ? take_share(&ours, caller, out_runtime)
+                                        : create(&ours, caller, out_runtime);
 }
 
 const tn_platform *tn_runtime_platform(const tn_runtime *runtime) {
@@ -145,13 +222,7 @@ const tn_platform *tn_runtime_platform(const tn_runtime *runtime) {
 }
 
 void tn_runtime_release(tn_runtime *runtime) {
-  if (!runtime) {
-    return;
+  if (runtime && (runtime != shared.runtime || return_share())) {
+    end(runtime);
   }
-  struct removal removal = {0};
-  lock(&runtime->plugins->lock);
-  change_abandon(runtime, NULL, &removal);
-  unlock(&runtime->plugins->lock);
-  change_complete(runtime, &removal, true);
-  runtime_drop(runtime);
 }

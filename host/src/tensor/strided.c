@@ -1,4 +1,5 @@
 // Copies between strided views in host memory, a plane of two axes at a time.
+#include "base/parallel.h"
 #include "tensor/layout.h"
 
 #include <stdlib.h>
@@ -234,7 +235,7 @@ void strided_copy_on_threads(const tn_platform *platform, uint32_t threads, cons
   const uint64_t most = dense_bytes(target) / BYTES_FOR_A_THREAD;
   copy.workers = most < threads ? (uint32_t)most : threads;
   if (copy.workers > 1) {
-    platform->parallel_for(platform->data, copy.workers, copy_share, &copy);
+    parallel_run(platform, copy.workers, copy_share, &copy);
   } else {
     copy_planes(&copy);
   }

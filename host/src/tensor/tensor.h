@@ -19,6 +19,10 @@ tn_status tensor_new_from(struct pool *pool, tn_dtype dtype, uint32_t rank, cons
 // `offset` is in bytes, from `source`'s first element.
 tn_status tensor_new_view(struct pool *pool, tn_tensor *source, const struct layout *layout,
                           int64_t offset, tn_tensor **out_tensor);
+static inline bool is_same_view(const tn_tensor *a, const tn_tensor *b) {
+  return a == b || (a->storage == b->storage && a->offset == b->offset &&
+                    same_layout(&a->layout, &b->layout));
+}
 // A dense copy, made on the stream's device, or on the host if `stream` is null.
 tn_status tensor_new_dense(struct workspace *workspace, struct stream *stream, tn_tensor *source,
                            tn_tensor **out_tensor);

@@ -14,7 +14,10 @@
 
 enum {
   // Accepts ops that no plugin defines yet. They must have arrived when the graph first runs.
-  TN_ONNX_ALLOW_MISSING_OPS = 1 << 0
+  TN_ONNX_ALLOW_MISSING_OPS = 1 << 0,
+  // Since 1.1. Gives TN_GRAPH_PORT_SIZES to each short input from which shapes follow. It suits a
+  // part of a larger model, whose other parts work those sizes out.
+  TN_ONNX_FIND_SIZES = 1 << 1
 };
 
 // Since 1.1. The fields are producer_name, producer_version, domain, description, version,

@@ -1,0 +1,54 @@
+// A part that ONNX Runtime has fused into one node, and runs through Tenon.
+#ifndef ONNXRUNTIME_RUN_PARTITION_H
+#define ONNXRUNTIME_RUN_PARTITION_H
+
+#include "model/part.h"
+#include "run/engine.h"
+
+#include <stdatomic.h>
+
+// An input, a weight or an output of the partition's graph.
+struct port {
+  const char *name;
+  size_t index; // among the fused node's inputs or outputs
+  tn_dtype dtype;
+  // Its buffer only stands for a tensor in places.h, and so many partitions read it; 0 for any.
+  bool is_placed;
+  uint32_t readers;
+};
+
+struct ports {
+  struct port *items;
+  uint32_t count;
+};
+
+// Any number of threads may run it at once. Only `graph` changes, and only once: it is loaded in
+// the first run, since the weights have no final addresses before that.
+struct partition {
+  OrtNodeComputeInfo info;
+  struct engine *engine;
+  struct arena arena; // holds all of it
+  struct ports inputs, weights, outputs;
+  name_map weights_by_name;
+  ProtobufCBinaryData file;
+  pthread_mutex_t loading;
+  _Atomic(tn_graph *) graph;
+  struct partition *next; // for its owner
+};
+
+// partition.c. With `hands_over`, what only partitions read stays in Tenon.
+tn_status partition_create(struct engine *engine, const struct part *part, bool hands_over,
+                           struct partition **out_partition);
+// Whether the node, which has these outputs, is the one that was made of it.
+bool partition_is(const struct partition *partition, const name_map *outputs);
+// Finds its ports among the node's.
+tn_status partition_connect(struct partition *partition, const name_map *inputs,
+                            const name_map *outputs);
+void partition_release(struct partition *partition);
+
+// compute.c
+OrtStatus *partition_compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *kernel);
+// The flag that ends the runs of this engine on the calling thread; null for none.
+void watch_terminate(const struct engine *engine, const volatile bool *flag);
+
+#endif
