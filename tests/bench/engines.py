@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t, c_uint32, c_void_p
+from typing import Any
 
 import numpy as np
 from harness import BUILD
@@ -92,7 +93,15 @@ def tenon(*flags: tuple[bytes, bytes]) -> Opener:
     return open_model
 
 
-def onnx_runtime() -> Opener:
+class SessionRunner:
+    def __init__(self, session: Any) -> None:
+        self.session = session
+
+    def __call__(self, inputs: dict[str, NDArray]) -> NDArray:
+        return self.session.run(None, inputs)[0]
+
+
+def onnx_runtime(provider: str = "CPUExecutionProvider") -> Opener:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -102,10 +111,24 @@ def onnx_runtime() -> Opener:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
-        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        return lambda inputs: session.run(None, inputs)[0]
+        session = onnxruntime.InferenceSession(path, options, [provider], enable_fallback=False)
+        return SessionRunner(session)
 
     return open_model
+
+
+def register_provider() -> str:
+    """As a C program would, without Tenon's Python package. Returns the provider's name."""
+    import onnxruntime
+
+    library = BUILD / "lib/libonnxruntime_providers_tenon.so"
+    onnxruntime.register_execution_provider_library("Tenon", str(library))
+    return "TenonExecutionProvider"
+
+
+def provider() -> Opener:
+    onnx_runtime()
+    return onnx_runtime(register_provider())
 
 
 def open_vino(precision: str = "f32") -> Opener:
@@ -147,6 +170,7 @@ ENGINES: dict[str, Callable[[], Opener]] = {
     "Tenon": tenon,
     "Tenon in bfloat16": lambda: tenon((b"onednn.bfloat16", b"true")),
     "ONNX Runtime": onnx_runtime,
+    "Provider": provider,
     "OpenVINO": open_vino,
     "OpenVINO in bfloat16": lambda: open_vino("bf16"),
 }

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -61,8 +62,8 @@ def command(*words: object) -> Callable[[], Figures]:
 def interleave(
     contenders: Mapping[str, Callable[[], Figures]],
     rounds: int,
-    pick: Callable[[list[float]], float] = statistics.median,
-) -> dict[str, Figures]:
+    pick: Callable[[list[float]], Any] = statistics.median,
+) -> dict[str, dict[str, Any]]:
     """Gives each a turn in every round, in alternating order, and picks from its turns' figures."""
     turns: dict[str, list[Figures]] = {name: [] for name in contenders}
     for index in range(rounds):

@@ -9,6 +9,7 @@ import native
 import neighbours
 import own
 import package
+import provider
 import report
 from harness import BUILD, ROOT, Row
 from options import CASES, parse
@@ -18,6 +19,18 @@ def onednn_version() -> str:
     library = ctypes.CDLL(str(BUILD / "lib/tenon/plugins/onednn.so"))
     library.dnnl_version.restype = ctypes.POINTER(ctypes.c_int)
     return "oneDNN " + ".".join(map(str, library.dnnl_version()[:3]))
+
+
+def page(machine: str, *tables: list[str]) -> str:
+    return "\n".join([machine, *(line for table in tables for line in table)]) + "\n"
+
+
+def publish(machine: str, tables: dict[str, list[str]]) -> None:
+    report.publish(page(machine, tables.pop("provider")), ROOT / "docs/onnxruntime-speed.md")
+    if tables:
+        shutil.copyfile(BUILD / "performance.svg", ROOT / "docs/performance.svg")
+        chart = "![Model times relative to the faster peer](performance.svg)\n\n"
+        report.publish(chart + page(machine, *tables.values()), ROOT / "docs/performance.md")
 
 
 def main() -> None:
@@ -42,30 +55,26 @@ def main() -> None:
         "memory": ("Memory", lambda: neighbours.memory(models.REQUESTS // share)),
         "planning": ("Planning", lambda: native.planning(5 // share)),
         "python": ("From Python", lambda: package.rows(9 // share)),
+        "provider": ("Inside ONNX Runtime", lambda: provider.rows(options, 9 // share)),
     }
-    lines: list[str] = []
+    machine = report.machine(onednn_version())
+    tables: dict[str, list[str]] = {}
     charted: list[Row] = []
-
-    def show(*new: str) -> None:
-        lines.extend(new)
-        print(*new, sep="\n", flush=True)
-
-    show(report.machine(onednn_version()))
+    print(machine)
     for group in options.groups:
         title, measure = groups[group]
-        has_shares = group in CASES and group != "opening"
-        show("", f"### {title}", "", *report.header(has_shares=has_shares))
+        has_shares = group in CASES and group not in ("opening", "provider")
+        tables[group] = ["", f"### {title}", "", *report.header(has_shares=has_shares)]
+        print(*tables[group], sep="\n")
         for row in measure():
             charted += [row] * (group in {"models", "aside"} and row.share is not None)
-            show(report.line(row, has_shares=has_shares))
+            tables[group].append(report.line(row, has_shares=has_shares))
+            print(tables[group][-1], flush=True)
     if charted:
         report.draw(charted, BUILD / "performance.svg")
-    text = "\n".join(lines) + "\n"
-    (BUILD / "performance.md").write_text(text)
+    (BUILD / "performance.md").write_text(page(machine, *tables.values()))
     if options.publish:
-        shutil.copyfile(BUILD / "performance.svg", ROOT / "docs/performance.svg")
-        chart = "![Model times relative to the faster peer](performance.svg)\n\n"
-        report.publish(chart + text, ROOT / "docs/performance.md")
+        publish(machine, tables)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ GROUPS = {
     "memory": "what a process keeps after many lengths, many threads or one large batch",
     "planning": "planning time against the size of the graph",
     "python": "the Python package: a call against PyTorch's, and a model against C",
+    "provider": "every model inside ONNX Runtime, against that alone and Tenon alone",
 }
 CASES = {
     "models": cases.WIDE,
@@ -34,6 +35,7 @@ CASES = {
     "shipped": cases.SHIPPED,
     "decoding": (cases.DECODER,),
     "opening": cases.OPENED,
+    "provider": cases.OPENED,
 }
 MODELS = tuple(case.model for case in cases.OPENED)
 
@@ -61,8 +63,9 @@ def parse() -> argparse.Namespace:
         parser.error(f"no group {min(unknown)}; there are: {' '.join(GROUPS)}")
     if options.threads and min(options.threads) < 1:
         parser.error("--threads must be at least 1")
-    if options.publish and (options.groups or options.model or options.threads or options.quick):
-        parser.error("--publish takes the whole benchmark, with no other option")
+    is_partial = options.groups not in ([], ["provider"])
+    if options.publish and (is_partial or options.model or options.threads or options.quick):
+        parser.error("--publish takes the whole benchmark or the group provider, and no option")
     options.groups = options.groups or list(GROUPS)
     options.model = options.model or list(MODELS)
     options.large_threads = options.threads or [1, 2]

@@ -65,6 +65,21 @@ class Worker:
             self.run(inputs)
         return {"ms": (time.perf_counter() - start) * 1e3, "memory": memory_mib("VmRSS")}
 
+    def decode(self, tokens: int) -> Figures:
+        """The mean time of that many more tokens in a session, as its cache grows."""
+        session = self.run.session
+        names = [port.name.replace("present", "past_key_values") for port in session.get_outputs()]
+        start = time.perf_counter()
+        for _ in range(tokens):
+            logits, *cache = session.run(None, self.inputs)
+            length = cache[0].shape[2]
+            self.inputs = dict(zip(names[1:], cache, strict=True)) | {
+                "input_ids": logits[:, -1:].argmax(-1),
+                "attention_mask": np.ones((1, length + 1), np.int64),
+                "position_ids": np.full((1, 1), length),
+            }
+        return {"ms": (time.perf_counter() - start) * 1e3 / tokens}
+
     def on_threads(self, count: int, at_once: bool) -> Figures:
         """The memory after that many threads have each run it once, while they are still there."""
         turn = threading.Semaphore(count if at_once else 1)

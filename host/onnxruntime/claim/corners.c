@@ -3,7 +3,7 @@
 // A corner that cannot be ruled out before the run counts as one.
 #include "claim/claim.h"
 
-#include <files/types.h>
+#include <strings.h>
 
 #define DEQUANTIZE " DequantizeLinear com.microsoft.DequantizeLinear "
 
@@ -144,6 +144,55 @@ static bool gives_masked_scores(const struct model *model, const struct node *no
          node_int(node, "qk_matmul_output_mode", 0) == 2;
 }
 
+static bool may_have_more_new_keys_than_queries(const struct model *model,
+                                                const struct node *node) {
+  (void)model;
+  const tn_view *queries = node->inputs[0]->guess;
+  const tn_view *keys = node->inputs[1]->guess;
+  const bool are_as_many = queries && keys && queries->rank >= 2 && keys->rank >= 2 &&
+                           queries->shape[queries->rank - 2] == keys->shape[keys->rank - 2];
+  return node_int(node, "is_causal", 0) != 0 && node_input(node, 4) && !are_as_many;
+}
+
+static bool takes_integers(const struct model *model, const struct node *node) {
+  return !takes_floats(model, node);
+}
+
+// Such casts often meet values just out of range, as of pixels.
+static bool narrows_floats(const struct model *model, const struct node *node) {
+  static const tn_dtype narrow[] = {TN_INT8,   TN_UINT8,  TN_INT16,   TN_UINT16, TN_UINT32,
+                                    TN_UINT64, TN_INT4X2, TN_UINT4X2, 0};
+  return takes_floats(model, node) && has_type(narrow, node->outputs[0]->dtype);
+}
+
+static bool is_unsorted(const struct model *model, const struct node *node) {
+  (void)model;
+  return node_int(node, "sorted", 1) == 0;
+}
+
+static bool has_rare_activation(const struct model *model, const struct node *node) {
+  (void)model;
+  const Onnx__AttributeProto *attr = node_attr(node, "activations");
+  for (size_t i = 0; attr && i < attr->n_strings; i++) {
+    const char *name = (const char *)attr->strings[i].data;
+    if (strcasecmp(name, "Sigmoid") != 0 && strcasecmp(name, "Tanh") != 0 &&
+        strcasecmp(name, "Relu") != 0 && strcasecmp(name, "HardSigmoid") != 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static bool is_unidirectional(const struct model *model, const struct node *node) {
+  (void)model;
+  return node_int(node, "unidirectional", 0) != 0;
+}
+
+static bool has_position_ids(const struct model *model, const struct node *node) {
+  (void)model;
+  return node_input(node, 9) != NULL;
+}
+
 static const struct corner {
   const char *ops;
   bool (*applies)(const struct model *model, const struct node *node);
@@ -166,6 +215,18 @@ static const struct corner {
     {" com.microsoft.MatMulNBits ", rounds_to_8_bits, "ONNX Runtime rounds its input to 8 bits"},
     {" Gemm MatMul ", has_only_quantised_weights, "ONNX Runtime may round its input to 8 bits"},
     {" Attention ", gives_masked_scores, "ONNX Runtime gives a masked score a finite value"},
+    {" Attention ", may_have_more_new_keys_than_queries,
+     "ONNX Runtime aligns a causal mask otherwise when there are more keys than queries"},
+    {" com.microsoft.MultiHeadAttention ", is_unidirectional,
+     "ONNX Runtime aligns a causal mask otherwise when there are more keys than queries"},
+    {" com.microsoft.GroupQueryAttention ", has_position_ids,
+     "ONNX Runtime reads only the first of a prompt's positions"},
+    {" GRU LSTM RNN ", has_rare_activation,
+     "ONNX Runtime has other defaults and limits for that activation"},
+    {" Cast CastLike ", narrows_floats, "ONNX Runtime wraps a float that is out of range"},
+    {" ReduceLogSum ReduceLogSumExp ", takes_integers,
+     "ONNX Runtime rounds the logarithm of integers otherwise"},
+    {" TopK ", is_unsorted, "ONNX Runtime gives unsorted results in another order"},
     {" MaxUnpool ", has_output_shape, "ONNX Runtime reads its indices otherwise"},
 };
 
