@@ -55,3 +55,15 @@ get_model() {
     return "$status"
   fi
 }
+
+# run_pytest ARGUMENT...: becomes pytest, with the sanitizer that $TENON_BUILD_DIR was built with.
+run_pytest() {
+  if grep -q '^CMAKE_C_FLAGS:.*-fsanitize=address' "$TENON_BUILD_DIR/CMakeCache.txt"; then
+    # The interpreter has no sanitizer of its own, and frees little at exit. The C++ library must be
+    # there when the sanitizer starts, or the first exception in oneDNN would stop it.
+    LD_PRELOAD="$(cc -print-file-name=libasan.so) $(cc -print-file-name=libstdc++.so)"
+    export LD_PRELOAD PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:${ASAN_OPTIONS:-}
+    set -- --capture=sys "$@" # or its report would be lost with the process
+  fi
+  exec "$python" -m pytest "$@"
+}

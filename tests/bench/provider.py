@@ -48,7 +48,9 @@ def model_rows(case: Case, threads: int, rounds: int) -> Iterator[Row]:
         turns = {engine: partial(w.ask, "repeat", TURN_SECONDS) for engine, w in workers.items()}
         times = {engine: taken["ms"] for engine, taken in interleave(turns, rounds, list).items()}
     if left:
-        note += f"; {claimed} of {claimed + left} nodes, in {partitions} partitions"
+        note += f"; {claimed} of {claimed + left} nodes" + f" in {partitions} parts" * (
+            partitions > 1
+        )
     yield against_alone(case.title, times, note)
     if TENON in times:
         own, alone = (statistics.median(times[engine]) for engine in (PROVIDER, TENON))
@@ -88,6 +90,6 @@ def rows(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
         yield new_lengths("MiniLM, new lengths up to 64", "minilm", range(8, 65), threads, rounds)
         yield new_lengths("MiniLM, new lengths up to 512", "minilm", range(8, 513), threads, rounds)
     if "piper" in options.model:
-        yield new_lengths("piper, new lengths up to 128", "piper", range(16, 129), threads, rounds)
+        yield new_lengths("piper, new lengths up to 80", "piper", range(16, 81), threads, rounds)
     if "smollm2-q4" in options.model:
         yield decoding("smollm2", "SmolLM2-135M in float32", threads, rounds)

@@ -22,6 +22,14 @@ def memory_mib(field: str) -> float:
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
+def cut_speech(inputs: dict[str, np.ndarray], length: int) -> dict[str, np.ndarray]:
+    """piper's inputs are always one sentence, so its beginning stands for a shorter one."""
+    if "input_lengths" not in inputs:
+        return inputs
+    lengths = np.minimum(inputs["input_lengths"], length)
+    return inputs | {"input": inputs["input"][:, :length], "input_lengths": lengths}
+
+
 class Worker:
     def __init__(self, engine: str, model: str, threads: str) -> None:
         self.engine = engine
@@ -59,7 +67,7 @@ class Worker:
 
     def serve(self, lengths: list[int], batch: int = 1) -> Figures:
         """The total time of one request of each length, and the memory after them."""
-        requests = [self.make_inputs(batch, length) for length in lengths]
+        requests = [cut_speech(self.make_inputs(batch, length), length) for length in lengths]
         start = time.perf_counter()
         for inputs in requests:
             self.run(inputs)

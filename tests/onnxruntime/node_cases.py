@@ -127,9 +127,7 @@ def main():
         for form, (model, given) in forms.items():
             found = judge(case, model, given, wanted, counts[form])
             faults += [f"{case.name}, {form}, {fault}" for fault in found]
-    print(
-        f"ONNX {onnx.__version__} has {len(cases)} cases. In ONNX Runtime {onnxruntime.__version__}:"
-    )
+    print(f"{len(cases)} cases of ONNX {onnx.__version__}, ONNX Runtime {onnxruntime.__version__}")
     for form, count in counts.items():
         print(f"  {form}, {count['passed alone']} pass alone. Wholly in Tenon:", end="")
         print(f" {count['all']} with claim=all, {count['best']} by default")

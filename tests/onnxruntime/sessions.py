@@ -1,6 +1,10 @@
 """Sessions that know where their nodes run, and small models to run in them."""
 
+import contextlib
 import os
+import subprocess
+import sys
+import textwrap
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TENON_BUILD_DIR", ROOT / "build/test"))
 HOST, DEVICE = tenon.onnxruntime.get_ep_names()
 CPU = "CPUExecutionProvider"
+TOY = str(BUILD / "examples/plugins/toy.so")
 INFO, ERROR, FATAL = 1, 3, 4
 
 onnxruntime.disable_telemetry_events()
@@ -70,3 +75,33 @@ def assert_same(session, source, rtol=1e-4, atol=1e-5, **inputs):
             float(np.abs(want[np.isfinite(want)]).max(initial=1)) if want.dtype.kind == "f" else 0
         )
         np.testing.assert_allclose(got, want, rtol, atol * scale, strict=True)
+
+
+def fixture(name):
+    return str(BUILD / f"tests/fixtures/{name}.so")
+
+
+def in_new_process(code, *arguments, **variables):
+    """Runs code that must end well. Returns what it printed, and what it logged."""
+    command = [sys.executable, "-X", "faulthandler", "-c", textwrap.dedent(code), *arguments]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=240, env=os.environ | variables
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip(), done.stderr
+
+
+@contextlib.contextmanager
+def transfers():
+    """Lists the shape of each tensor that goes to a device, and of each that comes back."""
+    up, down = [], []
+
+    def note(event):
+        if event.kind == "transfer":
+            (down if event.space == "host" else up).append(event.shape)
+
+    hook = tenon.register_hook(note)
+    try:
+        yield up, down
+    finally:
+        hook.remove()

@@ -1,5 +1,5 @@
 // The part of ONNX Runtime's binary interface that the provider uses, as lists. ort.h makes the
-// declarations from them, and tests/onnxruntime/interface.c compares each entry with the real
+// declarations from them, and tests/onnxruntime/versions compares each entry with the real
 // headers. The names are ONNX Runtime's, so that its documentation can be searched for them.
 #ifndef ONNXRUNTIME_BINARY_INTERFACE_H
 #define ONNXRUNTIME_BINARY_INTERFACE_H
@@ -71,6 +71,7 @@
   X(300, void, ReleaseKeyValuePairs, (OrtKeyValuePairs *)) \
   X(307, unsigned, HardwareDevice_Type, (const OrtHardwareDevice *)) \
   X(317, const OrtEpApi *, GetEpApi, (void)) \
+  X(318, OrtStatus *, GetTensorSizeInBytes, (const OrtValue *, size_t *)) \
   X(320, OrtStatus *, CreateMemoryInfo_V2, (const char *, unsigned, uint32_t, int32_t, unsigned, size_t, int, OrtMemoryInfo **)) \
   X(326, OrtStatus *, ValueInfo_GetInitializerValue, (const OrtValueInfo *, const OrtValue **)) \
   X(328, OrtStatus *, ValueInfo_IsRequiredGraphInput, (const OrtValueInfo *, bool *)) \
@@ -97,7 +98,6 @@
   X(363, OrtStatus *, OpAttr_GetType, (const OrtOpAttr *, unsigned *)) \
   X(364, OrtStatus *, OpAttr_GetName, (const OrtOpAttr *, const char **)) \
   X(365, OrtStatus *, Node_GetNumSubgraphs, (const OrtNode *, size_t *)) \
-  X(367, OrtStatus *, Node_GetGraph, (const OrtNode *, const OrtGraph **)) \
   X(368, OrtStatus *, Node_GetEpName, (const OrtNode *, const char **)) \
   X(378, OrtStatus *, GetTensorData, (const OrtValue *, const void **)) \
   X(379, OrtStatus *, GetSessionOptionsConfigEntries, (const OrtSessionOptions *, OrtKeyValuePairs **))

@@ -6,6 +6,9 @@
 // The plugin that has every op, slowly.
 #define REFERENCE "reference"
 
+// On a processor, their pieces take several times as long as ONNX Runtime's kernel.
+#define SLOW_IN_PIECES " Acos Asin Atan CumSum GatherElements ReduceProd ReverseSequence "
+
 struct adviser {
   struct claim *claim;
   tn_list *kernels; // those that the backend has or inherits
@@ -13,8 +16,15 @@ struct adviser {
 
 static void leave_unserved(const struct claim *claim, struct node *node, const char *why) {
   if (!claim->takes_all && !node->is_plugins) {
-    leave(node, arena_format(claim->model.arena, "on '%s' it would go to " REFERENCE "%s%s",
+    leave(node, arena_format(claim->model.arena,
+                             "'%s' would leave it to " REFERENCE " or another backend%s%s",
                              claim->backend, *why ? ": " : "", why));
+  }
+}
+
+static void leave_slow_pieces(const struct claim *claim, struct node *node) {
+  if (!claim->takes_all && !claim->has_device && node_is_any(node, SLOW_IN_PIECES)) {
+    leave(node, "the backend has only its pieces, which are slower than ONNX Runtime's kernel");
   }
 }
 
@@ -39,7 +49,7 @@ static void judge_by_type(const struct adviser *adviser, struct node *node, cons
 }
 
 static void judge(const struct adviser *adviser, struct node *node, const tn_node_info *info) {
-  const bool is_reference =
+  const bool is_unserved =
       (info->flags & TN_CANDIDATE_FALLBACK) ||
       (info->placement != TN_PLACED_DECOMPOSED && strcmp(info->plugin, REFERENCE) == 0);
   switch (info->placement) {
@@ -55,8 +65,10 @@ static void judge(const struct adviser *adviser, struct node *node, const tn_nod
     break;
   default:
     node->is_free = false;
-    if (is_reference) {
+    if (is_unserved) {
       leave_unserved(adviser->claim, node, info->reason);
+    } else if (info->placement == TN_PLACED_DECOMPOSED) {
+      leave_slow_pieces(adviser->claim, node);
     }
   }
 }

@@ -75,14 +75,9 @@ static bool has_odd_same_padding(const struct model *model, const struct node *n
   return false;
 }
 
-static bool is_float(const struct value *value) {
-  return value->dtype == TN_FLOAT32 || value->dtype == TN_FLOAT64 || value->dtype == TN_FLOAT16 ||
-         value->dtype == TN_BFLOAT16;
-}
-
 static bool takes_floats(const struct model *model, const struct node *node) {
   (void)model;
-  return is_float(node->inputs[0]);
+  return is_float(node->inputs[0]->dtype);
 }
 
 static bool interpolates_integers(const struct model *model, const struct node *node) {
@@ -131,11 +126,6 @@ static bool has_only_quantised_weights(const struct model *model, const struct n
   const struct node *right = node->inputs[1]->producer;
   return right && node_is_any(right, DEQUANTIZE) && right->inputs[0]->is_constant &&
          !(left && node_is_any(left, DEQUANTIZE));
-}
-
-static bool has_output_shape(const struct model *model, const struct node *node) {
-  (void)model;
-  return node_input(node, 2) != NULL;
 }
 
 static bool gives_masked_scores(const struct model *model, const struct node *node) {
@@ -227,7 +217,6 @@ static const struct corner {
     {" ReduceLogSum ReduceLogSumExp ", takes_integers,
      "ONNX Runtime rounds the logarithm of integers otherwise"},
     {" TopK ", is_unsorted, "ONNX Runtime gives unsorted results in another order"},
-    {" MaxUnpool ", has_output_shape, "ONNX Runtime reads its indices otherwise"},
 };
 
 const char *corner_of(const struct model *model, const struct node *node) {

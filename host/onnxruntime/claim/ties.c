@@ -8,8 +8,9 @@
 
 // Both runtimes keep such a value in float32 between two nodes. At a border it would be rounded.
 static bool is_kept_wide(const struct value *value, const struct node *reader) {
-  return value->dtype == TN_FLOAT16 && !value->follows_shapes && !value->producer->is_foreign &&
-         !reader->is_foreign && !node_is_any(reader, " Shape Size ");
+  return value->dtype == TN_FLOAT16 && value->is_computed &&
+         !node_is_any(value->producer, " If Loop Scan ") &&
+         !node_is_any(reader, " If Loop Scan Shape Size ");
 }
 
 // Why `node`, which is the value's producer or its reader, follows the other one.

@@ -20,6 +20,7 @@ struct value {
   bool is_input, is_output; // of this graph
   bool is_captured;         // from a graph around it
   bool follows_shapes;      // shapes and constants alone decide it, so a plan folds it
+  bool is_computed;         // it has come through arithmetic on floats, and was not only moved
 
   // Found by the passes.
   const tn_view *guess; // its shape, with stand-ins for the open sizes; null if not known
@@ -100,6 +101,10 @@ static inline bool has_type(const tn_dtype *types, tn_dtype dtype) {
     types++;
   }
   return types && *types;
+}
+
+static inline bool is_float(tn_dtype dtype) {
+  return dtype == TN_FLOAT32 || dtype == TN_FLOAT64 || dtype == TN_FLOAT16 || dtype == TN_BFLOAT16;
 }
 
 static inline bool is_integer(tn_dtype dtype) {

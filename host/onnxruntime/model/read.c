@@ -108,6 +108,20 @@ static bool follows_shapes(const struct node *node) {
   return follows || node_is_any(node, " Shape Size ");
 }
 
+static bool computes(const struct node *node) {
+  const struct value *source = node_input(node, 0);
+  if (source && node_is_any(node, " Cast ")) {
+    return is_float(source->dtype);
+  }
+  bool computes = !node_is_any(node, " Concat Expand Flatten Gather Identity Reshape Slice Split "
+                                     "Squeeze Transpose Unsqueeze ");
+  for (size_t i = 0; i < node->input_count; i++) {
+    const struct value *input = node->inputs[i];
+    computes = computes || (input && is_float(input->dtype) && input->is_computed);
+  }
+  return computes;
+}
+
 static tn_status connect_outputs(struct model *model, struct node *node) {
   const OrtValueInfo **infos = NULL;
   TN_TRY(read_outputs(model->ort, model->arena, node->handle, &infos, &node->output_count));
@@ -120,6 +134,7 @@ static tn_status connect_outputs(struct model *model, struct node *node) {
     if (node->outputs[i]) {
       node->outputs[i]->producer = node;
       node->outputs[i]->follows_shapes = follows_shapes(node);
+      node->outputs[i]->is_computed = computes(node);
     }
   }
   return TN_OK;
@@ -185,35 +200,21 @@ static tn_status read_opsets(struct model *model, const OrtGraph *graph) {
 }
 
 // The body of any other op is copied when ONNX Runtime expands that, or is run by its own rules.
-static tn_status find_unusual_parent(const struct ort *ort, const OrtGraph *graph,
-                                     const char **out_op) {
-  while (graph) {
-    const OrtNode *parent = NULL;
-    const char *op = NULL;
-    ORT_TRY(ort, Graph_GetParentNode(graph, &parent));
-    if (!parent) {
-      break;
-    }
-    ORT_TRY(ort, Node_GetOperatorType(parent, &op));
-    if (strcmp(op, "If") != 0 && strcmp(op, "Loop") != 0 && strcmp(op, "Scan") != 0) {
-      *out_op = op;
-      break;
-    }
-    if (ort_check(ort, ort->Node_GetGraph(parent, &graph)) != TN_OK) {
-      break; // it does not always keep the graph around a subgraph
-    }
-  }
-  return TN_OK;
+static const char *refuse_body(struct arena *arena, const char *op) {
+  const bool is_usual = strcmp(op, "If") == 0 || strcmp(op, "Loop") == 0 || strcmp(op, "Scan") == 0;
+  return is_usual ? NULL : arena_format(arena, "it is in the body of a %s", op);
 }
 
 tn_status model_read(struct model *model, const OrtGraph *graph) {
   const OrtNode *parent = NULL;
   const char *owner = NULL;
   TN_TRY(read_opsets(model, graph));
-  TN_TRY(find_unusual_parent(model->ort, graph, &owner));
   ORT_TRY(model->ort, Graph_GetParentNode(graph, &parent));
   ORT_TRY(model->ort, Graph_GetNumNodes(graph, &model->node_count));
-  model->is_subgraph = parent != NULL;
+  if (parent) {
+    ORT_TRY(model->ort, Node_GetOperatorType(parent, &owner));
+    model->is_subgraph = true;
+  }
   const OrtNode **handles = ARENA_NEW(model->arena, const OrtNode *, model->node_count);
   model->nodes = ARENA_NEW(model->arena, struct node, model->node_count);
   TN_TRY(arena_status(model->arena));
@@ -222,7 +223,7 @@ tn_status model_read(struct model *model, const OrtGraph *graph) {
   }
   EACH_NODE(node, model) {
     node->handle = *handles++;
-    leave(node, owner ? arena_format(model->arena, "it is in the body of a %s", owner) : NULL);
+    leave(node, owner ? refuse_body(model->arena, owner) : NULL);
     TN_TRY(read_node(model, node));
   }
   return TN_OK;

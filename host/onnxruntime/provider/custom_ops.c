@@ -209,6 +209,8 @@ static tn_status add_op(struct announcer *announcer, const tn_op_def *schema) {
   OrtCustomOpDomain *domain = map_get(&announcer->domains, name);
   if (!domain) {
     ORT_TRY(announcer->ort, CreateCustomOpDomain(name, &domain));
+    announcement->marks[announcement->count] =
+        arena_format(&announcement->arena, "tenon.has_domain.%s", name);
     announcement->domains[announcement->count++] = domain;
     TN_TRY(map_put(&announcement->arena, &announcer->domains, name, domain));
   }
@@ -250,8 +252,9 @@ static tn_status renew(struct library *library, tn_runtime *runtime, const tn_li
   struct arena arena = arena_make(&lasting);
   struct announcement *announcement = ARENA_NEW(&arena, struct announcement, 1);
   OrtCustomOpDomain **domains = ARENA_NEW(&arena, OrtCustomOpDomain *, tn_list_count(ops));
+  const char **marks = ARENA_NEW(&arena, const char *, tn_list_count(ops));
   TN_TRY(arena_status(&arena));
-  *announcement = (struct announcement){domains, 0, 0, library->announcement, arena};
+  *announcement = (struct announcement){domains, marks, 0, 0, library->announcement, arena};
   library->announcement = announcement;
   struct announcer announcer = {.ort = &library->ort, .announcement = announcement};
   tn_status status = tn_context_create(runtime, &announcer.context);

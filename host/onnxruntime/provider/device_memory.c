@@ -1,4 +1,4 @@
-// The memory of the provider for devices, whose addresses only stand for tensors.
+// The memory of the provider for devices, whose addresses stand for tensors: see run/places.h.
 #include "provider/provider.h"
 #include "run/engine.h"
 #include "run/places.h"
@@ -6,14 +6,12 @@
 #include <malloc.h>
 #include <stddef.h>
 #include <stdlib.h>
-#include <tenon/tenon.h>
 
 #define LIBRARY_OF(pointer, field)                                                                 \
   ((const struct library *)((const char *)(pointer)-offsetof(struct library, field)))
 
 enum { ALIGNMENT = 256 };
 
-// Nothing touches it, so it takes addresses and next to no pages.
 static void *allocate(OrtAllocator *allocator, size_t bytes) {
   (void)allocator;
   void *memory = NULL;
@@ -49,52 +47,32 @@ static bool can_copy(const OrtDataTransferImpl *transfer, const OrtMemoryDevice 
                                 : is_ours(library, to) && is_host(library, from);
 }
 
-// A filed tensor is never written, so a copy may share it. It reaches its device on first use.
-static tn_status copy_one(const struct library *library, tn_context *context, const OrtValue *from,
-                          const OrtValue *to) {
+static tn_status copy_one(const struct library *library, const OrtValue *from, OrtValue *to) {
   const struct ort *ort = &library->ort;
-  struct ort_tensor source;
-  struct ort_tensor target;
-  tn_tensor *tensor = NULL;
-  TN_TRY(ort_value_tensor(ort, from, &source));
-  TN_TRY(ort_value_tensor(ort, to, &target));
-  if (source.bytes != target.bytes || source.dtype != target.dtype) {
-    return invalid("a copy's source and target differ in type or size");
+  const void *source = NULL;
+  void *target = NULL;
+  size_t bytes = 0;
+  size_t room = 0;
+  ORT_TRY(ort, GetTensorSizeInBytes(from, &bytes));
+  ORT_TRY(ort, GetTensorSizeInBytes(to, &room));
+  if (bytes != room) {
+    return invalid("a copy's source has %zu bytes, and its target %zu", bytes, room);
   }
-  if (source.bytes == 0) {
-    return TN_OK;
-  }
-  TN_TRY(is_ours(library, ort->Value_GetMemoryDevice(from))
-             ? places_take(context, &source, &tensor)
-             : tn_tensor_create(context, source.dtype, source.rank, source.shape, source.data,
-                                &tensor));
-  return is_ours(library, ort->Value_GetMemoryDevice(to))
-             ? places_put(&target, tensor, 0, NULL)
-             : tn_tensor_read(tensor, target.data, target.bytes);
-}
-
-static tn_status copy_all(const struct library *library, tn_context *context, const OrtValue **from,
-                          OrtValue **to, size_t count) {
-  TN_TRY(tn_scope_begin(context));
-  for (size_t i = 0; i < count; i++) {
-    TN_TRY(copy_one(library, context, from[i], to[i]));
-  }
-  return TN_OK;
+  ORT_TRY(ort, GetTensorData(from, &source));
+  ORT_TRY(ort, GetTensorMutableData(to, &target));
+  return places_copy(target, is_ours(library, ort->Value_GetMemoryDevice(to)), source,
+                     is_ours(library, ort->Value_GetMemoryDevice(from)), bytes);
 }
 
 static OrtStatus *copy(OrtDataTransferImpl *transfer, const OrtValue **from, OrtValue **to,
                        OrtSyncStream **streams, size_t count) {
   (void)streams;
   const struct library *library = LIBRARY_OF(transfer, transfer);
-  tn_runtime *runtime = NULL;
-  tn_context *context = NULL;
-  tn_status status = share_runtime(&runtime);
-  status = status == TN_OK ? tn_context_create(runtime, &context) : status;
-  status = status == TN_OK ? copy_all(library, context, from, to, count) : status;
-  OrtStatus *failure = ort_status(&library->ort, status);
-  tn_context_release(context);
-  tn_runtime_release(runtime);
-  return failure;
+  tn_status status = TN_OK;
+  for (size_t i = 0; status == TN_OK && i < count; i++) {
+    status = copy_one(library, from[i], to[i]);
+  }
+  return ort_status(&library->ort, status);
 }
 
 static void keep(OrtDataTransferImpl *transfer) {

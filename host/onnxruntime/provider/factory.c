@@ -3,6 +3,7 @@
 #include "run/engine.h"
 
 #include <stdlib.h>
+#include <tenon/plugins.h>
 
 static struct factory *factory_of(const OrtEpFactory *base) {
   return (struct factory *)base;
@@ -204,13 +205,44 @@ OrtStatus *ReleaseEpFactory(OrtEpFactory *base) {
   return NULL;
 }
 
+static tn_status add_domain(const struct ort *ort, OrtSessionOptions *options,
+                            OrtCustomOpDomain *domain, const char *mark) {
+  OrtKeyValuePairs *settings = NULL;
+  ORT_TRY(ort, GetSessionOptionsConfigEntries(options, &settings));
+  const bool is_there = ort->GetKeyValue(settings, mark) != NULL;
+  ort->ReleaseKeyValuePairs(settings);
+  if (!is_there) {
+    ORT_TRY(ort, AddCustomOpDomain(options, domain));
+    ORT_TRY(ort, AddSessionConfigEntry(options, mark, "1"));
+  }
+  return TN_OK;
+}
+
+// A session loads its `plugin` only after ONNX Runtime has read the model, and so too late for ops.
+static tn_status load_plugins(const struct library *library, const OrtSessionOptions *given) {
+  tn_runtime *runtime = NULL;
+  TN_TRY(share_runtime(&runtime));
+  struct arena arena = arena_make(tn_runtime_platform(runtime));
+  tn_status status = TN_OK;
+  for (size_t i = 0; status == TN_OK && i < COUNT(library->factories); i++) {
+    struct options options = {0};
+    status = options_read(&library->factories[i], given, &arena, &options);
+    status = status == TN_OK && options.plugin ? tn_plugin_load(runtime, options.plugin) : status;
+  }
+  arena_free(&arena);
+  tn_runtime_release(runtime);
+  return status;
+}
+
+// Options may serve many sessions, and ONNX Runtime refuses a domain that they have twice.
 static tn_status add_domains(const struct ort *ort, OrtSessionOptions *options) {
   struct library *library = NULL;
   const struct announcement *announcement = NULL;
   TN_TRY(find_library(ort, &library));
+  TN_TRY(load_plugins(library, options));
   TN_TRY(announce_ops(library, &announcement));
   for (size_t i = 0; i < announcement->count; i++) {
-    ORT_TRY(ort, AddCustomOpDomain(options, announcement->domains[i]));
+    TN_TRY(add_domain(ort, options, announcement->domains[i], announcement->marks[i]));
   }
   return TN_OK;
 }

@@ -56,6 +56,7 @@ tn_status device_memory_init(struct library *library);
 // custom_ops.c: the plugins' own ops, as they are now. It is never freed.
 struct announcement {
   OrtCustomOpDomain **domains;
+  const char **marks; // for each: the setting that says that a session's options have it
   size_t count;
   uint64_t fingerprint;
   struct announcement *previous;

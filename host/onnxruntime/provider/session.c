@@ -13,7 +13,8 @@ struct session {
   struct arena arena; // holds the session
   bool takes_all;
   struct partition *offered; // those of the last graph, until ONNX Runtime has them compiled
-  atomic_bool has_spoken;    // it has a partition, or has said that it has none
+  bool has_partitions;
+  atomic_bool has_run;
 };
 
 static const char *get_name(const OrtEp *ep) {
@@ -64,6 +65,9 @@ static tn_status claim_graph(struct session *session, struct claim *claim, const
                              OrtEpGraphSupportInfo *support) {
   TN_TRY(describe_backend(claim));
   TN_TRY(model_read(&claim->model, graph));
+  if (!claim->model.is_subgraph) {
+    return_free_heap();
+  }
   TN_TRY(claim_decide(claim));
   for (size_t i = 0; i < claim->part_count; i++) {
     TN_TRY(offer(session, claim, &claim->parts[i], support));
@@ -156,16 +160,24 @@ static OrtStatus *compile(OrtEp *ep, const OrtGraph **graphs, const OrtNode **no
     release_infos(ep, out_infos, count);
   }
   arena_free(&arena);
-  session->has_spoken = true;
+  session->has_partitions = true;
   return failure;
 }
 
 // Only now is it sure that no subgraph is still to come.
-static OrtStatus *on_run_start(OrtEp *ep, const OrtRunOptions *options) {
-  struct session *session = (struct session *)ep;
-  if (!session->has_spoken && !atomic_exchange(&session->has_spoken, true)) {
+static void before_first_run(const struct session *session) {
+  if (session->has_partitions) {
+    return_free_heap();
+  } else {
     ort_log(&session->log, ORT_LOGGING_LEVEL_WARNING,
             "Tenon runs no node of this model. The log level INFO says why.");
+  }
+}
+
+static OrtStatus *on_run_start(OrtEp *ep, const OrtRunOptions *options) {
+  struct session *session = (struct session *)ep;
+  if (!session->has_run && !atomic_exchange(&session->has_run, true)) {
+    before_first_run(session);
   }
   watch_terminate(&session->engine, fields_terminate(&session->factory->library->fields, options));
   return NULL;
@@ -197,6 +209,7 @@ static tn_status configure(struct session *session, const OrtSessionOptions *giv
 tn_status session_create(struct factory *factory, const OrtSessionOptions *options,
                          const OrtLogger *logger, OrtEp **out_ep) {
   const struct ort *ort = &factory->library->ort;
+  const OrtMemoryDevice *device = ort->MemoryInfo_GetMemoryDevice(factory->library->device_memory);
   tn_runtime *runtime = NULL;
   TN_TRY(share_runtime(&runtime));
   struct arena arena = arena_make(tn_runtime_platform(runtime));
@@ -205,18 +218,20 @@ tn_status session_create(struct factory *factory, const OrtSessionOptions *optio
     tn_runtime_release(runtime);
     return out_of_memory();
   }
-  *session = (struct session){
-      .base = {.ort_version_supported = ort->version,
-               .GetName = get_name,
-               .GetCapability = get_capability,
-               .Compile = compile,
-               .ReleaseNodeComputeInfos = release_infos,
-               .OnRunStart = on_run_start,
-               .OnRunEnd = on_run_end},
-      .factory = factory,
-      .log = {ort, logger, fields_log_level(&factory->library->fields, options)},
-      .engine = {.ort = ort, .runtime = runtime, .has_device_memory = factory->has_device_memory},
-      .arena = arena};
+  *session =
+      (struct session){.base = {.ort_version_supported = ort->version,
+                                .GetName = get_name,
+                                .GetCapability = get_capability,
+                                .Compile = compile,
+                                .ReleaseNodeComputeInfos = release_infos,
+                                .OnRunStart = on_run_start,
+                                .OnRunEnd = on_run_end},
+                       .factory = factory,
+                       .log = {ort, logger, fields_log_level(&factory->library->fields, options)},
+                       .engine = {.ort = ort,
+                                  .runtime = runtime,
+                                  .device_memory = factory->has_device_memory ? device : NULL},
+                       .arena = arena};
   engine_init(&session->engine);
   const tn_status status = configure(session, options);
   if (status != TN_OK) {

@@ -1,6 +1,5 @@
 // Runs a partition on ONNX Runtime's buffers.
 #include "run/partition.h"
-#include "run/places.h"
 #include "run/pool.h"
 
 #include <files/types.h>
@@ -26,23 +25,39 @@ void watch_terminate(const struct engine *engine, const volatile bool *flag) {
   terminate.flag = flag;
 }
 
+// A buffer of ONNX Runtime's, which may only stand for a tensor in places.h.
+struct buffer {
+  struct ort_tensor memory;
+  bool is_placed;
+};
+
+// Even a provider of device memory is given host memory, for what ONNX Runtime's own nodes made.
+static bool is_placed(const struct run *run, const struct port *port, const OrtValue *value) {
+  const OrtMemoryDevice *ours = run->partition->engine->device_memory;
+  return ours ? run->ort->MemoryDevice_AreEqual(run->ort->Value_GetMemoryDevice(value), ours)
+              : port->stay.readers != 0;
+}
+
 static tn_status read_input(const struct run *run, const struct port *port,
-                            struct ort_tensor *out_buffer) {
+                            struct buffer *out_buffer) {
   const OrtValue *value = NULL;
   ORT_TRY(run->ort, KernelContext_GetInput(run->kernel, port->index, &value));
-  return value ? ort_value_tensor(run->ort, value, out_buffer)
-               : invalid("the input '%s' is missing", port->name);
+  if (!value) {
+    return invalid("the input '%s' is missing", port->name);
+  }
+  out_buffer->is_placed = is_placed(run, port, value);
+  return ort_value_tensor(run->ort, value, &out_buffer->memory);
 }
 
 static tn_status find_weight(void *data, const char *name, tn_tensor **out_tensor) {
   const struct run *run = data;
   const struct port *port = map_get(&run->partition->weights_by_name, name);
-  struct ort_tensor buffer;
+  struct buffer buffer;
   if (!port) {
     return TN_OK;
   }
   TN_TRY(read_input(run, port, &buffer));
-  return engine_weight(run->partition->engine, run->context, &buffer, out_tensor);
+  return engine_weight(run->partition->engine, run->context, &buffer.memory, out_tensor);
 }
 
 static tn_status load(struct run *run) {
@@ -61,32 +76,34 @@ static tn_status load(struct run *run) {
 static tn_status take_inputs(const struct run *run) {
   const struct ports *ports = &run->partition->inputs;
   for (uint32_t i = 0; i < ports->count; i++) {
-    struct ort_tensor buffer;
+    struct buffer buffer;
     TN_TRY(read_input(run, &ports->items[i], &buffer));
-    TN_TRY(ports->items[i].is_placed
-               ? places_take(run->context, &buffer, &run->inputs[i])
-               : ort_tensor_import(run->context, &buffer, TN_IMPORT_READ_ONLY, &run->inputs[i]));
+    TN_TRY(buffer.is_placed ? places_take(run->context, &buffer.memory, &run->inputs[i])
+                            : ort_tensor_import(run->context, &buffer.memory, TN_IMPORT_READ_ONLY,
+                                                &run->inputs[i]));
   }
   return TN_OK;
 }
 
 static tn_status make_output(const struct run *run, const struct port *port, const tn_view *view,
-                             struct ort_tensor *out_buffer) {
+                             struct buffer *out_buffer) {
+  struct ort_tensor *memory = &out_buffer->memory;
   int64_t sizes[TN_MAX_RANK];
   OrtValue *value = NULL;
   if (view->dtype != port->dtype) {
     return fail(TN_FAILED, "'%s' is %s, where ONNX Runtime expects %s", port->name,
                 tn_dtype_name(view->dtype), tn_dtype_name(port->dtype));
   }
-  *out_buffer = (struct ort_tensor){.dtype = view->dtype, .rank = view->rank};
-  out_buffer->bytes = (size_t)view->count * TN_DTYPE_SIZE(view->dtype);
+  *memory = (struct ort_tensor){.dtype = view->dtype, .rank = view->rank};
+  memory->bytes = (size_t)view->count * TN_DTYPE_SIZE(view->dtype);
   for (uint32_t axis = 0; axis < view->rank; axis++) {
     const bool counts_pairs = type_is_4_bit(view->dtype) && axis + 1 == view->rank;
-    out_buffer->shape[axis] = view->shape[axis];
+    memory->shape[axis] = view->shape[axis];
     sizes[axis] = counts_pairs ? type_row_length(view->shape[axis], false) : view->shape[axis];
   }
   ORT_TRY(run->ort, KernelContext_GetOutput(run->kernel, port->index, sizes, view->rank, &value));
-  return ort_check(run->ort, run->ort->GetTensorMutableData(value, &out_buffer->data));
+  out_buffer->is_placed = is_placed(run, port, value);
+  return ort_check(run->ort, run->ort->GetTensorMutableData(value, &memory->data));
 }
 
 static bool overlaps_an_input(const struct run *run, const struct ort_tensor *buffer) {
@@ -105,15 +122,17 @@ static bool overlaps_an_input(const struct run *run, const struct ort_tensor *bu
 // An application may bind one buffer as an input and as an output. That one is written afterwards.
 static tn_status supply_output(const struct run *run, uint32_t index, const tn_view *view) {
   const struct port *port = &run->partition->outputs.items[index];
-  struct ort_tensor buffer;
-  if (port->is_placed || !view->dtype) {
+  struct buffer buffer;
+  if (run->partition->engine->device_memory || port->stay.readers != 0 || !view->dtype) {
     return TN_OK;
   }
   TN_TRY(make_output(run, port, view, &buffer));
   run->is_supplied[index] =
-      (uintptr_t)buffer.data % TN_DTYPE_SIZE(buffer.dtype) == 0 && !overlaps_an_input(run, &buffer);
-  return run->is_supplied[index] ? ort_tensor_import(run->context, &buffer, 0, &run->outputs[index])
-                                 : TN_OK;
+      (uintptr_t)buffer.memory.data % TN_DTYPE_SIZE(buffer.memory.dtype) == 0 &&
+      !overlaps_an_input(run, &buffer.memory);
+  return run->is_supplied[index]
+             ? ort_tensor_import(run->context, &buffer.memory, 0, &run->outputs[index])
+             : TN_OK;
 }
 
 static tn_status supply_outputs(const struct run *run) {
@@ -131,16 +150,17 @@ static tn_status supply_outputs(const struct run *run) {
 static tn_status deliver_output(const struct run *run, uint32_t index) {
   const struct port *port = &run->partition->outputs.items[index];
   tn_tensor *tensor = run->outputs[index];
-  struct ort_tensor buffer;
+  struct buffer buffer;
   if (run->is_supplied[index]) {
-    return tn_tensor_map(tensor, TN_ACCESS_READ, &buffer.data); // brings it back from a device
+    return tn_tensor_map(tensor, TN_ACCESS_READ,
+                         &buffer.memory.data); // brings it back from a device
   }
   TN_TRY(make_output(run, port, tn_tensor_describe(tensor), &buffer));
-  if (port->is_placed) {
-    return places_put(&buffer, tensor, port->readers,
-                      port->readers != 0 ? run->partition->engine : NULL);
+  if (buffer.is_placed) {
+    return places_put(&buffer.memory, tensor, port->stay);
   }
-  return buffer.bytes == 0 ? TN_OK : tn_tensor_read(tensor, buffer.data, buffer.bytes);
+  return buffer.memory.bytes == 0 ? TN_OK
+                                  : tn_tensor_read(tensor, buffer.memory.data, buffer.memory.bytes);
 }
 
 static tn_status run_graph(struct run *run) {

@@ -4,6 +4,7 @@
 #include "run/places.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <tenon/tenon.h>
@@ -33,6 +34,10 @@ tn_status share_runtime(tn_runtime **out_runtime) {
   TN_TRY(tn_runtime_create(&options, out_runtime));
   pthread_once(&once, watch_exit); // after the plugins' handlers, so as to run before them
   return TN_OK;
+}
+
+void return_free_heap(void) {
+  (void)malloc_trim(0);
 }
 
 void engine_init(struct engine *engine) {
@@ -98,9 +103,7 @@ static tn_status add_weight(struct engine *engine, tn_context *context,
   if (!weight) {
     return out_of_memory();
   }
-  TN_TRY(engine->has_device_memory
-             ? places_take(context, source, &weight->tensor)
-             : ort_tensor_import(context, source, TN_IMPORT_FROZEN, &weight->tensor));
+  TN_TRY(ort_tensor_import(context, source, TN_IMPORT_FROZEN, &weight->tensor));
   tn_tensor_retain(*out_tensor = weight->tensor);
   weight->previous = engine->last_weight;
   engine->last_weight = weight;

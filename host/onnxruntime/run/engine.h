@@ -17,9 +17,9 @@ struct worker {
 struct engine {
   const struct ort *ort;
   tn_runtime *runtime;
-  const char *backend;    // null for the default
-  uint32_t threads;       // 0 for the default
-  bool has_device_memory; // every value that ONNX Runtime passes is in it
+  const char *backend;                  // null for the default
+  uint32_t threads;                     // 0 for the default
+  const OrtMemoryDevice *device_memory; // null for the provider of host memory
 
   pthread_mutex_t lock; // for the rest
   struct arena arena;
@@ -33,6 +33,9 @@ tn_status share_runtime(tn_runtime **out_runtime);
 // Whether the process has begun to exit. Plugins' libraries may then be half destroyed, so nothing
 // of Tenon's is released any more.
 bool is_exiting(void);
+// ONNX Runtime frees much of the heap as it opens a model, and alone would use that again for its
+// packed weights. Tenon maps its own, so this gives those pages back first.
+void return_free_heap(void);
 
 // The first five fields are set.
 void engine_init(struct engine *engine);

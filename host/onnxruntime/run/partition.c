@@ -23,16 +23,16 @@ static uint32_t count_partitions_reading(const struct value *value) {
 
 static struct ports copy_ports(struct partition *partition, const struct values *values,
                                bool hands_over) {
-  const bool is_all_placed = partition->engine->has_device_memory;
   const struct ports ports = {ARENA_NEW(&partition->arena, struct port, values->count),
                               (uint32_t)values->count};
   for (size_t i = 0; ports.items && i < values->count; i++) {
     const struct value *value = values->items[i];
     const uint32_t readers = hands_over ? count_partitions_reading(value) : 0;
-    ports.items[i] = (struct port){.name = arena_string(&partition->arena, value->name),
-                                   .dtype = value->dtype,
-                                   .is_placed = is_all_placed || readers != 0,
-                                   .readers = readers};
+    ports.items[i] =
+        (struct port){.name = arena_string(&partition->arena, value->name),
+                      .dtype = value->dtype,
+
+                      .stay = {readers, readers != 0 ? partition->engine : NULL, value->is_output}};
   }
   return ports;
 }

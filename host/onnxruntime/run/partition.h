@@ -4,6 +4,7 @@
 
 #include "model/part.h"
 #include "run/engine.h"
+#include "run/places.h"
 
 #include <stdatomic.h>
 
@@ -12,9 +13,7 @@ struct port {
   const char *name;
   size_t index; // among the fused node's inputs or outputs
   tn_dtype dtype;
-  // Its buffer only stands for a tensor in places.h, and so many partitions read it; 0 for any.
-  bool is_placed;
-  uint32_t readers;
+  struct stay stay; // with readers, it is handed over in places.h, whatever memory its buffer is
 };
 
 struct ports {

@@ -6,6 +6,7 @@
 Sessions use this process's runtime, so what `tenon` loads or replaces takes effect in them.
 """
 
+import atexit
 import functools
 import re
 import threading
@@ -51,6 +52,9 @@ def register() -> None:
     with _lock:
         if not _is_registered(onnxruntime):
             onnxruntime.register_execution_provider_library(_NAMES[0], get_library_path())
+            # ONNX Runtime would keep it, and with it the plugins, past the interpreter's end.
+            atexit.unregister(unregister)
+            atexit.register(unregister)
         sessions = onnxruntime.InferenceSession
         hook = getattr(sessions, "_register_ep_custom_ops", None)
         if hook and not hasattr(hook, "announces_tenon"):

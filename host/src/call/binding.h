@@ -118,7 +118,8 @@ tn_status binding_create_region(tn_context *context, const struct request *reque
                                 const struct result *outputs, struct instance *instance,
                                 const tn_region *region, struct binding **out_binding);
 // Once for each op, if the binding makes tensors cross memory spaces.
-void warn_of_fallback(const struct binding *binding, const struct target *target);
+void warn_of_fallback(const tn_context *context, const struct binding *binding,
+                      const struct target *target);
 
 // Whether two bindings that fit the same inputs compute the same outputs, by the same kernel.
 bool bindings_agree(const struct binding *a, const struct binding *b);

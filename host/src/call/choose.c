@@ -288,10 +288,11 @@ static tn_status choose_kernel(struct search *search, const struct schema *schem
 }
 
 // Between CPU backends fallback costs nothing but speed, and is too common to warn of.
-void warn_of_fallback(const struct binding *binding, const struct target *target) {
+void warn_of_fallback(const tn_context *context, const struct binding *binding,
+                      const struct target *target) {
   struct atom *op = (struct atom *)binding->signature.op;
-  if (binding->choice.is_fallback && binding->space != target->instance->space &&
-      !atomic_exchange(&op->warned, true)) {
+  if (!context->only_asks && binding->choice.is_fallback &&
+      binding->space != target->instance->space && !atomic_exchange(&op->warned, true)) {
     log_message(binding->runtime, TN_LOG_WARNING,
                 "%s falls back from '%s' to '%s', so its tensors cross memory spaces: %s", op->text,
                 target->slot->backend->name->text, binding->origin.backend,
@@ -361,7 +362,7 @@ tn_status binding_create(tn_context *context, const struct request *request,
                                      &search.binding->choice.consulted));
   }
   store_release(&search.binding->version, context->snapshot->version);
-  warn_of_fallback(search.binding, &search.target);
+  warn_of_fallback(context, search.binding, &search.target);
   *out_binding = search.binding;
   return TN_OK;
 }

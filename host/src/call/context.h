@@ -55,6 +55,7 @@ struct tn_context {
   struct cache cache;
   bool has_cleanup; // there is more to do on leaving than to clear the reader's mark
   bool observed;    // a hook, an observer, a trace or a profile is listening
+  bool only_asks;   // it is giving advice, so what it binds will not run
   uint32_t nesting;
   uint32_t nested_calls; // so far
   uint32_t plan_depth;   // plans being made or run within another call or plan

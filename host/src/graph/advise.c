@@ -78,7 +78,11 @@ static tn_status ask(tn_context *context, struct question question, uint32_t inp
   tn_status status = context_begin(context);
   if (status == TN_OK) {
     struct arena arena = arena_make(&context->runtime->platform);
-    status = context_end(context, answer(context, &question, &arena, list));
+    const bool was_asking = context->only_asks;
+    context->only_asks = true;
+    status = answer(context, &question, &arena, list);
+    context->only_asks = was_asking;
+    status = context_end(context, status);
     arena_free(&arena);
   }
   return list_finish(list, status, out_list);

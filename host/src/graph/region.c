@@ -201,7 +201,7 @@ tn_status planner_bind_region(struct planner *planner, int32_t index, struct ste
     step->binding->choice.candidate_flags = region->candidate_flags;
     step->binding->choice.is_fallback = region->candidate_flags == TN_CANDIDATE_FALLBACK;
     step->binding->choice.rejections = step->binding->choice.is_fallback ? NO_OWN_KERNEL : "";
-    warn_of_fallback(step->binding, &planner->target);
+    warn_of_fallback(planner->context, step->binding, &planner->target);
   }
   for (uint32_t i = 0; i < region->node_count; i++) {
     struct node_placement *placed = &state_at(planner, region->nodes[i])->placed;

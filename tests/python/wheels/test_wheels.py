@@ -40,6 +40,20 @@ assert os.wait()[1] == 0
 """
 
 
+IN_A_SESSION = """
+import sys
+sys.path.append(sys.argv[1])
+import numpy as np, onnxruntime, tenon.onnxruntime
+tenon.onnxruntime.register()
+options = onnxruntime.SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+session = onnxruntime.InferenceSession(sys.argv[2], options, ["TenonExecutionProvider"])
+with tenon.profile() as profile:
+    print(session.run(None, {"image": np.load(sys.argv[3])})[0].argmax())
+assert "onednn" in profile.by("backend")
+"""
+
+
 class Place:
     """A folder to work in, where commands see nothing of the checkout or its build."""
 
@@ -157,6 +171,17 @@ def test_the_wheel_works_and_forks_beside_the_libraries_of_torch(place, installe
 
     peers = Path(torch.__file__).parents[1]
     place.run(installed / "python", "-c", BESIDE_PEERS, peers, *order.split())
+
+
+def test_the_wheel_has_the_provider_and_does_not_need_onnx_runtime(place, installed, files):
+    import onnxruntime
+
+    assert "onnx" not in place.run(installed / "python", "-m", "pip", "list")
+    find = "import tenon.onnxruntime as ours; print(ours.get_library_path())"
+    assert Path(place.run(installed / "python", "-c", find).strip()).is_file()
+    peers = Path(onnxruntime.__file__).parents[1]
+    printed = place.run(installed / "python", "-c", IN_A_SESSION, peers, files.model, files.sample)
+    assert printed.split()[-1] == "2"
 
 
 def test_an_active_environment_builds_and_checks_a_plugin(place, installed):
