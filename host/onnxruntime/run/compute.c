@@ -11,6 +11,8 @@ struct run {
   const struct ort *ort;
   OrtKernelContext *kernel;
   tn_context *context;
+  tn_graph *graph;
+  bool copies_captured; // as it loads
   tn_tensor **inputs, **outputs;
   bool *is_supplied; // for each output
 };
@@ -51,26 +53,55 @@ static tn_status read_input(const struct run *run, const struct port *port,
 
 static tn_status find_weight(void *data, const char *name, tn_tensor **out_tensor) {
   const struct run *run = data;
-  const struct port *port = map_get(&run->partition->weights_by_name, name);
+  struct port *port = map_get(&run->partition->weights_by_name, name);
   struct buffer buffer;
+  const struct ort_tensor *memory = &buffer.memory;
   if (!port) {
     return TN_OK;
   }
   TN_TRY(read_input(run, port, &buffer));
-  return engine_weight(run->partition->engine, run->context, &buffer.memory, out_tensor);
+  if (port->is_captured && run->copies_captured) {
+    return tn_tensor_create(run->context, memory->dtype, memory->rank, memory->shape, memory->data,
+                            out_tensor);
+  }
+  if (port->is_captured) {
+    port->address = memory->data;
+  }
+  return engine_weight(run->partition->engine, run->context, port->is_captured ? name : "", memory,
+                       out_tensor);
 }
 
-static tn_status load(struct run *run) {
+static tn_status load(struct run *run, _Atomic(tn_graph *) *slot) {
   struct partition *partition = run->partition;
-  tn_graph *graph = NULL;
   tn_status status = TN_OK;
+  run->graph = *slot;
+  if (run->graph) {
+    return TN_OK;
+  }
   pthread_mutex_lock(&partition->loading);
-  if (!partition->graph) {
-    status = part_load_file(run->context, partition->file, find_weight, run, &graph);
-    partition->graph = graph;
+  run->graph = *slot;
+  if (!run->graph) {
+    status = part_load_file(run->context, partition->file, find_weight, run, &run->graph);
+    *slot = run->graph;
   }
   pthread_mutex_unlock(&partition->loading);
   return status;
+}
+
+static tn_status choose_graph(struct run *run) {
+  struct partition *partition = run->partition;
+  const struct ports *weights = &partition->weights;
+  TN_TRY(load(run, &partition->graph));
+  for (const struct port *port = weights->items; port < weights->items + weights->count; port++) {
+    const OrtValue *value = NULL;
+    const void *address = NULL;
+    if (port->address) {
+      ORT_TRY(run->ort, KernelContext_GetInput(run->kernel, port->index, &value));
+      ORT_TRY(run->ort, GetTensorData(value, &address));
+      run->copies_captured = run->copies_captured || address != port->address;
+    }
+  }
+  return run->copies_captured ? load(run, &partition->with_copies) : TN_OK;
 }
 
 static tn_status take_inputs(const struct run *run) {
@@ -139,7 +170,7 @@ static tn_status supply_outputs(const struct run *run) {
   const struct partition *partition = run->partition;
   tn_list *views = NULL;
   tn_status status =
-      tn_graph_plan(run->context, partition->graph, run->inputs, partition->inputs.count, &views);
+      tn_graph_plan(run->context, run->graph, run->inputs, partition->inputs.count, &views);
   for (uint32_t i = 0; status == TN_OK && i < partition->outputs.count; i++) {
     status = supply_output(run, i, tn_list_at(views, i));
   }
@@ -165,11 +196,11 @@ static tn_status deliver_output(const struct run *run, uint32_t index) {
 
 static tn_status run_graph(struct run *run) {
   const struct partition *partition = run->partition;
-  TN_TRY(partition->graph ? TN_OK : load(run));
+  TN_TRY(choose_graph(run));
   TN_TRY(take_inputs(run));
   TN_TRY(supply_outputs(run));
-  TN_TRY(tn_graph_run(run->context, partition->graph, run->inputs, partition->inputs.count,
-                      run->outputs, partition->outputs.count));
+  TN_TRY(tn_graph_run(run->context, run->graph, run->inputs, partition->inputs.count, run->outputs,
+                      partition->outputs.count));
   TN_TRY(tn_context_wait(run->context));
   for (uint32_t i = 0; i < partition->outputs.count; i++) {
     TN_TRY(deliver_output(run, i));

@@ -111,18 +111,18 @@ static tn_status add_weight(struct engine *engine, tn_context *context,
 }
 
 // Two constants may share their memory, and differ in shape.
-static const char *key_of(struct arena *arena, const struct ort_tensor *source) {
-  const char *key = arena_format(arena, "%p %" PRIx32, source->data, source->dtype);
+static const char *key_of(struct arena *arena, const char *tag, const struct ort_tensor *source) {
+  const char *key = arena_format(arena, "%s %p %" PRIx32, tag, source->data, source->dtype);
   for (uint32_t axis = 0; axis < source->rank; axis++) {
     key = arena_format(arena, "%s %" PRId64, key, source->shape[axis]);
   }
   return key;
 }
 
-tn_status engine_weight(struct engine *engine, tn_context *context, const struct ort_tensor *source,
-                        tn_tensor **out_tensor) {
+tn_status engine_weight(struct engine *engine, tn_context *context, const char *tag,
+                        const struct ort_tensor *source, tn_tensor **out_tensor) {
   pthread_mutex_lock(&engine->lock);
-  const char *key = key_of(&engine->arena, source);
+  const char *key = key_of(&engine->arena, tag, source);
   tn_status status = arena_status(&engine->arena);
   *out_tensor = status == TN_OK ? map_get(&engine->weights, key) : NULL;
   if (status == TN_OK && !*out_tensor) {

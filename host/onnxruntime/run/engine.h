@@ -47,8 +47,9 @@ tn_status engine_take_worker(struct engine *engine, struct worker **out_worker);
 void engine_return_worker(struct engine *engine, struct worker *worker);
 
 // One tensor for each constant of ONNX Runtime's, so that partitions share its copy on a device and
-// its packed forms. It is the engine's.
-tn_status engine_weight(struct engine *engine, tn_context *context, const struct ort_tensor *source,
-                        tn_tensor **out_tensor);
+// its packed forms. It is the engine's. Constants that may take turns at one address need a `tag`
+// each.
+tn_status engine_weight(struct engine *engine, tn_context *context, const char *tag,
+                        const struct ort_tensor *source, tn_tensor **out_tensor);
 
 #endif

@@ -31,6 +31,7 @@ static struct ports copy_ports(struct partition *partition, const struct values 
     ports.items[i] =
         (struct port){.name = arena_string(&partition->arena, value->name),
                       .dtype = value->dtype,
+                      .is_captured = value->is_captured,
 
                       .stay = {readers, readers != 0 ? partition->engine : NULL, value->is_output}};
   }
@@ -44,11 +45,16 @@ static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *
   return NULL;
 }
 
+static void release_graphs(struct partition *partition) {
+  tn_graph_release(atomic_exchange(&partition->graph, NULL));
+  tn_graph_release(atomic_exchange(&partition->with_copies, NULL));
+}
+
 // ONNX Runtime frees the weights after its kernels' states, and before the provider.
 static void release_state(OrtNodeComputeInfo *info, void *state) {
   (void)state;
   if (!is_exiting()) {
-    tn_graph_release(atomic_exchange(&((struct partition *)info)->graph, NULL));
+    release_graphs((struct partition *)info);
   }
 }
 
@@ -118,7 +124,7 @@ tn_status partition_connect(struct partition *partition, const name_map *inputs,
 
 void partition_release(struct partition *partition) {
   if (!is_exiting()) {
-    tn_graph_release(partition->graph);
+    release_graphs(partition);
     pthread_mutex_destroy(&partition->loading);
     arena_free(&partition->arena);
   }

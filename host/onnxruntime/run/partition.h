@@ -14,6 +14,10 @@ struct port {
   size_t index; // among the fused node's inputs or outputs
   tn_dtype dtype;
   struct stay stay; // with readers, it is handed over in places.h, whatever memory its buffer is
+  // Of a weight from a graph around this one: where it was in the first run. If that graph has it
+  // on another device, each run gets a copy that lasts only for that run.
+  bool is_captured;
+  const void *address;
 };
 
 struct ports {
@@ -21,8 +25,8 @@ struct ports {
   uint32_t count;
 };
 
-// Any number of threads may run it at once. Only `graph` changes, and only once: it is loaded in
-// the first run, since the weights have no final addresses before that.
+// Any number of threads may run it at once. Only the graphs change, and only once: they are loaded
+// in a run, since the weights have no final addresses before that.
 struct partition {
   OrtNodeComputeInfo info;
   struct engine *engine;
@@ -32,7 +36,8 @@ struct partition {
   ProtobufCBinaryData file;
   pthread_mutex_t loading;
   _Atomic(tn_graph *) graph;
-  struct partition *next; // for its owner
+  _Atomic(tn_graph *) with_copies; // of the captured weights, for runs in which those have moved
+  struct partition *next;          // for its owner
 };
 
 // partition.c. With `hands_over`, what only partitions read stays in Tenon.

@@ -56,3 +56,20 @@ def test_a_loop_runs_with_device_memory(backend):
     session = Session(source, DEVICE, **backend)
     assert session.ours["MatMul"] == 2
     assert_same(session, source, x=noise(300, 256), turns=np.array(3))
+
+
+def test_a_weight_that_is_copied_into_a_body_for_each_run_is_never_stale(backend):
+    """ONNX Runtime keeps `row` on the host, for its own nodes."""
+    source = model(
+        """(float[300, 256] x, bool c) => (y, z) {
+             z = Max(x, row)
+             y = If(c) <then_branch = a () => (p) { scaled = Mul(x, row) p = MatMul(scaled, w) },
+                        else_branch = b () => (q) { q = Max(x, row) }> }""",
+        w=noise(256, 256),
+        row=noise(1, 256),
+    )
+    session, litter = Session(source, DEVICE, **backend), []
+    assert session.ours == {"Mul": 1, "MatMul": 1}
+    for seed in range(5):
+        assert_same(session, source, x=noise(300, 256, seed=seed), c=np.array(True))
+        litter += [np.full(256 + more, np.nan, np.float32) for more in range(200)]
