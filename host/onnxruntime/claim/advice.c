@@ -7,7 +7,7 @@
 #define REFERENCE "reference"
 
 // On a processor, their pieces take several times as long as ONNX Runtime's kernel.
-#define SLOW_IN_PIECES " Acos Asin Atan CumSum GatherElements ReduceProd ReverseSequence "
+#define SLOW_IN_PIECES " Acos Asin Atan CumSum GatherElements ReduceProd ReverseSequence Tile "
 
 struct adviser {
   struct claim *claim;

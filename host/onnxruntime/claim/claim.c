@@ -71,6 +71,7 @@ static tn_status make_parts(struct claim *claim) {
     TN_TRY(part_write(&claim->model, part, THOSE_READ_OUTSIDE));
     const tn_status status = check_part(claim, part);
     if (status == TN_OK) {
+      TN_TRY(part_write_without_ranks(&claim->model, part));
       claim->parts[claim->part_count++] = *part;
     } else {
       TN_TRY(part_leave(&claim->model, part, status));

@@ -52,6 +52,15 @@ static bool may_slice_back_to_int_max(const struct model *model, const struct no
   return false;
 }
 
+static bool has_old_mask(const struct model *model, const struct node *node) {
+  bool is_old = false;
+  for (size_t i = 0; i < model->opset_count; i++) {
+    is_old = is_old || (!*model->opsets[i]->domain && model->opsets[i]->version < 12);
+  }
+  const struct value *mask = node->output_count > 1 ? node->outputs[1] : NULL;
+  return is_old && mask && (mask->is_output || mask->reader_count != 0);
+}
+
 static int64_t int_at(const struct node *node, const char *name, size_t index, int64_t otherwise) {
   const Onnx__AttributeProto *attr = node_attr(node, name);
   return attr && index < attr->n_ints ? attr->ints[index] : otherwise;
@@ -191,6 +200,7 @@ static const struct corner {
     {" Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike ",
      always, "ONNX Runtime draws other random numbers"},
     {" Dropout ", may_train, "ONNX Runtime draws other random numbers"},
+    {" Dropout ", has_old_mask, "before opset 12, ONNX Runtime gives a mask of zeros"},
     {" Slice ", may_slice_back_to_int_max,
      "ONNX Runtime reads a backward slice to INT_MAX otherwise"},
     {" AveragePool Conv ConvInteger ConvTranspose LpPool MaxPool QLinearConv "

@@ -15,8 +15,8 @@
   "com.microsoft.QGemm "
 
 // A crossing takes a few microseconds, and a device adds its launch and its wait.
-static const double crossing = 32768;
-static const double device_crossing = 262144;
+static const double crossing = 131072;
+static const double device_crossing = 524288;
 // For each element at the border, that goes to a device, or that ONNX Runtime would have kept in a
 // product's own layout or epilogue.
 static const double transfer = 4;

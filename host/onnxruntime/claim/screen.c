@@ -9,7 +9,8 @@ static bool is_in_domain(const char *op, const char *domain) {
 }
 
 bool is_plugins_op(const char *op) {
-  return strchr(op, '.') && !is_in_domain(op, "ai.onnx.") && !is_in_domain(op, "com.microsoft.");
+  return strchr(op, '.') && !is_in_domain(op, "ai.onnx.ml.") &&
+         !is_in_domain(op, "ai.onnx.preview.") && !is_in_domain(op, "com.microsoft.");
 }
 
 bool port_takes(const tn_port *port, tn_dtype dtype) {

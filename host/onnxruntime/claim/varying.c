@@ -31,7 +31,7 @@ static void mark_sources(const struct model *model, const struct node *node) {
   for (size_t i = 0; i < node->input_count; i++) {
     struct value *value = node->inputs[i];
     if (value && !value->producer) {
-      const bool is_counter = model->is_subgraph && value->is_input && may_hold_sizes(value);
+      const bool is_counter = model->is_subgraph && !value->is_constant && may_hold_sizes(value);
       value->varies = value->varies || is_counter || is_growing_cache(value);
     }
   }

@@ -71,6 +71,8 @@ static tn_status find_ports(struct arena *arena, struct part *part, enum outputs
   return TN_OK;
 }
 
+enum detail { NAMES, TYPES, RANKS };
+
 struct port_message {
   Onnx__ValueInfoProto info;
   Onnx__TypeProto type;
@@ -98,7 +100,8 @@ static void declare_shape(const struct model *model, const struct value *value,
 }
 
 static Onnx__ValueInfoProto **write_ports(struct model *model, const struct values *values,
-                                          bool are_inputs) {
+                                          enum detail detail) {
+  const bool are_inputs = detail != NAMES;
   Onnx__ValueInfoProto **list = ARENA_NEW(model->arena, Onnx__ValueInfoProto *, values->count);
   Onnx__ValueInfoProto *bare =
       ARENA_NEW(model->arena, Onnx__ValueInfoProto, are_inputs ? 0 : values->count);
@@ -118,7 +121,7 @@ static Onnx__ValueInfoProto **write_ports(struct model *model, const struct valu
     port->type.value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
     port->tensor.has_elem_type = true;
     port->tensor.elem_type = (int32_t)value->declared.type;
-    if (value->declared.rank != TN_ANY_RANK) {
+    if (value->declared.rank != TN_ANY_RANK && (detail == RANKS || type_is_4_bit(value->dtype))) {
       declare_shape(model, value, port);
     }
   }
@@ -140,7 +143,7 @@ static tn_status write_weight(struct model *model, struct value *value, Onnx__Te
   return TN_OK;
 }
 
-static tn_status write_graph(struct model *model, const struct part *part,
+static tn_status write_graph(struct model *model, const struct part *part, enum detail inputs,
                              Onnx__GraphProto *graph) {
   Onnx__TensorProto *weights = ARENA_NEW(model->arena, Onnx__TensorProto, part->weights.count);
   graph->n_node = part->node_count;
@@ -148,9 +151,9 @@ static tn_status write_graph(struct model *model, const struct part *part,
   graph->n_initializer = part->weights.count;
   graph->initializer = ARENA_NEW(model->arena, Onnx__TensorProto *, graph->n_initializer);
   graph->n_input = part->inputs.count;
-  graph->input = write_ports(model, &part->inputs, true);
+  graph->input = write_ports(model, &part->inputs, inputs);
   graph->n_output = part->outputs.count;
-  graph->output = write_ports(model, &part->outputs, false);
+  graph->output = write_ports(model, &part->outputs, NAMES);
   TN_TRY(arena_status(model->arena));
   for (size_t i = 0; i < graph->n_node; i++) {
     graph->node[i] = &part->nodes[i]->proto;
@@ -162,21 +165,30 @@ static tn_status write_graph(struct model *model, const struct part *part,
   return TN_OK;
 }
 
-tn_status part_write(struct model *model, struct part *part, enum outputs outputs) {
+static tn_status write_file(struct model *model, const struct part *part, enum detail inputs,
+                            ProtobufCBinaryData *out_file) {
   Onnx__GraphProto graph = ONNX__GRAPH_PROTO__INIT;
   Onnx__ModelProto proto = ONNX__MODEL_PROTO__INIT;
-  TN_TRY(find_ports(model->arena, part, outputs));
-  TN_TRY(write_graph(model, part, &graph));
+  TN_TRY(write_graph(model, part, inputs, &graph));
   proto.has_ir_version = true;
   proto.ir_version = IR_VERSION;
   proto.opset_import = model->opsets;
   proto.n_opset_import = model->opset_count;
   proto.graph = &graph;
-  part->file.len = onnx__model_proto__get_packed_size(&proto);
-  part->file.data = ARENA_NEW(model->arena, uint8_t, part->file.len);
+  out_file->len = onnx__model_proto__get_packed_size(&proto);
+  out_file->data = ARENA_NEW(model->arena, uint8_t, out_file->len);
   TN_TRY(arena_status(model->arena));
-  (void)onnx__model_proto__pack(&proto, part->file.data);
+  (void)onnx__model_proto__pack(&proto, out_file->data);
   return TN_OK;
+}
+
+tn_status part_write(struct model *model, struct part *part, enum outputs outputs) {
+  TN_TRY(find_ports(model->arena, part, outputs));
+  return write_file(model, part, RANKS, &part->file);
+}
+
+tn_status part_write_without_ranks(struct model *model, struct part *part) {
+  return write_file(model, part, TYPES, &part->without_ranks);
 }
 
 // The importer's callback cannot fail, so the first failure is kept here.

@@ -18,6 +18,7 @@ struct part {
   struct values inputs, weights, outputs;
   // An ONNX model. Its initialisers have no values, unless Tenon cannot share ONNX Runtime's.
   ProtobufCBinaryData file;
+  ProtobufCBinaryData without_ranks; // the same, for inputs that are not as they were declared
 };
 
 enum outputs { THOSE_READ_OUTSIDE, ALL_OUTPUTS };
@@ -28,6 +29,8 @@ tn_status part_leave(struct model *model, const struct part *part, tn_status cau
 
 // Fills in a part that has its nodes. It uses the marks of its nodes and values.
 tn_status part_write(struct model *model, struct part *part, enum outputs outputs);
+// Adds `without_ranks` to a part that has been written.
+tn_status part_write_without_ranks(struct model *model, struct part *part);
 // Loads it, with ONNX Runtime's weights. The caller releases the graph before ONNX Runtime's goes.
 tn_status part_load(const struct model *model, const struct part *part, tn_context *context,
                     tn_graph **out_graph);

@@ -200,9 +200,9 @@ static tn_status read_opsets(struct model *model, const OrtGraph *graph) {
 }
 
 // The body of any other op is copied when ONNX Runtime expands that, or is run by its own rules.
-static const char *refuse_body(struct arena *arena, const char *op) {
+static const char *refuse_body(const struct model *model, const char *op) {
   const bool is_usual = strcmp(op, "If") == 0 || strcmp(op, "Loop") == 0 || strcmp(op, "Scan") == 0;
-  return is_usual ? NULL : arena_format(arena, "it is in the body of a %s", op);
+  return is_usual ? NULL : arena_format(model->arena, "it is in the body of a %s", op);
 }
 
 tn_status model_read(struct model *model, const OrtGraph *graph) {
@@ -223,7 +223,7 @@ tn_status model_read(struct model *model, const OrtGraph *graph) {
   }
   EACH_NODE(node, model) {
     node->handle = *handles++;
-    leave(node, owner ? refuse_body(model->arena, owner) : NULL);
+    leave(node, owner ? refuse_body(model, owner) : NULL);
     TN_TRY(read_node(model, node));
   }
   return TN_OK;

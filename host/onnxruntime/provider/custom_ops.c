@@ -1,7 +1,8 @@
 // Announces the plugins' own ops, since ONNX Runtime refuses a model with an op that it lacks.
 //
 // It takes an output's type from the variant whose input types match, so each op has a variant for
-// each type of its first input. They have no kernels: the provider claims their nodes.
+// each type of its first input, and of one more if its outputs follow that. They have no kernels:
+// the provider claims their nodes.
 #include "claim/claim.h"
 #include "provider/provider.h"
 #include "run/engine.h"
@@ -104,23 +105,47 @@ static tn_dtype only_type(const tn_port *port) {
              : 0;
 }
 
-// 0 if the first input's type does not settle it.
-static tn_dtype input_dtype(const tn_op_def *schema, uint32_t index, tn_dtype lead) {
-  const tn_port *port = TN_ARRAY_AT(tn_port, schema->inputs, index);
-  const bool follows = index == 0 || (port->group != 0 && port->group == schema->inputs->group);
-  return follows ? lead : only_type(port);
+// The types of a variant: of the first input, and of the next one whose type is free.
+struct choice {
+  tn_dtype lead, other; // `other` is 0 for any
+};
+
+static bool follows(const tn_op_def *schema, uint32_t index, uint32_t leader) {
+  const uint32_t group = TN_ARRAY_AT(tn_port, schema->inputs, index)->group;
+  return index == leader ||
+         (group != 0 && group == TN_ARRAY_AT(tn_port, schema->inputs, leader)->group);
 }
 
-static tn_status build_probe(const tn_op_def *schema, tn_dtype lead, int32_t rank, tn_graph *graph,
-                             tn_value_id *values) {
+// 0 if there is none.
+static uint32_t other_input(const tn_op_def *schema) {
+  for (uint32_t i = 1; i < schema->input_count; i++) {
+    if (!follows(schema, i, 0) && !only_type(TN_ARRAY_AT(tn_port, schema->inputs, i))) {
+      return i;
+    }
+  }
+  return 0;
+}
+
+// 0 if the choice does not settle it.
+static tn_dtype input_dtype(const tn_op_def *schema, uint32_t index, struct choice choice) {
+  if (follows(schema, index, 0)) {
+    return choice.lead;
+  }
+  return follows(schema, index, other_input(schema))
+             ? choice.other
+             : only_type(TN_ARRAY_AT(tn_port, schema->inputs, index));
+}
+
+static tn_status build_probe(const tn_op_def *schema, struct choice choice, int32_t rank,
+                             tn_graph *graph, tn_value_id *values) {
   static const int64_t open[] = {-1, -1, -1, -1};
   tn_value_id *outputs = values + schema->input_count;
   for (uint32_t i = 0; i < schema->input_count; i++) {
     const tn_port *port = TN_ARRAY_AT(tn_port, schema->inputs, i);
     tn_graph_port input = {.size = sizeof input, .name = port->name, .rank = rank, .shape = open};
-    input.dtype = input_dtype(schema, i, lead);
+    input.dtype = input_dtype(schema, i, choice);
     if (!input.dtype) {
-      input.dtype = port_takes(port, lead) ? lead : port->types[0];
+      input.dtype = port_takes(port, choice.lead) ? choice.lead : port->types[0];
     }
     values[i] = TN_NO_VALUE;
     if (i == 0 || !(port->flags & TN_PORT_OPTIONAL)) {
@@ -139,12 +164,12 @@ static tn_status build_probe(const tn_op_def *schema, tn_dtype lead, int32_t ran
 
 // Asks the op's own inference, on small tensors of one rank. False if it refuses those.
 static bool probe_outputs(struct arena *arena, tn_context *context, const tn_op_def *schema,
-                          tn_dtype lead, int32_t rank, unsigned *types) {
+                          struct choice choice, int32_t rank, unsigned *types) {
   tn_value_id *values = ARENA_NEW(arena, tn_value_id, schema->input_count + schema->output_count);
   tn_graph *graph = NULL;
   tn_list *views = NULL;
   const bool is_known = values && tn_graph_create(tn_context_runtime(context), &graph) == TN_OK &&
-                        build_probe(schema, lead, rank, graph, values) == TN_OK &&
+                        build_probe(schema, choice, rank, graph, values) == TN_OK &&
                         tn_graph_infer(context, graph, NULL, 0, 2, &views) == TN_OK;
   for (uint32_t i = 0; is_known && i < schema->output_count; i++) {
     const tn_view *view = tn_list_at(views, (size_t)tn_graph_output_value(graph, i));
@@ -176,30 +201,76 @@ struct announcer {
   name_map domains;
 };
 
-static tn_status add_variant(const struct announcer *announcer, OrtCustomOpDomain *domain,
-                             const tn_op_def *schema, tn_dtype lead) {
+static struct side outputs_for(const struct announcer *announcer, const tn_op_def *schema,
+                               struct choice choice) {
   struct arena *arena = &announcer->announcement->arena;
-  const struct variant blank = {functions, announcer->ort,
-                                arena_string(arena, strrchr(schema->name, '.') + 1),
-                                new_side(arena, schema->inputs, schema->input_count),
-                                new_side(arena, schema->outputs, schema->output_count)};
+  const struct side outputs = new_side(arena, schema->outputs, schema->output_count);
+  for (uint32_t i = 0; outputs.types && i < schema->output_count; i++) {
+    const tn_port *port = TN_ARRAY_AT(tn_port, schema->outputs, i);
+    const tn_dtype dtype = port_takes(port, choice.lead) ? choice.lead : port->types[0];
+    outputs.types[i] = (unsigned)type_to_onnx(dtype);
+  }
+  for (int32_t rank = 1; outputs.types && rank <= 4; rank++) {
+    if (probe_outputs(arena, announcer->context, schema, choice, rank, outputs.types)) {
+      break;
+    }
+  }
+  return outputs;
+}
+
+static tn_status add_variant(const struct announcer *announcer, OrtCustomOpDomain *domain,
+                             const tn_op_def *schema, struct choice choice) {
+  struct arena *arena = &announcer->announcement->arena;
+  const struct variant blank = {
+      functions, announcer->ort, arena_string(arena, strrchr(schema->name, '.') + 1),
+      new_side(arena, schema->inputs, schema->input_count), outputs_for(announcer, schema, choice)};
   struct variant *variant = arena_copy(arena, &blank, 1, sizeof blank);
   TN_TRY(arena_status(arena));
   variant->base.version = announcer->ort->version;
   for (uint32_t i = 0; i < schema->input_count; i++) {
-    variant->inputs.types[i] = (unsigned)type_to_onnx(input_dtype(schema, i, lead));
-  }
-  for (uint32_t i = 0; i < schema->output_count; i++) {
-    const tn_port *port = TN_ARRAY_AT(tn_port, schema->outputs, i);
-    variant->outputs.types[i] =
-        (unsigned)type_to_onnx(port_takes(port, lead) ? lead : port->types[0]);
-  }
-  for (int32_t rank = 1; rank <= 4; rank++) {
-    if (probe_outputs(arena, announcer->context, schema, lead, rank, variant->outputs.types)) {
-      break;
-    }
+    variant->inputs.types[i] = (unsigned)type_to_onnx(input_dtype(schema, i, choice));
   }
   return ort_check(announcer->ort, announcer->ort->CustomOpDomain_Add(domain, &variant->base));
+}
+
+// Ended by 0.
+static void list_types(const tn_op_def *schema, uint32_t input, tn_dtype *types) {
+  for (size_t i = 0; i < COUNT(lead_types); i++) {
+    *types = type_from_onnx(lead_types[i])->dtype;
+    types += port_takes(TN_ARRAY_AT(tn_port, schema->inputs, input), *types);
+  }
+  *types = 0;
+}
+
+static bool outputs_follow(const struct announcer *announcer, const tn_op_def *schema,
+                           tn_dtype lead, const tn_dtype *others) {
+  if (!other_input(schema) || !others[0] || !others[1]) {
+    return false;
+  }
+  const struct side a = outputs_for(announcer, schema, (struct choice){lead, others[0]});
+  const struct side b = outputs_for(announcer, schema, (struct choice){lead, others[1]});
+  return a.types && b.types && memcmp(a.types, b.types, a.count * sizeof *a.types) != 0;
+}
+
+static tn_status add_variants(const struct announcer *announcer, OrtCustomOpDomain *domain,
+                              const tn_op_def *schema) {
+  tn_dtype leads[COUNT(lead_types) + 1];
+  tn_dtype others[COUNT(lead_types) + 1];
+  if (schema->input_count == 0) {
+    return add_variant(announcer, domain, schema, (struct choice){TN_FLOAT32, 0});
+  }
+  list_types(schema, 0, leads);
+  list_types(schema, other_input(schema), others);
+  for (const tn_dtype *lead = leads; *lead; lead++) {
+    if (!outputs_follow(announcer, schema, *lead, others)) {
+      TN_TRY(add_variant(announcer, domain, schema, (struct choice){*lead, 0}));
+      continue;
+    }
+    for (const tn_dtype *other = others; *other; other++) {
+      TN_TRY(add_variant(announcer, domain, schema, (struct choice){*lead, *other}));
+    }
+  }
+  return TN_OK;
 }
 
 static tn_status add_op(struct announcer *announcer, const tn_op_def *schema) {
@@ -214,14 +285,7 @@ static tn_status add_op(struct announcer *announcer, const tn_op_def *schema) {
     announcement->domains[announcement->count++] = domain;
     TN_TRY(map_put(&announcement->arena, &announcer->domains, name, domain));
   }
-  if (schema->input_count == 0) {
-    return add_variant(announcer, domain, schema, TN_FLOAT32);
-  }
-  for (size_t i = 0; i < COUNT(lead_types); i++) {
-    const tn_dtype lead = type_from_onnx(lead_types[i])->dtype;
-    TN_TRY(port_takes(schema->inputs, lead) ? add_variant(announcer, domain, schema, lead) : TN_OK);
-  }
-  return TN_OK;
+  return add_variants(announcer, domain, schema);
 }
 
 static const tn_op_info *plugins_op_at(const tn_list *ops, size_t index) {

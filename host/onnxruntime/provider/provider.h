@@ -7,7 +7,8 @@
 #include <pthread.h>
 
 #define HOST_PROVIDER "TenonExecutionProvider"
-#define DEVICE_PROVIDER "TenonDeviceExecutionProvider"
+// ONNX Runtime's own choice among a processor's providers is the one whose name sorts first.
+#define DEVICE_PROVIDER "TenonOnDeviceExecutionProvider"
 
 enum { VENDOR_ID = 0 }; // Tenon is no maker of hardware
 

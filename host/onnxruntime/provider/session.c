@@ -61,10 +61,21 @@ static tn_status offer(struct session *session, const struct claim *claim, const
   return TN_OK;
 }
 
+// It numbers each graph's partitions from 0, and then finds their names taken. Subgraphs come
+// first, and it does not always say which they are.
+static void keep_to_one_graph_in_1_23(const struct session *session, struct model *model) {
+  if (model->ort->version == 23 && (model->is_subgraph || session->has_partitions)) {
+    EACH_NODE(node, model) {
+      leave(node, "ONNX Runtime 1.23 allows partitions in only one of a model's graphs");
+    }
+  }
+}
+
 static tn_status claim_graph(struct session *session, struct claim *claim, const OrtGraph *graph,
                              OrtEpGraphSupportInfo *support) {
   TN_TRY(describe_backend(claim));
   TN_TRY(model_read(&claim->model, graph));
+  keep_to_one_graph_in_1_23(session, &claim->model);
   if (!claim->model.is_subgraph) {
     return_free_heap();
   }

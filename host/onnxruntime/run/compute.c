@@ -12,7 +12,7 @@ struct run {
   OrtKernelContext *kernel;
   tn_context *context;
   tn_graph *graph;
-  bool copies_captured; // as it loads
+  bool is_cautious;
   tn_tensor **inputs, **outputs;
   bool *is_supplied; // for each output
 };
@@ -60,7 +60,7 @@ static tn_status find_weight(void *data, const char *name, tn_tensor **out_tenso
     return TN_OK;
   }
   TN_TRY(read_input(run, port, &buffer));
-  if (port->is_captured && run->copies_captured) {
+  if (port->is_captured && run->is_cautious) {
     return tn_tensor_create(run->context, memory->dtype, memory->rank, memory->shape, memory->data,
                             out_tensor);
   }
@@ -71,18 +71,18 @@ static tn_status find_weight(void *data, const char *name, tn_tensor **out_tenso
                        out_tensor);
 }
 
-static tn_status load(struct run *run, _Atomic(tn_graph *) *slot) {
+static tn_status load(struct run *run, struct form *form) {
   struct partition *partition = run->partition;
   tn_status status = TN_OK;
-  run->graph = *slot;
+  run->graph = form->graph;
   if (run->graph) {
     return TN_OK;
   }
   pthread_mutex_lock(&partition->loading);
-  run->graph = *slot;
+  run->graph = form->graph;
   if (!run->graph) {
-    status = part_load_file(run->context, partition->file, find_weight, run, &run->graph);
-    *slot = run->graph;
+    status = part_load_file(run->context, form->file, find_weight, run, &run->graph);
+    form->graph = run->graph;
   }
   pthread_mutex_unlock(&partition->loading);
   return status;
@@ -91,17 +91,22 @@ static tn_status load(struct run *run, _Atomic(tn_graph *) *slot) {
 static tn_status choose_graph(struct run *run) {
   struct partition *partition = run->partition;
   const struct ports *weights = &partition->weights;
-  TN_TRY(load(run, &partition->graph));
+  TN_TRY(load(run, &partition->usual));
   for (const struct port *port = weights->items; port < weights->items + weights->count; port++) {
     const OrtValue *value = NULL;
     const void *address = NULL;
     if (port->address) {
       ORT_TRY(run->ort, KernelContext_GetInput(run->kernel, port->index, &value));
       ORT_TRY(run->ort, GetTensorData(value, &address));
-      run->copies_captured = run->copies_captured || address != port->address;
+      run->is_cautious = run->is_cautious || address != port->address;
     }
   }
-  return run->copies_captured ? load(run, &partition->with_copies) : TN_OK;
+  for (uint32_t i = 0; i < partition->inputs.count; i++) {
+    const int32_t rank = partition->inputs.items[i].rank;
+    const bool differs = rank != (int32_t)tn_tensor_describe(run->inputs[i])->rank;
+    run->is_cautious = run->is_cautious || (rank != TN_ANY_RANK && differs);
+  }
+  return run->is_cautious ? load(run, &partition->cautious) : TN_OK;
 }
 
 static tn_status take_inputs(const struct run *run) {
@@ -196,8 +201,8 @@ static tn_status deliver_output(const struct run *run, uint32_t index) {
 
 static tn_status run_graph(struct run *run) {
   const struct partition *partition = run->partition;
-  TN_TRY(choose_graph(run));
   TN_TRY(take_inputs(run));
+  TN_TRY(choose_graph(run));
   TN_TRY(supply_outputs(run));
   TN_TRY(tn_graph_run(run->context, run->graph, run->inputs, partition->inputs.count, run->outputs,
                       partition->outputs.count));

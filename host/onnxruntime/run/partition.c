@@ -31,6 +31,7 @@ static struct ports copy_ports(struct partition *partition, const struct values 
     ports.items[i] =
         (struct port){.name = arena_string(&partition->arena, value->name),
                       .dtype = value->dtype,
+                      .rank = value->declared.rank,
                       .is_captured = value->is_captured,
 
                       .stay = {readers, readers != 0 ? partition->engine : NULL, value->is_output}};
@@ -46,8 +47,8 @@ static OrtStatus *create_state(OrtNodeComputeInfo *info, OrtNodeComputeContext *
 }
 
 static void release_graphs(struct partition *partition) {
-  tn_graph_release(atomic_exchange(&partition->graph, NULL));
-  tn_graph_release(atomic_exchange(&partition->with_copies, NULL));
+  tn_graph_release(atomic_exchange(&partition->usual.graph, NULL));
+  tn_graph_release(atomic_exchange(&partition->cautious.graph, NULL));
 }
 
 // ONNX Runtime frees the weights after its kernels' states, and before the provider.
@@ -58,13 +59,17 @@ static void release_state(OrtNodeComputeInfo *info, void *state) {
   }
 }
 
+static ProtobufCBinaryData copy_file(struct arena *arena, ProtobufCBinaryData file) {
+  return (ProtobufCBinaryData){file.len, arena_copy(arena, file.data, file.len, 1)};
+}
+
 static tn_status fill_in(struct partition *partition, const struct part *part, bool hands_over) {
   struct arena *arena = &partition->arena;
   partition->inputs = copy_ports(partition, &part->inputs, hands_over);
   partition->weights = copy_ports(partition, &part->weights, false);
   partition->outputs = copy_ports(partition, &part->outputs, hands_over);
-  partition->file.len = part->file.len;
-  partition->file.data = arena_copy(arena, part->file.data, part->file.len, 1);
+  partition->usual.file = copy_file(arena, part->file);
+  partition->cautious.file = copy_file(arena, part->without_ranks);
   TN_TRY(arena_status(arena));
   for (size_t i = 0; i < part->weights.count; i++) {
     const struct port *port = &partition->weights.items[i];

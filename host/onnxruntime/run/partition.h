@@ -13,6 +13,7 @@ struct port {
   const char *name;
   size_t index; // among the fused node's inputs or outputs
   tn_dtype dtype;
+  int32_t rank;     // as declared, to which ONNX Runtime holds few values
   struct stay stay; // with readers, it is handed over in places.h, whatever memory its buffer is
   // Of a weight from a graph around this one: where it was in the first run. If that graph has it
   // on another device, each run gets a copy that lasts only for that run.
@@ -25,6 +26,11 @@ struct ports {
   uint32_t count;
 };
 
+struct form {
+  ProtobufCBinaryData file;
+  _Atomic(tn_graph *) graph;
+};
+
 // Any number of threads may run it at once. Only the graphs change, and only once: they are loaded
 // in a run, since the weights have no final addresses before that.
 struct partition {
@@ -33,11 +39,12 @@ struct partition {
   struct arena arena; // holds all of it
   struct ports inputs, weights, outputs;
   name_map weights_by_name;
-  ProtobufCBinaryData file;
   pthread_mutex_t loading;
-  _Atomic(tn_graph *) graph;
-  _Atomic(tn_graph *) with_copies; // of the captured weights, for runs in which those have moved
-  struct partition *next;          // for its owner
+  struct form usual;
+  // For runs in which an input has another rank or a captured weight has moved. It knows no ranks,
+  // and has copies of those weights.
+  struct form cautious;
+  struct partition *next; // for its owner
 };
 
 // partition.c. With `hands_over`, what only partitions read stays in Tenon.

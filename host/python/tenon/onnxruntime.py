@@ -20,7 +20,7 @@ from ._plugins import load_plugin
 
 __all__ = ["get_ep_name", "get_ep_names", "get_library_path", "register", "unregister"]
 
-_NAMES = ("TenonExecutionProvider", "TenonDeviceExecutionProvider")
+_NAMES = ("TenonExecutionProvider", "TenonOnDeviceExecutionProvider")
 _OLDEST = (1, 23)
 _lock = threading.Lock()
 

@@ -10,13 +10,13 @@ import tenon
 from onnx import TensorProto, helper
 from sessions import CPU, ROOT, TOY, Session, assert_same, in_new_process, model, noise, options
 
-X, W = noise(128, 256), noise(256, 256, seed=1) / 16
+X, W = noise(256, 256), noise(256, 256, seed=1) / 16
 
 
-def around(middle, rows="N"):
+def around(middle):
     """Two products, with a step from `a` to `b` between them."""
     return model(
-        f"(float[{rows}, 256] x) => (y) {{ a = MatMul(x, w) {middle} y = MatMul(b, w) }}",
+        f"(float[256, 256] x) => (y) {{ a = MatMul(x, w) {middle} y = MatMul(b, w) }}",
         w=W,
     )
 
@@ -42,7 +42,7 @@ def test_the_reference_backend_gets_nothing_by_default():
 
 
 def test_a_backend_gets_only_its_own_ops():
-    source = around("b = Softmax(a)", rows=128)
+    source = around("b = Softmax(a)")
     session = Session(source, plugin=TOY, backend="toy")
     assert (session.ours, session.theirs) == ({"MatMul": 2}, {"Softmax": 1})
     assert_same(session, source, x=X)
@@ -114,19 +114,19 @@ def test_a_model_that_no_usual_size_fits_is_still_claimed():
 
 def test_a_decoders_growing_cache_stays_with_onnx_runtime_and_needs_no_plans():
     source = model(
-        """(float[B, S, 256] x, float[B, P, 256] past)
-             => (float[B, S, 256] y, float[B, T, 256] present) {
+        """(float[B, S, 512] x, float[B, P, 512] past)
+             => (float[B, S, 512] y, float[B, T, 512] present) {
              q = MatMul(x, w)
              present = Concat<axis = 1>(past, q)
              keys = Transpose<perm = [0, 2, 1]>(present)
              scores = MatMul(q, keys)
              mixed = MatMul(scores, present)
              y = MatMul(mixed, w) }""",
-        w=W,
+        w=noise(512, 512) / 512,
     )
-    session, x = Session(source), noise(1, 1, 256)
+    session, x = Session(source), noise(1, 1, 512)
     assert session.ours == {"MatMul": 2}
-    _, past = session(x=x, past=noise(1, 0, 256))
+    _, past = session(x=x, past=noise(1, 0, 512))
     plans = tenon.counters().plans
     for _ in range(5):
         _, past = session(x=x, past=past)
@@ -148,7 +148,7 @@ def test_float16_is_not_rounded_at_a_border(claim):
 
 def test_float16_that_was_only_moved_may_cross():
     source = model(
-        "(int64[N] ids) => (float16[N, 256] y) { rows = Gather(table, ids) y = MatMul(rows, w) }",
+        "(int64[100] ids) => (y) { rows = Gather(table, ids) y = MatMul(rows, w) }",
         table=X.astype(np.float16),
         w=W.astype(np.float16),
     )

@@ -48,6 +48,7 @@ CORNERS = {
     "a backward slice to INT_MAX": node(
         "Slice", noise(5), ints(3), ints(2**63 - 1), ints(0), ints(-1)
     ),
+    "an old Dropout's mask": node("Dropout", noise(4), outputs=2, opset=10),
     "SAME with a stride above the kernel": node(
         "AveragePool", RAMP, kernel_shape=[1, 1], strides=[5, 6], auto_pad="SAME_UPPER"
     ),

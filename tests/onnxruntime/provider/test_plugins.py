@@ -103,6 +103,28 @@ def test_an_ops_outputs_have_the_types_that_it_infers(name, dtype):
     assert session(a=np.eye(3, dtype=dtype), b=noise(3, 1, dtype=dtype)).dtype == dtype
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_an_ops_output_may_follow_its_second_input_in_any_domain_but_onnxs(dtype):
+    lookup = tenon.register_op(
+        "ai.onnx.contrib.Lookup",
+        [tenon.Port("ids", dtypes=["int64"]), "table"],
+        infer=lambda ids, table: tenon.TensorSpec(table.dtype, (*ids.shape, *table.shape[1:])),
+        decompose=lambda ids, table: tenon.ops.Gather(table, ids),
+    )
+    text = "(int64[1] ids) => (y) { y = ai.onnx.contrib.Lookup(ids, table) }"
+    session = Session(model(text, domains=["ai.onnx.contrib"], table=X.astype(dtype)))
+    assert session.ours == {"Lookup": 1}
+    np.testing.assert_equal(session(ids=np.array([2])), np.array([3], dtype), strict=True)
+    lookup.remove()
+
+
+def test_onnx_runtimes_own_choice_is_the_provider_of_host_memory():
+    settings = options()
+    settings.set_provider_selection_policy(onnxruntime.OrtExecutionProviderDevicePolicy.DEFAULT)
+    session = onnxruntime.InferenceSession(str(ROOT / "examples/model/shapes.onnx"), settings)
+    assert session.get_providers()[0] == HOST
+
+
 def test_a_device_of_1_0_runs_its_op():
     source = model("(float[N] x) => (float[N] y) { y = Abs(x) }")
     session = Session(source, plugin=fixture("frozen_device"), backend="slate")

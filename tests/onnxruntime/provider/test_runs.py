@@ -71,6 +71,14 @@ def test_shapes_may_depend_on_data_and_on_sizes_that_onnx_runtime_worked_out():
         assert_same(session, source, x=noise(12, seed=seed), shape=np.array(shape))
 
 
+def test_a_value_may_have_another_rank_than_was_declared():
+    source = model("(float[2, 3] x, float gain) => (float[2, 3] y) { y = Mul(x, gain) }")
+    session = Session(source)
+    assert not session.theirs
+    for gain in np.array(2, np.float32), np.float32([3]), np.array(4, np.float32):
+        assert_same(session, source, x=noise(2, 3), gain=gain)
+
+
 def test_an_initialiser_that_is_also_an_input_can_be_overridden():
     source = model("(float[4] x, float[4] b) => (float[4] y) { y = Add(x, b) }", b=noise(4))
     session = Session(source)

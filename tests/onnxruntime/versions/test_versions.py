@@ -173,6 +173,16 @@ BY_DEVICE = """
             np.testing.assert_allclose(y, 2 * w[(x @ w).argmax(1)], atol=1e-4)
         assert providers_in(session) == [provider, CPU, provider] * 2
 
+    source = model(
+        "(float[300, 256] x, bool c) => (y) { a = MatMul(x, w) y = If(c) <"
+        "then_branch = t () => (p) { p = MatMul(a, w) }, "
+        "else_branch = e () => (q) { q = Neg(a) }> }",
+        w=w)
+    session = open_session(source, HOST, claim="all")
+    (y,) = session.run(None, {"x": x, "c": np.array(False)})
+    np.testing.assert_allclose(y, -x @ w, atol=1e-3)
+    assert providers_in(session).count(HOST) == (1 if onnxruntime.__version__ < "1.24" else 2)
+
     source = model("(float[4] x) => (int64[8] y) { y = spy.Look(x, x) }", domains=["spy"])
     assert open_session(source, HOST, threads=3).run(None, {"x": noise(4)})[0][3] == 3
     print(onnxruntime.__version__)
