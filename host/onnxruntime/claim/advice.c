@@ -32,18 +32,24 @@ static bool follows_shapes(const struct node *node) {
   return node->output_count != 0 && node->outputs[0] && node->outputs[0]->follows_shapes;
 }
 
+static bool has_kernel(const struct adviser *adviser, const char *op, const struct value *lead) {
+  for (size_t i = 0; i < tn_list_count(adviser->kernels); i++) {
+    const tn_kernel_info *kernel = tn_list_at(adviser->kernels, i);
+    if (strcmp(kernel->op, op) == 0 && strcmp(kernel->plugin, REFERENCE) != 0 &&
+        !*kernel->dormant && (!kernel->types || !lead || has_type(kernel->types, lead->dtype))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // Without shapes, only the kernels' types can tell.
 static void judge_by_type(const struct adviser *adviser, struct node *node, const char *op) {
   const struct value *lead = node_input(node, 0);
+  op = strcmp(op, "ConvTranspose") == 0 && !has_kernel(adviser, op, lead) ? "Conv"
+                                                                          : op; // its pieces
   node->is_free = follows_shapes(node);
-  bool is_served = node->is_free;
-  for (size_t i = 0; !is_served && i < tn_list_count(adviser->kernels); i++) {
-    const tn_kernel_info *kernel = tn_list_at(adviser->kernels, i);
-    is_served = strcmp(kernel->op, op) == 0 && strcmp(kernel->plugin, REFERENCE) != 0 &&
-                !*kernel->dormant &&
-                (!kernel->types || !lead || has_type(kernel->types, lead->dtype));
-  }
-  if (!is_served) {
+  if (!node->is_free && !has_kernel(adviser, op, lead)) {
     leave_unserved(adviser->claim, node, "");
   }
 }
@@ -97,6 +103,10 @@ static tn_status advise(const struct adviser *adviser, struct node **nodes, size
   if (status != TN_OK && count > 1) {
     TN_TRY(advise(adviser, nodes, count / 2));
     return advise(adviser, nodes + count / 2, count - count / 2);
+  }
+  if (status == TN_INVALID_ARGUMENT) { // it did infer, so the stand-ins of its inputs are at fault
+    judge_by_type(adviser, nodes[0], nodes[0]->op);
+    return arena_status(model->arena);
   }
   if (status != TN_OK) {
     return part_leave(model, &part, status);

@@ -34,6 +34,7 @@ const char *corner_of(const struct model *model, const struct node *node);
 
 // shapes.c: gives each value its `guess`, and leaves the nodes that Tenon cannot load or infer.
 tn_status guess_shapes(struct claim *claim);
+bool has_fixed_sizes(const struct value *value);
 // The shapes of a part's inputs, as tn_graph_infer takes them. Null if memory ran out.
 const tn_view **guessed_inputs(struct model *model, const struct part *part);
 

@@ -20,6 +20,10 @@ static const double device_crossing = 524288;
 // For each element at the border, that goes to a device, or that ONNX Runtime would have kept in a
 // product's own layout or epilogue.
 static const double transfer = 4;
+// Open sizes may be new in each run, which then plans each node, and folds those that follow them.
+// A device gains far more than that.
+static const double planning = 32768;
+static const double folding = 131072;
 static const double multiplications_for_one = 16;
 static const double elements_if_unknown = 16384;
 
@@ -88,8 +92,17 @@ static void charge_border(const struct claim *claim, struct island *island,
   }
 }
 
+static double cost_to_plan(const struct node *node) {
+  const struct value *value = node->output_count != 0 ? node->outputs[0] : NULL;
+  if (value && value->follows_shapes) {
+    return folding;
+  }
+  return value && !has_fixed_sizes(value) ? planning : 0;
+}
+
 static void weigh(const struct claim *claim, const struct node *node, struct island *island) {
   island->work += work_of(node);
+  island->cost += claim->has_device ? 0 : cost_to_plan(node);
   island->has_plugins_op = island->has_plugins_op || node->is_plugins;
   for (size_t i = 0; i < node->input_count; i++) {
     const struct value *value = node->inputs[i];

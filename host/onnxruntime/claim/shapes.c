@@ -23,11 +23,12 @@ struct attempt {
   const struct stand_ins *sizes;
   int64_t cached; // 0 if it is no decoder
   bool only_compares;
+  bool has_batch; // so an open vector has an item for each of the batch, such as its length
 };
 
 static int64_t stand_in(const struct value *value, int32_t axis, const struct attempt *attempt) {
   const int32_t rank = value->declared.rank;
-  if (axis == 0 && (rank > 1 || attempt->cached != 0)) {
+  if (axis == 0 && (rank > 1 || attempt->has_batch)) {
     return attempt->sizes->batch;
   }
   if (attempt->cached != 0 && is_growing_cache(value)) {
@@ -121,7 +122,7 @@ static bool is_decoder(const struct part *part) {
   return has_cache;
 }
 
-static bool has_fixed_sizes(const struct value *value) {
+bool has_fixed_sizes(const struct value *value) {
   bool is_fixed = value->declared.rank != TN_ANY_RANK;
   for (int32_t axis = 0; axis < value->declared.rank; axis++) {
     is_fixed = is_fixed && value->declared.sizes[axis] >= 0;
@@ -137,15 +138,26 @@ static bool rests_on_stand_ins(const struct part *part) {
   return is_open;
 }
 
+static bool has_open_batch(const struct part *part) {
+  bool is_open = false;
+  for (size_t i = 0; i < part->inputs.count; i++) {
+    const struct ort_shape *shape = &part->inputs.items[i]->declared;
+    is_open = is_open || (shape->rank > 1 && shape->sizes[0] < 0);
+  }
+  return is_open;
+}
+
 static tn_status try_stand_ins(struct claim *claim, const struct part *part, tn_graph *graph) {
   if (is_decoder(part) &&
-      infer(claim, part, graph, &(struct attempt){usual_sizes, CACHED_TOKENS, false}) == TN_OK) {
-    return infer(claim, part, graph, &(struct attempt){usual_sizes, CACHED_TOKENS + 1, true});
+      infer(claim, part, graph, &(struct attempt){usual_sizes, CACHED_TOKENS, false, true}) ==
+          TN_OK) {
+    return infer(claim, part, graph, &(struct attempt){usual_sizes, CACHED_TOKENS + 1, true, true});
   }
   const size_t count = rests_on_stand_ins(part) ? COUNT(usual_sizes) : 1;
   tn_status status = TN_INVALID_ARGUMENT;
   for (size_t i = 0; i < count && status != TN_OK && status != TN_UNSUPPORTED; i++) {
-    status = infer(claim, part, graph, &(struct attempt){.sizes = &usual_sizes[i]});
+    status = infer(claim, part, graph,
+                   &(struct attempt){&usual_sizes[i], 0, false, has_open_batch(part)});
   }
   return status;
 }

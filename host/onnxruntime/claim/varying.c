@@ -37,6 +37,13 @@ static void mark_sources(const struct model *model, const struct node *node) {
   }
 }
 
+// Sizes that depend on data are new in most runs. Each plan would compute it on `reference`, and
+// keep it.
+static bool is_made_of_unknown_sizes(const struct node *node) {
+  const struct value *value = node->output_count != 0 ? node->outputs[0] : NULL;
+  return value && value->follows_shapes && is_float(value->dtype) && !value->guess;
+}
+
 void leave_varying(struct model *model) {
   EACH_NODE(node, model) {
     mark_sources(model, node);
@@ -49,6 +56,9 @@ void leave_varying(struct model *model) {
     }
     if (!node->is_plugins && (is_fed || any_varies(node->outputs, node->output_count))) {
       leave(node, "its sizes change with each token or turn, and each change would need a plan");
+    }
+    if (!node->is_plugins && is_made_of_unknown_sizes(node)) {
+      leave(node, "it makes a tensor from sizes that depend on data, which each plan would keep");
     }
   }
 }

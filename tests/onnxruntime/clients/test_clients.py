@@ -57,5 +57,5 @@ def test_piper():
         return lambda: np.concatenate([c.audio_float_array for c in voice.synthesize(text, calm)])
 
     ours, nodes = ops_on_onednn(speaker(HOST))
-    assert nodes > 500 and ours.size > 22050
+    assert nodes > 200 and ours.size > 22050
     np.testing.assert_allclose(ours, speaker(CPU)(), atol=1e-3)

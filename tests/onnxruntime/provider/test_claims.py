@@ -60,6 +60,27 @@ def test_an_island_is_left_if_it_is_too_small_to_pay(rows, left):
     assert not Session(source, claim="all").theirs
 
 
+def test_an_island_of_open_size_must_also_pay_for_its_plans():
+    def left(rows):
+        chain = " ".join(f"v{i + 1} = {'Neg' if i % 2 else 'Relu'}(v{i})" for i in range(40))
+        text = f"(float[{rows}, 8192] x) => (y) {{ v0 = Hardmax(x) {chain} y = Hardmax(v40) }}"
+        return set(Session(model(text)).theirs)
+
+    assert (left("1"), left("N")) == ({"Hardmax"}, {"Hardmax", "Neg", "Relu"})
+
+
+def test_a_vector_beside_a_batch_stands_in_with_the_batchs_size():
+    source = model(
+        """(float[N, 4096] x, float[N] gains) => (y) {
+             a = Hardmax(x)
+             column = Unsqueeze(gains, one)
+             b = Mul(a, column)
+             y = Hardmax(b) }""",
+        one=np.array([1]),
+    )
+    assert "Mul" in Session(source).theirs
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_partitions_form_no_cycle_in_a_random_graph(seed):
     choose, names, lines, counts = random.Random(seed).choice, ["x"], [], Counter()
