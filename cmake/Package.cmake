@@ -56,5 +56,8 @@ tenon_package(onednn tenon-backend-onednn TARGET tenon_plugin_onednn SECTION lib
 tenon_package(level_zero tenon-backend-level-zero TARGET tenon_plugin_level_zero SECTION libs
   NEEDS runtime RECOMMENDS libze1
   DESCRIPTION "The level_zero backend, for Intel GPUs.")
+tenon_package(opencl tenon-backend-opencl TARGET tenon_plugin_opencl SECTION libs
+  NEEDS runtime RECOMMENDS ocl-icd-libopencl1
+  DESCRIPTION "The opencl backend, for any GPU with an OpenCL driver.")
 
 include(CPack)

@@ -9,6 +9,9 @@ add_custom_target(threaded_tests)
 set(TENON_LATE_FAILURES
   "Assertion Failed" "during its setup or teardown" "ERROR: LeakSanitizer" "WARNING: ThreadSanitizer")
 
+# Listing the backends loads every OpenCL driver. That is slow, and no sanitizer can bear Intel's.
+set(TENON_NO_OPENCL OCL_ICD_VENDORS=/nonexistent)
+
 # tenon_watch_threads(TARGET LABEL...): has the `tsan` preset build a suite, if it has that label.
 function(tenon_watch_threads target)
   if("threads" IN_LIST ARGN AND CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
@@ -25,6 +28,7 @@ function(tenon_add_test name)
   target_link_libraries(test_${name} PRIVATE tenon_test_support ${test_LIBRARIES})
   add_test(NAME ${name} COMMAND test_${name} --jobs 1)
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600
+    ENVIRONMENT ${TENON_NO_OPENCL}
     FAIL_REGULAR_EXPRESSION "${TENON_LATE_FAILURES}")
   tenon_watch_threads(test_${name} ${test_LABELS})
 endfunction()
@@ -34,9 +38,10 @@ endfunction()
 function(tenon_add_script_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "LABELS")
   add_test(NAME ${name} COMMAND ${test_UNPARSED_ARGUMENTS})
+  set(folders TENON_SOURCE_DIR=${PROJECT_SOURCE_DIR} TENON_BUILD_DIR=${PROJECT_BINARY_DIR})
   set_tests_properties(${name} PROPERTIES
     LABELS "${test_LABELS}" TIMEOUT 1800 SKIP_RETURN_CODE 77
-    ENVIRONMENT "TENON_SOURCE_DIR=${PROJECT_SOURCE_DIR};TENON_BUILD_DIR=${PROJECT_BINARY_DIR}")
+    ENVIRONMENT "${folders};${TENON_NO_OPENCL}")
 endfunction()
 
 # tenon_add_fixture(NAME SOURCE... [DEFINITIONS ...]): a plugin for tests, as the target

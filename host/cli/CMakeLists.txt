@@ -28,7 +28,7 @@ add_executable(tenon_cli
   commands/new.c
   commands/run.c)
 include(Templates.cmake)
-tenon_embed_templates(tenon_cli ${PROJECT_SOURCE_DIR}/sdk/templates)
+tenon_embed_templates(tenon_cli)
 target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # `compare` judges by the kit's own tolerances, in the kit's kind of child process.
 target_include_directories(tenon_cli PRIVATE ../check)

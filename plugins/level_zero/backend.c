@@ -2,13 +2,13 @@
 #include "backend.h"
 
 #include "discover.h"
+#include "driver.h"
 #include "event.h"
 #include "memory.h"
-#include "modules.h"
 #include "tracker.h"
 
 static void get_stats(const tn_level_zero_stats_table *table, tn_level_zero_stats *stats) {
-  lz_device *device = (lz_device *)table;
+  lz_device *device = (lz_device *)((char *)table - offsetof(lz_device, table));
   const lz_account resident = lz_tracker_account(device->tracker, device->index);
   const tn_pool_stats pool = tn_pool_get_stats(&device->memory);
   const tn_level_zero_stats all = {.size = stats->size,
@@ -16,22 +16,22 @@ static void get_stats(const tn_level_zero_stats_table *table, tn_level_zero_stat
                                    .resident_bytes = resident.bytes,
                                    .allocated_bytes = pool.used_bytes,
                                    .pooled_bytes = pool.idle_bytes,
-                                   .modules_compiled = device->modules_compiled,
-                                   .modules_from_cache = device->modules_from_cache};
+                                   .modules_compiled = device->gpu.modules_compiled,
+                                   .modules_from_cache = device->gpu.modules_from_cache};
   memcpy(stats, &all, stats->size < sizeof all ? stats->size : sizeof all);
 }
 
 static tn_status open_device(lz_device *device, const tn_backend_start_call *start) {
   const char *library = NULL;
   int64_t pool_bytes = 0;
-  TN_TRY(lz_flag_string(device, LZ_BACKEND ".loader", &library));
+  TN_TRY(gpu_flag_string(&device->gpu, GPU_BACKEND ".loader", &library));
   TN_TRY(lz_api_open(device->host, library, &device->ze));
   // An application that has objects to give has started the drivers.
   if (!start->native_count) {
     TN_TRY(lz_api_init(device->host, &device->ze));
   }
   TN_TRY(lz_discover(device, start));
-  TN_TRY(tn_flag_int(device->host, LZ_BACKEND ".pool_bytes", &pool_bytes));
+  TN_TRY(tn_flag_int(device->host, GPU_BACKEND ".pool_bytes", &pool_bytes));
   if (!device->context) {
     const ze_context_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
     TN_TRY(LZ_CALL(device, zeContextCreate, device->driver, &desc, &device->context));
@@ -40,7 +40,7 @@ static tn_status open_device(lz_device *device, const tn_backend_start_call *sta
   lz_memory_start(device, (uint64_t)pool_bytes);
   pthread_mutex_init(&device->event_lock, NULL);
   pthread_mutex_init(&device->clock_lock, NULL);
-  pthread_mutex_init(&device->module_lock, NULL);
+  gpu_start(&device->gpu, device->abilities.group_size);
   return TN_OK;
 }
 
@@ -51,7 +51,8 @@ tn_status lz_start(tn_backend_start_call *start) {
   }
   device->table = (tn_level_zero_stats_table){
       .size = sizeof device->table, .version = 1, .get_stats = get_stats};
-  device->host = start->host;
+  device->host = device->gpu.host = start->host;
+  device->gpu.driver = &lz_driver;
   device->tracker = start->plugin_state;
   device->index = start->device;
   const tn_status status = open_device(device, start);
@@ -66,7 +67,7 @@ tn_status lz_start(tn_backend_start_call *start) {
 
 void lz_stop(const tn_backend_call *call) {
   lz_device *device = call->backend_state;
-  lz_modules_stop(device);
+  gpu_stop(&device->gpu);
   lz_events_stop(device);
   tn_pool_destroy(&device->memory);
   tn_pool_destroy(&device->staging);
@@ -75,7 +76,6 @@ void lz_stop(const tn_backend_call *call) {
   }
   pthread_mutex_destroy(&device->event_lock);
   pthread_mutex_destroy(&device->clock_lock);
-  pthread_mutex_destroy(&device->module_lock);
   tn_free(call->host, device);
 }
 

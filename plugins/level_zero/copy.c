@@ -1,9 +1,8 @@
 // Queues uploads, downloads, strided copies, and the packing and unpacking of images.
 #include "copy.h"
 
-#include "layout.h"
 #include "memory.h"
-#include "modules.h"
+#include "stream.h"
 
 // An upload is staged in parts of at most this size, which the pool can reuse for any other.
 #define STAGING_BYTES ((uint64_t)8 << 20)
@@ -36,38 +35,13 @@ tn_status lz_download(const tn_backend_call *call, void *target, void *handle, u
   return copy_bytes(call, target, lz_address(handle, offset), bytes);
 }
 
-static char *lowest_address(const tn_view *view) {
-  return lz_address(view->handle, view->offset - lz_first(view) * TN_DTYPE_SIZE(view->dtype));
-}
-
 static tn_status copy_plain(const tn_backend_call *call, const tn_view *target,
                             const tn_view *source) {
-  lz_device *device = call->backend_state;
   if (target->flags & source->flags & TN_VIEW_DENSE) {
     return copy_bytes(call, lz_address(target->handle, target->offset),
                       lz_address(source->handle, source->offset), tn_view_bytes(target));
   }
-  lz_map_params params = {.element_size = TN_DTYPE_SIZE(target->dtype)};
-  if (params.element_size > 8 || (params.element_size & (params.element_size - 1))) {
-    return tn_decline(call, "elements of %u bytes", params.element_size);
-  }
-  TN_TRY(lz_check_reach(device, target));
-  TN_TRY(lz_check_reach(device, source));
-  const lz_axes axes = lz_axes_of(target, source, target, NULL);
-  TN_TRY(lz_walk_from(device, &axes, &params.walk));
-  const uint32_t bits = tn_min(device->group_bits, lz_bits(target->count));
-  lz_launch launch = {.kernel = device->copy_kernel,
-                      .group_size = 1U << bits,
-                      .groups = lz_groups(target->count, bits),
-                      .params = &params,
-                      .params_size = sizeof params,
-                      .pointers = {lowest_address(source), lowest_address(target)},
-                      .pointer_count = 2};
-  if (!launch.kernel) {
-    TN_TRY(lz_kernel_get(device, "movement", "any", "copy", &launch.kernel));
-    device->copy_kernel = launch.kernel;
-  }
-  return lz_kernel_launch(device, call->stream, &launch);
+  return gpu_copy(call, target, source);
 }
 
 // The driver's own copies know each image's tiling, and need no image to be writable by kernels.

@@ -3,16 +3,11 @@
 #define LEVEL_ZERO_DEVICE_H
 
 #include "clock.h"
+#include "gpu.h"
 #include "loader.h"
 
-#include <stdatomic.h>
-#include <stdbool.h>
 #include <tenon/level_zero.h>
-#include <tenon/sdk/disk_cache.h>
 #include <tenon/sdk/pool.h>
-#include <tenon/sdk/sizes.h>
-
-#define LZ_BACKEND "level_zero"
 
 enum { LZ_MAX_DEVICES = 64 };
 
@@ -31,10 +26,12 @@ typedef struct lz_identity {
   uint32_t vendor;
   uint32_t model;
   char name[ZE_MAX_DEVICE_NAME];
+  char build[192]; // the options, and which compiler
 } lz_identity;
 
 typedef struct lz_device {
-  tn_level_zero_stats_table table; // first, so that its functions can find the rest
+  gpu_device gpu;
+  tn_level_zero_stats_table table;
   const tn_host *host;
   struct lz_tracker *tracker;
   uint32_t index;
@@ -47,9 +44,10 @@ typedef struct lz_device {
 
   lz_identity identity;
   lz_abilities abilities;
-  uint32_t group_bits; // the logarithm of the largest work-group to use
-  uint32_t cores;      // each runs work-groups of its own
+  uint32_t driver_count; // that the loader has
   uint32_t queue_group;
+  uint32_t engines; // of that group
+  atomic_uint next_engine;
   uint64_t max_allocation;
   bool imports_dma_buf;
 
@@ -62,15 +60,6 @@ typedef struct lz_device {
 
   pthread_mutex_t clock_lock;
   lz_clock clock; // all zero until the first timestamp
-
-  pthread_mutex_t module_lock;
-  struct lz_module *modules;
-  struct lz_kernel *kernels;
-  struct lz_kernel *_Atomic copy_kernel;
-  tn_disk_cache cache;
-  bool cache_opened;
-  atomic_uint modules_compiled;
-  atomic_uint modules_from_cache;
 } lz_device;
 
 // A result as a status. It notes a lost device.
@@ -88,13 +77,5 @@ static inline tn_status lz_check(lz_device *device, const char *function, ze_res
 // Calls a function of Level Zero, and is its status.
 #define LZ_CALL(device, function, ...)                                                             \
   lz_check(device, #function, (device)->ze.function(__VA_ARGS__))
-
-static inline tn_status lz_flag_string(const lz_device *device, const char *name,
-                                       const char **out_value) {
-  tn_attr value = {.size = sizeof value};
-  TN_TRY(device->host->get_flag(device->host, name, &value));
-  *out_value = value.s;
-  return TN_OK;
-}
 
 #endif

@@ -4,8 +4,6 @@
 // large, as the specification says they must.
 #include "discover.h"
 
-#include "kernels/params.h"
-
 enum { MAX_DRIVERS = 16, MAX_QUEUE_GROUPS = 16 };
 
 // Kernels index with 32 bits, and are built without the driver's option for larger buffers.
@@ -38,6 +36,7 @@ static tn_status list_gpus(lz_device *device, gpu_list *gpus) {
   ze_driver_handle_t drivers[MAX_DRIVERS];
   uint32_t count = 0;
   TN_TRY(LZ_CALL(device, zeDriverGet, &count, NULL));
+  device->driver_count = count;
   count = tn_min(count, MAX_DRIVERS);
   TN_TRY(LZ_CALL(device, zeDriverGet, &count, drivers));
   for (uint32_t i = 0; i < count; i++) {
@@ -47,15 +46,18 @@ static tn_status list_gpus(lz_device *device, gpu_list *gpus) {
                      : tn_fail(device, TN_UNAVAILABLE, "the Level Zero drivers have no GPU device");
 }
 
-static bool is_or_contains(const lz_device *device, ze_device_handle_t root,
-                           ze_device_handle_t wanted) {
-  ze_device_handle_t parts[LZ_MAX_DEVICES];
+static uint32_t list_tiles(const lz_device *device, ze_device_handle_t root,
+                           ze_device_handle_t *tiles) {
   uint32_t count = 0;
   (void)device->ze.zeDeviceGetSubDevices(root, &count, NULL);
   count = tn_min(count, LZ_MAX_DEVICES);
-  if (device->ze.zeDeviceGetSubDevices(root, &count, parts) != ZE_RESULT_SUCCESS) {
-    count = 0;
-  }
+  return device->ze.zeDeviceGetSubDevices(root, &count, tiles) == ZE_RESULT_SUCCESS ? count : 0;
+}
+
+static bool is_or_contains(const lz_device *device, ze_device_handle_t root,
+                           ze_device_handle_t wanted) {
+  ze_device_handle_t parts[LZ_MAX_DEVICES];
+  const uint32_t count = list_tiles(device, root, parts);
   for (uint32_t i = 0; i < count; i++) {
     if (parts[i] == wanted) {
       return true;
@@ -144,15 +146,12 @@ static tn_status apply_flags(lz_device *device, const gpu_list *gpus) {
   int64_t group_size = 0;
   const char *has_float64 = best.float64 ? "true" : "false";
   const char *has_images = best.image_side ? "true" : "false";
-  TN_TRY(settle_flag(device, LZ_BACKEND ".float64", has_float64, &float64));
-  TN_TRY(settle_flag(device, LZ_BACKEND ".images", has_images, &images));
-  TN_TRY(settle_flag(device, LZ_BACKEND ".work_group_size", size, &group_size));
-  own->float64 = own->float64 && float64;
+  TN_TRY(settle_flag(device, GPU_BACKEND ".float64", has_float64, &float64));
+  TN_TRY(settle_flag(device, GPU_BACKEND ".images", has_images, &images));
+  TN_TRY(settle_flag(device, GPU_BACKEND ".work_group_size", size, &group_size));
+  device->gpu.float64 = own->float64 && float64;
   own->image_side = images ? own->image_side : 0;
   own->group_size = tn_min(group_size, own->group_size);
-  while (2U << device->group_bits <= own->group_size && 2U << device->group_bits <= LZ_MAX_GROUP) {
-    device->group_bits++;
-  }
   return TN_OK;
 }
 
@@ -168,6 +167,7 @@ static tn_status find_queue_group(lz_device *device) {
   TN_TRY(LZ_CALL(device, zeDeviceGetCommandQueueGroupProperties, device->handle, &count, groups));
   for (; device->queue_group < count; device->queue_group++) {
     if (groups[device->queue_group].flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE) {
+      device->engines = tn_max(groups[device->queue_group].numQueues, 1);
       return TN_OK;
     }
   }
@@ -185,11 +185,25 @@ static tn_status read_properties(lz_device *device) {
   device->identity.vendor = own.vendorId;
   device->identity.model = own.deviceId;
   memcpy(device->identity.name, own.name, strnlen(own.name, sizeof own.name - 1));
-  device->cores = own.numSlices * own.numSubslicesPerSlice;
+  device->gpu.cores = own.numSlices * own.numSubslicesPerSlice;
   device->max_allocation = own.maxMemAllocSize < MAX_BUFFER ? own.maxMemAllocSize : MAX_BUFFER;
   device->imports_dma_buf =
       device->ze.zeDeviceGetExternalMemoryProperties(device->handle, &external) == 0 &&
       (external.memoryAllocationImportTypes & ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF);
+  return TN_OK;
+}
+
+// A device of several tiles may put a whole allocation on one, so each tile's limit holds too.
+static tn_status keep_to_tiles(lz_device *device) {
+  ze_device_handle_t tiles[LZ_MAX_DEVICES];
+  const uint32_t count = list_tiles(device, device->handle, tiles);
+  for (uint32_t i = 0; i < count; i++) {
+    ze_device_properties_t tile = {.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    TN_TRY(LZ_CALL(device, zeDeviceGetProperties, tiles[i], &tile));
+    if (tile.maxMemAllocSize < device->max_allocation) {
+      device->max_allocation = tile.maxMemAllocSize;
+    }
+  }
   return TN_OK;
 }
 
@@ -199,6 +213,7 @@ tn_status lz_discover(lz_device *device, const tn_backend_start_call *start) {
   TN_TRY(list_gpus(device, &gpus));
   TN_TRY(choose(device, &gpus));
   TN_TRY(read_properties(device));
+  TN_TRY(keep_to_tiles(device));
   TN_TRY(find_queue_group(device));
   return apply_flags(device, &gpus);
 }

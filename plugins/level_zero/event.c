@@ -4,7 +4,8 @@
 enum { POOL_SIZE = 64 };
 
 // Some drivers never end a wait on a device that is gone, so a wait asks after it this often.
-#define PATIENCE_NS 250000000U
+// Intel's, before 23.26, notices a hang only in a wait of a second.
+#define PATIENCE_NS 1500000000U
 
 typedef struct lz_event_pool {
   struct lz_event_pool *next;
@@ -60,7 +61,7 @@ tn_status lz_event_take(lz_device *device, lz_event **out_event) {
 }
 
 void lz_event_give(lz_device *device, lz_event *event) {
-  lz_watches_clear(device, &event->watches);
+  gpu_watches_clear(&device->gpu, &event->watches);
   lz_readings_settle(device, &event->readings, false);
   if (device->ze.zeEventHostReset(event->handle) != ZE_RESULT_SUCCESS) {
     return; // it may still read as signalled, so it is left in its pool, unused
@@ -114,7 +115,7 @@ tn_status lz_wait_event(const tn_backend_call *call, void *event) {
   const tn_status status = lz_signal_wait(device, (lz_signal){.event = awaited->handle});
   lz_readings_settle(device, &awaited->readings, status == TN_OK);
   TN_TRY(status);
-  return lz_watches_check(device, &awaited->watches);
+  return gpu_watches_check(&device->gpu, &awaited->watches);
 }
 
 uint32_t lz_event_done(const tn_backend_call *call, void *event) {

@@ -8,7 +8,7 @@
 typedef struct lz_event {
   ze_event_handle_t handle;
   bool imported;
-  lz_watches watches;
+  gpu_watches watches;
   lz_readings *_Atomic readings; // that its stream queued since the event before it
   struct lz_event *next_idle;
 } lz_event;

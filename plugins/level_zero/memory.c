@@ -1,7 +1,9 @@
 // Allocates, imports and exports a device's memory.
 #include "memory.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 // clang-format off
 #define FORMAT(...) {.size = sizeof(tn_format), __VA_ARGS__}
@@ -117,8 +119,36 @@ static tn_status import_pointer(lz_device *device, const tn_memory *given, tn_dt
     return tn_invalid(device, "the allocation has %" PRIu64 " bytes from %p on, not %" PRIu64, room,
                       given->handle, given->bytes);
   }
-  *memory = (lz_memory){pointer_kinds[found.type], given->handle, false};
+  *memory = (lz_memory){.kind = pointer_kinds[found.type], .handle = given->handle};
   return TN_OK;
+}
+
+// Intel's driver closes an imported descriptor from 26.14 on, and no call says whether one does. So
+// it gets a duplicate, and we look straight after each call that may have closed that.
+static void look_after_descriptor(lz_memory *memory, bool closes) {
+  struct stat file;
+  if (fstat(memory->descriptor, &file) != 0 || file.st_ino != memory->file) {
+    memory->descriptor = -1;
+  } else if (closes) {
+    (void)close(memory->descriptor);
+  }
+}
+
+static tn_status map_dma_buf(lz_device *device, int given, uint64_t bytes, lz_memory *memory) {
+  struct stat file;
+  const int descriptor = fstat(given, &file) == 0 ? fcntl(given, F_DUPFD_CLOEXEC, 3) : -1;
+  if (descriptor < 0) {
+    return tn_fail(device, TN_FAILED, "cannot duplicate descriptor %d: %s", given, strerror(errno));
+  }
+  const ze_external_memory_import_fd_t import = {ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD, NULL,
+                                                 ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF, descriptor};
+  const ze_device_mem_alloc_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
+                                           .pNext = &import};
+  *memory = (lz_memory){TN_ZE_DEVICE_POINTER, NULL, true, descriptor, file.st_ino};
+  const tn_status status = LZ_CALL(device, zeMemAllocDevice, device->context, &desc, bytes, 0,
+                                   device->handle, &memory->handle);
+  look_after_descriptor(memory, status != TN_OK);
+  return status;
 }
 
 static tn_status import_dma_buf(lz_device *device, const tn_memory *given, lz_memory *memory) {
@@ -135,20 +165,14 @@ static tn_status import_dma_buf(lz_device *device, const tn_memory *given, lz_me
     return tn_invalid(device, "the dma-buf has %jd bytes, not %" PRIu64, (intmax_t)size,
                       given->bytes);
   }
-  const ze_external_memory_import_fd_t import = {ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD, NULL,
-                                                 ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF, descriptor};
-  const ze_device_mem_alloc_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
-                                           .pNext = &import};
-  *memory = (lz_memory){TN_ZE_DEVICE_POINTER, NULL, true};
-  return LZ_CALL(device, zeMemAllocDevice, device->context, &desc,
-                 given->bytes ? given->bytes : (uint64_t)size, 0, device->handle, &memory->handle);
+  return map_dma_buf(device, descriptor, given->bytes ? given->bytes : (uint64_t)size, memory);
 }
 
 // Level Zero cannot tell an image's size or format, so these are taken on trust.
 static tn_status import_image(const lz_device *device, const tn_memory *given, lz_memory *memory) {
   const uint32_t side = device->abilities.image_side;
   if (side == 0) {
-    return tn_fail(device, TN_UNSUPPORTED, "%s has no images, or " LZ_BACKEND ".images is off",
+    return tn_fail(device, TN_UNSUPPORTED, "%s has no images, or " GPU_BACKEND ".images is off",
                    device->identity.name);
   }
   if (!given->handle) {
@@ -158,7 +182,7 @@ static tn_status import_image(const lz_device *device, const tn_memory *given, l
     return tn_invalid(device, "an image has 1 to %u pixels a side, not %" PRIu64 " by %" PRIu64,
                       side, given->width, given->height);
   }
-  *memory = (lz_memory){TN_ZE_IMAGE, given->handle, false};
+  *memory = (lz_memory){.kind = TN_ZE_IMAGE, .handle = given->handle};
   return TN_OK;
 }
 
@@ -188,9 +212,10 @@ tn_status lz_import_memory(const tn_backend_call *call, const tn_memory *memory,
 }
 
 void lz_release_import(const tn_backend_call *call, void *handle) {
-  const lz_memory *memory = handle;
+  lz_memory *memory = handle;
   if (memory->mapped) {
     free_block(call->backend_state, memory->handle, 0);
+    look_after_descriptor(memory, true);
   }
   tn_free(call->host, handle);
 }

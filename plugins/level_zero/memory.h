@@ -8,6 +8,8 @@ typedef struct lz_memory {
   const char *kind; // under which it is exported
   void *handle;     // a pointer, or an image
   bool mapped;      // the pointer is our own mapping of a dma-buf
+  int descriptor;   // of that: our duplicate, or -1 once the driver has closed it
+  ino_t file;       // that it was of
 } lz_memory;
 
 enum { LZ_FORMAT_COUNT = 10 };

@@ -3,7 +3,7 @@
 #include "copy.h"
 #include "event.h"
 #include "memory.h"
-#include "ops/ops.h"
+#include "stream.h"
 #include "tracker.h"
 
 static const tn_device_def device = {.size = sizeof device,
@@ -29,36 +29,25 @@ static const tn_device_def device = {.size = sizeof device,
                                      .export_queue = lz_export_queue,
                                      .queue_timestamp = lz_queue_timestamp};
 
+static tn_status self_test(const tn_backend_call *call) {
+  return gpu_self_test(call, &device);
+}
+
 // clang-format off
 static const tn_backend_def backends[] = {
-    TN_BACKEND(.name = LZ_BACKEND, .doc = "Intel GPUs, through oneAPI Level Zero.", .priority = 200,
-               .start = lz_start, .stop = lz_stop, .device = &device, .claim = &lz_fusion,
-               .get_native = lz_get_native, .get_table = lz_get_table),
+    TN_BACKEND(.name = GPU_BACKEND, .doc = "Intel GPUs, through oneAPI Level Zero.", .priority = 200,
+               .start = lz_start, .stop = lz_stop, .device = &device, .claim = &gpu_fusion,
+               .get_native = lz_get_native, .get_table = lz_get_table, .self_test = self_test),
 };
 
 static const tn_flag_def flags[] = {
-    TN_FLAG(.name = LZ_BACKEND ".float64", .type = TN_FLAG_BOOL, .value = "true",
-            .doc = "Whether to run float64 ops on a device that can."),
-    TN_FLAG(.name = LZ_BACKEND ".images", .type = TN_FLAG_BOOL, .value = "true",
-            .doc = "Whether to import images on a device that has them."),
-    TN_FLAG(.name = LZ_BACKEND ".work_group_size", .type = TN_FLAG_INT, .value = "256",
-            .min = 1, .max = UINT32_MAX,
-            .doc = "The most work-items in a group. The device's own limit also holds."),
-    TN_FLAG(.name = LZ_BACKEND ".pool_bytes", .type = TN_FLAG_INT, .value = "268435456",
-            .min = 0, .max = INT64_MAX,
-            .doc = "The most freed memory that a device keeps for reuse."),
-    TN_FLAG(.name = LZ_BACKEND ".cache_folder", .type = TN_FLAG_STRING, .value = "",
-            .doc = "Where compiled modules are kept; empty for the user's cache folder."),
-    TN_FLAG(.name = LZ_BACKEND ".cache_bytes", .type = TN_FLAG_INT, .value = "67108864",
-            .min = 0, .max = INT64_MAX,
-            .doc = "The most that compiled modules take on disk; 0 keeps none."),
-    TN_FLAG(.name = LZ_BACKEND ".loader", .type = TN_FLAG_STRING, .value = "libze_loader.so.1",
+    GPU_FLAGS,
+    TN_FLAG(.name = GPU_BACKEND ".loader", .type = TN_FLAG_STRING, .value = "libze_loader.so.1",
             .doc = "The Level Zero loader's library."),
 };
 // clang-format on
 
-static const tn_manifest *const parts[] = {&lz_elementwise, &lz_movement, &lz_products,
-                                           &lz_rows,        &lz_pools,    NULL};
+static const tn_manifest *const parts[] = {GPU_PARTS, NULL};
 
 TN_PLUGIN("level_zero", TENON_VERSION, TN_BACKENDS(backends), TN_FLAGS(flags), .parts = parts,
           .tracker_hook = &lz_tracker_hook, .start = lz_tracker_start, .stop = lz_tracker_stop)

@@ -27,6 +27,7 @@ typedef struct batch {
 } batch;
 
 struct lz_stream {
+  gpu_stream gpu;
   lz_device *device;
   ze_command_queue_handle_t queue;
   ze_command_list_handle_t immediate;
@@ -38,8 +39,6 @@ struct lz_stream {
   batch *newest;
   batch *spare;
   uint32_t spare_count;
-  lz_alarm *alarm;
-  lz_watches watches;
   lz_readings *readings; // since its last event
 };
 
@@ -241,15 +240,10 @@ tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block) {
   return TN_OK;
 }
 
-tn_status lz_stream_arm(lz_stream *stream, lz_cause cause, void **out_word, uint64_t *out_serial) {
-  return lz_alarm_arm(stream->device, &stream->alarm, &stream->watches, cause, out_word,
-                      out_serial);
-}
-
 static tn_status record(lz_stream *stream, lz_event **out_event) {
   TN_TRY(lz_event_take(stream->device, out_event));
-  lz_watches_prune(stream->device, &stream->watches);
-  TN_TRY(lz_watches_merge(stream->device, &(*out_event)->watches, &stream->watches));
+  gpu_watches_prune(&stream->device->gpu, &stream->gpu.watches);
+  TN_TRY(gpu_watches_merge(&stream->device->gpu, &(*out_event)->watches, &stream->gpu.watches));
   TN_TRY(append_barrier(stream, (*out_event)->handle, NULL));
   TN_TRY(submit(stream));
   if (stream->readings) {
@@ -279,15 +273,16 @@ tn_status lz_record_event(const tn_backend_call *call, void **out_event) {
 tn_status lz_queue_wait(const tn_backend_call *call, void *event) {
   lz_stream *stream = call->stream;
   lz_event *awaited = event;
-  TN_TRY(lz_watches_merge(stream->device, &stream->watches, &awaited->watches));
+  TN_TRY(gpu_watches_merge(&stream->device->gpu, &stream->gpu.watches, &awaited->watches));
   return append_barrier(stream, NULL, &awaited->handle);
 }
 
 static tn_status bind(lz_stream *stream, const tn_native *native) {
   lz_device *device = stream->device;
-  if (!native) {
+  if (!native) { // streams that share an engine would wait for each other
     const ze_command_queue_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                           .ordinal = device->queue_group,
+                                          .index = device->next_engine++ % device->engines,
                                           .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
     stream->owns_queue = true;
     return LZ_CALL(device, zeCommandQueueCreate, device->context, device->handle, &desc,
@@ -332,8 +327,6 @@ void lz_destroy_stream(const tn_backend_call *call) {
   if (stream->owns_queue) {
     device->ze.zeCommandQueueDestroy(stream->queue);
   }
-  lz_watches_clear(device, &stream->watches);
-  lz_alarm_release(device, stream->alarm);
-  tn_free(call->host, stream->watches.items);
+  gpu_stream_end(&device->gpu, &stream->gpu);
   tn_free(call->host, stream);
 }

@@ -2,7 +2,7 @@
 #ifndef LEVEL_ZERO_STREAM_H
 #define LEVEL_ZERO_STREAM_H
 
-#include "alarm.h"
+#include "device.h"
 
 typedef struct lz_stream lz_stream;
 
@@ -10,8 +10,6 @@ typedef struct lz_stream lz_stream;
 tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list);
 // Host memory for the next command, which goes back to the pool when that has ended.
 tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block);
-// The two arguments of a kernel that may complain about its input.
-tn_status lz_stream_arm(lz_stream *stream, lz_cause cause, void **out_word, uint64_t *out_serial);
 
 tn_status lz_create_stream(const tn_backend_call *call, const tn_native *native, void **out_stream);
 void lz_destroy_stream(const tn_backend_call *call);

@@ -42,7 +42,7 @@ static void leave(lz_tracker *tracker, resident **link) {
 }
 
 static void notify(const tn_tracker_event *event) {
-  static const char prefix[] = LZ_BACKEND ":";
+  static const char prefix[] = GPU_BACKEND ":";
   if (!event->space || strncmp(event->space, prefix, strlen(prefix)) != 0) {
     return;
   }

@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 copy_headers() {
   local folder
   mkdir -p "$1"
-  for folder in abi host/include host/onnx/include sdk/include plugins/level_zero/include; do
+  for folder in abi host/include host/onnx/include sdk/include plugins/{level_zero,opencl}/include; do
     cp -r "$root/$folder/tenon" "$1"
   done
 }

@@ -25,7 +25,15 @@ enum { DRIVER_SLOWDOWN = 10 };
   X(old_timer, "ZE_TEST_OLD_TIMER", 0)               /* timerResolution is always in ns */         \
   X(kernel_ns, "ZE_TEST_KERNEL_NS", 0)               /* simulates time: see src/clock.c */         \
   X(slow_at, "ZE_TEST_SLOW_AT", 0)                   /* the Nth next kernel takes longer */        \
-  X(report, "ZE_TEST_REPORT", 0)                     /* prints the counters at exit */
+  X(drivers, "ZE_TEST_DRIVERS", 1) /* with 2, a failed build's log is unusable */                  \
+  X(slow_to_see_hangs, "ZE_TEST_SLOW_TO_SEE_HANGS", 0)   /* only a wait of a second sees a loss */ \
+  X(closes_descriptors, "ZE_TEST_CLOSES_DESCRIPTORS", 0) /* of the dma-bufs that it imports */     \
+  X(compiler, "ZE_TEST_COMPILER", 1)                     /* its version, which no call reports */  \
+  X(engines, "ZE_TEST_ENGINES", 2)                       /* of the group that computes */          \
+  X(tile_max_allocation, "ZE_TEST_TILE_MAX_ALLOC", 0)    /* gives GPU 0 a tile with that limit */  \
+  X(builds_fail, "ZE_TEST_BUILDS_FAIL", 0)               /* no module builds */                    \
+  X(kernels_idle, "ZE_TEST_KERNELS_IDLE", 0)             /* kernels end without having run */      \
+  X(report, "ZE_TEST_REPORT", 0)                         /* prints the counters at exit */
 
 #define DRIVER_COUNTERS(X)                                                                         \
   X(uploads) /* copies from the host's memory to a device's */                                     \
@@ -40,6 +48,8 @@ enum { DRIVER_SLOWDOWN = 10 };
   X(contexts)    /* created */                                                                     \
   X(spirv_builds)                                                                                  \
   X(native_builds)                                                                                 \
+  X(inexact_builds) /* without the option that rounds division correctly */                        \
+  X(engines_used)   /* a bit for each */                                                           \
   X(largest_group)                                                                                 \
   X(live_objects)
 

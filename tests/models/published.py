@@ -33,7 +33,7 @@ def assert_not_decomposed(nodes):
 
 def copy_without_onednn(tree):
     for folder in "bin", "lib":
-        ignored = shutil.ignore_patterns("onednn.so", "level_zero.so")
+        ignored = shutil.ignore_patterns("onednn.so", "level_zero.so", "opencl.so")
         shutil.copytree(BUILD / folder, tree / folder, symlinks=True, ignore=ignored)
 
 

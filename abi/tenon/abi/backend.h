@@ -70,7 +70,11 @@ typedef struct tn_backend_def {
   // A table of further abilities, of at least that version, or null. Vendors choose the names.
   const void *(*get_table)(const tn_backend_call *call, const char *name, uint32_t version);
 
-  uint64_t traits; // since ABI 1.1
+  // Since ABI 1.1.
+  uint64_t traits;
+  // Optional. Called once, after `start`, before the backend first serves someone who did not name
+  // it: as the default, or in a fallback. If it fails, it serves only those who name it.
+  tn_status (*self_test)(const tn_backend_call *call);
 } tn_backend_def;
 
 #endif

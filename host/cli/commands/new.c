@@ -15,12 +15,12 @@
 
 enum { MAX_NAME = 48 };
 
-static const cli_option kind_option = {"kind", 0, OPTION_CHOICE, "kernel|ops|backend|core",
+static const cli_option kind_option = {"kind", 0, OPTION_CHOICE, "kernel|ops|backend|core|opencl",
                                        "what the plugin provides (default kernel)"};
 
 // The name becomes that of a folder, a file, a backend and a package.
 static tn_status check_name(const char *name) {
-  static const char *const bundled[] = {"reference", "onednn", "level_zero"};
+  static const char *const bundled[] = {"reference", "onednn", "level_zero", "opencl"};
   bool valid = isalpha((unsigned char)name[0]) && strlen(name) <= MAX_NAME;
   for (const char *c = name; *c; c++) {
     valid &= isalnum((unsigned char)*c) || *c == '_' || *c == '-';

@@ -109,8 +109,10 @@ static tn_status ask(struct search *search, const struct candidate *candidate) {
 
   const bool is_fallback = candidate->flags == TN_CANDIDATE_FALLBACK;
   struct instance *instance = NULL;
-  tn_status status = backend_start(
-      candidate->backend, candidate->is_foreign ? 0 : search->target.instance->device, &instance);
+  tn_status status =
+      candidate->is_foreign
+          ? backend_start_unnamed(candidate->backend, &instance)
+          : backend_start(candidate->backend, search->target.instance->device, &instance);
   if (status != TN_OK && status != TN_OUT_OF_MEMORY) {
     text_add(&search->reason, "is unavailable (%s)", tn_last_error());
     return TN_DECLINED;

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { MOST_NATIVES = 16 };
+enum { MOST_NATIVES = 16, UNTESTED = -1 };
 
 void instances_init(tn_runtime *runtime) {
   lock_init(&runtime->instances->lock);
@@ -122,6 +122,7 @@ static tn_status run_start(struct instance *instance) {
     }
   }
   instance->has_natives = start.native_count != 0;
+  instance->tested = backend->def.self_test ? UNTESTED : TN_OK;
   if (!instance->parent && !backend->def.device && instance->device != 0) {
     return fail(TN_UNAVAILABLE, "it computes in host memory, and so has only device 0");
   }
@@ -143,6 +144,38 @@ static tn_status run_start(struct instance *instance) {
                    or_empty(start.description));
   }
   return status;
+}
+
+static tn_status run_self_test(struct instance *instance) {
+  const struct backend *backend = instance->backend;
+  const tn_backend_call call = instance_call(instance, NULL);
+  const struct actor outer = actor_enter(backend->module, NULL, "its backend's self-test");
+  fork_guard_enter();
+  instance_enter(instance);
+  const tn_status status = plugin_status(backend->def.self_test(&call));
+  (void)snprintf(instance->doubt, sizeof instance->doubt, "%s", tn_last_error());
+  instance_leave(instance);
+  fork_guard_leave();
+  (void)actor_swap(outer);
+  return status;
+}
+
+tn_status instance_self_test(struct instance *instance) {
+  TN_TRY(instance->parent ? instance_self_test(instance->parent) : TN_OK);
+  if (instance->tested == TN_OK) {
+    return TN_OK;
+  }
+  pthread_mutex_t *start_lock = &instance->backend->module->runtime->instances->start_lock;
+  lock(start_lock);
+  const tn_status status =
+      instance->tested == UNTESTED ? run_self_test(instance) : instance->tested;
+  instance->tested = status == TN_OUT_OF_MEMORY ? UNTESTED : status;
+  if (status != TN_OK) {
+    (void)tn_set_error(status, "it failed its self-test, and so runs only by name: %s",
+                       instance->doubt);
+  }
+  unlock(start_lock);
+  return status == TN_OK || status == TN_OUT_OF_MEMORY ? status : TN_UNAVAILABLE;
 }
 
 static tn_status require_alone(const struct backend *backend) {

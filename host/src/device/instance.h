@@ -32,8 +32,10 @@ struct instance {
   bool serial;      // and take the root's serial_lock
   bool has_natives; // the application gave it some
   atomic_bool retired;
-  tn_status status;      // of its start
-  char description[512]; // or why it did not start
+  tn_status status;         // of its start
+  char description[512];    // or why it did not start
+  _Atomic tn_status tested; // how its self-test went, or UNTESTED
+  char doubt[256];          // why that failed
   pthread_mutex_t serial_lock;
 };
 
@@ -61,6 +63,8 @@ void instances_after_fork(tn_runtime *runtime);
 // result is valid while the caller is a reader.
 tn_status instance_get(const struct backend *backend, struct instance *parent, uint32_t device,
                        struct instance **out_instance);
+// Runs the self-tests of a started instance and of those that it extends, or recalls how they went.
+tn_status instance_self_test(struct instance *instance);
 // The same without starting: null if it was never tried. Its start may have failed.
 struct instance *instance_find(const struct backend *backend, const struct instance *parent,
                                uint32_t device);

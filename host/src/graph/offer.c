@@ -256,7 +256,7 @@ tn_status planner_offer_leftovers(struct planner *planner) {
       continue;
     }
     struct instance *instance = NULL;
-    const tn_status status = backend_start(slot, 0, &instance);
+    const tn_status status = backend_start_unnamed(slot, &instance);
     if (status == TN_OUT_OF_MEMORY) {
       return status;
     }

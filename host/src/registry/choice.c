@@ -17,6 +17,11 @@ tn_status backend_start(const struct backend_slot *slot, uint32_t device,
   return instance_get(slot->backend, parent, device, out_instance);
 }
 
+tn_status backend_start_unnamed(const struct backend_slot *slot, struct instance **out_instance) {
+  TN_TRY(backend_start(slot, 0, out_instance));
+  return instance_self_test(*out_instance);
+}
+
 static tn_status first_that_starts(const struct snapshot *snapshot, struct target *target) {
   TN_TRY(snapshot_status(snapshot));
   struct text reasons;
@@ -25,7 +30,7 @@ static tn_status first_that_starts(const struct snapshot *snapshot, struct targe
     target->slot = &snapshot->backends[i];
     const tn_status status = has_trait(target->slot, TN_BACKEND_TRAIT_OPT_IN)
                                  ? fail(TN_UNAVAILABLE, ONLY_BY_NAME)
-                                 : backend_start(target->slot, 0, &target->instance);
+                                 : backend_start_unnamed(target->slot, &target->instance);
     if (status == TN_OK || status == TN_OUT_OF_MEMORY) {
       return status;
     }

@@ -15,6 +15,8 @@ struct target {
 // Starts a backend and all that it extends.
 tn_status backend_start(const struct backend_slot *slot, uint32_t device,
                         struct instance **out_instance);
+// Its device 0, for someone who did not name it. So it must also pass its self-test.
+tn_status backend_start_unnamed(const struct backend_slot *slot, struct instance **out_instance);
 // The backend of that name, or with null the first by priority that starts.
 tn_status target_resolve(const struct snapshot *snapshot, const char *name, struct target *target);
 

@@ -8,6 +8,7 @@ static device devices[] = {
     {.name = "Tenon test GPU 0", .type = ZE_DEVICE_TYPE_GPU, .group_size = 256, .full = true},
     {.name = "Tenon test GPU 1", .type = ZE_DEVICE_TYPE_GPU, .group_size = 48},
 };
+static device tile = {.name = "Tenon test tile", .type = ZE_DEVICE_TYPE_GPU, .group_size = 256};
 
 // The two-call protocol of lists: returns how many items to write.
 static uint32_t listed(uint32_t *count, const void *items, uint32_t available) {
@@ -18,8 +19,9 @@ static uint32_t listed(uint32_t *count, const void *items, uint32_t available) {
 }
 
 static ze_result_t driver_get(uint32_t *count, ze_driver_handle_t *drivers) {
-  if (listed(count, drivers, 1)) {
-    drivers[0] = (ze_driver_handle_t)&control;
+  const uint32_t written = listed(count, drivers, (uint32_t)control.drivers);
+  for (uint32_t i = 0; i < written; i++) {
+    drivers[i] = i == 0 ? (ze_driver_handle_t)&control : (ze_driver_handle_t)&tile; // has no device
   }
   return ZE_RESULT_SUCCESS;
 }
@@ -50,7 +52,10 @@ static ze_result_t driver_extensions(ze_driver_handle_t driver, uint32_t *count,
 
 // Like Intel's older drivers, and against the specification, it leaves a count that is too large.
 static ze_result_t device_get(ze_driver_handle_t driver, uint32_t *count, device **out) {
-  (void)driver;
+  if (driver != (ze_driver_handle_t)&control) {
+    *count = 0;
+    return ZE_RESULT_SUCCESS;
+  }
   const uint32_t room = *count;
   const uint32_t vpus = control.vpus != 0;
   const uint32_t written = listed(count, out, vpus + (control.gpus < 2 ? control.gpus : 2));
@@ -62,8 +67,9 @@ static ze_result_t device_get(ze_driver_handle_t driver, uint32_t *count, device
 }
 
 static ze_result_t sub_devices(device *of, uint32_t *count, device **out) {
-  (void)of;
-  listed(count, out, 0);
+  if (listed(count, out, of->full && control.tile_max_allocation != 0)) {
+    out[0] = &tile;
+  }
   return ZE_RESULT_SUCCESS;
 }
 
@@ -71,11 +77,13 @@ static ze_result_t properties(device *of, ze_device_properties_t *out) {
   if (out->stype != ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2) {
     check_type(out, ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES);
   }
+  const uint32_t id = of == &tile ? 0 : (uint32_t)(of - devices);
   *out = (ze_device_properties_t){.stype = out->stype,
                                   .pNext = out->pNext,
                                   .type = of->type,
-                                  .deviceId = (uint32_t)(of - devices),
-                                  .maxMemAllocSize = control.max_allocation,
+                                  .deviceId = id,
+                                  .maxMemAllocSize = of == &tile ? control.tile_max_allocation
+                                                                 : control.max_allocation,
                                   .numThreadsPerEU = 7,
                                   .physicalEUSimdWidth = 8,
                                   .numEUsPerSubslice = 8,
@@ -83,7 +91,7 @@ static ze_result_t properties(device *of, ze_device_properties_t *out) {
                                   .numSlices = 1,
                                   .timerResolution = clock_resolution(out->stype),
                                   .timestampValidBits = (uint32_t)control.clock_bits,
-                                  .uuid = {{(uint8_t)(of - devices)}}};
+                                  .uuid = {{(uint8_t)id}}};
   (void)snprintf(out->name, sizeof out->name, "%s", of->name);
   return ZE_RESULT_SUCCESS;
 }
@@ -117,7 +125,7 @@ static ze_result_t queue_groups(device *of, uint32_t *count,
     out[i].flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY |
                    (i == COMPUTE_GROUP ? ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE : 0);
     out[i].maxMemoryFillPatternSize = sizeof(((command *)NULL)->pattern);
-    out[i].numQueues = 1;
+    out[i].numQueues = i == COMPUTE_GROUP ? (uint32_t)control.engines : 1;
   }
   return ZE_RESULT_SUCCESS;
 }
@@ -138,7 +146,7 @@ static ze_result_t external_properties(device *of, ze_device_external_memory_pro
 
 static ze_result_t status(device *of) {
   LOCKED;
-  return of->lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
+  return of->lost && !control.slow_to_see_hangs ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
 }
 
 TABLE(Driver, driver, .pfnGet = driver_get, .pfnGetApiVersion = driver_api_version,

@@ -51,8 +51,17 @@ static ze_result_t complete(void *awaited) {
 }
 
 ze_result_t host_wait(ze_result_t (*attempt)(void *data), void *data, uint64_t timeout) {
+  enum { SECOND = 1000000000, SHORT_WAITS_THAT_HANG = 1000 };
+  static uint32_t short_waits;
   for (uint64_t pauses = 0;; pauses++) {
     const ze_result_t result = attempt(data);
+    if (result == ZE_RESULT_ERROR_DEVICE_LOST && control.slow_to_see_hangs && timeout < SECOND) {
+      if (++short_waits == SHORT_WAITS_THAT_HANG && timeout != 0) {
+        fault("the host hangs: none of its waits is long enough to see that the device is lost");
+      }
+      short_waits -= timeout == 0;
+      return ZE_RESULT_NOT_READY;
+    }
     if (result != ZE_RESULT_NOT_READY) {
       control.counted.waits++;
       return result;

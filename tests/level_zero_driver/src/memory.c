@@ -209,8 +209,12 @@ static ze_result_t allocate_device(ze_context_handle_t context,
       return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     }
   }
-  return allocate(context, owner, ZE_MEMORY_TYPE_DEVICE, size, import ? import->fd : -1,
-                  out_address);
+  const ze_result_t result =
+      allocate(context, owner, ZE_MEMORY_TYPE_DEVICE, size, import ? import->fd : -1, out_address);
+  if (import && result == ZE_RESULT_SUCCESS && control.closes_descriptors) {
+    close(import->fd);
+  }
+  return result;
 }
 
 static ze_result_t allocate_host(ze_context_handle_t context, const ze_host_mem_alloc_desc_t *desc,

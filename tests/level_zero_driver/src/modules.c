@@ -6,6 +6,8 @@
 typedef struct binary_header {
   char device[32];
   uint64_t driver_version;
+  uint64_t compiler;
+  bool is_exact;
   uint64_t spirv_size;
   uint64_t bitcode_size;
 } binary_header;
@@ -17,6 +19,8 @@ typedef struct module {
   void *program;
   char *source;
 } module;
+
+#define UNUSABLE_LOG ((ze_module_build_log_handle_t)&control)
 
 static size_t binary_size(const binary_header *binary) {
   return sizeof *binary + binary->spirv_size + binary->bitcode_size;
@@ -33,11 +37,19 @@ static bool needs_float64(const uint8_t *spirv, size_t size) {
   return false;
 }
 
+static bool divides_exactly(const ze_module_desc_t *desc) {
+  return desc->pBuildFlags && strstr(desc->pBuildFlags, "-ze-fp32-correctly-rounded-divide-sqrt");
+}
+
 static binary_header *compile(const device *target, const ze_module_desc_t *desc) {
-  if (!target->full && needs_float64(desc->pInputModule, desc->inputSize)) {
+  if (control.builds_fail ||
+      (!target->full && needs_float64(desc->pInputModule, desc->inputSize))) {
     return NULL;
   }
-  binary_header header = {.driver_version = control.version, .spirv_size = desc->inputSize};
+  binary_header header = {.driver_version = control.version,
+                          .compiler = control.compiler,
+                          .is_exact = divides_exactly(desc),
+                          .spirv_size = desc->inputSize};
   (void)snprintf(header.device, sizeof header.device, "%s", target->name);
   void *bitcode = opencl_translate(desc->pInputModule, desc->inputSize, &header.bitcode_size);
   if (!bitcode) {
@@ -49,6 +61,7 @@ static binary_header *compile(const device *target, const ze_module_desc_t *desc
   memcpy((char *)(binary + 1) + desc->inputSize, bitcode, header.bitcode_size);
   free(bitcode);
   control.counted.spirv_builds++;
+  control.counted.inexact_builds += !header.is_exact;
   return binary;
 }
 
@@ -59,9 +72,10 @@ static binary_header *load(const device *target, const ze_module_desc_t *desc) {
     free(binary);
     return NULL;
   }
-  if (binary->driver_version != control.version ||
+  if (binary->driver_version != control.version || binary->compiler != control.compiler ||
+      binary->is_exact != divides_exactly(desc) ||
       strncmp(binary->device, target->name, sizeof binary->device) != 0) {
-    fault("a native binary is loaded that another device or version of the driver made");
+    fault("a native binary is loaded that another device, driver, compiler or option made");
   }
   control.counted.native_builds++;
   return binary;
@@ -92,7 +106,9 @@ static ze_result_t create(ze_context_handle_t context, device *target, const ze_
   LOCKED;
   check_type(desc, ZE_STRUCTURE_TYPE_MODULE_DESC);
   const ze_result_t result = build(context, target, desc, out_module);
-  if (out_log) {
+  if (out_log && result != ZE_RESULT_SUCCESS && control.drivers > 1) {
+    *out_log = UNUSABLE_LOG;
+  } else if (out_log) {
     *out_log = (ze_module_build_log_handle_t)strdup(
         result == ZE_RESULT_ERROR_MODULE_BUILD_FAILURE ? "bad SPIR-V, or no float64 here" : "");
   }
@@ -126,12 +142,19 @@ static ze_result_t native_binary(ze_module_handle_t handle, size_t *size, uint8_
   return give(of->binary, binary_size(of->binary), size, target);
 }
 
+static char *text_of(ze_module_build_log_handle_t log) {
+  if (log == UNUSABLE_LOG) {
+    fault("a failed build's log is used, which the loader has not wrapped");
+  }
+  return (char *)log;
+}
+
 static ze_result_t log_text(ze_module_build_log_handle_t log, size_t *size, char *target) {
-  return give(log, strlen((const char *)log) + 1, size, target);
+  return give(log, strlen(text_of(log)) + 1, size, target);
 }
 
 static ze_result_t log_destroy(ze_module_build_log_handle_t log) {
-  free(log);
+  free(text_of(log));
   return ZE_RESULT_SUCCESS;
 }
 

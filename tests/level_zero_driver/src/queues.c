@@ -3,9 +3,11 @@
 
 queue *queue_create(void *context, device *owner, const ze_command_queue_desc_t *desc) {
   check_type(desc, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC);
-  if (desc->ordinal >= GROUP_COUNT || desc->index != 0) {
+  if (desc->ordinal >= GROUP_COUNT ||
+      desc->index >= (desc->ordinal == COMPUTE_GROUP ? control.engines : 1)) {
     fault("there is no queue %u in group %u", desc->index, desc->ordinal);
   }
+  control.counted.engines_used |= 1U << desc->index;
   queue *created = object_create(OBJECT_QUEUE, sizeof *created, context, NULL);
   created->device = owner;
   created->ordinal = desc->ordinal;
@@ -119,7 +121,9 @@ static void run_kernel(const command *launch, const order *complete) {
                     passed->kind == WRITES, launch->kernel->name, launch->stamp, complete);
     }
   }
-  opencl_run(launch->launch, launch->groups);
+  if (!control.kernels_idle) {
+    opencl_run(launch->launch, launch->groups);
+  }
 }
 
 // With nothing to order it after the work before it, it is taken as that work begins.

@@ -7,9 +7,14 @@ add_library(level_zero_test_support STATIC gpu.c)
 target_link_libraries(level_zero_test_support PUBLIC level_zero_application)
 add_dependencies(level_zero_test_support tenon_plugin_level_zero tenon_plugin_reference)
 
-foreach(suite cache fusion interop kernels)
+foreach(suite cache fusion intel interop kernels)
   tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support)
 endforeach()
+add_library(level_zero_compiler SHARED compiler.c)
+set_target_properties(level_zero_compiler PROPERTIES
+  OUTPUT_NAME igc SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(test_level_zero_cache PRIVATE COMPILER="$<TARGET_FILE:level_zero_compiler>")
+add_dependencies(test_level_zero_cache level_zero_compiler)
 foreach(suite device faults timestamps)
   tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support
     LABELS threads)
@@ -66,3 +71,8 @@ tenon_add_script_test(level_zero_compilers ${CMAKE_CURRENT_SOURCE_DIR}/compilers
   ${CMAKE_CURRENT_BINARY_DIR}/spills.spv LABELS unsanitized)
 tenon_add_driver_test(level_zero_oclgrind ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind_test.sh
   $<TARGET_FILE:test_level_zero_kernels> $<TARGET_FILE:test_level_zero_fusion> LABELS unsanitized)
+if(TARGET tenon_cli)
+  tenon_add_script_test(level_zero_real_driver ${CMAKE_CURRENT_SOURCE_DIR}/real_driver_test.sh
+    LABELS slow unsanitized)
+  set_tests_properties(level_zero_real_driver PROPERTIES RESOURCE_LOCK python_environment)
+endif()

@@ -1,10 +1,12 @@
 // Modules are built on first use, and their native binaries are kept on disk.
 #include "gpu.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utime.h>
 
 static char folder[] = "/tmp/tenon-modules-XXXXXX";
 
@@ -55,6 +57,19 @@ Test(cache, a_module_is_compiled_once_for_each_device_and_version_of_the_driver)
   driver()->version++;
   cr_assert(compiles("level_zero", NULL));
   cr_assert_not(compiles("level_zero", NULL));
+}
+
+Test(cache, a_new_compiler_compiles_it_again) {
+  char path[sizeof folder + 16];
+  char command[4096];
+  (void)snprintf(path, sizeof path, "%s/compiler", folder);
+  (void)snprintf(command, sizeof command, "cp '%s' %s", COMPILER, path);
+  cr_assert(system(command) == 0 && dlopen(path, RTLD_NOW));
+  cr_assert(compiles("level_zero", NULL));
+  cr_assert_not(compiles("level_zero", NULL));
+  driver()->compiler++;
+  cr_assert_eq(utime(path, &(struct utimbuf){0}), 0);
+  cr_assert(compiles("level_zero", NULL));
 }
 
 static int cut_short(const char *path) {

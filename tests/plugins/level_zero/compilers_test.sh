@@ -14,7 +14,7 @@ fail() {
 
 # Prints what ocloc says besides its usual lines.
 complaints() {
-  { ocloc compile -spirv_input -file "$1" -device "$2" 2>&1 || echo "ocloc failed"; } |
+  { ocloc compile -spirv_input -file "$1" -device "$2" -options -cl-fp32-correctly-rounded-divide-sqrt 2>&1 || echo "ocloc failed"; } |
     grep -v -e '^Compilation from IR' -e '^Build succeeded' -e '^$' || true
 }
 

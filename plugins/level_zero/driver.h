@@ -1,0 +1,9 @@
+// Level Zero, as the kernel library uses it.
+#ifndef LEVEL_ZERO_DRIVER_H
+#define LEVEL_ZERO_DRIVER_H
+
+#include "gpu.h"
+
+extern const gpu_driver lz_driver;
+
+#endif

@@ -1,0 +1,18 @@
+# The opencl plugin. `tenon new --kind opencl` copies these sources, and the kernel library.
+find_path(TENON_OPENCL_INCLUDE_DIR CL/cl.h)
+if(NOT TENON_OPENCL_INCLUDE_DIR)
+  tenon_drop("the opencl plugin" opencl-c-headers)
+  return()
+endif()
+
+# What applications include.
+add_library(tenon_opencl_headers INTERFACE)
+target_include_directories(tenon_opencl_headers INTERFACE include)
+target_include_directories(tenon_opencl_headers SYSTEM INTERFACE ${TENON_OPENCL_INCLUDE_DIR})
+install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT opencl)
+
+include(${PROJECT_SOURCE_DIR}/sdk/gpu/Gpu.cmake)
+tenon_add_bundled_plugin(opencl opencl copy.c discover.c driver.c loader.c memory.c plugin.c stream.c)
+tenon_add_gpu_library(tenon_plugin_opencl opencl)
+target_compile_definitions(tenon_plugin_opencl PRIVATE PLUGIN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tenon_plugin_opencl PRIVATE tenon_opencl_headers)

@@ -1,0 +1,120 @@
+// Unary and broadcasting ops on floating-point tensors: one work-item for each result.
+#include "common.h"
+
+#include "activations.h"
+
+INLINE real apply_unary(gpu_function function, real x) {
+  switch (function.op) {
+  case GPU_ABS:
+    return fabs(x);
+  case GPU_NEG:
+    return -x;
+  case GPU_SIGN:
+    return x > 0 || x < 0 ? copysign((real)1, x) : x;
+  case GPU_FLOOR:
+    return floor(x);
+  case GPU_CEIL:
+    return ceil(x);
+  case GPU_ROUND:
+    return rint(x);
+  case GPU_RECIPROCAL:
+    return 1 / x;
+  case GPU_SQRT:
+    return sqrt(x);
+  case GPU_EXP:
+    return exp(x);
+  case GPU_LOG:
+    return log(x);
+  case GPU_ERF:
+    return erf(x);
+  case GPU_SIN:
+    return sin(x);
+  case GPU_COS:
+    return cos(x);
+  case GPU_SOFTPLUS:
+    return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
+  default:
+    return activate(function, x);
+  }
+}
+
+kernel void unary(gpu_map_params p, BUFFER(const stored, x), BUFFER(stored, y)) {
+  SEEK(x), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i < p.walk.count) {
+    store(y, i, apply_unary(p.function, load(x, locate(&p.walk, i).x)));
+  }
+}
+
+// Either bound may be null.
+kernel void clip_between(gpu_map_params p, BUFFER(const stored, x), BUFFER(const stored, low),
+                         BUFFER(const stored, high), BUFFER(stored, y)) {
+  SEEK(x), SEEK(low), SEEK(high), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i < p.walk.count) {
+    const real value = load(x, locate(&p.walk, i).x);
+    store(y, i, clip(value, low ? load(low, 0) : -INFINITY, high ? load(high, 0) : INFINITY));
+  }
+}
+
+INLINE real apply_binary(gpu_function function, real a, real b) {
+  switch (function.op) {
+  case GPU_SUB:
+    return a - b;
+  case GPU_MUL:
+    return a * b;
+  case GPU_DIV:
+    return a / b;
+  case GPU_MIN:
+    return smaller(a, b);
+  case GPU_MAX:
+    return larger(a, b);
+  case GPU_POW:
+    return b == 2 ? a * a : pow(a, b);
+  case GPU_PRELU:
+    return a < 0 ? a * b : a;
+  case GPU_FMOD:
+    return fmod(a, b);
+  case GPU_MEAN:
+    return (a + b) / function.alpha;
+  default:
+    return a + b;
+  }
+}
+
+kernel void binary(gpu_map_params p, BUFFER(const stored, a), BUFFER(const stored, b),
+                   BUFFER(stored, y)) {
+  SEEK(a), SEEK(b), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i < p.walk.count) {
+    const int3 at = locate(&p.walk, i);
+    store(y, i, apply_binary(p.function, load(a, at.x), load(b, at.y)));
+  }
+}
+
+kernel void compare(gpu_map_params p, BUFFER(const stored, a), BUFFER(const stored, b),
+                    BUFFER(uchar, y)) {
+  SEEK(a), SEEK(b), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i < p.walk.count) {
+    const int3 at = locate(&p.walk, i);
+    const uint op = p.function.op;
+    const real left = load(a, at.x);
+    const real right = load(b, at.y);
+    y[i] =
+        op == GPU_IS_NAN ? isnan(left) : holds(op, (left < right), left == right, (left > right));
+  }
+}
+
+// The walk's second operand is the channel, and `alpha` is epsilon.
+kernel void batch_normalize(gpu_map_params p, BUFFER(const stored, x), BUFFER(const stored, scale),
+                            BUFFER(const stored, bias), BUFFER(const stored, mean),
+                            BUFFER(const stored, variance), BUFFER(stored, y)) {
+  SEEK(x), SEEK(scale), SEEK(bias), SEEK(mean), SEEK(variance), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i < p.walk.count) {
+    const int3 at = locate(&p.walk, i);
+    const real factor = load(scale, at.y) / sqrt(load(variance, at.y) + p.function.alpha);
+    store(y, i, (load(x, at.x) - load(mean, at.y)) * factor + load(bias, at.y));
+  }
+}

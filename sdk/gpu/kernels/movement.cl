@@ -1,0 +1,102 @@
+// Ops that move elements of 1, 2, 4 or 8 bytes without looking at them.
+#include "common.h"
+
+// A null source gives zeros.
+#define MOVE(type) ((global type *)target)[to] = source ? ((global const type *)source)[from] : 0
+
+INLINE void move(global uchar *target, int to, global const uchar *source, int from, uint size) {
+  if (size == 4) {
+    MOVE(uint);
+  } else if (size == 2) {
+    MOVE(ushort);
+  } else if (size == 8) {
+    MOVE(ulong);
+  } else {
+    MOVE(uchar);
+  }
+}
+
+kernel void copy(gpu_map_params p, BUFFER(const uchar, x), BUFFER(uchar, y)) {
+  SEEK(x), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i < p.walk.count) {
+    const int3 at = locate(&p.walk, i);
+    move(y, at.y, x, at.x, p.element_size);
+  }
+}
+
+kernel void where(gpu_map_params p, BUFFER(const uchar, condition), BUFFER(const uchar, a),
+                  BUFFER(const uchar, b), BUFFER(uchar, y)) {
+  SEEK(condition), SEEK(a), SEEK(b), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i >= p.walk.count) {
+    return;
+  }
+  const int3 at = locate(&p.walk, i);
+  if (condition[at.x]) {
+    move(y, i, a, at.y, p.element_size);
+  } else {
+    move(y, i, b, at.z, p.element_size);
+  }
+}
+
+kernel void gather(gpu_gather_params p, BUFFER(const uchar, x), BUFFER(const uchar, indices),
+                   BUFFER(uchar, y), BUFFER(volatile ulong, alarm), ulong serial) {
+  SEEK(x), SEEK(indices), SEEK(y), SEEK(alarm);
+  const uint i = get_global_id(0);
+  if (i >= p.count) {
+    return;
+  }
+  uint outer = i;
+  const uint inner = split_off(&outer, p.inner);
+  const uint slot = split_off(&outer, p.indices);
+  const long index = p.index_size == 8 ? ((global const long *)indices)[slot]
+                                       : ((global const int *)indices)[slot];
+  if (index >= -p.axis_size && index < p.axis_size) {
+    const uint row = outer * p.axis_size + (int)(index < 0 ? index + p.axis_size : index);
+    move(y, i, x, row * p.inner.value + inner, p.element_size);
+  } else if (inner == 0) {
+    raise_alarm(alarm, serial);
+  }
+}
+
+// Where a position outside an axis takes its value from; -1 for the constant.
+INLINE int fold(int index, int size, uint mode) {
+  if (mode == GPU_PAD_CONSTANT || mode == GPU_PAD_EDGE) {
+    return mode == GPU_PAD_EDGE ? clamp(index, 0, size - 1) : -1;
+  }
+  const int period = mode == GPU_PAD_WRAP ? size : max(2 * size - 2, 1);
+  const int rest = index % period;
+  const int phase = rest < 0 ? rest + period : rest;
+  return phase < size ? phase : period - phase;
+}
+
+kernel void pad(gpu_pad_params p, BUFFER(const uchar, x), BUFFER(const uchar, value),
+                BUFFER(uchar, y)) {
+  SEEK(x), SEEK(value), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i >= p.count) {
+    return;
+  }
+  uint rest = i;
+  int from = 0;
+  int stride = 1;
+  bool inside = true;
+#pragma unroll
+  for (uint axis = 0; axis < GPU_MAX_AXES; axis++) {
+    if (axis < p.rank) {
+      int index = (int)split_off(&rest, p.output[axis]) - p.before[axis];
+      if (index < 0 || index >= p.input[axis]) {
+        index = fold(index, p.input[axis], p.mode);
+      }
+      inside &= index >= 0;
+      from += index * stride;
+      stride *= p.input[axis];
+    }
+  }
+  if (inside) {
+    move(y, i, x, from, p.element_size);
+  } else {
+    move(y, i, value, 0, p.element_size);
+  }
+}

@@ -1,0 +1,130 @@
+// Plans Concat, Where, Gather, Pad and Tile, which take elements of any type.
+#include "ops/ops.h"
+
+#include <tenon/sdk/axes.h>
+
+static uint32_t element_size(const tn_call *call) {
+  return TN_DTYPE_SIZE(call->outputs[0]->dtype);
+}
+
+static tn_status add_walk(tn_call *call, gpu_step *step, const gpu_axes *axes) {
+  step->source = "movement";
+  step->params.map.element_size = element_size(call);
+  step->params_size = sizeof step->params.map;
+  TN_TRY(gpu_walk_from(call->device_state, axes, &step->params.map.walk));
+  return gpu_add_map(call, step, step->params.map.walk.count);
+}
+
+static tn_status plan_concat(tn_call *call, gpu_op op) {
+  (void)op;
+  const tn_view *y = call->outputs[0];
+  const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), y->rank);
+  int64_t start = 0;
+  for (uint32_t i = 0; i < call->input_count; i++) {
+    const tn_view *x = call->inputs[i];
+    if (x->shape[axis] == 0) { // its other sizes may be anything
+      continue;
+    }
+    gpu_step step = {.name = "copy", .pointers = {gpu_input(call, i), gpu_output(call, 0)}};
+    gpu_axes axes = gpu_axes_of(x, x, y, NULL);
+    axes.first[1] = start * y->strides[axis];
+    TN_TRY(add_walk(call, &step, &axes));
+    start += x->shape[axis];
+  }
+  return TN_OK;
+}
+
+static tn_status plan_where(tn_call *call, gpu_op op) {
+  (void)op;
+  gpu_step step = {.name = "where",
+                   .pointers = {gpu_input(call, 0), gpu_input(call, 1), gpu_input(call, 2),
+                                gpu_output(call, 0)}};
+  const gpu_axes axes =
+      gpu_axes_of(call->outputs[0], call->inputs[0], call->inputs[1], call->inputs[2]);
+  return add_walk(call, &step, &axes);
+}
+
+static tn_status plan_gather(tn_call *call, gpu_op op) {
+  (void)op;
+  const tn_view *x = call->inputs[0];
+  const tn_view *indices = call->inputs[1];
+  const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), x->rank);
+  gpu_step step = {.source = "movement",
+                   .name = "gather",
+                   .params.gather = {.count = (uint32_t)call->outputs[0]->count,
+                                     .element_size = element_size(call),
+                                     .index_size = TN_DTYPE_SIZE(indices->dtype),
+                                     .axis_size = (int32_t)x->shape[axis],
+                                     .inner = gpu_divisor_of(tn_view_span(x, axis + 1, x->rank)),
+                                     .indices = gpu_divisor_of(indices->count)},
+                   .params_size = sizeof(gpu_gather_params),
+                   .pointers = {gpu_input(call, 0), gpu_input(call, 1), gpu_output(call, 0)},
+                   .takes_alarm = true,
+                   .cause = GPU_BAD_INDEX};
+  return gpu_add_map(call, &step, call->outputs[0]->count);
+}
+
+// `before` has an entry for each axis.
+static tn_status add_padding(tn_call *call, gpu_pad_mode mode, const int64_t *before) {
+  const tn_view *x = call->inputs[0];
+  const tn_view *y = call->outputs[0];
+  if (x->rank > GPU_MAX_AXES) {
+    return tn_decline(call, "more than %d axes", GPU_MAX_AXES);
+  }
+  gpu_step step = {.source = "movement",
+                   .name = "pad",
+                   .params.pad = {x->rank, (uint32_t)y->count, element_size(call), mode},
+                   .params_size = sizeof(gpu_pad_params),
+                   .pointers = {gpu_input(call, 0), gpu_input(call, 2), gpu_output(call, 0)}};
+  for (uint32_t axis = 0; axis < x->rank; axis++) {
+    const uint32_t from = x->rank - 1 - axis;
+    if (x->shape[from] > INT32_MAX / 2 || y->shape[from] > INT32_MAX / 2 ||
+        llabs(before[from]) > INT32_MAX / 2) {
+      return tn_decline(call, "an axis is over the limit of %d", INT32_MAX / 2);
+    }
+    step.params.pad.output[axis] = gpu_divisor_of(y->shape[from]);
+    step.params.pad.input[axis] = (int32_t)x->shape[from];
+    step.params.pad.before[axis] = (int32_t)before[from];
+  }
+  return gpu_add_map(call, &step, y->count);
+}
+
+static tn_status plan_pad(tn_call *call, gpu_op op) {
+  static const char *const modes[] = {[GPU_PAD_CONSTANT] = "constant",
+                                      [GPU_PAD_EDGE] = "edge",
+                                      [GPU_PAD_REFLECT] = "reflect",
+                                      [GPU_PAD_WRAP] = "wrap"};
+  (void)op;
+  gpu_pad_mode mode = GPU_PAD_CONSTANT;
+  while (mode < GPU_PAD_WRAP && !tn_attr_is(call, "mode", modes[mode])) {
+    mode++;
+  }
+  const tn_view *pads = call->inputs[1];
+  const tn_view *axes = tn_input(call, 3);
+  int64_t before[TN_MAX_RANK] = {0};
+  for (int64_t i = 0; i < pads->count; i++) {
+    if (mode != GPU_PAD_CONSTANT && tn_index_at(pads, i) < 0) {
+      return tn_decline(call, "negative pads need the constant mode");
+    }
+    if (i < pads->count / 2) {
+      before[axes ? tn_axis(tn_index_at(axes, i), call->inputs[0]->rank) : i] =
+          tn_index_at(pads, i);
+    }
+  }
+  return add_padding(call, mode, before);
+}
+
+static tn_status plan_tile(tn_call *call, gpu_op op) {
+  (void)op;
+  return add_padding(call, GPU_PAD_WRAP, (const int64_t[TN_MAX_RANK]){0});
+}
+
+static const tn_kernel_def kernels[] = {
+    GPU_KERNEL("Concat", plan_concat, GPU_IDENTITY, GPU_STRIDED, .revision = 1),
+    GPU_KERNEL("Where", plan_where, GPU_IDENTITY, GPU_STRIDED),
+    GPU_KERNEL("Gather", plan_gather, GPU_IDENTITY, GPU_DENSE, .revision = 1),
+    GPU_KERNEL("Pad", plan_pad, GPU_IDENTITY, GPU_DENSE),
+    GPU_KERNEL("Tile", plan_tile, GPU_IDENTITY, GPU_DENSE),
+};
+
+const tn_manifest gpu_movement = TN_PART(TN_KERNELS(kernels));

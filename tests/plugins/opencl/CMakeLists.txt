@@ -1,0 +1,24 @@
+# The opencl plugin's tests. They run on PoCL, in the environment that the Level Zero test driver
+# has for it.
+if(NOT TARGET tenon_plugin_opencl OR NOT TARGET level_zero_application)
+  return()
+endif()
+
+find_package(OpenCL REQUIRED)
+set(cached ${CMAKE_COMMAND} -E env TENON_OPENCL_CACHE_FOLDER=${CMAKE_CURRENT_BINARY_DIR}/modules)
+
+foreach(suite backend interop)
+  add_executable(test_opencl_${suite} ${suite}_test.c)
+  target_link_libraries(test_opencl_${suite} PRIVATE tenon_test_support tenon_opencl_headers)
+  add_dependencies(test_opencl_${suite} tenon_plugin_opencl tenon_plugin_reference)
+  tenon_add_driver_test(opencl_${suite} ${cached} $<TARGET_FILE:test_opencl_${suite}> --jobs 1)
+endforeach()
+target_link_libraries(test_opencl_interop PRIVATE OpenCL::OpenCL)
+
+if(TARGET tenon_cli)
+  tenon_add_driver_test(opencl_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
+  # The launch plans are level_zero's too, whose conformance test is sanitized.
+  tenon_add_driver_test(opencl_conformance ${cached}
+    ${CMAKE_CURRENT_SOURCE_DIR}/../level_zero/conformance_test.sh 483 --backend opencl --case-count 12
+    LABELS unsanitized)
+endif()

@@ -1,0 +1,90 @@
+// How the backend is chosen, queues its work, reports faults and keeps its modules.
+#include "opencl.h"
+
+#include <stdlib.h>
+#include <tenon/observe.h>
+
+static void begin(void) {
+  start_with(PLUGINS, NULL);
+  use_opencl();
+}
+
+TestSuite(backend, .init = begin, .fini = stop);
+
+Test(backend, a_chain_of_calls_crosses_once_each_way_and_waits_at_most_once) {
+  tn_tensor *y = negated(negated(negated(floats(SHAPE(3), VALUES(1, -2, 3)))));
+  cr_assert_eq(stats().waits, 0);
+  assert_floats(y, -1, 2, -3);
+  const tn_opencl_stats after = stats();
+  cr_assert(after.launches == 3 && after.waits <= 1);
+  cr_assert(after.uploaded_bytes == 12 && after.downloaded_bytes == 12);
+}
+
+Test(backend, a_view_is_read_at_its_offset_in_the_buffer) {
+  tn_tensor *corner = NULL;
+  tn_tensor *y = negated(floats(SHAPE(2, 3), VALUES(1, 2, 3, 4, 5, 6)));
+  assert_ok(tn_tensor_view(context, y, SHAPE(2, 2), (int64_t[]){3, 1}, 1, &corner));
+  assert_floats(negated(corner), 2, 3, 5, 6);
+}
+
+Test(backend, an_index_out_of_range_fails_at_the_wait_and_later_work_goes_on) {
+  tn_tensor *x = floats(SHAPE(2), VALUES(1, 2));
+  tn_tensor *beyond = tensor_of(TN_INT64, SHAPE(1), (int64_t[]){2});
+  tn_tensor *y = call_op("Gather", TENSORS(x, beyond), NO_ATTRS);
+  assert_fails(tn_tensor_wait(y), TN_INVALID_ARGUMENT, "index");
+  assert_floats(negated(x), -1, -2);
+}
+
+Test(backend, a_profile_has_the_devices_timestamps_and_adds_no_wait) {
+  tn_list *entries = NULL;
+  size_t timed = 0;
+  assert_ok(tn_profile_start(runtime));
+  tn_tensor *y = negated(floats(SHAPE(1), VALUES(1)));
+  cr_assert_eq(stats().waits, 0);
+  assert_floats(y, -1);
+  assert_ok(tn_profile_stop(runtime, &entries));
+  for (size_t i = 0; i < tn_list_count(entries); i++) {
+    const tn_profile_entry *entry = tn_list_at(entries, i);
+    timed += entry->kind == TN_WORK_KERNEL && entry->has_timestamps && entry->ns > 0;
+  }
+  cr_assert_eq(timed, 1);
+  tn_list_release(entries);
+}
+
+Test(backend, a_device_beyond_the_last_is_refused_with_their_number) {
+  assert_fails(tn_backend_start(runtime, "opencl:7"), TN_UNAVAILABLE, "the number of devices is 1");
+}
+
+Test(choice, it_is_never_the_default, .fini = stop) {
+  const char *chosen = NULL;
+  start_with(PLUGINS, NULL);
+  assert_ok(tn_context_get_backend(context, &chosen));
+  cr_assert_str_eq(chosen, "reference");
+}
+
+static tn_opencl_stats stats_of_a_call(const char *folder) {
+  start_with(PLUGINS, NULL);
+  assert_ok(tn_flag_set(runtime, "opencl.cache_folder", folder));
+  use_opencl();
+  assert_floats(negated(floats(SHAPE(1), VALUES(1))), -1);
+  const tn_opencl_stats figures = stats();
+  stop();
+  return figures;
+}
+
+static void run_in(const char *folder, const char *script) {
+  char command[256];
+  (void)snprintf(command, sizeof command, "cd %s && %s", folder, script);
+  cr_assert_eq(system(command), 0);
+}
+
+Test(cache, a_module_is_compiled_once_and_again_if_its_file_is_damaged) {
+  char folder[] = "/tmp/tenon-opencl-XXXXXX";
+  cr_assert_not_null(mkdtemp(folder));
+  cr_assert_eq(stats_of_a_call(folder).modules_compiled, 1);
+  const tn_opencl_stats warm = stats_of_a_call(folder);
+  cr_assert(warm.modules_compiled == 0 && warm.modules_from_cache == 1);
+  run_in(folder, "truncate -s 100 *");
+  cr_assert_eq(stats_of_a_call(folder).modules_compiled, 1);
+  run_in(folder, "rm -r \"$PWD\"");
+}
