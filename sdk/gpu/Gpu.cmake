@@ -2,8 +2,8 @@
 
 # SOURCE_VARIANT is kernels/SOURCE.cl, for one stored type.
 set(GPU_MODULES
-  cast_f32 cast_f64 elementwise_f32 elementwise_f16 elementwise_f64 integer_any movement_any
-  pool_f32 pool_f16 product_f32 product_f16 rows_f32 rows_f16)
+  blocks_f32 blocks_f16 bytes_any cast_f32 cast_f64 elementwise_f32 elementwise_f16 elementwise_f64
+  integer_any movement_any pool_f32 pool_f16 product_f32 product_f16 rows_f32 rows_f16)
 set(GPU_KERNELS ${CMAKE_CURRENT_LIST_DIR}/kernels)
 
 # tenon_add_gpu_library(TARGET BACKEND [SPIRV FOLDER]) gives the target the kernels of that backend.

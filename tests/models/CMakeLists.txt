@@ -18,6 +18,11 @@ if(TARGET tenon_python)
   endforeach()
   add_model_test(shipped shipped minilm-int8 minilm-fp16 minilm-q4 minilm-optimized piper
     resnet18-qoperator smollm2)
+  if(TARGET level_zero_application AND TARGET tenon_plugin_opencl)
+    tenon_add_driver_test(models_gpu ${CMAKE_CURRENT_SOURCE_DIR}/run gpu minilm-int8 smollm2-q4
+      LABELS slow)
+    set_tests_properties(models_gpu PROPERTIES RESOURCE_LOCK python_environment)
+  endif()
 endif()
 add_model_test(minilm minilm)
 add_model_test(resnet18 resnet18)

@@ -20,7 +20,7 @@ from zoo import samples
 sys.path.insert(0, os.fspath(BUILD / "python"))
 import tenon
 
-NEW_TOKENS = {"onednn": 12, "core": 3}
+NEW_TOKENS = {"onednn": 12, "core": 3}  # by backend
 CAPACITY = 64
 HALF_TOLERANCE = 5e-3  # a few roundings to float16
 HOST_ONLY = {"RandomNormalLike", "NonZero"}
@@ -72,15 +72,15 @@ def on_backend(backend, work, *arguments):
     with tenon.backend(backend), tenon.profile() as profile:
         result = work(*arguments)
     others = {each.op for each in profile.entries if each.kind == "kernel" and each.fallback}
-    assert backend != "core" or others <= HOST_ONLY, others
+    assert backend == "onednn" or others <= HOST_ONLY, others
     return result
 
 
-def run_once(name, path, peer, source, inputs):
+def run_once(name, path, peer, source, inputs, backends):
     wanted = peer.run(None, inputs)
     exact = source.run(None, inputs) if source else None
     model = tenon.load_model(path)
-    for backend in NEW_TOKENS:
+    for backend in backends:
         label = f"{name} on {backend}"
         got = list(on_backend(backend, model.run, inputs).values())
         if source:
@@ -110,13 +110,13 @@ def decode_with_peer(peer, inputs, guide=None):
             feeds["position_ids"] = feeds["position_ids"][:, -1:] + 1
 
 
-def decode(name, path, peer, source, inputs):
+def decode(name, path, peer, source, inputs, backends):
     """Returns the tokens, which are the peer's too unless the model rounds."""
     steps = list(decode_with_peer(peer, inputs))
     exact = np.concatenate(list(decode_with_peer(source, inputs, steps)), 1) if source else None
     model = tenon.load_model(path, cache_capacity=CAPACITY)
     assert "past_key_values.length" in model.ties, "its cache has no fixed capacity"
-    for backend, count in NEW_TOKENS.items():
+    for backend, count in backends.items():
         decoder = model.variables()
         feeds = {port.name: inputs[port.name] for port in decoder.inputs if not port.optional}
         got = []
@@ -137,14 +137,26 @@ def chat(path):
     assert re.search("Paris.*\n.*Rome", answers), answers
 
 
+def inputs_of(name):
+    return samples.sentences(3, 24) if name.startswith("minilm") else MODELS[name].inputs(1, 0)
+
+
+def is_decoder(inputs):
+    return any(key.startswith("past") for key in inputs)
+
+
+def compare(name, path, backends):
+    """Returns a decoder's tokens."""
+    inputs = inputs_of(name)
+    arguments = name, path, exact_peer(name, path), unquantised_source(name, path), inputs, backends
+    run_once(*arguments)
+    return decode(*arguments) if is_decoder(inputs) else None
+
+
 def main(name, command):
     tenon.load_plugin(BUILD / "tests/fixtures/core.so")
     path = Path(shlex.split(command)[2])
-    inputs = samples.sentences(3, 24) if name.startswith("minilm") else MODELS[name].inputs(1, 0)
-    arguments = name, path, exact_peer(name, path), unquantised_source(name, path), inputs
-    run_once(*arguments)
-    if any(key.startswith("past") for key in inputs):
-        tokens = decode(*arguments)
+    tokens = compare(name, path, NEW_TOKENS)
     if name == "whisper-tiny":
         heard = samples.tokenizer(samples.WHISPER).decode(tokens)
         assert "test of speech" in heard.lower(), heard

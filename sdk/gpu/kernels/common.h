@@ -4,6 +4,7 @@
 #include "params.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNUSED __attribute__((unused))
 
 // A kernel's pointer. Where the API has only buffers, an offset in bytes follows each, and the
 // kernel begins with a SEEK for it.

@@ -92,6 +92,43 @@ kernel void binary(gpu_map_params p, BUFFER(const stored, a), BUFFER(const store
   }
 }
 
+#ifndef STORE_f64
+kernel void chain(gpu_chain_params p, BUFFER(const stored, a), BUFFER(const stored, b),
+                  BUFFER(const stored, c), BUFFER(const stored, d), BUFFER(const stored, e),
+                  BUFFER(stored, y)) {
+  SEEK(a), SEEK(b), SEEK(c), SEEK(d), SEEK(e), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i >= p.walks[0].count) {
+    return;
+  }
+  const int3 at = locate(&p.walks[0], i);
+  const int3 rest = locate(&p.walks[1], i);
+  const float4 inputs = (float4)(a ? load(a, at.x) : 0, b ? load(b, at.y) : 0,
+                                 c ? load(c, at.z) : 0, d ? load(d, rest.x) : 0);
+  const float fifth = e ? load(e, rest.y) : 0;
+  float8 constants = (float8)(p.constants[0], p.constants[1], p.constants[2], p.constants[3],
+                              p.constants[4], p.constants[5], p.constants[6], p.constants[7]);
+  float4 stack = 0; // its top is x
+  ulong later = p.code[1];
+  for (ulong code = p.code[0]; code != 0; code = code >> 8 | later << 56, later >>= 8) {
+    const gpu_function function = {code & 255, 0, 0};
+    if (function.op >= GPU_PUSH_INPUT) {
+      const uint n = function.op - GPU_PUSH_INPUT;
+      const float2 pair = n & 2 ? inputs.zw : inputs.xy;
+      stack = (float4)(n == 4 ? fifth : n & 1 ? pair.y : pair.x, stack.xyz);
+    } else if (function.op == GPU_PUSH_CONSTANT) {
+      stack = (float4)(constants.s0, stack.xyz);
+      constants = constants.s12345670;
+    } else if (function.op >= GPU_ADD) {
+      stack = (float4)(apply_binary(function, stack.y, stack.x), stack.zww);
+    } else {
+      stack.x = apply_unary(function, stack.x);
+    }
+  }
+  store(y, i, stack.x);
+}
+#endif
+
 kernel void compare(gpu_map_params p, BUFFER(const stored, a), BUFFER(const stored, b),
                     BUFFER(uchar, y)) {
   SEEK(a), SEEK(b), SEEK(y);

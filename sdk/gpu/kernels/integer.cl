@@ -1,4 +1,4 @@
-// Unary and broadcasting ops on integers and booleans, all computed in 64 bits.
+// Unary and broadcasting ops and reductions on integers and booleans, all computed in 64 bits.
 #include "common.h"
 
 #include "integers.h"
@@ -71,4 +71,31 @@ kernel void integer(gpu_map_params p, BUFFER(const uchar, a), BUFFER(const uchar
     raise_alarm(alarm, serial);
   }
   store_integer(y, i, p.target, apply(p.function.op, load_integer(a, at.x, p.source), right));
+}
+
+INLINE long join(uint op, long a, long b) {
+  return op == GPU_ADD ? (long)((ulong)a + (ulong)b) : op == GPU_MAX ? max(a, b) : min(a, b);
+}
+
+// A work-group takes each row, and joins its results in a tree.
+kernel void reduce_integers(gpu_rows_params p, BUFFER(const uchar, x), BUFFER(uchar, y)) {
+  local long shared[GPU_MAX_GROUP];
+  SEEK(x), SEEK(y);
+  const uint lane = get_local_id(0);
+  const int first = locate(&p.rows, get_group_id(0)).x;
+  long total = p.op == GPU_ADD ? 0 : p.op == GPU_MAX ? LONG_MIN : LONG_MAX;
+  for (uint i = lane; i < p.along.count; i += get_local_size(0)) {
+    total = join(p.op, total, load_integer(x, first + locate(&p.along, i).x, p.type));
+  }
+  shared[lane] = total;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (uint reach = get_local_size(0) / 2; reach > 0; reach /= 2) {
+    if (lane < reach) {
+      shared[lane] = join(p.op, shared[lane], shared[lane + reach]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  if (lane == 0) {
+    store_integer(y, get_group_id(0), p.type, shared[0]);
+  }
 }

@@ -40,6 +40,13 @@ kernel void where(gpu_map_params p, BUFFER(const uchar, condition), BUFFER(const
   }
 }
 
+// A negative index counts from the end. One out of range gives -1.
+INLINE int index_at(global const uchar *indices, uint slot, uint index_size, int axis_size) {
+  const long index =
+      index_size == 8 ? ((global const long *)indices)[slot] : ((global const int *)indices)[slot];
+  return index < -axis_size || index >= axis_size ? -1 : (int)index + (index < 0 ? axis_size : 0);
+}
+
 kernel void gather(gpu_gather_params p, BUFFER(const uchar, x), BUFFER(const uchar, indices),
                    BUFFER(uchar, y), BUFFER(volatile ulong, alarm), ulong serial) {
   SEEK(x), SEEK(indices), SEEK(y), SEEK(alarm);
@@ -50,13 +57,71 @@ kernel void gather(gpu_gather_params p, BUFFER(const uchar, x), BUFFER(const uch
   uint outer = i;
   const uint inner = split_off(&outer, p.inner);
   const uint slot = split_off(&outer, p.indices);
-  const long index = p.index_size == 8 ? ((global const long *)indices)[slot]
-                                       : ((global const int *)indices)[slot];
-  if (index >= -p.axis_size && index < p.axis_size) {
-    const uint row = outer * p.axis_size + (int)(index < 0 ? index + p.axis_size : index);
+  const int index = index_at(indices, slot, p.index_size, p.axis_size);
+  if (index >= 0) {
+    const uint row = outer * p.axis_size + index;
     move(y, i, x, row * p.inner.value + inner, p.element_size);
   } else if (inner == 0) {
     raise_alarm(alarm, serial);
+  }
+}
+
+// ScatterND takes three launches, so that the last of two updates to one slice counts, and nothing
+// is written if any index is bad. `claims` has the last update of each slice, after a word that
+// says whether one was.
+
+// The update's place in `claims`; 0 for a bad index.
+INLINE uint claim_of(const gpu_scatter_params *p, global const uchar *indices, uint update) {
+  uint slice = 0;
+  bool is_good = true;
+#pragma unroll
+  for (uint axis = 0; axis < GPU_MAX_AXES; axis++) {
+    if (axis < p->depth) {
+      const int index = index_at(indices, update * p->depth + axis, p->index_size, p->sizes[axis]);
+      is_good &= index >= 0;
+      slice = slice * p->sizes[axis] + index;
+    }
+  }
+  return is_good ? slice + 1 : 0;
+}
+
+kernel void clear_claims(gpu_scatter_params p, BUFFER(const uchar, indices), BUFFER(uint, claims)) {
+  SEEK(indices), SEEK(claims);
+  const uint update = get_global_id(0);
+  if (update < p.updates) {
+    atomic_xchg(&claims[claim_of(&p, indices, update)], 0);
+  }
+  if (update == 0) {
+    atomic_xchg(&claims[0], 0);
+  }
+}
+
+kernel void claim_slices(gpu_scatter_params p, BUFFER(const uchar, indices), BUFFER(uint, claims),
+                         BUFFER(volatile ulong, alarm), ulong serial) {
+  SEEK(indices), SEEK(claims), SEEK(alarm);
+  const uint update = get_global_id(0);
+  if (update >= p.updates) {
+    return;
+  }
+  const uint claim = claim_of(&p, indices, update);
+  atomic_max(&claims[claim], update + 1);
+  if (claim == 0) {
+    raise_alarm(alarm, serial);
+  }
+}
+
+kernel void scatter(gpu_scatter_params p, BUFFER(const uchar, indices), BUFFER(const uint, claims),
+                    BUFFER(const uchar, updates), BUFFER(uchar, y)) {
+  SEEK(indices), SEEK(claims), SEEK(updates), SEEK(y);
+  const uint i = get_global_id(0);
+  uint update = i;
+  const uint inner = split_off(&update, p.length);
+  if (update >= p.updates || claims[0] != 0) {
+    return;
+  }
+  const uint claim = claim_of(&p, indices, update);
+  if (claims[claim] == update + 1) {
+    move(y, (claim - 1) * p.length.value + inner, updates, i, p.element_size);
   }
 }
 

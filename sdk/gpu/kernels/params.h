@@ -3,6 +3,7 @@
 #define GPU_PARAMS_H
 
 #ifdef __OPENCL_C_VERSION__
+typedef ulong uint64_t;
 typedef uint uint32_t;
 typedef int int32_t;
 #else
@@ -13,9 +14,10 @@ enum {
   GPU_MAX_GROUP = 256, // work-items; a group's size is a power of two
   GPU_MAX_AXES = 8,
   GPU_OPERANDS = 3,
-  GPU_BLOCK = 4,      // a work-item of a product computes this many rows and columns
-  GPU_TILE_SIDE = 64, // and a work-group at most this many,
-  GPU_TILE_DEPTH = 16 // taking this much of the shared axis at a time
+  GPU_BLOCK = 4,       // a work-item of a product computes this many rows and columns
+  GPU_TILE_SIDE = 64,  // and a work-group at most this many,
+  GPU_TILE_DEPTH = 16, // taking this much of the shared axis at a time
+  GPU_CODES = 8        // of 4 bits, that a work-item of a one-row product takes at a time
 };
 
 // GPUs have no fast division, so kernels multiply by `magic` and shift. For numbers below 2^31.
@@ -120,6 +122,24 @@ typedef struct gpu_map_params {
   uint32_t element_size;
 } gpu_map_params;
 
+// A chain is a program for a machine with a stack. Each instruction is a byte: a unary or a binary
+// gpu_op, or one that pushes an operand. Kernels take instructions and constants off the front, so
+// that nothing is indexed, and all stays in registers.
+enum {
+  GPU_CHAIN_LENGTH = 16,
+  GPU_CHAIN_STACK = 4,
+  GPU_CHAIN_INPUTS = 5,
+  GPU_CHAIN_CONSTANTS = 8,
+  GPU_PUSH_CONSTANT = 127, // the next
+  GPU_PUSH_INPUT = 128     // plus its index
+};
+
+typedef struct gpu_chain_params {
+  uint64_t code[2];  // low bytes first, and ended by a zero if it is short
+  gpu_walk walks[2]; // of the first three inputs, and of the rest
+  float constants[GPU_CHAIN_CONSTANTS];
+} gpu_chain_params;
+
 typedef struct gpu_gather_params {
   uint32_t count;
   uint32_t element_size;
@@ -128,6 +148,15 @@ typedef struct gpu_gather_params {
   gpu_divisor inner;
   gpu_divisor indices;
 } gpu_gather_params;
+
+typedef struct gpu_scatter_params {
+  uint32_t updates; // slices that are given
+  uint32_t depth;   // axes that an index names
+  uint32_t index_size;
+  uint32_t element_size;
+  gpu_divisor length; // of a slice
+  int32_t sizes[GPU_MAX_AXES];
+} gpu_scatter_params;
 
 typedef enum gpu_pad_mode {
   GPU_PAD_CONSTANT,
@@ -157,6 +186,7 @@ typedef struct gpu_rows_params {
   uint32_t part_bits;     // a long reduction gives each row to 2^part_bits teams
   uint32_t full_length;   // of the rows before that, for the pass that joins the parts
   uint32_t prefer_last;
+  uint32_t type; // of integers: a gpu_type
   float epsilon;
 } gpu_rows_params;
 
@@ -187,7 +217,7 @@ typedef struct gpu_product_params {
   uint32_t rows;
   uint32_t columns;
   uint32_t depth;
-  uint32_t row_bits; // a work-group is 2^row_bits by 2^column_bits work-items
+  uint32_t row_bits; // a work-group is 2^row_bits by 2^column_bits work-items; see one_row.h too
   uint32_t column_bits;
   gpu_divisor row_tiles;
   gpu_divisor column_tiles;
@@ -202,6 +232,10 @@ typedef struct gpu_product_params {
   gpu_function activation;
   gpu_slide x; // of a convolution
   gpu_slide y;
+  gpu_divisor block; // of 4-bit weights: how many share a scale,
+  uint32_t blocks;   // and how many of those a column has
+  uint32_t a_flip;   // of bytes: 0x80 if they are signed
+  uint32_t b_flip;
 } gpu_product_params;
 
 #endif

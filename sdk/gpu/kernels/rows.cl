@@ -186,3 +186,22 @@ kernel void standardize(gpu_rows_params p, BUFFER(const stored, x), BUFFER(const
     inverse_deviations[own.row] = inverse;
   }
 }
+
+// The operands are x, which is dense, and scale.
+kernel void normalize_rms(gpu_rows_params p, BUFFER(const stored, x), BUFFER(const stored, scale),
+                          BUFFER(stored, y)) {
+  local float shared[GPU_MAX_GROUP];
+  SEEK(x), SEEK(scale), SEEK(y);
+  const team own = find_team(&p);
+  float squares = 0;
+  float lost = 0;
+  ALONG_ROW(i, own) {
+    const float value = load(x, element(&p, own, i).x);
+    add_term(&squares, &lost, value * value);
+  }
+  const float root = sqrt(join_team(GPU_ADD, squares, own, shared) / p.along.count + p.epsilon);
+  ALONG_ROW(i, own) {
+    const int3 at = element(&p, own, i);
+    store(y, at.x, load(x, at.x) / root * load(scale, at.y));
+  }
+}

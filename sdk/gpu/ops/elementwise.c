@@ -5,8 +5,7 @@
 
 // clang-format off
 #define REALS TN_FLOAT32, TN_FLOAT16, TN_FLOAT64
-#define INTEGERS TN_INT8, TN_INT16, TN_INT32, TN_INT64, TN_UINT8, TN_UINT16, TN_UINT32
-#define NUMBERS REALS, INTEGERS
+#define NUMBERS REALS, GPU_INTEGERS
 
 #define UNARY_OPS(X) \
   X("Relu", GPU_RELU, NUMBERS) X("Abs", GPU_ABS, NUMBERS) X("Neg", GPU_NEG, NUMBERS) \
@@ -32,7 +31,7 @@
 static const struct {
   const char *name;
   gpu_op op;
-} unary_ops[] = {UNARY_OPS(NAMED_OP)};
+} unary_ops[] = {UNARY_OPS(NAMED_OP)}, binary_ops[] = {BINARY_OPS(NAMED_OP)};
 
 static const tn_dtype types[] = {
     [GPU_BOOL] = TN_BOOL,       [GPU_INT8] = TN_INT8,       [GPU_INT16] = TN_INT16,
@@ -53,7 +52,16 @@ gpu_function gpu_function_of(gpu_operation operation) {
   return function.op == GPU_CLIP ? (gpu_function){GPU_CLIP, -INFINITY, INFINITY} : function;
 }
 
-static tn_status type_of(const tn_call *call, const tn_view *view, uint32_t *out_type) {
+gpu_op gpu_binary_op_of(const char *name) {
+  for (uint32_t i = 0; i < TN_COUNT(binary_ops); i++) {
+    if (strcmp(binary_ops[i].name, name) == 0) {
+      return binary_ops[i].op;
+    }
+  }
+  return GPU_IDENTITY;
+}
+
+tn_status gpu_type_of(const tn_call *call, const tn_view *view, uint32_t *out_type) {
   for (*out_type = 0; *out_type < TN_COUNT(types); ++*out_type) {
     if (types[*out_type] == view->dtype) {
       return TN_OK;
@@ -67,8 +75,8 @@ static tn_status add(tn_call *call, gpu_step *step, const tn_view *a, const tn_v
   const tn_view *y = call->outputs[0];
   const gpu_axes axes = gpu_axes_of(y, a, b, NULL);
   TN_TRY(gpu_walk_from(call->device_state, &axes, &step->params.map.walk));
-  TN_TRY(type_of(call, a, &step->params.map.source));
-  TN_TRY(type_of(call, y, &step->params.map.target));
+  TN_TRY(gpu_type_of(call, a, &step->params.map.source));
+  TN_TRY(gpu_type_of(call, y, &step->params.map.target));
   step->params_size = sizeof step->params.map;
   return gpu_add_map(call, step, y->count);
 }

@@ -1,4 +1,5 @@
 // The claim hook: fuses a bias, a residual sum and an activation into the product before them.
+// What is left goes to chains.c.
 #include "ops/ops.h"
 
 #include <tenon/sdk/half.h>
@@ -91,12 +92,12 @@ static tn_status claim(const tn_offer *offer) {
       fusion parts;
       if (tn_match_node(offer->graph, node, patterns[i], &match) &&
           read_chain(offer->graph, match.nodes, match.node_count, &parts)) {
-        TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, 0));
+        TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, GPU_PRODUCT_REGION));
         break;
       }
     }
   }
-  return TN_OK;
+  return gpu_claim_chains(offer);
 }
 
 // GPU_ABSENT for -1.
@@ -104,16 +105,18 @@ static uint32_t input_of(const tn_call *call, int32_t value) {
   return (uint32_t)tn_find_value(call->region->inputs, call->input_count, value);
 }
 
+tn_status gpu_read_scalar(const tn_call *call, const tn_view *scalar, float *out_value) {
+  if (!scalar->data) {
+    return tn_decline(call, "a scalar is not constant");
+  }
+  *out_value = scalar->dtype == TN_FLOAT32 ? *(const float *)scalar->data
+                                           : tn_float16_to_float(*(const uint16_t *)scalar->data);
+  return TN_OK;
+}
+
 static tn_status read_bound(const tn_call *call, int32_t value, float *inout_bound) {
   const tn_view *bound = tn_input(call, input_of(call, value));
-  if (bound && !bound->data) {
-    return tn_decline(call, "a bound of Clip is not constant");
-  }
-  if (bound) {
-    *inout_bound = bound->dtype == TN_FLOAT32 ? *(const float *)bound->data
-                                              : tn_float16_to_float(*(const uint16_t *)bound->data);
-  }
-  return TN_OK;
+  return bound ? gpu_read_scalar(call, bound, inout_bound) : TN_OK;
 }
 
 static tn_status plan_region(tn_call *call, gpu_op op) {
@@ -142,7 +145,8 @@ static tn_status plan_region(tn_call *call, gpu_op op) {
 }
 
 static tn_status prepare(tn_call *call) {
-  return gpu_prepare_with(call, &(const gpu_recipe){plan_region, GPU_IDENTITY});
+  const gpu_planner plan = call->region->tag == GPU_CHAIN_REGION ? gpu_plan_chain : plan_region;
+  return gpu_prepare_with(call, &(const gpu_recipe){plan, GPU_IDENTITY});
 }
 
 const tn_claim_def gpu_fusion = {.size = sizeof(tn_claim_def),

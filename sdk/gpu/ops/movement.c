@@ -1,4 +1,4 @@
-// Plans Concat, Where, Gather, Pad and Tile, which take elements of any type.
+// Plans Concat, Where, Gather, ScatterND, Pad and Tile, which take elements of any type.
 #include "ops/ops.h"
 
 #include <tenon/sdk/axes.h>
@@ -64,6 +64,50 @@ static tn_status plan_gather(tn_call *call, gpu_op op) {
   return gpu_add_map(call, &step, call->outputs[0]->count);
 }
 
+static tn_status add_scatter(tn_call *call, const gpu_scatter_params *p) {
+  const gpu_pointer indices = gpu_input(call, 1);
+  const gpu_pointer claims = {.source = GPU_SCRATCH};
+  gpu_step step = {.source = "movement",
+                   .name = "clear_claims",
+                   .params.scatter = *p,
+                   .params_size = sizeof *p,
+                   .pointers = {indices, claims}};
+  TN_TRY(gpu_add_map(call, &step, p->updates));
+  gpu_step claim = step;
+  claim.name = "claim_slices";
+  claim.takes_alarm = true;
+  claim.cause = GPU_BAD_INDEX;
+  TN_TRY(gpu_add_map(call, &claim, p->updates));
+  step.name = "scatter";
+  step.pointers[2] = gpu_input(call, 2);
+  step.pointers[3] = gpu_output(call, 0);
+  return gpu_add_map(call, &step, call->inputs[2]->count);
+}
+
+static tn_status plan_scatter(tn_call *call, gpu_op op) {
+  (void)op;
+  const tn_view *y = call->outputs[0];
+  const tn_view *indices = call->inputs[1];
+  const uint32_t depth = (uint32_t)indices->shape[indices->rank - 1];
+  if (!tn_attr_is(call, "reduction", "none") || depth > GPU_MAX_AXES) {
+    return tn_decline(call, "it takes no reduction, and indices of at most %d axes", GPU_MAX_AXES);
+  }
+  gpu_scatter_params p = {.updates = (uint32_t)tn_view_span(indices, 0, indices->rank - 1),
+                          .depth = depth,
+                          .index_size = TN_DTYPE_SIZE(indices->dtype),
+                          .element_size = element_size(call),
+                          .length = gpu_divisor_of(tn_view_span(y, depth, y->rank))};
+  for (uint32_t axis = 0; axis < depth; axis++) {
+    p.sizes[axis] = (int32_t)y->shape[axis];
+  }
+  call->scratch_size = (uint64_t)(1 + tn_view_span(y, 0, depth)) * sizeof(uint32_t);
+  const gpu_axes axes = gpu_axes_of(y, call->inputs[0], y, NULL);
+  gpu_step copy = {
+      .name = "copy", .pointers = {gpu_input(call, 0), gpu_output(call, 0)}, .is_copy = true};
+  TN_TRY(add_walk(call, &copy, &axes));
+  return add_scatter(call, &p);
+}
+
 // `before` has an entry for each axis.
 static tn_status add_padding(tn_call *call, gpu_pad_mode mode, const int64_t *before) {
   const tn_view *x = call->inputs[0];
@@ -123,6 +167,8 @@ static const tn_kernel_def kernels[] = {
     GPU_KERNEL("Concat", plan_concat, GPU_IDENTITY, GPU_STRIDED, .revision = 1),
     GPU_KERNEL("Where", plan_where, GPU_IDENTITY, GPU_STRIDED),
     GPU_KERNEL("Gather", plan_gather, GPU_IDENTITY, GPU_DENSE, .revision = 1),
+    GPU_KERNEL("ScatterND", plan_scatter, GPU_IDENTITY, GPU_DENSE,
+               .traits = TN_KERNEL_TRAIT_UPDATES),
     GPU_KERNEL("Pad", plan_pad, GPU_IDENTITY, GPU_DENSE),
     GPU_KERNEL("Tile", plan_tile, GPU_IDENTITY, GPU_DENSE),
 };

@@ -17,7 +17,9 @@ typedef struct gpu_pointer {
 
 typedef union gpu_params {
   gpu_map_params map;
+  gpu_chain_params chain;
   gpu_gather_params gather;
+  gpu_scatter_params scatter;
   gpu_pad_params pad;
   gpu_rows_params rows;
   gpu_pool_params pool;
@@ -36,6 +38,7 @@ typedef struct gpu_step {
   gpu_pointer pointers[GPU_MAX_POINTERS];
   bool takes_alarm; // after its pointers: a null one, unless there is a cause
   gpu_cause cause;
+  bool is_copy; // from its first pointer to its second, so needless where they are one
 } gpu_step;
 
 // The pointer to an input or an output; a null one if that is absent or empty.
@@ -66,6 +69,7 @@ tn_status gpu_run(const tn_call *call);
 #define GPU_STRIDED .flags = TN_KERNEL_STRIDED
 #define GPU_DENSE .flags = 0
 #define GPU_FLOATS .types = TN_TYPES(TN_FLOAT32, TN_FLOAT16)
+#define GPU_INTEGERS TN_INT8, TN_INT16, TN_INT32, TN_INT64, TN_UINT8, TN_UINT16, TN_UINT32
 
 // A call's or a node's op and attributes.
 typedef struct gpu_operation {
@@ -78,6 +82,10 @@ typedef struct gpu_operation {
 
 // elementwise.c: what a unary op computes. Clip's bounds are left open.
 gpu_function gpu_function_of(gpu_operation operation);
+// What an op of two inputs computes; GPU_IDENTITY for any other.
+gpu_op gpu_binary_op_of(const char *name);
+// The gpu_type of a view. It declines a type that has none.
+tn_status gpu_type_of(const tn_call *call, const tn_view *view, uint32_t *out_type);
 
 #define GPU_ABSENT UINT32_MAX
 
@@ -91,6 +99,16 @@ typedef struct gpu_product {
   uint32_t residual; // a dense addend of the result's shape
   gpu_function activation;
 } gpu_product;
+
+// The tags of regions.
+enum { GPU_PRODUCT_REGION, GPU_CHAIN_REGION };
+
+// chains.c
+tn_status gpu_claim_chains(const tn_offer *offer);
+tn_status gpu_plan_chain(tn_call *call, gpu_op op);
+
+// fusion.c: the value of a constant with one element.
+tn_status gpu_read_scalar(const tn_call *call, const tn_view *scalar, float *out_value);
 
 // product.c
 tn_status gpu_plan_product(tn_call *call, const gpu_product *product);

@@ -132,6 +132,10 @@ static tn_status run_step(const tn_call *call, const planned *next) {
   for (; step->pointers[count].source != GPU_END; count++) {
     launch.pointers[count] = resolve(call, &step->pointers[count]);
   }
+  if (step->is_copy && launch.pointers[0].handle == launch.pointers[1].handle &&
+      launch.pointers[0].offset == launch.pointers[1].offset) {
+    return TN_OK;
+  }
   uint64_t serial = 0;
   if (step->cause != GPU_NO_CAUSE) {
     TN_TRY(gpu_stream_arm(call->device_state, call->stream, step->cause, &launch.pointers[count],

@@ -1,4 +1,4 @@
-// Plans MatMul, Gemm and Conv as batches of tiled products.
+// Plans MatMul, Gemm, Conv and the quantised products, as batches of tiled or one-row products.
 #include "ops/ops.h"
 
 #include <tenon/sdk/broadcast.h>
@@ -7,7 +7,9 @@ enum {
   BLOCK_BITS = 2,          // of GPU_BLOCK
   SIDE_BITS = 4,           // of the work-items along a side of the largest tile
   SMALLEST_GROUP_BITS = 6, // below this, a group reuses too little of what it loads
-  GROUPS_PER_CORE = 4
+  GROUPS_PER_CORE = 4,
+  ADJACENT_BITS = 5, // of the work-items of a one-row product that read side by side
+  STEPS_PER_LANE = 4
 };
 
 // A stride of the axis that is `from_last` before the last; 0 if the view lacks it.
@@ -133,6 +135,33 @@ static void choose_tile(const gpu_device *device, gpu_product_params *p) {
   p->column_tiles = gpu_divisor_of(gpu_groups(p->columns, p->column_bits + BLOCK_BITS));
 }
 
+static tn_status add_tiled(tn_call *call, gpu_step *step) {
+  gpu_product_params *p = &step->params.product;
+  choose_tile(call->device_state, p);
+  step->params_size = sizeof *p;
+  step->group_bits = p->row_bits + p->column_bits;
+  step->groups = count_tiles(p);
+  return gpu_add_step(call, step);
+}
+
+// A lane takes `terms` at a time. The axis of b that is dense gets its share of the group first.
+static tn_status add_one_row(tn_call *call, gpu_step *step, uint32_t terms) {
+  const uint32_t group_bits = ((const gpu_device *)call->device_state)->group_bits;
+  const uint32_t adjacent_bits = tn_min(ADJACENT_BITS, group_bits);
+  gpu_product_params *p = &step->params.product;
+  p->row_bits = gpu_bits(p->depth / terms / STEPS_PER_LANE);
+  p->column_bits = gpu_bits(p->columns);
+  uint32_t *dense = p->b_depth == 1 ? &p->row_bits : &p->column_bits;
+  uint32_t *other = p->b_depth == 1 ? &p->column_bits : &p->row_bits;
+  *dense = tn_min(*dense, adjacent_bits);
+  *other = tn_min(*other, group_bits - *dense);
+  p->column_tiles = gpu_divisor_of(gpu_groups(p->columns, p->column_bits));
+  step->params_size = sizeof *p;
+  step->group_bits = p->row_bits + p->column_bits;
+  step->groups = p->batch.count * p->column_tiles.value;
+  return gpu_add_step(call, step);
+}
+
 tn_status gpu_plan_product(tn_call *call, const gpu_product *product) {
   const bool is_conv = strcmp(product->operation.op, "Conv") == 0;
   const bool is_gemm = strcmp(product->operation.op, "Gemm") == 0;
@@ -152,26 +181,76 @@ tn_status gpu_plan_product(tn_call *call, const gpu_product *product) {
       .name = is_conv ? "convolve" : "matmul",
       .dtype = call->outputs[0]->dtype,
       .params.product = {.alpha = alpha, .beta = beta, .activation = product->activation},
-      .params_size = sizeof(gpu_product_params),
       .pointers = {gpu_input(call, is_conv ? product->second : product->first),
                    gpu_input(call, is_conv ? product->first : product->second),
                    gpu_input(call, bias_index), gpu_input(call, product->residual),
                    gpu_output(call, 0)}};
   gpu_product_params *p = &step.params.product;
-  if (is_conv) {
-    TN_TRY(describe_conv(call, product, bias, p));
-  } else {
-    TN_TRY(describe_matmul(call, product, bias, p));
+  TN_TRY(is_conv ? describe_conv(call, product, bias, p) : describe_matmul(call, product, bias, p));
+  if (is_conv || p->rows > 1) {
+    return add_tiled(call, &step);
   }
-  choose_tile(call->device_state, p);
-  step.group_bits = p->row_bits + p->column_bits;
-  step.groups = count_tiles(p);
-  return gpu_add_step(call, &step);
+  step.name = "matmul_row";
+  return add_one_row(call, &step, 1);
 }
 
 static tn_status plan_alone(tn_call *call, gpu_op op) {
   const gpu_product product = {GPU_OPERATION(call), 0, 1, 2, GPU_ABSENT, GPU_ABSENT, {.op = op}};
   return gpu_plan_product(call, &product);
+}
+
+static tn_status plan_bytes(tn_call *call, gpu_op op) {
+  const gpu_product product = {GPU_OPERATION(call), 0, 1, .activation = {.op = op}};
+  const tn_view *a_zero = tn_input(call, 2);
+  const tn_view *b_zeros = tn_input(call, 3);
+  const bool by_column = b_zeros && b_zeros->count != 1;
+  if ((a_zero && a_zero->count != 1) || (by_column && (b_zeros->rank != 1 || gpu_first(b_zeros)))) {
+    return tn_decline(call, "zero points differ by row or by matrix, or are reversed");
+  }
+  gpu_step step = {.source = "bytes",
+                   .name = "matmul_bytes",
+                   .pointers = {gpu_input(call, 0), gpu_input(call, 1), gpu_input(call, 2),
+                                gpu_input(call, 3), gpu_output(call, 0)}};
+  gpu_product_params *p = &step.params.product;
+  TN_TRY(describe_matmul(call, &product, NULL, p));
+  p->bias_column = by_column ? stride_of(b_zeros, 0) : 0;
+  p->a_flip = call->inputs[0]->dtype == TN_INT8 ? 0x80 : 0;
+  p->b_flip = call->inputs[1]->dtype == TN_INT8 ? 0x80 : 0;
+  return add_tiled(call, &step);
+}
+
+static tn_status plan_blocks(tn_call *call, gpu_op op) {
+  enum { A, CODES, SCALES, ZEROS, BLOCK_INDICES, BIAS };
+  (void)op;
+  const tn_view *zeros = tn_input(call, ZEROS);
+  if (tn_attr_int(call, "bits") != 4 || tn_input(call, BLOCK_INDICES) ||
+      (zeros && zeros->dtype != TN_UINT8)) {
+    return tn_decline(call, "it takes 4 bits with packed zero points, and no g_idx");
+  }
+  const int64_t depth = tn_attr_int(call, "K");
+  const int64_t columns = tn_attr_int(call, "N");
+  const int64_t block = tn_attr_int(call, "block_size");
+  if (block > INT32_MAX) {
+    return tn_decline(call, "a block is over the limit of %d", INT32_MAX);
+  }
+  gpu_step step = {.source = "blocks",
+                   .dtype = call->inputs[A]->dtype,
+                   .params.product = {.batch.count = 1,
+                                      .rows = (uint32_t)(call->outputs[0]->count / columns),
+                                      .columns = (uint32_t)columns,
+                                      .depth = (uint32_t)depth,
+                                      .a_row = (int32_t)depth,
+                                      .a_depth = 1,
+                                      .b_column = (int32_t)(call->inputs[CODES]->count / columns),
+                                      .b_depth = 1,
+                                      .block = gpu_divisor_of(block),
+                                      .blocks = (uint32_t)tn_divide_up(depth, block)},
+                   .pointers = {gpu_input(call, A), gpu_input(call, CODES), gpu_input(call, SCALES),
+                                gpu_input(call, ZEROS), gpu_input(call, BIAS),
+                                gpu_output(call, 0)}};
+  const bool is_one_row = step.params.product.rows == 1;
+  step.name = is_one_row ? "matmul_4bit_row" : "matmul_4bit";
+  return is_one_row ? add_one_row(call, &step, GPU_CODES) : add_tiled(call, &step);
 }
 
 // clang-format off
@@ -182,6 +261,8 @@ static const tn_kernel_def kernels[] = {
     // Takes the weights that the first declines, once the host has made them dense.
     GPU_KERNEL("Conv", plan_alone, GPU_IDENTITY, GPU_DENSE, GPU_FLOATS, .name = "Conv (dense)",
               .priority = -1),
+    GPU_KERNEL("MatMulInteger", plan_bytes, GPU_IDENTITY, GPU_STRIDED),
+    GPU_KERNEL("com.microsoft.MatMulNBits", plan_blocks, GPU_IDENTITY, GPU_DENSE, GPU_FLOATS),
 };
 // clang-format on
 

@@ -1,4 +1,5 @@
 // Biases, residual sums and activations run inside the product before them, where that is right.
+// Other elementwise ops run as chains.
 #include "gpu.h"
 
 static tn_graph *graph;
@@ -99,4 +100,41 @@ Test(fusion, a_product_that_is_read_twice_stays_apart) {
 Test(fusion, a_bound_that_is_an_input_stays_apart) {
   const tn_value_id product = node("MatMul", input(noise(TN_FLOAT32, 3, 6)), weights(6, 4));
   assert_launches(2, node("Clip", product, input(floats(0, NULL, VALUES(0.5F)))), 0);
+}
+
+Test(fusion, a_gated_activation_is_one_launch) {
+  const tn_value_id gate = input(noise(TN_FLOAT16, 3, 41));
+  const tn_value_id silu = node("Mul", gate, node("Sigmoid", gate));
+  assert_launches(1, node("Mul", silu, input(noise(TN_FLOAT16, 3, 41))), 2e-3);
+}
+
+Test(fusion, a_chain_keeps_the_order_of_its_operands_and_constants) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 2, 3, 7));
+  const tn_value_id row = input(ranged(TN_FLOAT32, 1, 2, SHAPE(7)));
+  const tn_value_id left = node("Div", node("Sub", weights(1), x), row);
+  const tn_value_id right = node("Sub", node("Max", x, weights(3, 1)), weights(2, 1, 1));
+  const tn_value_id sum = node("Sub", left, node("Mul", right, weights(1)));
+  assert_launches(1, node("Add", sum, weights(3, 7)), 0);
+}
+
+Test(fusion, a_chain_that_is_too_long_is_cut) {
+  tn_value_id value = input(noise(TN_FLOAT32, 9));
+  for (int i = 0; i < 8; i++) {
+    value = node("Add", node("Sin", value), weights(1));
+  }
+  assert_launches(2, value, 0);
+}
+
+Test(fusion, so_is_one_that_is_too_deep_for_the_stack) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 9));
+  tn_value_id value = x;
+  for (int i = 0; i < 5; i++) {
+    value = node(i % 2 ? "Sub" : "Mul", x, value);
+  }
+  assert_launches(2, value, 0);
+}
+
+Test(fusion, a_value_that_is_read_twice_ends_a_chain) {
+  const tn_value_id shared = node("Exp", node("Neg", input(noise(TN_FLOAT32, 9))));
+  assert_launches(2, node("Sub", node("Sqrt", shared), shared), 0);
 }

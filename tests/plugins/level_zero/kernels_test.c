@@ -124,6 +124,19 @@ Test(kernels, data_movement) {
   }
 }
 
+Test(kernels, the_last_update_of_a_slice_counts) {
+  EACH(type, of_each_size, TN_COUNT(of_each_size)) {
+    tn_tensor *x = ranged(*type, 0, 100, SHAPE(3, 5, 19));
+    assert_agrees(
+        "ScatterND",
+        TENSORS(x, ranged(TN_INT64, -3, 3, SHAPE(40, 2)), ranged(*type, 0, 100, SHAPE(40, 19))),
+        NO_ATTRS);
+    assert_agrees("ScatterND",
+                  TENSORS(x, ranged(TN_INT32, 0, 3, SHAPE(2, 2, 3)), noise(*type, 2, 2)), NO_ATTRS);
+    assert_agrees("ScatterND", TENSORS(x, noise(TN_INT64, 0, 1), noise(*type, 0, 5, 19)), NO_ATTRS);
+  }
+}
+
 Test(kernels, matrix_products) {
   EACH_FLOAT(type) {
     assert_agrees("MatMul", TENSORS(noise(*type, 67, 19), noise(*type, 19, 37)), NO_ATTRS);
@@ -142,6 +155,52 @@ Test(kernels, matrix_products) {
   // Enough tiles for the largest work-group.
   assert_agrees("MatMul", TENSORS(noise(TN_FLOAT32, 2, 65, 17), noise(TN_FLOAT32, 2, 17, 66)),
                 NO_ATTRS);
+}
+
+Test(kernels, products_of_one_row) {
+  EACH_FLOAT(type) {
+    tn_tensor *row = noise(*type, 1, 301);
+    assert_agrees("MatMul", TENSORS(row, noise(*type, 301, 37)), NO_ATTRS);
+    assert_agrees("Gemm", TENSORS(row, noise(*type, 11, 301), noise(*type, 11)),
+                  ATTRS(TN_INT_ATTR("transB", 1)));
+    assert_agrees("MatMul", TENSORS(noise(*type, 3, 1, 20), noise(*type, 3, 20, 5)), NO_ATTRS);
+  }
+}
+
+static tn_tensor *bytes_of(tn_dtype dtype, uint32_t rank, const int64_t *shape) {
+  return ranged(dtype, 0, 256, rank, shape);
+}
+
+// Five blocks of 16, of which the last is not full.
+Test(kernels, products_with_4_bit_weights) {
+  const tn_attr attrs[] = {TN_INT_ATTR("K", 75), TN_INT_ATTR("N", 9),
+                           TN_INT_ATTR("block_size", 16)};
+  tn_tensor *codes = bytes_of(TN_UINT8, SHAPE(9, 5, 8));
+  EACH_FLOAT(type) {
+    for (int64_t rows = 1; rows <= 6; rows += 5) {
+      tn_tensor *a = noise(*type, rows, 75);
+      tn_tensor *scales = noise(*type, 45);
+      assert_agrees("com.microsoft.MatMulNBits", TENSORS(a, codes, scales), attrs, 3);
+      assert_agrees(
+          "com.microsoft.MatMulNBits",
+          TENSORS(a, codes, scales, bytes_of(TN_UINT8, SHAPE(9, 3)), NULL, noise(*type, 9)), attrs,
+          3);
+    }
+  }
+}
+
+Test(kernels, products_of_bytes_are_exact) {
+  assert_agrees("MatMulInteger",
+                TENSORS(bytes_of(TN_UINT8, SHAPE(2, 5, 33)), bytes_of(TN_INT8, SHAPE(33, 7)),
+                        bytes_of(TN_UINT8, 0, NULL), bytes_of(TN_INT8, SHAPE(7))),
+                NO_ATTRS);
+  assert_agrees(
+      "MatMulInteger",
+      TENSORS(bytes_of(TN_INT8, SHAPE(3, 9)), transposed(bytes_of(TN_UINT8, SHAPE(2, 9)))),
+      NO_ATTRS);
+  // An odd sum beyond 2^24, which float32 cannot hold.
+  tn_tensor *largest = ranged(TN_UINT8, 255, 255, SHAPE(1, 601));
+  assert_agrees("MatMulInteger", TENSORS(largest, transposed(largest)), NO_ATTRS);
 }
 
 Test(kernels, convolutions) {
@@ -194,6 +253,18 @@ Test(kernels, reductions) {
   }
 }
 
+Test(kernels, reductions_of_integers) {
+  static const tn_dtype types[] = {TN_INT32, TN_INT64, TN_UINT32};
+  EACH(type, types, TN_COUNT(types)) {
+    tn_tensor *x = ranged(*type, -1e9, 1e9, SHAPE(3, 37, 5));
+    EACH_OP("ReduceSum", "ReduceMax", "ReduceMin") {
+      assert_agrees(*op, TENSORS(x, int64s(1)), NO_ATTRS);
+      assert_agrees(*op, TENSORS(reversed(x, 0)), NO_ATTRS);
+    }
+    assert_agrees("ReduceSum", TENSORS(noise(*type, 2, 0), int64s(1)), NO_ATTRS);
+  }
+}
+
 Test(kernels, softmax_and_normalizations) {
   EACH_FLOAT(type) {
     tn_tensor *x = noise(*type, 3, 5, 41);
@@ -205,6 +276,7 @@ Test(kernels, softmax_and_normalizations) {
                      ATTRS(TN_INT_ATTR("axis", 1)));
     assert_agrees("LayerNormalization",
                   TENSORS(ranged(*type, 1000, 1002, SHAPE(3, 41)), noise(*type, 41)), NO_ATTRS);
+    assert_agrees("RMSNormalization", TENSORS(x, noise(*type, 41)), ATTRS(TN_INT_ATTR("axis", 1)));
     assert_agrees("InstanceNormalization", TENSORS(x, noise(*type, 5), noise(*type, 5)), NO_ATTRS);
   }
   EACH_REAL(type) {
