@@ -26,6 +26,7 @@ add_library(tenon SHARED
   src/tensor/holds.c src/tensor/hooks.c src/tensor/import.c src/tensor/layout.c src/tensor/lease.c
   src/tensor/overlap.c src/tensor/pool.c src/tensor/ranges.c src/tensor/residency.c
   src/tensor/scope.c src/tensor/spares.c src/tensor/strided.c src/tensor/tensor.c
+  src/tensor/together.c
   src/tensor/tracker.c src/tensor/transfer.c src/tensor/values.c src/tensor/workspace.c
   src/registry/backends.c src/registry/catalog.c src/registry/choice.c src/registry/query.c
   src/registry/revision.c src/registry/schema.c src/registry/snapshot.c
@@ -38,7 +39,8 @@ add_library(tenon SHARED
   src/graph/control.c src/graph/copy.c src/graph/describe.c src/graph/distribute.c src/graph/draw.c
   src/graph/effects.c src/graph/evict.c src/graph/explain.c src/graph/fold.c src/graph/infer.c
   src/graph/late.c src/graph/liveness.c src/graph/loop.c src/graph/lower.c src/graph/offer.c
-  src/graph/pack.c src/graph/pieces.c src/graph/planner.c src/graph/plans.c src/graph/region.c
+  src/graph/pack.c src/graph/pieces.c src/graph/planner.c src/graph/plans.c
+  src/graph/positions.c src/graph/region.c
   src/graph/run.c src/graph/schedule.c src/graph/shared.c src/graph/survey.c src/graph/variables.c
   src/graph/halves.c src/graph/observed.c src/graph/pad.c src/graph/select.c
   src/graph/sizes.c src/graph/undo.c src/graph/widen.c

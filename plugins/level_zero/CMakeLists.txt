@@ -11,9 +11,9 @@ set(folder ${CMAKE_CURRENT_BINARY_DIR}/modules)
 file(MAKE_DIRECTORY ${folder})
 file(GLOB headers CONFIGURE_DEPENDS ${GPU_KERNELS}/*.h)
 foreach(module IN LISTS GPU_MODULES)
-  string(REGEX MATCH "(.*)_(.*)" parts ${module})
+  string(REGEX MATCH "^([^_]+)_([^_]+)(_sg)?$" parts ${module})
   tenon_add_spirv(${folder}/${module} ${GPU_KERNELS}/${CMAKE_MATCH_1}.cl
-    OPTIONS -DSTORE_${CMAKE_MATCH_2} DEPENDS ${headers})
+    OPTIONS -DSTORE_${CMAKE_MATCH_2} $<$<BOOL:${CMAKE_MATCH_3}>:-DGPU_SUB_GROUPS> DEPENDS ${headers})
 endforeach()
 
 # What applications include.

@@ -24,6 +24,8 @@ static void get_stats(const tn_level_zero_stats_table *table, tn_level_zero_stat
 static tn_status open_device(lz_device *device, const tn_backend_start_call *start) {
   const char *library = NULL;
   int64_t pool_bytes = 0;
+  int64_t replays = 0;
+  int64_t sub_groups = 0;
   TN_TRY(gpu_flag_string(&device->gpu, GPU_BACKEND ".loader", &library));
   TN_TRY(lz_api_open(device->host, library, &device->ze));
   // An application that has objects to give has started the drivers.
@@ -32,6 +34,10 @@ static tn_status open_device(lz_device *device, const tn_backend_start_call *sta
   }
   TN_TRY(lz_discover(device, start));
   TN_TRY(tn_flag_int(device->host, GPU_BACKEND ".pool_bytes", &pool_bytes));
+  TN_TRY(tn_flag_int(device->host, GPU_BACKEND ".replay", &replays));
+  TN_TRY(tn_flag_int(device->host, GPU_BACKEND ".sub_groups", &sub_groups));
+  device->gpu.recorder = replays ? &lz_recorder : NULL;
+  device->gpu.sub_groups = sub_groups;
   if (!device->context) {
     const ze_context_desc_t desc = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
     TN_TRY(LZ_CALL(device, zeContextCreate, device->driver, &desc, &device->context));
@@ -67,10 +73,10 @@ tn_status lz_start(tn_backend_start_call *start) {
 
 void lz_stop(const tn_backend_call *call) {
   lz_device *device = call->backend_state;
-  gpu_stop(&device->gpu);
   lz_events_stop(device);
   tn_pool_destroy(&device->memory);
   tn_pool_destroy(&device->staging);
+  gpu_stop(&device->gpu);
   if (device->owns_context) {
     device->ze.zeContextDestroy(device->context);
   }

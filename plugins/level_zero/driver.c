@@ -1,6 +1,7 @@
-// Builds modules, and launches their kernels.
+// Builds modules, and launches or records their kernels.
 #include "driver.h"
 
+#include "event.h"
 #include "memory.h"
 #include "stream.h"
 
@@ -122,16 +123,17 @@ static void free_kernel(gpu_device *gpu, void *kernel) {
   ((lz_device *)gpu)->ze.zeKernelDestroy(kernel);
 }
 
-static tn_status launch_kernel(gpu_device *gpu, void *stream, void *kernel,
+static void *object_of(void *handle) {
+  return lz_address(handle, 0);
+}
+
+static tn_status append_launch(lz_device *device, ze_command_list_handle_t list, void *kernel,
                                const gpu_launch *launch) {
-  lz_device *device = (lz_device *)gpu;
-  ze_command_list_handle_t list = NULL;
-  TN_TRY(lz_stream_next(stream, &list));
   TN_TRY(LZ_CALL(device, zeKernelSetGroupSize, kernel, launch->group_size, 1, 1));
   TN_TRY(LZ_CALL(device, zeKernelSetArgumentValue, kernel, 0, launch->params_size, launch->params));
   for (uint32_t i = 0; i < launch->pointer_count; i++) {
     const gpu_address *place = &launch->pointers[i];
-    const void *pointer = place->handle ? lz_address(place->handle, place->offset) : NULL;
+    const void *pointer = place->handle ? (char *)place->handle + place->offset : NULL;
     TN_TRY(LZ_CALL(device, zeKernelSetArgumentValue, kernel, i + 1, sizeof pointer,
                    pointer ? &pointer : NULL));
   }
@@ -141,6 +143,13 @@ static tn_status launch_kernel(gpu_device *gpu, void *stream, void *kernel,
   }
   const ze_group_count_t groups = {launch->groups, 1, 1};
   return LZ_CALL(device, zeCommandListAppendLaunchKernel, list, kernel, &groups, NULL, 0, NULL);
+}
+
+static tn_status launch_kernel(gpu_device *gpu, void *stream, void *kernel,
+                               const gpu_launch *launch) {
+  ze_command_list_handle_t list = NULL;
+  TN_TRY(lz_stream_next_launch(stream, &list));
+  return append_launch((lz_device *)gpu, list, kernel, launch);
 }
 
 // Kernels write it in host memory, so it needs no copy.
@@ -172,6 +181,63 @@ const gpu_driver lz_driver = {.identify = identify,
                               .free_program = free_program,
                               .create_kernel = create_kernel,
                               .free_kernel = free_kernel,
+                              .object_of = object_of,
                               .launch = launch_kernel,
                               .create_flare = create_flare,
                               .free_flare = free_flare};
+
+// A command list that is closed once, and never reset.
+typedef struct recording {
+  ze_command_list_handle_t list;
+  lz_signal end;
+  bool is_submitted;
+} recording;
+
+static tn_status begin_recording(gpu_device *gpu, void *stream, void **out_recording) {
+  recording *fresh = *out_recording = tn_calloc(gpu->host, 1, sizeof *fresh);
+  return fresh ? lz_stream_create_list(stream, &fresh->list, &fresh->end.fence)
+               : tn_out_of_memory(gpu);
+}
+
+static tn_status record(gpu_device *gpu, void *open, void *kernel, const gpu_launch *launch) {
+  ze_command_list_handle_t list = ((recording *)open)->list;
+  TN_TRY(LZ_CALL((lz_device *)gpu, zeCommandListAppendBarrier, list, NULL, 0, NULL));
+  return append_launch((lz_device *)gpu, list, kernel, launch);
+}
+
+static tn_status end_recording(gpu_device *gpu, void *open) {
+  return LZ_CALL((lz_device *)gpu, zeCommandListClose, ((recording *)open)->list);
+}
+
+// A submission may change a list, so one that is in flight cannot be submitted again.
+static tn_status replay(gpu_device *gpu, void *stream, void *closed) {
+  lz_device *device = (lz_device *)gpu;
+  recording *own = closed;
+  if (own->is_submitted) {
+    if (!lz_signal_done(device, own->end)) {
+      return TN_DECLINED;
+    }
+    TN_TRY(LZ_CALL(device, zeFenceReset, own->end.fence));
+    own->is_submitted = false;
+  }
+  TN_TRY(lz_stream_execute(stream, own->list, own->end.fence));
+  own->is_submitted = true;
+  return TN_OK;
+}
+
+static void free_recording(gpu_device *gpu, void *spent) {
+  lz_device *device = (lz_device *)gpu;
+  recording *own = spent;
+  if (own->is_submitted) {
+    (void)lz_signal_wait(device, own->end);
+  }
+  if (own->end.fence) {
+    device->ze.zeFenceDestroy(own->end.fence);
+  }
+  if (own->list) {
+    device->ze.zeCommandListDestroy(own->list);
+  }
+  tn_free(gpu->host, own);
+}
+
+const gpu_recorder lz_recorder = {begin_recording, record, end_recording, replay, free_recording};

@@ -5,5 +5,6 @@
 #include "gpu.h"
 
 extern const gpu_driver lz_driver;
+extern const gpu_recorder lz_recorder;
 
 #endif

@@ -56,11 +56,16 @@ static void free_block(void *data, void *block, uint64_t bytes) {
   device->ze.zeMemFree(device->context, block);
 }
 
+static void free_on_device(void *data, void *block, uint64_t bytes) {
+  gpu_forget_memory(data, block);
+  free_block(data, block, bytes);
+}
+
 // Host memory that a device can reach is pinned, so less of it is kept.
 void lz_memory_start(lz_device *device, uint64_t pool_bytes) {
   const uint64_t most = device->max_allocation;
   tn_pool_init(&device->memory, device->host,
-               &(tn_pool_source){allocate_on_device, free_block, device, pool_bytes, most});
+               &(tn_pool_source){allocate_on_device, free_on_device, device, pool_bytes, most});
   tn_pool_init(&device->staging, device->host,
                &(tn_pool_source){allocate_on_host, free_block, device, pool_bytes / 4, most});
 }
@@ -213,6 +218,7 @@ tn_status lz_import_memory(const tn_backend_call *call, const tn_memory *memory,
 
 void lz_release_import(const tn_backend_call *call, void *handle) {
   lz_memory *memory = handle;
+  gpu_forget_memory(call->backend_state, memory->handle);
   if (memory->mapped) {
     free_block(call->backend_state, memory->handle, 0);
     look_after_descriptor(memory, true);

@@ -42,6 +42,8 @@ static const tn_backend_def backends[] = {
 
 static const tn_flag_def flags[] = {
     GPU_FLAGS,
+    TN_FLAG(.name = GPU_BACKEND ".sub_groups", .type = TN_FLAG_BOOL, .value = "false",
+            .doc = "Whether kernels use sub-groups. No test has checked their values on Level Zero."),
     TN_FLAG(.name = GPU_BACKEND ".loader", .type = TN_FLAG_STRING, .value = "libze_loader.so.1",
             .doc = "The Level Zero loader's library."),
 };

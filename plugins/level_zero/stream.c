@@ -2,6 +2,7 @@
 #include "stream.h"
 
 #include "event.h"
+#include "replay.h"
 
 enum {
   // A long run is submitted in parts, so that the device works while the host queues the rest.
@@ -64,6 +65,16 @@ static void destroy_batch(lz_stream *stream, batch *ended) {
   tn_free(device->host, ended);
 }
 
+tn_status lz_stream_create_list(lz_stream *stream, ze_command_list_handle_t *out_list,
+                                ze_fence_handle_t *out_fence) {
+  lz_device *device = stream->device;
+  const ze_command_list_desc_t list = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+                                       .commandQueueGroupOrdinal = device->queue_group};
+  const ze_fence_desc_t fence = {.stype = ZE_STRUCTURE_TYPE_FENCE_DESC};
+  TN_TRY(LZ_CALL(device, zeCommandListCreate, device->context, device->handle, &list, out_list));
+  return LZ_CALL(device, zeFenceCreate, stream->queue, &fence, out_fence);
+}
+
 static tn_status equip_batch(lz_stream *stream, batch *fresh) {
   lz_device *device = stream->device;
   if (stream->immediate) {
@@ -72,12 +83,7 @@ static tn_status equip_batch(lz_stream *stream, batch *fresh) {
     fresh->end.event = fresh->end_event->handle;
     return TN_OK;
   }
-  const ze_command_list_desc_t list = {.stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
-                                       .commandQueueGroupOrdinal = device->queue_group};
-  const ze_fence_desc_t fence = {.stype = ZE_STRUCTURE_TYPE_FENCE_DESC};
-  TN_TRY(
-      LZ_CALL(device, zeCommandListCreate, device->context, device->handle, &list, &fresh->list));
-  return LZ_CALL(device, zeFenceCreate, stream->queue, &fence, &fresh->end.fence);
+  return lz_stream_create_list(stream, &fresh->list, &fresh->end.fence);
 }
 
 static bool reset_batch(const lz_stream *stream, const batch *ended) {
@@ -138,6 +144,7 @@ static tn_status submit(lz_stream *stream) {
 
 // Leaves nothing in flight. What an immediate list was given has started, so it must be waited for.
 static void drain(lz_stream *stream) {
+  gpu_tape_end(&stream->device->gpu, &stream->gpu);
   if (stream->open && stream->immediate) {
     (void)submit(stream);
   }
@@ -150,15 +157,29 @@ static void drain(lz_stream *stream) {
   stream->readings = NULL;
 }
 
+static tn_status check_health(const lz_stream *stream) {
+  if (stream->device->lost) {
+    return tn_fail(stream->device, TN_DEVICE_LOST, "the device is lost");
+  }
+  if (stream->failure != TN_OK) {
+    return tn_fail(stream->device, stream->failure, "earlier work was refused: %s", stream->reason);
+  }
+  return TN_OK;
+}
+
+tn_status lz_stream_execute(lz_stream *stream, ze_command_list_handle_t list,
+                            ze_fence_handle_t fence) {
+  TN_TRY(check_health(stream));
+  if (stream->open) {
+    TN_TRY(submit(stream));
+  }
+  return LZ_CALL(stream->device, zeCommandQueueExecuteCommandLists, stream->queue, 1, &list, fence);
+}
+
 // Makes sure of an open batch with room for a command.
 static tn_status make_room(lz_stream *stream) {
   lz_device *device = stream->device;
-  if (device->lost) {
-    return tn_fail(device, TN_DEVICE_LOST, "the device is lost");
-  }
-  if (stream->failure != TN_OK) {
-    return tn_fail(device, stream->failure, "earlier work was refused: %s", stream->reason);
-  }
+  TN_TRY(check_health(stream));
   if (stream->open && stream->open->commands == BATCH_COMMANDS) {
     TN_TRY(submit(stream));
   }
@@ -194,10 +215,15 @@ static tn_status append_barrier(lz_stream *stream, ze_event_handle_t signal,
 }
 
 // A batch's first barrier also orders it after the application's own work on the queue.
-tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list) {
+tn_status lz_stream_next_launch(lz_stream *stream, ze_command_list_handle_t *out_list) {
   TN_TRY(append_barrier(stream, NULL, NULL));
   *out_list = stream->open->list;
   return TN_OK;
+}
+
+tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list) {
+  TN_TRY(gpu_flush(stream));
+  return lz_stream_next_launch(stream, out_list);
 }
 
 // Whatever the stream is given next starts with a barrier, and so does its next event. That orders
@@ -227,6 +253,7 @@ tn_status lz_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
   lz_stream *stream = call->stream;
   ze_command_list_handle_t list = NULL;
   TN_TRY(lz_readings_reserve(stream->device, &stream->readings));
+  TN_TRY(gpu_flush(stream));
   TN_TRY(submit_between_steps(stream));
   TN_TRY(lz_stream_next(stream, &list));
   stream->open->timed_commands = stream->open->commands;
@@ -234,6 +261,7 @@ tn_status lz_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
 }
 
 tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block) {
+  TN_TRY(gpu_flush(stream));
   TN_TRY(make_room(stream));
   TN_TRY(tn_pool_take(&stream->device->staging, bytes, out_block));
   stream->open->loans[stream->open->loan_count++] = (loan){*out_block, bytes};
@@ -241,6 +269,7 @@ tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block) {
 }
 
 static tn_status record(lz_stream *stream, lz_event **out_event) {
+  TN_TRY(gpu_flush(stream));
   TN_TRY(lz_event_take(stream->device, out_event));
   gpu_watches_prune(&stream->device->gpu, &stream->gpu.watches);
   TN_TRY(gpu_watches_merge(&stream->device->gpu, &(*out_event)->watches, &stream->gpu.watches));
@@ -273,6 +302,7 @@ tn_status lz_record_event(const tn_backend_call *call, void **out_event) {
 tn_status lz_queue_wait(const tn_backend_call *call, void *event) {
   lz_stream *stream = call->stream;
   lz_event *awaited = event;
+  TN_TRY(gpu_flush(stream));
   TN_TRY(gpu_watches_merge(&stream->device->gpu, &stream->gpu.watches, &awaited->watches));
   return append_barrier(stream, NULL, &awaited->handle);
 }
@@ -290,6 +320,7 @@ static tn_status bind(lz_stream *stream, const tn_native *native) {
   }
   stream->queue = strcmp(native->kind, TN_ZE_COMMAND_QUEUE) == 0 ? native->handle : NULL;
   stream->immediate = strcmp(native->kind, TN_ZE_IMMEDIATE_LIST) == 0 ? native->handle : NULL;
+  stream->gpu.never_replays = stream->immediate != NULL;
   if (!stream->queue && !stream->immediate) {
     return tn_invalid(device,
                       "a stream must be a " TN_ZE_COMMAND_QUEUE " or a " TN_ZE_IMMEDIATE_LIST

@@ -8,6 +8,13 @@ typedef struct lz_stream lz_stream;
 
 // The list to append one command to. It will start once all before it has ended.
 tn_status lz_stream_next(lz_stream *stream, ze_command_list_handle_t *out_list);
+// The same for the kernel library, whose launches need no gpu_flush.
+tn_status lz_stream_next_launch(lz_stream *stream, ze_command_list_handle_t *out_list);
+// A list for the stream's queue, with a fence; and its submission, after all that the stream holds.
+tn_status lz_stream_create_list(lz_stream *stream, ze_command_list_handle_t *out_list,
+                                ze_fence_handle_t *out_fence);
+tn_status lz_stream_execute(lz_stream *stream, ze_command_list_handle_t list,
+                            ze_fence_handle_t fence);
 // Host memory for the next command, which goes back to the pool when that has ended.
 tn_status lz_stream_stage(lz_stream *stream, uint64_t bytes, void **out_block);
 

@@ -22,8 +22,6 @@ typedef struct dnn_region_kind {
 extern const dnn_region_kind dnn_attention_region;
 extern const dnn_region_kind dnn_program_region;
 
-// Whether such a region ends at the node.
-int dnn_match_attention(const tn_graph_view *graph, uint32_t node, tn_match *out_match);
 // Claims all that programs can run.
 tn_status dnn_claim_programs(const tn_offer *offer);
 

@@ -12,7 +12,7 @@ target_include_directories(tenon_opencl_headers SYSTEM INTERFACE ${TENON_OPENCL_
 install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT opencl)
 
 include(${PROJECT_SOURCE_DIR}/sdk/gpu/Gpu.cmake)
-tenon_add_bundled_plugin(opencl opencl copy.c discover.c driver.c loader.c memory.c plugin.c stream.c)
+tenon_add_bundled_plugin(opencl opencl copy.c discover.c driver.c loader.c memory.c plugin.c recorder.c stream.c)
 tenon_add_gpu_library(tenon_plugin_opencl opencl)
 target_compile_definitions(tenon_plugin_opencl PRIVATE PLUGIN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_plugin_opencl PRIVATE tenon_opencl_headers)

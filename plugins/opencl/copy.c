@@ -48,6 +48,7 @@ tn_status ocl_upload(const tn_backend_call *call, void *handle, uint64_t offset,
   if (bytes == 0) {
     return TN_OK;
   }
+  TN_TRY(gpu_flush(stream));
   device->uploaded_bytes += bytes;
   ocl_reap_uploads(device, stream);
   if (stream->staged_bytes + bytes <= MOST_STAGED) {
@@ -65,6 +66,7 @@ static cl_command_queue queue_of(const tn_backend_call *call) {
 tn_status ocl_download(const tn_backend_call *call, void *target, void *handle, uint64_t offset,
                        uint64_t bytes) {
   ocl_device *device = call->backend_state;
+  TN_TRY(gpu_flush(call->stream));
   device->downloaded_bytes += bytes;
   return bytes == 0 ? TN_OK
                     : OCL_CALL(device, clEnqueueReadBuffer, queue_of(call), ocl_object(handle),
@@ -78,6 +80,7 @@ static tn_status copy_image(const tn_backend_call *call, const tn_view *image, c
   const size_t region[3] = {(size_t)image->shape[1], (size_t)image->shape[0], 1};
   cl_mem pixels = ocl_object(image->handle);
   cl_mem buffer = ocl_object(dense->handle);
+  TN_TRY(gpu_flush(call->stream));
   return unpacks ? OCL_CALL(device, clEnqueueCopyImageToBuffer, queue_of(call), pixels, buffer,
                             origin, region, dense->offset, 0, NULL, NULL)
                  : OCL_CALL(device, clEnqueueCopyBufferToImage, queue_of(call), buffer, pixels,
@@ -98,6 +101,7 @@ tn_status ocl_copy(const tn_backend_call *call, const tn_view *target, const tn_
     return TN_OK;
   }
   if (is_dense(target) && is_dense(source)) {
+    TN_TRY(gpu_flush(call->stream));
     return OCL_CALL(device, clEnqueueCopyBuffer, queue_of(call), ocl_object(source->handle),
                     ocl_object(target->handle), source->offset, target->offset,
                     tn_view_bytes(target), 0, NULL, NULL);

@@ -12,12 +12,14 @@ typedef struct ocl_device {
   gpu_device gpu;
   const tn_host *host;
   ocl_api cl;
+  ocl_command_buffers buffers; // if it has a recorder
   cl_device_id id;
   cl_context context;
 
   char name[256];
   char identity[1024]; // its name, its driver's version, and the options that it builds with
   const char *options;
+  int major_version;
   uint32_t group_size;
   bool has_images;
   uint64_t max_allocation;
@@ -64,6 +66,10 @@ tn_status ocl_discover(ocl_device *device, const tn_backend_start_call *start);
 
 // driver.c
 extern const gpu_driver ocl_driver;
+tn_status ocl_set_arguments(const ocl_device *device, cl_kernel kernel, const gpu_launch *launch);
+
+// recorder.c: null if the device cannot record.
+const gpu_recorder *ocl_find_recorder(ocl_device *device, cl_platform_id platform);
 
 // memory.c
 enum { OCL_FORMAT_COUNT = 7 };

@@ -104,10 +104,11 @@ static tn_status read_identity(ocl_device *device) {
   if (strncmp(version, "OpenCL 1.0", 10) == 0 || strncmp(version, "OpenCL 1.1", 10) == 0) {
     return tn_fail(device, TN_UNAVAILABLE, "%s has %s, and 1.2 is needed", device->name, version);
   }
+  device->major_version = version[strlen("OpenCL ")] - '0';
   // Without that, a / b may be a * (1 / b), and the floor of that can be off by one.
   device->options = singles & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-                        ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                        : "-cl-std=CL1.2 -w";
+                        ? "-w -cl-fp32-correctly-rounded-divide-sqrt"
+                        : "-w";
   (void)snprintf(device->identity, sizeof device->identity, "%s\n%s\n%s\n%s", device->name, driver,
                  version, device->options);
   return TN_OK;
@@ -135,6 +136,37 @@ static tn_status read_limits(ocl_device *device) {
   return TN_OK;
 }
 
+static bool lists(const char *words, const char *word) {
+  const size_t length = strlen(word);
+  const char *found = strstr(words, word);
+  while (found && found[length] != ' ' && found[length] != '\0') {
+    found = strstr(found + length, word);
+  }
+  return found != NULL;
+}
+
+static tn_status read_extensions(ocl_device *device) {
+  cl_platform_id platform = NULL;
+  size_t size = 0;
+  int64_t sub_groups = 0;
+  int64_t replays = 0;
+  DEVICE_INFO(CL_DEVICE_PLATFORM, platform);
+  TN_TRY(tn_flag_int(device->host, GPU_BACKEND ".sub_groups", &sub_groups));
+  TN_TRY(tn_flag_int(device->host, GPU_BACKEND ".replay", &replays));
+  TN_TRY(OCL_CALL(device, clGetDeviceInfo, device->id, CL_DEVICE_EXTENSIONS, 0, NULL, &size));
+  char *names = tn_calloc(device->host, size + 1, 1);
+  if (!names) {
+    return tn_out_of_memory(device);
+  }
+  const tn_status status =
+      OCL_CALL(device, clGetDeviceInfo, device->id, CL_DEVICE_EXTENSIONS, size, names, NULL);
+  device->gpu.sub_groups =
+      sub_groups && device->major_version >= 2 && lists(names, "cl_khr_subgroups");
+  device->gpu.recorder = replays ? ocl_find_recorder(device, platform) : NULL;
+  tn_free(device->host, names);
+  return status;
+}
+
 static tn_status create_context(ocl_device *device) {
   cl_platform_id platform = NULL;
   cl_int result = CL_SUCCESS;
@@ -151,6 +183,7 @@ tn_status ocl_discover(ocl_device *device, const tn_backend_start_call *start) {
   TN_TRY(choose(device, start->device, device->context, given));
   TN_TRY(read_identity(device));
   TN_TRY(read_limits(device));
+  TN_TRY(read_extensions(device));
   return device->context ? OCL_CALL(device, clRetainContext, device->context)
                          : create_context(device);
 }

@@ -20,8 +20,13 @@ static void quote_log(const ocl_device *device, const char *name, cl_program pro
   tn_free(device->host, text);
 }
 
-static cl_int build(const ocl_device *device, cl_program program) {
-  return device->cl.clBuildProgram(program, 1, &device->id, device->options, NULL, NULL);
+// Sub-groups came with OpenCL C 2.0. A binary needs no language.
+static cl_int build(const ocl_device *device, cl_program program, bool uses_sub_groups) {
+  char options[128];
+  (void)snprintf(options, sizeof options, "-cl-std=CL%d.%d %s",
+                 uses_sub_groups ? device->major_version : 1, uses_sub_groups ? 0 : 2,
+                 device->options);
+  return device->cl.clBuildProgram(program, 1, &device->id, options, NULL, NULL);
 }
 
 static tn_status compile(gpu_device *gpu, const gpu_module *module, void **out_program) {
@@ -31,7 +36,7 @@ static tn_status compile(gpu_device *gpu, const gpu_module *module, void **out_p
   cl_program program =
       device->cl.clCreateProgramWithSource(device->context, 1, &text, NULL, &result);
   TN_TRY(ocl_check(device->host, "clCreateProgramWithSource", result));
-  result = build(device, program);
+  result = build(device, program, module->uses_sub_groups);
   const tn_status status = ocl_check(device->host, "clBuildProgram", result);
   if (result == CL_BUILD_PROGRAM_FAILURE) {
     quote_log(device, module->name, program);
@@ -76,7 +81,7 @@ static void *load(gpu_device *gpu, tn_bytes binary) {
   const size_t size = binary.size;
   cl_program program = device->cl.clCreateProgramWithBinary(device->context, 1, &device->id, &size,
                                                             &bytes, NULL, NULL);
-  if (program && build(device, program) != CL_SUCCESS) {
+  if (program && build(device, program, false) != CL_SUCCESS) {
     device->cl.clReleaseProgram(program);
     return NULL;
   }
@@ -104,20 +109,29 @@ static void free_kernel(gpu_device *gpu, void *kernel) {
   ((ocl_device *)gpu)->cl.clReleaseKernel(kernel);
 }
 
-static tn_status launch_kernel(gpu_device *gpu, void *stream, void *kernel,
-                               const gpu_launch *launch) {
-  ocl_device *device = (ocl_device *)gpu;
+static void *object_of(void *handle) {
+  return ocl_object(handle);
+}
+
+tn_status ocl_set_arguments(const ocl_device *device, cl_kernel kernel, const gpu_launch *launch) {
   cl_uint index = 0;
   TN_TRY(OCL_CALL(device, clSetKernelArg, kernel, index++, launch->params_size, launch->params));
   for (uint32_t i = 0; i < launch->pointer_count; i++) {
     const gpu_address *place = &launch->pointers[i];
-    cl_mem buffer = place->handle ? ocl_object(place->handle) : NULL;
+    cl_mem buffer = place->handle;
     TN_TRY(OCL_CALL(device, clSetKernelArg, kernel, index++, sizeof(cl_mem), &buffer));
     TN_TRY(OCL_CALL(device, clSetKernelArg, kernel, index++, sizeof place->offset, &place->offset));
   }
   if (launch->serial) {
     TN_TRY(OCL_CALL(device, clSetKernelArg, kernel, index, sizeof *launch->serial, launch->serial));
   }
+  return TN_OK;
+}
+
+static tn_status launch_kernel(gpu_device *gpu, void *stream, void *kernel,
+                               const gpu_launch *launch) {
+  ocl_device *device = (ocl_device *)gpu;
+  TN_TRY(ocl_set_arguments(device, kernel, launch));
   const size_t group_size = launch->group_size;
   const size_t items = group_size * launch->groups;
   device->launches++;
@@ -160,6 +174,7 @@ const gpu_driver ocl_driver = {.identify = identify,
                                .free_program = free_program,
                                .create_kernel = create_kernel,
                                .free_kernel = free_kernel,
+                               .object_of = object_of,
                                .launch = launch_kernel,
                                .create_flare = create_flare,
                                .free_flare = free_flare};

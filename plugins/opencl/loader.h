@@ -9,6 +9,7 @@
 // clang-format off
 #define OCL_FUNCTIONS(X) \
   X(clGetPlatformIDs) X(clGetDeviceIDs) X(clGetDeviceInfo) \
+  X(clGetExtensionFunctionAddressForPlatform) \
   X(clCreateContext) X(clGetContextInfo) X(clRetainContext) X(clReleaseContext) \
   X(clCreateCommandQueue) X(clGetCommandQueueInfo) X(clRetainCommandQueue) \
   X(clReleaseCommandQueue) X(clFlush) X(clFinish) \
@@ -30,6 +31,21 @@
 typedef struct ocl_api {
   OCL_FUNCTIONS(OCL_FUNCTION_FIELD)
 } ocl_api;
+
+// Of cl_khr_command_buffer. It is provisional, so each release of the headers spells these another
+// way; the calls have stayed the same.
+typedef struct ocl_command_buffers {
+  void *(*create)(cl_uint queue_count, const cl_command_queue *queues, const void *properties,
+                  cl_int *out_result);
+  cl_int (*add)(void *buffer, cl_command_queue queue, const void *properties, cl_kernel kernel,
+                cl_uint axes, const size_t *offset, const size_t *items, const size_t *group_size,
+                cl_uint wait_count, const cl_uint *waits, cl_uint *out_sync_point,
+                void **out_command);
+  cl_int (*finalize)(void *buffer);
+  cl_int (*enqueue)(cl_uint queue_count, cl_command_queue *queues, void *buffer, cl_uint wait_count,
+                    const cl_event *waits, cl_event *out_event);
+  cl_int (*release)(void *buffer);
+} ocl_command_buffers;
 
 // Opens it, for good.
 tn_status ocl_api_open(const tn_host *host, const char *library, ocl_api *out_api);

@@ -31,6 +31,7 @@ static tn_status create_buffer(void *data, uint64_t bytes, void **out_block) {
 
 static void release_buffer(void *data, void *block, uint64_t bytes) {
   ocl_device *device = data;
+  gpu_forget_memory(&device->gpu, block);
   device->cl.clReleaseMemObject(block);
   device->created_bytes -= bytes;
 }
@@ -148,6 +149,7 @@ tn_status ocl_import_memory(const tn_backend_call *call, const tn_memory *memory
 }
 
 void ocl_release_import(const tn_backend_call *call, void *handle) {
+  gpu_forget_memory(call->backend_state, ocl_object(handle));
   ((const ocl_device *)call->backend_state)->cl.clReleaseMemObject(ocl_object(handle));
   tn_free(call->host, handle);
 }

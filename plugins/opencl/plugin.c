@@ -5,11 +5,14 @@ static void get_stats(const tn_opencl_stats_table *table, tn_opencl_stats *stats
   ocl_device *device = (ocl_device *)((char *)table - offsetof(ocl_device, table));
   const tn_pool_stats pool = tn_pool_get_stats(&device->memory);
   const tn_opencl_stats all = {.size = stats->size,
+                               .flags = (device->gpu.sub_groups ? TN_OPENCL_USES_SUB_GROUPS : 0U) |
+                                        (device->gpu.recorder ? TN_OPENCL_REPLAYS : 0U),
                                .allocated_bytes = pool.used_bytes,
                                .pooled_bytes = pool.idle_bytes,
                                .modules_compiled = device->gpu.modules_compiled,
                                .modules_from_cache = device->gpu.modules_from_cache,
                                .launches = device->launches,
+                               .replayed_launches = device->gpu.replayed_launches,
                                .waits = device->waits,
                                .uploaded_bytes = device->uploaded_bytes,
                                .downloaded_bytes = device->downloaded_bytes};
@@ -49,9 +52,9 @@ static tn_status start(tn_backend_start_call *call) {
 
 static void stop(const tn_backend_call *call) {
   ocl_device *device = call->backend_state;
-  gpu_stop(&device->gpu);
   tn_pool_destroy(&device->memory);
   tn_pool_destroy(&device->staging);
+  gpu_stop(&device->gpu);
   device->cl.clReleaseContext(device->context);
   pthread_mutex_destroy(&device->readings_lock);
   tn_free(call->host, device);
@@ -110,6 +113,8 @@ static const tn_backend_def backends[] = {
 
 static const tn_flag_def flags[] = {
     GPU_FLAGS,
+    TN_FLAG(.name = GPU_BACKEND ".sub_groups", .type = TN_FLAG_BOOL, .value = "true",
+            .doc = "Whether kernels use sub-groups on a device that has them."),
     TN_FLAG(.name = GPU_BACKEND ".loader", .type = TN_FLAG_STRING, .value = "libOpenCL.so.1",
             .doc = "The OpenCL library."),
 };

@@ -47,6 +47,7 @@ static tn_status adopt(const ocl_device *device, const tn_native *native, ocl_st
     return tn_invalid(device, "the queue must run its commands in order");
   }
   stream->queue = native->handle;
+  stream->gpu.never_replays = true;
   stream->has_clock = properties & CL_QUEUE_PROFILING_ENABLE;
   return OCL_CALL(device, clRetainCommandQueue, stream->queue);
 }
@@ -85,10 +86,13 @@ void ocl_destroy_stream(const tn_backend_call *call) {
   tn_free(call->host, stream);
 }
 
+// Whoever has the queue may keep it, and add work that held launches would come after.
 tn_status ocl_export_queue(const tn_backend_call *call, tn_native *native) {
+  ocl_stream *stream = call->stream;
+  stream->gpu.never_replays = true;
   native->kind = TN_CL_COMMAND_QUEUE;
-  native->handle = ((const ocl_stream *)call->stream)->queue;
-  return TN_OK;
+  native->handle = stream->queue;
+  return gpu_flush(stream);
 }
 
 tn_status ocl_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
@@ -97,6 +101,7 @@ tn_status ocl_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
   if (!stream->has_clock) {
     return tn_fail(call, TN_UNSUPPORTED, "the queue was made without CL_QUEUE_PROFILING_ENABLE");
   }
+  TN_TRY(gpu_flush(stream));
   struct ocl_reading *reading = tn_calloc(call->host, 1, sizeof *reading);
   if (!reading) {
     return tn_out_of_memory(call);
@@ -113,6 +118,7 @@ tn_status ocl_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
 }
 
 static tn_status record(ocl_device *device, ocl_stream *stream, ocl_event *event) {
+  TN_TRY(gpu_flush(stream));
   const gpu_flare *flare = gpu_stream_take_flare(&stream->gpu);
   if (flare) {
     TN_TRY(OCL_CALL(device, clEnqueueReadBuffer, stream->queue, ocl_object(flare->handle), CL_FALSE,
@@ -150,6 +156,7 @@ tn_status ocl_queue_wait(const tn_backend_call *call, void *event) {
   ocl_device *device = call->backend_state;
   ocl_stream *stream = call->stream;
   const ocl_event *awaited = event;
+  TN_TRY(gpu_flush(stream));
   TN_TRY(gpu_watches_merge(&device->gpu, &stream->gpu.watches, &awaited->watches));
   return OCL_CALL(device, clEnqueueBarrierWithWaitList, stream->queue, 1, &awaited->handle, NULL);
 }

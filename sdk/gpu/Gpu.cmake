@@ -1,9 +1,11 @@
 # Compiles the kernel library into a plugin.
 
-# SOURCE_VARIANT is kernels/SOURCE.cl, for one stored type.
-set(GPU_MODULES
-  blocks_f32 blocks_f16 bytes_any cast_f32 cast_f64 elementwise_f32 elementwise_f16 elementwise_f64
-  integer_any movement_any pool_f32 pool_f16 product_f32 product_f16 rows_f32 rows_f16)
+# SOURCE_VARIANT is kernels/SOURCE.cl, for one stored type. With _sg, it uses sub-groups.
+set(GPU_MODULES attention_f32 attention_f16 blocks_f32 blocks_f16 product_f32 product_f16 rows_f32
+  rows_f16)
+list(TRANSFORM GPU_MODULES APPEND _sg OUTPUT_VARIABLE with_sub_groups)
+list(APPEND GPU_MODULES ${with_sub_groups} bytes_any cast_f32 cast_f64 elementwise_f32
+  elementwise_f16 elementwise_f64 integer_any movement_any pool_f32 pool_f16 quantize_any)
 set(GPU_KERNELS ${CMAKE_CURRENT_LIST_DIR}/kernels)
 
 # tenon_add_gpu_library(TARGET BACKEND [SPIRV FOLDER]) gives the target the kernels of that backend.
@@ -27,5 +29,5 @@ function(tenon_add_gpu_library target backend)
   target_compile_options(${target} PRIVATE "SHELL:-iquote \"${here}\"")
   target_compile_definitions(${target} PRIVATE GPU_BACKEND="${backend}")
   find_package(Threads REQUIRED)
-  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
 endfunction()

@@ -1,6 +1,8 @@
 // Alarms, and the lists of them that streams and events watch.
 #include "alarm.h"
 
+#include "replay.h"
+
 struct gpu_alarm {
   atomic_uint references;
   gpu_flare flare;
@@ -11,6 +13,9 @@ struct gpu_alarm {
 
 static const char *const complaints[GPU_CAUSES] = {
     [GPU_BAD_INDEX] = "Gather met an index that is out of range",
+    [GPU_BAD_SCATTER] = "ScatterND met an index that is out of range",
+    [GPU_BAD_POSITION] = "RotaryEmbedding met a position that is out of range of its tables",
+    [GPU_FULL_CACHE] = "TensorScatter met a cache that is full, or a negative write index",
     [GPU_ZERO_DIVISOR] = "Div or Mod met an integer division by zero"};
 
 static tn_status create(gpu_device *device, gpu_alarm **out_alarm) {
@@ -81,6 +86,7 @@ const gpu_flare *gpu_stream_take_flare(gpu_stream *stream) {
 }
 
 void gpu_stream_end(gpu_device *device, gpu_stream *stream) {
+  gpu_tape_end(device, stream);
   gpu_watches_clear(device, &stream->watches);
   release(device, stream->alarm);
   tn_free(device->host, stream->watches.items);

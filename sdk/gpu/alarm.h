@@ -8,7 +8,15 @@
 
 #include "gpu.h"
 
-typedef enum gpu_cause { GPU_NO_CAUSE, GPU_BAD_INDEX, GPU_ZERO_DIVISOR, GPU_CAUSES } gpu_cause;
+typedef enum gpu_cause {
+  GPU_NO_CAUSE,
+  GPU_BAD_INDEX,
+  GPU_BAD_SCATTER,
+  GPU_BAD_POSITION,
+  GPU_FULL_CACHE,
+  GPU_ZERO_DIVISOR,
+  GPU_CAUSES
+} gpu_cause;
 
 typedef struct gpu_alarm gpu_alarm;
 
@@ -26,6 +34,8 @@ typedef struct gpu_watches {
 typedef struct gpu_stream {
   gpu_alarm *alarm; // null until a launch needs it
   gpu_watches watches;
+  struct gpu_tape *tape; // null until it has launched
+  bool never_replays;    // for the backend to set, as when others can queue work unseen
 } gpu_stream;
 
 // Numbers a launch, and has the stream watch it. The results are the kernel's two arguments.

@@ -1,6 +1,6 @@
 // Copies between strided views on a device.
 #include "layout.h"
-#include "programs.h"
+#include "replay.h"
 
 static gpu_address lowest_address(const tn_view *view) {
   return (gpu_address){view->handle, view->offset - gpu_first(view) * TN_DTYPE_SIZE(view->dtype)};
@@ -28,5 +28,5 @@ tn_status gpu_copy(const tn_backend_call *call, const tn_view *target, const tn_
     TN_TRY(gpu_kernel_get(device, "movement", "any", "copy", 1U << device->group_bits, &kernel));
     device->copy_kernel = kernel;
   }
-  return gpu_kernel_launch(device, call->stream, kernel, &launch);
+  return gpu_queue(device, call->stream, kernel, &launch);
 }

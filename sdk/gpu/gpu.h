@@ -15,15 +15,17 @@
 
 // One file of kernels, for one stored type: as SPIR-V, or as text that ends in a zero.
 typedef struct gpu_module {
-  const char *name; // SOURCE_VARIANT
+  const char *name; // SOURCE_VARIANT, and then "_sg" if it uses sub-groups
   const unsigned char *code;
   size_t size;
+  bool uses_sub_groups;
 } gpu_module;
 
 // Written by the build, and ended by a null name.
 extern const gpu_module gpu_modules[];
 
-// A place in an allocation, whose handle is the tn_device_def's. A null handle is a null pointer.
+// A place in an allocation. The handle is the tn_device_def's, but the driver is given what its
+// `object_of` makes of that. A null handle is a null pointer.
 typedef struct gpu_address {
   void *handle;
   uint64_t offset;
@@ -67,6 +69,8 @@ typedef struct gpu_driver {
   tn_status (*create_kernel)(gpu_device *device, void *program, const char *name, void **out_kernel,
                              uint32_t *out_group_size);
   void (*free_kernel)(gpu_device *device, void *kernel);
+  // The driver's own object behind one of the tn_device_def's handles.
+  void *(*object_of)(void *handle);
   // Sets the arguments, and queues it after all that the stream holds.
   tn_status (*launch)(gpu_device *device, void *stream, void *kernel, const gpu_launch *launch);
 
@@ -74,13 +78,28 @@ typedef struct gpu_driver {
   void (*free_flare)(gpu_device *device, gpu_flare flare);
 } gpu_driver;
 
+// Records launches, so that one call can queue them all again (replay.h).
+typedef struct gpu_recorder {
+  // Whatever it leaves in `out_recording` is freed, even if it fails.
+  tn_status (*begin)(gpu_device *device, void *stream, void **out_recording);
+  // As the driver's `launch`: it starts once all that were added before it have ended.
+  tn_status (*add)(gpu_device *device, void *recording, void *kernel, const gpu_launch *launch);
+  tn_status (*end)(gpu_device *device, void *recording);
+  // Queues it on the stream that it was begun for. TN_DECLINED if its last replay has not ended.
+  tn_status (*replay)(gpu_device *device, void *stream, void *recording);
+  // Waits for its last replay. Any thread may call it.
+  void (*free)(gpu_device *device, void *recording);
+} gpu_recorder;
+
 // A backend's state begins with this, and its streams begin with a gpu_stream (alarm.h).
 struct gpu_device {
   // Set by the backend.
   const tn_host *host;
   const gpu_driver *driver;
+  const gpu_recorder *recorder; // or null
   bool float64;
-  uint32_t cores; // each runs work-groups of its own
+  bool sub_groups; // the modules that use them are preferred
+  uint32_t cores;  // each runs work-groups of its own
 
   uint32_t group_bits; // the logarithm of the largest work-group to use
   pthread_mutex_t lock;
@@ -91,11 +110,19 @@ struct gpu_device {
   bool cache_opened;
   atomic_uint modules_compiled;
   atomic_uint modules_from_cache;
+  pthread_mutex_t tapes_lock;
+  struct gpu_tape *tapes;
+  _Atomic uint64_t replayed_launches;
 };
 
 // programs.c. `group_size` is the device's largest.
 void gpu_start(gpu_device *device, uint32_t group_size);
 void gpu_stop(gpu_device *device);
+
+// replay.c. A stream may be holding launches back: flush it before it is given any other command.
+tn_status gpu_flush(void *stream);
+// Call this before the driver's object for some memory is freed, or goes back to its owner.
+void gpu_forget_memory(gpu_device *device, const void *object);
 
 // copy.c: for a tn_device_def's `copy`, between two views of plain memory with any strides.
 tn_status gpu_copy(const tn_backend_call *call, const tn_view *target, const tn_view *source);
@@ -104,8 +131,11 @@ tn_status gpu_copy(const tn_backend_call *call, const tn_view *target, const tn_
 tn_status gpu_self_test(const tn_backend_call *call, const tn_device_def *functions);
 
 // For the manifest's `parts`, and the backend's `claim`.
-extern const tn_manifest gpu_elementwise, gpu_movement, gpu_products, gpu_rows, gpu_pools;
-#define GPU_PARTS &gpu_elementwise, &gpu_movement, &gpu_products, &gpu_rows, &gpu_pools
+extern const tn_manifest gpu_elementwise, gpu_movement, gpu_products, gpu_rows, gpu_pools,
+    gpu_attention, gpu_quantization;
+#define GPU_PARTS                                                                                  \
+  &gpu_elementwise, &gpu_movement, &gpu_products, &gpu_rows, &gpu_pools, &gpu_attention,           \
+      &gpu_quantization
 extern const tn_claim_def gpu_fusion;
 
 // The flags that every such backend has.
@@ -118,6 +148,8 @@ extern const tn_claim_def gpu_fusion;
     TN_FLAG(.name = GPU_BACKEND ".work_group_size", .type = TN_FLAG_INT, .value = "256", \
             .min = 1, .max = UINT32_MAX, \
             .doc = "The most work-items in a group. The device's own limit also holds."), \
+    TN_FLAG(.name = GPU_BACKEND ".replay", .type = TN_FLAG_BOOL, .value = "true", \
+            .doc = "Whether to record launches that repeat, where the driver can."), \
     TN_FLAG(.name = GPU_BACKEND ".pool_bytes", .type = TN_FLAG_INT, .value = "268435456", \
             .min = 0, .max = INT64_MAX, \
             .doc = "The most freed memory that a device keeps for reuse."), \

@@ -25,6 +25,7 @@ void gpu_start(gpu_device *device, uint32_t group_size) {
     device->group_bits++;
   }
   pthread_mutex_init(&device->lock, NULL);
+  pthread_mutex_init(&device->tapes_lock, NULL);
 }
 
 void gpu_stop(gpu_device *device) {
@@ -42,6 +43,7 @@ void gpu_stop(gpu_device *device) {
     tn_free(device->host, program);
   }
   pthread_mutex_destroy(&device->lock);
+  pthread_mutex_destroy(&device->tapes_lock);
 }
 
 // A cache that cannot be used only costs time, so that is a warning.
@@ -110,18 +112,22 @@ static tn_status build(gpu_device *device, gpu_program *program) {
   return TN_OK;
 }
 
-static tn_status get_program(gpu_device *device, const char *name, gpu_program **out_program) {
-  for (*out_program = device->programs; *out_program; *out_program = (*out_program)->next) {
-    if (strcmp((*out_program)->module->name, name) == 0) {
-      return TN_OK;
-    }
-  }
+static const gpu_module *find_module(const char *source, const char *variant, const char *suffix) {
+  char name[64];
+  (void)snprintf(name, sizeof name, "%s_%s%s", source, variant, suffix);
   const gpu_module *module = gpu_modules;
   while (module->name && strcmp(module->name, name) != 0) {
     module++;
   }
-  if (!module->name) {
-    return tn_decline(device, "there is no module %s", name);
+  return module->name ? module : NULL;
+}
+
+static tn_status get_program(gpu_device *device, const gpu_module *module,
+                             gpu_program **out_program) {
+  for (*out_program = device->programs; *out_program; *out_program = (*out_program)->next) {
+    if ((*out_program)->module == module) {
+      return TN_OK;
+    }
   }
   gpu_program *program = tn_calloc(device->host, 1, sizeof *program);
   if (!program) {
@@ -137,7 +143,7 @@ static tn_status get_program(gpu_device *device, const char *name, gpu_program *
   return TN_OK;
 }
 
-static tn_status get_kernel(gpu_device *device, const char *module, const char *name,
+static tn_status get_kernel(gpu_device *device, const gpu_module *module, const char *name,
                             gpu_kernel **out_kernel) {
   gpu_program *program = NULL;
   TN_TRY(get_program(device, module, &program));
@@ -164,8 +170,11 @@ static tn_status get_kernel(gpu_device *device, const char *module, const char *
 
 tn_status gpu_kernel_get(gpu_device *device, const char *source, const char *variant,
                          const char *name, uint32_t group_size, gpu_kernel **out_kernel) {
-  char module[64];
-  (void)snprintf(module, sizeof module, "%s_%s", source, variant);
+  const gpu_module *module = device->sub_groups ? find_module(source, variant, "_sg") : NULL;
+  module = module ? module : find_module(source, variant, "");
+  if (!module) {
+    return tn_decline(device, "there is no module %s_%s", source, variant);
+  }
   pthread_mutex_lock(&device->lock);
   const tn_status status = get_kernel(device, module, name, out_kernel);
   pthread_mutex_unlock(&device->lock);
@@ -183,6 +192,14 @@ tn_status gpu_kernel_launch(gpu_device *device, void *stream, gpu_kernel *kernel
                             const gpu_launch *launch) {
   pthread_mutex_lock(&kernel->lock);
   const tn_status status = device->driver->launch(device, stream, kernel->handle, launch);
+  pthread_mutex_unlock(&kernel->lock);
+  return status;
+}
+
+tn_status gpu_kernel_record(gpu_device *device, void *recording, gpu_kernel *kernel,
+                            const gpu_launch *launch) {
+  pthread_mutex_lock(&kernel->lock);
+  const tn_status status = device->recorder->add(device, recording, kernel->handle, launch);
   pthread_mutex_unlock(&kernel->lock);
   return status;
 }

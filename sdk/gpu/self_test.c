@@ -1,7 +1,7 @@
 // A short test that a device builds kernels and computes with them. A driver may list a device
 // that does neither.
 #include "layout.h"
-#include "programs.h"
+#include "replay.h"
 
 enum { ROWS = 3, LENGTH = 1000, INPUT_BYTES = ROWS * LENGTH * sizeof(float) };
 
@@ -21,7 +21,7 @@ static tn_status queue_sums(gpu_device *device, void *stream, void *x, void *y) 
   TN_TRY(gpu_walk_from(device, &rows, &params.rows));
   TN_TRY(gpu_walk_from(device, &along, &params.along));
   TN_TRY(gpu_kernel_get(device, "rows", "f32", "reduce", launch.group_size, &kernel));
-  return gpu_kernel_launch(device, stream, kernel, &launch);
+  return gpu_queue(device, stream, kernel, &launch);
 }
 
 static tn_status queue_all(const tn_backend_call *call, const tn_device_def *functions, void *x,

@@ -145,6 +145,7 @@ Test(arguments, null_for_a_tensor) {
   SPOIL_EACH(tn_tensor_write(NEEDED(x), NEEDED(values), sizeof values));
   SPOIL_EACH(tn_tensor_map(NEEDED(x), TN_ACCESS_READ, NEEDED(&data)));
   SPOIL_EACH(tn_tensor_prefetch(NEEDED(context), NEEDED(x), "toy"));
+  SPOIL_EACH(tn_tensors_to_host(NEEDED(context), NEEDED(&x), 1));
   SPOIL_EACH(tn_tensor_wait(NEEDED(x)));
   SPOIL_EACH(
       tn_tensor_get_state(NEEDED(x), NEEDED(&(tn_tensor_state){.size = sizeof(tn_tensor_state)})));
@@ -446,6 +447,7 @@ Test(two_runtimes, nothing_else_takes_the_others_tensors) {
   plain->deleter(plain);
   versioned->deleter(versioned);
   SPOIL_EACH(tn_tensor_prefetch(context, EITHER(x, other.x), "toy"));
+  SPOIL_EACH(tn_tensors_to_host(context, EITHER(&x, &other.x), 1));
   SPOIL_EACH(tn_graph_add_constant(graph, EITHER(x, other.x), &value));
   SPOIL_EACH(tn_graph_add_input(
       graph, &(tn_graph_port){.size = sizeof(tn_graph_port), .preset = EITHER(x, other.x)},

@@ -42,6 +42,7 @@ enum { DRIVER_SLOWDOWN = 10 };
   X(download_bytes)                                                                                \
   X(device_copies)                                                                                 \
   X(launches)                                                                                      \
+  X(appended_launches) /* which a list that is executed again has not */                           \
   X(timestamps)                                                                                    \
   X(waits)       /* by the host */                                                                 \
   X(allocations) /* of device memory */                                                            \

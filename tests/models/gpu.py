@@ -16,6 +16,7 @@ import numpy as np
 from shipped import CAPACITY, compare, inputs_of, is_decoder, tenon
 
 NEW_TOKENS = {"level_zero": 2, "opencl": 2}
+WARM_RUN = 4  # a recording is made in the second run that has the same buffers
 SMALL_BYTES = 8192  # for positions, sizes and masks
 UPLOADS_WEIGHTS_AGAIN = {"piper"}  # a miss that docs/gpu.md lists
 CONTROL = Path(__file__).parents[1] / "level_zero_driver/control.h"
@@ -31,7 +32,9 @@ def read_counters():
 def cost_of(run, inputs):
     """With the bytes that had to cross."""
     before = read_counters()
-    outputs = [np.asarray(output) for output in run(inputs).values()]
+    results = run(inputs).values()
+    tenon.to_host(*results)
+    outputs = [np.asarray(output) for output in results]
     cost = read_counters() - before
     cost["input_bytes"] = sum(each.nbytes for each in inputs.values())
     cost["output_bytes"] = sum(each.nbytes for each in outputs)
@@ -41,7 +44,8 @@ def cost_of(run, inputs):
 def cold_and_warm_costs(path, inputs):
     if not is_decoder(inputs):
         model = tenon.load_model(path)
-        return cost_of(model.run, inputs), cost_of(model.run, inputs)
+        costs = [cost_of(model.run, inputs) for _ in range(WARM_RUN)]
+        return costs[0], costs[-1]
     decoder = tenon.load_model(path, cache_capacity=CAPACITY).variables()
     feeds = {port.name: inputs[port.name] for port in decoder.inputs if not port.optional}
     cold = cost_of(decoder.run, feeds)
@@ -56,7 +60,8 @@ def main(name, command):
         cold, warm = cold_and_warm_costs(path, inputs_of(name))
     stored = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
     share = (cold["upload_bytes"] - cold["input_bytes"]) / stored
-    figures = [f"{warm[key]:,}" for key in ("launches", "waits", "upload_bytes", "download_bytes")]
+    warm["replayed"] = warm["launches"] - warm["appended_launches"]
+    figures = [f"{warm[key]:,}" for key in ("launches", "replayed", "waits", "upload_bytes", "download_bytes")]
     print(f"| `{name}` | {share:.2f} | {' | '.join(figures)} |", flush=True)
     compare(name, path, NEW_TOKENS)
     assert share < 1.25, "its weights cross twice, or widened"

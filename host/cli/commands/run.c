@@ -82,6 +82,7 @@ static tn_status run_once(cli_model *model, json_t *report) {
   TN_TRY(tn_context_get_backend(session->context, &backend));
   json_object_set_new(report, "backend", json_text(backend));
   TN_TRY(run_in_time(model, report));
+  TN_TRY(tn_tensors_to_host(session->context, model->outputs, model->output_count));
 
   json_t *outputs = json_array();
   json_object_set_new(report, "outputs", outputs);

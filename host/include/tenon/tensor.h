@@ -61,6 +61,11 @@ TN_API tn_status tn_tensor_make_read_only(tn_tensor *tensor);
 // Ownership: the storage keeps the copy. Threads: the context's, as a reader.
 TN_API tn_status tn_tensor_prefetch(tn_context *context, tn_tensor *tensor, const char *backend);
 
+// Brings them all to host memory with one wait, where reading each would wait for each. A slot may
+// be null. Since 1.1.
+// Ownership: the storages keep the copies. Threads: the context's, as a reader.
+TN_API tn_status tn_tensors_to_host(tn_context *context, tn_tensor *const *tensors, uint32_t count);
+
 // Waits for the device work that reads or writes it, and returns its failure, if any.
 // Ownership: keeps nothing. Threads: any.
 TN_API tn_status tn_tensor_wait(tn_tensor *tensor);

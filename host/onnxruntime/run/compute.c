@@ -14,7 +14,8 @@ struct run {
   tn_graph *graph;
   bool is_cautious;
   tn_tensor **inputs, **outputs;
-  bool *is_supplied; // for each output
+  tn_tensor **homeward; // for each output: itself if it goes to host memory, or else null
+  bool *is_supplied;    // for each output
 };
 
 static _Thread_local struct {
@@ -183,13 +184,26 @@ static tn_status supply_outputs(const struct run *run) {
   return status;
 }
 
+// One wait brings back all that does not stay on a device.
+static tn_status fetch_outputs(const struct run *run) {
+  const uint32_t count = run->partition->outputs.count;
+  for (uint32_t i = 0; i < count; i++) {
+    struct buffer buffer = {0};
+    if (!run->is_supplied[i]) {
+      TN_TRY(make_output(run, &run->partition->outputs.items[i],
+                         tn_tensor_describe(run->outputs[i]), &buffer));
+    }
+    run->homeward[i] = buffer.is_placed ? NULL : run->outputs[i];
+  }
+  return tn_tensors_to_host(run->context, run->homeward, count);
+}
+
 static tn_status deliver_output(const struct run *run, uint32_t index) {
   const struct port *port = &run->partition->outputs.items[index];
   tn_tensor *tensor = run->outputs[index];
   struct buffer buffer;
   if (run->is_supplied[index]) {
-    return tn_tensor_map(tensor, TN_ACCESS_READ,
-                         &buffer.memory.data); // brings it back from a device
+    return TN_OK;
   }
   TN_TRY(make_output(run, port, tn_tensor_describe(tensor), &buffer));
   if (buffer.is_placed) {
@@ -206,6 +220,7 @@ static tn_status run_graph(struct run *run) {
   TN_TRY(supply_outputs(run));
   TN_TRY(tn_graph_run(run->context, run->graph, run->inputs, partition->inputs.count, run->outputs,
                       partition->outputs.count));
+  TN_TRY(fetch_outputs(run));
   TN_TRY(tn_context_wait(run->context));
   for (uint32_t i = 0; i < partition->outputs.count; i++) {
     TN_TRY(deliver_output(run, i));
@@ -242,6 +257,7 @@ OrtStatus *partition_compute(OrtNodeComputeInfo *info, void *state, OrtKernelCon
                     .kernel = kernel,
                     .inputs = ARENA_NEW(&arena, tn_tensor *, partition->inputs.count),
                     .outputs = ARENA_NEW(&arena, tn_tensor *, partition->outputs.count),
+                    .homeward = ARENA_NEW(&arena, tn_tensor *, partition->outputs.count),
                     .is_supplied = ARENA_NEW(&arena, bool, partition->outputs.count)};
   const tn_status status = arena.failed ? out_of_memory() : engine_take_worker(engine, &worker);
   OrtStatus *failure = ort_status(engine->ort, status);

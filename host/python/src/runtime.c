@@ -71,6 +71,16 @@ static PyObject *context_wait(PyObject *module UNUSED, PyObject *none UNUSED) {
   return context && WORK(tn_context_wait(context)) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *to_host(PyObject *module UNUSED, PyObject *tuple) {
+  PyObject *owner = PyList_New(0);
+  tn_tensor **tensors = owner ? parse_tensors(owner, tuple) : NULL;
+  tn_context *context = tensors ? current_context() : NULL;
+  const uint32_t count = (uint32_t)PyTuple_Size(tuple);
+  const bool is_done = context && WORK(tn_tensors_to_host(context, tensors, count));
+  Py_XDECREF(owner);
+  return is_done ? Py_NewRef(Py_None) : NULL;
+}
+
 static void notify(const tn_tracker_event *event) {
   post_notice(event->data,
               &(struct notice){.numbers = {event->kind, event->storage, event->bytes},
@@ -103,6 +113,7 @@ PyMethodDef runtime_functions[] = {{"trace_start", trace_start, METH_NOARGS, NUL
                                    {"flag_set", flag_set, METH_VARARGS, NULL},
                                    {"describe_context", describe_context, METH_NOARGS, NULL},
                                    {"context_wait", context_wait, METH_NOARGS, NULL},
+                                   {"to_host", to_host, METH_VARARGS, NULL},
                                    {"register_hook", register_hook, METH_O, NULL},
                                    {"unregister", unregister, METH_O, NULL},
                                    CHANGES(LIST){0}};

@@ -114,6 +114,11 @@ def mark_written(tensor: Tensor, ready: Native | None = None) -> None:
     _core.mark_written(_require_tensor(tensor), encode_event(ready))
 
 
+def to_host(*tensors: Tensor) -> None:
+    """Brings them all from their devices with one wait, where reading each would wait for each."""
+    _core.to_host(*map(_require_tensor, tensors))
+
+
 def _require_tensor(tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"this takes a tenon.Tensor, not {type(tensor).__name__}: use as_tensor")

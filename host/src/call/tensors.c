@@ -1,6 +1,7 @@
 // The functions that make or move tensors through a context.
 #include "call/context.h"
 #include "tensor/foreign.h"
+#include "tensor/together.h"
 #include <sized.h>
 
 #include <tenon/tensor.h>
@@ -53,6 +54,15 @@ tn_status tn_tensor_prefetch(tn_context *context, tn_tensor *tensor, const char 
   TN_TRY(require_tensor_of(context->runtime, tensor));
   TN_TRY(context_begin(context));
   return context_end(context, prefetch(context, tensor, backend));
+}
+
+tn_status tn_tensors_to_host(tn_context *context, tn_tensor *const *tensors, uint32_t count) {
+  REQUIRE(context && (tensors || count == 0));
+  for (uint32_t i = 0; i < count; i++) {
+    TN_TRY(tensors[i] ? require_tensor_of(context->runtime, tensors[i]) : TN_OK);
+  }
+  TN_TRY(context_begin(context));
+  return context_end(context, tensors_to_host(&context->workspace, tensors, count));
 }
 
 static tn_status import(tn_context *context, const tn_import *source, tn_tensor **out_tensor) {

@@ -79,7 +79,8 @@ tn_status planner_bind(struct planner *planner, uint32_t index, bool folding) {
   struct request request = planner_request(planner, index);
   struct node_placement *placed = &state_at(planner, index)->placed;
   struct binding *previous = NULL;
-  request.setting.folding |= folding || placed->is_conversion;
+  request.setting.folding |=
+      folding || placed->is_conversion || state_at(planner, index)->stays_on_host;
   if (!folding) {
     allow_orders(planner, index, &request);
   }

@@ -191,6 +191,7 @@ static tn_status run_passes(struct planner *planner) {
     return keep(planner);
   }
   TN_TRY(planner_distribute(planner));
+  planner_keep_positions_on_host(planner);
   TN_TRY(planner_schedule(planner));
   planner_find_other_forms(planner);
   if (purpose == PLAN_TO_RUN) {

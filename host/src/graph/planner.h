@@ -40,10 +40,11 @@ struct node_state {
   uint8_t rewrites;            // how many led to it
   bool needed;
   bool foldable;
-  bool ordered;     // has effects, or touches a value that is written, and so keeps its place
-  bool unpacks;     // it, or an op that it is a piece of, has TN_OP_TRAIT_UNPACKS
-  bool is_widened;  // it was made to take float32 in place of float16
-  bool stays_whole; // it is not to be decomposed while planning
+  bool ordered;       // has effects, or touches a value that is written, and so keeps its place
+  bool unpacks;       // it, or an op that it is a piece of, has TN_OP_TRAIT_UNPACKS
+  bool is_widened;    // it was made to take float32 in place of float16
+  bool stays_whole;   // it is not to be decomposed while planning
+  bool stays_on_host; // although the plan is a device's (positions.c)
   int32_t region;
   int32_t next_ordered; // the next such node, which waits for this one; or -1
   uint32_t waiting;     // for that many earlier nodes
@@ -180,6 +181,8 @@ void planner_find_needed(struct planner *planner);
 tn_status planner_lower(struct planner *planner);
 // Offers the nodes to claim hooks, and puts pieces in the place of those that nothing takes.
 tn_status planner_distribute(struct planner *planner);
+// Marks the nodes that compute where a device writes to a variable.
+void planner_keep_positions_on_host(const struct planner *planner);
 // Orders nodes and regions, folds or binds each, and writes the steps.
 tn_status planner_schedule(struct planner *planner);
 // Finds when each value dies, and packs the intermediate ones into tensor arenas.

@@ -3,6 +3,7 @@
 
 #include "call/cache.h"
 #include "graph/pad.h"
+#include "tensor/together.h"
 
 static uint32_t input_count(const struct plan_run *run) {
   return (uint32_t)run->request.graph->inputs.count;
@@ -125,9 +126,16 @@ static tn_status take_outputs(struct plan_run *run) {
   for (uint32_t i = 0; status == TN_OK && i < output_count(run); i++) {
     const tn_value_id value = run->plan->output_roots[i];
     tn_tensor *supplied = run->request.outputs[i];
-    if (supplied && run->plan->is_kernel_output[value] && !run->values[value] &&
-        is_dense(&supplied->layout.view) && !ranges_overlap(&inputs, supplied, UINT32_MAX) &&
-        !ranges_overlap(&run->supplied, supplied, i)) {
+    if (!supplied || ranges_overlap(&inputs, supplied, UINT32_MAX) ||
+        ranges_overlap(&run->supplied, supplied, i)) {
+      continue;
+    }
+    if (run->plan->space && output_count(run) > 1) {
+      run->owes_homes = true;
+      tensor_put_off_home(supplied);
+    }
+    if (run->plan->is_kernel_output[value] && !run->values[value] &&
+        is_dense(&supplied->layout.view)) {
       status = write_in_place(run, i);
     }
   }
@@ -293,6 +301,23 @@ static tn_status take_result(struct plan_run *run, uint32_t index) {
   return dense_copy(run->context, run->plan->space, value, &run->results[index]);
 }
 
+// The outputs in shared host memory come from the device together. The first failure counts.
+static tn_status write_homes(struct plan_run *run, tn_status status) {
+  if (!run->owes_homes) {
+    return status;
+  }
+  struct saved_error error;
+  error_save(&error);
+  run->owes_homes = false;
+  const tn_status written =
+      tensors_write_home(&run->context->workspace, run->request.outputs, output_count(run));
+  if (status == TN_OK) {
+    return written;
+  }
+  error_restore(&error);
+  return status;
+}
+
 // All results are first made safe from each other, since a supplied output may overlap an input.
 static tn_status hand_over(struct plan_run *run) {
   for (uint32_t i = 0; i < output_count(run); i++) {
@@ -304,6 +329,7 @@ static tn_status hand_over(struct plan_run *run) {
                                 run->results[i]));
     }
   }
+  TN_TRY(write_homes(run, TN_OK));
   for (uint32_t i = 0; i < output_count(run); i++) {
     if (!run->request.outputs[i]) {
       run->request.outputs[i] = run->results[i];
@@ -369,7 +395,7 @@ tn_status plan_run(const struct run_request *request) {
   run.context->plan_depth += request->is_nested;
   const uint32_t outer_threads = run.context->workspace.copy_threads;
   run.context->workspace.copy_threads = plan->setting.threads;
-  const tn_status status = run_steps(&run);
+  const tn_status status = write_homes(&run, run_steps(&run));
   run.context->workspace.copy_threads = outer_threads;
   run.context->plan_depth -= request->is_nested;
   clean_up(&run, status);

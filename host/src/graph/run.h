@@ -32,6 +32,7 @@ struct plan_run {
   bool *is_wide;          // by value: a late step left float32 for float16. Null if none may.
   struct ranges supplied; // the caller's outputs
   bool uses_arenas;
+  bool owes_homes; // it has put off the copies to its outputs' homes
 };
 
 tn_status plan_run(const struct run_request *request);

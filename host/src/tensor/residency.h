@@ -38,6 +38,10 @@ struct residency {
   tn_memory image;   // if it has a format, the home is this image, and never a listed copy
   uint32_t channels;
 
+  // Only while tensors_to_host, or a run that ends with it, has the storage.
+  struct fence *arriving; // of a download that is queued
+  bool is_home_later;     // a write on a device is not yet copied to a home in host memory
+
   int pending_fd;              // while TAG_PENDING
   void (*release)(void *data); // of borrowed host memory
   void *release_data;
@@ -90,6 +94,8 @@ tn_status pending_wait(struct edit *edit);
 // Transfers, within an edit. `stream` is the caller's on that device, or null to borrow one.
 tn_status ensure_host_memory(struct edit *edit);
 tn_status fetch_to_host(struct edit *edit);
+// Queues the download, if it is a plain one. A fetch_to_host must follow before the next write.
+tn_status begin_fetch_to_host(struct edit *edit);
 tn_status fetch_to_device(struct edit *edit, struct place target, struct stream *stream);
 tn_status write_home(struct edit *edit, struct stream *stream);
 

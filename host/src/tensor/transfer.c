@@ -117,14 +117,15 @@ static tn_status find_own_stream(const struct edit *edit, struct space *space,
   return workspace_stream(edit->workspace, space, inout_stream);
 }
 
-// A download has ended when this returns, and so has work on shared memory that no context would
-// wait for. The rest is queued.
+// Work on shared memory that no context would wait for has ended when this returns, and so has a
+// download, unless it is given a stream. The rest is queued.
 static tn_status move(struct edit *edit, enum transfer_kind kind, struct place place,
                       struct stream *own) {
   static const uint32_t works[] = {TN_WORK_UPLOAD, TN_WORK_DOWNLOAD, TN_WORK_LAYOUT,
                                    TN_WORK_LAYOUT};
   struct space *space = place.buffer->space;
   assert(space);
+  const bool is_early = kind == DOWNLOAD && own;
   TN_TRY(find_own_stream(edit, space, &own));
   struct stream *stream = own;
   if (!stream) {
@@ -134,7 +135,9 @@ static tn_status move(struct edit *edit, enum transfer_kind kind, struct place p
   struct timer timer = {0};
   tn_status status = queue(edit, kind, place, stream, &timer, &fence);
   const bool is_unwatched = !own && space_of(edit->residency->home) == space;
-  if (fence && (kind == DOWNLOAD || is_unwatched)) {
+  if (is_early && status == TN_OK) {
+    edit->residency->arriving = fence_retain(fence);
+  } else if (fence && (kind == DOWNLOAD || is_unwatched)) {
     fence_block(fence);
     if (status == TN_OK) {
       status = fence_status(fence);
@@ -200,8 +203,35 @@ static tn_status download_around_gaps(struct edit *edit) {
   return status;
 }
 
+tn_status begin_fetch_to_host(struct edit *edit) {
+  const struct residency *residency = edit->residency;
+  struct stream *stream = NULL;
+  if (!(load_relaxed(&edit->storage->tag) & TAG_STALE) || residency->arriving ||
+      residency->copy_count == 0 || home_has_gaps(edit) ||
+      atomic_load(&space_of(residency->copies[0])->instance->retired)) {
+    return TN_OK;
+  }
+  TN_TRY(ensure_host_memory(edit));
+  TN_TRY(workspace_stream(edit->workspace, space_of(residency->copies[0]), &stream));
+  return move(edit, DOWNLOAD, residency->copies[0], stream);
+}
+
+// If it failed, perhaps for other work on its stream, a download by itself will tell.
+static void await_arrival(struct edit *edit) {
+  struct fence *fence = edit->residency->arriving;
+  edit->residency->arriving = NULL;
+  fence_block(fence);
+  if (fence->status == TN_OK) {
+    storage_set_tag(edit->storage, TAG_STALE, false);
+  }
+  fence_release(fence);
+}
+
 tn_status fetch_to_host(struct edit *edit) {
   struct residency *residency = edit->residency;
+  if (residency->arriving) {
+    await_arrival(edit);
+  }
   if (!(load_relaxed(&edit->storage->tag) & TAG_STALE)) {
     return TN_OK;
   }
@@ -247,7 +277,7 @@ tn_status write_home(struct edit *edit, struct stream *stream) {
   struct residency *residency = edit->residency;
   struct space *space = space_of(residency->home);
   if (!space) {
-    return fetch_to_host(edit);
+    return residency->is_home_later ? TN_OK : fetch_to_host(edit);
   }
   if (residency->image.format) {
     if (!copy_in(residency, space)) {

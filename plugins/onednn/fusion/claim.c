@@ -1,6 +1,8 @@
 // The claim hook: finds the regions, and passes each one's calls to its kind.
 #include "region.h"
 
+#include <tenon/sdk/attention.h>
+
 static const dnn_region_kind *const kinds[] = {
     [DNN_REGION_ATTENTION] = &dnn_attention_region, [DNN_REGION_PROGRAM] = &dnn_program_region};
 
@@ -9,10 +11,8 @@ static tn_status claim_attention(const tn_offer *offer) {
   for (uint32_t index = graph->node_count; index-- > 0;) {
     const tn_node *node = graph->nodes[index];
     tn_match match;
-    // What depends on constants alone is better folded.
     if ((node->flags & TN_NODE_OFFERED) && node->output_count == 1 &&
-        dnn_is_floats(graph, node->outputs[0]) && !tn_value_is_constant(graph, node->outputs[0]) &&
-        dnn_match_attention(graph, index, &match)) {
+        dnn_is_floats(graph, node->outputs[0]) && tn_match_attention(graph, index, &match)) {
       TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, DNN_REGION_ATTENTION));
     }
   }

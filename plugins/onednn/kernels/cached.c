@@ -15,28 +15,28 @@ static int64_t mask_size(const tn_view *mask, uint32_t axis) {
 
 // One item of the batch. Each head of the keys counts as an item, with the heads that share it. A
 // single step's heads become rows, so that they meet the keys together.
-static dnn_attention describe(const tn_call *call, int64_t keys) {
+static tn_attention describe(const tn_call *call, int64_t keys) {
   const int64_t *q = call->inputs[QUERY]->shape;
   const int64_t *v = call->inputs[VALUE]->shape;
   const int64_t group = q[HEADS] / v[HEADS];
   const int is_single = q[STEPS] == 1;
-  return (dnn_attention){.batches = v[HEADS],
-                         .heads = is_single ? 1 : group,
-                         .queries = is_single ? group : q[STEPS],
-                         .keys = keys,
-                         .depth = q[SIZE],
-                         .value_depth = v[SIZE],
-                         .q_strides = {group * q[STEPS] * q[SIZE], q[STEPS] * q[SIZE], q[SIZE], 1},
-                         .k_strides = {v[STEPS] * q[SIZE], 0, 1, q[SIZE]},
-                         .v_strides = {v[STEPS] * v[SIZE], 0, v[SIZE], 1},
-                         .mask_strides = {0, 0, is_single ? 0 : keys, 1},
-                         .y_strides = {group * q[STEPS] * v[SIZE], q[STEPS] * v[SIZE], v[SIZE], 1}};
+  return (tn_attention){.batches = v[HEADS],
+                        .heads = is_single ? 1 : group,
+                        .queries = is_single ? group : q[STEPS],
+                        .keys = keys,
+                        .depth = q[SIZE],
+                        .value_depth = v[SIZE],
+                        .q_strides = {group * q[STEPS] * q[SIZE], q[STEPS] * q[SIZE], q[SIZE], 1},
+                        .k_strides = {v[STEPS] * q[SIZE], 0, 1, q[SIZE]},
+                        .v_strides = {v[STEPS] * v[SIZE], 0, v[SIZE], 1},
+                        .mask_strides = {0, 0, is_single ? 0 : keys, 1},
+                        .y_strides = {group * q[STEPS] * v[SIZE], q[STEPS] * v[SIZE], v[SIZE], 1}};
 }
 
 // Returns its size, and gives the place of the biases in it.
 static uint64_t lay_out_scratch(const tn_call *call, uint64_t *out_biases) {
   const int64_t capacity = call->inputs[KEY]->shape[STEPS];
-  const dnn_attention whole = describe(call, capacity);
+  const tn_attention whole = describe(call, capacity);
   uint64_t size = 0;
   dnn_reserve(&size, dnn_attention_scratch(call, &whole));
   *out_biases = dnn_reserve(&size, (uint64_t)call->inputs[QUERY]->shape[STEPS] *
@@ -127,7 +127,7 @@ static void attend_item(const tn_call *call, int64_t item, float *biases) {
     fill_biases(call, item, step, length - q[STEPS] + step, biases + step * keys, keys);
   }
   if (keys > 0) {
-    const dnn_attention shape = describe(call, keys);
+    const tn_attention shape = describe(call, keys);
     dnn_attention_run(call, &shape, &data);
   }
   for (int64_t step = 0; step < q[STEPS]; step++) {

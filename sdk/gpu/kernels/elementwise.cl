@@ -155,3 +155,34 @@ kernel void batch_normalize(gpu_map_params p, BUFFER(const stored, x), BUFFER(co
     store(y, i, (load(x, at.x) - load(mean, at.y)) * factor + load(bias, at.y));
   }
 }
+
+#ifndef STORE_f64
+// The walk is over the heads of all tokens. Its operands are x, y and the token's number.
+kernel void rotate_pairs(gpu_rotary_params p, BUFFER(const stored, x),
+                         BUFFER(const stored, cosines), BUFFER(const stored, sines),
+                         BUFFER(const long, positions), BUFFER(stored, y),
+                         BUFFER(volatile ulong, alarm), ulong serial) {
+  SEEK(x), SEEK(cosines), SEEK(sines), SEEK(positions), SEEK(y), SEEK(alarm);
+  uint head = get_global_id(0);
+  const int i = split_off(&head, p.size);
+  if (head >= p.heads.count) {
+    return;
+  }
+  const int3 at = locate(&p.heads, head);
+  const long position = positions ? positions[at.z] : at.z;
+  if (position < -p.rows || position >= p.rows) {
+    raise_alarm(alarm, serial);
+    return;
+  }
+  float value = load(x, at.x + i);
+  if (i < 2 * p.pairs) {
+    const bool is_second = p.is_interleaved ? i % 2 : i >= p.pairs;
+    const int apart = p.is_interleaved ? 1 : p.pairs;
+    const int pair = p.is_interleaved ? i / 2 : i - is_second * p.pairs;
+    const int angle = ((int)position + (position < 0 ? p.rows : 0)) * p.pairs + pair;
+    const float other = is_second ? load(x, at.x + i - apart) : -load(x, at.x + i + apart);
+    value = value * load(cosines, angle) + other * load(sines, angle);
+  }
+  store(y, at.y + i, value);
+}
+#endif

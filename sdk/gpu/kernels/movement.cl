@@ -125,6 +125,29 @@ kernel void scatter(gpu_scatter_params p, BUFFER(const uchar, indices), BUFFER(c
   }
 }
 
+// TensorScatter, once the cache is in `y`. A line is all that lies along and after the axis.
+kernel void append(gpu_append_params p, BUFFER(const uchar, update), BUFFER(const long, starts),
+                   BUFFER(uchar, y), BUFFER(volatile ulong, alarm), ulong serial) {
+  SEEK(update), SEEK(starts), SEEK(y), SEEK(alarm);
+  const uint i = get_global_id(0);
+  if (i >= p.count) {
+    return;
+  }
+  uint line = i;
+  const uint inner = split_off(&line, p.width);
+  const uint step = split_off(&line, p.length);
+  uint item = line;
+  split_off(&item, p.lines);
+  const long start = starts ? starts[item] : 0;
+  if (start < 0 || (!p.is_circular && start > p.capacity - p.length.value)) {
+    raise_alarm(alarm, serial);
+    return;
+  }
+  const uint position = (p.is_circular ? (uint)(start % p.capacity) : (uint)start) + step;
+  const uint wrapped = position < p.capacity ? position : position - p.capacity;
+  move(y, (line * p.capacity + wrapped) * p.width.value + inner, update, i, p.element_size);
+}
+
 // Where a position outside an axis takes its value from; -1 for the constant.
 INLINE int fold(int index, int size, uint mode) {
   if (mode == GPU_PAD_CONSTANT || mode == GPU_PAD_EDGE) {

@@ -5,9 +5,10 @@
 //
 // The file that includes this has `operands` and `finish` as for tiles.h, and `row_terms`, which
 // sums the STEP terms from k on.
+#include "teams.h"
 
 INLINE void multiply_row(const gpu_product_params *p, const operands *of, local float *shared) {
-  const uint id = get_local_id(0);
+  const uint id = own_id();
   const uint lanes = 1U << p->row_bits;
   const uint width = 1U << p->column_bits;
   const bool lanes_adjacent = p->b_depth == 1;
@@ -24,15 +25,8 @@ INLINE void multiply_row(const gpu_product_params *p, const operands *of, local 
   for (uint k = lane * STEP; k < depth; k += lanes * STEP) {
     add_term(&sum, &lost, row_terms(p, of, first, k, column));
   }
-  shared[id] = sum;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  for (uint reach = lanes / 2; reach > 0; reach /= 2) {
-    if (lane < reach) {
-      shared[id] += shared[id + reach * gap];
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-  }
+  sum = join_lanes(GPU_ADD, sum, lane, lanes, gap, shared);
   if (lane == 0 && column < p->columns) {
-    finish(p, of, first.z, 0, column, matrix * p->columns + column, shared[id]);
+    finish(p, of, first.z, 0, column, matrix * p->columns + column, sum);
   }
 }

@@ -158,6 +158,29 @@ typedef struct gpu_scatter_params {
   int32_t sizes[GPU_MAX_AXES];
 } gpu_scatter_params;
 
+typedef struct gpu_append_params {
+  uint32_t count; // of the update
+  uint32_t element_size;
+  uint32_t capacity;
+  uint32_t is_circular;
+  gpu_divisor width;  // of a position
+  gpu_divisor length; // of the update, in positions
+  gpu_divisor lines;  // of an item of the batch
+} gpu_append_params;
+
+typedef struct gpu_rotary_params {
+  gpu_walk heads;
+  gpu_divisor size; // of a head
+  int32_t pairs;
+  int32_t rows; // of the tables
+  uint32_t is_interleaved;
+} gpu_rotary_params;
+
+typedef struct gpu_range_params {
+  uint32_t count;
+  uint32_t parts;
+} gpu_range_params;
+
 typedef enum gpu_pad_mode {
   GPU_PAD_CONSTANT,
   GPU_PAD_EDGE,
@@ -237,5 +260,36 @@ typedef struct gpu_product_params {
   uint32_t a_flip;   // of bytes: 0x80 if they are signed
   uint32_t b_flip;
 } gpu_product_params;
+
+// Where a matrix for each head of each item lies, in elements.
+typedef struct gpu_matrices {
+  int32_t first;
+  int32_t batch;
+  int32_t head;
+  int32_t row;
+  int32_t column;
+} gpu_matrices;
+
+// y = softmax(q k * scale + mask) v, so k has a column for each key.
+typedef struct gpu_attention_params {
+  gpu_matrices q, k, v, mask, y;
+  gpu_divisor heads;
+  gpu_divisor sharing; // how many heads have one k and v
+  int32_t queries;
+  int32_t keys;
+  int32_t depth;
+  int32_t value_depth;
+  uint32_t row_bits; // as in a product
+  uint32_t column_bits;
+  gpu_divisor row_tiles;
+  gpu_divisor column_tiles;
+  int32_t before; // how far a query sees from its own position; -1 for no limit
+  int32_t after;
+  float scale;
+  float softcap;
+  uint32_t mask_is_bool;
+  uint32_t zero_if_blind; // a query that sees no key gives zeros, and not NaN
+  uint32_t zero_for_nan;  // so does one whose weights are NaN
+} gpu_attention_params;
 
 #endif

@@ -1,19 +1,21 @@
 // Ops along an axis: Reduce, ArgMax, Softmax and the normalisations. A team of work-items strides
-// along each row, and joins its results in a tree through local memory.
+// along each row, and joins its results.
 #include "common.h"
+
+#include "teams.h"
 
 typedef struct team {
   uint row;
   uint lane;
   uint lanes;
-  uint gap;    // between the local ids of neighbouring lanes
+  uint gap;    // between the numbers of neighbouring lanes
   uint length; // of the row; 0 for a spare team, which only keeps the others company at barriers
   bool leads;  // this work-item writes the row's result
   int3 first;
 } team;
 
 INLINE team find_team(const gpu_rows_params *p) {
-  const uint id = get_local_id(0);
+  const uint id = own_id();
   const uint teams = get_local_size(0) >> p->lane_bits;
   team found;
   found.lanes = 1U << p->lane_bits;
@@ -40,27 +42,8 @@ INLINE float neutral(uint op) {
   return op == GPU_MUL ? 1 : 0;
 }
 
-INLINE float join(uint op, float a, float b) {
-  if (op == GPU_MAX || op == GPU_MIN) {
-    return op == GPU_MAX ? larger(a, b) : smaller(a, b);
-  }
-  return op == GPU_MUL ? a * b : a + b;
-}
-
-// Every lane gets the result.
 INLINE float join_team(uint op, float value, team own, local float *shared) {
-  const uint id = get_local_id(0);
-  shared[id] = value;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  for (uint reach = own.lanes / 2; reach > 0; reach /= 2) {
-    if (own.lane < reach) {
-      shared[id] = join(op, shared[id], shared[id + reach * own.gap]);
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-  }
-  const float result = shared[id - own.lane * own.gap];
-  barrier(CLK_LOCAL_MEM_FENCE);
-  return result;
+  return join_lanes(op, value, own.lane, own.lanes, own.gap, shared);
 }
 
 // Reads `x`, or else the `earlier` pass's partial results. Writes `partial` ones, or else `y`.
@@ -82,7 +65,7 @@ kernel void reduce(gpu_rows_params p, BUFFER(const stored, x), BUFFER(const floa
       total = join(p.op, total, value);
     }
   }
-  total = join_team(p.op, total, own, shared);
+  total = join_team(adds ? GPU_ADD : p.op, total, own, shared);
   if (own.leads && partial) {
     partial[own.row] = total;
   } else if (own.leads) {
@@ -109,7 +92,7 @@ kernel void find_extreme(gpu_rows_params p, BUFFER(const stored, x), BUFFER(long
       rank = min(rank, p.prefer_last ? own.length - 1 - i : i);
     }
   }
-  const uint id = get_local_id(0);
+  const uint id = own_id();
   ranks[id] = rank;
   barrier(CLK_LOCAL_MEM_FENCE);
   for (uint reach = own.lanes / 2; reach > 0; reach /= 2) {

@@ -6,9 +6,8 @@
 //
 // The file that includes this says what the operands are: `operands`, `element_a`, `element_b` and
 // `finish`. It defines WHOLE_NUMBERS if the totals are integers.
+#include "tile.h"
 
-// The padding spreads a column of a tile over the banks of local memory.
-enum { PITCH = GPU_TILE_SIDE + 4, TILE = GPU_TILE_DEPTH * PITCH / GPU_BLOCK };
 // So many terms are added plainly, before they join the total. That many products of two bytes
 // stay below 2^24, so float32 sums them exactly.
 enum { RUN = 16 * GPU_TILE_DEPTH };
@@ -40,12 +39,6 @@ INLINE void carry(volatile total4 *total, float4 *sum) {
 }
 #endif
 
-// Which (side, depth) of a tile an index names. The axis that is dense in memory varies fastest.
-INLINE uint2 tile_position(uint index, uint side_bits, bool depth_is_dense) {
-  return depth_is_dense ? (uint2)(index / GPU_TILE_DEPTH, index % GPU_TILE_DEPTH)
-                        : (uint2)(index & ((1U << side_bits) - 1), index >> side_bits);
-}
-
 INLINE void load_a(const gpu_product_params *p, const operands *of, int first, uint top, uint depth,
                    local float *tile) {
   const uint bits = p->row_bits + 2;
@@ -64,8 +57,7 @@ INLINE void load_b(const gpu_product_params *p, const operands *of, int first, u
     const uint2 at = tile_position(i, bits, p->b_depth == 1);
     const uint column = left + at.x;
     const uint k = depth + at.y;
-    const uint owner = at.x & ((1U << p->column_bits) - 1);
-    tile[at.y * PITCH + owner * GPU_BLOCK + (at.x >> p->column_bits)] =
+    tile[at.y * PITCH + by_owner(at.x, p->column_bits)] =
         column < p->columns && k < p->depth ? element_b(p, of, first, k, column) : 0;
   }
 }

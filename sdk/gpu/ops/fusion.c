@@ -1,5 +1,5 @@
 // The claim hook: fuses a bias, a residual sum and an activation into the product before them.
-// What is left goes to chains.c.
+// attention.c has the first pick, and what is left goes to chains.c.
 #include "ops/ops.h"
 
 #include <tenon/sdk/half.h>
@@ -86,6 +86,7 @@ static bool read_chain(const tn_graph_view *graph, const uint32_t *nodes, uint32
 }
 
 static tn_status claim(const tn_offer *offer) {
+  TN_TRY(gpu_claim_attention(offer));
   for (uint32_t node = offer->graph->node_count; node-- > 0;) {
     for (uint32_t i = 0; i < TN_COUNT(patterns); i++) {
       tn_match match;
@@ -145,8 +146,10 @@ static tn_status plan_region(tn_call *call, gpu_op op) {
 }
 
 static tn_status prepare(tn_call *call) {
-  const gpu_planner plan = call->region->tag == GPU_CHAIN_REGION ? gpu_plan_chain : plan_region;
-  return gpu_prepare_with(call, &(const gpu_recipe){plan, GPU_IDENTITY});
+  static const gpu_planner planners[] = {[GPU_PRODUCT_REGION] = plan_region,
+                                         [GPU_CHAIN_REGION] = gpu_plan_chain,
+                                         [GPU_ATTENTION_REGION] = gpu_plan_attention};
+  return gpu_prepare_with(call, &(const gpu_recipe){planners[call->region->tag], GPU_IDENTITY});
 }
 
 const tn_claim_def gpu_fusion = {.size = sizeof(tn_claim_def),

@@ -1,4 +1,4 @@
-// Plans Concat, Where, Gather, ScatterND, Pad and Tile, which take elements of any type.
+// Plans Concat, Where, Gather, the scatters, Pad and Tile, which take elements of any type.
 #include "ops/ops.h"
 
 #include <tenon/sdk/axes.h>
@@ -76,12 +76,20 @@ static tn_status add_scatter(tn_call *call, const gpu_scatter_params *p) {
   gpu_step claim = step;
   claim.name = "claim_slices";
   claim.takes_alarm = true;
-  claim.cause = GPU_BAD_INDEX;
+  claim.cause = GPU_BAD_SCATTER;
   TN_TRY(gpu_add_map(call, &claim, p->updates));
   step.name = "scatter";
   step.pointers[2] = gpu_input(call, 2);
   step.pointers[3] = gpu_output(call, 0);
   return gpu_add_map(call, &step, call->inputs[2]->count);
+}
+
+// The output starts as the first input, unless it has that one's memory.
+static tn_status add_original(tn_call *call) {
+  const gpu_axes axes = gpu_axes_of(call->outputs[0], call->inputs[0], call->outputs[0], NULL);
+  gpu_step copy = {
+      .name = "copy", .pointers = {gpu_input(call, 0), gpu_output(call, 0)}, .is_copy = true};
+  return add_walk(call, &copy, &axes);
 }
 
 static tn_status plan_scatter(tn_call *call, gpu_op op) {
@@ -101,11 +109,33 @@ static tn_status plan_scatter(tn_call *call, gpu_op op) {
     p.sizes[axis] = (int32_t)y->shape[axis];
   }
   call->scratch_size = (uint64_t)(1 + tn_view_span(y, 0, depth)) * sizeof(uint32_t);
-  const gpu_axes axes = gpu_axes_of(y, call->inputs[0], y, NULL);
-  gpu_step copy = {
-      .name = "copy", .pointers = {gpu_input(call, 0), gpu_output(call, 0)}, .is_copy = true};
-  TN_TRY(add_walk(call, &copy, &axes));
+  TN_TRY(add_original(call));
   return add_scatter(call, &p);
+}
+
+static tn_status plan_append(tn_call *call, gpu_op op) {
+  (void)op;
+  const tn_view *y = call->outputs[0];
+  const tn_view *update = call->inputs[1];
+  const uint32_t axis = tn_axis(tn_attr_int(call, "axis"), y->rank);
+  if (update->count == 0) {
+    return tn_decline(call, "with no update, no work-item would check the indices");
+  }
+  gpu_step step = {.source = "movement",
+                   .name = "append",
+                   .params.append = {.count = (uint32_t)update->count,
+                                     .element_size = element_size(call),
+                                     .capacity = (uint32_t)y->shape[axis],
+                                     .is_circular = tn_attr_is(call, "mode", "circular"),
+                                     .width = gpu_divisor_of(tn_view_span(y, axis + 1, y->rank)),
+                                     .length = gpu_divisor_of(update->shape[axis]),
+                                     .lines = gpu_divisor_of(tn_view_span(y, 1, axis))},
+                   .params_size = sizeof(gpu_append_params),
+                   .pointers = {gpu_input(call, 1), gpu_input(call, 2), gpu_output(call, 0)},
+                   .takes_alarm = true,
+                   .cause = GPU_FULL_CACHE};
+  TN_TRY(add_original(call));
+  return gpu_add_map(call, &step, update->count);
 }
 
 // `before` has an entry for each axis.
@@ -168,6 +198,8 @@ static const tn_kernel_def kernels[] = {
     GPU_KERNEL("Where", plan_where, GPU_IDENTITY, GPU_STRIDED),
     GPU_KERNEL("Gather", plan_gather, GPU_IDENTITY, GPU_DENSE, .revision = 1),
     GPU_KERNEL("ScatterND", plan_scatter, GPU_IDENTITY, GPU_DENSE,
+               .traits = TN_KERNEL_TRAIT_UPDATES),
+    GPU_KERNEL("TensorScatter", plan_append, GPU_IDENTITY, GPU_DENSE, .revision = 1,
                .traits = TN_KERNEL_TRAIT_UPDATES),
     GPU_KERNEL("Pad", plan_pad, GPU_IDENTITY, GPU_DENSE),
     GPU_KERNEL("Tile", plan_tile, GPU_IDENTITY, GPU_DENSE),

@@ -4,7 +4,7 @@
 
 #include "alarm.h"
 #include "layout.h"
-#include "programs.h"
+#include "replay.h"
 
 // Where a kernel's pointer comes from. GPU_END ends the list.
 typedef enum gpu_source { GPU_END, GPU_NULL, GPU_INPUT, GPU_OUTPUT, GPU_SCRATCH } gpu_source;
@@ -24,7 +24,12 @@ typedef union gpu_params {
   gpu_rows_params rows;
   gpu_pool_params pool;
   gpu_product_params product;
+  gpu_attention_params attention;
+  gpu_append_params append;
+  gpu_rotary_params rotary;
+  gpu_range_params range;
 } gpu_params;
+_Static_assert(sizeof(gpu_params) <= GPU_MAX_PARAMS, "a tape has room for any launch");
 
 // One launch.
 typedef struct gpu_step {
@@ -101,7 +106,11 @@ typedef struct gpu_product {
 } gpu_product;
 
 // The tags of regions.
-enum { GPU_PRODUCT_REGION, GPU_CHAIN_REGION };
+enum { GPU_PRODUCT_REGION, GPU_CHAIN_REGION, GPU_ATTENTION_REGION };
+
+// attention.c
+tn_status gpu_claim_attention(const tn_offer *offer);
+tn_status gpu_plan_attention(tn_call *call, gpu_op op);
 
 // chains.c
 tn_status gpu_claim_chains(const tn_offer *offer);

@@ -143,7 +143,7 @@ static tn_status run_step(const tn_call *call, const planned *next) {
   }
   launch.pointer_count = count + step->takes_alarm;
   launch.serial = step->takes_alarm ? &serial : NULL;
-  return gpu_kernel_launch(call->device_state, call->stream, next->kernel, &launch);
+  return gpu_queue(call->device_state, call->stream, next->kernel, &launch);
 }
 
 tn_status gpu_run(const tn_call *call) {

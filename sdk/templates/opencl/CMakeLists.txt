@@ -6,7 +6,7 @@ find_package(Tenon 1.0 REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED) # Debian's opencl-c-headers
 include(gpu/Gpu.cmake)
 
-tenon_add_plugin(plugin copy.c discover.c driver.c loader.c memory.c plugin.c stream.c
+tenon_add_plugin(plugin copy.c discover.c driver.c loader.c memory.c plugin.c recorder.c stream.c
   OUTPUT_NAME @NAME@)
 tenon_add_gpu_library(plugin @NAME@)
 target_compile_definitions(plugin PRIVATE _GNU_SOURCE PLUGIN_VERSION="${PROJECT_VERSION}")

@@ -200,6 +200,7 @@ static ze_result_t launch(ze_command_list_handle_t to, ze_kernel_handle_t handle
   for (uint32_t i = 0; i < now.argument_count; i++) {
     resolve(to, now.name, i, &now.arguments[i]);
   }
+  control.counted.appended_launches++;
   const command added = {.kind = LAUNCH,
                          .kernel = original,
                          .launch = &now,
@@ -298,6 +299,7 @@ static ze_result_t execute(ze_command_queue_handle_t handle, uint32_t count,
         submitted->ordinal != on->ordinal) {
       fault("a list is executed that is not closed, or is for another device or group of queues");
     }
+    object_check_idle(&submitted->base, "executed again");
     submit(submitted, on);
   }
   if (fence) {

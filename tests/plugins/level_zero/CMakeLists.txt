@@ -7,7 +7,7 @@ add_library(level_zero_test_support STATIC gpu.c)
 target_link_libraries(level_zero_test_support PUBLIC level_zero_application)
 add_dependencies(level_zero_test_support tenon_plugin_level_zero tenon_plugin_reference)
 
-foreach(suite cache fusion intel interop kernels)
+foreach(suite cache fusion intel interop kernels runs)
   tenon_add_driver_suite(level_zero_${suite} ${suite}_test.c LIBRARIES level_zero_test_support)
 endforeach()
 add_library(level_zero_compiler SHARED compiler.c)

@@ -34,6 +34,10 @@ static void assert_cooperating_kernels_agree(void) {
   assert_agrees("Conv", TENSORS(noise(TN_FLOAT32, 1, 3, 30, 30), noise(TN_FLOAT32, 70, 3, 3, 3)),
                 NO_ATTRS);
   assert_agrees("Softmax", TENSORS(noise(TN_FLOAT32, 3, 1500)), NO_ATTRS);
+  for (int64_t queries = 1; queries <= 70; queries += 69) {
+    tn_tensor *keys = noise(TN_FLOAT32, 1, 1, 90, 64);
+    assert_agrees("Attention", TENSORS(noise(TN_FLOAT32, 1, 2, queries, 64), keys, keys), NO_ATTRS);
+  }
   assert_agrees("ReduceMax", TENSORS(noise(TN_FLOAT32, 300, 50), int64s(0)), NO_ATTRS);
 }
 

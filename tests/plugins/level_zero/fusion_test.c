@@ -1,51 +1,13 @@
 // Biases, residual sums and activations run inside the product before them, where that is right.
-// Other elementwise ops run as chains.
-#include "gpu.h"
+// Other elementwise ops run as chains, and attention as one launch.
+#include "building.h"
 
-static tn_graph *graph;
-static tn_tensor *inputs[4];
-static uint32_t input_count;
-
-static void begin(void) {
-  start_gpu();
-  assert_ok(tn_graph_create(runtime, &graph));
-}
-
-static void end(void) {
-  tn_graph_release(graph);
-  stop_gpu();
-}
+#include <math.h>
 
 TestSuite(fusion, .init = begin, .fini = end);
 
-static tn_value_id input(tn_tensor *tensor) {
-  const tn_graph_port port = {
-      .size = sizeof port, .name = "abcd" + input_count, .rank = TN_ANY_RANK};
-  tn_value_id value = TN_NO_VALUE;
-  inputs[input_count++] = tensor;
-  assert_ok(tn_graph_add_input(graph, &port, &value));
-  return value;
-}
-
-static tn_value_id constant(tn_tensor *tensor) {
-  tn_value_id value = TN_NO_VALUE;
-  assert_ok(tn_graph_add_constant(graph, tensor, &value));
-  return value;
-}
-
-static tn_value_id add_node(const char *op, const tn_value_id *from, uint32_t count) {
-  tn_value_id value = TN_NO_VALUE;
-  assert_ok(tn_graph_add_node(graph, op, NULL, from, count, NO_ATTRS, &value, 1));
-  return value;
-}
-
-#define IDS(...) ((const tn_value_id[]){__VA_ARGS__})
-#define node(op, ...) add_node(op, IDS(__VA_ARGS__), sizeof IDS(__VA_ARGS__) / sizeof(tn_value_id))
-#define weights(...) constant(noise(TN_FLOAT32, __VA_ARGS__))
-
 static void assert_launches(uint64_t launches, tn_value_id result, double tolerance) {
-  const tn_graph_port port = {.size = sizeof port, .name = "y", .rank = TN_ANY_RANK};
-  assert_ok(tn_graph_add_output(graph, &port, result));
+  output(result);
   assert_graph_agrees(graph, inputs, input_count, tolerance);
   cr_assert_eq(COUNTED.launches, launches, "%d launches", (int)COUNTED.launches);
 }
@@ -137,4 +99,34 @@ Test(fusion, so_is_one_that_is_too_deep_for_the_stack) {
 Test(fusion, a_value_that_is_read_twice_ends_a_chain) {
   const tn_value_id shared = node("Exp", node("Neg", input(noise(TN_FLOAT32, 9))));
   assert_launches(2, node("Sub", node("Sqrt", shared), shared), 0);
+}
+
+static tn_value_id permuted(tn_value_id x, const tn_attr *attrs, uint32_t attr_count) {
+  tn_value_id value = TN_NO_VALUE;
+  assert_ok(tn_graph_add_node(graph, "Transpose", NULL, &x, 1, attrs, attr_count, &value, 1));
+  return value;
+}
+
+#define swap_heads(x) permuted(x, ATTRS(TN_INTS_ATTR("perm", 0, 2, 1, 3)))
+
+// Of [2, 3, 2, 5], whose second item sees no key.
+static tn_value_id attention_weights(tn_value_id x) {
+  const tn_value_id keys = permuted(x, ATTRS(TN_INTS_ATTR("perm", 0, 2, 3, 1)));
+  const tn_value_id scores = node("Div", node("MatMul", swap_heads(x), keys), weights(1));
+  tn_tensor *mask =
+      floats(SHAPE(2, 1, 1, 3), VALUES(0, -1, -INFINITY, -INFINITY, -INFINITY, -INFINITY));
+  return node("Softmax", node("Add", scores, input(mask)));
+}
+
+Test(fusion, attention_with_its_transposes_is_one_launch_and_a_blind_row_is_nan) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 2, 3, 2, 5));
+  assert_launches(1, swap_heads(node("MatMul", attention_weights(x), swap_heads(x))), 0);
+}
+
+Test(fusion, or_zero_where_the_graph_guards_against_that) {
+  const tn_value_id x = input(noise(TN_FLOAT32, 2, 3, 2, 5));
+  const tn_value_id raw = attention_weights(x);
+  const tn_value_id guarded =
+      node("Where", node("IsNaN", raw), constant(floats(0, NULL, VALUES(0))), raw);
+  assert_launches(1, node("MatMul", guarded, swap_heads(x)), 0);
 }

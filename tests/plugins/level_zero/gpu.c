@@ -102,6 +102,15 @@ void assert_close(const char *what, tn_tensor *got, tn_tensor *wanted, double to
   free(both);
 }
 
+void assert_implemented_by(const char *kernel, const char *op, tn_tensor *const *inputs,
+                           uint32_t input_count, const tn_attr *attrs, uint32_t attr_count) {
+  tn_list *candidates = NULL;
+  assert_ok(tn_call_explain(context, op, inputs, input_count, attrs, attr_count, 1, &candidates));
+  const tn_candidate_info *first = tn_list_at(candidates, 0);
+  cr_assert_str_eq(first->implementation, kernel, "%s: %s", op, first->reason);
+  tn_list_release(candidates);
+}
+
 void assert_agrees_on(uint32_t output_count, const char *op, tn_tensor *const *inputs,
                       uint32_t input_count, const tn_attr *attrs, uint32_t attr_count) {
   tn_tensor *wanted[3] = {0};

@@ -30,6 +30,9 @@ tn_tensor *ranged(tn_dtype dtype, double low, double high, uint32_t rank, const 
 // a few roundings of their type.
 void assert_close(const char *what, tn_tensor *got, tn_tensor *wanted, double tolerance);
 
+// The last kernel that the call would launch has that name.
+void assert_implemented_by(const char *kernel, const char *op, tn_tensor *const *inputs,
+                           uint32_t input_count, const tn_attr *attrs, uint32_t attr_count);
 // The GPU and the reference give the same outputs.
 void assert_agrees_on(uint32_t output_count, const char *op, tn_tensor *const *inputs,
                       uint32_t input_count, const tn_attr *attrs, uint32_t attr_count);

@@ -4,10 +4,26 @@
 
 #include <math.h>
 
+#ifdef WITH_SUB_GROUPS
+#include <tenon/opencl.h>
+
+// The test driver has none, so this build runs on an OpenCL device that has.
+static void start_unpooled(void) {
+  const tn_opencl_stats_table *table = NULL;
+  tn_opencl_stats stats = {.size = sizeof stats};
+  start_with(STRINGS(BUNDLED("reference"), BUNDLED("opencl")), STRINGS("opencl.pool_bytes=0"));
+  use_gpu("opencl");
+  assert_ok(
+      tn_backend_get_table(runtime, "opencl", TN_OPENCL_STATS_TABLE, 1, (const void **)&table));
+  table->get_stats(table, &stats);
+  cr_assert_eq(stats.flags, TN_OPENCL_USES_SUB_GROUPS | TN_OPENCL_REPLAYS);
+}
+#else
 // Without a pool, each tensor ends at a guard page.
 static void start_unpooled(void) {
   start_gpu_with("level_zero", STRINGS("level_zero.pool_bytes=0"));
 }
+#endif
 
 TestSuite(kernels, .init = start_unpooled, .fini = stop_gpu);
 
@@ -285,4 +301,94 @@ Test(kernels, softmax_and_normalizations) {
                           ranged(*type, 0.5, 2, SHAPE(5))),
                   ATTRS(TN_FLOAT_ATTR("epsilon", 0.125)));
   }
+}
+
+// The op has pieces too, which must not be what agrees.
+#define assert_one_kernel_agrees(kernel, ...)                                                      \
+  do {                                                                                             \
+    assert_implemented_by(kernel, __VA_ARGS__);                                                    \
+    assert_agrees(__VA_ARGS__);                                                                    \
+  } while (0)
+
+static tn_tensor *coins(uint32_t rank, const int64_t *shape) {
+  return call_op("Less",
+                 TENSORS(ranged(TN_FLOAT32, -2, 1, rank, shape), floats(0, NULL, VALUES(0))),
+                 NO_ATTRS);
+}
+
+// 70 keys are several tiles, and end inside one.
+Test(kernels, attention) {
+  EACH_FLOAT(type) {
+    for (int64_t queries = 1; queries <= 19; queries += 18) {
+      const char *kernel = queries == 1 ? "attend_row" : "attend";
+      tn_tensor *q = noise(*type, 2, 2, queries, 18);
+      tn_tensor *k = reversed(noise(*type, 2, 1, 70, 18), 2);
+      tn_tensor *v = noise(*type, 2, 1, 70, 21);
+      assert_one_kernel_agrees(kernel, "Attention", TENSORS(q, k, v, noise(*type, queries, 61)),
+                               ATTRS(TN_FLOAT_ATTR("softcap", 3)));
+      assert_one_kernel_agrees(
+          kernel, "Attention",
+          TENSORS(q, k, v, coins(SHAPE(2, 1, 1, 70)), NULL, NULL, int64s(50, queries / 2)),
+          ATTRS(TN_INT_ATTR("is_causal", 1), TN_INT_ATTR("left_window_size", 35)));
+    }
+  }
+}
+
+Test(kernels, attention_with_joined_heads_that_are_wider_than_a_tile) {
+  assert_one_kernel_agrees("attend", "Attention",
+                           TENSORS(noise(TN_FLOAT32, 1, 5, 6), noise(TN_FLOAT32, 1, 7, 6),
+                                   noise(TN_FLOAT32, 1, 7, 2L * 70)),
+                           ATTRS(TN_INT_ATTR("q_num_heads", 2), TN_INT_ATTR("kv_num_heads", 2),
+                                 TN_INT_ATTR("right_window_size", 1)));
+}
+
+Test(kernels, attention_to_more_keys_than_a_work_group_has_items) {
+  assert_one_kernel_agrees("attend_row", "Attention",
+                           TENSORS(noise(TN_FLOAT32, 1, 1, 1, 2), noise(TN_FLOAT32, 1, 1, 600, 2),
+                                   noise(TN_FLOAT32, 1, 1, 600, 2)),
+                           NO_ATTRS);
+}
+
+Test(kernels, rotations) {
+  EACH_FLOAT(type) {
+    tn_tensor *positions = tensor_of(TN_INT64, SHAPE(1, 3), (int64_t[]){4, 0, 2});
+    assert_one_kernel_agrees("rotate_pairs", "RotaryEmbedding",
+                             TENSORS(reversed(noise(*type, 1, 2, 3, 10), 1), noise(*type, 5, 3),
+                                     noise(*type, 5, 3), positions),
+                             ATTRS(TN_INT_ATTR("rotary_embedding_dim", 6)));
+    assert_one_kernel_agrees(
+        "rotate_pairs", "RotaryEmbedding",
+        TENSORS(reversed(noise(*type, 2, 3, 8), 2), noise(*type, 2, 3, 2), noise(*type, 2, 3, 2)),
+        ATTRS(TN_INT_ATTR("num_heads", 2), TN_INT_ATTR("interleaved", 1)));
+  }
+}
+
+Test(kernels, appending_to_a_cache) {
+  EACH(type, of_each_size, TN_COUNT(of_each_size)) {
+    tn_tensor *cache = noise(*type, 2, 3, 7, 5);
+    tn_tensor *update = noise(*type, 2, 3, 2, 5);
+    assert_one_kernel_agrees("append", "TensorScatter", TENSORS(cache, update, int64s(5, 1)),
+                             NO_ATTRS);
+    assert_agrees("TensorScatter", TENSORS(cache, update, int64s(6, 23)),
+                  ATTRS(TN_STRING_ATTR("mode", "circular")));
+  }
+}
+
+Test(kernels, quantization) {
+  static const tn_dtype types[] = {TN_INT8, TN_UINT8, TN_INT16, TN_UINT16};
+  tn_tensor *x = transposed(ranged(TN_FLOAT32, -9, 9, SHAPE(43, 7)));
+  tn_tensor *scales = ranged(TN_FLOAT32, 1e-4, 0.1, SHAPE(7));
+  EACH(type, types, TN_COUNT(types)) {
+    tn_tensor *zeros = bytes_of(*type, SHAPE(7));
+    assert_one_kernel_agrees("quantize", "QuantizeLinear", TENSORS(x, scales, zeros),
+                             ATTRS(TN_INT_ATTR("axis", 0)));
+    assert_one_kernel_agrees("dequantize", "DequantizeLinear",
+                             TENSORS(bytes_of(*type, SHAPE(3, 7, 5)), scales, zeros), NO_ATTRS);
+  }
+  assert_agrees(
+      "QuantizeLinear",
+      TENSORS(floats(SHAPE(5), VALUES(1, 3, NAN, INFINITY, -5)), floats(0, NULL, VALUES(2))),
+      NO_ATTRS);
+  assert_agrees_on(3, "DynamicQuantizeLinear", TENSORS(noise(TN_FLOAT32, 5000)), NO_ATTRS);
+  assert_agrees_on(3, "DynamicQuantizeLinear", TENSORS(floats(SHAPE(2), VALUES(0, 0))), NO_ATTRS);
 }

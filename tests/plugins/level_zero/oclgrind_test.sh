@@ -27,6 +27,7 @@ if grep -v -e '^level_zero_driver: simulating' -e 'Synthesis: ' -e '^$' "$scratc
 fi
 
 for module in "$modules"/*.spv; do
+  case $module in *_sg.spv) continue ;; esac # Oclgrind has no sub-groups: see opencl_new_driver
   for kernel in $(spirv-dis "$module" | sed -n 's/.*OpEntryPoint Kernel[^"]*"\([^"]*\)".*/\1/p'); do
     grep -qxF "level_zero_driver: simulating ${module%.spv}.cl $kernel" "$scratch/log" ||
       fail "no test runs $kernel of $module"

@@ -15,6 +15,13 @@ foreach(suite backend interop)
 endforeach()
 target_link_libraries(test_opencl_interop PRIVATE OpenCL::OpenCL)
 
+add_executable(test_opencl_sub_groups ../level_zero/kernels_test.c)
+target_compile_definitions(test_opencl_sub_groups PRIVATE WITH_SUB_GROUPS)
+target_link_libraries(test_opencl_sub_groups PRIVATE level_zero_test_support tenon_opencl_headers)
+add_dependencies(test_opencl_sub_groups tenon_plugin_opencl)
+tenon_add_driver_test(opencl_new_driver ${CMAKE_CURRENT_SOURCE_DIR}/new_driver_test.sh
+  $<TARGET_FILE:test_opencl_sub_groups> $<TARGET_FILE:test_opencl_backend> LABELS slow unsanitized)
+
 if(TARGET tenon_cli)
   tenon_add_driver_test(opencl_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
   # The launch plans are level_zero's too, whose conformance test is sanitized.

@@ -2,6 +2,7 @@
 #include "opencl.h"
 
 #include <stdlib.h>
+#include <tenon/graph.h>
 #include <tenon/observe.h>
 
 static void begin(void) {
@@ -49,6 +50,42 @@ Test(backend, a_profile_has_the_devices_timestamps_and_adds_no_wait) {
   }
   cr_assert_eq(timed, 1);
   tn_list_release(entries);
+}
+
+// Each launch swaps the two values.
+static tn_graph *layers(int count) {
+  tn_graph *graph = NULL;
+  tn_value_id values[2];
+  const tn_graph_port ports[] = {{.size = sizeof *ports, .name = "x", .rank = TN_ANY_RANK},
+                                 {.size = sizeof *ports, .name = "y", .rank = TN_ANY_RANK}};
+  assert_ok(tn_graph_create(runtime, &graph));
+  assert_ok(tn_graph_add_input(graph, &ports[0], &values[0]));
+  assert_ok(tn_graph_add_constant(graph, floats(SHAPE(2, 2), VALUES(0, 1, 1, 0)), &values[1]));
+  for (int i = 0; i < count; i++) {
+    tn_value_id next = TN_NO_VALUE;
+    assert_ok(tn_graph_add_node(graph, "MatMul", NULL, values, 2, NO_ATTRS, &next, 1));
+    values[0] = next;
+  }
+  assert_ok(tn_graph_add_output(graph, &ports[1], values[0]));
+  return graph;
+}
+
+// opencl_new_driver runs this on one that can.
+Test(backend, a_warm_run_takes_new_values_and_is_replayed_if_the_driver_can) {
+  enum { LAYERS = 91 };
+  tn_graph *graph = layers(LAYERS);
+  tn_tensor *x = floats(SHAPE(1, 2), VALUES(0, 0));
+  tn_tensor *y = floats(SHAPE(1, 2), VALUES(0, 0));
+  const uint64_t replayed = stats().flags & TN_OPENCL_REPLAYS ? LAYERS : 0;
+  for (int run = 0; run < 8; run++) {
+    const tn_opencl_stats before = stats();
+    assert_ok(tn_tensor_write(x, VALUES((float)run, -1), 2 * sizeof(float)));
+    assert_ok(tn_graph_run(context, graph, &x, 1, &y, 1));
+    assert_floats(y, -1, (float)run);
+    cr_assert_eq(stats().launches - before.launches, LAYERS);
+    cr_assert(run < 4 || stats().replayed_launches - before.replayed_launches == replayed);
+  }
+  tn_graph_release(graph);
 }
 
 Test(backend, a_device_beyond_the_last_is_refused_with_their_number) {

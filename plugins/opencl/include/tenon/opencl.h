@@ -18,16 +18,20 @@
 #define TN_CL_BUFFER "cl_buffer"
 #define TN_CL_IMAGE "cl_image" // 2-D, of the format r8, rgba8, r16f, rgba16f, r32f or rgba32f
 
+// What the device has, and the flags allow.
+enum { TN_OPENCL_USES_SUB_GROUPS = 1 << 0, TN_OPENCL_REPLAYS = 1 << 1 };
+
 // Figures for one device, since it started.
 typedef struct tn_opencl_stats {
   uint32_t size;            // set by the caller
-  uint32_t flags;           // none yet
+  uint32_t flags;           // those above
   uint64_t allocated_bytes; // in use: tensors, arenas and scratch memory
   uint64_t pooled_bytes;    // kept for reuse
   uint64_t modules_compiled;
   uint64_t modules_from_cache;
   uint64_t launches;
-  uint64_t waits; // by the host, for work that had not ended
+  uint64_t replayed_launches; // among those
+  uint64_t waits;             // by the host, for work that had not ended
   uint64_t uploaded_bytes;
   uint64_t downloaded_bytes;
 } tn_opencl_stats;
