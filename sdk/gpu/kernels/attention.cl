@@ -74,6 +74,7 @@ INLINE void finish(const gpu_attention_params *p, part own, global stored *y, in
 // Of each int2, x is along a side of the tile and y along its depth. It is 0 beyond `size`.
 INLINE void load_tile(global const stored *from, int first, int2 strides, int2 size, float factor,
                       uint bits, bool is_right, local float4 *tile) {
+#pragma unroll 1
   for (uint i = get_local_id(0); i < (uint)GPU_TILE_DEPTH * GPU_BLOCK << bits;
        i += get_local_size(0)) {
     const int2 at = convert_int2(tile_position(i, bits + 2, strides.y == 1));
@@ -105,11 +106,6 @@ INLINE void accumulate(block *sums, local const float4 *left, local const float4
   }
 }
 
-// Brings the next column to the front. That keeps one copy of a loop's code, with no indexing.
-INLINE void turn(block *of, float4 last) {
-  *of = (block){of->c1, of->c2, of->c3, last};
-}
-
 #define BUFFERS                                                                                    \
   BUFFER(const stored, q), BUFFER(const stored, k), BUFFER(const stored, v),                       \
       BUFFER(const uchar, mask), BUFFER(const long, lengths), BUFFER(stored, y)
@@ -117,6 +113,7 @@ INLINE void turn(block *of, float4 last) {
 // Both products are tiled as in tiles.h. A tile has as many keys as the result's has columns.
 kernel void attend(gpu_attention_params p, BUFFERS) {
   local float4 tile_a[TILE], tile_b[TILE], weights[GPU_TILE_SIDE * LINE];
+  local float4 peaks[GPU_TILE_SIDE / GPU_BLOCK], totals[GPU_MAX_GROUP];
   SEEK(q), SEEK(k), SEEK(v), SEEK(mask), SEEK(lengths), SEEK(y);
   const int lanes = 1 << p.column_bits;
   const int height = GPU_BLOCK << p.row_bits;
@@ -129,8 +126,11 @@ kernel void attend(gpu_attention_params p, BUFFERS) {
   const int end = end_key(&p, own, own.top + height - 1);
 
   block sums = {0, 0, 0, 0};
-  float4 peak = -INFINITY;
-  float4 weight = 0;
+  totals[id] = 0;
+  if (own_column == 0) {
+    peaks[own_row] = -INFINITY;
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
   for (int key = first_key(&p, own, own.top); key < end; key += width) {
     block scores = {0, 0, 0, 0};
     for (int at = 0; at < p.depth; at += GPU_TILE_DEPTH) {
@@ -144,29 +144,39 @@ kernel void attend(gpu_attention_params p, BUFFERS) {
       accumulate(&scores, tile_a + own_row, tile_b + own_column, GPU_TILE_DEPTH);
       barrier(CLK_LOCAL_MEM_FENCE);
     }
+    local float4 *own_weights = weights + own_column * LINE + own_row;
+    own_weights[0] = scores.c0;
+    own_weights[lanes * LINE] = scores.c1;
+    own_weights[2 * lanes * LINE] = scores.c2;
+    own_weights[3 * lanes * LINE] = scores.c3;
+    // One at a time, from local memory, which spares registers.
+    tile_a[id] = -INFINITY;
 #pragma unroll 1
-    for (int i = 0; i < GPU_BLOCK; i++) {
-      const int own_key = key + own_column + i * lanes;
-      turn(&scores, (float4)(masked(&p, own, mask, query, own_key, scores.c0.x),
-                             masked(&p, own, mask, query + 1, own_key, scores.c0.y),
-                             masked(&p, own, mask, query + 2, own_key, scores.c0.z),
-                             masked(&p, own, mask, query + 3, own_key, scores.c0.w)));
+    for (int i = 0; i < GPU_BLOCK * GPU_BLOCK; i++) {
+      const int row = i % GPU_BLOCK;
+      const int line = i / GPU_BLOCK * lanes;
+      local float *score = (local float *)(own_weights + line * LINE) + row;
+      local float *highest = (local float *)(tile_a + id) + row;
+      *score = masked(&p, own, mask, query + row, key + own_column + line, *score);
+      *highest = fmax(*highest, *score);
     }
-    tile_a[id] = fmax(fmax(scores.c0, scores.c1), fmax(scores.c2, scores.c3));
+    const float4 before = peaks[own_row];
     barrier(CLK_LOCAL_MEM_FENCE);
-    const float4 before = peak;
+    float4 peak = before;
     for (int i = 0; i < lanes; i++) {
       peak = fmax(peak, tile_a[id - own_column + i]);
+    }
+    if (own_column == 0) {
+      peaks[own_row] = peak;
     }
     const float4 shift = select(peak, (float4)0, peak == -INFINITY);
     const float4 kept = exp(before - shift);
     sums = (block){sums.c0 * kept, sums.c1 * kept, sums.c2 * kept, sums.c3 * kept};
-    weight *= kept;
+    totals[id] *= kept;
 #pragma unroll 1
     for (int i = 0; i < GPU_BLOCK; i++) {
-      turn(&scores, exp(scores.c0 - shift));
-      weights[(own_column + i * lanes) * LINE + own_row] = scores.c3;
-      weight += scores.c3;
+      own_weights[i * lanes * LINE] = exp(own_weights[i * lanes * LINE] - shift);
+      totals[id] += own_weights[i * lanes * LINE];
     }
     for (int at = 0; at < width; at += GPU_TILE_DEPTH) {
       load_tile(v, shared_corner(&p, p.v, own) + (key + at) * p.v.row + own.left * p.v.column,
@@ -179,11 +189,10 @@ kernel void attend(gpu_attention_params p, BUFFERS) {
     }
   }
 
-  tile_a[id] = weight;
   barrier(CLK_LOCAL_MEM_FENCE);
-  weight = 0;
+  float4 weight = 0;
   for (int i = 0; i < lanes; i++) {
-    weight += tile_a[id - own_column + i];
+    weight += totals[id - own_column + i];
   }
 #pragma unroll 1
   for (int i = 0; i < GPU_BLOCK; i++) {
@@ -192,7 +201,7 @@ kernel void attend(gpu_attention_params p, BUFFERS) {
     finish(&p, own, y, query + 1, column, sums.c0.y, weight.y);
     finish(&p, own, y, query + 2, column, sums.c0.z, weight.z);
     finish(&p, own, y, query + 3, column, sums.c0.w, weight.w);
-    turn(&sums, 0);
+    sums = (block){sums.c1, sums.c2, sums.c3, 0}; // with no indexing, they stay in registers
   }
 }
 

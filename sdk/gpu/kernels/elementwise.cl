@@ -109,9 +109,8 @@ kernel void chain(gpu_chain_params p, BUFFER(const stored, a), BUFFER(const stor
   float8 constants = (float8)(p.constants[0], p.constants[1], p.constants[2], p.constants[3],
                               p.constants[4], p.constants[5], p.constants[6], p.constants[7]);
   float4 stack = 0; // its top is x
-  ulong later = p.code[1];
-  for (ulong code = p.code[0]; code != 0; code = code >> 8 | later << 56, later >>= 8) {
-    const gpu_function function = {code & 255, 0, 0};
+  for (uint next = 0; next < p.length; next++) {
+    const gpu_function function = {(next < 8 ? p.code[0] : p.code[1]) >> next % 8 * 8 & 255, 0, 0};
     if (function.op >= GPU_PUSH_INPUT) {
       const uint n = function.op - GPU_PUSH_INPUT;
       const float2 pair = n & 2 ? inputs.zw : inputs.xy;

@@ -123,8 +123,8 @@ typedef struct gpu_map_params {
 } gpu_map_params;
 
 // A chain is a program for a machine with a stack. Each instruction is a byte: a unary or a binary
-// gpu_op, or one that pushes an operand. Kernels take instructions and constants off the front, so
-// that nothing is indexed, and all stays in registers.
+// gpu_op, or one that pushes an operand. Kernels shift instructions out of words and constants off
+// the front, so that nothing is indexed, and all stays in registers.
 enum {
   GPU_CHAIN_LENGTH = 16,
   GPU_CHAIN_STACK = 4,
@@ -135,9 +135,10 @@ enum {
 };
 
 typedef struct gpu_chain_params {
-  uint64_t code[2];  // low bytes first, and ended by a zero if it is short
+  uint64_t code[2];  // low bytes first
   gpu_walk walks[2]; // of the first three inputs, and of the rest
   float constants[GPU_CHAIN_CONSTANTS];
+  uint32_t length;
 } gpu_chain_params;
 
 typedef struct gpu_gather_params {

@@ -157,7 +157,7 @@ tn_status gpu_plan_chain(tn_call *call, gpu_op op) {
   gpu_step step = {.source = "elementwise",
                    .name = "chain",
                    .dtype = call->outputs[0]->dtype,
-                   .params.chain = {.code = {0}},
+                   .params.chain = {.length = c.length},
                    .params_size = sizeof(gpu_chain_params)};
   gpu_chain_params *p = &step.params.chain;
   for (uint32_t i = 0; i < c.length; i++) {

@@ -13,11 +13,11 @@ TestSuite(profile, .init = enter_scratch, .fini = leave_command, .timeout = 300)
 #define KERNEL_NS "400000000000"
 enum { KERNEL_MS = 400000 };
 
-static const char *const ops[] = {"Neg", "Exp", "Tanh"};
+static const char *const ops[] = {"Elu", "Softmax", "Tanh"}; // which are not fused
 
 static void save_chain(void) {
   add_input("x", FLOAT, "4");
-  add_nodes("a = Neg x; b = Exp a; y = Tanh b", "");
+  add_nodes("a = Elu x; b = Softmax a; y = Tanh b", "");
   save_model(14);
   save_npy("x.npy", floats(SHAPE(4), VALUES(1, 2, 3, 4)));
 }

@@ -99,7 +99,7 @@ static tn_graph *chain_of(int nodes) {
   assert_ok(tn_graph_add_input(graph, &port, &value));
   for (int i = 0; i < nodes; i++) {
     const tn_value_id input = value;
-    assert_ok(tn_graph_add_node(graph, "Tanh", NULL, &input, 1, NO_ATTRS, &value, 1));
+    assert_ok(tn_graph_add_node(graph, "Elu", NULL, &input, 1, NO_ATTRS, &value, 1));
   }
   port.name = "y";
   assert_ok(tn_graph_add_output(graph, &port, value));
