@@ -2,7 +2,6 @@
 #include "stream.h"
 
 #include "event.h"
-#include "replay.h"
 
 enum {
   // A long run is submitted in parts, so that the device works while the host queues the rest.
@@ -144,7 +143,7 @@ static tn_status submit(lz_stream *stream) {
 
 // Leaves nothing in flight. What an immediate list was given has started, so it must be waited for.
 static void drain(lz_stream *stream) {
-  gpu_tape_end(&stream->device->gpu, &stream->gpu);
+  gpu_tape_end(&stream->device->gpu, stream);
   if (stream->open && stream->immediate) {
     (void)submit(stream);
   }

@@ -81,6 +81,7 @@ void ocl_destroy_stream(const tn_backend_call *call) {
   ocl_stream *stream = call->stream;
   ocl_reap_uploads(device, stream);
   settle(device, &stream->readings, false);
+  gpu_tape_end(&device->gpu, stream);
   gpu_stream_end(&device->gpu, &stream->gpu);
   device->cl.clReleaseCommandQueue(stream->queue);
   tn_free(call->host, stream);

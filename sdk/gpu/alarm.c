@@ -1,8 +1,6 @@
 // Alarms, and the lists of them that streams and events watch.
 #include "alarm.h"
 
-#include "replay.h"
-
 struct gpu_alarm {
   atomic_uint references;
   gpu_flare flare;
@@ -86,7 +84,6 @@ const gpu_flare *gpu_stream_take_flare(gpu_stream *stream) {
 }
 
 void gpu_stream_end(gpu_device *device, gpu_stream *stream) {
-  gpu_tape_end(device, stream);
   gpu_watches_clear(device, &stream->watches);
   release(device, stream->alarm);
   tn_free(device->host, stream->watches.items);

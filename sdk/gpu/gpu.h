@@ -121,6 +121,8 @@ void gpu_stop(gpu_device *device);
 
 // replay.c. A stream may be holding launches back: flush it before it is given any other command.
 tn_status gpu_flush(void *stream);
+// Drops what a stream holds back, and waits for its replays. It comes before the stream's end.
+void gpu_tape_end(gpu_device *device, void *stream);
 // Call this before the driver's object for some memory is freed, or goes back to its owner.
 void gpu_forget_memory(gpu_device *device, const void *object);
 

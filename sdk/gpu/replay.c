@@ -258,8 +258,8 @@ void gpu_forget_memory(gpu_device *device, const void *object) {
   pthread_mutex_unlock(&device->tapes_lock);
 }
 
-void gpu_tape_end(gpu_device *device, gpu_stream *stream) {
-  gpu_tape *tape = stream->tape;
+void gpu_tape_end(gpu_device *device, void *stream) {
+  gpu_tape *tape = ((gpu_stream *)stream)->tape;
   if (!tape) {
     return;
   }
@@ -275,5 +275,5 @@ void gpu_tape_end(gpu_device *device, gpu_stream *stream) {
   pthread_mutex_unlock(&device->tapes_lock);
   pthread_mutex_destroy(&tape->lock);
   tn_free(device->host, tape);
-  stream->tape = NULL;
+  ((gpu_stream *)stream)->tape = NULL;
 }

@@ -15,7 +15,5 @@ enum { GPU_MAX_PARAMS = 512 }; // bytes
 
 // Launches a kernel, now or at the next gpu_flush.
 tn_status gpu_queue(gpu_device *device, void *stream, gpu_kernel *kernel, const gpu_launch *launch);
-// Drops what the stream holds back, and waits for its replays.
-void gpu_tape_end(gpu_device *device, gpu_stream *stream);
 
 #endif

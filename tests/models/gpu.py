@@ -16,9 +16,9 @@ import numpy as np
 from shipped import CAPACITY, compare, inputs_of, is_decoder, tenon
 
 NEW_TOKENS = {"level_zero": 2, "opencl": 2}
-WARM_RUN = 4  # a recording is made in the second run that has the same buffers
+WARM_RUN = 4  # the first uploads the weights, the second is remembered, and the third recorded
 SMALL_BYTES = 8192  # for positions, sizes and masks
-UPLOADS_WEIGHTS_AGAIN = {"piper"}  # a miss that docs/gpu.md lists
+HAS_HOST_ONLY_OPS = {"piper"}  # whose operands cross, and are waited for
 CONTROL = Path(__file__).parents[1] / "level_zero_driver/control.h"
 
 
@@ -61,13 +61,17 @@ def main(name, command):
     stored = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
     share = (cold["upload_bytes"] - cold["input_bytes"]) / stored
     warm["replayed"] = warm["launches"] - warm["appended_launches"]
-    figures = [f"{warm[key]:,}" for key in ("launches", "replayed", "waits", "upload_bytes", "download_bytes")]
+    figures = [
+        f"{warm[key]:,}"
+        for key in ("launches", "replayed", "waits", "upload_bytes", "download_bytes")
+    ]
     print(f"| `{name}` | {share:.2f} | {' | '.join(figures)} |", flush=True)
-    compare(name, path, NEW_TOKENS)
     assert share < 1.25, "its weights cross twice, or widened"
     assert warm["download_bytes"] <= warm["output_bytes"] + SMALL_BYTES, "its cache comes back"
-    if name not in UPLOADS_WEIGHTS_AGAIN:
-        assert warm["upload_bytes"] <= warm["input_bytes"] + SMALL_BYTES, "weights cross again"
+    allowed = stored // 100 if name in HAS_HOST_ONLY_OPS else SMALL_BYTES
+    assert warm["upload_bytes"] <= warm["input_bytes"] + allowed, "its weights cross again"
+    assert warm["waits"] == 1 or name in HAS_HOST_ONLY_OPS, "it waits before its end"
+    compare(name, path, NEW_TOKENS)
 
 
 if __name__ == "__main__":

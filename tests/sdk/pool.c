@@ -55,6 +55,22 @@ Test(pool, a_block_serves_the_next_request_of_about_its_size) {
   assert_all_returns();
 }
 
+Test(pool, the_same_requests_get_the_same_blocks_however_those_came_back) {
+  start(1 << 20, 0);
+  void *const blocks[] = {take(100), take(100)};
+  void *firsts[2];
+  for (int order = 0; order < 2; order++) {
+    tn_pool_give(&pool, blocks[order], 100);
+    tn_pool_give(&pool, blocks[1 - order], 100);
+    firsts[order] = take(100);
+    (void)take(100);
+  }
+  cr_assert_eq(firsts[0], firsts[1]);
+  tn_pool_give(&pool, blocks[0], 100);
+  tn_pool_give(&pool, blocks[1], 100);
+  assert_all_returns();
+}
+
 Test(pool, rounding_wastes_at_most_a_quarter_and_respects_the_largest_block) {
   start(UINT64_MAX, 1000000);
   for (uint64_t bytes = 1024; bytes <= 1000000; bytes += 97) {
@@ -74,7 +90,8 @@ Test(pool, the_longest_idle_blocks_go_when_it_keeps_too_much) {
     tn_pool_give(&pool, blocks[i], 1024);
   }
   cr_assert_eq(held, 2048);
-  cr_assert(take(1024) == blocks[2] && take(1024) == blocks[1]);
+  const void *kept[] = {take(1024), take(1024)};
+  cr_assert(tn_pool_get_stats(&pool).reuses == 2 && kept[0] != blocks[0] && kept[1] != blocks[0]);
   tn_pool_give(&pool, blocks[1], 1024);
   tn_pool_give(&pool, blocks[2], 1024);
   assert_all_returns();

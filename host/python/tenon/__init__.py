@@ -29,7 +29,16 @@ from ._errors import (
     UnsupportedError,
 )
 from ._kernels import KernelRegistration, kernel, register_kernel, register_op
-from ._memory import Export, Format, Memory, export_memory, formats, import_memory, mark_written, to_host
+from ._memory import (
+    Export,
+    Format,
+    Memory,
+    export_memory,
+    formats,
+    import_memory,
+    mark_written,
+    to_host,
+)
 from ._model import Model, ModelMetadata, load_model
 from ._native import Native, bind_stream, get_native, get_table, set_native
 from ._observe import (

@@ -24,10 +24,18 @@ static tn_status stream_for_copy(tn_context *context, struct space *space, tn_te
   return only_on(source, space) ? workspace_stream(&context->workspace, space, out_stream) : TN_OK;
 }
 
+// A few values that are broadcast to many had better cross first.
+static bool grows_on(const struct space *space, const tn_tensor *source) {
+  enum { FEW_BYTES = 256, MANY_BYTES = 16384 };
+  return space && space->device->copy && source->storage->bytes <= FEW_BYTES &&
+         dense_bytes(&source->layout.view) >= MANY_BYTES;
+}
+
 tn_status dense_copy(tn_context *context, struct space *space, tn_tensor *source,
                      tn_tensor **out_copy) {
   struct stream *stream = NULL;
-  TN_TRY(stream_for_copy(context, space, source, &stream));
+  TN_TRY(grows_on(space, source) ? workspace_stream(&context->workspace, space, &stream)
+                                 : stream_for_copy(context, space, source, &stream));
   return tensor_new_dense(&context->workspace, stream, source, out_copy);
 }
 

@@ -27,8 +27,10 @@ static tn_status call(struct plan_run *run, const struct step *step, tn_tensor *
   if (step->late->control) {
     return run_control(run, step, inputs, outputs);
   }
+  struct setting setting = run->plan->setting;
+  setting.folding |= step->late->stays_on_host;
   return cache_call(run->context, &(struct invocation){.op = step->late->op,
-                                                       .setting = run->plan->setting,
+                                                       .setting = setting,
                                                        .inputs = inputs,
                                                        .outputs = outputs,
                                                        .input_count = step->input_count,

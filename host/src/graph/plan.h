@@ -16,6 +16,7 @@ struct late_step {
   struct attrs attrs;
   const struct control *control;
   enum widening widening;
+  bool stays_on_host;  // as in positions.c
   const bool *is_wide; // by input: it is float32 in place of float16. Null if none is.
 };
 

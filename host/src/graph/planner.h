@@ -181,7 +181,7 @@ void planner_find_needed(struct planner *planner);
 tn_status planner_lower(struct planner *planner);
 // Offers the nodes to claim hooks, and puts pieces in the place of those that nothing takes.
 tn_status planner_distribute(struct planner *planner);
-// Marks the nodes that compute where a device writes to a variable.
+// Marks the nodes that compute sizes, or where a device writes to a variable.
 void planner_keep_positions_on_host(const struct planner *planner);
 // Orders nodes and regions, folds or binds each, and writes the steps.
 tn_status planner_schedule(struct planner *planner);

@@ -1,8 +1,9 @@
-// Keeps the arithmetic of a variable's write positions on the host.
+// Keeps the arithmetic of sizes and write positions on the host, in a device's plan.
 //
-// Before a device updates a variable, the host checks where, and saves what is there (undo.c). If
-// the device had computed that, the host would wait for it before each update. So the few integer
-// ops that lead from the graph's inputs to a position run as folding does, in host memory.
+// The host reads both: a size that only the run tells, to infer a shape, and the position of an
+// update to a variable, to check it and save what is there (undo.c). If the device had computed
+// them, the host would wait for each. So the few ops that lead there from shapes and from the
+// graph's integer inputs run as folding does, in host memory.
 #include "graph/planner.h"
 
 enum { MOST_ELEMENTS = 1 << 16 }; // such as a mask, which is summed for a length
@@ -19,12 +20,13 @@ static bool is_few_integers(const struct value_state *value) {
 
 static bool may_stay(const struct planner *planner, uint32_t index) {
   const struct node_state *state = state_at(planner, index);
-  bool may = state->needed && state->signature && state->region < 0 && !state->ordered &&
+  bool may = state->needed && is_call(planner, index) && state->region < 0 && !state->ordered &&
              !(op_flags(planner, index) & TN_OP_DYNAMIC);
   for (uint32_t i = 0; may && i < state->call.input_count; i++) {
-    may = state->call.inputs[i] < 0 || value_at(planner, state->call.inputs[i])->mark == MAY_STAY;
+    may = state->call.inputs[i] < 0 || value_at(planner, state->call.inputs[i])->mark == MAY_STAY ||
+          (port_flags(planner, index, i) & TN_PORT_SHAPE_ONLY);
   }
-  for (uint32_t i = 0; may && i < state->call.output_count; i++) {
+  for (uint32_t i = 0; may && state->signature && i < state->call.output_count; i++) {
     may = is_few_integers(output_at(planner, index, i));
   }
   return may;
@@ -88,9 +90,12 @@ static void keep_sources(const struct planner *planner) {
     for (uint32_t i = 0; i < state->call.output_count; i++) {
       state->stays_on_host |= !state->foldable && output_at(planner, index, i)->mark == STAYS;
     }
-    const uint32_t count = state->stays_on_host ? state->call.input_count : 0;
+    const uint32_t count = state->needed && is_call(planner, index) ? state->call.input_count : 0;
     for (uint32_t i = 0; i < count; i++) {
-      (void)keep(planner, state->call.inputs[i]);
+      const uint32_t flags = port_flags(planner, index, i);
+      if (state->stays_on_host ? !(flags & TN_PORT_SHAPE_ONLY) : flags & TN_PORT_VALUE) {
+        (void)keep(planner, state->call.inputs[i]);
+      }
     }
   }
 }
@@ -100,9 +105,9 @@ void planner_keep_positions_on_host(const struct planner *planner) {
     return;
   }
   find_candidates(planner);
-  while (keep_more(planner)) {
+  do {
     keep_sources(planner);
-  }
+  } while (keep_more(planner));
   for (tn_value_id i = 0; i < (tn_value_id)planner->values.count; i++) {
     value_at(planner, i)->mark = 0;
   }

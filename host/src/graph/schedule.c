@@ -144,6 +144,7 @@ static tn_status make_late_step(struct planner *planner, uint32_t index,
                            .control = state->call.control,
                            .widening = is_call(planner, index) ? planner_widening(planner, index)
                                                                : WIDENS_NEVER,
+                           .stays_on_host = state->stays_on_host,
                            .is_wide = state->is_wide};
   if (state->placed.ordinal != 0) {
     TN_TRY(attrs_copy(&plan->arena, late.attrs, &late.attrs));

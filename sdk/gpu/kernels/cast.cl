@@ -32,6 +32,19 @@ INLINE void store_real(global uchar *array, uint index, uint type, real value) {
   }
 }
 
+// From a dense 4-bit tensor. The walk is over the result, and its operands are the
+// start of the row and the column.
+kernel void unpack(gpu_map_params p, BUFFER(const uchar, x), BUFFER(uchar, y)) {
+  SEEK(x), SEEK(y);
+  const uint i = get_global_id(0);
+  if (i >= p.walk.count) {
+    return;
+  }
+  const int3 at = locate(&p.walk, i);
+  const int code = x[at.x + at.y / 2] >> at.y % 2 * 4 & 15;
+  store_real(y, i, p.target, p.source == GPU_INT8 ? (code ^ 8) - 8 : code);
+}
+
 kernel void cast(gpu_map_params p, BUFFER(const uchar, x), BUFFER(uchar, y)) {
   SEEK(x), SEEK(y);
   const uint i = get_global_id(0);

@@ -38,9 +38,10 @@ INLINE float join_lanes(uint op, float value, uint lane, uint lanes, uint gap,
   const uint id = own_id();
   uint joined = 1; // neighbouring lanes, which hold one value by now
 #ifdef GPU_SUB_GROUPS
+  const float in_sub_group = join_sub_group(op, value);
   if (gap == 1 && lanes % get_max_sub_group_size() == 0 && op != GPU_MUL) {
     joined = get_max_sub_group_size();
-    value = join_sub_group(op, value);
+    value = in_sub_group;
   }
 #endif
   shared[id] = value;

@@ -2,6 +2,7 @@
 #include "ops/ops.h"
 
 #include <math.h>
+#include <tenon/sdk/narrow.h>
 
 // clang-format off
 #define REALS TN_FLOAT32, TN_FLOAT16, TN_FLOAT64
@@ -171,6 +172,22 @@ static tn_status plan_binary(tn_call *call, gpu_op op) {
   return TN_OK;
 }
 
+static tn_status add_unpacking(tn_call *call, gpu_step *step) {
+  TN_TRY(call->host->make_dense(call, 0));
+  const tn_view *y = call->outputs[0];
+  const int64_t length = y->rank ? y->shape[y->rank - 1] : 1;
+  const gpu_axes axes = {.rank = 2,
+                         .shape = {y->count / length, length},
+                         .strides = {{tn_divide_up(length, 2), 0}, {0, 1}}};
+  step->name = "unpack";
+  step->pointers[0] = gpu_input(call, 0);
+  step->params.map.source = call->inputs[0]->dtype == TN_INT4X2 ? GPU_INT8 : GPU_UINT8;
+  step->params_size = sizeof step->params.map;
+  TN_TRY(gpu_type_of(call, y, &step->params.map.target));
+  TN_TRY(gpu_walk_from(call->device_state, &axes, &step->params.map.walk));
+  return gpu_add_map(call, step, y->count);
+}
+
 static tn_status plan_cast(tn_call *call, gpu_op op) {
   (void)op;
   const bool wide = call->inputs[0]->dtype == TN_FLOAT64 || call->outputs[0]->dtype == TN_FLOAT64;
@@ -178,7 +195,8 @@ static tn_status plan_cast(tn_call *call, gpu_op op) {
                    .name = "cast",
                    .dtype = wide ? TN_FLOAT64 : TN_FLOAT32,
                    .pointers = {gpu_input(call, 0), gpu_output(call, 0)}};
-  return add(call, &step, call->inputs[0], NULL);
+  return tn_is_4_bit(call->inputs[0]->dtype) ? add_unpacking(call, &step)
+                                             : add(call, &step, call->inputs[0], NULL);
 }
 
 static tn_status plan_batch_normalization(tn_call *call, gpu_op op) {
@@ -208,8 +226,8 @@ static const tn_kernel_def kernels[] = {
     UNARY_OPS(UNARY)
     BINARY_OPS(BINARY)
     GPU_KERNEL("PRelu", plan_binary, GPU_PRELU, GPU_STRIDED, .types = TN_TYPES(REALS), .revision = 1),
-    GPU_KERNEL("Cast", plan_cast, GPU_IDENTITY, GPU_STRIDED, .types = TN_TYPES(NUMBERS, TN_BOOL),
-              .revision = 1),
+    GPU_KERNEL("Cast", plan_cast, GPU_IDENTITY, GPU_STRIDED, .revision = 1,
+              .types = TN_TYPES(NUMBERS, TN_BOOL, TN_INT4X2, TN_UINT4X2)),
     GPU_KERNEL("BatchNormalization", plan_batch_normalization, GPU_IDENTITY, GPU_DENSE,
               .types = TN_TYPES(REALS)),
 };

@@ -44,6 +44,15 @@ static tn_status plan_where(tn_call *call, gpu_op op) {
   return add_walk(call, &step, &axes);
 }
 
+// Such a launch needs no alarm, and so can be replayed.
+static bool are_known_to_fit(const tn_view *indices, int64_t size) {
+  bool fit = (indices->flags & TN_VIEW_CONSTANT) && indices->data;
+  for (int64_t i = 0; fit && i < indices->count; i++) {
+    fit = tn_index_at(indices, i) >= -size && tn_index_at(indices, i) < size;
+  }
+  return fit;
+}
+
 static tn_status plan_gather(tn_call *call, gpu_op op) {
   (void)op;
   const tn_view *x = call->inputs[0];
@@ -60,7 +69,8 @@ static tn_status plan_gather(tn_call *call, gpu_op op) {
                    .params_size = sizeof(gpu_gather_params),
                    .pointers = {gpu_input(call, 0), gpu_input(call, 1), gpu_output(call, 0)},
                    .takes_alarm = true,
-                   .cause = GPU_BAD_INDEX};
+                   .cause =
+                       are_known_to_fit(indices, x->shape[axis]) ? GPU_NO_CAUSE : GPU_BAD_INDEX};
   return gpu_add_map(call, &step, call->outputs[0]->count);
 }
 

@@ -15,6 +15,11 @@ static tn_status plan_linear(tn_call *call, gpu_op op) {
       call->inputs[SCALE]->dtype != TN_FLOAT32 || (op == GPU_DIV ? x : y)->dtype != TN_FLOAT32) {
     return tn_decline(call, "it takes no blocks, and computes in float32");
   }
+  gpu_step step = {.source = "quantize",
+                   .name = op == GPU_DIV ? "quantize" : "dequantize",
+                   .params_size = sizeof(gpu_map_params)};
+  TN_TRY(gpu_type_of(call, x, &step.params.map.source));
+  TN_TRY(gpu_type_of(call, y, &step.params.map.target));
   for (uint32_t slot = SCALE; slot <= ZERO_POINT && tn_input(call, slot); slot++) {
     TN_TRY(call->host->make_dense(call, slot));
   }
@@ -22,13 +27,10 @@ static tn_status plan_linear(tn_call *call, gpu_op op) {
   if (call->inputs[SCALE]->count != 1) {
     axes.strides[1][tn_axis(tn_attr_int(call, "axis"), x->rank)] = 1;
   }
-  gpu_step step = {.source = "quantize",
-                   .name = op == GPU_DIV ? "quantize" : "dequantize",
-                   .params_size = sizeof(gpu_map_params),
-                   .pointers = {gpu_input(call, X), gpu_input(call, SCALE),
-                                gpu_input(call, ZERO_POINT), gpu_output(call, 0)}};
-  TN_TRY(gpu_type_of(call, x, &step.params.map.source));
-  TN_TRY(gpu_type_of(call, y, &step.params.map.target));
+  for (uint32_t slot = X; slot <= ZERO_POINT; slot++) {
+    step.pointers[slot] = gpu_input(call, slot);
+  }
+  step.pointers[ZERO_POINT + 1] = gpu_output(call, 0);
   TN_TRY(gpu_walk_from(call->device_state, &axes, &step.params.map.walk));
   return gpu_add_map(call, &step, y->count);
 }
@@ -58,8 +60,9 @@ static tn_status plan_dynamic(tn_call *call, gpu_op op) {
 }
 
 static const tn_kernel_def kernels[] = {
-    GPU_KERNEL("QuantizeLinear", plan_linear, GPU_DIV, GPU_STRIDED, .types = TN_TYPES(TN_FLOAT32)),
-    GPU_KERNEL("DequantizeLinear", plan_linear, GPU_MUL, GPU_STRIDED,
+    GPU_KERNEL("QuantizeLinear", plan_linear, GPU_DIV, GPU_STRIDED, .revision = 1,
+               .types = TN_TYPES(TN_FLOAT32)),
+    GPU_KERNEL("DequantizeLinear", plan_linear, GPU_MUL, GPU_STRIDED, .revision = 1,
                .types = TN_TYPES(TN_INT8, TN_UINT8, TN_INT16, TN_UINT16, TN_INT32)),
     GPU_KERNEL("DynamicQuantizeLinear", plan_dynamic, GPU_IDENTITY, GPU_DENSE),
 };

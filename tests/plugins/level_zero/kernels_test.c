@@ -122,6 +122,19 @@ Test(kernels, casts) {
   }
 }
 
+Test(kernels, casts_from_4_bits) {
+  for (int is_signed = 0; is_signed < 2; is_signed++) {
+    tn_tensor *x = tensor_of(is_signed ? TN_INT4X2 : TN_UINT4X2, SHAPE(2, 2),
+                             (uint8_t[]){0x8f, 0x07, 0x19, 0x0a});
+    EACH_REAL(type) {
+      assert_agrees("Cast", TENSORS(x, int64s(3)),
+                    ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(*type))));
+    }
+    assert_agrees("Cast", TENSORS(reversed(x, 0)),
+                  ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(TN_INT32))));
+  }
+}
+
 Test(kernels, data_movement) {
   EACH(type, of_each_size, TN_COUNT(of_each_size)) {
     tn_tensor *x = ranged(*type, 0, 100, SHAPE(3, 5, 19));

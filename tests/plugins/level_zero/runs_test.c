@@ -80,6 +80,13 @@ Test(runs, a_cache_is_written_without_a_wait_and_a_full_one_is_refused_at_once) 
   tn_variables_release(variables);
 }
 
+Test(runs, a_constant_index_that_is_out_of_range_is_still_reported) {
+  tn_tensor *result = NULL;
+  output(node("Gather", input(floats(SHAPE(2), VALUES(1, 2))), constant(int64s(-2, 2))));
+  assert_ok(tn_graph_run(context, graph, inputs, 1, &result, 1));
+  assert_fails(tn_tensor_wait(result), TN_INVALID_ARGUMENT, "index");
+}
+
 // One recording of the longest kind, and one shorter.
 enum { LAYERS = 90 };
 

@@ -14,5 +14,7 @@ if [[ ! -e $icd ]] && ! micromamba create --yes --quiet --prefix "$prefix" --ove
   exit 77
 fi
 export OCL_ICD_VENDORS=$icd POCL_CACHE_DIR=$prefix/cache TENON_OPENCL_CACHE_BYTES=0
-"$1" --jobs 1 --filter 'kernels/@(infinities*|*one_row*|*4_bit*|reductions|softmax*|attention*)'
+# A sub-group is a whole work-group there, unless a kernel asks for less.
+POCL_EXTRA_BUILD_FLAGS='-Dkernel=__attribute__((intel_reqd_sub_group_size(8)))__kernel' \
+  "$1" --jobs 1 --filter 'kernels/@(infinities*|*one_row*|*4_bit_w*|reductions|softmax*|attention*)'
 "$2" --jobs 1 --filter 'backend/a_warm_run*'

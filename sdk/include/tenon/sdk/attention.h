@@ -3,6 +3,7 @@
 //
 // A claim hook tries tn_match_attention on the nodes from last to first, and claims the match. Its
 // `prepare` then reads the region with tn_attention_of. The hook needs TN_KERNEL_STRIDED.
+// Its patterns are compound literals, so it is for C only.
 #ifndef TENON_SDK_ATTENTION_H
 #define TENON_SDK_ATTENTION_H
 

@@ -32,14 +32,14 @@ typedef struct tni_pool_entry {
 
 #define TNI_POOL_MEMORY "idle blocks in its pools"
 
-enum { TNI_POOL_SMALLEST = 256, TNI_POOL_BINS = 64 };
+enum { TNI_POOL_SMALLEST = 256, TNI_POOL_BINS = 64, TNI_POOL_ORDERED = 256 };
 
 // Its fields are private. Any number of threads may use it at once.
 typedef struct tn_pool {
   const tn_host *host;
   tn_pool_source source;
   pthread_mutex_t lock;
-  tni_pool_entry *bins[TNI_POOL_BINS]; // by the logarithm of the size, newest first
+  tni_pool_entry *bins[TNI_POOL_BINS]; // by the logarithm of the size
   tni_pool_entry *oldest;
   tni_pool_entry *newest;
   tni_pool_entry *spare; // so that a warm pool does not call the host's allocator either
@@ -141,6 +141,11 @@ static inline int tni_pool_keep(tn_pool *pool, void *block, uint64_t size) {
     return 0;
   }
   tni_pool_entry **bin = &pool->bins[tni_pool_bin(size)];
+  // In order of address, so that work which repeats gets the same blocks, however they came back.
+  for (int i = 0; i < TNI_POOL_ORDERED && *bin && (uintptr_t)(*bin)->block < (uintptr_t)block;
+       i++) {
+    bin = &(*bin)->next_of_size;
+  }
   const tni_pool_entry filled = {*bin, pool->newest, NULL, block, size};
   *entry = filled;
   *bin = entry;
