@@ -209,14 +209,15 @@ static tn_status end_recording(gpu_device *gpu, void *open) {
   return LZ_CALL((lz_device *)gpu, zeCommandListClose, ((recording *)open)->list);
 }
 
-// A submission may change a list, so one that is in flight cannot be submitted again.
+static bool is_in_flight(gpu_device *gpu, void *closed) {
+  const recording *own = closed;
+  return own->is_submitted && !lz_signal_done((lz_device *)gpu, own->end);
+}
+
 static tn_status replay(gpu_device *gpu, void *stream, void *closed) {
   lz_device *device = (lz_device *)gpu;
   recording *own = closed;
   if (own->is_submitted) {
-    if (!lz_signal_done(device, own->end)) {
-      return TN_DECLINED;
-    }
     TN_TRY(LZ_CALL(device, zeFenceReset, own->end.fence));
     own->is_submitted = false;
   }
@@ -240,4 +241,5 @@ static void free_recording(gpu_device *gpu, void *spent) {
   tn_free(gpu->host, own);
 }
 
-const gpu_recorder lz_recorder = {begin_recording, record, end_recording, replay, free_recording};
+const gpu_recorder lz_recorder = {begin_recording, record,       end_recording,
+                                  replay,          is_in_flight, free_recording};

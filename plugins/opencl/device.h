@@ -23,6 +23,7 @@ typedef struct ocl_device {
   uint32_t group_size;
   bool has_images;
   uint64_t max_allocation;
+  uint64_t local_bytes;
   uint64_t capacity;
   _Atomic uint64_t created_bytes; // in buffers of ours
 

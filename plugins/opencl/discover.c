@@ -122,6 +122,7 @@ static tn_status read_limits(ocl_device *device) {
   int64_t wanted[3] = {0};
   DEVICE_INFO(CL_DEVICE_MAX_COMPUTE_UNITS, device->gpu.cores);
   DEVICE_INFO(CL_DEVICE_MAX_MEM_ALLOC_SIZE, device->max_allocation);
+  DEVICE_INFO(CL_DEVICE_LOCAL_MEM_SIZE, device->local_bytes);
   DEVICE_INFO(CL_DEVICE_GLOBAL_MEM_SIZE, device->capacity);
   DEVICE_INFO(CL_DEVICE_MAX_WORK_GROUP_SIZE, group_size);
   DEVICE_INFO(CL_DEVICE_MAX_WORK_ITEM_SIZES, sides);

@@ -97,11 +97,15 @@ static tn_status create_kernel(gpu_device *gpu, void *program, const char *name,
   const ocl_device *device = (ocl_device *)gpu;
   cl_int result = CL_SUCCESS;
   size_t most = device->group_size;
+  cl_ulong local_bytes = 0;
   *out_kernel = device->cl.clCreateKernel(program, name, &result);
   TN_TRY(ocl_check(device->host, "clCreateKernel", result));
   (void)device->cl.clGetKernelWorkGroupInfo(*out_kernel, device->id, CL_KERNEL_WORK_GROUP_SIZE,
                                             sizeof most, &most, NULL);
-  *out_group_size = (uint32_t)tn_min((int64_t)most, device->group_size);
+  (void)device->cl.clGetKernelWorkGroupInfo(*out_kernel, device->id, CL_KERNEL_LOCAL_MEM_SIZE,
+                                            sizeof local_bytes, &local_bytes, NULL);
+  *out_group_size =
+      local_bytes > device->local_bytes ? 0 : (uint32_t)tn_min((int64_t)most, device->group_size);
   return TN_OK;
 }
 

@@ -38,14 +38,16 @@ static tn_status end(gpu_device *gpu, void *open) {
                    ((ocl_device *)gpu)->buffers.finalize(((recording *)open)->buffer));
 }
 
+static bool is_in_flight(gpu_device *gpu, void *closed) {
+  const recording *own = closed;
+  return own->replay && !ocl_has_ended((ocl_device *)gpu, own->replay);
+}
+
 static tn_status replay(gpu_device *gpu, void *stream, void *closed) {
   (void)stream;
   ocl_device *device = (ocl_device *)gpu;
   recording *own = closed;
   if (own->replay) {
-    if (!ocl_has_ended(device, own->replay)) {
-      return TN_DECLINED;
-    }
     device->cl.clReleaseEvent(own->replay);
     own->replay = NULL;
   }
@@ -96,7 +98,7 @@ static bool has_extension(const ocl_device *device) {
 }
 
 const gpu_recorder *ocl_find_recorder(ocl_device *device, cl_platform_id platform) {
-  static const gpu_recorder recorder = {begin, add, end, replay, free_recording};
+  static const gpu_recorder recorder = {begin, add, end, replay, is_in_flight, free_recording};
   ocl_command_buffers *api = &device->buffers;
   const bool has_all = has_extension(device) &&
                        find(device, platform, "clCreateCommandBufferKHR", &api->create) &&

@@ -120,10 +120,11 @@ tn_status ocl_queue_timestamp(const tn_backend_call *call, uint64_t *target) {
 
 static tn_status record(ocl_device *device, ocl_stream *stream, ocl_event *event) {
   TN_TRY(gpu_flush(stream));
-  const gpu_flare *flare = gpu_stream_take_flare(&stream->gpu);
+  const gpu_flare *flare = gpu_stream_unread_flare(&stream->gpu);
   if (flare) {
     TN_TRY(OCL_CALL(device, clEnqueueReadBuffer, stream->queue, ocl_object(flare->handle), CL_FALSE,
                     0, sizeof *flare->word, (void *)flare->word, 0, NULL, NULL));
+    gpu_stream_note_read(&stream->gpu);
   }
   gpu_watches_prune(&device->gpu, &stream->gpu.watches);
   TN_TRY(gpu_watches_merge(&device->gpu, &event->watches, &stream->gpu.watches));

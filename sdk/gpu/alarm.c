@@ -75,12 +75,12 @@ tn_status gpu_stream_arm(gpu_device *device, gpu_stream *stream, gpu_cause cause
   return watch(device, &stream->watches, (gpu_watch){alarm, *out_serial});
 }
 
-const gpu_flare *gpu_stream_take_flare(gpu_stream *stream) {
-  if (!stream->alarm || !stream->alarm->is_armed) {
-    return NULL;
-  }
+const gpu_flare *gpu_stream_unread_flare(const gpu_stream *stream) {
+  return stream->alarm && stream->alarm->is_armed ? &stream->alarm->flare : NULL;
+}
+
+void gpu_stream_note_read(gpu_stream *stream) {
   stream->alarm->is_armed = false;
-  return &stream->alarm->flare;
 }
 
 void gpu_stream_end(gpu_device *device, gpu_stream *stream) {

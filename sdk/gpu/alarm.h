@@ -41,8 +41,10 @@ typedef struct gpu_stream {
 // Numbers a launch, and has the stream watch it. The results are the kernel's two arguments.
 tn_status gpu_stream_arm(gpu_device *device, gpu_stream *stream, gpu_cause cause,
                          gpu_address *out_word, uint64_t *out_serial);
-// The flare, if a launch has been armed since the last call; or else null.
-const gpu_flare *gpu_stream_take_flare(gpu_stream *stream);
+// For a backend that must copy the flare to its word: the flare if a launch has been armed since
+// the last gpu_stream_note_read, or else null.
+const gpu_flare *gpu_stream_unread_flare(const gpu_stream *stream);
+void gpu_stream_note_read(gpu_stream *stream);
 void gpu_stream_end(gpu_device *device, gpu_stream *stream);
 
 tn_status gpu_watches_merge(gpu_device *device, gpu_watches *into, const gpu_watches *from);

@@ -16,17 +16,17 @@ tn_status gpu_copy(const tn_backend_call *call, const tn_view *target, const tn_
   TN_TRY(gpu_check_reach(device, source));
   const gpu_axes axes = gpu_axes_of(target, source, target, NULL);
   TN_TRY(gpu_walk_from(device, &axes, &params.walk));
-  const uint32_t bits = tn_min(device->group_bits, gpu_bits(target->count));
+  gpu_kernel *kernel = device->copy_kernel;
+  if (!kernel) {
+    TN_TRY(gpu_kernel_get(device, "movement", "any", "copy", &kernel));
+    device->copy_kernel = kernel;
+  }
+  const uint32_t bits = tn_min(gpu_kernel_group_bits(kernel), gpu_bits(target->count));
   const gpu_launch launch = {.group_size = 1U << bits,
                              .groups = gpu_groups(target->count, bits),
                              .params = &params,
                              .params_size = sizeof params,
                              .pointers = {lowest_address(source), lowest_address(target)},
                              .pointer_count = 2};
-  gpu_kernel *kernel = device->copy_kernel;
-  if (!kernel) {
-    TN_TRY(gpu_kernel_get(device, "movement", "any", "copy", 1U << device->group_bits, &kernel));
-    device->copy_kernel = kernel;
-  }
   return gpu_queue(device, call->stream, kernel, &launch);
 }

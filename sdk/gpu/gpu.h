@@ -65,7 +65,7 @@ typedef struct gpu_driver {
   void *(*load)(gpu_device *device, tn_bytes binary);
   void (*free_program)(gpu_device *device, void *program);
 
-  // Also gives the largest work-group that the kernel can have.
+  // Also gives the largest work-group that the kernel can have; 0 if it cannot run at all.
   tn_status (*create_kernel)(gpu_device *device, void *program, const char *name, void **out_kernel,
                              uint32_t *out_group_size);
   void (*free_kernel)(gpu_device *device, void *kernel);
@@ -85,9 +85,10 @@ typedef struct gpu_recorder {
   // As the driver's `launch`: it starts once all that were added before it have ended.
   tn_status (*add)(gpu_device *device, void *recording, void *kernel, const gpu_launch *launch);
   tn_status (*end)(gpu_device *device, void *recording);
-  // Queues it on the stream that it was begun for. TN_DECLINED if its last replay has not ended.
+  // Queues it on the stream that it was begun for. Its last replay has ended.
   tn_status (*replay)(gpu_device *device, void *stream, void *recording);
-  // Waits for its last replay. Any thread may call it.
+  // Any thread may call these two. `free` waits for its last replay.
+  bool (*is_in_flight)(gpu_device *device, void *recording);
   void (*free)(gpu_device *device, void *recording);
 } gpu_recorder;
 

@@ -77,16 +77,16 @@ static void remember(gpu_device *device, const char *name, tn_bytes content, tn_
   }
 }
 
-void *gpu_recall(gpu_device *device, tn_bytes key, size_t *out_size) {
+void *gpu_recall(gpu_device *device, const char *name, tn_bytes code, size_t *out_size) {
   pthread_mutex_lock(&device->lock);
-  void *value = recall(device, "a result", key, out_size);
+  void *value = recall(device, name, code, out_size);
   pthread_mutex_unlock(&device->lock);
   return value;
 }
 
-void gpu_remember(gpu_device *device, tn_bytes key, tn_bytes value) {
+void gpu_remember(gpu_device *device, const char *name, tn_bytes code, tn_bytes value) {
   pthread_mutex_lock(&device->lock);
-  remember(device, "a result", key, value);
+  remember(device, name, code, value);
   pthread_mutex_unlock(&device->lock);
 }
 
@@ -120,6 +120,12 @@ static const gpu_module *find_module(const char *source, const char *variant, co
     module++;
   }
   return module->name ? module : NULL;
+}
+
+const gpu_module *gpu_module_for(const gpu_device *device, const char *source,
+                                 const char *variant) {
+  const gpu_module *module = device->sub_groups ? find_module(source, variant, "_sg") : NULL;
+  return module ? module : find_module(source, variant, "");
 }
 
 static tn_status get_program(gpu_device *device, const gpu_module *module,
@@ -163,15 +169,15 @@ static tn_status get_kernel(gpu_device *device, const gpu_module *module, const 
     tn_free(device->host, kernel);
     return status;
   }
+  kernel->group_size = tn_min(kernel->group_size, 1U << device->group_bits);
   pthread_mutex_init(&kernel->lock, NULL);
   *out_kernel = device->kernels = kernel;
   return TN_OK;
 }
 
 tn_status gpu_kernel_get(gpu_device *device, const char *source, const char *variant,
-                         const char *name, uint32_t group_size, gpu_kernel **out_kernel) {
-  const gpu_module *module = device->sub_groups ? find_module(source, variant, "_sg") : NULL;
-  module = module ? module : find_module(source, variant, "");
+                         const char *name, gpu_kernel **out_kernel) {
+  const gpu_module *module = gpu_module_for(device, source, variant);
   if (!module) {
     return tn_decline(device, "there is no module %s_%s", source, variant);
   }
@@ -179,13 +185,13 @@ tn_status gpu_kernel_get(gpu_device *device, const char *source, const char *var
   const tn_status status = get_kernel(device, module, name, out_kernel);
   pthread_mutex_unlock(&device->lock);
   TN_TRY(status);
-  if (group_size > (*out_kernel)->group_size) {
-    return tn_decline(device,
-                      "the kernel %s takes groups of only %u; set " GPU_BACKEND
-                      ".work_group_size to that",
-                      name, (*out_kernel)->group_size);
-  }
-  return TN_OK;
+  return (*out_kernel)->group_size != 0
+             ? TN_OK
+             : tn_decline(device, "the device has too little local memory for the kernel %s", name);
+}
+
+uint32_t gpu_kernel_group_bits(const gpu_kernel *kernel) {
+  return 31 - (uint32_t)__builtin_clz(kernel->group_size);
 }
 
 tn_status gpu_kernel_launch(gpu_device *device, void *stream, gpu_kernel *kernel,

@@ -30,7 +30,8 @@ typedef struct gpu_tape {
   pthread_mutex_t lock;
   gpu_device *device;
   void *stream;
-  sequence *known; // the latest used first
+  sequence *known;   // the latest used first
+  sequence *dropped; // whose recordings were still in flight
   tn_status failure;
   uint32_t count;           // in `current`
   uint32_t queued;          // those of them that the driver has
@@ -50,14 +51,40 @@ static gpu_launch launch_of(const command *of) {
   return launch;
 }
 
-static void drop(gpu_tape *tape, sequence **link) {
-  sequence *dropped = *link;
-  *link = dropped->next;
-  if (dropped->recording) {
-    tape->device->recorder->free(tape->device, dropped->recording);
+static bool is_in_flight(const gpu_tape *tape, const sequence *of) {
+  return of->recording && tape->device->recorder->is_in_flight(tape->device, of->recording);
+}
+
+static void free_first(gpu_tape *tape, sequence **link) {
+  sequence *spent = *link;
+  *link = spent->next;
+  if (spent->recording) {
+    tape->device->recorder->free(tape->device, spent->recording);
   }
+  tn_free(tape->device->host, spent);
+}
+
+// It never waits: a replay may be behind an event that this very thread has yet to signal.
+static void drop(gpu_tape *tape, sequence **link) {
   tape->followed = NULL;
-  tn_free(tape->device->host, dropped);
+  sequence *spent = *link;
+  if (!is_in_flight(tape, spent)) {
+    free_first(tape, link);
+    return;
+  }
+  *link = spent->next;
+  spent->next = tape->dropped;
+  tape->dropped = spent;
+}
+
+static void free_landed(gpu_tape *tape) {
+  for (sequence **link = &tape->dropped; *link;) {
+    if (is_in_flight(tape, *link)) {
+      link = &(*link)->next;
+    } else {
+      free_first(tape, link);
+    }
+  }
 }
 
 // Whether it agrees with the current launches from `first` on.
@@ -120,7 +147,7 @@ static tn_status replay(gpu_tape *tape, sequence **link) {
   if (!repeated->recording && !repeated->is_refused) {
     record(tape, repeated);
   }
-  if (!repeated->recording) {
+  if (!repeated->recording || is_in_flight(tape, repeated)) {
     return TN_DECLINED;
   }
   TN_TRY(tape->device->recorder->replay(tape->device, tape->stream, repeated->recording));
@@ -148,6 +175,7 @@ static tn_status cut(gpu_tape *tape) {
   if (tape->failure != TN_OK) {
     return tn_fail(tape->device, tape->failure, "earlier launches were refused");
   }
+  free_landed(tape);
   if (tape->count >= SHORTEST) {
     sequence **link = find(tape, true);
     if (!*link) {
@@ -246,6 +274,7 @@ void gpu_forget_memory(gpu_device *device, const void *object) {
   pthread_mutex_lock(&device->tapes_lock);
   for (gpu_tape *tape = device->tapes; tape; tape = tape->next) {
     pthread_mutex_lock(&tape->lock);
+    free_landed(tape);
     for (sequence **link = &tape->known; *link;) {
       if (uses(*link, object)) {
         drop(tape, link);
@@ -269,10 +298,10 @@ void gpu_tape_end(gpu_device *device, void *stream) {
     link = &(*link)->next;
   }
   *link = tape->next;
-  while (tape->known) {
-    drop(tape, &tape->known);
-  }
   pthread_mutex_unlock(&device->tapes_lock);
+  while (tape->known || tape->dropped) {
+    free_first(tape, tape->known ? &tape->known : &tape->dropped);
+  }
   pthread_mutex_destroy(&tape->lock);
   tn_free(device->host, tape);
   ((gpu_stream *)stream)->tape = NULL;

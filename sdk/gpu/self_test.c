@@ -10,17 +10,17 @@ static tn_status queue_sums(gpu_device *device, void *stream, void *x, void *y) 
   const gpu_axes axes = {.rank = 2, .shape = {ROWS, LENGTH}, .strides = {{LENGTH, 1}}};
   const gpu_axes rows = gpu_axes_select(&axes, 1);
   const gpu_axes along = gpu_axes_select(&axes, 2);
-  gpu_rows_params params = {.op = GPU_ADD, .lane_bits = device->group_bits};
-  const gpu_launch launch = {.group_size = 1U << device->group_bits,
+  gpu_kernel *kernel = NULL;
+  TN_TRY(gpu_kernel_get(device, "rows", "f32", "reduce", &kernel));
+  gpu_rows_params params = {.op = GPU_ADD, .lane_bits = gpu_kernel_group_bits(kernel)};
+  const gpu_launch launch = {.group_size = 1U << params.lane_bits,
                              .groups = ROWS,
                              .params = &params,
                              .params_size = sizeof params,
                              .pointers = {{x, 0}, {NULL, 0}, {NULL, 0}, {y, 0}},
                              .pointer_count = 4};
-  gpu_kernel *kernel = NULL;
   TN_TRY(gpu_walk_from(device, &rows, &params.rows));
   TN_TRY(gpu_walk_from(device, &along, &params.along));
-  TN_TRY(gpu_kernel_get(device, "rows", "f32", "reduce", launch.group_size, &kernel));
   return gpu_queue(device, stream, kernel, &launch);
 }
 
@@ -79,9 +79,12 @@ static tn_status test(const tn_backend_call *call, const tn_device_def *function
 // nothing of the next run.
 tn_status gpu_self_test(const tn_backend_call *call, const tn_device_def *functions) {
   gpu_device *device = call->backend_state;
-  const tn_bytes key = {"self-test", sizeof "self-test"};
+  const gpu_module *module = gpu_module_for(device, "rows", "f32");
+  const tn_bytes code = {module->code, module->size};
+  char name[32];
+  (void)snprintf(name, sizeof name, "the self-test %u", device->group_bits);
   size_t size = 0;
-  char *reason = gpu_recall(device, key, &size);
+  char *reason = gpu_recall(device, name, code, &size);
   if (reason) {
     const tn_status status =
         size <= 1 ? TN_OK : tn_fail(call, TN_FAILED, "%.*s (cached)", (int)size, reason);
@@ -93,7 +96,7 @@ tn_status gpu_self_test(const tn_backend_call *call, const tn_device_def *functi
     char kept[512];
     (void)snprintf(kept, sizeof kept, "%s",
                    status == TN_OK ? "" : call->host->last_error(call->host));
-    gpu_remember(device, key, (tn_bytes){kept, strlen(kept) + 1});
+    gpu_remember(device, name, code, (tn_bytes){kept, strlen(kept) + 1});
     return status == TN_OK ? TN_OK : tn_fail(call, status, "%s", kept);
   }
   return status;

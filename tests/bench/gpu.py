@@ -86,11 +86,13 @@ def report_product(options, rows, depth, columns):
 
     random = np.random.default_rng(0)
     a, b = (random.random(shape, np.float32) for shape in ((rows, depth), (depth, columns)))
-    x, y = (tenon.from_dlpack(each).prefetch(options.backend) for each in (a, b))
+    x, y = (tenon.tensor(each).prefetch(options.backend) for each in (a, b))
     np.testing.assert_allclose(np.asarray(tenon.ops.MatMul(x, y)), a @ b, rtol=1e-4)
     peer = clblast_product(options.backend, a, b)
     title = f"MatMul {rows} x {depth} x {columns}"
+    crossed = [space.bytes_in for space in tenon.memory()]
     print_row(title, lambda: tenon.ops.MatMul(x, y).wait(), "CLBlast", peer, options.rounds)
+    assert crossed == [space.bytes_in for space in tenon.memory()], "a transfer was timed"
 
 
 def eager_model(name, inputs, device):

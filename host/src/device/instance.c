@@ -167,14 +167,19 @@ tn_status instance_self_test(struct instance *instance) {
   }
   pthread_mutex_t *start_lock = &instance->backend->module->runtime->instances->start_lock;
   lock(start_lock);
-  const tn_status status =
-      instance->tested == UNTESTED ? run_self_test(instance) : instance->tested;
+  const bool is_new = instance->tested == UNTESTED;
+  const tn_status status = is_new ? run_self_test(instance) : instance->tested;
   instance->tested = status == TN_OUT_OF_MEMORY ? UNTESTED : status;
   if (status != TN_OK) {
     (void)tn_set_error(status, "it failed its self-test, and so runs only by name: %s",
                        instance->doubt);
   }
   unlock(start_lock);
+  if (is_new && status != TN_OK && status != TN_OUT_OF_MEMORY) {
+    log_message(instance->backend->module->runtime, TN_LOG_WARNING,
+                "'%s' failed its self-test, and so runs only by name: %s",
+                instance->backend->name->text, instance->doubt);
+  }
   return status == TN_OK || status == TN_OUT_OF_MEMORY ? status : TN_UNAVAILABLE;
 }
 

@@ -27,15 +27,22 @@ static tn_status call(struct plan_run *run, const struct step *step, tn_tensor *
   if (step->late->control) {
     return run_control(run, step, inputs, outputs);
   }
-  struct setting setting = run->plan->setting;
-  setting.folding |= step->late->stays_on_host;
-  return cache_call(run->context, &(struct invocation){.op = step->late->op,
-                                                       .setting = setting,
-                                                       .inputs = inputs,
-                                                       .outputs = outputs,
-                                                       .input_count = step->input_count,
-                                                       .output_count = step->output_count,
-                                                       .attrs = step->late->attrs});
+  struct invocation invocation = {.op = step->late->op,
+                                  .setting = run->plan->setting,
+                                  .inputs = inputs,
+                                  .outputs = outputs,
+                                  .input_count = step->input_count,
+                                  .output_count = step->output_count,
+                                  .attrs = step->late->attrs};
+  if (step->late->stays_on_host) {
+    invocation.setting.folding = true;
+    const tn_status status = cache_call(run->context, &invocation);
+    if (status != TN_UNSUPPORTED) { // or else the op may be one that only the device has
+      return status;
+    }
+    invocation.setting = run->plan->setting;
+  }
+  return cache_call(run->context, &invocation);
 }
 
 static bool reads_wide(const struct plan_run *run, const struct step *step, uint32_t slot) {

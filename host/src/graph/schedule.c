@@ -158,10 +158,20 @@ static tn_status make_late_step(struct planner *planner, uint32_t index,
   return arena_status(&plan->arena);
 }
 
+// An op that only the device has runs there after all.
+static tn_status bind_call(struct planner *planner, uint32_t index) {
+  const tn_status status = planner_bind(planner, index, false);
+  if (status != TN_UNSUPPORTED || !state_at(planner, index)->stays_on_host) {
+    return status;
+  }
+  state_at(planner, index)->stays_on_host = false;
+  return planner_bind(planner, index, false);
+}
+
 static tn_status bind_node(struct planner *planner, uint32_t index) {
   struct node_placement *placed = &state_at(planner, index)->placed;
   struct schema *none = NULL;
-  const tn_status status = is_call(planner, index) ? planner_bind(planner, index, false)
+  const tn_status status = is_call(planner, index) ? bind_call(planner, index)
                                                    : snapshot_require_op(planner->context->snapshot,
                                                                          placed->op->text, &none);
   if (planner->request->purpose == PLAN_FOR_ADVICE &&

@@ -57,7 +57,7 @@ INLINE float masked(const gpu_attention_params *p, part own, global const uchar 
   }
   const int at = corner(p->mask, own.batch, own.head) + query * p->mask.row + key * p->mask.column;
   if (p->mask_is_bool) {
-    return mask[at] ? score : -INFINITY;
+    return score + (mask[at] ? 0 : -INFINITY);
   }
   return score + load((global const stored *)mask, at);
 }

@@ -12,8 +12,7 @@ enum {
 };
 enum { BATCH, HEADS, STEPS, SIZE, RANK };
 
-static void choose_tile(const gpu_device *device, gpu_attention_params *p) {
-  const uint32_t most = device->group_bits;
+static void choose_tile(uint32_t most, gpu_attention_params *p) {
   if (p->queries == 1) {
     p->column_bits = tn_min(gpu_bits(p->value_depth), most);
     p->row_bits = tn_max(tn_min(gpu_bits(p->keys), most), p->column_bits) - p->column_bits;
@@ -53,7 +52,7 @@ static tn_status add_attention(tn_call *call, const tn_attention *a,
   p.depth = (int32_t)a->depth;
   p.value_depth = (int32_t)a->value_depth;
   p.zero_for_nan = a->zero_for_nan;
-  choose_tile(call->device_state, &p);
+  choose_tile(gpu_group_bits(call), &p);
   const uint32_t tiles = p.row_tiles.value * p.column_tiles.value;
   return gpu_add_step(
       call, &(gpu_step){.source = "attention",

@@ -50,6 +50,8 @@ typedef struct gpu_step {
 gpu_pointer gpu_input(const tn_call *call, uint32_t index);
 gpu_pointer gpu_output(const tn_call *call, uint32_t index);
 
+// The logarithm of the largest work-group that the call's plan may use.
+uint32_t gpu_group_bits(const tn_call *call);
 // Adds a launch to the call's plan, and builds its module if need be.
 tn_status gpu_add_step(tn_call *call, const gpu_step *step);
 // The same for one work-item to each of `count` elements.

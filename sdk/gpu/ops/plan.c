@@ -7,6 +7,7 @@ typedef struct planned {
 } planned;
 
 typedef struct plan {
+  uint32_t group_bits; // the most that it may use
   uint32_t count;
   uint32_t capacity;
   planned steps[];
@@ -46,8 +47,11 @@ static tn_status find_kernel(const tn_call *call, const gpu_step *step, gpu_kern
     return tn_decline(call, "the device has no float64, or " GPU_BACKEND ".float64 is off");
   }
   const char *variant = variant_for(step->dtype);
-  return gpu_kernel_get(device, step->source, variant, step->name, 1U << step->group_bits,
-                        out_kernel);
+  return gpu_kernel_get(device, step->source, variant, step->name, out_kernel);
+}
+
+uint32_t gpu_group_bits(const tn_call *call) {
+  return ((const plan *)call->state)->group_bits;
 }
 
 tn_status gpu_add_step(tn_call *call, const gpu_step *step) {
@@ -57,15 +61,17 @@ tn_status gpu_add_step(tn_call *call, const gpu_step *step) {
   gpu_kernel *kernel = NULL;
   TN_TRY(find_kernel(call, step, &kernel));
   plan *own = call->state;
-  if (!own || own->count == own->capacity) {
-    const uint32_t capacity = own ? 2 * own->capacity : 1;
+  if (step->group_bits > gpu_kernel_group_bits(kernel)) {
+    own->group_bits = gpu_kernel_group_bits(kernel);
+    return tn_decline(call, "the kernel %s takes smaller groups", step->name);
+  }
+  if (own->count == own->capacity) {
+    const uint32_t capacity = own->capacity ? 2 * own->capacity : 1;
     plan *grown = tn_calloc(call->host, 1, sizeof *grown + capacity * sizeof(planned));
     if (!grown) {
       return tn_out_of_memory(call);
     }
-    if (own) {
-      memcpy(grown, own, sizeof *own + own->count * sizeof(planned));
-    }
+    memcpy(grown, own, sizeof *own + own->count * sizeof(planned));
     tn_free(call->host, own);
     grown->capacity = capacity;
     call->state = own = grown;
@@ -76,8 +82,7 @@ tn_status gpu_add_step(tn_call *call, const gpu_step *step) {
 }
 
 tn_status gpu_add_map(tn_call *call, gpu_step *step, int64_t count) {
-  const gpu_device *device = call->device_state;
-  step->group_bits = tn_min(device->group_bits, gpu_bits(count));
+  step->group_bits = tn_min(gpu_group_bits(call), gpu_bits(count));
   step->groups = gpu_groups(count, step->group_bits);
   return gpu_add_step(call, step);
 }
@@ -94,11 +99,28 @@ static tn_status check_reach(const tn_call *call, const tn_view *const *views, u
   return TN_OK;
 }
 
+// A plan starts again whenever a kernel turns out to take smaller groups than the device.
+static tn_status plan_within_limits(tn_call *call, const gpu_recipe *recipe) {
+  plan *own = call->state = tn_calloc(call->host, 1, sizeof *own);
+  if (!own) {
+    return tn_out_of_memory(call);
+  }
+  own->group_bits = ((const gpu_device *)call->device_state)->group_bits;
+  for (;;) {
+    const uint32_t tried = gpu_group_bits(call);
+    ((plan *)call->state)->count = 0;
+    const tn_status status = recipe->plan(call, recipe->op);
+    if (status != TN_DECLINED || gpu_group_bits(call) == tried) {
+      return status;
+    }
+  }
+}
+
 tn_status gpu_prepare_with(tn_call *call, const gpu_recipe *recipe) {
   bool empty = false;
   TN_TRY(check_reach(call, call->inputs, call->input_count, &empty));
   TN_TRY(check_reach(call, call->outputs, call->output_count, &empty));
-  const tn_status status = empty ? TN_OK : recipe->plan(call, recipe->op);
+  const tn_status status = empty ? TN_OK : plan_within_limits(call, recipe);
   if (status != TN_OK) {
     tn_free_state(call);
     call->state = NULL;

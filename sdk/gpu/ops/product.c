@@ -120,13 +120,14 @@ static uint32_t count_tiles(const gpu_product_params *p) {
 }
 
 // The largest tile that the matrix and the device allow, or a smaller one if cores would be idle.
-static void choose_tile(const gpu_device *device, gpu_product_params *p) {
+static void choose_tile(const tn_call *call, gpu_product_params *p) {
+  const gpu_device *device = call->device_state;
   p->row_bits = tn_min(gpu_bits(gpu_groups(p->rows, BLOCK_BITS)), SIDE_BITS);
   p->column_bits = tn_min(gpu_bits(gpu_groups(p->columns, BLOCK_BITS)), SIDE_BITS);
   for (;;) {
     const uint32_t bits = p->row_bits + p->column_bits;
     const bool idle = count_tiles(p) < GROUPS_PER_CORE * device->cores;
-    if (bits <= device->group_bits && (bits <= SMALLEST_GROUP_BITS || !idle)) {
+    if (bits <= gpu_group_bits(call) && (bits <= SMALLEST_GROUP_BITS || !idle)) {
       break;
     }
     --*(p->row_bits >= p->column_bits ? &p->row_bits : &p->column_bits);
@@ -137,7 +138,7 @@ static void choose_tile(const gpu_device *device, gpu_product_params *p) {
 
 static tn_status add_tiled(tn_call *call, gpu_step *step) {
   gpu_product_params *p = &step->params.product;
-  choose_tile(call->device_state, p);
+  choose_tile(call, p);
   step->params_size = sizeof *p;
   step->group_bits = p->row_bits + p->column_bits;
   step->groups = count_tiles(p);
@@ -146,7 +147,7 @@ static tn_status add_tiled(tn_call *call, gpu_step *step) {
 
 // A lane takes `terms` at a time. The axis of b that is dense gets its share of the group first.
 static tn_status add_one_row(tn_call *call, gpu_step *step, uint32_t terms) {
-  const uint32_t group_bits = ((const gpu_device *)call->device_state)->group_bits;
+  const uint32_t group_bits = gpu_group_bits(call);
   const uint32_t adjacent_bits = tn_min(ADJACENT_BITS, group_bits);
   gpu_product_params *p = &step->params.product;
   p->row_bits = gpu_bits(p->depth / terms / STEPS_PER_LANE);

@@ -37,9 +37,8 @@ static tn_status plan_linear(tn_call *call, gpu_op op) {
 
 static tn_status plan_dynamic(tn_call *call, gpu_op op) {
   (void)op;
-  const gpu_device *device = call->device_state;
   const int64_t count = call->inputs[X]->count;
-  const uint32_t bits = tn_min(device->group_bits, gpu_bits(count));
+  const uint32_t bits = tn_min(gpu_group_bits(call), gpu_bits(count));
   const uint32_t groups = tn_max(gpu_groups(count, bits + VALUE_BITS), 1);
   const gpu_pointer ranges = {.source = GPU_SCRATCH};
   gpu_step step = {.source = "quantize",

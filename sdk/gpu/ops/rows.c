@@ -31,11 +31,11 @@ static tn_status add_rows(tn_call *call, gpu_step *step, const gpu_axes *axes, u
   p->rows_adjacent = !p->part_bits && p->rows.strides[0][0] == 1 && p->along.strides[0][0] != 1;
   const uint32_t row_bits = p->rows_adjacent ? tn_min(gpu_bits(teams), ADJACENT_ROW_BITS) : 0;
   p->lane_bits = tn_min(gpu_bits(p->along.count / ELEMENTS_PER_LANE),
-                        device->group_bits - tn_min(row_bits, device->group_bits));
+                        gpu_group_bits(call) - tn_min(row_bits, gpu_group_bits(call)));
   step->source = "rows";
   step->dtype = call->inputs[0]->dtype;
   step->params_size = sizeof *p;
-  step->group_bits = tn_min(device->group_bits, p->lane_bits + gpu_bits(teams));
+  step->group_bits = tn_min(gpu_group_bits(call), p->lane_bits + gpu_bits(teams));
   step->groups = gpu_groups(teams, step->group_bits - p->lane_bits);
   return gpu_add_step(call, step);
 }
@@ -83,7 +83,7 @@ static tn_status add_integer_reduction(tn_call *call, gpu_op op, uint32_t mask) 
   gpu_rows_params *p = &step.params.rows;
   TN_TRY(gpu_type_of(call, x, &p->type));
   TN_TRY(split_axes(device, &axes, mask, p));
-  step.group_bits = tn_min(gpu_bits(p->along.count / ELEMENTS_PER_LANE), device->group_bits);
+  step.group_bits = tn_min(gpu_bits(p->along.count / ELEMENTS_PER_LANE), gpu_group_bits(call));
   return gpu_add_step(call, &step);
 }
 

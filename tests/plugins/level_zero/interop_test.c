@@ -253,6 +253,41 @@ Test(interop, the_producers_event_is_honoured_without_a_wait_on_the_host) {
   assert_floats(y, -1, -2);
 }
 
+Test(interop, an_import_is_released_without_a_wait_for_a_replay_on_another_of_its_memory) {
+  tn_graph_port port = {.size = sizeof port, .name = "x", .rank = TN_ANY_RANK};
+  tn_graph *graph = NULL;
+  tn_value_id value = TN_NO_VALUE;
+  assert_ok(tn_graph_create(runtime, &graph));
+  assert_ok(tn_graph_add_input(graph, &port, &value));
+  for (int i = 0; i < 70; i++) {
+    assert_ok(tn_graph_add_node(graph, "Elu", NULL, &(tn_value_id){value}, 1, NO_ATTRS, &value, 1));
+  }
+  port.name = "y";
+  assert_ok(tn_graph_add_output(graph, &port, value));
+  float *frame = allocate(ZE_MEMORY_TYPE_HOST, sizeof *frame);
+  const tn_memory *memory = MEMORY(.kind = TN_ZE_HOST_POINTER, .handle = frame, .bytes = 4);
+  tn_tensor *y = floats(SHAPE(1), VALUES(0));
+  tn_tensor *fresh = import(memory, AS(TN_FLOAT32, 1), .ready = NATIVE(TN_ZE_EVENT, app.events[0]));
+  *frame = 1;
+  assert_ok(tn_scope_begin(context));
+  tn_tensor *old =
+      import(memory, AS(TN_FLOAT32, 1), .release = count_release, .release_data = &releases);
+  for (int run = 0; run < 4; run++) {
+    assert_ok(tn_graph_run(context, graph, &old, 1, &y, 1));
+    assert_floats(y, 1);
+  }
+  const driver_counters before = COUNTED;
+  assert_ok(tn_graph_run(context, graph, &fresh, 1, &y, 1));
+  assert_ok(tn_scope_end(context));
+  const bool is_released = releases == 1 && COUNTED.waits == before.waits;
+  *frame = 2;
+  ZE(zeEventHostSignal(app.events[0]));
+  cr_assert(is_released);
+  cr_assert_eq(COUNTED.appended_launches - before.appended_launches, 70 - 64);
+  assert_floats(y, 2);
+  tn_graph_release(graph);
+}
+
 Test(interop, an_adopted_buffer_is_reused_and_released_once) {
   void *memory = allocate(ZE_MEMORY_TYPE_DEVICE, 4096);
   tn_tensor *x = noise(TN_FLOAT32, 1024);

@@ -362,6 +362,14 @@ Test(kernels, attention_to_more_keys_than_a_work_group_has_items) {
                            NO_ATTRS);
 }
 
+Test(kernels, attention_passes_on_a_nan_that_is_masked) {
+  tn_tensor *keys = floats(SHAPE(1, 1, 2, 1), VALUES(1, NAN));
+  tn_tensor *ones = floats(SHAPE(1, 1, 2, 1), VALUES(1, 1));
+  assert_agrees("Attention",
+                TENSORS(ones, keys, ones, tensor_of(TN_BOOL, SHAPE(2), (uint8_t[]){1, 0})),
+                NO_ATTRS);
+}
+
 Test(kernels, rotations) {
   EACH_FLOAT(type) {
     tn_tensor *positions = tensor_of(TN_INT64, SHAPE(1, 3), (int64_t[]){4, 0, 2});

@@ -42,6 +42,10 @@ for platform in tgllp dg2 pvc; do
   run "$model_cache/minilm.onnx" "${inputs[@]}"
   [[ $(stat -c '%n %i' modules/*) == "$before" ]] || fail "$platform compiles a cached module"
 
+  # From the fourth run on, it is given command lists that it has already executed.
+  prints '"level_zero"' "$tenon" bench "$model_cache/minilm.onnx" "${inputs[@]}" \
+    --backend level_zero --no-fallback --runs 6 --json
+
   # A device that computes nothing fails the self-test.
   prints '"backend": "(onednn|reference)"' "$tenon" run "$root/examples/model/shapes.onnx" \
     -i "$root/examples/model/sample.npy" --json

@@ -2,6 +2,7 @@
 #include "building.h"
 
 #include <tenon/interop.h>
+#include <tenon/plugin.h>
 #include <tenon/variables.h>
 
 TestSuite(runs, .init = begin, .fini = end);
@@ -78,6 +79,46 @@ Test(runs, a_cache_is_written_without_a_wait_and_a_full_one_is_refused_at_once) 
   assert_ok(tn_variables_get(context, variables, 0, &outputs[0]));
   assert_floats(outputs[0], -7, -7, -7);
   tn_variables_release(variables);
+}
+
+// Reshape reads its shape on the host, and only the GPU has a kernel for the op that gives that.
+static void assert_shape_may_come_from_the_gpu(tn_value_id x, tn_value_id size) {
+  tn_tensor *result = NULL;
+  output(node("Reshape", x, node("Twice", size)));
+  assert_ok(tn_context_set_fallback(context, 1));
+  assert_ok(tn_graph_run(context, graph, inputs, input_count, &result, 1));
+  assert_floats(result, 1, 2);
+}
+
+static tn_status run_twice(const tn_call *call) {
+  tn_tensor *const terms[] = {call->inputs[0]->tensor, call->inputs[0]->tensor};
+  tn_tensor *sum = call->outputs[0]->tensor;
+  return tn_call_by_name(context, "Add", terms, 2, NO_ATTRS, &sum, 1);
+}
+
+static tn_status infer_twice(const tn_call *call) {
+  return tn_set_output_like(call, 0, call->inputs[0]);
+}
+
+static void begin_with_twice(void) {
+  const tn_op_def op = TN_OP(.name = "Twice", .infer = infer_twice, TN_INPUTS(TN_PORT(.name = "x")),
+                             TN_OUTPUTS(TN_PORT(.name = "y")));
+  const tn_kernel_def kernel = TN_KERNEL(.op = "Twice", .backend = "level_zero", .run = run_twice);
+  begin();
+  assert_ok(tn_register_op(runtime, &op, NULL, NULL));
+  assert_ok(tn_register_kernel(runtime, &kernel, NULL, NULL));
+}
+
+TestSuite(sizes, .init = begin_with_twice, .fini = end);
+
+Test(sizes, an_op_that_only_the_gpu_has_may_compute_one) {
+  const tn_value_id x = input(floats(SHAPE(1, 2), VALUES(1, 2)));
+  assert_shape_may_come_from_the_gpu(x, input(int64s(1)));
+}
+
+Test(sizes, also_where_only_the_run_tells_its_own_shape) {
+  const tn_value_id x = input(floats(SHAPE(1, 2), VALUES(1, 2)));
+  assert_shape_may_come_from_the_gpu(x, node("Reshape", input(int64s(1)), input(int64s(1))));
 }
 
 Test(runs, a_constant_index_that_is_out_of_range_is_still_reported) {

@@ -15,6 +15,13 @@ foreach(suite backend interop)
 endforeach()
 target_link_libraries(test_opencl_interop PRIVATE OpenCL::OpenCL)
 
+add_library(opencl_small_device MODULE small_device.c)
+target_link_libraries(opencl_small_device PRIVATE -Wl,--no-as-needed OpenCL::OpenCL ${CMAKE_DL_LIBS})
+target_compile_definitions(opencl_small_device PRIVATE _GNU_SOURCE)
+target_compile_definitions(test_opencl_backend PRIVATE
+  SMALL_DEVICE="$<TARGET_FILE:opencl_small_device>")
+add_dependencies(test_opencl_backend opencl_small_device)
+
 add_executable(test_opencl_sub_groups ../level_zero/kernels_test.c)
 target_compile_definitions(test_opencl_sub_groups PRIVATE WITH_SUB_GROUPS)
 target_link_libraries(test_opencl_sub_groups PRIVATE level_zero_test_support tenon_opencl_headers)

@@ -99,6 +99,20 @@ Test(choice, it_is_never_the_default, .fini = stop) {
   cr_assert_str_eq(chosen, "reference");
 }
 
+Test(small_device, plans_fit_each_kernels_groups_and_local_memory, .fini = stop) {
+  start_with(PLUGINS, STRINGS("opencl.loader=" SMALL_DEVICE));
+  use_opencl();
+  tn_tensor *ones = call_op("Expand",
+                            TENSORS(floats(SHAPE(1), VALUES(1)),
+                                    tensor_of(TN_INT64, SHAPE(4), (int64_t[]){1, 1, 64, 64})),
+                            NO_ATTRS);
+  tn_tensor *product = call_op("MatMul", TENSORS(ones, ones), NO_ATTRS);
+  const uint64_t launches = stats().launches;
+  tn_tensor *mixed = call_op("Attention", TENSORS(ones, ones, product), NO_ATTRS);
+  cr_assert_gt(stats().launches - launches, 1); // its pieces
+  assert_floats(call_op("ReduceSum", TENSORS(mixed), NO_ATTRS), 64 * 64 * 64);
+}
+
 static tn_opencl_stats stats_of_a_call(const char *folder) {
   start_with(PLUGINS, NULL);
   assert_ok(tn_flag_set(runtime, "opencl.cache_folder", folder));
