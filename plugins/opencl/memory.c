@@ -19,7 +19,7 @@ const tn_format ocl_formats[] = {
 static tn_status create_buffer(void *data, uint64_t bytes, void **out_block) {
   ocl_device *device = data;
   cl_int result = CL_MEM_OBJECT_ALLOCATION_FAILURE;
-  if ((device->created_bytes += bytes) <= device->capacity) {
+  if (atomic_fetch_add(&device->created_bytes, bytes) + bytes <= device->capacity) {
     *out_block =
         device->cl.clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes, NULL, &result);
   }

@@ -3,7 +3,7 @@
 #include "layout.h"
 #include "replay.h"
 
-enum { ROWS = 3, LENGTH = 1000, INPUT_BYTES = ROWS * LENGTH * sizeof(float) };
+enum { ROWS = 3, LENGTH = 1000, INPUT_BYTES = sizeof(float) * ROWS * LENGTH };
 
 // Sums of rows need local memory, barriers and arguments by value.
 static tn_status queue_sums(gpu_device *device, void *stream, void *x, void *y) {

@@ -169,7 +169,7 @@ static tn_status plan_op(tn_call *call, gpu_op op) {
   const double scale = tn_attr_of(call, "scale") ? tn_attr_float(call, "scale")
                                                  : 1 / sqrt((double)tn_max(1, a.depth));
   const gpu_attention_params p = {
-      .sharing = gpu_divisor_of(a.heads / k.shape[HEADS]),
+      .sharing = gpu_divisor_of(a.heads / tn_max(k.shape[HEADS], 1)),
       .before = (int32_t)tn_min(tn_attr_int(call, "left_window_size"), farthest),
       .after = (int32_t)tn_min(after, farthest),
       .scale = (float)scale,
@@ -184,10 +184,9 @@ static tn_status plan_rotary(tn_call *call, gpu_op op) {
   enum { X, COSINES, SINES, POSITIONS };
   (void)op;
   const bool has_dense_heads = call->inputs[X]->strides[call->inputs[X]->rank - 1] == 1;
-  for (uint32_t slot = has_dense_heads ? COSINES : X; slot <= POSITIONS; slot++) {
-    if (tn_input(call, slot)) {
-      TN_TRY(call->host->make_dense(call, slot));
-    }
+  const uint32_t last = tn_input(call, POSITIONS) ? POSITIONS : SINES;
+  for (uint32_t slot = has_dense_heads ? COSINES : X; slot <= last; slot++) {
+    TN_TRY(call->host->make_dense(call, slot));
   }
   const tn_view *table = call->inputs[COSINES];
   const headed x = split_heads(call->inputs[X], tn_attr_int(call, "num_heads"));

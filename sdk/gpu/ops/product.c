@@ -127,10 +127,11 @@ static void choose_tile(const tn_call *call, gpu_product_params *p) {
   for (;;) {
     const uint32_t bits = p->row_bits + p->column_bits;
     const bool idle = count_tiles(p) < GROUPS_PER_CORE * device->cores;
-    if (bits <= gpu_group_bits(call) && (bits <= SMALLEST_GROUP_BITS || !idle)) {
+    uint32_t *longer = p->row_bits >= p->column_bits ? &p->row_bits : &p->column_bits;
+    if (*longer == 0 || (bits <= gpu_group_bits(call) && (bits <= SMALLEST_GROUP_BITS || !idle))) {
       break;
     }
-    --*(p->row_bits >= p->column_bits ? &p->row_bits : &p->column_bits);
+    --*longer;
   }
   p->row_tiles = gpu_divisor_of(gpu_groups(p->rows, p->row_bits + BLOCK_BITS));
   p->column_tiles = gpu_divisor_of(gpu_groups(p->columns, p->column_bits + BLOCK_BITS));
@@ -229,8 +230,8 @@ static tn_status plan_blocks(tn_call *call, gpu_op op) {
     return tn_decline(call, "it takes 4 bits with packed zero points, and no g_idx");
   }
   const int64_t depth = tn_attr_int(call, "K");
-  const int64_t columns = tn_attr_int(call, "N");
-  const int64_t block = tn_attr_int(call, "block_size");
+  const int64_t columns = tn_max(tn_attr_int(call, "N"), 1);
+  const int64_t block = tn_max(tn_attr_int(call, "block_size"), 1);
   if (block > INT32_MAX) {
     return tn_decline(call, "a block is over the limit of %d", INT32_MAX);
   }

@@ -9,7 +9,7 @@ enum { GROUP_SIZE = 48, LOCAL_BYTES = 16384 };
 
 #define EXPORTED __attribute__((visibility("default")))
 #define REAL(function)                                                                             \
-  __typeof__(&function) real = NULL;                                                               \
+  __typeof__(&(function)) real = NULL;                                                             \
   memcpy(&real, &(void *){dlsym(RTLD_NEXT, #function)}, sizeof real)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
