@@ -90,9 +90,9 @@ def report_product(options, rows, depth, columns):
     np.testing.assert_allclose(np.asarray(tenon.ops.MatMul(x, y)), a @ b, rtol=1e-4)
     peer = clblast_product(options.backend, a, b)
     title = f"MatMul {rows} x {depth} x {columns}"
-    crossed = [space.bytes_in for space in tenon.memory()]
+    crossed = [space.bytes_in for space in tenon.memory().values()]
     print_row(title, lambda: tenon.ops.MatMul(x, y).wait(), "CLBlast", peer, options.rounds)
-    assert crossed == [space.bytes_in for space in tenon.memory()], "a transfer was timed"
+    assert crossed == [space.bytes_in for space in tenon.memory().values()], "a transfer was timed"
 
 
 def eager_model(name, inputs, device):
