@@ -249,3 +249,15 @@ def test_a_python_kernel_whose_backend_turns_out_a_device_gets_a_message(script,
                 print("a Python kernel works in host memory" in str(error))
     """
     assert script(code, files.toy).split() == ["True"] * 3
+
+
+def test_several_results_come_to_the_host_together(toy):
+    with tenon.backend("toy"):
+        results = ops.Add(VALUES, VALUES), ops.Mul(VALUES, VALUES)
+    before = tenon.memory()["toy:0"].transfers_out
+    tenon.to_host(*results)
+    assert tenon.memory()["toy:0"].transfers_out == before + 2
+    np.testing.assert_array_equal(results[1], VALUES * VALUES)
+    assert tenon.memory()["toy:0"].transfers_out == before + 2
+    with pytest.raises(TypeError, match="not ndarray"):
+        tenon.to_host(VALUES)
