@@ -1,16 +1,15 @@
 // Opens the Level Zero loader, and puts its results into words.
 #include "loader.h"
 
+#include "library.h"
+
 #include <dlfcn.h>
 #include <stdbool.h>
 #include <unistd.h>
 
 #define FUNCTION_ENTRY(name) {#name, offsetof(lz_api, name)},
 
-static const struct {
-  const char *name;
-  size_t offset;
-} functions[] = {LZ_FUNCTIONS(FUNCTION_ENTRY)};
+static const gpu_symbol functions[] = {LZ_FUNCTIONS(FUNCTION_ENTRY)};
 
 static const struct {
   ze_result_t result;
@@ -41,24 +40,16 @@ tn_status lz_api_failure(const tn_host *host, const char *function, ze_result_t 
 }
 
 tn_status lz_api_open(const tn_host *host, const char *library, lz_api *out_api) {
-  // Drivers leave threads and exit handlers behind, so the loader is never unmapped.
-  void *loader = dlopen(library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (!loader) {
-    tn_set_message(host, "no Level Zero loader (%s); install libze1", dlerror());
-    return TN_UNAVAILABLE;
-  }
   const char *missing = NULL;
-  for (uint32_t i = 0; i < TN_COUNT(functions) && !missing; i++) {
-    void *function = dlsym(loader, functions[i].name);
-    memcpy((char *)out_api + functions[i].offset, &function, sizeof function);
-    missing = function ? NULL : functions[i].name;
+  if (gpu_open_library(library, functions, TN_COUNT(functions), out_api, &missing)) {
+    return TN_OK;
   }
-  dlclose(loader);
   if (missing) {
     tn_set_message(host, "%s is no Level Zero loader: it lacks %s", library, missing);
-    return TN_UNAVAILABLE;
+  } else {
+    tn_set_message(host, "no Level Zero loader (%s); install libze1", dlerror());
   }
-  return TN_OK;
+  return TN_UNAVAILABLE;
 }
 
 // Every program that takes the default backend comes here, and Intel's driver is slow to load and

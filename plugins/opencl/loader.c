@@ -1,14 +1,13 @@
 // Opens the OpenCL library, and puts its results into words.
 #include "loader.h"
 
+#include "library.h"
+
 #include <dlfcn.h>
 
 #define FUNCTION_ENTRY(name) {#name, offsetof(ocl_api, name)},
 
-static const struct {
-  const char *name;
-  size_t offset;
-} functions[] = {OCL_FUNCTIONS(FUNCTION_ENTRY)};
+static const gpu_symbol functions[] = {OCL_FUNCTIONS(FUNCTION_ENTRY)};
 
 static const struct {
   cl_int result;
@@ -42,22 +41,14 @@ tn_status ocl_check(const tn_host *host, const char *function, cl_int result) {
 }
 
 tn_status ocl_api_open(const tn_host *host, const char *library, ocl_api *out_api) {
-  // Drivers leave threads and exit handlers behind, so it is never unmapped.
-  void *loader = dlopen(library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (!loader) {
-    tn_set_message(host, "no OpenCL library (%s); install ocl-icd-libopencl1", dlerror());
-    return TN_UNAVAILABLE;
-  }
   const char *missing = NULL;
-  for (uint32_t i = 0; i < TN_COUNT(functions) && !missing; i++) {
-    void *function = dlsym(loader, functions[i].name);
-    memcpy((char *)out_api + functions[i].offset, &function, sizeof function);
-    missing = function ? NULL : functions[i].name;
+  if (gpu_open_library(library, functions, TN_COUNT(functions), out_api, &missing)) {
+    return TN_OK;
   }
-  dlclose(loader);
   if (missing) {
     tn_set_message(host, "%s is no library of OpenCL 1.2: it lacks %s", library, missing);
-    return TN_UNAVAILABLE;
+  } else {
+    tn_set_message(host, "no OpenCL library (%s); install ocl-icd-libopencl1", dlerror());
   }
-  return TN_OK;
+  return TN_UNAVAILABLE;
 }

@@ -5,11 +5,7 @@
 #include <tenon/sdk/attention.h>
 #include <tenon/sdk/dtype.h>
 
-enum {
-  BLOCK_BITS = 2, // of GPU_BLOCK
-  SIDE_BITS = 4,  // of the work-items along a side of the largest tile
-  LONGEST = 1 << 28
-};
+enum { LONGEST = 1 << 28 };
 enum { BATCH, HEADS, STEPS, SIZE, RANK };
 
 static void choose_tile(uint32_t most, gpu_attention_params *p) {
@@ -22,11 +18,11 @@ static void choose_tile(uint32_t most, gpu_attention_params *p) {
   }
   // Each tile of columns computes the scores again, so those come first.
   p->column_bits =
-      tn_min(gpu_bits(gpu_groups(p->value_depth, BLOCK_BITS)), tn_min(SIDE_BITS, most));
-  p->row_bits = tn_min(gpu_bits(gpu_groups(p->queries, BLOCK_BITS)),
-                       tn_min(SIDE_BITS, most - p->column_bits));
-  p->row_tiles = gpu_divisor_of(gpu_groups(p->queries, p->row_bits + BLOCK_BITS));
-  p->column_tiles = gpu_divisor_of(gpu_groups(p->value_depth, p->column_bits + BLOCK_BITS));
+      tn_min(gpu_bits(gpu_groups(p->value_depth, GPU_BLOCK_BITS)), tn_min(GPU_SIDE_BITS, most));
+  p->row_bits = tn_min(gpu_bits(gpu_groups(p->queries, GPU_BLOCK_BITS)),
+                       tn_min(GPU_SIDE_BITS, most - p->column_bits));
+  p->row_tiles = gpu_divisor_of(gpu_groups(p->queries, p->row_bits + GPU_BLOCK_BITS));
+  p->column_tiles = gpu_divisor_of(gpu_groups(p->value_depth, p->column_bits + GPU_BLOCK_BITS));
 }
 
 static gpu_matrices matrices_of(const tn_view *view, const int64_t *strides) {

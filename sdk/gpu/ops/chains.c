@@ -126,14 +126,10 @@ tn_status gpu_claim_chains(const tn_offer *offer) {
   return TN_OK;
 }
 
-static uint32_t input_of(const tn_call *call, int32_t value) {
-  return (uint32_t)tn_find_value(call->region->inputs, call->input_count, value);
-}
-
 static tn_status bind_inputs(const tn_call *call, const chain *c, gpu_step *step) {
   const tn_view *views[2 * GPU_OPERANDS] = {0};
   for (uint32_t i = 0; i < GPU_CHAIN_INPUTS; i++) {
-    const uint32_t index = i < c->input_count ? input_of(call, c->inputs[i]) : GPU_ABSENT;
+    const uint32_t index = i < c->input_count ? gpu_region_input(call, c->inputs[i]) : GPU_ABSENT;
     views[i] = tn_input(call, index);
     step->pointers[i] = gpu_input(call, index);
   }
@@ -164,7 +160,8 @@ tn_status gpu_plan_chain(tn_call *call, gpu_op op) {
     p->code[i / 8] |= (uint64_t)c.code[i] << i % 8 * 8;
   }
   for (uint32_t i = 0; i < c.constant_count; i++) {
-    TN_TRY(gpu_read_scalar(call, call->inputs[input_of(call, c.constants[i])], &p->constants[i]));
+    TN_TRY(gpu_read_scalar(call, call->inputs[gpu_region_input(call, c.constants[i])],
+                           &p->constants[i]));
   }
   TN_TRY(bind_inputs(call, &c, &step));
   return gpu_add_map(call, &step, call->outputs[0]->count);

@@ -101,11 +101,6 @@ static tn_status claim(const tn_offer *offer) {
   return gpu_claim_chains(offer);
 }
 
-// GPU_ABSENT for -1.
-static uint32_t input_of(const tn_call *call, int32_t value) {
-  return (uint32_t)tn_find_value(call->region->inputs, call->input_count, value);
-}
-
 tn_status gpu_read_scalar(const tn_call *call, const tn_view *scalar, float *out_value) {
   if (!scalar->data) {
     return tn_decline(call, "a scalar is not constant");
@@ -116,7 +111,7 @@ tn_status gpu_read_scalar(const tn_call *call, const tn_view *scalar, float *out
 }
 
 static tn_status read_bound(const tn_call *call, int32_t value, float *inout_bound) {
-  const tn_view *bound = tn_input(call, input_of(call, value));
+  const tn_view *bound = tn_input(call, gpu_region_input(call, value));
   return bound ? gpu_read_scalar(call, bound, inout_bound) : TN_OK;
 }
 
@@ -127,11 +122,11 @@ static tn_status plan_region(tn_call *call, gpu_op op) {
     return tn_decline(call, "the region is no longer one that can be fused");
   }
   gpu_product product = {.operation = GPU_OPERATION(parts.product),
-                         .first = input_of(call, parts.product->inputs[0]),
-                         .second = input_of(call, parts.product->inputs[1]),
-                         .own_bias = input_of(call, tn_node_input(parts.product, 2)),
-                         .bias = input_of(call, parts.bias),
-                         .residual = input_of(call, parts.residual),
+                         .first = gpu_region_input(call, parts.product->inputs[0]),
+                         .second = gpu_region_input(call, parts.product->inputs[1]),
+                         .own_bias = gpu_region_input(call, tn_node_input(parts.product, 2)),
+                         .bias = gpu_region_input(call, parts.bias),
+                         .residual = gpu_region_input(call, parts.residual),
                          .activation = {.op = op}};
   const tn_view *residual = tn_input(call, product.residual);
   if (residual && !(residual->flags & TN_VIEW_DENSE)) {

@@ -6,6 +6,13 @@
 #include "layout.h"
 #include "replay.h"
 
+#include <tenon/sdk/graph.h>
+
+enum {
+  GPU_BLOCK_BITS = 2, // of GPU_BLOCK
+  GPU_SIDE_BITS = 4   // of the work-items along a side of the largest tile
+};
+
 // Where a kernel's pointer comes from. GPU_END ends the list.
 typedef enum gpu_source { GPU_END, GPU_NULL, GPU_INPUT, GPU_OUTPUT, GPU_SCRATCH } gpu_source;
 
@@ -95,6 +102,11 @@ gpu_op gpu_binary_op_of(const char *name);
 tn_status gpu_type_of(const tn_call *call, const tn_view *view, uint32_t *out_type);
 
 #define GPU_ABSENT UINT32_MAX
+
+// Which of a region's inputs a value is; GPU_ABSENT for -1.
+static inline uint32_t gpu_region_input(const tn_call *call, int32_t value) {
+  return (uint32_t)tn_find_value(call->region->inputs, call->input_count, value);
+}
 
 // A MatMul, Gemm or Conv with what is fused into it. The numbers index the call's inputs.
 typedef struct gpu_product {

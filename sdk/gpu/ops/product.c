@@ -4,8 +4,6 @@
 #include <tenon/sdk/broadcast.h>
 
 enum {
-  BLOCK_BITS = 2,          // of GPU_BLOCK
-  SIDE_BITS = 4,           // of the work-items along a side of the largest tile
   SMALLEST_GROUP_BITS = 6, // below this, a group reuses too little of what it loads
   GROUPS_PER_CORE = 4,
   ADJACENT_BITS = 5, // of the work-items of a one-row product that read side by side
@@ -115,15 +113,15 @@ static tn_status describe_conv(const tn_call *call, const gpu_product *product, 
 }
 
 static uint32_t count_tiles(const gpu_product_params *p) {
-  return p->batch.count * gpu_groups(p->rows, p->row_bits + BLOCK_BITS) *
-         gpu_groups(p->columns, p->column_bits + BLOCK_BITS);
+  return p->batch.count * gpu_groups(p->rows, p->row_bits + GPU_BLOCK_BITS) *
+         gpu_groups(p->columns, p->column_bits + GPU_BLOCK_BITS);
 }
 
 // The largest tile that the matrix and the device allow, or a smaller one if cores would be idle.
 static void choose_tile(const tn_call *call, gpu_product_params *p) {
   const gpu_device *device = call->device_state;
-  p->row_bits = tn_min(gpu_bits(gpu_groups(p->rows, BLOCK_BITS)), SIDE_BITS);
-  p->column_bits = tn_min(gpu_bits(gpu_groups(p->columns, BLOCK_BITS)), SIDE_BITS);
+  p->row_bits = tn_min(gpu_bits(gpu_groups(p->rows, GPU_BLOCK_BITS)), GPU_SIDE_BITS);
+  p->column_bits = tn_min(gpu_bits(gpu_groups(p->columns, GPU_BLOCK_BITS)), GPU_SIDE_BITS);
   for (;;) {
     const uint32_t bits = p->row_bits + p->column_bits;
     const bool idle = count_tiles(p) < GROUPS_PER_CORE * device->cores;
@@ -133,8 +131,8 @@ static void choose_tile(const tn_call *call, gpu_product_params *p) {
     }
     --*longer;
   }
-  p->row_tiles = gpu_divisor_of(gpu_groups(p->rows, p->row_bits + BLOCK_BITS));
-  p->column_tiles = gpu_divisor_of(gpu_groups(p->columns, p->column_bits + BLOCK_BITS));
+  p->row_tiles = gpu_divisor_of(gpu_groups(p->rows, p->row_bits + GPU_BLOCK_BITS));
+  p->column_tiles = gpu_divisor_of(gpu_groups(p->columns, p->column_bits + GPU_BLOCK_BITS));
 }
 
 static tn_status add_tiled(tn_call *call, gpu_step *step) {
