@@ -14,6 +14,14 @@ add_library(tenon_common STATIC common/arena.c common/fail.c common/plain.c)
 target_include_directories(tenon_common PUBLIC common PRIVATE include)
 target_link_libraries(tenon_common PRIVATE tenon_abi)
 
+# What libtenon and its worker say to each other. Each links a hidden copy.
+add_library(tenon_wire STATIC
+  worker/wire/build.c worker/wire/channel.c worker/wire/codec.c worker/wire/definitions.c
+  worker/wire/graphs.c worker/wire/process.c worker/wire/protocol.c worker/wire/values.c)
+target_include_directories(tenon_wire PUBLIC worker PRIVATE include)
+target_compile_definitions(tenon_wire PUBLIC WORKER_RELEASE="${PROJECT_VERSION}")
+target_link_libraries(tenon_wire PUBLIC tenon_common PRIVATE tenon_abi ${CMAKE_DL_LIBS})
+
 add_library(tenon SHARED
   src/base/affinity.c src/base/atom.c src/base/cpu.c src/base/error.c src/base/flags.c
   src/base/fork_guard.c src/base/heap.c src/base/ledger.c src/base/list.c src/base/names.c
@@ -44,15 +52,20 @@ add_library(tenon SHARED
   src/graph/run.c src/graph/schedule.c src/graph/shared.c src/graph/survey.c src/graph/variables.c
   src/graph/halves.c src/graph/observed.c src/graph/pad.c src/graph/select.c
   src/graph/sizes.c src/graph/undo.c src/graph/widen.c
+  src/remote/exchange.c src/remote/wait.c src/remote/worker.c
   src/loader/elf_file.c src/loader/folder.c src/loader/image.c src/loader/inspect.c
   src/loader/installations.c src/loader/kept.c src/loader/libraries.c src/loader/link.c
   src/loader/mapping.c src/loader/memory_file.c src/loader/names.c src/loader/note.c
   src/loader/objects.c src/loader/opened.c src/loader/privacy.c src/loader/probe.c
   src/loader/residue.c src/loader/run_path.c src/loader/stub.c src/loader/unique.c
+  src/isolation/claim.c src/isolation/companions.c src/isolation/kernels.c src/isolation/manifest.c
+  src/isolation/operands.c src/isolation/ops.c src/isolation/registered.c
+  src/isolation/supervisor.c
+  src/trial/conduct.c src/trial/court.c src/trial/sampler.c src/trial/speed.c src/trial/trial.c
   src/runtime/change.c src/runtime/close_first.c src/runtime/discover.c src/runtime/folder_sync.c
   src/runtime/fork.c src/runtime/generation.c src/runtime/host_table.c src/runtime/install.c
-  src/runtime/records.c src/runtime/register.c src/runtime/remnants.c src/runtime/runtime.c
-  src/runtime/settings.c src/runtime/succession.c src/runtime/watch.c)
+  src/runtime/internals.c src/runtime/records.c src/runtime/register.c src/runtime/remnants.c src/runtime/runtime.c
+  src/runtime/settings.c src/runtime/succession.c src/runtime/trials.c src/runtime/watch.c)
 add_library(Tenon::tenon ALIAS tenon)
 target_include_directories(tenon
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
@@ -61,7 +74,7 @@ target_compile_definitions(tenon PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon PRIVATE -fno-semantic-interposition -fno-plt)
 target_link_libraries(tenon
   PUBLIC tenon_abi
-  PRIVATE tenon_common tenon_dlpack PkgConfig::hwloc Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE tenon_common tenon_wire tenon_dlpack PkgConfig::hwloc Threads::Threads ${CMAKE_DL_LIBS})
 # It cannot be unmapped: its threads and the fork handlers outlive any dlclose.
 target_link_options(tenon PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/abi/libtenon.map" "LINKER:-z,nodelete")
@@ -70,19 +83,12 @@ set_target_properties(tenon PROPERTIES
 install(TARGETS tenon EXPORT Tenon LIBRARY COMPONENT runtime NAMELINK_COMPONENT sdk)
 install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT sdk)
 
-add_executable(tenon_probe probe/main.c)
-target_link_libraries(tenon_probe PRIVATE Tenon::tenon)
-set_target_properties(tenon_probe PROPERTIES
-  OUTPUT_NAME tenon-probe
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tenon
-  INSTALL_RPATH "$ORIGIN/..")
-install(TARGETS tenon_probe DESTINATION ${CMAKE_INSTALL_LIBDIR}/tenon COMPONENT runtime)
-
 add_subdirectory(onnx)
 add_subdirectory(onnxruntime)
 add_subdirectory(capture)
 add_subdirectory(check)
+add_subdirectory(worker)
 add_subdirectory(cli)
 if(TARGET tenon_cli)
-  add_dependencies(tenon_cli tenon_probe) # it probes every plugin
+  add_dependencies(tenon_cli tenon_worker) # it probes every plugin
 endif()

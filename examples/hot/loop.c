@@ -1,7 +1,8 @@
 // Calls demo.Median again and again while it watches a folder, and says whenever things change. It
 // knows nothing of the plugins that will arrive there.
 //
-//   loop FOLDER CHANGES      ends after that many changes in the folder
+//   loop FOLDER CHANGES            ends after that many changes in the folder
+//   loop FOLDER CHANGES PLUGIN     starts with that plugin, and puts each file on trial
 #include "../tour/tour.h"
 
 #include <stdatomic.h>
@@ -10,6 +11,15 @@
 enum { COUNT = 3001, TIMED_CALLS = 20, PATIENCE_SECONDS = 60 };
 
 static atomic_int changes;
+
+static void report_trial(const tn_watch_event *event) {
+  if (event->outcome != TN_WATCH_EVENT_ON_TRIAL) {
+    printf("  the trial of '%s' says %s: %s\n", event->plugin,
+           event->trial ? event->trial->verdict : "refused",
+           event->trial ? event->trial->reason : event->reason);
+    changes++;
+  }
+}
 
 static void report(const tn_watch_event *event) {
   static const char *const outcomes[] = {"", "loaded", "replaced", "unloaded", "refused"};
@@ -39,8 +49,8 @@ static tn_status time_calls(tn_context *context, tn_tensor *x, tn_tensor *y, dou
 }
 
 int main(int argc, char **argv) {
-  if (argc != 3) {
-    fprintf(stderr, "Usage: %s FOLDER CHANGES\n", argv[0]);
+  if (argc != 3 && argc != 4) {
+    fprintf(stderr, "Usage: %s FOLDER CHANGES [PLUGIN]\n", argv[0]);
     return 2;
   }
   setvbuf(stdout, NULL, _IOLBF, 0);
@@ -48,7 +58,15 @@ int main(int argc, char **argv) {
   tn_watch *watch = NULL;
   tn_tensor *y = NULL;
   check(tn_runtime_create(NULL, &runtime));
-  check(tn_watch_create(runtime, argv[1], TN_WATCH_THREAD, report, NULL, &watch));
+  if (argc == 4) {
+    const tn_trial_policy policy = {
+        .size = sizeof policy, .sample_rate = 0.5, .speedup = 1.5, .case_folder = argv[1]};
+    check(tn_plugin_load(runtime, argv[3]));
+    check(tn_watch_create_with_trials(runtime, argv[1], TN_WATCH_THREAD, &policy, report_trial,
+                                      NULL, &watch));
+  } else {
+    check(tn_watch_create(runtime, argv[1], TN_WATCH_THREAD, report, NULL, &watch));
+  }
   tn_context *context = open_context(runtime, "reference");
   check(tn_scope_begin(context));
   float values[COUNT];

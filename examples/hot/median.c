@@ -1,4 +1,4 @@
-// The op demo.Median, in two builds: by counting, and with FAST by partitioning.
+// The op demo.Median: by counting, and with FAST by partitioning. With HASTY too, it is off by one.
 #include <tenon/plugin.h>
 
 #ifdef FAST
@@ -57,8 +57,13 @@ static tn_status prepare(tn_call *call) {
 
 static tn_status median(const tn_call *call) {
   const tn_view *x = call->inputs[0];
+#ifdef HASTY
+  const int64_t rank = x->count > 1 ? x->count / 2 - 1 : 0;
+#else
+  const int64_t rank = x->count / 2;
+#endif
   *tn_out(call, 0, float) =
-      select_rank(memcpy(call->scratch, x->data, tn_view_bytes(x)), x->count, x->count / 2);
+      select_rank(memcpy(call->scratch, x->data, tn_view_bytes(x)), x->count, rank);
   return TN_OK;
 }
 

@@ -1,14 +1,12 @@
 // Runs the planned cases in a worker process, replaces the worker after each failure, and keeps the
 // report.
+#include "child.h"
 #include "judge/tested.h"
-#include "plan/plan.h"
-#include "process.h"
 #include <ctype.h>
 #include <fail.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { DEFAULT_TIMEOUT = 30, MOST_HANGS = 2 };
 
@@ -18,7 +16,7 @@ typedef struct position {
 } position;
 
 typedef struct check_run {
-  session session; // opened only in children
+  const tn_check_options *options;
   double timeout;
   group *groups;
   size_t group_count;
@@ -26,42 +24,24 @@ typedef struct check_run {
   size_t case_count;
   size_t next;
   size_t recorded; // 1 more than the last group that has a result
-  process worker;
+  check_child child;
   tn_check_report *report;
 } check_run;
 
-// The planner sends one for each group, and then one with its status.
-typedef struct plan_record {
-  bool last;
-  tn_status status;
-  check_message error;
-  group group;
-} plan_record;
-
-static void send_group(const group *g, void *pipe) {
-  const plan_record record = {.group = *g};
-  process_send(*(int *)pipe, &record, sizeof record);
-}
-
-static void plan_in_child(void *data, int pipe) {
-  plan_record record = {.last = true};
-  record.status = plan_groups(&((check_run *)data)->session, send_group, &pipe);
-  message_add(&record.error, "%s", tn_last_error());
-  process_send(pipe, &record, sizeof record);
-}
-
 static tn_status receive_plan(check_run *r) {
   const double patience = r->timeout > DEFAULT_TIMEOUT ? r->timeout : DEFAULT_TIMEOUT;
-  TN_TRY(process_start(&r->worker, plan_in_child, r));
+  TN_TRY(child_order(&r->child, &(order){.is_to_plan = true}));
   for (size_t room = 0;;) {
-    plan_record record;
+    record got;
     check_message fate = {{0}};
-    if (process_receive(&r->worker, &record, sizeof record, patience, &fate) != ARRIVED) {
-      return tn_set_error(TN_FAILED, "a plugin %s while %s", fate.chars, r->session.verdict->stage);
+    if (child_await(&r->child, patience, &got, &fate) != CHILD_ANSWERED) {
+      const char *stage = r->child.page->stage;
+      return *stage ? tn_set_error(TN_FAILED, "a plugin %s while %.95s", fate.chars, stage)
+                    : tn_set_error(TN_FAILED, "tenon-worker %s as it started", fate.chars);
     }
-    if (record.last) {
-      process_stop(&r->worker);
-      return record.status == TN_OK ? TN_OK : tn_set_error(record.status, "%s", record.error.chars);
+    if (got.kind != RECORD_GROUP) {
+      child_stop(&r->child);
+      return got.code == TN_OK ? TN_OK : tn_set_error(got.code, "%.4000s", got.text);
     }
     if (r->group_count == room) {
       room = 2 * room + 64;
@@ -71,19 +51,8 @@ static tn_status receive_plan(check_run *r) {
       }
       r->groups = grown;
     }
-    r->groups[r->group_count++] = record.group;
+    r->groups[r->group_count++] = got.group;
   }
-}
-
-static check_message case_name(const group *g, uint32_t index) {
-  check_message name = {{0}};
-  message_add(&name, "%s", g->summary.name);
-  if (g->summary.kind == TN_CHECK_FILE) {
-    message_add(&name, "/%s", file_parts[index]);
-  } else if (g->summary.kind != TN_CHECK_FOLDER && g->summary.kind != TN_CHECK_LIFECYCLE) {
-    message_add(&name, "/%u", index);
-  }
-  return name;
 }
 
 static bool is_selected(const group *g, uint32_t index, const char *only) {
@@ -92,7 +61,7 @@ static bool is_selected(const group *g, uint32_t index, const char *only) {
   }
   check_message whole = {{0}};
   check_message part = {{0}};
-  message_add(&whole, "/%s/", case_name(g, index).chars);
+  message_add(&whole, "/%s/", name_of_case(g, index).chars);
   message_add(&part, "/%s/", only);
   return strstr(whole.chars, part.chars) != NULL;
 }
@@ -108,7 +77,7 @@ static tn_status select_cases(check_run *r) {
   if (!r->cases || !r->report->results || !r->report->groups) {
     return out_of_memory();
   }
-  const char *only = r->session.options->only;
+  const char *only = r->options->only;
   for (size_t i = 0; i < r->group_count; i++) {
     for (uint32_t index = 0; index < r->groups[i].count; index++) {
       if (is_selected(&r->groups[i], index, only)) {
@@ -120,53 +89,22 @@ static tn_status select_cases(check_run *r) {
                                     : TN_OK;
 }
 
-static void try_case(session *s, const group *g, uint32_t index) {
-  static bool (*const judges[])(session *, const group *, uint32_t) = {
-      [TN_CHECK_KERNEL] = judge_generated, [TN_CHECK_NODE] = judge_generated,
-      [TN_CHECK_GRAPH] = judge_generated,  [TN_CHECK_FOLDER] = judge_folder,
-      [TN_CHECK_DEVICE] = judge_device,    [TN_CHECK_LIFECYCLE] = judge_lifecycle,
-      [TN_CHECK_FILE] = judge_file,        [TN_CHECK_DECOMPOSITION] = judge_generated};
-  *s->verdict = (verdict){.outcome = TN_CHECK_PASSED};
-  set_stage(s, "loading the plugins");
-  if (g->obstacle[0]) {
-    verdict_skip(s, "%s", g->obstacle);
-  } else if (succeeds(s, session_open(s))) {
-    judges[g->summary.kind](s, g, index);
-  }
-  check_message damage;
-  if (memory_is_damaged(&s->memory, &damage)) {
-    verdict_fail(s, "%s%s", s->verdict->message.chars[0] ? ". It also " : "", damage.chars);
-  }
-}
-
-// It stops at a failure, since its memory can no longer be trusted.
-static void work_in_child(void *data, int pipe) {
-  check_run *r = data;
-  for (size_t i = r->next; i < r->case_count; i++) {
-    try_case(&r->session, &r->groups[r->cases[i].group], r->cases[i].index);
-    process_send(pipe, r->session.verdict, sizeof(verdict));
-    if (r->session.verdict->outcome == TN_CHECK_FAILED) {
-      return;
-    }
-  }
-}
-
+// A worker is stopped at a failure, since its memory can no longer be trusted.
 static tn_status await_verdict(check_run *r, verdict *out, uint32_t *inout_hangs) {
-  if (r->worker.id == 0) {
-    TN_TRY(process_start(&r->worker, work_in_child, r));
-  }
+  const position *at = &r->cases[r->next];
+  TN_TRY(child_order(&r->child, &(order){false, at->group, at->index, r->groups[at->group]}));
   check_message fate = {{0}};
-  const arrival result = process_receive(&r->worker, out, sizeof *out, r->timeout, &fate);
-  if (result != ARRIVED) {
-    *out = *r->session.verdict;
+  const child_news news = child_await(&r->child, r->timeout, &(record){0}, &fate);
+  *out = *r->child.page;
+  if (news != CHILD_ANSWERED) {
     out->outcome = TN_CHECK_FAILED;
     message_add(&out->message, "%s%s while %s", out->message.chars[0] ? ". It then " : "",
                 fate.chars, out->stage);
   }
   if (out->outcome == TN_CHECK_FAILED) {
-    process_stop(&r->worker);
+    child_stop(&r->child);
   }
-  *inout_hangs += result == TIMED_OUT;
+  *inout_hangs += news == CHILD_HUNG;
   return TN_OK;
 }
 
@@ -182,7 +120,7 @@ static void add_type(tn_check_group *g, tn_dtype dtype) {
   }
 }
 
-static tn_status record(check_run *r, const verdict *v, double seconds) {
+static tn_status add_result(check_run *r, const verdict *v, double seconds) {
   tn_check_report *report = r->report;
   const position *at = &r->cases[r->next];
   if (r->recorded != at->group + 1) {
@@ -193,7 +131,7 @@ static tn_status record(check_run *r, const verdict *v, double seconds) {
   tn_check_result *result = &report->results[report->result_count++];
   *result = (tn_check_result){report->group_count - 1,
                               v->outcome,
-                              strdup(case_name(&r->groups[at->group], at->index).chars),
+                              strdup(name_of_case(&r->groups[at->group], at->index).chars),
                               strdup(v->description.chars),
                               strdup(v->message.chars),
                               seconds};
@@ -215,7 +153,7 @@ static tn_status run_cases(check_run *r) {
   for (uint32_t hangs = 0; r->next < r->case_count; r->next++) {
     const position *at = &r->cases[r->next];
     hangs = r->next > 0 && at->group == at[-1].group ? hangs : 0;
-    const double start = seconds_now();
+    const double start = check_seconds();
     verdict v = {.outcome = TN_CHECK_SKIPPED};
     if (hangs < MOST_HANGS) {
       TN_TRY(await_verdict(r, &v, &hangs));
@@ -224,9 +162,9 @@ static tn_status run_cases(check_run *r) {
     }
     const bool counts = !v.is_moot || v.outcome == TN_CHECK_FAILED;
     if (counts) {
-      TN_TRY(record(r, &v, seconds_now() - start));
+      TN_TRY(add_result(r, &v, check_seconds() - start));
     }
-    const tn_check_options *options = r->session.options;
+    const tn_check_options *options = r->options;
     if (options->progress) {
       const tn_check_result *result =
           counts ? &r->report->results[r->report->result_count - 1] : NULL;
@@ -268,7 +206,7 @@ static tn_status check_glibc_option(const char *version) {
 }
 
 static tn_status conclude(check_run *r) {
-  const tn_check_options *options = r->session.options;
+  const tn_check_options *options = r->options;
   const char *problem = problem_of(r->report, options->only != NULL);
   check_message untested = {{0}};
   check_message whole = {{0}};
@@ -285,7 +223,7 @@ static tn_status conclude(check_run *r) {
 }
 
 static tn_status plan_and_run(check_run *r) {
-  TN_TRY(check_glibc_option(r->session.options->glibc));
+  TN_TRY(check_glibc_option(r->options->glibc));
   TN_TRY(receive_plan(r));
   TN_TRY(select_cases(r));
   TN_TRY(run_cases(r));
@@ -294,18 +232,14 @@ static tn_status plan_and_run(check_run *r) {
 
 tn_status tn_check_run(const tn_check_options *options, tn_check_report **out_report) {
   *out_report = NULL;
-  verdict *shared =
-      mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (shared == MAP_FAILED) {
-    return out_of_memory();
+  check_run r = {.options = options,
+                 .timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT,
+                 .report = calloc(1, sizeof *r.report)};
+  tn_status status = child_open(&r.child, options);
+  if (status == TN_OK) {
+    status = r.report ? plan_and_run(&r) : out_of_memory();
   }
-  check_run r = {
-      .session = {.options = options, .memory.lock = PTHREAD_MUTEX_INITIALIZER, .verdict = shared},
-      .timeout = options->timeout > 0 ? options->timeout : DEFAULT_TIMEOUT,
-      .report = calloc(1, sizeof *r.report)};
-  const tn_status status = r.report ? plan_and_run(&r) : out_of_memory();
-  process_stop(&r.worker);
-  munmap(shared, sizeof *shared);
+  child_close(&r.child);
   free(r.groups);
   free(r.cases);
   if (status != TN_OK) {

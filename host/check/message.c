@@ -20,3 +20,13 @@ void message_add_list(check_message *to, const int64_t *values, int64_t count) {
   }
   message_add(to, "]");
 }
+
+void message_add_fate(check_message *to, double hung_for, int signal, int status) {
+  if (hung_for > 0) {
+    message_add(to, "hung for %g s", hung_for);
+  } else if (signal > 0) {
+    message_add(to, "crashed (%s)", strsignal(signal));
+  } else {
+    message_add(to, "ended the process with status %d", status);
+  }
+}

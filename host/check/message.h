@@ -13,5 +13,7 @@ typedef struct check_message {
 
 void message_add(check_message *to, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void message_add_list(check_message *to, const int64_t *values, int64_t count);
+// What a process did: it hung for so long, if that is not 0, or else ended by a signal or a status.
+void message_add_fate(check_message *to, double hung_for, int signal, int status);
 
 #endif

@@ -12,8 +12,8 @@ add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
   placement.c print.c report.c session.c signals.c used_files.c
   gaps.c npz.c profile.c
-  compare/allowance.c compare/child.c compare/narrow.c compare/oracle.c compare/summary.c compare/verdict.c
-  compare/walk.c
+  compare/allowance.c compare/child.c compare/narrow.c compare/oracle.c compare/process.c
+  compare/summary.c compare/verdict.c compare/walk.c
   generated.c op_call.c
   bench/cases.c bench/decode.c bench/kernels.c bench/measure.c bench/results.c bench/sides.c
   bench/tables.c bench/timing.c bench/workload.c
@@ -26,11 +26,12 @@ add_executable(tenon_cli
   commands/inspect.c
   commands/list.c
   commands/new.c
-  commands/run.c)
+  commands/run.c
+  commands/trial.c)
 include(Templates.cmake)
 tenon_embed_templates(tenon_cli)
 target_include_directories(tenon_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-# `compare` judges by the kit's own tolerances, in the kit's kind of child process.
+# `compare` judges by the kit's own tolerances.
 target_include_directories(tenon_cli PRIVATE ../check)
 target_link_libraries(tenon_cli PRIVATE
   tenon_common tenon_excerpts Tenon::check Tenon::onnx Tenon::sdk PkgConfig::jansson

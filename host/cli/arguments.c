@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,7 @@ enum { OPERAND = 1, FIRST_OPTION = 256, MAX_COUNT = 1000000000 };
 
 static const cli_option help_option = {"help", 'h', OPTION_SWITCH, NULL, "shows this help"};
 
-static size_t length_of(const char *const *list) {
+size_t args_length(const char *const *list) {
   size_t length = 0;
   while (list[length]) {
     length++;
@@ -33,6 +34,12 @@ static tn_status check_value(const cli_option *option, const char *value) {
   if ((option->kind == OPTION_PAIR && (!strchr(value, '=') || value[0] == '=')) ||
       (option->kind == OPTION_CHOICE && !is_among(value, option->value))) {
     return tn_set_error(TN_INVALID_ARGUMENT, "--%s needs %s, not '%s'", option->name, option->value,
+                        value);
+  }
+  char *end = NULL;
+  if (option->kind == OPTION_NUMBER &&
+      !(isnormal(strtod(value, &end)) && *value != '-' && *end == '\0')) {
+    return tn_set_error(TN_INVALID_ARGUMENT, "--%s needs a number above 0, not '%s'", option->name,
                         value);
   }
   if (option->kind == OPTION_COUNT) {
@@ -68,7 +75,7 @@ static tn_status take(cli_args *args, int code, char **argv) {
   for (int i = 0; args->command->options[i]; i++) {
     const cli_option *option = args->command->options[i];
     if (code == FIRST_OPTION + i || code == option->letter) {
-      args->values[i][length_of(args->values[i])] = optarg ? optarg : "";
+      args->values[i][args_length(args->values[i])] = optarg ? optarg : "";
       return check_value(option, optarg ? optarg : "");
     }
   }
@@ -141,7 +148,7 @@ const char *const *args_all(const cli_args *args, const cli_option *option) {
 
 const char *args_last(const cli_args *args, const cli_option *option) {
   const char *const *values = args_all(args, option);
-  return values[0] ? values[length_of(values) - 1] : NULL;
+  return values[0] ? values[args_length(values) - 1] : NULL;
 }
 
 bool args_has(const cli_args *args, const cli_option *option) {
@@ -151,6 +158,11 @@ bool args_has(const cli_args *args, const cli_option *option) {
 uint32_t args_count(const cli_args *args, const cli_option *option, uint32_t otherwise) {
   const char *value = args_last(args, option);
   return value ? (uint32_t)strtoul(value, NULL, 10) : otherwise;
+}
+
+double args_number(const cli_args *args, const cli_option *option) {
+  const char *value = args_last(args, option);
+  return value ? strtod(value, NULL) : 0;
 }
 
 static void print_option(const cli_option *option) {

@@ -13,6 +13,7 @@ typedef enum option_kind {
   OPTION_SWITCH,
   OPTION_TEXT,
   OPTION_COUNT,  // a whole number from 1 up
+  OPTION_NUMBER, // above 0
   OPTION_CHOICE, // one of the words in `value`, which '|' separates
   OPTION_PAIR    // NAME=VALUE
 } option_kind;
@@ -64,5 +65,8 @@ const char *const *args_all(const cli_args *args, const cli_option *option); // 
 const char *args_last(const cli_args *args, const cli_option *option);       // or null
 bool args_has(const cli_args *args, const cli_option *option);
 uint32_t args_count(const cli_args *args, const cli_option *option, uint32_t otherwise);
+double args_number(const cli_args *args, const cli_option *option); // or 0
+// Of a list that ends with null.
+size_t args_length(const char *const *list);
 
 #endif

@@ -28,10 +28,11 @@ static json_t *plugin_json(const void *item) {
   const tn_plugin_info *plugin = item;
   // A file that is merely shadowed was never loaded.
   const bool stands_by = plugin->state == TN_PLUGIN_STATE_SHADOWED && plugin->generation != 0;
-  return json_pack("{so so so so so sb}", "name", json_text(plugin->name), "version",
+  return json_pack("{so so so so so sb sb}", "name", json_text(plugin->name), "version",
                    json_text(plugin->version), "path", json_text(plugin->path), "state",
                    json_text(plugin->state < COUNT(states) ? states[plugin->state] : NULL),
-                   "reason", json_text(plugin->reason), "stands_by", stands_by);
+                   "reason", json_text(plugin->reason), "stands_by", stands_by, "isolated",
+                   plugin->is_isolated);
 }
 
 tn_status add_plugins(tn_runtime *runtime, json_t *report) {

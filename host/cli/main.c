@@ -18,11 +18,13 @@ extern const cli_command bench_command;
 extern const cli_command check_command;
 extern const cli_command coverage_command;
 extern const cli_command compare_command;
+extern const cli_command trial_command;
 extern const cli_command new_command;
 
 static const cli_command *const commands[] = {
-    &list_command,  &inspect_command, &doctor_command,   &call_command,    &run_command,
-    &bench_command, &check_command,   &coverage_command, &compare_command, &new_command,
+    &list_command,    &inspect_command, &doctor_command, &call_command,
+    &run_command,     &bench_command,   &check_command,  &coverage_command,
+    &compare_command, &trial_command,   &new_command,
 };
 
 static void *allocate_for_json(size_t bytes) {

@@ -4,6 +4,7 @@
 #include "allocate.h"
 
 #include <plain.h>
+#include <shell.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,4 +68,12 @@ json_t *json_format(const char *format, ...) {
   json_t *string = json_text(text);
   free(text);
   return string;
+}
+
+char *with_option(char *command, const char *option, const char *value) {
+  char *quoted = allocate(SHELL_QUOTED_BYTES(strlen(value)), 1);
+  char *longer = new_text("%s --%s %s", command, option, shell_quote(quoted, value));
+  free(quoted);
+  free(command);
+  return longer;
 }

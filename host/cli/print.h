@@ -11,6 +11,9 @@ char *plain_text(const char *text);
 // For the caller to free.
 char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+// A longer command line, with the value quoted for a shell. It frees the shorter one.
+char *with_option(char *command, const char *option, const char *value);
+
 // Prints the formatted text in that way, and ends the line.
 void print_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -16,6 +16,8 @@ const cli_option backend_option = {"backend", 0, OPTION_TEXT, "NAME",
                                    "uses this backend; NAME:N picks a device"};
 const cli_option plugin_option = {"plugin", 0, OPTION_TEXT, "FILE",
                                   "loads this plugin first (repeatable)"};
+const cli_option isolate_option = {"isolate", 0, OPTION_TEXT, "FILE",
+                                   "loads this plugin first, in a worker process (repeatable)"};
 const cli_option flag_option = {"flag", 0, OPTION_PAIR, "NAME=VALUE",
                                 "sets one of the flags that 'tenon list' shows (repeatable)"};
 const cli_option log_option = {"log", 0, OPTION_TEXT, "LEVEL",
@@ -68,6 +70,19 @@ const char **session_settings(const cli_args *args) {
   return settings;
 }
 
+const char **session_plugin_files(const cli_args *args) {
+  const char *const *const lists[] = {args_all(args, &isolate_option),
+                                      args_all(args, &plugin_option)};
+  const char **files = allocate(args_length(lists[0]) + args_length(lists[1]) + 1, sizeof *files);
+  const char **next = files;
+  for (size_t i = 0; i < COUNT(lists); i++) {
+    for (const char *const *file = lists[i]; *file; file++) {
+      *next++ = *file;
+    }
+  }
+  return files;
+}
+
 tn_status session_begin(cli_session *session) {
   const tn_platform *platform = NULL;
   TN_TRY(session_platform(session->args, &platform));
@@ -75,7 +90,8 @@ tn_status session_begin(cli_session *session) {
   const tn_runtime_options options = {.size = sizeof options,
                                       .platform = platform,
                                       .plugins = args_all(session->args, &plugin_option),
-                                      .settings = settings};
+                                      .settings = settings,
+                                      .isolated = args_all(session->args, &isolate_option)};
   const tn_status status = tn_runtime_create(&options, &session->runtime);
   free(settings);
   TN_TRY(status);

@@ -8,13 +8,14 @@
 
 extern const cli_option backend_option;
 extern const cli_option plugin_option;
+extern const cli_option isolate_option;
 extern const cli_option flag_option;
 extern const cli_option log_option;
 extern const cli_option threads_option;
 extern const cli_option no_fallback_option;
 
 // For a command's OPTIONS: those that shape the runtime, and those and the ones that shape calls.
-#define RUNTIME_OPTIONS &plugin_option, &flag_option, &log_option
+#define RUNTIME_OPTIONS &plugin_option, &isolate_option, &flag_option, &log_option
 #define CALL_OPTIONS &backend_option, RUNTIME_OPTIONS, &threads_option, &no_fallback_option
 
 typedef struct cli_session {
@@ -26,6 +27,9 @@ typedef struct cli_session {
 
 // The user's flags, and the probe unless the user has a view on it. The caller frees the array.
 const char **session_settings(const cli_args *args);
+
+// Those of --isolate and of --plugin, ended by null. The caller frees the array.
+const char **session_plugin_files(const cli_args *args);
 
 // The platform whose log shows what --log asks for.
 tn_status session_platform(const cli_args *args, const tn_platform **out_platform);

@@ -24,15 +24,15 @@ set(packages ${PROJECT_BINARY_DIR}/python)
 add_library(tenon_python MODULE
   src/attrs.c src/build.c src/call.c src/cancel.c src/decompose.c src/describe.c src/export.c
   src/graph.c src/import.c src/kernel.c src/lists.c src/load.c src/mailbox.c src/memory.c
-  src/module.c src/native.c src/runtime.c src/schema.c src/tensor.c src/threads.c src/values.c
-  src/variables.c src/watch.c)
+  src/module.c src/native.c src/runtime.c src/schema.c src/tensor.c src/threads.c src/trial.c
+  src/values.c src/variables.c src/watch.c)
 target_compile_definitions(tenon_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_link_libraries(tenon_python PRIVATE Python::Module Tenon::onnx tenon_common tenon_dlpack Threads::Threads)
 set_target_properties(tenon_python PROPERTIES
   PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so
   LIBRARY_OUTPUT_DIRECTORY ${packages}/tenon
   INSTALL_RPATH "$ORIGIN/../tenon_tree/${CMAKE_INSTALL_LIBDIR}")
-add_dependencies(tenon_python tenon_probe tenon_plugin_reference)
+add_dependencies(tenon_python tenon_worker tenon_plugin_reference)
 
 if(SKBUILD)
   include(wheel/Wheel.cmake)

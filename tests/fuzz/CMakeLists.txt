@@ -40,7 +40,7 @@ leave_plain(seed_models)
 
 add_custom_target(fuzzers)
 add_dependencies(fuzzers
-  fixture_knobs fixture_knobs_old seed_models tenon_plugin_reference tenon_probe)
+  fixture_knobs fixture_knobs_old seed_models tenon_plugin_reference tenon_worker)
 function(add_fuzzer name source)
   add_executable(fuzz_${name} ${source} fuzz.c)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_settings ${ARGN})

@@ -158,7 +158,7 @@ target_link_libraries(host_test_helpers PUBLIC tenon_test_support)
 target_include_directories(host_test_helpers PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 get_property(fixtures DIRECTORY PROPERTY BUILDSYSTEM_TARGETS)
 list(FILTER fixtures INCLUDE REGEX "^fixture_")
-add_dependencies(host_test_helpers ${fixtures} example_toy tenon_probe tenon_plugin_reference)
+add_dependencies(host_test_helpers ${fixtures} example_toy tenon_worker tenon_plugin_reference)
 
 function(add_host_test name)
   tenon_add_test(host_${name} ${ARGN} LIBRARIES host_test_helpers)

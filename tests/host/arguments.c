@@ -313,6 +313,7 @@ Test(arguments, null_for_a_change_of_plugins) {
   SPOIL_EACH(tn_plugin_load_static(NEEDED(runtime), NEEDED(empty_entry)));
   SPOIL_EACH(tn_plugin_replace(NEEDED(runtime), NEEDED(FIXTURE("hot_2"))));
   SPOIL_EACH(tn_plugin_rollback(NEEDED(runtime), NEEDED("hot")));
+  SPOIL_EACH(tn_plugin_isolate(NEEDED(runtime), NEEDED(FIXTURE("hot_2"))));
   SPOIL_EACH(tn_plugin_unload(NEEDED(runtime), NEEDED("hot")));
   SPOIL_EACH(tn_watch_create(NEEDED(runtime), NEEDED(scratch_folder()), EITHER(0, 1 << 30), NULL,
                              NULL, NEEDED(&watch)));
@@ -320,6 +321,24 @@ Test(arguments, null_for_a_change_of_plugins) {
   assert_invalid(tn_watch_poll(watch, -2));
   tn_watch_release(watch);
   (void)close(descriptor);
+}
+
+Test(arguments, null_for_trials) {
+  const tn_trial_policy policy = {.size = sizeof policy};
+  const tn_trial_policy unknown = {.size = sizeof unknown, .flags = 1 << 30};
+  tn_watch *watch = NULL;
+  uint64_t id = 0;
+  SPOIL_EACH(tn_trial_start(NEEDED(runtime), NEEDED(FIXTURE("hot_1")), EITHER(&policy, &unknown),
+                            NEEDED(&id)));
+  EACH_OF_QUERY(tn_list_trials(NEEDED(runtime), id, NEEDED(&list)));
+  assert_invalid(tn_trial_wait(NULL, id, 0));
+  assert_invalid(tn_trial_wait(runtime, id, -2));
+  assert_invalid(tn_trial_promote(NULL, id));
+  SPOIL_EACH(tn_trial_end(NEEDED(runtime), id));
+  SPOIL_EACH(tn_watch_create_with_trials(NEEDED(runtime), NEEDED(scratch_folder()),
+                                         EITHER(0, 1 << 30), EITHER(&policy, &unknown), NULL, NULL,
+                                         NEEDED(&watch)));
+  tn_watch_release(watch);
 }
 
 Test(arguments, null_for_a_registration) {

@@ -125,7 +125,9 @@ tn_plugin_info plugin_in(uint32_t state, const char *name_or_file) {
       found = (tn_plugin_info){.size = info->size,
                                .generation = info->generation,
                                .reason = strings[0],
-                               .version = strings[1]};
+                               .version = strings[1],
+                               .is_isolated = info->is_isolated,
+                               .worker = info->worker};
     }
   }
   tn_list_release(list);

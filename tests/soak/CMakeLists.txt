@@ -4,7 +4,7 @@ target_link_libraries(soak PRIVATE Tenon::tenon Threads::Threads)
 
 set(builds hot_1 hot_2 tls_1 tls_2)
 list(TRANSFORM builds PREPEND fixture_ OUTPUT_VARIABLE fixtures)
-add_dependencies(soak ${fixtures} tenon_plugin_reference tenon_probe)
+add_dependencies(soak ${fixtures} tenon_plugin_reference tenon_worker)
 list(TRANSFORM fixtures REPLACE ".+" "$<TARGET_FILE:\\0>")
 list(PREPEND fixtures $<TARGET_FILE:tenon_plugin_reference>)
 

@@ -29,7 +29,8 @@ typedef int32_t tn_status;
   X(TN_BAD_PLUGIN, 11, "bad plugin")                                                               \
   X(TN_FAILED, 12, "failed")                                                                       \
   X(TN_CANCELLED, 13, "cancelled")                                                                 \
-  X(TN_TIMED_OUT, 14, "timed out")
+  X(TN_TIMED_OUT, 14, "timed out")                                                                 \
+  X(TN_WORKER_LOST, 15, "worker lost")
 
 // An element type: DLPack's code, bits and lanes in one integer. Zero is no type.
 typedef uint32_t tn_dtype;

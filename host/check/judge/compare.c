@@ -75,6 +75,11 @@ static double allowance(const comparison *c, double wanted) {
   return fmax(standard, c->declared * c->largest);
 }
 
+stated_tolerance tolerance_to_state(const case_array *wanted, tolerance allowed) {
+  const comparison c = begin_comparison(wanted, wanted, allowed, NOTHING_STATED);
+  return (stated_tolerance){c.bound.relative, is_float(wanted->dtype) ? allowance(&c, 0) : 0};
+}
+
 static bool element_agrees(const comparison *c, int64_t position) {
   const size_t size = TN_DTYPE_SIZE(c->got->dtype);
   if (memcmp(c->got->data + position * size, c->wanted->data + position * size, size) == 0) {

@@ -33,6 +33,9 @@ typedef struct stated_tolerance {
 
 #define NOTHING_STATED ((stated_tolerance){-1, -1})
 
+// What a case must state, to allow what arrays_agree does.
+stated_tolerance tolerance_to_state(const case_array *wanted, tolerance allowed);
+
 bool arrays_agree_as_stated(const case_array *got, const case_array *wanted, tolerance allowed,
                             stated_tolerance stated, int poison, check_message *why);
 

@@ -93,6 +93,11 @@ extern const device_part device_parts[];
 // The parts of a file's contract, ended by null.
 extern const char *const file_parts[];
 
+// Such as "onednn/Conv/7".
+check_message name_of_case(const group *g, uint32_t index);
+// Opens the session if need be, and leaves the outcome in its verdict.
+void try_case(session *s, const group *g, uint32_t index);
+
 // Each returns whether the case passed.
 bool judge_generated(session *s, const group *g, uint32_t index);
 bool judge_folder(session *s, const group *g, uint32_t index);

@@ -27,7 +27,8 @@ tn_status session_open(session *s) {
   const tn_runtime_options options = {.size = sizeof options,
                                       .platform = &platform,
                                       .plugins = s->options->plugins,
-                                      .settings = settings};
+                                      .settings = settings,
+                                      .isolated = s->options->isolated};
   const tn_status status = tn_runtime_create(&options, &s->runtime);
   free(settings);
   return status;

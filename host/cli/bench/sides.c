@@ -21,22 +21,14 @@ static bool names_a_file(const char *word) {
   return strchr(word, '/') || (dot && strcmp(dot, ".so") == 0);
 }
 
-static size_t length_of(const char *const *list) {
-  size_t length = 0;
-  while (list[length]) {
-    length++;
-  }
-  return length;
-}
-
-// Adds the file to the second side's, unless that has a plugin of its name already.
-static tn_status add_plugin(bench_sides *sides, const char *path, json_t *names) {
+// Adds the file to a list of the second side's, unless that side has a plugin of its name already.
+static tn_status add_plugin(const char **files, const char *path, json_t *names) {
   tn_list *list = NULL;
   TN_TRY(tn_plugin_inspect(path, &list));
   const char *name = ((const tn_file_info *)tn_list_at(list, 0))->name;
   if (!json_object_get(names, name)) {
     json_object_set_new_nocheck(names, name, json_true());
-    sides->other_plugins[length_of(sides->other_plugins)] = path;
+    files[args_length(files)] = path;
   }
   tn_list_release(list);
   return TN_OK;
@@ -45,17 +37,22 @@ static tn_status add_plugin(bench_sides *sides, const char *path, json_t *names)
 static tn_status choose_other(bench_sides *sides, const cli_args *args, json_t *names) {
   const char *const *others = args_all(args, &against_option);
   const char *const *plugins = args_all(args, &plugin_option);
-  sides->other_plugins = allocate(length_of(others) + length_of(plugins) + 1, sizeof(char *));
+  sides->other_plugins = allocate(args_length(others) + args_length(plugins) + 1, sizeof(char *));
+  const char *const *isolated = args_all(args, &isolate_option);
+  sides->other_isolated = allocate(args_length(isolated) + 1, sizeof(char *));
   sides->other_backend[0] = args_last(args, &backend_option);
   for (; *others; others++) {
     if (names_a_file(*others)) {
-      TN_TRY(add_plugin(sides, *others, names));
+      TN_TRY(add_plugin(sides->other_plugins, *others, names));
     } else {
       sides->other_backend[0] = *others;
     }
   }
+  for (; *isolated; isolated++) {
+    TN_TRY(add_plugin(sides->other_isolated, *isolated, names));
+  }
   for (; *plugins; plugins++) {
-    TN_TRY(add_plugin(sides, *plugins, names));
+    TN_TRY(add_plugin(sides->other_plugins, *plugins, names));
   }
   return TN_OK;
 }
@@ -75,6 +72,7 @@ static tn_status open_other(const cli_session *session, bench_sides *sides) {
   TN_TRY(status);
   sides->other_args = *session->args;
   replace_option(&sides->other_args, &plugin_option, sides->other_plugins);
+  replace_option(&sides->other_args, &isolate_option, sides->other_isolated);
   replace_option(&sides->other_args, &backend_option, sides->other_backend);
   sides->other = (cli_session){.args = &sides->other_args, .files = session->files};
   TN_TRY(session_begin(&sides->other));
@@ -126,6 +124,7 @@ tn_status sides_open(const cli_session *session, bench_sides *sides) {
 void sides_close(bench_sides *sides) {
   session_end(&sides->other);
   free(sides->other_plugins);
+  free(sides->other_isolated);
   for (size_t i = 0; i < MAX_SIDES; i++) {
     json_decref(sides->builds[i]);
   }

@@ -19,7 +19,7 @@ typedef struct bench_sides {
   // What the second side is made of.
   cli_session other;
   cli_args other_args;
-  const char **other_plugins;
+  const char **other_plugins, **other_isolated;
   const char *other_backend[2];
 } bench_sides;
 

@@ -40,9 +40,9 @@ static void write_word(FILE *stream, const char *word) {
 }
 
 static json_t *repeat_command(const cli_args *args, const char *name) {
-  static const cli_option *const kept[] = {&plugin_option,  &backend_option, &flag_option,
-                                           &threads_option, &onnx_option,    &case_count_option,
-                                           &timeout_option, &glibc_option};
+  static const cli_option *const kept[] = {&plugin_option,     &isolate_option, &backend_option,
+                                           &flag_option,       &threads_option, &onnx_option,
+                                           &case_count_option, &timeout_option, &glibc_option};
   char *text = NULL;
   size_t length = 0;
   FILE *stream = open_memstream(&text, &length);
@@ -219,9 +219,11 @@ static const char *role_in_check(const char *path, const char *cases) {
 
 static tn_status check_junit_path(const cli_args *args) {
   used_files files = {0};
-  for (const char *const *path = args_all(args, &plugin_option); *path; path++) {
+  const char **plugins = session_plugin_files(args);
+  for (const char **path = plugins; *path; path++) {
     used_files_add(&files, "a plugin", *path);
   }
+  free((void *)plugins);
   const char *junit = args_last(args, &junit_option);
   const char *role = junit ? role_in_check(junit, args_last(args, &onnx_option)) : NULL;
   if (role) {
@@ -256,6 +258,7 @@ static tn_status run(const cli_args *args) {
   size_t failed = 0;
   const tn_check_options options = {.backend = args_last(args, &backend_option),
                                     .plugins = args_all(args, &plugin_option),
+                                    .isolated = args_all(args, &isolate_option),
                                     .settings = settings,
                                     .onnx_folder = args_last(args, &onnx_option),
                                     .only = args_last(args, &case_option),

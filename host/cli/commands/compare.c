@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
-#include <shell.h>
 #include <stdlib.h>
 #include <string.h>
 #include <trees.h>
@@ -172,18 +171,11 @@ static void take_narrowed_nodes(json_t *culprit, json_t *nodes) {
   json_object_set(culprit, "narrowed_to", nodes);
 }
 
-static char *with_option(char *command, const char *option, const char *value) {
-  char *quoted = allocate(SHELL_QUOTED_BYTES(strlen(value)), 1);
-  char *longer = new_text("%s --%s %s", command, option, shell_quote(quoted, value));
-  free(quoted);
-  free(command);
-  return longer;
-}
-
 static json_t *repeat_command(const comparison *c, const json_t *narrowed, const char *folder) {
-  const cli_option *const kept[] = {&plugin_option, &flag_option, &threads_option, &timeout_option};
+  const cli_option *const kept[] = {&plugin_option, &isolate_option, &flag_option, &threads_option,
+                                    &timeout_option};
   char *command = with_option(new_text("tenon check"), "backend", text_at(narrowed, "backend"));
-  for (size_t i = json_is_true(json_object_get(narrowed, "with_plugins")) ? 0 : 1; i < COUNT(kept);
+  for (size_t i = json_is_true(json_object_get(narrowed, "with_plugins")) ? 0 : 2; i < COUNT(kept);
        i++) {
     for (const char *const *value = args_all(c->args, kept[i]); *value; value++) {
       command = with_option(command, kept[i]->name, *value);
@@ -265,7 +257,8 @@ static tn_status make_case(comparison *c) {
 
 // Without --backend, a new backend is loaded and never asked. `steps` is null after a failure.
 static void warn_of_idle_plugins(const cli_args *args, const json_t *steps) {
-  for (const char *const *path = args_all(args, &plugin_option); steps && *path; path++) {
+  const char **plugins = session_plugin_files(args);
+  for (const char **path = plugins; steps && *path; path++) {
     tn_list *file = NULL;
     const char *name = tn_plugin_inspect(*path, &file) == TN_OK
                            ? ((const tn_file_info *)tn_list_at(file, 0))->name
@@ -280,6 +273,7 @@ static void warn_of_idle_plugins(const cli_args *args, const json_t *steps) {
     }
     tn_list_release(file);
   }
+  free((void *)plugins);
 }
 
 static tn_status compare(comparison *c, json_t *report) {

@@ -65,7 +65,9 @@ static json_t *rank(json_t *gaps) {
 }
 
 static void warn_of_other_backends(const cli_session *session, const char *chosen) {
-  if (args_has(session->args, &plugin_option) && !args_has(session->args, &backend_option)) {
+  const bool has_plugin =
+      args_has(session->args, &plugin_option) || args_has(session->args, &isolate_option);
+  if (has_plugin && !args_has(session->args, &backend_option)) {
     print_line(stderr, "tenon: this is for %s, the default backend; --backend chooses another",
                chosen);
   }

@@ -28,7 +28,7 @@ static const remedy plugin_remedies[] = {
     {"another architecture", "get a build of the plugin for this architecture"},
     {"cut short", "copy or build the file again"},
     {"damaged", "copy or build the file again"},
-    {"cannot start the probe", "install tenon-probe, or pass --flag loader.probe=false"},
+    {"cannot start the probe", "install tenon-worker, or pass --flag loader.probe=false"},
     {"hung", "if it is only slow to load, raise the probe's time limit among the loader's flags"},
     {"private copy", "pass --flag loader.private_copy=false"},
     {"this host", "update Tenon, or rebuild the plugin with this version's SDK"},

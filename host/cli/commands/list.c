@@ -69,6 +69,8 @@ static void print_plugins(const json_t *plugins) {
   for (size_t i = 0; i < json_array_size(rows); i++) {
     if (json_is_true(json_object_get(json_array_get(rows, i), "stands_by"))) {
       json_object_set_new(json_array_get(rows, i), "state", json_string("stands by"));
+    } else if (json_is_true(json_object_get(json_array_get(rows, i), "isolated"))) {
+      json_object_set_new(json_array_get(rows, i), "state", json_string("isolated"));
     }
   }
   print_table("Plugins", rows, COLUMNS("name", "version", "state", "path", "reason"));

@@ -3,10 +3,10 @@
 // A record is its length, and then a JSON array: a verb, an object, and whether it is timed.
 #include "compare/child.h"
 
+#include "compare/process.h"
 #include "report.h"
 #include "signals.h"
 
-#include <check/process.h>
 #include <math.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -30,8 +30,8 @@ static void send_record(enum verb verb, json_t *object, bool is_timed) {
   json_t *record = json_pack("[i o? b]", verb, object, is_timed);
   char *text = json_dumps(record, JSON_COMPACT);
   const uint32_t length = (uint32_t)strlen(text);
-  process_send(to_parent, &length, sizeof length);
-  process_send(to_parent, text, length);
+  fork_send(to_parent, &length, sizeof length);
+  fork_send(to_parent, text, length);
   free(text);
   json_decref(record);
 }
@@ -67,7 +67,7 @@ static void be_child(void *job, int pipe) {
 }
 
 // Returns what is left of the time.
-static double await_record(const process *child, double timeout) {
+static double await_record(const forked *child, double timeout) {
   const double deadline = seconds_now() + timeout;
   struct pollfd waiting = {.fd = child->pipe, .events = POLLIN};
   while (!signals_are_pending() && seconds_now() < deadline && poll(&waiting, 1, POLL_MS) <= 0) {
@@ -75,7 +75,7 @@ static double await_record(const process *child, double timeout) {
   return deadline - seconds_now();
 }
 
-static json_t *receive_record(process *child, double timeout, child_report *report) {
+static json_t *receive_record(forked *child, double timeout, child_report *report) {
   check_message fate = {{0}};
   uint32_t length = 0;
   json_t *record = NULL;
@@ -86,10 +86,10 @@ static json_t *receive_record(process *child, double timeout, child_report *repo
   if (report->fate || signals_are_pending()) {
     return NULL;
   }
-  arrival arrived = process_receive(child, &length, sizeof length, timeout, &fate);
+  arrival arrived = fork_receive(child, &length, sizeof length, timeout, &fate);
   if (arrived == ARRIVED && length <= LONGEST_RECORD) {
     char *text = allocate(length, 1);
-    arrived = process_receive(child, text, length, timeout, &fate);
+    arrived = fork_receive(child, text, length, timeout, &fate);
     record = arrived == ARRIVED ? json_loadb(text, length, 0, NULL) : NULL;
     free(text);
   }
@@ -112,7 +112,7 @@ static void finish_innermost(child_report *report, json_t *timed, json_t *outcom
   json_array_remove(timed, last);
 }
 
-static void listen_to(process *child, double timeout, child_report *report) {
+static void listen_to(forked *child, double timeout, child_report *report) {
   json_t *timed = json_array();
   for (enum verb verb = ENTER; verb != END;) {
     const bool may_take_long = json_is_false(json_array_get(timed, json_array_size(timed) - 1));
@@ -136,10 +136,10 @@ tn_status child_run(const cli_args *args,
                     tn_status (*work)(const cli_session *session, const void *data),
                     const void *data, double timeout, child_report *out_report) {
   *out_report = (child_report){json_object(), json_array(), json_array(), NULL};
-  process child;
-  TN_TRY(process_start(&child, be_child, &(child_job){args, work, data}));
+  forked child;
+  TN_TRY(fork_start(&child, be_child, &(child_job){args, work, data}));
   listen_to(&child, timeout, out_report);
-  process_stop(&child);
+  fork_stop(&child);
   return signals_are_pending() ? tn_set_error(TN_CANCELLED, "interrupted") : TN_OK;
 }
 

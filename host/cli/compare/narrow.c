@@ -39,14 +39,15 @@ static bool kit_fails_some_way(narrowing *n, const char *folder) {
   const json_t *culprit = n->request->culprit;
   const bool is_fallback = json_is_true(json_object_get(culprit, "fallback"));
   n->check.plugins = args_all(n->session->args, &plugin_option);
+  n->check.isolated = args_all(n->session->args, &isolate_option);
   n->check.backend = is_fallback ? text_at(culprit, "backend") : n->request->backend;
   if (kit_fails(n, folder)) {
     return true;
   }
-  if (!n->check.plugins[0]) {
+  if (!n->check.plugins[0] && !n->check.isolated[0]) {
     return false;
   }
-  n->check.plugins = NULL;
+  n->check.plugins = n->check.isolated = NULL;
   n->check.backend = text_at(culprit, "backend");
   return kit_fails(n, folder);
 }
@@ -171,6 +172,7 @@ static void tell_of_device(const narrowing *n) {
   tn_check_options options = n->check;
   tn_check_report *report = NULL;
   options.plugins = args_all(n->session->args, &plugin_option);
+  options.isolated = args_all(n->session->args, &isolate_option);
   options.backend = text_at(n->request->culprit, "backend");
   options.onnx_folder = NULL;
   options.only = "device";

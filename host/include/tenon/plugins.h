@@ -8,7 +8,7 @@
 #ifndef TENON_PLUGINS_H
 #define TENON_PLUGINS_H
 
-#include <tenon/common.h>
+#include <tenon/trial.h>
 
 // Loads a file. If those bytes are loaded already, nothing happens; if another plugin has its name,
 // that is a conflict.
@@ -30,6 +30,13 @@ TN_API tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry);
 // Loads a file in place of the plugin of the same name, if there is one. On failure that serves on.
 // Ownership: the runtime keeps the plugin, and a copy of the one before. Threads: any; see above.
 TN_API tn_status tn_plugin_replace(tn_runtime *runtime, const char *path);
+
+// The same, but the plugin runs in a worker process, and its code is never mapped into this one.
+// If the worker crashes, is killed or hangs, the calls in flight fail with TN_WORKER_LOST, and the
+// next one starts another. What replaces an isolated plugin is isolated too. If that file is
+// isolated already, nothing happens. A backend with device memory of its own is refused. Since 1.1.
+// Ownership: as in tn_plugin_replace. Threads: any; see above.
+TN_API tn_status tn_plugin_isolate(tn_runtime *runtime, const char *path);
 
 // Goes back to what the last replacement replaced, even if its file is gone.
 // Ownership: the runtime keeps the plugin. Threads: any; see above.
@@ -83,7 +90,10 @@ enum {
   TN_WATCH_EVENT_LOADED = 1,
   TN_WATCH_EVENT_REPLACED = 2,
   TN_WATCH_EVENT_UNLOADED = 3,
-  TN_WATCH_EVENT_REFUSED = 4 // whatever served before still does
+  TN_WATCH_EVENT_REFUSED = 4, // whatever served before still does
+  // Since 1.1, with a trial policy. A trial ends in one of the outcomes above.
+  TN_WATCH_EVENT_ON_TRIAL = 5,
+  TN_WATCH_EVENT_PASSED = 6 // and waits for tn_trial_promote
 };
 
 // The argument of a watcher's `report`, valid until that returns.
@@ -94,9 +104,13 @@ typedef struct tn_watch_event {
   const char *plugin; // empty if the file does not say
   const char *reason; // of a refusal; else empty
   void *data;
+  const tn_trial_info *trial; // since 1.1: that this comes of, with its verdict; or null
 } tn_watch_event;
 
-enum { TN_WATCH_THREAD = 1 << 0 }; // the watcher has a thread, and needs no tn_watch_poll
+enum {
+  TN_WATCH_THREAD = 1 << 0, // the watcher has a thread, and needs no tn_watch_poll
+  TN_WATCH_ISOLATE = 1 << 1 // since 1.1: its plugins are loaded as by tn_plugin_isolate
+};
 
 typedef struct tn_watch tn_watch;
 
@@ -107,6 +121,16 @@ typedef struct tn_watch tn_watch;
 TN_API tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flags,
                                  void (*report)(const tn_watch_event *event), void *data,
                                  tn_watch **out_watch);
+
+// The same, but the folder holds candidates. Each file is put on trial, those that are there
+// already too, and if it is promoted it replaces any plugin of its name. A file that changes or
+// goes ends its trial, and so does releasing the watcher, but nothing is ever unloaded. `policy`
+// may be null. Since 1.1.
+// Ownership: as in tn_watch_create. It copies the policy. Threads: any.
+TN_API tn_status tn_watch_create_with_trials(tn_runtime *runtime, const char *folder,
+                                             uint32_t flags, const tn_trial_policy *policy,
+                                             void (*report)(const tn_watch_event *event),
+                                             void *data, tn_watch **out_watch);
 
 // For an event loop: a descriptor that is readable when tn_watch_poll has work, which includes a
 // rescan each second; -1 for null.

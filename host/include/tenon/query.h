@@ -19,6 +19,9 @@ typedef struct tn_plugin_info {
   const char *path;
   const char *reason;  // why it is refused or shadowed, or what still holds it
   uint64_t generation; // numbers the loads of a runtime; 0 if it was not loaded
+  // Since 1.1.
+  uint32_t is_isolated;
+  int32_t worker; // the process id of an isolated plugin's worker; 0 while it has none
 } tn_plugin_info;
 
 // tn_plugin_info items: those loaded, those still held, and the files that were not loaded.

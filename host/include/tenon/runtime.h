@@ -38,6 +38,7 @@ typedef struct tn_runtime_options {
   const char *const *plugins;  // files to load first; if one is refused, creation fails
   const char *const *folders;  // searched before TENON_PLUGIN_PATH and the bundled folder
   const char *const *settings; // flags, as "name=value"
+  const char *const *isolated; // since 1.1: files for tn_plugin_isolate, before all others
 } tn_runtime_options;
 
 // Makes a runtime and loads the plugins that it finds. `options` may be null. A plugin that is

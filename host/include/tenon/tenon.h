@@ -25,6 +25,7 @@
 #include <tenon/runtime.h>
 #include <tenon/tensor.h>
 #include <tenon/tracker.h>
+#include <tenon/trial.h>
 #include <tenon/variables.h>
 
 #endif

@@ -77,6 +77,10 @@ typedef struct tn_counters {
   uint64_t plans;          // made so far
   uint64_t fallbacks;      // runs that another backend than the chosen one has served
   uint64_t backend_starts; // so far
+  // Since 1.1, and all so far.
+  uint64_t worker_restarts; // of isolated plugins
+  uint64_t promotions;      // of candidates, by trials
+  uint64_t rejections;      // of candidates: wrong, slower, crashed, hung or refused
 } tn_counters;
 
 // Fills in `counters`, as far as its `size` reaches.

@@ -3,7 +3,6 @@
 #include "run/engine.h"
 
 #include <stdlib.h>
-#include <tenon/plugins.h>
 
 static struct factory *factory_of(const OrtEpFactory *base) {
   return (struct factory *)base;
@@ -227,7 +226,7 @@ static tn_status load_plugins(const struct library *library, const OrtSessionOpt
   for (size_t i = 0; status == TN_OK && i < COUNT(library->factories); i++) {
     struct options options = {0};
     status = options_read(&library->factories[i], given, &arena, &options);
-    status = status == TN_OK && options.plugin ? tn_plugin_load(runtime, options.plugin) : status;
+    status = status == TN_OK ? options_load_plugins(&options, runtime) : status;
   }
   arena_free(&arena);
   tn_runtime_release(runtime);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <tenon/plugins.h>
 
 static tn_status read_option(struct arena *arena, const char *key, const char *value,
                              struct options *options) {
@@ -10,13 +11,16 @@ static tn_status read_option(struct arena *arena, const char *key, const char *v
     options->backend = *value ? arena_string(arena, value) : NULL;
   } else if (strcmp(key, "plugin") == 0) {
     options->plugin = *value ? arena_string(arena, value) : NULL;
+  } else if (strcmp(key, "isolate") == 0) {
+    options->isolate = *value ? arena_string(arena, value) : NULL;
   } else if (strcmp(key, "claim") == 0) {
     options->takes_all = strcmp(value, "all") == 0;
     if (!options->takes_all && strcmp(value, "best") != 0) {
       return invalid("the option 'claim' is 'best' or 'all', not '%s'", value);
     }
   } else {
-    return invalid("the provider has no option '%s'; it has backend, claim and plugin", key);
+    return invalid("the provider has no option '%s'; it has backend, claim, isolate and plugin",
+                   key);
   }
   return arena_status(arena);
 }
@@ -41,4 +45,9 @@ tn_status options_read(const struct factory *factory, const OrtSessionOptions *s
   }
   ort->ReleaseKeyValuePairs(settings);
   return status;
+}
+
+tn_status options_load_plugins(const struct options *options, tn_runtime *runtime) {
+  TN_TRY(options->isolate ? tn_plugin_isolate(runtime, options->isolate) : TN_OK);
+  return options->plugin ? tn_plugin_load(runtime, options->plugin) : TN_OK;
 }

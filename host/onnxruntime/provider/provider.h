@@ -45,11 +45,12 @@ void session_release(OrtEp *ep);
 // options.c. Strings are null if they are not given, and else in the arena.
 struct options {
   const char *backend;
-  const char *plugin;
+  const char *plugin, *isolate;
   bool takes_all;
 };
 tn_status options_read(const struct factory *factory, const OrtSessionOptions *session,
                        struct arena *arena, struct options *out_options);
+tn_status options_load_plugins(const struct options *options, tn_runtime *runtime);
 
 // device_memory.c: sets the library's memory, its allocator and its transfer.
 tn_status device_memory_init(struct library *library);

@@ -208,7 +208,7 @@ static tn_status configure(struct session *session, const OrtSessionOptions *giv
   struct options options = {0};
   struct worker *worker = NULL;
   TN_TRY(options_read(session->factory, given, &session->arena, &options));
-  TN_TRY(options.plugin ? tn_plugin_load(engine->runtime, options.plugin) : TN_OK);
+  TN_TRY(options_load_plugins(&options, engine->runtime));
   session->takes_all = options.takes_all;
   engine->backend = options.backend;
   engine->threads = fields_threads(&session->factory->library->fields, given);

@@ -158,6 +158,7 @@ PyObject *attr_value(const tn_attr *attr);
 PyObject *list_candidates(tn_list *list);
 PyObject *list_nodes(tn_list *list);
 PyObject *list_profile(tn_list *list);
+PyObject *list_trials(tn_list *list);
 extern PyMethodDef list_functions[];
 
 // schema.c
@@ -197,6 +198,11 @@ extern PyMethodDef native_functions[];
 bool memory_init(PyObject *module);
 bool variables_init(PyObject *module);
 bool watch_init(PyObject *module);
+
+// trial.c
+extern PyMethodDef trial_functions[];
+// For "O&": from the tuple that tenon.TrialPolicy makes, which must outlast the tn_trial_policy.
+int parse_policy(PyObject *tuple, void *policy);
 extern PyMethodDef build_functions[];
 extern PyMethodDef describe_functions[];
 extern PyMethodDef kernel_functions[];

@@ -18,7 +18,8 @@ struct field {
 
 #define F(name) FIELD(tn_plugin_info, name)
 static const struct field plugin_fields[] = {
-    F(name), F(version), PATH_FIELD(tn_plugin_info), F(state), F(reason), F(generation), {0}};
+    F(name), F(version), PATH_FIELD(tn_plugin_info), F(state), F(reason), F(generation),
+    F(is_isolated), F(worker), {0}};
 #undef F
 #define F(name) FIELD(tn_folder_info, name)
 static const struct field folder_fields[] = {
@@ -51,7 +52,8 @@ static const struct field holding_fields[] = {
 #undef F
 #define F(name) FIELD(tn_counters, name)
 static const struct field counter_fields[] = {
-    F(tensors), F(attachments), F(prepares), F(plans), F(fallbacks), F(backend_starts), {0}};
+    F(tensors), F(attachments), F(prepares), F(plans), F(fallbacks), F(backend_starts),
+    F(worker_restarts), F(promotions), F(rejections), {0}};
 #undef F
 #define F(name) FIELD(tn_candidate_info, name)
 static const struct field candidate_fields[] = {
@@ -66,6 +68,12 @@ static const struct field node_fields[] = {
 static const struct field profile_fields[] = {
     F(kind), F(node), F(node_count), F(name), F(part_of), F(op), F(flags), F(has_timestamps),
     F(backend), F(plugin), F(count), F(bytes), F(ns), F(host_ns), {0}};
+#undef F
+#define F(name) FIELD(tn_trial_info, name)
+static const struct field trial_fields[] = {
+    F(verdict), PATH_FIELD(tn_trial_info), F(plugin), F(reason),
+    {"case", PATH, offsetof(tn_trial_info, case_folder)}, F(agreed), F(unreached), F(left_out),
+    F(dropped), F(speedup), F(id), {0}};
 #undef F
 #define F(name) FIELD(tn_format, name)
 static const struct field format_fields[] = {
@@ -130,6 +138,10 @@ PyObject *list_nodes(tn_list *list) {
 
 PyObject *list_profile(tn_list *list) {
   return to_tuple(list, profile_fields);
+}
+
+PyObject *list_trials(tn_list *list) {
+  return to_tuple(list, trial_fields);
 }
 
 static tn_status list_holdings(tn_runtime *runtime, tn_list **out_list) {

@@ -93,7 +93,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenon._core",
 static bool fill(PyObject *module) {
   PyMethodDef *const tables[] = {build_functions,  describe_functions, import_functions,
                                  kernel_functions, list_functions,     load_functions,
-                                 native_functions, runtime_functions};
+                                 native_functions, runtime_functions,  trial_functions};
   for (size_t i = 0; i < COUNT(tables); i++) {
     if (PyModule_AddFunctions(module, tables[i]) != 0) {
       return false;

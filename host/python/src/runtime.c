@@ -5,7 +5,8 @@
 
 // Each of these takes one string, as bytes. Only tn_trace_stop is given None.
 #define CHANGES(X)                                                                                 \
-  X(plugin_load) X(plugin_replace) X(plugin_rollback) X(plugin_unload) X(trace_stop)
+  X(plugin_load)                                                                                   \
+  X(plugin_replace) X(plugin_isolate) X(plugin_rollback) X(plugin_unload) X(trace_stop)
 
 static PyObject *with_string(tn_status (*function)(tn_runtime *, const char *), PyObject *bytes) {
   const char *text = NULL;

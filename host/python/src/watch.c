@@ -8,23 +8,33 @@ struct watch_object {
 };
 
 static void report(const tn_watch_event *event) {
-  post_notice(event->data, &(struct notice){.numbers = {event->outcome},
-                                            .texts = {event->path, event->plugin, event->reason},
+  const tn_trial_info *trial =
+      event->trial ? event->trial : &(tn_trial_info){.verdict = "", .case_folder = ""};
+  post_notice(event->data, &(struct notice){.numbers = {event->outcome, trial->id},
+                                            .texts = {event->path, event->plugin, event->reason,
+                                                      trial->verdict, trial->case_folder},
                                             .starts_with_path = true});
 }
 
-// Watch(folder, listener)
+// Watch(folder, listener, flags[, policy])
 static PyObject *new_watch(PyTypeObject *type, PyObject *args, PyObject *keywords UNUSED) {
   const char *folder = NULL;
   PyObject *listener = NULL;
-  struct watch_object *self = PyArg_ParseTuple(args, "yO", &folder, &listener)
-                                  ? (struct watch_object *)PyType_GenericAlloc(type, 0)
-                                  : NULL;
+  unsigned flags = 0;
+  tn_trial_policy policy = {0};
+  struct watch_object *self =
+      PyArg_ParseTuple(args, "yOI|O&", &folder, &listener, &flags, parse_policy, &policy)
+          ? (struct watch_object *)PyType_GenericAlloc(type, 0)
+          : NULL;
   if (!self) {
     return NULL;
   }
   self->listener = Py_NewRef(listener);
-  if (!WORK(tn_watch_create(package.runtime, folder, 0, report, listener, &self->watch))) {
+  tn_runtime *runtime = package.runtime;
+  if (!WORK(policy.size != 0
+                ? tn_watch_create_with_trials(runtime, folder, flags, &policy, report, listener,
+                                              &self->watch)
+                : tn_watch_create(runtime, folder, flags, report, listener, &self->watch))) {
     Py_CLEAR(self);
   }
   return (PyObject *)self;

@@ -27,6 +27,7 @@ from ._errors import (
     PluginError,
     SharingError,
     UnsupportedError,
+    WorkerLostError,
 )
 from ._kernels import KernelRegistration, kernel, register_kernel, register_op
 from ._memory import (
@@ -59,6 +60,7 @@ from ._plugins import (
     KernelInfo,
     PluginInfo,
     backends,
+    isolate_plugin,
     kernels,
     load_plugin,
     plugin_folders,
@@ -81,6 +83,7 @@ from ._settings import (
     synchronize,
 )
 from ._tensor import Tensor, as_tensor, from_bytes, from_dlpack, tensor
+from ._trials import Trial, TrialPolicy, TrialStatus, promote_trial, trial, trials
 from ._value import Value
 from ._variables import Variables
 from ._watch import Watcher, WatchEvent, watch
@@ -130,11 +133,15 @@ __all__ = [
     "Tensor",
     "TensorSpec",
     "TrackerEvent",
+    "Trial",
+    "TrialPolicy",
+    "TrialStatus",
     "UnsupportedError",
     "Value",
     "Variables",
     "WatchEvent",
     "Watcher",
+    "WorkerLostError",
     "as_tensor",
     "backend",
     "backends",
@@ -156,6 +163,7 @@ __all__ = [
     "get_table",
     "holdings",
     "import_memory",
+    "isolate_plugin",
     "kernel",
     "kernels",
     "load_model",
@@ -167,6 +175,7 @@ __all__ = [
     "plugin_folders",
     "plugins",
     "profile",
+    "promote_trial",
     "register_hook",
     "register_kernel",
     "register_op",
@@ -178,6 +187,8 @@ __all__ = [
     "tensor",
     "to_host",
     "trace",
+    "trial",
+    "trials",
     "unload_plugin",
     "watch",
 ]

@@ -33,6 +33,10 @@ class DeviceError(Error):
     """A backend cannot start, or its device is lost."""
 
 
+class WorkerLostError(Error):
+    """An isolated plugin's worker has crashed, hung or been killed. The next call gets another."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """The host or a device is full."""
 
@@ -67,6 +71,7 @@ _CLASSES: dict[int, type[Error]] = {
     11: PluginError,
     13: CancelledError,
     14: DeadlineError,
+    15: WorkerLostError,
 }
 _MESSAGE_LIMIT = 300
 _thread = threading.local()

@@ -48,6 +48,9 @@ class Counters:
     plans: int
     fallbacks: int
     backend_starts: int
+    worker_restarts: int = 0
+    promotions: int = 0
+    rejections: int = 0
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ class PluginInfo:
     state: str  # "loaded", "refused", "shadowed" or "retiring"
     reason: str
     generation: int
+    is_isolated: bool = False
+    worker: int = 0  # the process id of an isolated one's worker, while it has one
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,11 @@ def replace_plugin(path: str | os.PathLike[str]) -> None:
     _change_by_file(_core.plugin_replace, path)
 
 
+def isolate_plugin(path: str | os.PathLike[str]) -> None:
+    """The same, but it runs in a worker process. If that crashes, calls raise WorkerLostError."""
+    _change_by_file(_core.plugin_isolate, path)
+
+
 def rollback_plugin(name: str) -> None:
     """Goes back to what the last replacement replaced, even if its file is gone."""
     _change(_core.plugin_rollback, name)
@@ -99,7 +106,7 @@ def plugins() -> list[PluginInfo]:
     """All plugins that were found, refused ones included."""
     rows = _core.query("plugins")
     for row in rows:
-        row["state"] = _PLUGIN_STATES[row["state"]]
+        row.update(state=_PLUGIN_STATES[row["state"]], is_isolated=bool(row["is_isolated"]))
     return [PluginInfo(**row) for row in rows]
 
 

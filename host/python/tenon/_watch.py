@@ -13,18 +13,24 @@ from typing import Any, Self
 
 from . import _core, _registry
 from ._errors import Error
+from ._trials import TrialPolicy, pack_policy
 
-_OUTCOMES = ("", "loaded", "replaced", "unloaded", "refused")
+_OUTCOMES = ("", "loaded", "replaced", "unloaded", "refused", "on trial", "passed")
+_ISOLATE = 2
 
 
 @dataclass(frozen=True)
 class WatchEvent:
     """What became of a file in a watched folder."""
 
-    outcome: str  # "loaded", "replaced", "unloaded" or "refused"
+    outcome: str  # "loaded", "replaced", "unloaded", "refused", "on trial" or "passed"
     path: str
     plugin: str
     reason: str
+    # If it comes of a trial: as in TrialStatus.
+    verdict: str = ""
+    case: str = ""
+    trial_id: int = 0
 
 
 def _new_event() -> int:
@@ -40,14 +46,20 @@ class Watcher:
     """A watch on a folder, from `watch`. It lasts until `close`, or the end of a `with` block."""
 
     def __init__(
-        self, folder: str | os.PathLike[str], on_event: Callable[[WatchEvent], object] | None
+        self,
+        folder: str | os.PathLike[str],
+        on_event: Callable[[WatchEvent], object] | None,
+        *,
+        isolate: bool = False,
+        trials: TrialPolicy | None = None,
     ) -> None:
         def report(numbers: Any, texts: Any, *_: Any) -> None:
             _registry.changed()
             if on_event is not None:
-                on_event(WatchEvent(_OUTCOMES[numbers[0]], *texts[:3]))
+                on_event(WatchEvent(_OUTCOMES[numbers[0]], *(*texts, numbers[1])))
 
-        watched = _core.Watch(os.fsencode(folder), report)
+        policy = [pack_policy(trials)] if trials else []
+        watched = _core.Watch(os.fsencode(folder), report, _ISOLATE if isolate else 0, *policy)
         self._process = os.getpid()
         self._stop = [_new_event()]
         self._thread = threading.Thread(
@@ -87,10 +99,16 @@ class Watcher:
 
 
 def watch(
-    folder: str | os.PathLike[str], on_event: Callable[[WatchEvent], object] | None = None
+    folder: str | os.PathLike[str],
+    on_event: Callable[[WatchEvent], object] | None = None,
+    *,
+    isolate: bool = False,
+    trials: TrialPolicy | None = None,
 ) -> Watcher:
     """Loads the plugins in a folder, and then follows it on a thread.
 
     A new file is probed and loaded, a changed one replaces its plugin, a deleted one is unloaded.
+    With `isolate`, each runs in a worker. With `trials`, each is loaded only once it has passed a
+    trial, and nothing is ever unloaded.
     """
-    return Watcher(folder, on_event)
+    return Watcher(folder, on_event, isolate=isolate, trials=trials)

@@ -30,6 +30,7 @@ struct tn_runtime { // NOLINT(clang-analyzer-optin.performance.Padding): see the
   tn_platform platform;
   _Atomic uint64_t serial;
   _Atomic uint64_t prepares, plans, backend_starts;
+  _Atomic uint64_t worker_restarts, promotions, rejections;
   _Atomic uint64_t host_detours; // copies within a device that went through the host
   atomic_uint core_count;        // 0 until it is first needed
   _Atomic uint64_t capture_id;   // of the observer that the flag call.capture has started, or 0

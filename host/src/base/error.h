@@ -23,6 +23,11 @@ static inline tn_status plugin_status(tn_status status) {
   return status == TN_OK ? TN_OK : error_adopt(status);
 }
 
+// It says nothing of what was asked, so no plan may be made around it.
+static inline bool is_passing(tn_status status) {
+  return status == TN_OUT_OF_MEMORY || status == TN_WORKER_LOST;
+}
+
 // Clean-up may fail in turn, or run the application's code. These keep the first message meanwhile.
 struct saved_error {
   bool unread;

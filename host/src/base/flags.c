@@ -155,14 +155,18 @@ static tn_status make_value(tn_runtime *runtime, const char *name, struct flag_v
   return TN_OK;
 }
 
-static void read_flag(tn_runtime *runtime, const tn_flag_def *def, struct reading *reading) {
-  (void)snprintf(reading->variable, sizeof reading->variable, "TENON_%s", def->name);
-  for (char *c = reading->variable; *c; c++) {
+static void name_variable(char variable[NAME_SIZE], const char *flag) {
+  (void)snprintf(variable, NAME_SIZE, "TENON_%s", flag);
+  for (char *c = variable; *c; c++) {
     *c = ascii_upper(*c);
     if ((*c < 'A' || *c > 'Z') && (*c < '0' || *c > '9')) {
       *c = '_';
     }
   }
+}
+
+static void read_flag(tn_runtime *runtime, const tn_flag_def *def, struct reading *reading) {
+  name_variable(reading->variable, def->name);
   const struct flag_value *value = find_value(runtime->flags, def->name);
   const char *environment = get_env(runtime, reading->variable);
   const struct {
@@ -263,6 +267,26 @@ bool flag_host_is_set(tn_runtime *runtime, enum host_flag flag) {
   return strcmp(reading.origin, "default") != 0;
 }
 
+tn_status flags_as_variables(tn_runtime *runtime, struct arena *arena, const char ***out_settings,
+                             uint32_t *out_count) {
+  const char **settings = NULL;
+  size_t count = 0;
+  size_t room = 0;
+  lock(&runtime->flags->lock);
+  RING_EACH(struct flag_value, value, &runtime->flags->values) {
+    char variable[NAME_SIZE];
+    name_variable(variable, value->name);
+    settings = arena_grow(arena, (void *)settings, sizeof *settings, count, count + 1, &room);
+    if (settings && value->set) {
+      settings[count++] = arena_format(arena, "%s=%s", variable, value->set);
+    }
+  }
+  unlock(&runtime->flags->lock);
+  *out_settings = settings;
+  *out_count = (uint32_t)count;
+  return arena_status(arena);
+}
+
 static tn_status consume(tn_runtime *runtime, const char *name, tn_attr *out_value) {
   const tn_flag_def *def = NULL;
   struct flag_value *value = NULL;
@@ -305,6 +329,7 @@ static tn_status assign(tn_runtime *runtime, const char *name, const char *text,
                   value->consumed);
     }
   }
+  atomic_fetch_add(&runtime->flags->changes, 1);
   return atom_intern_text(runtime, text, detected ? &value->detected : &value->set);
 }
 

@@ -5,6 +5,8 @@
 
 #include "base/module.h"
 
+#include <arena.h>
+
 // The host's own. X(constant, name, type, default, least, most, doc)
 #define HOST_FLAG_LIST(X)                                                                          \
   X(FLAG_CALL_CACHE, "call.cache_size", TN_FLAG_INT, "1024", 1, 1 << 20,                           \
@@ -27,6 +29,8 @@
     "Whether a new graph is offered to claim hooks. Turn it off to run every node by itself.")     \
   X(FLAG_DRAIN_TIMEOUT, "loader.drain_timeout_ms", TN_FLAG_INT, "2000", 1, 3600000,                \
     "How long a replacement or an unload waits for the calls in flight.")                          \
+  X(FLAG_ISOLATE, "loader.isolate", TN_FLAG_STRING, "", 0, 0,                                      \
+    "Names of plugins, between commas, that run in a worker process however they are loaded.")     \
   X(FLAG_KEEP_PREVIOUS, "loader.keep_previous", TN_FLAG_BOOL, "true", 0, 0,                        \
     "Keep a copy of a replaced plugin, for rollback.")                                             \
   X(FLAG_PRIVATE_COPY, "loader.private_copy", TN_FLAG_BOOL, "true", 0, 0,                          \
@@ -36,7 +40,11 @@
   X(FLAG_PROBE_REPLACEMENTS, "loader.probe_replacements", TN_FLAG_BOOL, "true", 0, 0,              \
     "Probe each replacement, unless loader.probe has been set to false.")                          \
   X(FLAG_PROBE_TIMEOUT, "loader.probe_timeout_ms", TN_FLAG_INT, "10000", 1, 3600000,               \
-    "How long the probe waits for a plugin to load.")                                              \
+    "How long the probe, or a worker, may take to load a plugin.")                                 \
+  X(FLAG_WORKER_RESTARTS, "loader.worker_restarts", TN_FLAG_INT, "10", 0, 1000000,                 \
+    "How often an isolated plugin's worker is restarted with no call succeeding in between.")      \
+  X(FLAG_WORKER_TIMEOUT, "loader.worker_timeout_ms", TN_FLAG_INT, "30000", 1, 86400000,            \
+    "How long an isolated plugin may take over one kernel or region before it counts as hung.")    \
   X(FLAG_POOL_BYTES, "memory.pool_bytes", TN_FLAG_INT, "134217728", 0, INT64_MAX,                  \
     "Bytes of released tensors that are kept for reuse.")
 
@@ -47,6 +55,7 @@ struct flags {
   pthread_mutex_t lock;
   struct link values;
   struct link declarations; // the last of a name is in force
+  _Atomic uint64_t changes;
 };
 
 // The owner keeps this, and the strings in it, until it withdraws it.
@@ -75,6 +84,13 @@ tn_status flag_host_text(tn_runtime *runtime, enum host_flag flag, const char **
 tn_status flag_set(tn_runtime *runtime, const char *name, const char *value);
 // Whether the application or the environment has given it a value.
 bool flag_host_is_set(tn_runtime *runtime, enum host_flag flag);
+// For a worker: those that the application has set, each as "TENON_NAME=value", in the arena.
+tn_status flags_as_variables(tn_runtime *runtime, struct arena *arena, const char ***out_settings,
+                             uint32_t *out_count);
+// It rises when one is set.
+static inline uint64_t flags_changes(const tn_runtime *runtime) {
+  return atomic_load(&runtime->flags->changes);
+}
 // For plugins: the flag cannot change afterwards.
 tn_status flag_consume(tn_runtime *runtime, const char *name, tn_attr *out_value);
 tn_status flag_detect(tn_runtime *runtime, const char *name, const char *value);

@@ -26,6 +26,7 @@ struct module {
   // What its callbacks get. A kernel that a plugin registered gets that plugin's.
   const tn_host *host;
   void *state;
+  const struct image *image;     // a plugin's file; null for what is linked in, or registered
   const char *name;              // an atom's text
   uint64_t load_number;          // the public "generation": from 1, and 0 for the application
   atomic_bool removed;           // it is out of the registry

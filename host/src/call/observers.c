@@ -126,6 +126,7 @@ static void describe_binding(struct observed *observed, const struct binding *bi
   const struct signature *signature = &binding->signature;
   tn_observation *observation = &observed->observation;
   observed->binding = binding;
+  observed->setting = &binding->setting;
   observation->op = signature->op->text;
   observation->backend = or_empty(binding->origin.backend);
   observation->plugin = or_empty(binding->choice.plugin);

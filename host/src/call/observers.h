@@ -43,7 +43,8 @@ struct site {
 struct observed {
   tn_observation observation; // its `frame` points back here
   const struct binding *binding;
-  const struct site *site; // of a step, if that site is this very step's
+  const struct setting *setting; // of a call, a step or a run
+  const struct site *site;       // of a step, if that site is this very step's
   const tn_observation *outer;
   struct storage *memory;
   struct listener *listeners;

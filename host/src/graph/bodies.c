@@ -118,7 +118,7 @@ static tn_status infer_body(struct planner *planner, uint32_t index, tn_graph *b
   const tn_status status =
       plan_first_turn(planner->context, node_at(planner, index)->control, body,
                       planner_request(planner, index).inputs, request, out_plan);
-  return status == TN_OUT_OF_MEMORY ? status : stop_check(&planner->context->workspace.stop, false);
+  return is_passing(status) ? status : stop_check(&planner->context->workspace.stop, false);
 }
 
 static const tn_view *output_shape(const struct plan *plan, uint32_t output) {

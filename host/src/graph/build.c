@@ -1,4 +1,5 @@
 // Builds a graph.
+#include "base/clock.h"
 #include "base/ledger.h"
 #include "graph/plan.h"
 #include "graph/shared.h"
@@ -14,6 +15,7 @@ void graphs_after_fork(tn_runtime *runtime) {
     lock_init(&graph->planning_lock);
     store_relaxed(&graph->lookers[0], 0);
     store_relaxed(&graph->lookers[1], 0);
+    store_relaxed(&graph->borrowers, 0);
   }
 }
 
@@ -23,6 +25,7 @@ static tn_status create(tn_runtime *runtime, size_t plan_limit, tn_graph **out_g
     return out_of_memory();
   }
   graph->runtime = runtime_hold(runtime);
+  graph->serial = next_serial(runtime);
   atomic_init(&graph->refs, 1);
   graph->arena = arena_make(&runtime->platform);
   graph->offers_claims = flag_host(runtime, FLAG_CLAIM);
@@ -52,6 +55,19 @@ tn_status graph_create_private(tn_runtime *runtime, tn_graph **out_graph) {
   return create(runtime, 1, out_graph);
 }
 
+tn_graph *graph_borrow(tn_runtime *runtime, uint64_t serial) {
+  tn_graph *found = NULL;
+  lock(&runtime->graphs->lock);
+  RING_EACH(tn_graph, graph, &runtime->graphs->all) {
+    if (graph->serial == serial) {
+      atomic_fetch_add(&graph->borrowers, 1);
+      found = graph;
+    }
+  }
+  unlock(&runtime->graphs->lock);
+  return found;
+}
+
 static void release_contents(tn_graph *graph) {
   graph_drop_shared(graph);
   if (graph->plans) {
@@ -78,6 +94,9 @@ void graph_release(tn_graph *graph) {
   lock(&runtime->graphs->lock);
   ring_remove(&graph->link);
   unlock(&runtime->graphs->lock);
+  for (uint64_t start = 0; atomic_load(&graph->borrowers) != 0; clock_back_off(start)) {
+    start = start ? start : clock_ns();
+  }
   account_add(&runtime->ledger->graphs, -1, -graph->charged);
   release_contents(graph);
   if (graph->pool) {

@@ -416,11 +416,11 @@ static tn_status build(struct builder builder, struct recipe blank, const struct
     return TN_OK;
   }
   recipe_release(recipe);
-  if (status != TN_OUT_OF_MEMORY && status != TN_DECLINED) {
+  if (!is_passing(status) && status != TN_DECLINED) {
     log_message(runtime, TN_LOG_DEBUG, "'%s' failed to rewrite %s: %s",
                 builder.schema->module->name, request->op->text, tn_last_error());
   }
-  return status == TN_OUT_OF_MEMORY ? status : TN_DECLINED;
+  return is_passing(status) ? status : TN_DECLINED;
 }
 
 tn_status recipe_of_call(tn_context *context, const struct request *request,

@@ -285,7 +285,7 @@ static tn_status list_body(const struct explanation *of, const struct control *c
   struct plan *plan = NULL;
   tn_status status =
       body ? plan_first_turn(of->context, control, body, inputs, request, &plan) : TN_OK;
-  status = status == TN_OUT_OF_MEMORY ? status : TN_OK; // a body that does not fit may never run
+  status = is_passing(status) ? status : TN_OK; // a body that does not fit may never run
   if (plan) {
     status = list_pieces(&(struct explanation){of->context, of->list, body, plan}, nest);
   }

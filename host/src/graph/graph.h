@@ -53,6 +53,8 @@ struct graph_port {
 // only its caches of plans and of folded constants change.
 struct tn_graph {
   struct link link; // among the runtime's
+  uint64_t serial;
+  atomic_uint borrowers;
   tn_runtime *runtime;
   atomic_uint
       refs; // the application's, and those of variables and of the graphs that it is a body of
@@ -97,6 +99,14 @@ void graphs_after_fork(tn_runtime *runtime);
 tn_status graph_create_private(tn_runtime *runtime, tn_graph **out_graph);
 // Accepts null.
 void graph_release(tn_graph *graph);
+
+// The finished graph of that serial, or null if it has gone. Its last release waits until it is
+// given back, so read it and do nothing else meanwhile.
+tn_graph *graph_borrow(tn_runtime *runtime, uint64_t serial);
+
+static inline void graph_give_back(tn_graph *graph) {
+  atomic_fetch_sub(&graph->borrowers, 1);
+}
 
 static inline tn_graph *graph_retain(tn_graph *graph) {
   atomic_fetch_add(&graph->refs, 1);

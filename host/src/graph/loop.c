@@ -237,7 +237,7 @@ static tn_status make_empty_stacks(struct turns *turns, tn_tensor *const *inputs
   struct plan *inferred = NULL;
   tn_status status = plan_first_turn(turns->run->context, turns->control, turns->body, arguments,
                                      request, &inferred);
-  status = status == TN_OUT_OF_MEMORY ? status : TN_OK;
+  status = is_passing(status) ? status : TN_OK;
   for (uint32_t i = 0; status == TN_OK && i < turns->control->stack_count; i++) {
     status = make_empty_stack(turns, inferred, i, &stacks[i]);
   }

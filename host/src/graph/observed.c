@@ -39,6 +39,7 @@ tn_status plan_run_observed(const struct run_request *request) {
   tn_context *context = request->context;
   struct observed run;
   observed_init(&run, context, TN_OBSERVE_RUN);
+  run.setting = &request->plan->setting;
   run.observation.graph = (tn_graph *)request->graph;
   run.observation.inputs = request->inputs;
   run.observation.input_count = (uint32_t)request->graph->inputs.count;

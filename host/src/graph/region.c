@@ -166,7 +166,7 @@ static tn_status compile(struct planner *planner, const struct region *region, s
   const tn_status status = binding_create_region(planner->context, request, outputs,
                                                  region->instance, &described, &step->binding);
   planner->context->site = outer;
-  if (status == TN_OK || status == TN_OUT_OF_MEMORY) {
+  if (status == TN_OK || is_passing(status)) {
     return status;
   }
   log_message(

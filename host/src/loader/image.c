@@ -65,6 +65,7 @@ static void begin_like(struct image *image, struct arena *arena, const struct im
                           .descriptor = -1,
                           .is_copy = source->is_copy,
                           .is_private = true,
+                          .is_isolated = source->is_isolated,
                           .libraries = libraries_retain(source->libraries)};
 }
 

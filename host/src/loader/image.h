@@ -14,9 +14,10 @@ struct image {
   const char *real_path; // without links. Libraries are looked for beside this too.
   struct stat identity;  // of that file when it was opened
   struct elf_file file;
-  int descriptor;  // of the copy, or else of the file; -1 once closed
-  bool is_copy;    // where the process may not make one, the mapping is detached from the file
-  bool is_private; // writing over the file must do no harm
+  int descriptor;   // of the copy, or else of the file; -1 once closed
+  bool is_copy;     // where the process may not make one, the mapping is detached from the file
+  bool is_private;  // writing over the file must do no harm
+  bool is_isolated; // it is never mapped here, but only in a worker
 
   struct mapping *mapping;
   struct kept_libraries *libraries; // that it links, which stay loaded as long as it is open

@@ -128,6 +128,8 @@ const tn_op_def *schema_copy(struct arena *arena, const tn_op_def *def) {
     return NULL;
   }
   copy->infer = copy->decompose = copy->simplify = NULL;
+  copy->footprint = NULL;
+  copy->only_moves = NULL;
   copy->data = NULL;
   return copy;
 }

@@ -176,6 +176,7 @@ tn_status change_publish(tn_runtime *runtime, struct generation *incoming,
     observers_add(&incoming->observer);
   }
   removal->snapshot = atomic_exchange(&runtime->snapshot, snapshot);
+  atomic_fetch_add(&runtime->plugins->changes, 1);
   return TN_OK;
 }
 
@@ -201,7 +202,8 @@ uint64_t change_patience(tn_runtime *runtime) {
 // to be told when. All else can be retired later, so a call that hangs need not hold it up.
 static uint64_t patience_for(tn_runtime *runtime, const struct removal *removal) {
   for (const struct generation *at = removal->generations; at; at = at->next_removed) {
-    const bool is_applications = is_plugin(at) ? !at->image.mapping : !at->parent && !at->release;
+    const bool is_applications =
+        is_plugin(at) ? !at->image.mapping && !at->proxy : !at->parent && !at->release;
     if (is_applications || load_acquire(&runtime->released)) {
       return WAIT_FOR_EVER;
     }

@@ -2,7 +2,7 @@
 #include "runtime/folder_sync.h"
 
 #include "loader/folder.h"
-#include "runtime/install.h"
+#include "runtime/trials.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,6 +22,8 @@ struct known_file {
   uint32_t rescans_unclosed;
   uint32_t retry_every, retry_in; // rescans; 0 if only a change can cure its refusal
   uint64_t reason;                // a hash of the last refusal, which a retry does not repeat
+  uint64_t trial;                 // the id of its last, or 0
+  uint32_t trial_state;           // that has been told
 };
 
 struct path {
@@ -34,23 +36,27 @@ static struct path path_of(const struct folder_sync *sync, const char *name) {
   return path;
 }
 
-static void tell(const struct folder_sync *sync, uint32_t outcome, const char *path,
-                 const char *plugin) {
-  struct saved_error reason = {0};
-  if (atomic_load(&sync->stopping)) {
-    return;
-  }
-  if (outcome == TN_WATCH_EVENT_REFUSED) {
-    error_save(&reason); // the callback may call Tenon in turn
-  }
-  if (sync->report && require_open(sync->runtime) == TN_OK) {
+static void tell_of_trial(const struct folder_sync *sync, uint32_t outcome, const char *path,
+                          const char *plugin, const char *reason, const tn_trial_info *trial) {
+  if (sync->report && !atomic_load(&sync->stopping) && require_open(sync->runtime) == TN_OK) {
     sync->report(&(tn_watch_event){.size = sizeof(tn_watch_event),
                                    .outcome = outcome,
                                    .path = path,
                                    .plugin = plugin,
-                                   .reason = reason.message,
-                                   .data = sync->data});
-  } else if (!sync->report && outcome == TN_WATCH_EVENT_REFUSED) {
+                                   .reason = reason,
+                                   .data = sync->data,
+                                   .trial = trial});
+  }
+}
+
+static void tell(const struct folder_sync *sync, uint32_t outcome, const char *path,
+                 const char *plugin) {
+  struct saved_error reason = {0};
+  if (outcome == TN_WATCH_EVENT_REFUSED) {
+    error_save(&reason); // the callback may call Tenon in turn
+  }
+  tell_of_trial(sync, outcome, path, plugin, reason.message, NULL);
+  if (!sync->report && outcome == TN_WATCH_EVENT_REFUSED && !atomic_load(&sync->stopping)) {
     log_message(sync->runtime, TN_LOG_WARNING, "%s", reason.message);
   }
 }
@@ -98,6 +104,59 @@ static struct known_file *find_or_add(struct folder_sync *sync, const char *name
   return file;
 }
 
+static uint32_t outcome_of(const struct trial *trial, uint32_t state) {
+  switch (state) {
+  case TN_TRIAL_WAITING:
+    return TN_WATCH_EVENT_ON_TRIAL;
+  case TN_TRIAL_PASSED:
+    return TN_WATCH_EVENT_PASSED;
+  case TN_TRIAL_PROMOTED:
+    return trial->has_replaced ? TN_WATCH_EVENT_REPLACED : TN_WATCH_EVENT_LOADED;
+  default:
+    return TN_WATCH_EVENT_REFUSED;
+  }
+}
+
+static void take_in(struct folder_sync *sync, struct known_file *file, const struct trial *trial,
+                    const tn_trial_info *info) {
+  const uint32_t outcome = outcome_of(trial, info->state);
+  sync->changes++;
+  file->trial_state = info->state;
+  tell_of_trial(sync, outcome, info->path, info->plugin,
+                outcome == TN_WATCH_EVENT_REFUSED ? info->reason : "", info);
+}
+
+// A trial that is to end may be promoting its candidate just then, so it is heard afterwards.
+static void hear_trial(struct folder_sync *sync, struct known_file *file, bool ends_it) {
+  struct trial *trial = file->trial ? trial_find(sync->runtime, file->trial) : NULL;
+  tn_list *list = NULL;
+  if (trial && ends_it) {
+    (void)tn_trial_end(sync->runtime, file->trial);
+  }
+  if (trial && list_create(&sync->runtime->platform, &list) == TN_OK) {
+    trial_list(trial, list);
+    const tn_trial_info *info = list->arena.failed ? NULL : tn_list_at(list, 0);
+    if (info && info->state != file->trial_state) {
+      take_in(sync, file, trial, info);
+    }
+  }
+  file->trial = ends_it ? 0 : file->trial;
+  tn_list_release(list);
+  trial_release(trial);
+}
+
+void folder_sync_hear_trials(struct folder_sync *sync) {
+  for (size_t i = 0; i < sync->files.count; i++) {
+    hear_trial(sync, &sync->files.items[i], false);
+  }
+}
+
+void folder_sync_end_trials(struct folder_sync *sync) {
+  for (size_t i = 0; i < sync->files.count; i++) {
+    hear_trial(sync, &sync->files.items[i], true);
+  }
+}
+
 // Whether the refusal is news.
 static bool note_refusal(struct known_file *file, const struct install *request, bool is_retry) {
   const uint64_t reason = hash_string(tn_last_error());
@@ -121,9 +180,16 @@ static tn_status try_file(struct folder_sync *sync, const char *name, bool is_re
   if (!file) {
     return out_of_memory();
   }
+  hear_trial(sync, file, true);
   const char *before = file->plugin;
-  struct install request = {
-      .mode = INSTALL_REPLACE, .path = path.text, .watched = true, .owned = before};
+  struct summons summons = {sync->runtime, sync->policy, sync->trial_news, 0};
+  struct install request = {.mode = INSTALL_REPLACE,
+                            .path = path.text,
+                            .isolates = sync->isolates,
+                            .watched = true,
+                            .owned = before,
+                            .admit = sync->policy ? put_on_trial : NULL,
+                            .admit_data = &summons};
   sync->changes++;
   file->identity = file->sighting = identity;
   file->is_being_written = false;
@@ -136,6 +202,12 @@ static tn_status try_file(struct folder_sync *sync, const char *name, bool is_re
     if (note_refusal(file, &request, is_retry)) {
       tell(sync, TN_WATCH_EVENT_REFUSED, path.text, request.name);
     }
+    return TN_OK;
+  }
+  if (sync->policy) { // such a file never stands for its plugin: removing that is untried too
+    file->trial = summons.id;
+    file->trial_state = 0;
+    hear_trial(sync, file, false);
     return TN_OK;
   }
   take_ownership(sync, file, request.name, !request.already_loaded);
@@ -244,6 +316,7 @@ tn_status folder_sync_sweep(struct folder_sync *sync) {
   sync->changes++;
   for (size_t i = sync->files.count; i-- > 0;) {
     if (is_gone(sync, &sync->files.items[i])) {
+      hear_trial(sync, &sync->files.items[i], true);
       TN_TRY(promote(sync, sync->files.items[i].plugin));
       const struct known_file file = sync->files.items[i];
       const struct path path = path_of(sync, file.name);

@@ -13,6 +13,9 @@ struct folder_sync {
   tn_runtime *runtime;
   void (*report)(const tn_watch_event *event);
   void *data;
+  bool isolates;
+  const tn_trial_policy *policy; // null without trials
+  int trial_news;                // an eventfd that they write
   VECTOR(struct known_file) files;
   uint64_t changes;      // how many files it has tried, or dropped
   atomic_bool stopping;  // it does and reports nothing more
@@ -27,6 +30,10 @@ tn_status folder_sync_rescan(struct folder_sync *sync);
 // Unloads what is gone.
 tn_status folder_sync_sweep(struct folder_sync *sync);
 bool folder_sync_misses_a_file(const struct folder_sync *sync);
+
+// Takes in what has come of the trials.
+void folder_sync_hear_trials(struct folder_sync *sync);
+void folder_sync_end_trials(struct folder_sync *sync);
 
 // A link is whole as soon as it exists. Any other new file may still be being written.
 bool folder_sync_is_link(const struct folder_sync *sync, const char *name);

@@ -59,6 +59,7 @@ static void destroy_queued(struct deferred_ref *ref) {
   struct generation *generation = CONTAINER_OF(ref, struct generation, module.ref);
   tn_runtime *runtime = generation->module.runtime;
   generation_stop(generation);
+  proxy_close(generation->proxy);
   if (generation->release) {
     generation->release(generation->release_data);
   }
@@ -129,7 +130,10 @@ static tn_status read_manifest(struct generation *generation) {
   struct module *module = &generation->module;
   const struct elf_file *file = &generation->image.file;
   error_deliver();
-  const tn_manifest *given = generation->image.entry(module->host);
+  module->image = generation->image.descriptor >= 0 ? &generation->image : NULL;
+  module->state = generation->proxy;
+  const tn_manifest *given =
+      generation->proxy ? proxy_manifest(generation->proxy) : generation->image.entry(module->host);
   tn_manifest manifest;
   if (!given) {
     return error_is_unread()

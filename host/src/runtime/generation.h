@@ -4,6 +4,7 @@
 
 #include "base/ledger.h"
 #include "call/observers.h"
+#include "isolation/proxy.h"
 #include "loader/mapping.h"
 #include "registry/snapshot.h"
 #include "tensor/tracker.h"
@@ -32,6 +33,7 @@ struct generation {
   // Of a plugin.
   struct image image; // one that is linked in has only an entry
   tn_manifest manifest;
+  struct proxy *proxy; // if it is isolated
   bool started, stopped;
   bool yields; // its note says so
   struct code_range code;
@@ -64,11 +66,12 @@ struct folder {
 struct plugins {
   // Held to change the registry, and never while waiting for calls or running a plugin's code.
   pthread_mutex_t lock;
-  struct link active, retiring, remnants, records;
+  struct link active, retiring, remnants, records, trials;
   size_t remnant_count, record_count;
   size_t definitions; // ops, backends and kernels of the published generations
   size_t duplicates;  // names that those define more than once, while a plugin is being loaded
   uint64_t loads;
+  _Atomic uint64_t changes; // that have been published
   struct arena arena;
   VECTOR(struct folder) folders;
 };

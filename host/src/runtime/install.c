@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 static bool may_replace(const struct install *request, const struct generation *old) {
-  if (!request->watched) {
+  if (!request->watched || request->admit || request->tried) {
     return request->mode >= INSTALL_REPLACE;
   }
   return (request->owned && strcmp(request->owned, old->module.name) == 0) ||
@@ -77,7 +77,7 @@ static tn_status check_place_now(const struct generation *newcomer, struct insta
 
 // How a new image stands to the plugin of its name.
 struct kinship {
-  bool is_in_service; // these very bytes are, from that very path
+  bool is_in_service; // these very bytes are, from that very path, and isolated or not alike
   bool has_run;       // they have, in this process
 };
 
@@ -85,7 +85,8 @@ static struct kinship kinship_of(tn_runtime *runtime, const char *name, const st
   lock(&runtime->plugins->lock);
   const struct generation *old = find_plugin(runtime, name);
   const bool is_equal = old && images_are_equal(image, &old->image);
-  const struct kinship kinship = {is_equal && strcmp(image->path, old->image.path) == 0,
+  const struct kinship kinship = {is_equal && strcmp(image->path, old->image.path) == 0 &&
+                                      image->is_isolated == old->image.is_isolated,
                                   is_equal || (old && images_are_equal(image, &old->previous))};
   unlock(&runtime->plugins->lock);
   return kinship;
@@ -118,12 +119,39 @@ static tn_status open_image(tn_runtime *runtime, struct generation *generation,
     generation->image.entry = request->entry;
     return TN_OK;
   }
+  if (request->tried) {
+    return image_reopen(&generation->image, &generation->arena, request->tried);
+  }
   if (request->from_descriptor) {
     return image_open_descriptor(&generation->image, &generation->arena, request->descriptor,
                                  request->path);
   }
   return image_open(&generation->image, &generation->arena, request->path,
-                    flag_host(runtime, FLAG_PRIVATE_COPY));
+                    request->isolates || request->admit || flag_host(runtime, FLAG_PRIVATE_COPY));
+}
+
+static bool is_among_names(const char *names, const char *name) {
+  for (const char *at = names; *(at += strspn(at, ", "));) {
+    const size_t length = strcspn(at, ", ");
+    if (length == strlen(name) && strncmp(at, name, length) == 0) {
+      return true;
+    }
+    at += length;
+  }
+  return false;
+}
+
+// What replaces an isolated plugin is isolated too. A rollback goes back to things as they were.
+static tn_status choose_isolation(tn_runtime *runtime, struct image *image,
+                                  const struct install *request) {
+  const char *names = NULL;
+  TN_TRY(flag_host_text(runtime, FLAG_ISOLATE, &names));
+  image->is_isolated |= request->isolates || is_among_names(names, request->name);
+  lock(&runtime->plugins->lock);
+  const struct generation *old = find_plugin(runtime, request->name);
+  image->is_isolated |= request->mode == INSTALL_REPLACE && old && old->proxy;
+  unlock(&runtime->plugins->lock);
+  return TN_OK;
 }
 
 // A replacement starts the successors of the running backends at once, so the probe does too.
@@ -142,7 +170,7 @@ static tn_status probe(tn_runtime *runtime, const struct image *image,
 static tn_status probe_if_due(tn_runtime *runtime, const struct image *image,
                               const struct install *request, const struct running_backends *running,
                               bool has_run) {
-  if (request->mode == INSTALL_ROLLBACK) {
+  if (request->mode == INSTALL_ROLLBACK || image->is_isolated || request->admit) {
     return TN_OK;
   }
   if (request->watched || flag_host(runtime, FLAG_PROBE)) {
@@ -195,7 +223,7 @@ tn_status install_map(struct generation *generation, struct install *request) {
 static tn_status vet(struct generation *generation, struct install *request,
                      struct running_backends *out_running) {
   tn_runtime *runtime = generation->module.runtime;
-  const struct image *image = &generation->image;
+  struct image *image = &generation->image;
   request->foreign = !image->file.note;
   request->is_library = request->foreign && *image->file.soname;
   TN_TRY(atom_intern_text(runtime, note_value(&image->file, "name"), &request->name));
@@ -207,16 +235,19 @@ static tn_status vet(struct generation *generation, struct install *request,
   }
   generation->yields = strcmp(or_empty(note_value(&image->file, "yields")), "1") == 0;
   TN_TRY(check_place_now(generation, request));
+  TN_TRY(choose_isolation(runtime, image, request));
   if (request->mode < INSTALL_REPLACE) {
     return probe_if_due(runtime, image, request, out_running, false);
   }
   struct arena arena = arena_make(&runtime->platform);
-  tn_status status = check_libraries(image, request, &arena, &(struct library_survey){0});
+  tn_status status = image->is_isolated
+                         ? TN_OK
+                         : check_libraries(image, request, &arena, &(struct library_survey){0});
   arena_free(&arena);
   TN_TRY(status);
   const struct kinship kinship = kinship_of(runtime, request->name, image);
   // A file that is only touched, or closed twice, must not use up the way back to the one before.
-  if (request->watched && kinship.is_in_service) {
+  if ((request->watched || request->keeps_equal) && kinship.is_in_service) {
     request->already_loaded = true;
     return TN_CONFLICT;
   }
@@ -282,7 +313,9 @@ static tn_status publish_with_state(struct generation *generation, struct instal
 
 static tn_status load_beside(struct generation *generation, struct install *request,
                              const struct running_backends *running, struct removal *removal) {
-  if (!generation->image.entry) {
+  if (generation->image.is_isolated) {
+    TN_TRY(proxy_open(&generation->module, &generation->image, &generation->proxy));
+  } else if (!generation->image.entry) {
     TN_TRY(check_static_tls(&generation->image, request));
     TN_TRY(install_map(generation, request));
   }
@@ -303,8 +336,13 @@ static tn_status try_install(tn_runtime *runtime, struct generation *generation,
   } else if (request->mode == INSTALL_ROLLBACK) {
     TN_TRY(running_backends_list(runtime, request->path, running));
   }
-  if (!generation->image.entry && request->mode >= INSTALL_REPLACE &&
-      must_close_first(generation, request)) {
+  if (request->admit) {
+    TN_TRY(request->admit(&generation->image, request));
+    request->is_admitted = true;
+    return TN_DECLINED;
+  }
+  if (!generation->image.entry && !generation->image.is_isolated &&
+      request->mode >= INSTALL_REPLACE && must_close_first(generation, request)) {
     const tn_status status = replace_closing_first(generation, request);
     if (status != TN_DECLINED || generation->image.mapping ||
         atomic_load(&generation->module.removed)) {
@@ -316,7 +354,7 @@ static tn_status try_install(tn_runtime *runtime, struct generation *generation,
 
 static tn_status refuse(tn_runtime *runtime, struct generation *generation,
                         const struct install *request, tn_status status) {
-  if (request->already_loaded) {
+  if (request->already_loaded || request->is_admitted) {
     return TN_OK;
   }
   if (request->mode == INSTALL_ROLLBACK) {
@@ -392,6 +430,13 @@ tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry) {
 tn_status tn_plugin_replace(tn_runtime *runtime, const char *path) {
   REQUIRE(runtime && path);
   return install(runtime, &(struct install){.mode = INSTALL_REPLACE, .path = path});
+}
+
+tn_status tn_plugin_isolate(tn_runtime *runtime, const char *path) {
+  REQUIRE(runtime && path);
+  return install(runtime,
+                 &(struct install){
+                     .mode = INSTALL_REPLACE, .path = path, .isolates = true, .keeps_equal = true});
 }
 
 tn_status tn_plugin_rollback(tn_runtime *runtime, const char *name) {

@@ -19,14 +19,21 @@ struct install {
   bool from_descriptor;
   int descriptor;
   tn_entry_fn entry;
-  bool is_bundled; // it was found in an installation's own folder, whose permissions do not count
-  bool watched;    // probed, and its permissions count, whatever the flags and the mode
+  const struct image *tried; // the very bytes that a trial has judged
+  bool isolates;             // whatever the flag and the plugin in service say
+  bool keeps_equal; // as a watch does, it leaves a plugin alone that has these bytes already
+  bool is_bundled;  // it was found in an installation's own folder, whose permissions do not count
+  bool watched;     // probed, and its permissions count, whatever the flags and the mode
   // With `watched`: the name of the only plugin that it may replace, besides one whose file is
-  // gone.
+  // gone. A trial's candidate may replace any.
   const char *owned;
+  // Optional. It gets the file once that is vetted, and nothing is loaded.
+  tn_status (*admit)(const struct image *image, struct install *request);
+  void *admit_data;
 
   // What came of it.
   const char *name; // an atom's text; "" if the file does not say
+  bool is_admitted;
   bool replaced, already_loaded, shadowed, foreign;
   uint64_t library_tls;   // bytes of initial-exec data in the libraries that it would load
   bool lacks_library;     // or the linker has refused it in some other way

@@ -90,13 +90,16 @@ static void list_generations(tn_list *list, struct link *generations, uint32_t s
     if (is_shadowed) {
       text_add(&holds, "it yields to another plugin of its name, until that is unloaded");
     }
-    list_add(list, &(tn_plugin_info){.size = sizeof(tn_plugin_info),
-                                     .state = is_shadowed ? TN_PLUGIN_STATE_SHADOWED : state,
-                                     .name = list_string(list, generation->module.name),
-                                     .version = list_string(list, generation->manifest.version),
-                                     .path = list_string(list, generation->image.path),
-                                     .reason = list_string(list, holds.data),
-                                     .generation = generation->module.load_number});
+    list_add(list,
+             &(tn_plugin_info){.size = sizeof(tn_plugin_info),
+                               .state = is_shadowed ? TN_PLUGIN_STATE_SHADOWED : state,
+                               .name = list_string(list, generation->module.name),
+                               .version = list_string(list, generation->manifest.version),
+                               .path = list_string(list, generation->image.path),
+                               .reason = list_string(list, holds.data),
+                               .generation = generation->module.load_number,
+                               .is_isolated = generation->proxy != NULL,
+                               .worker = generation->proxy ? proxy_process(generation->proxy) : 0});
   }
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/install.h"
 #include "runtime/remnants.h"
 #include "runtime/settings.h"
+#include "runtime/trials.h"
 #include "timing/profile.h"
 #include "timing/trace.h"
 #include <sized.h>
@@ -92,6 +93,7 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   ring_init(&whole->plugins.retiring);
   ring_init(&whole->plugins.remnants);
   ring_init(&whole->plugins.records);
+  ring_init(&whole->plugins.trials);
   whole->plugins.arena = arena_make(&runtime->platform);
   fork_watch(&whole->fork, runtime);
   return runtime;
@@ -104,6 +106,9 @@ static const char *const *or_none(const char *const *list) {
 
 static tn_status add_plugins(tn_runtime *runtime, const tn_runtime_options *options,
                              const void *caller) {
+  for (const char *const *path = or_none(options->isolated); *path; path++) {
+    TN_TRY(tn_plugin_isolate(runtime, *path));
+  }
   for (const char *const *path = or_none(options->plugins); *path; path++) {
     TN_TRY(tn_plugin_load(runtime, *path));
   }
@@ -124,6 +129,7 @@ static tn_status populate(tn_runtime *runtime, const tn_runtime_options *options
 
 static void end(tn_runtime *runtime) {
   struct removal removal = {0};
+  trials_end(runtime);
   lock(&runtime->plugins->lock);
   change_abandon(runtime, NULL, &removal);
   unlock(&runtime->plugins->lock);

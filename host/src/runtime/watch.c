@@ -4,11 +4,12 @@
 // machine makes, or that change what the folder's path means. It serves alone where inotify cannot.
 #include "base/clock.h"
 #include "base/reclaim.h"
+#include "base/thread.h"
 #include "loader/folder.h"
 #include "runtime/folder_sync.h"
+#include "runtime/trials.h"
 
 #include <descriptor.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
@@ -19,10 +20,12 @@
 #define DELETION_GRACE (200 * MILLISECOND)
 #define RESCAN_EVERY SECOND
 
-enum { SWEEP_TIMER, RESCAN_TIMER, STOP, POLL, NOTIFY, DESCRIPTORS };
+enum { SWEEP_TIMER, RESCAN_TIMER, STOP, TRIAL_NEWS, POLL, NOTIFY, DESCRIPTORS };
 
 struct tn_watch {
   struct folder_sync sync;
+  struct arena arena;
+  tn_trial_policy policy;
   int descriptors[DESCRIPTORS];
   int following;            // inotify's number for the folder, or -1
   pthread_mutex_t lock;     // one poll at a time
@@ -37,9 +40,10 @@ static void set_timer(int timer, uint64_t first, uint64_t every) {
   (void)timerfd_settime(timer, 0, &times, NULL);
 }
 
-static bool has_expired(int timer) {
-  uint64_t expirations = 0;
-  return read(timer, &expirations, sizeof expirations) > 0;
+// Of a timer or an eventfd.
+static bool has_fired(int counter) {
+  uint64_t count = 0;
+  return read(counter, &count, sizeof count) > 0;
 }
 
 static void sweep_soon(tn_watch *watch) {
@@ -128,10 +132,13 @@ static tn_status handle_all(tn_watch *watch) {
       at += sizeof *event + event->len;
     }
   }
-  if (has_expired(watch->descriptors[SWEEP_TIMER])) {
+  if (has_fired(watch->descriptors[TRIAL_NEWS])) {
+    folder_sync_hear_trials(&watch->sync);
+  }
+  if (has_fired(watch->descriptors[SWEEP_TIMER])) {
     TN_TRY(sweep(watch));
   }
-  if (has_expired(watch->descriptors[RESCAN_TIMER])) {
+  if (has_fired(watch->descriptors[RESCAN_TIMER])) {
     TN_TRY(rescan(watch));
   }
   return status;
@@ -139,6 +146,9 @@ static tn_status handle_all(tn_watch *watch) {
 
 static void destroy(tn_watch *watch) {
   tn_runtime *runtime = watch->sync.runtime;
+  atomic_store(&watch->sync.stopping, true);
+  folder_sync_end_trials(&watch->sync);
+  arena_free(&watch->arena);
   for (int i = 0; i < DESCRIPTORS; i++) {
     descriptor_close(&watch->descriptors[i]);
   }
@@ -223,15 +233,9 @@ static void *run(void *data) {
   return NULL;
 }
 
-// The application's signals are not for this thread.
 static tn_status start_thread(tn_watch *watch) {
-  sigset_t all;
-  sigset_t before;
-  (void)sigfillset(&all);
   watch->thread_process = getpid();
-  (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-  const int error = pthread_create(&watch->thread, NULL, run, watch);
-  (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+  const int error = thread_start(&watch->thread, run, watch);
   if (error != 0) {
     watch->thread_process = 0;
     return fail(TN_FAILED, "cannot start a thread: %s", strerror(error));
@@ -239,12 +243,23 @@ static tn_status start_thread(tn_watch *watch) {
   return TN_OK;
 }
 
-static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
+static tn_status take_policy(tn_watch *watch, const tn_trial_policy *policy) {
+  TN_TRY(trial_policy_read(watch->sync.runtime, policy, &watch->arena, &watch->policy));
+  watch->sync.isolates |= (watch->policy.flags & TN_TRIAL_ISOLATE) != 0;
+  watch->policy.flags |= watch->sync.isolates ? TN_TRIAL_ISOLATE : 0;
+  watch->sync.policy = &watch->policy;
+  return TN_OK;
+}
+
+static tn_status start(tn_watch *watch, const char *folder, uint32_t flags,
+                       const tn_trial_policy *policy) {
   int *descriptors = watch->descriptors;
   for (int i = SWEEP_TIMER; i <= RESCAN_TIMER; i++) {
     descriptors[i] = descriptor_lift(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
   }
   descriptors[STOP] = descriptor_lift(eventfd(0, EFD_CLOEXEC));
+  descriptors[TRIAL_NEWS] = descriptor_lift(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  watch->sync.trial_news = descriptors[TRIAL_NEWS];
   descriptors[POLL] = descriptor_lift(epoll_create1(EPOLL_CLOEXEC));
   descriptors[NOTIFY] = watch->following = -1;
   bool ready = descriptors[POLL] >= 0 && path_from_root(folder, watch->sync.folder);
@@ -259,15 +274,18 @@ static tn_status start(tn_watch *watch, const char *folder, uint32_t flags) {
   }
   (void)follow_folder(watch);
   set_timer(descriptors[RESCAN_TIMER], RESCAN_EVERY, RESCAN_EVERY);
+  TN_TRY(policy ? take_policy(watch, policy) : TN_OK);
   TN_TRY(require_protected(watch->sync.folder));
   TN_TRY(folder_sync_scan(&watch->sync));
   return flags & TN_WATCH_THREAD ? start_thread(watch) : TN_OK;
 }
 
-tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flags,
-                          void (*report)(const tn_watch_event *event), void *data,
-                          tn_watch **out_watch) {
-  REQUIRE(runtime && folder && out_watch && (flags & ~(uint32_t)TN_WATCH_THREAD) == 0);
+enum { KNOWN_FLAGS = TN_WATCH_THREAD | TN_WATCH_ISOLATE };
+
+// Without a policy there are no trials.
+static tn_status create(tn_runtime *runtime, const char *folder, uint32_t flags,
+                        const tn_trial_policy *policy, void (*report)(const tn_watch_event *event),
+                        void *data, tn_watch **out_watch) {
   TN_TRY(require_open(runtime));
   if (!*folder) {
     return fail(TN_NOT_FOUND, "cannot watch a folder without a name");
@@ -279,9 +297,11 @@ tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flag
   watch->sync.runtime = runtime_hold(runtime);
   watch->sync.report = report;
   watch->sync.data = data;
+  watch->sync.isolates = flags & TN_WATCH_ISOLATE;
+  watch->arena = arena_make(&runtime->platform);
   lock_init(&watch->lock);
   lock(&watch->lock); // its thread must not report before the caller has the watcher
-  const tn_status status = start(watch, folder, flags);
+  const tn_status status = start(watch, folder, flags, policy);
   if (status == TN_OK) {
     *out_watch = watch;
   }
@@ -291,6 +311,22 @@ tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flag
     return fail_within(status, "cannot watch %s", folder);
   }
   return TN_OK;
+}
+
+tn_status tn_watch_create(tn_runtime *runtime, const char *folder, uint32_t flags,
+                          void (*report)(const tn_watch_event *event), void *data,
+                          tn_watch **out_watch) {
+  REQUIRE(runtime && folder && out_watch && (flags & ~(uint32_t)KNOWN_FLAGS) == 0);
+  return create(runtime, folder, flags, NULL, report, data, out_watch);
+}
+
+tn_status tn_watch_create_with_trials(tn_runtime *runtime, const char *folder, uint32_t flags,
+                                      const tn_trial_policy *policy,
+                                      void (*report)(const tn_watch_event *event), void *data,
+                                      tn_watch **out_watch) {
+  REQUIRE(runtime && folder && out_watch && (flags & ~(uint32_t)KNOWN_FLAGS) == 0);
+  const tn_trial_policy defaults = {.size = sizeof defaults};
+  return create(runtime, folder, flags, policy ? policy : &defaults, report, data, out_watch);
 }
 
 int tn_watch_descriptor(const tn_watch *watch) {

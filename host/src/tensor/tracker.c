@@ -166,7 +166,10 @@ tn_status tn_runtime_get_counters(tn_runtime *runtime, tn_counters *counters) {
                         .plans = atomic_load(&runtime->plans),
                         .fallbacks =
                             readers_fallbacks(runtime) + atomic_load(&runtime->host_detours),
-                        .backend_starts = atomic_load(&runtime->backend_starts)};
+                        .backend_starts = atomic_load(&runtime->backend_starts),
+                        .worker_restarts = atomic_load(&runtime->worker_restarts),
+                        .promotions = atomic_load(&runtime->promotions),
+                        .rejections = atomic_load(&runtime->rejections)};
   visit_blocks(runtime, count_tensor, &result.tensors);
   lock(&runtime->tracker->lock);
   result.attachments = runtime->tracker->attachments;

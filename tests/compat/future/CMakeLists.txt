@@ -23,7 +23,7 @@ target_include_directories(future_host PRIVATE ${PROJECT_SOURCE_DIR}/host/src)
 target_compile_definitions(future_host PRIVATE TENON_VERSION="future")
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 target_link_libraries(future_host PRIVATE
-  tenon_common tenon_dlpack PkgConfig::hwloc Threads::Threads ${CMAKE_DL_LIBS})
+  tenon_common tenon_wire tenon_dlpack PkgConfig::hwloc Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(future_host PRIVATE
   "LINKER:--version-script=${here}/libtenon.map,--wrap=catalog_read,--wrap=host_table_init,-z,nodelete")
 set_target_properties(future_host PROPERTIES

@@ -144,7 +144,7 @@ def test_a_git_url_runs_the_model_on_onednn(place, source, files):
 def test_the_wheel_holds_one_libtenon_and_the_stubs(wheel):
     names = [Path(name).name for name in zipfile.ZipFile(wheel).namelist()]
     assert [name for name in names if name.startswith("libtenon.")] == ["libtenon.so.1"]
-    assert {"_core.abi3.so", "_core.pyi", "py.typed", "plugin.h", "tenon-probe"} <= set(names)
+    assert {"_core.abi3.so", "_core.pyi", "py.typed", "plugin.h", "tenon-worker"} <= set(names)
 
 
 def test_the_wheel_needs_only_the_c_and_cpp_libraries_from_outside(place, installed):

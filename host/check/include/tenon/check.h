@@ -52,6 +52,7 @@ typedef struct tn_check_options {
   // null.
   const char *backend;
   const char *const *plugins;
+  const char *const *isolated; // further plugins, each of which runs in a worker of its own
   const char *const *settings; // flags, as "name=value"
   const char *onnx_folder;     // run these cases, and no others
   const char *only;            // run the cases whose names have these parts, such as "Conv"
@@ -64,7 +65,7 @@ typedef struct tn_check_options {
   // Optional: hears of each case when it ends. The result is null for one that did not apply.
   void (*progress)(const tn_check_result *result, size_t done, size_t total, void *data);
   void *progress_data;
-  // Optional: hears all that the runtime under test logs, in the process that runs the cases.
+  // Optional: hears all that the runtime under test logs.
   void (*log)(void *data, uint32_t level, const char *message);
 } tn_check_options;
 
@@ -77,8 +78,8 @@ typedef struct tn_check_report {
   char *problem; // why the run fails as a whole; null if it succeeds
 } tn_check_report;
 
-// Plugins are loaded only in forked children, so call this before the process has other threads.
-// It fails only if the run cannot begin: cases that fail are in the report.
+// Plugins are loaded only in worker processes. It fails only if the run cannot begin: cases that
+// fail are in the report.
 tn_status tn_check_run(const tn_check_options *options, tn_check_report **out_report);
 void tn_check_report_release(tn_check_report *report);
 

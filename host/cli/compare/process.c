@@ -1,5 +1,6 @@
 // Forks, hears and reaps the processes in which plugins run.
-#include "process.h"
+#include "compare/process.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -29,7 +30,7 @@ static void become_child(pid_t parent) {
   dup2(STDERR_FILENO, STDOUT_FILENO); // what a plugin prints is no part of the report
 }
 
-tn_status process_start(process *p, void (*body)(void *data, int pipe), void *data) {
+tn_status fork_start(forked *p, void (*body)(void *data, int pipe), void *data) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) {
     return tn_set_error(TN_IO_ERROR, "cannot make a pipe: %s", strerror(errno));
@@ -49,11 +50,11 @@ tn_status process_start(process *p, void (*body)(void *data, int pipe), void *da
     close(ends[0]);
     return tn_set_error(TN_IO_ERROR, "cannot start a process: %s", strerror(error));
   }
-  *p = (process){child, ends[0]};
+  *p = (forked){child, ends[0]};
   return TN_OK;
 }
 
-void process_send(int pipe, const void *record, size_t bytes) {
+void fork_send(int pipe, const void *record, size_t bytes) {
   for (size_t sent = 0; sent < bytes;) {
     const ssize_t count = write(pipe, (const char *)record + sent, bytes - sent);
     if (count < 0 && errno != EINTR) {
@@ -64,7 +65,7 @@ void process_send(int pipe, const void *record, size_t bytes) {
 }
 
 // A child that has already ended keeps its own status.
-static int reap(process *p) {
+static int reap(forked *p) {
   int status = 0;
   kill(p->id, SIGKILL);
   while (waitpid(p->id, &status, 0) < 0 && errno == EINTR) {
@@ -74,13 +75,13 @@ static int reap(process *p) {
   return status;
 }
 
-void process_stop(process *p) {
+void fork_stop(forked *p) {
   if (p->id != 0) {
     reap(p);
   }
 }
 
-static arrival read_record(const process *p, char *record, size_t bytes, double deadline) {
+static arrival read_record(const forked *p, char *record, size_t bytes, double deadline) {
   for (size_t got = 0; got < bytes;) {
     const double left = deadline - seconds_now();
     struct pollfd waiting = {.fd = p->pipe, .events = POLLIN};
@@ -99,19 +100,14 @@ static arrival read_record(const process *p, char *record, size_t bytes, double 
   return ARRIVED;
 }
 
-arrival process_receive(process *p, void *record, size_t bytes, double timeout,
-                        check_message *out_fate) {
+arrival fork_receive(forked *p, void *record, size_t bytes, double timeout,
+                     check_message *out_fate) {
   const arrival result = read_record(p, record, bytes, seconds_now() + timeout);
   if (result == ARRIVED) {
     return result;
   }
   const int status = reap(p);
-  if (result == TIMED_OUT) {
-    message_add(out_fate, "hung for %g s", timeout);
-  } else if (WIFSIGNALED(status)) {
-    message_add(out_fate, "crashed (%s)", strsignal(WTERMSIG(status)));
-  } else {
-    message_add(out_fate, "ended the process with status %d", WEXITSTATUS(status));
-  }
+  message_add_fate(out_fate, result == TIMED_OUT ? timeout : 0,
+                   WIFSIGNALED(status) ? WTERMSIG(status) : 0, WEXITSTATUS(status));
   return result;
 }
