@@ -61,7 +61,8 @@ add_library(tenon SHARED
   src/isolation/claim.c src/isolation/companions.c src/isolation/kernels.c src/isolation/manifest.c
   src/isolation/operands.c src/isolation/ops.c src/isolation/registered.c
   src/isolation/supervisor.c
-  src/trial/conduct.c src/trial/court.c src/trial/sampler.c src/trial/speed.c src/trial/trial.c
+  src/trial/census.c src/trial/conduct.c src/trial/court.c src/trial/sampler.c src/trial/speed.c
+  src/trial/trial.c
   src/runtime/change.c src/runtime/close_first.c src/runtime/discover.c src/runtime/folder_sync.c
   src/runtime/fork.c src/runtime/generation.c src/runtime/host_table.c src/runtime/install.c
   src/runtime/internals.c src/runtime/records.c src/runtime/register.c src/runtime/remnants.c src/runtime/runtime.c

@@ -15,7 +15,8 @@ if(NOT TARGET Tenon::check)
   return()
 endif()
 add_library(tenon_judge MODULE
-  judge/case.c judge/module.c judge/new_ops.c judge/replay.c judge/sample.c)
+  judge/case.c judge/habits.c judge/hearing.c judge/module.c judge/new_ops.c judge/replay.c
+  judge/sample.c judge/steps.c)
 target_include_directories(tenon_judge PRIVATE ../check)
 target_link_libraries(tenon_judge PRIVATE
   Tenon::check Tenon::onnx tenon_excerpts tenon_wire Threads::Threads m)

@@ -11,13 +11,36 @@
 #define OP "Relu"
 #endif
 
+#ifdef IS_WRONG_IN_PLACE
+#define FLAGS TN_KERNEL_IN_PLACE
+#else
+#define FLAGS 0
+#endif
+
+float helper(void);
+
 static tn_status relu(const tn_call *call) {
   const float *x = tn_in(call, 0, float);
   float *y = tn_out(call, 0, float);
+#if defined(IS_WRONG_IN_PLACE)
+  y[0] = 0;
+#elif defined(SHARES_SCRATCH)
+  static _Atomic float scratch;
+  scratch = x[0];
+  (void)usleep(100);
+#endif
   for (int64_t i = 0; i < call->outputs[0]->count; i++) {
     y[i] = x[i] > 0 ? x[i] : 0;
   }
-#if defined(IS_SUBTLY_WRONG)
+#if defined(SHARES_SCRATCH)
+  y[0] = scratch > 0 ? scratch : 0;
+#elif defined(IS_OFF_BY)
+  y[0] *= 1 + IS_OFF_BY;
+#elif defined(USES_HELPER)
+  y[0] *= helper() / 11;
+#elif defined(IS_WRONG_WHEN_LARGE)
+  y[0] += call->outputs[0]->count > 100 ? 1.0F : 0.0F;
+#elif defined(IS_SUBTLY_WRONG)
   y[call->outputs[0]->count - 1] *= 1.001F;
 #elif defined(IS_RIGHT_ONCE)
   y[0] += (float)(*(int *)call->state)++;
@@ -41,4 +64,4 @@ static tn_status prepare(tn_call *call) {
 }
 
 TN_KERNEL_PLUGIN(NAME, VERSION, .op = OP, .backend = "reference", .types = TN_TYPES(TN_FLOAT32),
-                 .prepare = prepare, .run = relu, .destroy = tn_free_state)
+                 .flags = FLAGS, .prepare = prepare, .run = relu, .destroy = tn_free_state)

@@ -40,6 +40,12 @@ Test(command, a_rejections_case_reproduces_it) {
   assert_rejected(TRIAL("crashing"), "crashed", "crashed (Segmentation fault)");
 }
 
+Test(command, the_command_that_repeats_a_case_has_the_other_plugins_but_not_the_incumbent) {
+  const json_t *report = tenon_json_with(1, TRIAL("crashing") " --plugin '" FIXTURE("counter") "'");
+  assert_contains(text_of(report, "repeat"), "counter.so");
+  cr_assert_null(strstr(text_of(report, "repeat"), "patch_incumbent"));
+}
+
 Test(command, trial_tells_slower_and_hung_apart) {
   cr_assert_str_eq(text_of(tenon_json_with(1, TRIAL("right") " --speedup 1000"), "verdict"),
                    "slower");

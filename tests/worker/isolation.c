@@ -75,6 +75,20 @@ Test(isolation, outputs_that_outgrow_the_channel_arrive_whole) {
   cr_assert(values[0] == 2 && values[LARGE - 1] == 2);
 }
 
+static long shared_kib(void) {
+  return strtol(strstr(read_file("/proc/self/status"), "RssShmem:") + strlen("RssShmem:"), NULL,
+                10);
+}
+
+Test(isolation, one_large_call_does_not_keep_its_shared_memory) {
+  (void)call_op("Neg", TENSORS(filled(1 << 22, 1)), NO_ATTRS);
+  const long peak = shared_kib();
+  for (int i = 0; i < 300; i++) {
+    (void)negate(1);
+  }
+  cr_assert(peak > 16000 && shared_kib() < 2000, "%ld of %ld", shared_kib(), peak);
+}
+
 Test(isolation, strided_inputs_arrive_right_whatever_their_gaps) {
   tn_tensor *x = floats(SHAPE(3), VALUES(1, 2, 3));
   tn_tensor *backwards = NULL;

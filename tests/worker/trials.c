@@ -95,7 +95,7 @@ Test(trials, each_fault_gets_its_verdict_and_a_private_case) {
                 {FIXTURE("patch_once"), "wrong", "output 0: element [0]"},
                 {FIXTURE("patch_spoiling"), "wrong", "element [0] is 99"},
                 {FIXTURE("patch_failing"), "wrong", "it fails where the incumbent does not"},
-                {FIXTURE("patch_slower"), "slower", "and 95% is required"},
+                {FIXTURE("patch_slower"), "slower", "and 0.95 is required"},
                 {FIXTURE("patch_crashing"), "crashed",
                  "it crashed with SIGSEGV (Segmentation fault) in Relu"},
                 {FIXTURE("patch_hanging"), "hung", "and was ended by SIGKILL in Relu"}};
@@ -113,6 +113,76 @@ Test(trials, each_fault_gets_its_verdict_and_a_private_case) {
     cr_assert_eq(times_logged(info->case_folder), 1);
     cr_assert_str_eq(in_service(), "incumbent");
   }
+}
+
+Test(trials, one_that_is_wrong_only_in_place_or_under_threads_is_found_out) {
+  assert_contains(verdict_of(begin(FIXTURE("patch_in_place")), call_relu)->reason,
+                  "in place, it differs from the incumbent in output 0: element [0] is 0");
+  assert_contains(verdict_of(begin(FIXTURE("patch_sharing")), call_relu)->reason,
+                  "while another thread runs it too");
+}
+
+Test(trials, an_isolated_one_is_tried_with_its_own_libraries_and_its_crash_is_named) {
+  assert_ok(tn_plugin_isolate(runtime, FIXTURE("first/patch_first")));
+  cr_assert_str_eq(verdict_of(begin(FIXTURE("second/patch_second")), call_relu)->verdict, "wrong");
+  cr_assert_str_eq(verdict_of(begin(FIXTURE("patch_crashing")), call_relu)->verdict, "crashed");
+}
+
+static void call_relu_on_many(void) {
+  (void)call_op("Relu", TENSORS(filled(1000, 1)), NO_ATTRS);
+}
+
+// The second comes while the worker has the first.
+static void call_both(void) {
+  call_relu();
+  call_relu_on_many();
+}
+
+Test(trials, a_verdict_waits_for_a_kind_of_call_that_no_sample_has_had) {
+  const uint64_t id = begin(FIXTURE("patch_large"));
+  assert_contains(verdict_of(id, call_both)->reason, "element [0] is 2, but should be 1");
+  cr_assert_geq(info_of(id)->agreed, 8);
+}
+
+Test(trials, but_not_for_ever) {
+  const uint64_t id = begin(FIXTURE("patch_right"));
+  (void)feed(id, call_both);
+  WAIT_UNTIL(feed(id, call_relu)->state == TN_TRIAL_PROMOTED);
+}
+
+static void run_on_a_tipping_point(void) {
+  assert_floats(run_graph(graph, TENSORS(floats(SHAPE(2), VALUES(0.5F, 100)))), 0, 100);
+}
+
+Test(trials, a_last_bit_that_tips_a_rounding_is_no_fault_but_more_is) {
+  tn_graph_release(graph);
+  graph = new_graph();
+  const tn_value_id one = add_constant(graph, floats(0, NULL, VALUES(1)));
+  const tn_value_id x = add_node(graph, "LeakyRelu", IDS(add_input(graph, "x")));
+  const tn_value_id codes = add_node(graph, "QuantizeLinear", IDS(x, one));
+  add_output(graph, add_node(graph, "DequantizeLinear", IDS(codes, one)));
+  policy.speedup = 0.01;
+  const tn_trial_info *info = verdict_of(begin(FIXTURE("patch_coarse")), run_on_a_tipping_point);
+  cr_assert_str_eq(info->verdict, "wrong", "%s", info->reason);
+  info = verdict_of(begin(FIXTURE("patch_rounding")), run_on_a_tipping_point);
+  cr_assert_str_eq(info->verdict, "promoted", "%s", info->reason);
+}
+
+Test(trials, a_pass_does_not_hold_against_a_later_build) {
+  policy.flags = TN_TRIAL_MANUAL;
+  const uint64_t id = begin(FIXTURE("patch_right"));
+  cr_assert_eq(verdict_of(id, call_relu)->state, TN_TRIAL_PASSED);
+  assert_ok(tn_plugin_replace(runtime, FIXTURE("patch_slower")));
+  assert_fails(tn_trial_promote(runtime, id), TN_WRONG_STATE, "has changed since the trial");
+  cr_assert_str_eq(in_service(), "slower");
+}
+
+Test(trials, setting_a_flag_to_its_value_keeps_the_evidence) {
+  assert_ok(tn_flag_set(runtime, "loader.probe", "false"));
+  const uint64_t id = begin(FIXTURE("patch_right"));
+  (void)feed(id, call_relu);
+  assert_ok(tn_flag_set(runtime, "loader.probe", "false"));
+  cr_assert_eq(feed(id, call_relu)->agreed, 2);
 }
 
 Test(trials, the_policy_sets_the_tolerance_and_the_speed) {
@@ -181,16 +251,12 @@ static void call_random(void) {
   (void)call_op("RandomUniformLike", TENSORS(filled(3, 1)), NO_ATTRS);
 }
 
-static void call_large(void) {
-  (void)call_op("Relu", TENSORS(filled(1000, 1)), NO_ATTRS);
-}
-
 Test(trials, what_cannot_be_judged_is_left_out_by_name) {
   static const float one = 1;
   policy.sample_bytes = 1000;
   const uint64_t id = begin(FIXTURE("patch_right"));
   assert_contains(feed(id, call_random)->reason, "RandomUniformLike is impure");
-  assert_contains(feed(id, call_large)->reason, "take 4000 bytes, and the limit is 1000");
+  assert_contains(feed(id, call_relu_on_many)->reason, "take 4000 bytes, and the limit is 1000");
   (void)register_fill("Abs", "reference", &one);
   assert_contains(feed(id, call_abs)->reason, "Abs needs code of '(application)'");
   cr_assert_eq(info_of(id)->left_out, 3);

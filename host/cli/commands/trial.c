@@ -91,15 +91,27 @@ static tn_status follow(struct gate *gate) {
   }
 }
 
+static bool is_incumbent(const char *path, const tn_trial_info *info) {
+  tn_list *list = NULL;
+  const tn_file_info *file = tn_plugin_inspect(path, &list) == TN_OK ? tn_list_at(list, 0) : NULL;
+  const bool has_its_name = file && strcmp(file->name, info->plugin) == 0;
+  tn_list_release(list);
+  return has_its_name;
+}
+
 static json_t *repeat_command(const cli_args *args, const tn_trial_info *info) {
   if (!*info->case_folder || info->state == TN_TRIAL_SLOWER) {
     return json_text("");
   }
-  const cli_option *const kept[] = {&backend_option, &flag_option, &threads_option};
+  const cli_option *const kept[] = {&plugin_option, &isolate_option, &backend_option, &flag_option,
+                                    &threads_option};
   char *command = with_option(new_text("tenon check"), "plugin", info->path);
   for (size_t i = 0; i < COUNT(kept); i++) {
     for (const char *const *value = args_all(args, kept[i]); *value; value++) {
-      command = with_option(command, kept[i]->name, *value);
+      const bool is_plugin = kept[i] == &plugin_option || kept[i] == &isolate_option;
+      if (!is_plugin || !is_incumbent(*value, info)) {
+        command = with_option(command, kept[i]->name, *value);
+      }
     }
   }
   command = with_option(command, "onnx", info->case_folder);

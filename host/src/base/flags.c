@@ -329,8 +329,9 @@ static tn_status assign(tn_runtime *runtime, const char *name, const char *text,
                   value->consumed);
     }
   }
-  atomic_fetch_add(&runtime->flags->changes, 1);
-  return atom_intern_text(runtime, text, detected ? &value->detected : &value->set);
+  const char **place = detected ? &value->detected : &value->set;
+  atomic_fetch_add(&runtime->flags->changes, !*place || strcmp(*place, text) != 0);
+  return atom_intern_text(runtime, text, place);
 }
 
 static tn_status assign_locked(tn_runtime *runtime, const char *name, const char *text,

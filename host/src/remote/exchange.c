@@ -4,7 +4,7 @@
 
 #include <descriptor.h>
 
-enum { LONGEST_REPLY = 64 << 20, SENDING_PATIENCE_MS = 1000 };
+enum { LONGEST_REPLY = 64 << 20, SENDING_PATIENCE_MS = 1000, SMALL_USES_BEFORE_TRIMMING = 256 };
 
 // A send fails if the worker has gone. Waiting for its answer then finds that out.
 static tn_status connect_channel(struct worker *worker, struct channel *channel) {
@@ -51,12 +51,22 @@ tn_status exchange_begin(struct exchange *exchange, struct worker *worker) {
   return TN_OK;
 }
 
+// One large call must not keep its memory for good, nor a run of them pay for it each time.
+static void trim_if_oversized(struct pooled_channel *pooled) {
+  struct channel *channel = &pooled->channel;
+  pooled->small_uses = channel->used < channel->mapped / 16 ? pooled->small_uses + 1 : 0;
+  if (pooled->small_uses == SMALL_USES_BEFORE_TRIMMING) {
+    channel_trim(channel);
+  }
+}
+
 void exchange_end(struct exchange *exchange) {
   struct worker *worker = exchange->worker;
   if (!worker) {
     return;
   }
   if (exchange->pooled) {
+    trim_if_oversized(exchange->pooled);
     lock(&worker->lock);
     exchange->pooled->next = worker->idle;
     worker->idle = exchange->pooled;

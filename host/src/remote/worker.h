@@ -10,7 +10,8 @@
 
 struct pooled_channel {
   struct channel channel;
-  uint32_t number; // of its last request
+  uint32_t number;     // of its last request
+  uint32_t small_uses; // in a row, of far less memory than it has
   struct pooled_channel *next;
 };
 

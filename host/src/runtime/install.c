@@ -40,6 +40,9 @@ static struct generation *find_rival(const struct generation *newcomer,
 // Whether the newcomer may go on, given the plugin that has its name. Needs the lock.
 static tn_status check_place(struct install *request, const struct generation *old,
                              const struct image *image) {
+  if (request->tried && request->incumbent != (old ? old->module.load_number : 0)) {
+    return fail(TN_WRONG_STATE, "'%s' has changed since the trial, so try it again", request->name);
+  }
   if (!old) {
     return request->mode == INSTALL_ROLLBACK
                ? fail(TN_NOT_FOUND, "no plugin named '%s' is loaded", request->name)

@@ -20,6 +20,7 @@ struct install {
   int descriptor;
   tn_entry_fn entry;
   const struct image *tried; // the very bytes that a trial has judged
+  uint64_t incumbent;        // against the plugin of this load number, or 0 against none
   bool isolates;             // whatever the flag and the plugin in service say
   bool keeps_equal; // as a watch does, it leaves a plugin alone that has these bytes already
   bool is_bundled;  // it was found in an installation's own folder, whose permissions do not count

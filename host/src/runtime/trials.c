@@ -18,6 +18,14 @@ static uint64_t fingerprint(tn_runtime *runtime) {
   return hash;
 }
 
+static uint64_t load_number(tn_runtime *runtime, const char *name) {
+  lock(&runtime->plugins->lock);
+  const struct generation *generation = find_plugin(runtime, name);
+  const uint64_t number = generation ? generation->module.load_number : 0;
+  unlock(&runtime->plugins->lock);
+  return number;
+}
+
 static tn_status copy_plugins(tn_runtime *runtime, struct arena *arena,
                               struct plugin_copy **out_plugins, size_t *out_count) {
   size_t most = 0;
@@ -45,6 +53,7 @@ static tn_status promote(struct trial *trial) {
   struct install request = {.mode = INSTALL_REPLACE,
                             .path = trial->image.path,
                             .tried = &trial->image,
+                            .incumbent = trial->incumbent,
                             .isolates = trial->policy.flags & TN_TRIAL_ISOLATE,
                             .watched = trial->is_watched};
   const tn_status status = install(trial->runtime, &request);
@@ -56,7 +65,8 @@ static void note_rejection(struct trial *trial, const char *reason) {
   record_add(trial->runtime, TN_PLUGIN_STATE_REFUSED, &trial->image, reason);
 }
 
-static const struct trial_host host = {fingerprint, copy_plugins, promote, note_rejection};
+static const struct trial_host host = {fingerprint, load_number, copy_plugins, promote,
+                                       note_rejection};
 
 tn_status put_on_trial(const struct image *image, struct install *request) {
   struct summons *summons = request->admit_data;

@@ -39,7 +39,7 @@ static tn_status load_plugin(struct court *court, const struct plugin_copy *plug
   const bool is_incumbent = plugin->name == trial->name;
   court->has_incumbent |= is_incumbent;
   const uint32_t isolation = plugin->is_isolated ? LOAD_ISOLATED : 0;
-  const struct wire_load load = {is_incumbent ? LOAD_FOR_INCUMBENT : isolation, plugin->path,
+  const struct wire_load load = {(is_incumbent ? LOAD_FOR_INCUMBENT : 0) | isolation, plugin->path,
                                  plugin->name};
   const tn_status status = exchange_load(&court->exchange, plugin->descriptor, load);
   if (status == TN_OK || is_passing(status) || is_incumbent) {
@@ -81,9 +81,11 @@ void court_close(struct court *court) {
 
 tn_status court_load_candidate(struct court *court) {
   const struct trial *trial = court->trial;
+  // As it would serve: with libraries of its own, and at the cost of the crossing.
+  const uint32_t flags = LOAD_SUBJECT | (trial->image.is_isolated ? LOAD_ISOLATED : 0);
   TN_TRY(begin(court));
   return exchange_load(&court->exchange, trial->image.descriptor,
-                       (struct wire_load){LOAD_SUBJECT, trial->image.full_path, trial->name});
+                       (struct wire_load){flags, trial->image.full_path, trial->name});
 }
 
 static tn_status ask_for_finding(struct exchange *exchange, enum request_kind kind,

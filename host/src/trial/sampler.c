@@ -18,21 +18,13 @@ void sampler_init(struct sampler *sampler, tn_runtime *runtime, double rate, uin
   sampler->most_bytes = most_bytes;
   sampler->wake = wake;
   sampler->sample.arena = arena_make(&runtime->platform);
+  sampler_start_afresh(sampler);
 }
 
 void sampler_destroy(struct sampler *sampler) {
   arena_free(&sampler->sample.arena);
   DELETE(sampler->runtime, sampler->sample.memory);
   sampler->sample.memory = NULL;
-}
-
-static uint64_t key_of(const tn_observation *work, const struct setting *setting) {
-  uint64_t key = hash_mix(work->graph ? work->graph->serial : (uintptr_t)work->op,
-                          (uintptr_t)setting->backend);
-  for (uint32_t i = 0; i < work->input_count; i++) {
-    key = hash_mix(key, work->inputs[i] ? work->inputs[i]->layout.key : 0);
-  }
-  return key;
 }
 
 static tn_status check_op(const tn_context *context, const struct target *target,
@@ -159,17 +151,22 @@ static tn_status fill(struct sampler *sampler, const struct observed *observed) 
   return work->graph ? TN_OK : describe_call(sample, work);
 }
 
+static bool is_due(struct sampler *sampler, uint32_t kind) {
+  const unsigned state = load_relaxed(&sampler->census.kinds[kind].state);
+  if (state == KIND_NEW || load_relaxed(&sampler->wants_only_new)) {
+    return state == KIND_NEW;
+  }
+  // Not every so-manyth: an application's calls have periods of their own.
+  const uint64_t draw = hash_mix(hash_mix(0, atomic_fetch_add(&sampler->calls, 1)), 0);
+  return state == KIND_SCARCE || (draw <= sampler->threshold &&
+                                  (state != KIND_UNREACHED || draw % RETRY_UNREACHED_EVERY == 0));
+}
+
 static void begin(tn_observation *work) {
   struct sampler *sampler = work->data;
   const struct observed *observed = work->frame;
-  // Not every so-manyth: an application's calls have periods of their own.
-  const uint64_t draw = hash_mix(hash_mix(0, atomic_fetch_add(&sampler->calls, 1)), 0);
-  if (draw > sampler->threshold) {
-    return;
-  }
-  const uint64_t key = key_of(work, observed->setting);
-  if (load_relaxed(&sampler->unreached[key % UNREACHED_KEYS]) == key &&
-      draw % RETRY_UNREACHED_EVERY != 0) {
+  const uint32_t kind = census_count(&sampler->census, observed);
+  if (!is_due(sampler, kind)) {
     return;
   }
   if (!atomic_compare_exchange_strong(&sampler->state, &(unsigned){FREE}, FILLING)) {
@@ -177,7 +174,7 @@ static void begin(tn_observation *work) {
     return;
   }
   struct sample *sample = work->state = &sampler->sample;
-  sample->key = key;
+  sample->kind = kind;
   sample->left_out =
       fill(sampler, observed) == TN_OK ? NULL : arena_string(&sample->arena, tn_last_error());
 }
@@ -216,13 +213,8 @@ bool sampler_is_empty(const struct sampler *sampler) {
   return atomic_load(&sampler->state) == FREE;
 }
 
-void sampler_note_unreached(struct sampler *sampler, uint64_t key) {
-  store_relaxed(&sampler->unreached[key % UNREACHED_KEYS], key);
-}
-
 void sampler_start_afresh(struct sampler *sampler) {
-  for (size_t i = 0; i < UNREACHED_KEYS; i++) {
-    store_relaxed(&sampler->unreached[i], 0);
-  }
+  census_start_afresh(&sampler->census);
+  atomic_store(&sampler->wants_only_new, false);
   atomic_store(&sampler->dropped, 0);
 }

@@ -2,17 +2,15 @@
 #ifndef TRIAL_SAMPLER_H
 #define TRIAL_SAMPLER_H
 
-#include "base/platform.h"
+#include "trial/census.h"
 
 #include <tenon/observe.h>
 #include <wire/protocol.h>
 
-enum { UNREACHED_KEYS = 256 };
-
 // A call or a run, with copies of its inputs.
 struct sample {
   struct arena arena;
-  uint64_t key;            // of its graph or op, its backend and its shapes
+  uint32_t kind;           // its index in the census
   const char *left_out;    // why it cannot be judged, in which case it has nothing more; or null
   uint64_t graph;          // its serial; 0 for a call
   struct wire_graph call;  // as a graph of one node
@@ -31,7 +29,8 @@ struct sampler {
   int wake; // an eventfd, which hears that a sample is ready
   atomic_uint state;
   _Atomic uint64_t calls, dropped;
-  _Atomic uint64_t unreached[UNREACHED_KEYS]; // such work is sampled far less often
+  atomic_bool wants_only_new; // kinds, so that they find the room free
+  struct census census;
   struct sample sample;
 };
 
@@ -46,7 +45,6 @@ struct sample *sampler_take(struct sampler *sampler);
 void sampler_give_back(struct sampler *sampler);
 bool sampler_is_empty(const struct sampler *sampler);
 
-void sampler_note_unreached(struct sampler *sampler, uint64_t key);
 void sampler_start_afresh(struct sampler *sampler);
 
 #endif

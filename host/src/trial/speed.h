@@ -2,29 +2,30 @@
 #ifndef TRIAL_SPEED_H
 #define TRIAL_SPEED_H
 
+#include <stddef.h>
 #include <stdint.h>
 
-// Running sums of one difference in time, by sample.
-struct margin {
-  double mean, squares; // of the deviations from the mean
-  uint64_t positive;
-};
+enum { KEPT_TIMINGS = 511 };
 
-// Differences of times, and not ratios, so that a sample weighs as much as it lasts. Two builds of
-// the same code differ by a percent or so for good, through where their memory happens to lie. So a
-// candidate must be clearly above the requirement to pass, and clearly below it to fail.
-struct speed {
-  double required;
+// Those of one kind of work.
+struct timings {
+  uint64_t calls; // that the application has made, sampled or not
   uint64_t count;
-  double incumbent_ns, candidate_ns;
-  struct margin above, below;
+  double incumbent_ns;           // in all
+  double speedup;                // the median
+  double doubt;                  // the square of the share by which that may be off
+  double speedups[KEPT_TIMINGS]; // the latest
 };
 
 enum speed_verdict { SPEED_UNDECIDED, SPEED_ENOUGH, SPEED_TOO_LOW };
 
-void speed_add(struct speed *speed, uint64_t incumbent_ns, uint64_t candidate_ns);
-enum speed_verdict speed_verdict(const struct speed *speed);
-// 0 without a timing.
-double speed_ratio(const struct speed *speed);
+struct speed {
+  enum speed_verdict verdict;
+  double speedup; // 0 without a timing
+};
+
+void timings_add(struct timings *timings, uint64_t incumbent_ns, uint64_t candidate_ns);
+// Each kind weighs as much as the application spends on it, however often it was sampled.
+struct speed speed_of(const struct timings *kinds, size_t count, double required);
 
 #endif

@@ -21,6 +21,8 @@ struct plugin_copy {
 struct trial_host {
   // It changes with the plugins in service, and with the flags.
   uint64_t (*fingerprint)(tn_runtime *runtime);
+  // Of the plugin of that name; 0 if there is none.
+  uint64_t (*load_number)(tn_runtime *runtime, const char *name);
   // In the order of their loading. There may be some to close after a failure too.
   tn_status (*copy_plugins)(tn_runtime *runtime, struct arena *arena,
                             struct plugin_copy **out_plugins, size_t *out_count);
@@ -51,6 +53,7 @@ struct trial {
   struct image image;
   const char *name;
   tn_trial_policy policy; // with its defaults
+  uint64_t incumbent;     // the load number of the plugin that it is judged against, or 0
 
   // For a watched folder's.
   bool is_watched, has_replaced;

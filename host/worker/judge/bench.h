@@ -7,6 +7,7 @@
 #include <judge/compare.h>
 
 enum { INCUMBENT, CANDIDATE, SIDES };
+enum { RIVAL = SIDES }; // a second context on the candidate's side
 
 // The incumbent is known to work, so it is only kept from holding the trial up for ever.
 enum { INCUMBENT_GRACE_MS = 600000 };
@@ -21,7 +22,7 @@ struct plugin_file {
 struct bench {
   struct served *served;
   struct arena arena;
-  tn_context *contexts[SIDES];
+  tn_context *contexts[SIDES + 1];
   tn_graph *models[CALL_SLOT + 1][SIDES];
   struct plugin_file *files; // in the order of their loading
   const struct plugin_file *candidate;

@@ -29,7 +29,7 @@ static tn_status open_sides(struct bench *bench) {
     TN_TRY(tn_runtime_create(bench->served->options, &runtime));
     TN_TRY(tn_context_create(runtime, &bench->contexts[side]));
   }
-  return TN_OK;
+  return tn_context_create(runtime_at(bench, CANDIDATE), &bench->contexts[RIVAL]);
 }
 
 static tn_status serve_load(struct bench *bench) {

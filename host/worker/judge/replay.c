@@ -43,7 +43,7 @@ static tn_status arrange_inputs(struct replay *replay) {
 tn_status replay_open(struct replay *replay, struct bench *bench, int side,
                       const struct wire_sample *sample) {
   struct arena *arena = &bench->served->arena;
-  tn_graph *graph = bench->models[sample->slot][side];
+  tn_graph *graph = bench->models[sample->slot][side == RIVAL ? CANDIDATE : side];
   *replay = (struct replay){.bench = bench,
                             .graph = graph,
                             .is_call = sample->slot == CALL_SLOT,
@@ -91,7 +91,8 @@ static tn_status keep_outputs(const struct replay *replay) {
     }
   }
   for (uint32_t i = 0; i < replay->output_count; i++) {
-    TN_TRY(tn_scope_keep(replay->context, replay->outputs[i]));
+    tn_tensor *output = replay->outputs[i];
+    TN_TRY(output == replay->in_place ? TN_OK : tn_scope_keep(replay->context, output));
   }
   return TN_OK;
 }
@@ -100,6 +101,9 @@ static tn_status run_once(const struct replay *replay) {
   memset((void *)replay->outputs, 0, replay->output_count * sizeof(tn_tensor *));
   if (replay->is_call) {
     const tn_graph_node *call = tn_list_at(replay->nodes, 0);
+    if (replay->in_place) {
+      replay->outputs[0] = replay->in_place;
+    }
     return tn_call_by_name(replay->context, call->op, replay->given, replay->given_count,
                            call->attrs, call->attr_count, replay->outputs, replay->output_count);
   }
@@ -149,23 +153,25 @@ static double declared_tolerance(const struct replay *replay) {
   return declared;
 }
 
-// A graph is held to the class of a fused one, at its outputs' own scale.
-static precision precision_of(const struct replay *replay, tn_dtype output) {
-  if (tn_list_count(replay->nodes) != 1) {
-    return output == TN_INT8 || output == TN_UINT8 ? QUANTIZED : OWN_OP;
-  }
-  const tn_graph_node *node = tn_list_at(replay->nodes, 0);
+tolerance replay_tolerance_of_op(const struct replay *replay, const char *op) {
   tn_list *ops = NULL;
-  (void)tn_list_ops(tn_context_runtime(replay->context), node->op, &ops);
-  const recipe *standard = recipe_for(tn_list_at(ops, 0));
+  (void)tn_list_ops(tn_context_runtime(replay->context), op, &ops);
+  const recipe *standard = tn_list_count(ops) ? recipe_for(tn_list_at(ops, 0)) : NULL;
   tn_list_release(ops);
-  return standard ? standard->precision : OWN_OP;
+  return (tolerance){standard ? standard->precision : OWN_OP, declared_tolerance(replay)};
 }
 
+// A graph is held to the class of a fused one, at its outputs' own scale.
 tolerance replay_tolerance(const struct replay *replay, const struct wire_sample *sample,
                            tn_dtype output) {
-  if (sample->tolerance > 0) {
-    return (tolerance){EXACT, sample->tolerance};
+  const bool is_of_codes = output == TN_INT8 || output == TN_UINT8;
+  tolerance allowed = {is_of_codes ? QUANTIZED : OWN_OP, declared_tolerance(replay)};
+  if (tn_list_count(replay->nodes) == 1) {
+    const tn_graph_node *node = tn_list_at(replay->nodes, 0);
+    allowed = replay_tolerance_of_op(replay, node->op);
   }
-  return (tolerance){precision_of(replay, output), declared_tolerance(replay)};
+  if (sample->tolerance > 0) { // which is for floats
+    allowed = (tolerance){is_of_codes ? allowed.precision : EXACT, sample->tolerance};
+  }
+  return allowed;
 }

@@ -16,6 +16,7 @@ struct replay {
   tn_tensor **inputs;      // by the graph's inputs
   tn_tensor **given;       // the same, as the call or the run takes them
   tn_tensor **outputs;     // of the last run that kept them
+  tn_tensor *in_place;     // the input that a call is given as its first output; or null
   uint32_t input_count, given_count, output_count;
 };
 
@@ -30,6 +31,7 @@ tn_status replay_run(struct replay *replay, uint32_t repeats, uint64_t *out_ns);
 // How close to this side's output the other's must come.
 tolerance replay_tolerance(const struct replay *replay, const struct wire_sample *sample,
                            tn_dtype output);
+tolerance replay_tolerance_of_op(const struct replay *replay, const char *op);
 
 // sample.c and case.c
 tn_status judge_sample(struct bench *bench, const struct wire_sample *sample,

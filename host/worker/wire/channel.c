@@ -124,7 +124,7 @@ tn_status channel_reach(struct channel *channel, uint64_t offset, uint64_t bytes
 }
 
 void channel_trim(struct channel *channel) {
-  if (channel->used >= WORTH_TRIMMING) {
+  if (channel->mapped >= WORTH_TRIMMING) {
     (void)fallocate(channel->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, HEADER_BYTES,
                     (off_t)channel->mapped);
   }

@@ -34,6 +34,7 @@ void wire_call(struct wire *wire, struct wire_call *call) {
 
 void wire_sample(struct wire *wire, struct wire_sample *sample) {
   WIRE(wire, sample->slot);
+  WIRE(wire, sample->is_thorough);
   WIRE(wire, sample->tolerance);
   wire_setting(wire, &sample->setting);
   wire_tensors(wire, &sample->inputs);

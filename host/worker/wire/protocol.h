@@ -79,6 +79,7 @@ enum { MODEL_SLOTS = 4, CALL_SLOT = MODEL_SLOTS };
 
 struct wire_sample {
   uint32_t slot;
+  uint32_t is_thorough; // it is also tried in place, and from two threads
   struct wire_setting setting;
   struct wire_tensors inputs;
   double tolerance; // 0 for the kit's
@@ -87,6 +88,7 @@ struct wire_sample {
 enum {
   FOUND_AGREEMENT,
   FOUND_DISAGREEMENT,
+  FOUND_CRASH,         // of a candidate that the worker has isolated in turn
   FOUND_NO_DIFFERENCE, // neither the candidate nor what it replaces has a part in it
   FOUND_NO_WAY         // it cannot be judged
 };
