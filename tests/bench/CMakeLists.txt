@@ -11,6 +11,16 @@ foreach(name calls counts hot large limits planning)
   add_dependencies(bench bench_${name})
 endforeach()
 
+add_executable(bench_few_calls calls.c) # for calls that take microseconds
+target_compile_definitions(bench_few_calls PRIVATE BATCH_CALLS=200)
+target_link_libraries(bench_few_calls PRIVATE Tenon::tenon Threads::Threads)
+add_dependencies(bench bench_few_calls tenon_judge)
+foreach(fault wrong slower crashed hung)
+  tenon_add_fixture(${fault}_softmax candidate.c DEFINITIONS FAULT=${fault})
+  target_link_libraries(fixture_${fault}_softmax PRIVATE m)
+  add_dependencies(bench fixture_${fault}_softmax)
+endforeach()
+
 target_compile_options(bench_limits PRIVATE -ffp-contract=fast)
 set_target_properties(bench_counts PROPERTIES ENABLE_EXPORTS ON)
 target_link_libraries(bench_counts PRIVATE ${CMAKE_DL_LIBS})

@@ -4,6 +4,7 @@ import ctypes
 import shutil
 
 import decoding
+import isolation
 import models
 import native
 import neighbours
@@ -39,6 +40,7 @@ def main() -> None:
     groups = {
         "calls": ("One-element float32 Add", lambda: native.calls(9 // share)),
         "hot": ("Hot kernels", lambda: native.hot(15 // share)),
+        "trials": ("Trials and isolation", lambda: isolation.rows(9 // share)),
         "large": ("Large ops", lambda: native.large(options.large_threads, 15 // share)),
         "models": ("Models in float32", lambda: models.wide(options, 9 // share)),
         "aside": ("Models kept aside", lambda: models.float32(options, "aside", 9 // share)),

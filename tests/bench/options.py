@@ -7,6 +7,7 @@ import cases
 GROUPS = {
     "calls": "the cost of one call, alone, in a crowd of plugins and from two threads",
     "hot": "from a plugin's file being closed to its first call, and what others feel of it",
+    "trials": "what isolating a plugin costs, what a trial costs, and how soon it has a verdict",
     "large": "a large MatMul and Conv against oneDNN called directly",
     "models": "float32 models of many kinds at batch 1, and how soon idle threads sleep",
     "aside": "four more, which nothing is tuned on",
@@ -83,6 +84,7 @@ def needs(options: argparse.Namespace) -> set[str]:
     return (
         {name for case in wanted for name in (case.model, case.original) if name}
         | ({"minilm"} if groups & {"lengths", "shared", "memory", "python"} else set())
+        | ({"minilm", "resnet50"} if "trials" in groups else set())
         | ({"torch"} if wanted or groups & {"calls", "python", "own"} else set())
         | ({"llama.cpp"} if "decoding" in groups else set())
         | ({"onednn3"} if "own" in groups else set())

@@ -6,7 +6,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { BATCH_CALLS = 20000, BATCHES = 101 };
+#ifndef BATCH_CALLS
+#define BATCH_CALLS 20000
+#endif
+enum { BATCHES = 101 };
 
 __attribute__((noreturn)) static inline void give_up(const char *reason) {
   (void)fprintf(stderr, "bench: %s\n", reason);

@@ -42,7 +42,9 @@ check_library() {
       "$baseline/$1.abi" today.abi || return
     # A program that needs a released node must find all of it in that release.
     nodes=" $(symbols_of "$baseline/$1.abi" | cut -d @ -f 2 | sort -u | paste -sd ' ') "
-    for symbol in $(comm -13 <(symbols_of "$baseline/$1.abi") <(symbols_of today.abi)); do
+    # Only the worker of the same build uses the private node.
+    for symbol in $(comm -13 <(symbols_of "$baseline/$1.abi") <(symbols_of today.abi) |
+      grep -v '^tni_.*@TENON_PRIVATE$'); do
       if [[ $symbol != *@TENON_1.* || $nodes == *" ${symbol#*@} "* ]]; then
         echo "$symbol is new, and must be in a new version node" >&2
         return 1

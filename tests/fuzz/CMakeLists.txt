@@ -8,12 +8,17 @@ target_link_libraries(fuzz_settings INTERFACE Tenon::onnx)
 target_compile_definitions(fuzz_settings INTERFACE
   DATA_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/data"
   REFERENCE_PLUGIN="${TENON_PLUGIN_BUILD_DIR}/reference.so"
+  MOODY_PLUGIN="${TENON_FIXTURE_DIR}/moody.so"
   KNOBS_PLUGIN="${TENON_FIXTURE_DIR}/knobs.so")
+
+add_library(libtenon_internals INTERFACE)
+target_include_directories(libtenon_internals INTERFACE $<TARGET_PROPERTY:tenon,INCLUDE_DIRECTORIES>)
+target_link_libraries(libtenon_internals INTERFACE tenon_wire)
 
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=fuzzer")
   add_library(fuzz_sources OBJECT
-    elf.c flags.c fuzz.c mutate.c npy.c onnx.c plugin.c seed_models.c wire.c)
-  target_link_libraries(fuzz_sources PRIVATE fuzz_settings Tenon::sdk)
+    elf.c flags.c fuzz.c mutate.c npy.c onnx.c plugin.c replies.c seed_models.c wire.c)
+  target_link_libraries(fuzz_sources PRIVATE fuzz_settings libtenon_internals Tenon::sdk)
   return()
 endif()
 
@@ -56,3 +61,17 @@ add_fuzzer(onednn onnx.c fuzz_mutator)
 add_dependencies(fuzz_onednn tenon_plugin_onednn)
 target_compile_definitions(fuzz_onednn PRIVATE
   BACKEND="onednn" BACKEND_PLUGIN="$<TARGET_FILE:tenon_plugin_onednn>")
+
+# It holds libtenon's own objects, so that it can stand in for the worker. To record a seed it
+# needs the real one, which those look for beside themselves.
+add_executable(fuzz_replies replies.c fuzz.c $<TARGET_OBJECTS:tenon>)
+target_compile_definitions(fuzz_replies PRIVATE
+  $<TARGET_PROPERTY:fuzz_settings,INTERFACE_COMPILE_DEFINITIONS>)
+target_link_libraries(fuzz_replies PRIVATE libtenon_internals tenon_abi hwloc)
+target_link_options(fuzz_replies PRIVATE -fsanitize=fuzzer
+  LINKER:--wrap=exchange_post_and_wait,--wrap=message_send
+  LINKER:--wrap=process_start,--wrap=process_has_ended)
+add_custom_command(TARGET fuzz_replies POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_DIR:tenon>/tenon
+    $<TARGET_FILE_DIR:fuzz_replies>/tenon)
+add_dependencies(fuzzers fuzz_replies fixture_moody)

@@ -27,6 +27,11 @@ passes_check() {
   ctest --test-dir "$1" --output-on-failure --no-tests=error
 }
 
+# passes_isolated FILE [OPTION]...
+passes_isolated() {
+  prints '^[1-9][0-9]* passed, 0 failed' tenon check --isolate "$@"
+}
+
 # sees_the_triangle PROGRAM [BACKEND]: a build of examples/classify, on the embedded model.
 sees_the_triangle() {
   prints '^class 2 scores 1\.00$' "$1" "${sample[@]}" "${@:2}"

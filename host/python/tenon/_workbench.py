@@ -66,8 +66,8 @@ def _own_settings() -> list[str]:
     searched = {folder.path for folder in plugin_folders()}
     for plugin in plugins():
         is_found = os.path.dirname(plugin.path) in searched
-        if plugin.state == "loaded" and plugin.path and not is_found:
-            options.append(f"--plugin={plugin.path}")
+        if plugin.state == "loaded" and plugin.path and (plugin.is_isolated or not is_found):
+            options.append(f"--{'isolate' if plugin.is_isolated else 'plugin'}={plugin.path}")
     for flag in flags().values():
         if flag.origin == "api" and flag.name != "call.capture":
             options.append(f"--flag={flag.name}={flag.value}")

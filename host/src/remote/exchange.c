@@ -108,7 +108,12 @@ static void pass_on_log(struct exchange *exchange) {
   }
 }
 
-static tn_status take_reply(struct exchange *exchange) {
+// Only this side can tell that it is lost, and only a plugin's own function can decline.
+static bool may_answer(enum request_kind kind, tn_status status) {
+  return status == TN_DECLINED ? kind >= ASK_START && kind <= ASK_RUN : status != TN_WORKER_LOST;
+}
+
+static tn_status take_reply(struct exchange *exchange, enum request_kind kind) {
   struct channel *channel = exchange->channel;
   const struct channel_side *side = &channel->header->worker;
   const tn_status status = atomic_load(&side->code);
@@ -123,8 +128,7 @@ static tn_status take_reply(struct exchange *exchange) {
   }
   const char *message = NULL;
   wire_string(&exchange->in, &message);
-  // Only this side can tell that it is lost.
-  return plugin_status(fail(status == TN_WORKER_LOST ? TN_FAILED : status, "%s",
+  return plugin_status(fail(may_answer(kind, status) ? status : TN_FAILED, "%s",
                             *message ? message : tn_status_name(status)));
 }
 
@@ -132,7 +136,7 @@ tn_status exchange_ask(struct exchange *exchange, enum request_kind kind) {
   TN_TRY(wire_status(&exchange->out));
   const tn_status status = exchange_post_and_wait(exchange, kind, exchange->pooled->number + 1);
   exchange->pooled->number += status == TN_OK;
-  return status == TN_OK ? take_reply(exchange) : status;
+  return status == TN_OK ? take_reply(exchange, kind) : status;
 }
 
 tn_status exchange_settings(struct exchange *exchange) {

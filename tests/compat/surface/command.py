@@ -28,6 +28,7 @@ REPORTS = [
     ["compare", *MODEL],
     ["bench", *MODEL, "--runs", "1"],
     ["check", "--backend", "reference", "--case", "Abs/0"],
+    ["trial", BUILD / "lib/tenon/plugins/onednn.so", *MODEL, "--speedup", "0.01"],
     ["new", "acme"],
 ]
 TYPES = {

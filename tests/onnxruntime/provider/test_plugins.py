@@ -1,6 +1,7 @@
 """Plugins inside sessions: their own ops, old builds, and replacing them."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -154,6 +155,17 @@ def test_ops_of_1_0_work_with_views_and_shapes_that_depend_on_data():
     assert not session.theirs
     np.testing.assert_equal(session(x=X), [3, 1])
     tenon.unload_plugin("frozen_ops")
+
+
+def test_an_isolated_plugins_crash_fails_one_run_and_the_session_goes_on():
+    source = model("(float[N] x) => (float[N] y) { a = Neg(x) y = Add(a, a) }")
+    session = Session(source, isolate=fixture("moody"), backend="moody")
+    assert session.ours == {"Neg": 1, "Add": 1}
+    with pytest.raises(Exception, match=r"'moody' crashed with SIGSEGV.*Neg"):
+        session(x=np.float32([1001]))  # see tests/worker/moody.h
+    np.testing.assert_equal(session(x=X), -2 * X)
+    assert "moody.so" not in Path("/proc/self/maps").read_text()
+    tenon.unload_plugin("moody")
 
 
 def test_the_example_replaces_a_plugin_under_a_running_session():
