@@ -25,7 +25,7 @@ struct role {
 };
 
 // Until the application has gone.
-void serve_channels(const struct role *role);
+void serve_channels(const struct role *chosen);
 
 static inline void note_activity(struct channel_header *header, const char *activity) {
   const size_t length = strnlen(activity, ACTIVITY_SIZE - 1);

@@ -4,7 +4,7 @@
 #include <tenon/plugin.h>
 #include <unistd.h>
 
-enum fault { wrong, slower, crashed, hung };
+static const enum { wrong, slower, crashed, hung } fault = FAULT;
 
 static void softmax_of_row(const float *x, float *y, int64_t length) {
   float largest = -INFINITY;
@@ -16,7 +16,7 @@ static void softmax_of_row(const float *x, float *y, int64_t length) {
     sum += y[i] = expf(x[i] - largest);
   }
   for (int64_t i = 0; i < length; i++) {
-    y[i] /= FAULT == wrong ? 1.05F * sum : sum;
+    y[i] /= fault == wrong ? 1.05F * sum : sum;
   }
 }
 
@@ -26,9 +26,9 @@ static tn_status softmax(const tn_call *call) {
   for (int64_t at = 0; at < x->count; at += length) {
     softmax_of_row(tn_in(call, 0, float) + at, tn_out(call, 0, float) + at, length);
   }
-  if (FAULT == crashed) {
+  if (fault == crashed) {
     (void)raise(SIGSEGV);
-  } else if (FAULT == hung) {
+  } else if (fault == hung) {
     (void)pause();
   }
   return TN_OK;

@@ -86,7 +86,7 @@ Test(isolation, one_large_call_does_not_keep_its_shared_memory) {
   for (int i = 0; i < 300; i++) {
     (void)negate(1);
   }
-  cr_assert(peak > 16000 && shared_kib() < 2000, "%ld of %ld", shared_kib(), peak);
+  cr_assert_gt(peak - shared_kib(), 15000); // its input took 16 MiB
 }
 
 Test(isolation, strided_inputs_arrive_right_whatever_their_gaps) {

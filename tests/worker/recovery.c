@@ -152,7 +152,7 @@ Test(recovery, two_hundred_kills_under_load_give_no_wrong_answer_and_leak_nothin
     kill_and_await_successor(&load);
   }
   const size_t growth = resident_kib(getpid());
-  cr_assert_leq(live_allocations, allocated + 16 * LOAD_THREADS); // those of calls in flight
+  cr_assert_leq(live_allocations, allocated + 16L * LOAD_THREADS); // those of calls in flight
   load_stop(&load);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) // they hold freed memory back
   cr_assert_leq(growth, resident + SLACK_KIB);
@@ -160,7 +160,7 @@ Test(recovery, two_hundred_kills_under_load_give_no_wrong_answer_and_leak_nothin
   (void)growth;
   cr_assert_eq(counters().worker_restarts, KILLS);
   cr_assert_eq(count_children(getpid(), &(pid_t){0}), 1);
-  cr_assert_leq(count_descriptors(getpid()), descriptors + 2 * LOAD_THREADS);
-  cr_assert_leq(count_lines_with("/proc/self/maps", "tenon-worker"), 2 * LOAD_THREADS);
+  cr_assert_leq(count_descriptors(getpid()), descriptors + 2UL * LOAD_THREADS);
+  cr_assert_leq(count_lines_with("/proc/self/maps", "tenon-worker"), 2UL * LOAD_THREADS);
   tn_graph_release(load.graph);
 }

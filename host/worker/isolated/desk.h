@@ -18,7 +18,7 @@ struct desk {
 tn_status desk_use(struct desk *desk, const struct wire_setting *setting);
 
 // A tensor in the request's scope, or null for an absent one. It is a tensor_maker.
-tn_status desk_tensor(void *desk, const struct wire_tensor *tensor, tn_tensor **out_tensor);
+tn_status desk_tensor(void *data, const struct wire_tensor *tensor, tn_tensor **out_tensor);
 // The array is in the request's arena.
 tn_status desk_tensors(struct desk *desk, const struct wire_tensors *tensors,
                        tn_tensor ***out_tensors);

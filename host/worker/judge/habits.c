@@ -37,20 +37,28 @@ static tn_status judge_in_place(struct hearing *hearing, uint32_t input) {
   return status;
 }
 
-// The same values in another order are about as valid, and leave other things in shared scratch.
-static void reverse(tn_tensor *tensor) {
+static void reverse(case_array *array) {
+  const size_t size = TN_DTYPE_SIZE(array->dtype);
+  const size_t bytes = array_bytes(array);
+  for (size_t i = 0; i < bytes / size / 2 * size; i++) {
+    uint8_t *mirror = &array->data[bytes - size - i / size * size + i % size];
+    const uint8_t byte = array->data[i];
+    array->data[i] = *mirror;
+    *mirror = byte;
+  }
+}
+
+// Values in another order, and floats halved, are about as valid, but leave other things in
+// scratch that is shared.
+static void disguise(tn_tensor *tensor) {
   case_array array = {0};
   if (tensor && array_read(tensor, &array) == TN_OK) {
-    const size_t size = TN_DTYPE_SIZE(array.dtype);
-    const size_t bytes = array_bytes(&array);
-    uint8_t *data = array.data;
-    for (size_t i = 0; i < bytes / size / 2 * size; i++) {
-      uint8_t *mirror = &data[bytes - size - i / size * size + i % size];
-      const uint8_t byte = data[i];
-      data[i] = *mirror;
-      *mirror = byte;
+    const int64_t count = shape_count(&array.shape);
+    reverse(&array);
+    for (int64_t i = 0; count > 1 && is_float(array.dtype) && i < count; i++) {
+      array_set(&array, i, array_get(&array, i) / 2);
     }
-    (void)tn_tensor_write(tensor, data, bytes);
+    (void)tn_tensor_write(tensor, array.data, array_bytes(&array));
   }
   array_free(&array);
 }
@@ -112,7 +120,7 @@ static tn_status judge_threads(struct hearing *hearing) {
   struct rival rival = {0};
   tn_status status = replay_open(&rival.replay, hearing->bench, RIVAL, hearing->sample);
   for (uint32_t i = 0; status == TN_OK && i < rival.replay.input_count; i++) {
-    reverse(rival.replay.inputs[i]);
+    disguise(rival.replay.inputs[i]);
   }
   status = status == TN_OK ? judge_beside(hearing, &rival) : status;
   replay_close(&rival.replay);

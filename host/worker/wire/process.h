@@ -11,7 +11,7 @@
 enum { WORKER_SOCKET = 3 };
 
 // It changes with any message, since an installation may be upgraded under a running application.
-#define WORKER_PROTOCOL WORKER_RELEASE "-1"
+#define WORKER_PROTOCOL (WORKER_RELEASE "-1")
 
 #define ROLE_PROBE "probe"
 #define ROLE_CHECK "check"
