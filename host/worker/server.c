@@ -15,6 +15,9 @@
 enum { SPIN_NS = 300000 };
 
 static const struct role *role;
+// A request may build on another thread's answer. That order runs through the application, so this
+// counter, which each thread touches before and after, makes it hold within this process too.
+static atomic_uint turns;
 
 static struct {
   pthread_mutex_t lock;
@@ -132,6 +135,7 @@ static void answer(struct served *served, uint32_t number) {
   served->out = wire_for_writing(&served->arena);
   note_activity(header, "");
   header->taken = number;
+  turns++;
   tn_status status = serve(served);
   status = status == TN_OK ? wire_status(&served->out) : status;
   if (status != TN_OK) {
@@ -140,6 +144,7 @@ static void answer(struct served *served, uint32_t number) {
     wire_string(&served->out, &message);
   }
   hand_over_log(header);
+  turns++;
   if (channel_post(&served->channel, &header->worker, number, status, &served->out) != TN_OK) {
     (void)channel_post(&served->channel, &header->worker, number, TN_OUT_OF_MEMORY,
                        &(struct wire){0});
@@ -171,6 +176,7 @@ void serve_channels(const struct role *chosen) {
   int socket = -1;
   while (message_receive(WORKER_SOCKET, &id, sizeof id, 0, &socket) == sizeof id) {
     pthread_t thread;
+    turns++;
     if (id != 0) {
       role->forget(id);
     } else if (pthread_create(&thread, NULL, serve_channel, (void *)(intptr_t)socket) == 0) {
