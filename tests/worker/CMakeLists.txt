@@ -38,7 +38,8 @@ add_dependencies(worker_test_helpers ${fixtures})
 tenon_add_test(worker_isolation isolation.c recovery.c LIBRARIES worker_test_helpers LABELS threads)
 # The sanitizers take over forks themselves.
 tenon_add_test(worker_processes processes.c LIBRARIES worker_test_helpers LABELS unsanitized)
-tenon_add_test(worker_speed speed.c ${PROJECT_SOURCE_DIR}/host/src/trial/speed.c)
+# The trials' own tests take this code through the sanitizers.
+tenon_add_test(worker_speed speed.c ${PROJECT_SOURCE_DIR}/host/src/trial/speed.c LABELS unsanitized)
 target_include_directories(test_worker_speed PRIVATE ${PROJECT_SOURCE_DIR}/host/src)
 
 if(NOT TARGET tenon_cli OR NOT TARGET tenon_plugin_onednn)
