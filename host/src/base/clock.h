@@ -2,18 +2,7 @@
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 
-#include <stdint.h>
-#include <time.h>
-
-#define MICROSECOND UINT64_C(1000)
-#define MILLISECOND (1000 * MICROSECOND)
-#define SECOND (1000 * MILLISECOND)
-
-static inline uint64_t clock_ns(void) {
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
+#include <monotonic.h>
 
 static inline struct timespec clock_span(uint64_t ns) {
   return (struct timespec){(time_t)(ns / SECOND), (long)(ns % SECOND)};

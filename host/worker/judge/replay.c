@@ -3,8 +3,8 @@
 
 #include "wire/build.h"
 
+#include <monotonic.h>
 #include <plan/planner.h>
-#include <time.h>
 
 enum { ONNX_FLOAT16 = 10 };
 
@@ -114,22 +114,16 @@ static tn_status run_once(const struct replay *replay) {
                             replay->outputs, replay->output_count);
 }
 
-static uint64_t now(void) {
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
-}
-
 tn_status replay_run(struct replay *replay, uint32_t repeats, uint64_t *out_ns) {
   repeats = replay->variables ? 1 : repeats; // each run must start from the sampled state
   TN_TRY(set_variables(replay));
-  const uint64_t start = now();
+  const uint64_t start = clock_ns();
   for (uint32_t left = repeats; left > 0; left--) {
     TN_TRY(tn_scope_begin(replay->context));
     tn_status status = run_once(replay);
     if (status == TN_OK && left == 1) {
       status = tn_context_wait(replay->context);
-      *out_ns = (now() - start) / repeats + 1;
+      *out_ns = (clock_ns() - start) / repeats + 1;
       status = status == TN_OK ? keep_outputs(replay) : status;
     }
     (void)tn_scope_end(replay->context);

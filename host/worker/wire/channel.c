@@ -2,13 +2,13 @@
 #include "channel.h"
 
 #include <descriptor.h>
+#include <monotonic.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <time.h>
 
 enum { HEADER_BYTES = 1 << 16, FIRST_DATA_BYTES = 1 << 16, WORTH_TRIMMING = 1 << 22 };
 #define MOST_DATA_BYTES (UINT64_C(1) << 46)
@@ -164,16 +164,10 @@ tn_status channel_fetch(struct channel *channel, const struct channel_side *othe
   return arena_status(arena);
 }
 
-static uint64_t now(void) {
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
-}
-
 // It yields as it spins, since the other side may need this very core.
 bool channel_spin(const struct channel_side *other, uint32_t number, uint64_t patience_ns) {
-  for (const uint64_t start = now(); atomic_load(&other->number) != number;) {
-    if (now() - start > patience_ns) {
+  for (const uint64_t start = clock_ns(); atomic_load(&other->number) != number;) {
+    if (clock_ns() - start > patience_ns) {
       return false;
     }
     (void)sched_yield();
