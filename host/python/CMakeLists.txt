@@ -39,10 +39,11 @@ if(SKBUILD)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   tenon/*.py tenon/*.pyi tenon/py.typed tenon_tree/*.py)
-file(MAKE_DIRECTORY ${packages}/tenon ${packages}/tenon_tree)
 foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH package)
+  file(MAKE_DIRECTORY ${packages}/${package})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${packages}/${source} SYMBOLIC)
 endforeach()
 foreach(folder bin lib)

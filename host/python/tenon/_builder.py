@@ -78,16 +78,23 @@ class GraphBuilder:
         self._output_names: set[str] = set()
 
     def input(
-        self, name: str, dtype: Any = None, shape: _Shape | None = None, *, preset: Any = None
+        self,
+        name: str,
+        dtype: Any = None,
+        shape: _Shape | None = None,
+        *,
+        preset: Any = None,
+        holds_sizes: bool = False,
     ) -> Value:
         """Adds an input. An open size is a name or None, and None also leaves the rest open.
 
-        A `preset` stands in when the input is not given. It is kept as by `constant`.
+        A `preset` stands in when the input is not given. It is kept as by `constant`. With
+        `holds_sizes`, a plan is made for the input's values, so that shapes may follow from them.
         """
         scope = self._scope_for_port("input", name, self._input_names)
         dtype, sizes = _port(dtype, shape)
         preset = None if preset is None else _constant(preset, dtype, None)
-        number = _core.add_input(scope.graph, name, dtype, sizes, preset)
+        number = _core.add_input(scope.graph, name, dtype, sizes, preset, holds_sizes)
         self._input_names.add(name)
         stated = None if sizes is None else tuple(name if n < 0 else n for n, name in sizes)
         return Value(scope, number, dtype, stated, None if preset is None else preset.dtype)
