@@ -32,8 +32,9 @@ struct tn_runtime { // NOLINT(clang-analyzer-optin.performance.Padding): see the
   _Atomic uint64_t prepares, plans, backend_starts;
   _Atomic uint64_t worker_restarts, promotions, rejections;
   _Atomic uint64_t host_detours; // copies within a device that went through the host
-  atomic_uint core_count;        // 0 until it is first needed
-  _Atomic uint64_t capture_id;   // of the observer that the flag call.capture has started, or 0
+  uint32_t omp_threads;        // OMP_NUM_THREADS as the runtime began, or after a fork; 0 if unset
+  atomic_uint core_count;      // 0 until it is first needed
+  _Atomic uint64_t capture_id; // of the observer that the flag call.capture has started, or 0
 
   struct atoms *atoms;
   struct flags *flags;

@@ -67,10 +67,14 @@ static uint32_t count_cores(tn_runtime *runtime) {
   return count;
 }
 
-uint32_t cpu_default_threads(tn_runtime *runtime) {
+void cpu_read_environment(tn_runtime *runtime) {
   // Schedulers set it for a whole job. Of a list, the first number is for the outermost level.
   const long asked = strtol(or_empty(get_env(runtime, "OMP_NUM_THREADS")), NULL, 10);
-  return asked > 0 && asked <= MAX_THREADS ? (uint32_t)asked : count_cores(runtime);
+  runtime->omp_threads = asked > 0 && asked <= MAX_THREADS ? (uint32_t)asked : 0;
+}
+
+uint32_t cpu_default_threads(tn_runtime *runtime) {
+  return runtime->omp_threads ? runtime->omp_threads : count_cores(runtime);
 }
 
 static int core_of(const cpu_set_t *cores, uint32_t worker) {

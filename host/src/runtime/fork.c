@@ -2,6 +2,7 @@
 // nothing half changed.
 #include "runtime/fork.h"
 
+#include "base/cpu.h"
 #include "base/fork_guard.h"
 #include "base/heap.h"
 #include "base/parallel.h"
@@ -58,6 +59,7 @@ static void in_child(void) {
   RING_EACH(struct fork_entry, entry, &runtimes) {
     lock_init_recursive(&entry->runtime->flags->lock);
     lock_init_recursive(&entry->runtime->tracker->walk_lock);
+    cpu_read_environment(entry->runtime);
     reclaim_after_fork(entry->runtime);
     instances_after_fork(entry->runtime);
     graphs_after_fork(entry->runtime);

@@ -1,4 +1,5 @@
 // Makes and releases runtimes.
+#include "base/cpu.h"
 #include "base/fork_guard.h"
 #include "call/binding.h"
 #include "graph/pieces.h"
@@ -65,6 +66,7 @@ static tn_runtime *init(struct whole_runtime *whole, const tn_platform *platform
   runtime->build_snapshot = build_snapshot;
   runtime->decomposer = &graph_decomposer;
   runtime->platform = *platform;
+  cpu_read_environment(runtime);
   runtime->atoms = &whole->atoms;
   runtime->flags = &whole->flags;
   runtime->reclaim = &whole->reclaim;
