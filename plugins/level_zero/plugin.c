@@ -27,7 +27,8 @@ static const tn_device_def device = {.size = sizeof device,
                                      .import_event = lz_import_event,
                                      .export_event = lz_export_event,
                                      .export_queue = lz_export_queue,
-                                     .queue_timestamp = lz_queue_timestamp};
+                                     .queue_timestamp = lz_queue_timestamp,
+                                     .dlpack_type = 14 /* kDLOneAPI */};
 
 static tn_status self_test(const tn_backend_call *call) {
   return gpu_self_test(call, &device);

@@ -96,7 +96,8 @@ static const tn_device_def functions = {.size = sizeof functions,
                                         .import_event = ocl_import_event,
                                         .export_event = ocl_export_event,
                                         .export_queue = ocl_export_queue,
-                                        .queue_timestamp = ocl_queue_timestamp};
+                                        .queue_timestamp = ocl_queue_timestamp,
+                                        .dlpack_type = 4 /* kDLOpenCL */};
 
 // It is asked only if TN_BACKEND_TRAIT_OPT_IN is taken out below.
 static tn_status self_test(const tn_backend_call *call) {

@@ -183,6 +183,65 @@ Test(arguments, null_for_shared_memory) {
   SPOIL_EACH(tn_tensor_from_dlpack_versioned(NEEDED(context), NEEDED(versioned), NEEDED(&made)));
 }
 
+// A vendor's device of one cell, whose memory is of a type that DLPack has.
+static float cell[16];
+
+static tn_status take_cell(const tn_backend_call *call, uint64_t bytes, void **out_handle) {
+  (void)call;
+  *out_handle = cell;
+  return bytes <= sizeof cell ? TN_OK : TN_OUT_OF_MEMORY;
+}
+
+static void leave_cell(const tn_backend_call *call, void *handle, uint64_t bytes) {
+  (void)call, (void)handle, (void)bytes;
+}
+
+static tn_status fill_cell(const tn_backend_call *call, void *handle, uint64_t offset,
+                           const void *source, uint64_t bytes) {
+  (void)call;
+  memcpy((char *)handle + offset, source, bytes);
+  return TN_OK;
+}
+
+static tn_status read_cell(const tn_backend_call *call, void *target, void *handle, uint64_t offset,
+                           uint64_t bytes) {
+  (void)call;
+  memcpy(target, (char *)handle + offset, bytes);
+  return TN_OK;
+}
+
+static tn_status export_cell(const tn_backend_call *call, void *handle, tn_memory *memory) {
+  (void)call;
+  memory->kind = "cell";
+  memory->handle = handle;
+  return TN_OK;
+}
+
+Test(arguments, null_for_dlpack_on_a_device) {
+  static const tn_device_def device = {.size = sizeof device,
+                                       .allocate = take_cell,
+                                       .free = leave_cell,
+                                       .upload = fill_cell,
+                                       .download = read_cell,
+                                       .export_memory = export_cell,
+                                       .dlpack_type = kDLExtDev};
+  static const tn_backend_def backends[] = {TN_BACKEND(.name = "typed", .device = &device)};
+  struct DLManagedTensorVersioned *managed = NULL;
+  int32_t type = 0;
+  int32_t id = 0;
+  assert_ok(LOAD_INLINE("typed", TN_BACKENDS(backends)));
+  SPOIL_EACH(
+      tn_backend_get_dlpack_device(NEEDED(context), NEEDED("typed"), NEEDED(&type), NEEDED(&id)));
+  SPOIL_EACH(tn_tensor_to_dlpack_on_device(
+      NEEDED(context), NEEDED(x), NEEDED("typed"),
+      EITHER(TN_DLPACK_COPY, TN_DLPACK_COPY | TN_DLPACK_NO_COPY), NEEDED(&managed)));
+  cr_assert(type == kDLExtDev && managed && managed->dl_tensor.device.device_type == kDLExtDev);
+  cr_assert(managed->dl_tensor.data == cell && cell[1] == 2);
+  managed->deleter(managed);
+  assert_fails(tn_tensor_to_dlpack_on_device(context, x, "toy", 0, &managed), TN_UNSUPPORTED,
+               "no device that DLPack has a type for");
+}
+
 // The second round meets the warm path.
 Test(arguments, null_for_a_call_cold_and_warm) {
   assert_ok(tn_context_set_backend(context, "reference"));
@@ -310,6 +369,8 @@ Test(arguments, null_for_a_change_of_plugins) {
   SPOIL_EACH(tn_plugin_load(NEEDED(runtime), NEEDED(FIXTURE("hot_1"))));
   SPOIL_EACH(
       tn_plugin_load_descriptor(NEEDED(runtime), EITHER(descriptor, -1), NEEDED("other.so")));
+  SPOIL_EACH(
+      tn_plugin_replace_descriptor(NEEDED(runtime), EITHER(descriptor, -1), NEEDED("other.so")));
   SPOIL_EACH(tn_plugin_load_static(NEEDED(runtime), NEEDED(empty_entry)));
   SPOIL_EACH(tn_plugin_replace(NEEDED(runtime), NEEDED(FIXTURE("hot_2"))));
   SPOIL_EACH(tn_plugin_rollback(NEEDED(runtime), NEEDED("hot")));

@@ -112,6 +112,11 @@ typedef struct tn_device_def {
   // Since ABI 1.1, for traces and profiles. Queues a reading of the device's clock, in nanoseconds
   // from any origin, after all that the stream holds. `target` is as in `download`.
   tn_status (*queue_timestamp)(const tn_backend_call *call, uint64_t *target);
+  // Since ABI 1.1. The DLDeviceType of the plain memory that `export_memory` describes, or 0 if
+  // DLPack has none. Its `handle` and `offset` are then DLPack's `data` and `byte_offset`, and the
+  // N of "name:N" is the `device_id`.
+  int32_t dlpack_type;
+  uint32_t padding;
 } tn_device_def;
 
 #endif

@@ -100,4 +100,26 @@ TN_API tn_status tn_tensor_to_dlpack(tn_context *context, tn_tensor *tensor,
 TN_API tn_status tn_tensor_to_dlpack_versioned(tn_context *context, tn_tensor *tensor,
                                                struct DLManagedTensorVersioned **out_managed);
 
+// The DLDeviceType and the number of a backend's device. They are kDLCPU and 0 if it computes in
+// host memory, or if DLPack has no type for its memory. Starts the backend. Since 1.1.
+// Ownership: keeps nothing. Threads: the context's.
+TN_API tn_status tn_backend_get_dlpack_device(tn_context *context, const char *backend,
+                                              int32_t *out_type, int32_t *out_id);
+
+enum {
+  TN_DLPACK_COPY = 1 << 0,    // exports a dense copy, which is made on the device
+  TN_DLPACK_NO_COPY = 1 << 1, // fails with TN_UNSUPPORTED rather than copy or upload anything
+  TN_DLPACK_NO_WAIT = 1 << 2  // the consumer orders its work after Tenon's, as on a bound queue
+};
+
+// Exports the tensor in the memory of a backend's device, moving it there if need be, and waits for
+// the work on it. It is TN_UNSUPPORTED if DLPack has no type for that device. What cannot be shared
+// there is copied, and flagged so: an image, or a writable tensor whose memory is already shared
+// elsewhere. Since 1.1.
+// Ownership: the caller calls the result's deleter, on any thread, once its own work on the memory
+// is done. Threads: the context's.
+TN_API tn_status tn_tensor_to_dlpack_on_device(tn_context *context, tn_tensor *tensor,
+                                               const char *backend, uint32_t flags,
+                                               struct DLManagedTensorVersioned **out_managed);
+
 #endif

@@ -31,9 +31,14 @@ TN_API tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry);
 // Ownership: the runtime keeps the plugin, and a copy of the one before. Threads: any; see above.
 TN_API tn_status tn_plugin_replace(tn_runtime *runtime, const char *path);
 
-// The same, but the plugin runs in a worker process, and its code is never mapped into this one.
-// If the worker crashes, is killed or hangs, the calls in flight fail with TN_WORKER_LOST, and the
-// next one starts another. What replaces an isolated plugin is isolated too. If that file is
+// The same from a file that is already open, as in tn_plugin_load_descriptor. Since 1.1.
+// Ownership: copies the file; the descriptor stays the caller's. Threads: any; see above.
+TN_API tn_status tn_plugin_replace_descriptor(tn_runtime *runtime, int descriptor,
+                                              const char *path);
+
+// As tn_plugin_replace, but it runs in a worker process, and its code is never mapped into this
+// one. If the worker crashes, is killed or hangs, the calls in flight fail with TN_WORKER_LOST, and
+// the next one starts another. What replaces an isolated plugin is isolated too. If that file is
 // isolated already, nothing happens. A backend with device memory of its own is refused. Since 1.1.
 // Ownership: as in tn_plugin_replace. Threads: any; see above.
 TN_API tn_status tn_plugin_isolate(tn_runtime *runtime, const char *path);

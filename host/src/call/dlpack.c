@@ -1,5 +1,6 @@
 // DLPack in both its forms, over import and export.
 #include "call/context.h"
+#include "tensor/foreign.h"
 
 #include <dlpack_versioned.h>
 #include <tenon/interop.h>
@@ -84,6 +85,8 @@ tn_status tn_tensor_from_dlpack_versioned(tn_context *context,
   return import(context, &source->dl_tensor, flags, delete_versioned, source, out_tensor);
 }
 
+static const DLDevice host_device = {kDLCPU, 0};
+
 struct dlpack_export {
   union {
     struct DLManagedTensor plain;
@@ -111,30 +114,59 @@ static bool is_read_only(const tn_tensor *tensor) {
   return tag_of(tensor) & (TAG_FROZEN | TAG_READ_ONLY);
 }
 
-static tn_status export(tn_context *context, tn_tensor *tensor, struct dlpack_export **out_holder,
-                        DLTensor *target) {
-  struct dlpack_export *holder = NEW(context->runtime, struct dlpack_export);
+// Takes over the export, even if it fails.
+static tn_status hold(tn_runtime *runtime, tn_export *exported, struct dlpack_export **out_holder) {
+  struct dlpack_export *holder = NEW(runtime, struct dlpack_export);
   if (!holder) {
+    (void)tn_export_release(exported, NULL);
     return out_of_memory();
   }
-  holder->runtime = context->runtime;
-  const uint32_t access = is_read_only(tensor) ? TN_ACCESS_READ : TN_ACCESS_WRITE;
-  const tn_status status = tn_tensor_export(context, tensor, NULL, access, &holder->exported);
-  if (status != TN_OK) {
-    DELETE(context->runtime, holder);
-    return status;
-  }
-  const tn_view *view = holder->exported->view;
-  *target =
-      (DLTensor){.data = view->count != 0 ? view->data : NULL,
-                 .device = {kDLCPU, 0},
-                 .ndim = (int)view->rank,
-                 .dtype = {(uint8_t)TN_DTYPE_CODE(view->dtype), (uint8_t)TN_DTYPE_BITS(view->dtype),
-                           (uint16_t)TN_DTYPE_LANES(view->dtype)},
-                 .shape = (int64_t *)view->shape,
-                 .strides = (int64_t *)view->strides};
+  holder->runtime = runtime;
+  holder->exported = exported;
   *out_holder = holder;
   return TN_OK;
+}
+
+// A device's handle may be no address, so its offset stays apart.
+static DLTensor describe(const tn_export *exported, DLDevice device) {
+  const tn_view *view = exported->view;
+  DLTensor result = {.device = device,
+                     .ndim = (int)view->rank,
+                     .dtype = {(uint8_t)TN_DTYPE_CODE(view->dtype),
+                               (uint8_t)TN_DTYPE_BITS(view->dtype),
+                               (uint16_t)TN_DTYPE_LANES(view->dtype)},
+                     .shape = (int64_t *)view->shape,
+                     .strides = (int64_t *)view->strides};
+  if (view->count == 0) {
+    return result;
+  }
+  if (device.device_type == kDLCPU) {
+    result.data = view->data;
+  } else {
+    result.data = exported->memory->handle;
+    result.byte_offset = exported->memory->offset;
+  }
+  return result;
+}
+
+static struct DLManagedTensorVersioned *as_versioned(struct dlpack_export *holder,
+                                                     DLDevice device) {
+  const bool is_writable = holder->exported->access & TN_ACCESS_WRITE;
+  holder->versioned =
+      (struct DLManagedTensorVersioned){.version = {SUPPORTED_MAJOR, 0},
+                                        .manager_ctx = holder,
+                                        .deleter = release_versioned,
+                                        .flags = is_writable ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY,
+                                        .dl_tensor = describe(holder->exported, device)};
+  return &holder->versioned;
+}
+
+static tn_status export_on_host(tn_context *context, tn_tensor *tensor,
+                                struct dlpack_export **out_holder) {
+  const uint32_t access = is_read_only(tensor) ? TN_ACCESS_READ : TN_ACCESS_WRITE;
+  tn_export *exported = NULL;
+  TN_TRY(tn_tensor_export(context, tensor, NULL, access, &exported));
+  return hold(context->runtime, exported, out_holder);
 }
 
 tn_status tn_tensor_to_dlpack(tn_context *context, tn_tensor *tensor,
@@ -144,9 +176,9 @@ tn_status tn_tensor_to_dlpack(tn_context *context, tn_tensor *tensor,
     return fail(TN_UNSUPPORTED, "the tensor is read-only, which only versioned DLPack can say");
   }
   struct dlpack_export *holder = NULL;
-  DLTensor described;
-  TN_TRY(export(context, tensor, &holder, &described));
-  holder->plain = (struct DLManagedTensor){described, holder, release_plain};
+  TN_TRY(export_on_host(context, tensor, &holder));
+  holder->plain =
+      (struct DLManagedTensor){describe(holder->exported, host_device), holder, release_plain};
   *out_managed = &holder->plain;
   return TN_OK;
 }
@@ -155,14 +187,90 @@ tn_status tn_tensor_to_dlpack_versioned(tn_context *context, tn_tensor *tensor,
                                         struct DLManagedTensorVersioned **out_managed) {
   REQUIRE(context && tensor && out_managed);
   struct dlpack_export *holder = NULL;
-  DLTensor described;
-  TN_TRY(export(context, tensor, &holder, &described));
-  holder->versioned = (struct DLManagedTensorVersioned){
-      .version = {SUPPORTED_MAJOR, 0},
-      .manager_ctx = holder,
-      .deleter = release_versioned,
-      .flags = is_read_only(tensor) ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
-      .dl_tensor = described};
-  *out_managed = &holder->versioned;
+  TN_TRY(export_on_host(context, tensor, &holder));
+  *out_managed = as_versioned(holder, host_device);
   return TN_OK;
+}
+
+static DLDevice device_of(const struct space *space) {
+  if (!space || space->device->dlpack_type == 0 || !space->device->export_memory) {
+    return host_device;
+  }
+  return (DLDevice){(DLDeviceType)space->device->dlpack_type, (int)space->instance->device};
+}
+
+tn_status tn_backend_get_dlpack_device(tn_context *context, const char *backend, int32_t *out_type,
+                                       int32_t *out_id) {
+  REQUIRE(context && backend && out_type && out_id);
+  TN_TRY(context_begin(context));
+  struct space *space = NULL;
+  const tn_status status = context_space(context, backend, &space);
+  if (status == TN_OK) {
+    const DLDevice device = device_of(space);
+    *out_type = (int32_t)device.device_type;
+    *out_id = device.device_id;
+  }
+  return context_end(context, status);
+}
+
+// The tensor itself or a copy on the device, with a reference for the caller.
+static tn_status choose_source(struct workspace *workspace, struct space *space, tn_tensor *tensor,
+                               uint32_t flags, tn_tensor **out_source) {
+  const enum export_route route = export_route_to(space, tensor, !is_read_only(tensor));
+  if ((flags & TN_DLPACK_NO_COPY) && route != EXPORT_IN_PLACE && tensor->layout.view.count != 0) {
+    return fail(TN_UNSUPPORTED, "the tensor cannot be exported on %s without a copy: %s",
+                space->name,
+                route == EXPORT_OF_COPY ? "it is an image, or its memory is shared elsewhere"
+                                        : "its values are not there");
+  }
+  if (!(flags & TN_DLPACK_COPY) && route != EXPORT_OF_COPY) {
+    *out_source = tensor_retain(tensor);
+    return TN_OK;
+  }
+  struct stream *stream = NULL;
+  TN_TRY(workspace_stream(workspace, space, &stream));
+  return tensor_new_dense(workspace, stream, tensor, out_source);
+}
+
+static tn_status export_on_device(tn_context *context, tn_tensor *tensor, const char *backend,
+                                  uint32_t flags, struct DLManagedTensorVersioned **out_managed) {
+  struct space *space = NULL;
+  TN_TRY(context_space(context, backend, &space));
+  const DLDevice device = device_of(space);
+  if (device.device_type == kDLCPU) {
+    return fail(
+        TN_UNSUPPORTED,
+        "backend '%s' has no device that DLPack has a type for; export the tensor in host memory",
+        backend);
+  }
+  tn_tensor *source = NULL;
+  TN_TRY(choose_source(&context->workspace, space, tensor, flags, &source));
+  const uint64_t copied = source == tensor ? 0 : DLPACK_FLAG_BITMASK_IS_COPIED;
+  tn_export *exported = NULL;
+  tn_status status =
+      tensor_export(&context->workspace, space, source, !is_read_only(source), &exported);
+  if (status == TN_OK && !(flags & TN_DLPACK_NO_WAIT)) {
+    status = export_wait(exported); // DLPack has no place for the export's event
+  }
+  tensor_release(source);
+  if (status != TN_OK) {
+    (void)tn_export_release(exported, NULL);
+    return status;
+  }
+  struct dlpack_export *holder = NULL;
+  TN_TRY(hold(context->runtime, exported, &holder));
+  *out_managed = as_versioned(holder, device);
+  holder->versioned.flags |= copied;
+  return TN_OK;
+}
+
+tn_status tn_tensor_to_dlpack_on_device(tn_context *context, tn_tensor *tensor, const char *backend,
+                                        uint32_t flags,
+                                        struct DLManagedTensorVersioned **out_managed) {
+  REQUIRE(context && tensor && backend && out_managed);
+  const uint32_t copying = flags & ~(uint32_t)TN_DLPACK_NO_WAIT;
+  REQUIRE(copying == 0 || copying == TN_DLPACK_COPY || copying == TN_DLPACK_NO_COPY);
+  TN_TRY(require_tensor_of(context->runtime, tensor));
+  TN_TRY(context_begin(context));
+  return context_end(context, export_on_device(context, tensor, backend, flags, out_managed));
 }

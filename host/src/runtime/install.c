@@ -414,15 +414,24 @@ tn_status tn_plugin_load(tn_runtime *runtime, const char *path) {
   return install(runtime, &(struct install){.mode = INSTALL_NEW, .path = path});
 }
 
-tn_status tn_plugin_load_descriptor(tn_runtime *runtime, int descriptor, const char *path) {
-  REQUIRE(runtime && path && *path);
+static tn_status install_descriptor(tn_runtime *runtime, enum install_mode mode, int descriptor,
+                                    const char *path) {
   if (fcntl(descriptor, F_GETFD) < 0) {
     return invalid("cannot load %s: descriptor %d is not open", path, descriptor);
   }
-  return install(runtime, &(struct install){.mode = INSTALL_NEW,
-                                            .path = path,
-                                            .from_descriptor = true,
-                                            .descriptor = descriptor});
+  return install(
+      runtime, &(struct install){
+                   .mode = mode, .path = path, .from_descriptor = true, .descriptor = descriptor});
+}
+
+tn_status tn_plugin_load_descriptor(tn_runtime *runtime, int descriptor, const char *path) {
+  REQUIRE(runtime && path && *path);
+  return install_descriptor(runtime, INSTALL_NEW, descriptor, path);
+}
+
+tn_status tn_plugin_replace_descriptor(tn_runtime *runtime, int descriptor, const char *path) {
+  REQUIRE(runtime && path && *path);
+  return install_descriptor(runtime, INSTALL_REPLACE, descriptor, path);
 }
 
 tn_status tn_plugin_load_static(tn_runtime *runtime, tn_entry_fn entry) {

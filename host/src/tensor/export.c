@@ -157,6 +157,24 @@ static tn_status lend(struct export_state *state, struct workspace *workspace,
   return is_writable(state) ? become_home(state) : TN_OK;
 }
 
+enum export_route export_route_to(const struct space *space, tn_tensor *tensor, bool writes) {
+  if (!load_acquire(&tensor->storage->residency)) {
+    return writes && (tag_of(tensor) & TAG_IMPORTED) ? EXPORT_OF_COPY : EXPORT_AFTER_TRANSFER;
+  }
+  struct edit edit;
+  edit_begin(&edit, tensor->storage);
+  struct residency *residency = edit.residency;
+  const bool is_home = space_of(residency->home) == space;
+  enum export_route route = EXPORT_AFTER_TRANSFER;
+  if (residency->image.format || (writes && has_home(residency) && !is_home)) {
+    route = EXPORT_OF_COPY;
+  } else if (is_home || copy_in(residency, space)) {
+    route = EXPORT_IN_PLACE;
+  }
+  edit_end(&edit);
+  return route;
+}
+
 tn_status tensor_export(struct workspace *workspace, struct space *space, tn_tensor *tensor,
                         bool writes, tn_export **out_export) {
   if (writes) {
@@ -182,6 +200,12 @@ tn_status tensor_export(struct workspace *workspace, struct space *space, tn_ten
   }
   *out_export = &state->exported;
   return TN_OK;
+}
+
+tn_status export_wait(tn_export *exported) {
+  const struct export_state *state = CONTAINER_OF(exported, struct export_state, exported);
+  fence_block(state->fence);
+  return fence_status(state->fence);
 }
 
 static tn_status take_back(struct export_state *state, const tn_native *done) {
