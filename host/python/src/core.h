@@ -141,6 +141,8 @@ extern PyMethodDef import_functions[];
 PyObject *export_buffer(PyObject *self, PyObject *none);
 // Its arguments are whether the capsule is versioned, and whether the tensor is a copy made for it.
 PyObject *export_dlpack(PyObject *self, PyObject *args);
+// Its arguments are whether the capsule is versioned, a backend, and TN_DLPACK flags.
+PyObject *export_dlpack_on_device(PyObject *self, PyObject *args);
 bool export_init(PyObject *module);
 
 // call.c: the tensors of a call, from a tuple of Tensors and Nones.

@@ -89,6 +89,7 @@ static int get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
 }
 
 PyObject *export_buffer(PyObject *self, PyObject *none UNUSED) {
+  mailbox_deliver(); // a loan on a device that has ended must not count
   tn_tensor_retain(tensor_of(self));
   PyObject *exporter = wrap_tensor_as(buffer_type, tensor_of(self));
   PyObject *view = exporter ? PyMemoryView_FromObject(exporter) : NULL;
@@ -113,18 +114,17 @@ bool export_init(PyObject *module) {
 // one.
 struct lent_capsule {
   struct letter letter;
-  struct DLManagedTensor plain, *real_plain;
-  struct DLManagedTensorVersioned versioned, *real_versioned;
+  struct DLManagedTensorVersioned *real;
+  // The consumer gets one of these.
+  struct DLManagedTensor plain;
+  struct DLManagedTensorVersioned versioned;
 };
 
 static void end_capsule(struct letter *letter) {
   const struct lent_capsule *lent = (struct lent_capsule *)letter;
   work_begin();
-  if (lent->real_plain) {
-    lent->real_plain->deleter(lent->real_plain);
-  }
-  if (lent->real_versioned) {
-    lent->real_versioned->deleter(lent->real_versioned);
+  if (lent->real) {
+    lent->real->deleter(lent->real);
   }
   (void)work_end(TN_OK);
 }
@@ -148,42 +148,72 @@ static void destroy_capsule(PyObject *capsule) {
   }
 }
 
-static PyObject *make_capsule(struct lent_capsule *lent, uint64_t flags) {
-  if (lent->real_plain) {
-    lent->plain = (struct DLManagedTensor){lent->real_plain->dl_tensor, lent, delete_plain};
-    return PyCapsule_New(&lent->plain, PLAIN_CAPSULE, destroy_capsule);
-  }
-  if (!lent->real_versioned) {
+static PyObject *make_capsule(struct lent_capsule *lent, bool versioned) {
+  if (!lent->real) {
     return PyErr_NoMemory();
   }
-  lent->versioned = *lent->real_versioned;
-  lent->versioned.flags |= flags;
-  lent->versioned.manager_ctx = lent;
-  lent->versioned.deleter = delete_versioned;
-  return PyCapsule_New(&lent->versioned, VERSIONED_CAPSULE, destroy_capsule);
+  if (versioned) {
+    lent->versioned = *lent->real;
+    lent->versioned.manager_ctx = lent;
+    lent->versioned.deleter = delete_versioned;
+    return PyCapsule_New(&lent->versioned, VERSIONED_CAPSULE, destroy_capsule);
+  }
+  if (lent->real->flags & DLPACK_FLAG_BITMASK_READ_ONLY) {
+    refuse("the tensor is read-only, which only versioned DLPack can say");
+    return NULL;
+  }
+  lent->plain = (struct DLManagedTensor){lent->real->dl_tensor, lent, delete_plain};
+  return PyCapsule_New(&lent->plain, PLAIN_CAPSULE, destroy_capsule);
+}
+
+// Takes over `lent`. `exported` is false if filling it in has raised an exception.
+static PyObject *finish_capsule(struct lent_capsule *lent, bool exported, bool versioned) {
+  PyObject *capsule = exported ? make_capsule(lent, versioned) : NULL;
+  if (!capsule) {
+    post(&lent->letter);
+  }
+  return capsule;
+}
+
+static struct lent_capsule *new_lent_capsule(void) {
+  mailbox_deliver(); // a loan in another space that has ended must not count
+  struct lent_capsule *lent = calloc(1, sizeof *lent);
+  if (!lent) {
+    PyErr_NoMemory();
+    return NULL;
+  }
+  lent->letter.deliver = end_capsule;
+  return lent;
 }
 
 PyObject *export_dlpack(PyObject *self, PyObject *args) {
   int versioned = 0;
   int copied = 0;
-  if (!PyArg_ParseTuple(args, "pp", &versioned, &copied)) {
+  struct lent_capsule *lent =
+      PyArg_ParseTuple(args, "pp", &versioned, &copied) ? new_lent_capsule() : NULL;
+  if (!lent) {
     return NULL;
   }
-  struct lent_capsule *lent = calloc(1, sizeof *lent);
-  if (!lent) {
-    return PyErr_NoMemory();
-  }
-  lent->letter.deliver = end_capsule;
-  tn_tensor *tensor = tensor_of(self);
   tn_context *context = current_context();
   const bool exported =
-      context &&
-      WORK(versioned ? tn_tensor_to_dlpack_versioned(context, tensor, &lent->real_versioned)
-                     : tn_tensor_to_dlpack(context, tensor, &lent->real_plain));
-  const uint64_t flags = copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;
-  PyObject *capsule = exported ? make_capsule(lent, flags) : NULL;
-  if (!capsule) {
-    post(&lent->letter);
+      context && WORK(tn_tensor_to_dlpack_versioned(context, tensor_of(self), &lent->real));
+  if (exported && copied) {
+    lent->real->flags |= DLPACK_FLAG_BITMASK_IS_COPIED;
   }
-  return capsule;
+  return finish_capsule(lent, exported, versioned);
+}
+
+PyObject *export_dlpack_on_device(PyObject *self, PyObject *args) {
+  int versioned = 0;
+  const char *backend = NULL;
+  uint32_t flags = 0;
+  struct lent_capsule *lent =
+      PyArg_ParseTuple(args, "psI", &versioned, &backend, &flags) ? new_lent_capsule() : NULL;
+  if (!lent) {
+    return NULL;
+  }
+  tn_context *context = current_context();
+  const bool exported = context && WORK(tn_tensor_to_dlpack_on_device(context, tensor_of(self),
+                                                                      backend, flags, &lent->real));
+  return finish_capsule(lent, exported, versioned);
 }

@@ -65,8 +65,20 @@ static PyObject *get_table(PyObject *module UNUSED, PyObject *args) {
              : NULL;
 }
 
+// dlpack_device(backend)
+static PyObject *dlpack_device(PyObject *module UNUSED, PyObject *args) {
+  const char *backend = NULL;
+  int32_t type = 0;
+  int32_t id = 0;
+  tn_context *context = PyArg_ParseTuple(args, "s", &backend) ? current_context() : NULL;
+  return context && WORK(tn_backend_get_dlpack_device(context, backend, &type, &id))
+             ? Py_BuildValue("ii", type, id)
+             : NULL;
+}
+
 PyMethodDef native_functions[] = {{"set_native", set_native, METH_VARARGS, NULL},
                                   {"bind_stream", bind_stream, METH_VARARGS, NULL},
                                   {"get_native", get_native, METH_VARARGS, NULL},
                                   {"get_table", get_table, METH_VARARGS, NULL},
+                                  {"dlpack_device", dlpack_device, METH_VARARGS, NULL},
                                   {0}};

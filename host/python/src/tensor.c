@@ -82,6 +82,46 @@ static PyObject *to_bytes(PyObject *self, PyObject *none UNUSED) {
   return bytes;
 }
 
+// Copies the elements that have these row-major positions, and touches no others.
+static tn_status gather(tn_tensor *tensor, const char *positions, size_t count, char *target) {
+  const tn_view *view = tn_tensor_describe(tensor);
+  const size_t size = TN_DTYPE_SIZE(view->dtype);
+  void *data = NULL;
+  TN_TRY(tn_tensor_map(tensor, TN_ACCESS_READ, &data));
+  for (size_t i = 0; i < count; i++) {
+    int64_t position = 0;
+    memcpy(&position, positions + i * sizeof position, sizeof position);
+    if (position < 0 || position >= view->count) {
+      return tn_set_error(TN_INVALID_ARGUMENT, "the tensor has no element %lld",
+                          (long long)position);
+    }
+    int64_t offset = 0;
+    for (uint32_t axis = view->rank; axis-- > 0;) {
+      offset += position % view->shape[axis] * view->strides[axis];
+      position /= view->shape[axis];
+    }
+    memcpy(target + i * size, (const char *)data + offset * (int64_t)size, size);
+  }
+  return TN_OK;
+}
+
+// _take(positions), which are int64 values as bytes.
+static PyObject *take(PyObject *self, PyObject *args) {
+  const char *positions = NULL;
+  Py_ssize_t length = 0;
+  if (!PyArg_ParseTuple(args, "y#", &positions, &length)) {
+    return NULL;
+  }
+  const size_t count = (size_t)length / sizeof(int64_t);
+  const size_t size = TN_DTYPE_SIZE(tn_tensor_describe(tensor_of(self))->dtype);
+  PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * size));
+  char *target = bytes ? PyBytes_AsString(bytes) : NULL;
+  if (target && !WORK(gather(tensor_of(self), positions, count, target))) {
+    Py_CLEAR(bytes);
+  }
+  return bytes;
+}
+
 // Nothing in Python can stop the owner of shared memory from writing it, through any of its
 // aliases. So that is never taken for a constant, and each call sees what it holds.
 static tn_status freeze_unless_shared(tn_tensor *tensor) {
@@ -160,7 +200,9 @@ static PyMethodDef methods[] = {
      "the descriptor or file becomes readable. Every use waits for that. Returns it."},
     {"_state", get_state, METH_NOARGS, NULL},
     {"_buffer", export_buffer, METH_NOARGS, NULL},
+    {"_take", take, METH_VARARGS, NULL},
     {"_dlpack", export_dlpack, METH_VARARGS, NULL},
+    {"_dlpack_on_device", export_dlpack_on_device, METH_VARARGS, NULL},
     {0}};
 
 static PyGetSetDef properties[] = {

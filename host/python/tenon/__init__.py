@@ -82,7 +82,7 @@ from ._settings import (
     set_flag,
     synchronize,
 )
-from ._tensor import Tensor, as_tensor, from_bytes, from_dlpack, tensor
+from ._tensor import DeviceView, Tensor, as_tensor, from_bytes, from_dlpack, tensor
 from ._trials import Trial, TrialPolicy, TrialStatus, promote_trial, trial, trials
 from ._value import Value
 from ._variables import Variables
@@ -98,6 +98,7 @@ __all__ = [
     "Counters",
     "DeadlineError",
     "DeviceError",
+    "DeviceView",
     "Error",
     "Export",
     "FileError",

@@ -14,6 +14,7 @@ from ._errors import InvalidArgumentError, SharingError, UnsupportedError
 from ._foreign import CPU
 
 _FROZEN, _READ_ONLY, _IMPORTED = 1, 2, 4
+_COPY, _NO_COPY, _NO_WAIT = 1, 2, 4  # the TN_DLPACK flags of tenon/interop.h
 
 
 class Tensor(_core.TensorBase):
@@ -69,6 +70,14 @@ class Tensor(_core.TensorBase):
         """The only element, as a Python number."""
         return _read(self).item()
 
+    def on_device(self, backend: str | None = None) -> "DeviceView":
+        """The tensor for a DLPack consumer that takes it on a device: `from_dlpack(t.on_device())`.
+
+        That is the backend's device, or by default its `space`. It is host memory if DLPack has no
+        type for that device.
+        """
+        return DeviceView(self, backend or self.space)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.numpy(), dtype) if copy else _converted(self.numpy(), dtype, copy)
 
@@ -80,8 +89,14 @@ class Tensor(_core.TensorBase):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Lends out the values in host memory, having waited for any device."""
-        if stream not in (None, -1) or (dl_device is not None and tuple(dl_device) != CPU):
+        """Lends out the values in host memory, having waited for any device, or on `dl_device`.
+
+        NumPy names no device, and takes only the host's memory, so that has to be the default.
+        """
+        if dl_device is not None and tuple(dl_device) != CPU:
+            view = _view_on(self, dl_device)
+            return view.__dlpack__(stream=stream, max_version=max_version, copy=copy)
+        if stream not in (None, -1):
             raise SharingError("a tensor is exported in host memory, which has no streams")
         versioned = max_version is not None and max_version[0] >= 1
         if copy:
@@ -115,11 +130,15 @@ class Tensor(_core.TensorBase):
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.dtype, self.shape, self.tobytes(), self.frozen)
 
+    def __sizeof__(self) -> int:
+        # Dask decides by this what to move and what to spill.
+        return super().__sizeof__() + self.nbytes
+
     def __repr__(self) -> str:
         # Reading a device's values would wait for it, and count as a transfer.
         space = self.space
         shown = space == "host" and not self.dtype.startswith("dlpack_")
-        parts = [np.array2string(_read(self), separator=", ", prefix="Tensor(")] if shown else []
+        parts = [_format_values(self)] if shown else []
         if (
             not shown
             or self.dtype in PAIRS
@@ -132,6 +151,84 @@ class Tensor(_core.TensorBase):
         if self.readonly:
             parts.append("frozen=True" if self.frozen else "readonly=True")
         return f"Tensor({', '.join(parts)})"
+
+
+class DeviceView:
+    """A tensor as DLPack sees it on one device, from `Tensor.on_device`."""
+
+    __slots__ = ("_device", "_space", "_tensor")
+    __module__ = "tenon"
+
+    def __init__(self, source: Tensor, space: str) -> None:
+        self._tensor, self._space = source, space
+        self._device = CPU if space == "host" else _core.dlpack_device(space)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._device
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Lends out the device's memory. It waits for the work on it, unless `stream` is -1."""
+        source = self._tensor
+        wanted = self._device if dl_device is None else tuple(dl_device)
+        if wanted == CPU or wanted != self._device:
+            if copy is False and self._device != CPU:
+                raise SharingError(f"the tensor cannot leave {self._space} without a copy")
+            return source.__dlpack__(
+                stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+            )
+        # As on the host, no consumer is trusted with read-only memory or a negative stride.
+        if source.readonly and copy is False:
+            raise SharingError("a read-only tensor is exported only as a copy")
+        flags = _NO_WAIT if stream == -1 else 0
+        if copy is False:
+            flags |= _NO_COPY
+        elif copy or source.readonly or min(source.strides, default=0) < 0:
+            flags |= _COPY
+        versioned = max_version is not None and max_version[0] >= 1
+        try:
+            return source._dlpack_on_device(versioned, self._space, flags)
+        except UnsupportedError as error:
+            raise SharingError(str(error)) from None
+
+    def __repr__(self) -> str:
+        return f"<tenon.DeviceView of {self._tensor!r} as DLPack's device {self._device}>"
+
+
+def _view_on(source: Tensor, device: tuple[int, int]) -> DeviceView:
+    """The tensor on DLPack's device, which must be its own or the current backend's."""
+    view = source.on_device()
+    if view.__dlpack_device__() != tuple(device):
+        view = source.on_device(_core.describe_context()[0])
+    if view.__dlpack_device__() != tuple(device):
+        raise SharingError(
+            f"DLPack's device {tuple(device)} is neither the tensor's nor the current backend's; "
+            "ask for host memory, or name the backend in on_device()"
+        )
+    return view
+
+
+def _format_values(source: Tensor) -> str:
+    """The values as NumPy prints them. Of a large tensor, it reads only those that are shown."""
+    options = np.get_printoptions()
+    count = source.size * (2 if source.dtype in PAIRS else 1)
+    if count <= max(options["threshold"], 0) or not source.shape:
+        return np.array2string(_read(source), separator=", ", prefix="Tensor(")
+    # A long axis keeps its two ends, and between them one entry for NumPy to replace with dots.
+    edge = options["edgeitems"]
+    kept = [
+        [*range(edge), size - 1, *range(size - edge, size)] if size > 2 * edge else [*range(size)]
+        for size in source.shape
+    ]
+    positions = np.asarray(np.ravel_multi_index(np.ix_(*kept), source.shape), np.int64)
+    values = decode(source.dtype, positions.shape, source._take(positions.tobytes()))
+    return np.array2string(values, separator=", ", prefix="Tensor(", threshold=0)
 
 
 def _converted(array: NDArray[Any], dtype: Any, copy: bool | None) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import byref, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ ze = ctypes.CDLL("libze_loader.so.1")
 # The ze_structure_type_t of each description.
 CONTEXT, QUEUE, IMAGE, DEVICE_MEMORY = 0xD, 0xE, 0x13, 0x15
 COMPUTE_QUEUES, SYNCHRONOUS, IMAGE_2D, LAYOUT_32_32_32_32, FLOAT = 1, 1, 2, 8, 4
+ONE_API, OPENCL, IS_COPIED = (14, 0), (4, 0), 2  # as DLPack numbers them
 PIXELS = np.arange(-12, 12, dtype=np.float32).reshape(2, 3, 4)
 
 
@@ -120,3 +121,133 @@ def test_work_goes_to_the_applications_list(app):
 
     with ThreadPoolExecutor(1) as thread:
         assert thread.submit(work).result() == np.maximum(PIXELS, 0).tolist()
+
+
+class DLTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device", c_int32 * 2),
+        ("ndim", c_int32),
+        ("dtype", c_uint32),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+class Consumer:
+    """What a DLPack consumer sees of a producer. The loan lasts as long as this does."""
+
+    def __init__(self, producer, **request):
+        request.setdefault("max_version", (1, 0))
+        self.capsule = producer.__dlpack__(**request)
+        pointer_of = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
+            ("PyCapsule_GetPointer", ctypes.pythonapi)
+        )
+        if request["max_version"]:
+            managed = pointer_of(self.capsule, b"dltensor_versioned")
+            self.flags = c_uint64.from_address(managed + 24).value
+            self.tensor = DLTensor.from_address(managed + 32)
+        else:
+            self.tensor = DLTensor.from_address(pointer_of(self.capsule, b"dltensor"))
+        self.device = tuple(self.tensor.device)
+        self.address = c_void_p((self.tensor.data or 0) + self.tensor.byte_offset)
+
+    def read(self, app):
+        """Dense values, through the application's own list, with no event to wait for."""
+        result = np.empty(self.tensor.shape[: self.tensor.ndim], np.float32)
+        assert self.device == ONE_API
+        app.copy(result.ctypes, self.address, result.nbytes)
+        return result
+
+
+@pytest.fixture
+def transfers():
+    """The spaces that values have been copied to."""
+    spaces = []
+    with tenon.register_hook(lambda event: event.kind == "transfer" and spaces.append(event.space)):
+        yield spaces
+
+
+@pytest.mark.parametrize("asked", [{}, {"copy": False}, {"stream": 7}, {"max_version": None}])
+def test_dlpack_shares_the_devices_memory_both_ways(app, transfers, asked):
+    y = ops.Neg(PIXELS)
+    assert y.on_device().__dlpack_device__() == ONE_API
+    consumer = Consumer(y.on_device(), **asked)
+    assert np.array_equal(consumer.read(app), -PIXELS)
+    assert Consumer(y, dl_device=ONE_API, **asked).address.value == consumer.address.value
+    assert "host" not in transfers
+    app.copy(consumer.address, PIXELS.ctypes, PIXELS.nbytes)
+    del consumer
+    assert np.array_equal(y, PIXELS)
+
+
+def test_dlpack_describes_a_view_by_its_offset_and_strides(app):
+    y = ops.Neg(PIXELS)
+    whole = Consumer(y.on_device())
+    part = Consumer(ops.Slice(y, [1], [3], [2]).on_device(), stream=-1)
+    assert part.address.value == whole.address.value + 4 and part.flags == 0
+    assert (part.tensor.shape[:3], part.tensor.strides[:3]) == ([2, 3, 2], [12, 4, 1])
+
+
+def test_dlpack_copies_on_the_device_when_it_is_asked_to(app, transfers):
+    y = ops.Neg(PIXELS)
+    twin = Consumer(y.on_device(), copy=True)
+    assert twin.flags == IS_COPIED and np.array_equal(twin.read(app), -PIXELS)
+    assert twin.address.value != Consumer(y.on_device()).address.value
+    assert "host" not in transfers
+
+
+@pytest.mark.parametrize("kind", ["frozen", "numpy's", "image"])
+def test_dlpack_copies_what_it_cannot_share_unless_that_is_forbidden(app, kind):
+    if kind == "image":
+        image = app.image(2, 3)
+        app.append(ze.zeCommandListAppendImageCopyFromMemory, image, PIXELS.ctypes, None)
+        memory = Memory("ze_image", image, format="rgba32f", width=3, height=2)
+        release = lambda: ze.zeImageDestroy(image)  # noqa: E731
+        x = tenon.import_memory(
+            memory, "float32", PIXELS.shape, backend="level_zero", release=release
+        )
+    else:
+        x = tenon.tensor(PIXELS).freeze() if kind == "frozen" else tenon.as_tensor(PIXELS)
+    with pytest.raises(BufferError, match="copy"):
+        Consumer(x.on_device("level_zero"), copy=False)
+    twin = Consumer(x.on_device("level_zero"))
+    assert twin.flags == IS_COPIED and np.array_equal(twin.read(app), PIXELS)
+
+
+def test_dlpack_crosses_between_host_and_device_only_if_it_may_copy(app):
+    x = tenon.tensor(PIXELS)
+    with pytest.raises(BufferError, match="not there"):
+        Consumer(x, dl_device=ONE_API, copy=False)
+    assert np.array_equal(Consumer(x, dl_device=ONE_API).read(app), PIXELS)
+    view = ops.Neg(PIXELS).on_device()
+    with pytest.raises(BufferError, match="without a copy"):
+        np.from_dlpack(view, device="cpu", copy=False)
+    with pytest.raises(BufferError, match="neither"):
+        Consumer(view, dl_device=(14, 1))
+    assert np.array_equal(np.from_dlpack(view, device="cpu"), -PIXELS)
+
+
+def test_a_consumer_that_names_no_device_still_gets_host_memory(app):
+    y = ops.Neg(PIXELS)
+    assert y.space == "level_zero:0" and y.__dlpack_device__() == (1, 0)
+    assert np.array_equal(np.from_dlpack(y), -PIXELS)
+
+
+def test_dlpack_gives_an_opencl_buffer_by_its_handle_and_offset(transfers):
+    if "opencl" not in tenon.backends():
+        pytest.skip("the opencl plugin is not built")
+    with tenon.backend("opencl", fallback=False):
+        row = Consumer(ops.Slice(ops.Neg(PIXELS), [1], [2], [0]).on_device())
+    assert row.device == OPENCL and row.tensor.byte_offset >= PIXELS[0].nbytes
+    cl, result = ctypes.CDLL("libOpenCL.so.1"), np.empty_like(PIXELS[1])
+    cl.clCreateCommandQueue.restype = c_void_p
+    natives = [
+        c_void_p(tenon.get_native("opencl", kind)) for kind in ("cl_context", "cl_device_id")
+    ]
+    queue = c_void_p(cl.clCreateCommandQueue(*natives, c_uint64(0), None))
+    place = c_void_p(row.tensor.data), 1, c_size_t(row.tensor.byte_offset), c_size_t(result.nbytes)
+    assert cl.clEnqueueReadBuffer(queue, *place, result.ctypes, 0, None, None) == 0
+    assert cl.clReleaseCommandQueue(queue) == 0
+    assert np.array_equal(result, -PIXELS[1]) and "host" not in transfers

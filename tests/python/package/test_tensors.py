@@ -52,6 +52,44 @@ def test_repr_shows_values_type_and_place(toy):
     assert repr(remote) == "Tensor(shape=(2,), dtype=float32, space='toy:0')"
 
 
+@pytest.mark.parametrize("dtype", ["int16", "float32", "bfloat16", "float8_e5m2", "int4x2"])
+def test_repr_of_a_tensor_beyond_any_memory_reads_only_what_it_shows(dtype):
+    size = {"int16": 2, "float32": 4, "bfloat16": 2}.get(dtype, 1)
+    row = np.zeros(8 * size, np.uint8)
+    memory = tenon.Memory("host", row.ctypes.data, row.nbytes)
+    huge = tenon.import_memory(memory, dtype, (1 << 40, 8), strides=(0, 1), owner=row)
+    events = []
+    with tenon.register_hook(events.append):
+        text = repr(huge)
+    assert f"shape=({1 << 40}, 8)" in text and "..." in text
+    assert not [event for event in events if event.storage == huge.storage]
+
+
+@pytest.mark.parametrize("edge", [1, 3])
+@pytest.mark.parametrize("dtype", ["int32", "bfloat16", "uint4x2"])
+def test_repr_of_a_large_tensor_is_numpys_summary(dtype, edge):
+    numbers = np.arange(7 * 6 * 60, dtype=np.int32).reshape(7, 6, 60)
+    tensor = {
+        "int32": lambda: tenon.as_tensor(numbers[::-1, :, ::2].T),
+        "bfloat16": lambda: tenon.tensor(numbers, dtype),
+        "uint4x2": lambda: tenon.from_bytes(numbers.astype(np.uint8), dtype, (14, 3, 60)),
+    }[dtype]()
+    whole = np.array(tensor.tolist(), np.float32 if dtype == "bfloat16" else None)
+    with np.printoptions(edgeitems=edge):
+        expected = np.array2string(whole, separator=", ", prefix="Tensor(")
+        assert repr(tensor).startswith(f"Tensor({expected}, shape=")
+
+
+def test_a_device_that_dlpack_has_no_type_for_exports_host_memory(toy):
+    with tenon.backend(toy):
+        remote = tenon.ops.Relu(np.ones(2, np.float32))
+        with pytest.raises(BufferError, match="neither"):
+            remote.__dlpack__(dl_device=(14, 0))
+    view = remote.on_device()
+    assert remote.space == "toy:0" and view.__dlpack_device__() == (1, 0)
+    assert np.from_dlpack(view).tolist() == [1, 1]
+
+
 @pytest.mark.parametrize(
     "array",
     [
