@@ -42,6 +42,19 @@ static PyObject *ports(PyObject *module UNUSED, PyObject *args) {
              : NULL;
 }
 
+// What `ports` leaves out of each input: (flags, the preset or None).
+static PyObject *input_details(PyObject *module UNUSED, PyObject *object) {
+  tn_graph *graph = NULL;
+  PyObject *result = parse_graph(object, &graph) ? PyTuple_New(tn_graph_input_count(graph)) : NULL;
+  for (uint32_t i = 0; result && i < tn_graph_input_count(graph); i++) {
+    const tn_graph_port *port = tn_graph_input(graph, i);
+    tn_tensor_retain(port->preset);
+    PyObject *preset = port->preset ? wrap_tensor(port->preset) : Py_NewRef(Py_None);
+    tuple_put(&result, i, Py_BuildValue("IN", port->flags, preset));
+  }
+  return result;
+}
+
 static PyObject *describe_graph(const tn_graph *graph);
 
 // None, or (bodies, capture count, scanned count, axes, directions). It recurses as deep as bodies
@@ -70,7 +83,8 @@ static PyObject *describe_attrs(const tn_graph_node *node) {
   PyObject *result = PyTuple_New(node->attr_count);
   for (uint32_t i = 0; result && i < node->attr_count; i++) {
     const tn_attr *attr = TN_ARRAY_AT(tn_attr, node->attrs, i);
-    tuple_put(&result, i, Py_BuildValue("NN", exact_text_or_none(attr->name), attr_value(attr)));
+    tuple_put(&result, i,
+              Py_BuildValue("NIN", exact_text_or_none(attr->name), attr->type, attr_value(attr)));
   }
   return result;
 }
@@ -197,8 +211,7 @@ static PyObject *advise(PyObject *module UNUSED, PyObject *args) {
   return list ? list_nodes(list) : NULL;
 }
 
-PyMethodDef describe_functions[] = {{"ports", ports, METH_VARARGS, NULL},
-                                    {"describe", describe, METH_O, NULL},
-                                    {"infer", infer, METH_VARARGS, NULL},
-                                    {"advise", advise, METH_VARARGS, NULL},
-                                    {0}};
+PyMethodDef describe_functions[] = {
+    {"ports", ports, METH_VARARGS, NULL},   {"input_details", input_details, METH_O, NULL},
+    {"describe", describe, METH_O, NULL},   {"infer", infer, METH_VARARGS, NULL},
+    {"advise", advise, METH_VARARGS, NULL}, {0}};

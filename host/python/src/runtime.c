@@ -22,6 +22,16 @@ static PyObject *with_string(tn_status (*function)(tn_runtime *, const char *), 
   }
 CHANGES(DEFINE)
 
+// plugin_from_descriptor(descriptor, path, replaces)
+static PyObject *plugin_from_descriptor(PyObject *module UNUSED, PyObject *args) {
+  int descriptor = -1;
+  const char *path = NULL;
+  int replaces = 0;
+  return none_if(PyArg_ParseTuple(args, "isp", &descriptor, &path, &replaces) &&
+                 WORK(replaces ? tn_plugin_replace_descriptor(package.runtime, descriptor, path)
+                               : tn_plugin_load_descriptor(package.runtime, descriptor, path)));
+}
+
 static PyObject *trace_start(PyObject *module UNUSED, PyObject *none UNUSED) {
   return WORK(tn_trace_start(package.runtime)) ? Py_NewRef(Py_None) : NULL;
 }
@@ -107,14 +117,16 @@ static PyObject *unregister(PyObject *module UNUSED, PyObject *number) {
 }
 
 #define LIST(name) {#name, name, METH_O, NULL},
-PyMethodDef runtime_functions[] = {{"trace_start", trace_start, METH_NOARGS, NULL},
-                                   {"profile_start", profile_start, METH_NOARGS, NULL},
-                                   {"profile_stop", profile_stop, METH_NOARGS, NULL},
-                                   {"capture_start", capture_start, METH_VARARGS, NULL},
-                                   {"flag_set", flag_set, METH_VARARGS, NULL},
-                                   {"describe_context", describe_context, METH_NOARGS, NULL},
-                                   {"context_wait", context_wait, METH_NOARGS, NULL},
-                                   {"to_host", to_host, METH_VARARGS, NULL},
-                                   {"register_hook", register_hook, METH_O, NULL},
-                                   {"unregister", unregister, METH_O, NULL},
-                                   CHANGES(LIST){0}};
+PyMethodDef runtime_functions[] = {
+    {"trace_start", trace_start, METH_NOARGS, NULL},
+    {"profile_start", profile_start, METH_NOARGS, NULL},
+    {"profile_stop", profile_stop, METH_NOARGS, NULL},
+    {"capture_start", capture_start, METH_VARARGS, NULL},
+    {"plugin_from_descriptor", plugin_from_descriptor, METH_VARARGS, NULL},
+    {"flag_set", flag_set, METH_VARARGS, NULL},
+    {"describe_context", describe_context, METH_NOARGS, NULL},
+    {"context_wait", context_wait, METH_NOARGS, NULL},
+    {"to_host", to_host, METH_VARARGS, NULL},
+    {"register_hook", register_hook, METH_O, NULL},
+    {"unregister", unregister, METH_O, NULL},
+    CHANGES(LIST){0}};

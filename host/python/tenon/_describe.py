@@ -87,8 +87,9 @@ class GraphInfo:
 
 
 def _node(
-    op: str, name: str, inputs: tuple[int, ...], first: int, count: int, pairs: Any, control: Any
+    op: str, name: str, inputs: tuple[int, ...], first: int, count: int, attrs: Any, control: Any
 ) -> Node:
+    pairs = ((key, value) for key, _, value in attrs)
     bodies, captures, scanned, axes, directions = control or ((), 0, 0, (), ())
     return Node(
         op,

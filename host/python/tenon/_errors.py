@@ -1,6 +1,7 @@
 """The exceptions, and which status becomes which."""
 
 import threading
+from typing import Self
 
 from ._text import plain
 
@@ -40,6 +41,10 @@ class WorkerLostError(Error):
 class OutOfMemoryError(Error, MemoryError):
     """The host or a device is full."""
 
+    # As for MissingFileError: MemoryError's would refuse to make this class.
+    def __new__(cls, *args: object) -> Self:
+        return Error.__new__(cls, *args)
+
 
 class FileError(Error, OSError):
     """A file cannot be read or written."""
@@ -47,6 +52,11 @@ class FileError(Error, OSError):
 
 class MissingFileError(NotFoundError, FileNotFoundError):
     """There is no such file."""
+
+    # Dask rebuilds an exception with its `__new__`. The inherited one would be LookupError's,
+    # which refuses to make an OSError.
+    def __new__(cls, *args: object) -> Self:
+        return FileNotFoundError.__new__(cls, *args)
 
 
 class CancelledError(Error):

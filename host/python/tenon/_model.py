@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-from . import _core
+from . import _core, _outline
 from ._describe import GraphInfo, NodeInfo, TensorSpec, graph_info, node_infos
 from ._dtypes import dtype_name
 from ._errors import InvalidArgumentError, MissingFileError, NotFoundError
@@ -139,6 +139,14 @@ class Model(Runner):
         """A new set of its variables. Each starts as its preset, or with a fixed shape as zeros."""
         return Variables(self._graph, self.inputs, self.outputs)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By value, since another machine may lack the file. Plans are made anew.
+        return _rebuild, (_outline.of_graph(self._graph), self.metadata)
+
+    def __sizeof__(self) -> int:
+        # Dask decides by this what to move and what to spill.
+        return super().__sizeof__() + _outline.constant_bytes(self._graph)
+
     def _giving(self, outputs: tuple[int, ...]) -> Runner:
         return self if len(outputs) == len(self.outputs) else self._selection(outputs)
 
@@ -151,6 +159,12 @@ class Model(Runner):
         if not isinstance(inputs, Mapping | None):
             raise TypeError("'inputs' maps the names of inputs to TensorSpecs or arrays")
         return tuple(map(_spec, self._arrange((), inputs or {}), self.inputs))
+
+
+def _rebuild(outline: _outline.Outline, metadata: ModelMetadata) -> Model:
+    model = Model(_outline.to_graph(outline))
+    model.metadata = metadata
+    return model
 
 
 def load_model(

@@ -1,5 +1,6 @@
 """Loading plugins, and what they bring."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,11 @@ from ._errors import MissingFileError, NotFoundError
 
 _PLUGIN_STATES = ("", "loaded", "refused", "shadowed", "retiring")
 _BACKEND_STATES = ("", "idle", "started", "failed")
+_ELF_MAGIC = b"\x7fELF"
+
+# The plugins that came as bytes, for the workbench's commands: by name, and then by the path that
+# stands for them. A name has its build, and the one that it can be rolled back to.
+_contents: dict[str, dict[str, bytes]] = {}
 
 
 @dataclass(frozen=True)
@@ -77,18 +83,42 @@ def _change_by_file(function: Callable[[bytes], None], path: str | os.PathLike[s
         raise MissingFileError(str(error)) from None
 
 
-def load_plugin(path: str | os.PathLike[str]) -> None:
-    """Loads a plugin's file. If it is loaded already, nothing happens."""
-    _change_by_file(_core.plugin_load, path)
+def _install(source: str | os.PathLike[str] | bytes, *, replaces: bool) -> None:
+    # Other bytes are a path, as everywhere in Python, and no path has a null character.
+    if not isinstance(source, bytes) or (b"\0" not in source and source[:4] != _ELF_MAGIC):
+        function = _core.plugin_replace if replaces else _core.plugin_load
+        _change_by_file(function, os.fsdecode(source))
+        return
+    # Its folder is the plugin's $ORIGIN, so it is one that holds no libraries.
+    path = f"/memfd:{hashlib.sha256(source).hexdigest()[:16]}"
+    in_use = {each.path for each in plugins()} | {path}
+    with open(os.memfd_create("tenon-plugin"), "wb") as file:
+        file.write(source)
+        file.flush()
+        _core.plugin_from_descriptor(file.fileno(), path, replaces)
+    _registry.changed()
+    for name in {each.name for each in plugins() if each.path == path}:
+        builds = {**_contents.get(name, {}), path: source}
+        _contents[name] = {key: builds[key] for key in in_use & builds.keys()}
 
 
-def replace_plugin(path: str | os.PathLike[str]) -> None:
-    """Loads a file in place of the plugin of the same name. On failure, that one serves on."""
-    _change_by_file(_core.plugin_replace, path)
+def contents_of(plugin: PluginInfo) -> bytes | None:
+    """The bytes that a plugin was loaded from, or None if it came from a file."""
+    return _contents.get(plugin.name, {}).get(plugin.path)
+
+
+def load_plugin(path: str | os.PathLike[str] | bytes) -> None:
+    """Loads a plugin's file, or the bytes of one. If it is loaded already, nothing happens."""
+    _install(path, replaces=False)
+
+
+def replace_plugin(path: str | os.PathLike[str] | bytes) -> None:
+    """The same, in place of any plugin of that name. On failure, that one serves on."""
+    _install(path, replaces=True)
 
 
 def isolate_plugin(path: str | os.PathLike[str]) -> None:
-    """The same, but it runs in a worker process. If that crashes, calls raise WorkerLostError."""
+    """Loads or replaces a file in a worker process. If that dies, calls raise WorkerLostError."""
     _change_by_file(_core.plugin_isolate, path)
 
 

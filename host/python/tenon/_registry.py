@@ -34,6 +34,10 @@ class Registration:
             raise
         changed()
 
+    def __getstate__(self) -> dict[str, object]:
+        # In another process the number would name something else, so a copy removes nothing.
+        return {**vars(self), "_numbers": []}
+
     def __enter__(self) -> Self:
         return self
 

@@ -18,7 +18,7 @@ import tenon_tree
 from . import _core
 from ._errors import Error
 from ._model import Model
-from ._plugins import kernels, plugin_folders, plugins
+from ._plugins import PluginInfo, contents_of, kernels, plugin_folders, plugins
 from ._settings import current, flags, resolve
 from ._tensor import as_tensor
 from ._text import plain
@@ -43,6 +43,15 @@ class _Files:
         model.save(path)
         return path
 
+    def plugin(self, plugin: PluginInfo) -> str:
+        contents = contents_of(plugin)
+        if contents is None:
+            return plugin.path
+        path = next(self._paths) + ".so"
+        with open(path, "wb") as file:
+            file.write(contents)
+        return path
+
     def tensor(self, value: Any) -> str:
         if isinstance(value, str | os.PathLike):
             return os.fspath(value)
@@ -58,7 +67,7 @@ class _Files:
         return [f"--input={self.tensor(value)}" for value in inputs or ()]
 
 
-def _own_settings() -> list[str]:
+def _own_settings(files: _Files) -> list[str]:
     backend, threads, fallback, _, _ = resolve(current.get())
     options = [f"--backend={backend}"] if backend else []
     options += [f"--threads={threads}"] if threads else []
@@ -67,7 +76,8 @@ def _own_settings() -> list[str]:
     for plugin in plugins():
         is_found = os.path.dirname(plugin.path) in searched
         if plugin.state == "loaded" and plugin.path and (plugin.is_isolated or not is_found):
-            options.append(f"--{'isolate' if plugin.is_isolated else 'plugin'}={plugin.path}")
+            option = "isolate" if plugin.is_isolated else "plugin"
+            options.append(f"--{option}={files.plugin(plugin)}")
     for flag in flags().values():
         if flag.origin == "api" and flag.name != "call.capture":
             options.append(f"--flag={flag.name}={flag.value}")
@@ -80,9 +90,9 @@ def _warn_of_python_kernels() -> None:
         warnings.warn(plain(text), RuntimeWarning, stacklevel=4)
 
 
-def _run(command: str, options: Iterable[str], operands: Iterable[str]) -> Report:
+def _run(files: _Files, command: str, options: Iterable[str], operands: Iterable[str]) -> Report:
     _warn_of_python_kernels()
-    words = [command, "--json", *_own_settings(), *options, "--", *operands]
+    words = [command, "--json", *_own_settings(files), *options, "--", *operands]
     done = subprocess.run(
         [tenon_tree.COMMAND, *words],
         stdin=subprocess.DEVNULL,
@@ -107,7 +117,9 @@ def coverage(models: Model | Path | Sequence[Model | Path], inputs: Inputs = Non
     several = [models] if isinstance(models, Model | str | os.PathLike) else models
     with tempfile.TemporaryDirectory() as folder:
         files = _Files(folder)
-        return _run("coverage", files.inputs(inputs), [files.model(each) for each in several])
+        return _run(
+            files, "coverage", files.inputs(inputs), [files.model(each) for each in several]
+        )
 
 
 def compare(
@@ -121,7 +133,7 @@ def compare(
     options += [] if folder is None else [f"--output-folder={os.fspath(folder)}"]
     with tempfile.TemporaryDirectory() as scratch:
         files = _Files(scratch)
-        return _run("compare", [*options, *files.inputs(inputs)], [files.model(model)])
+        return _run(files, "compare", [*options, *files.inputs(inputs)], [files.model(model)])
 
 
 def _attribute_text(files: _Files, value: Any) -> str:
@@ -148,7 +160,7 @@ def bench(
     with tempfile.TemporaryDirectory() as folder:
         files = _Files(folder)
         options = [*_bench_options(against, runs), *files.inputs(inputs)]
-        return _run("bench", options, [files.model(subject)])
+        return _run(files, "bench", options, [files.model(subject)])
 
 
 def bench_op(
@@ -160,4 +172,4 @@ def bench_op(
         options = _bench_options(against, runs)
         options += [f"--attr={name}={_attribute_text(files, each)}" for name, each in attrs.items()]
         operands = ["" if each is None else files.tensor(each) for each in inputs]
-        return _run("bench", options, [op, *operands])
+        return _run(files, "bench", options, [op, *operands])
