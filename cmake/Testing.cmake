@@ -12,6 +12,10 @@ set(TENON_LATE_FAILURES
 # Listing the backends loads every OpenCL driver. That is slow, and no sanitizer can bear Intel's.
 set(TENON_NO_OPENCL OCL_ICD_VENDORS=/nonexistent)
 
+# The tests that share the Python environment run one at a time. Those that download models start
+# early, or the rest of that queue would still be running when the other cores have nothing to do.
+set(TENON_EARLY_IN_PYTHON RESOURCE_LOCK python_environment COST 1000)
+
 # tenon_watch_threads(TARGET LABEL...): has the `tsan` preset build a suite, if it has that label.
 function(tenon_watch_threads target)
   if("threads" IN_LIST ARGN AND CMAKE_C_FLAGS MATCHES "-fsanitize=thread")

@@ -5,7 +5,7 @@ endif()
 
 function(add_model_test name)
   tenon_add_script_test(models_${name} ${CMAKE_CURRENT_SOURCE_DIR}/run ${ARGN} LABELS slow)
-  set_tests_properties(models_${name} PROPERTIES RESOURCE_LOCK python_environment)
+  set_tests_properties(models_${name} PROPERTIES ${TENON_EARLY_IN_PYTHON})
 endfunction()
 
 add_model_test(spellings spellings)
@@ -21,7 +21,7 @@ if(TARGET tenon_python)
   if(TARGET level_zero_application AND TARGET tenon_plugin_opencl)
     tenon_add_driver_test(models_gpu ${CMAKE_CURRENT_SOURCE_DIR}/run gpu minilm-int8 smollm2-q4
       LABELS slow)
-    set_tests_properties(models_gpu PROPERTIES RESOURCE_LOCK python_environment)
+    set_tests_properties(models_gpu PROPERTIES ${TENON_EARLY_IN_PYTHON})
   endif()
 endif()
 add_model_test(minilm minilm)

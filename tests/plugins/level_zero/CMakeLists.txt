@@ -53,7 +53,7 @@ if(TARGET tenon_cli)
   target_link_libraries(test_level_zero_published PRIVATE level_zero_test_support Tenon::onnx)
   tenon_add_driver_test(level_zero_published_models ${CMAKE_CURRENT_SOURCE_DIR}/published_test.sh
     $<TARGET_FILE:test_level_zero_published> LABELS slow)
-  set_tests_properties(level_zero_published_models PROPERTIES RESOURCE_LOCK python_environment)
+  set_tests_properties(level_zero_published_models PROPERTIES ${TENON_EARLY_IN_PYTHON})
 endif()
 
 find_program(SPIRV_VAL spirv-val)
@@ -74,5 +74,5 @@ tenon_add_driver_test(level_zero_oclgrind ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind_t
 if(TARGET tenon_cli)
   tenon_add_script_test(level_zero_real_driver ${CMAKE_CURRENT_SOURCE_DIR}/real_driver_test.sh
     LABELS slow unsanitized)
-  set_tests_properties(level_zero_real_driver PROPERTIES RESOURCE_LOCK python_environment)
+  set_tests_properties(level_zero_real_driver PROPERTIES ${TENON_EARLY_IN_PYTHON})
 endif()
