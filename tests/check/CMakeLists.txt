@@ -50,4 +50,5 @@ set_target_properties(fixture_check_absolute_run_path PROPERTIES INSTALL_RPATH /
 
 if(CMAKE_C_FLAGS MATCHES "-fsanitize")
   target_compile_definitions(test_check PRIVATE SANITIZED)
+  target_compile_definitions(test_check_backends PRIVATE SANITIZED)
 endif()

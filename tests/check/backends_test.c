@@ -1,5 +1,6 @@
 // The reference under `tenon check`: on the generated cases, and on ONNX's published ones.
 #include "checking.h"
+#include <stdio.h>
 #include <unistd.h>
 
 #define NODE_CASES "/usr/share/libonnx-testdata/data/node"
@@ -28,11 +29,22 @@ static bool is_at_fault_itself(const json_t *failure) {
 
 TestSuite(reference, .init = enter_scratch, .fini = leave_command);
 
+// A sanitizer gets one case of each style here, since the next test takes it through all 32 of each
+// decomposition, and through the kernels as their pieces and their oracle.
+#if defined(SANITIZED)
+#define CASE_COUNT 8
+#else
+#define CASE_COUNT 32
+#endif
+
 // It is its own oracle here, so this judges its decompositions' values but not its kernels'. The
 // published cases judge those.
 Test(reference, keeps_the_kernel_contract_on_every_generated_case) {
-  const json_t *report = tenon_json("check --backend reference --case-count 32");
-  cr_assert_eq(number_of(report, "passed"), (108 + 79) * 32); // kernels and decompositions
+  char arguments[64];
+  (void)snprintf(arguments, sizeof arguments, "check --backend reference --case-count %d",
+                 CASE_COUNT);
+  const json_t *report = tenon_json(arguments);
+  cr_assert_eq(number_of(report, "passed"), (108 + 79) * CASE_COUNT); // kernels and decompositions
   cr_assert_eq(number_of(report, "skipped"), 15); // the new host-only ops have no second judge
 }
 

@@ -65,9 +65,17 @@ Test(staying, a_keys_destructor_runs_after_its_build_was_replaced) {
   assert_contains(retiring(), "pthread_key_create");
 }
 
+// ThreadSanitizer takes minutes over so many mapped builds, so it gets only the first hundred. They
+// are made by one thread, and the next test makes keys scarce under every sanitizer.
+#if defined(__SANITIZE_THREAD__)
+enum { KEPT_KEY_ROUNDS = 100 };
+#else
+enum { KEPT_KEY_ROUNDS = PTHREAD_KEYS_MAX + 100 };
+#endif
+
 // The build aborts if it gets no key.
 Test(staying, builds_that_each_keep_a_key_do_not_use_the_keys_up) {
-  for (int round = 0; round < PTHREAD_KEYS_MAX + 100; round++) {
+  for (int round = 0; round < KEPT_KEY_ROUNDS; round++) {
     assert_ok(tn_plugin_replace(runtime, FIXTURE("key")));
   }
   cr_assert_eq(version_of("hot.AddVersion"), 3);
