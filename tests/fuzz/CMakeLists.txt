@@ -31,6 +31,13 @@ function(leave_plain target)
   target_link_options(${target} PRIVATE -fno-sanitize=all ${ARGN})
 endfunction()
 
+# With its loops unrolled and instrumented, the vector code takes clang minutes to compile.
+foreach(isa portable avx2 avx512)
+  if(TARGET tenon_onednn_${isa})
+    target_compile_options(tenon_onednn_${isa} PRIVATE "SHELL:-mllvm -pragma-unroll-threshold=0")
+  endif()
+endforeach()
+
 set(small -s -nostartfiles LINKER:-z,noseparate-code,-z,norelro,-z,max-page-size=4096)
 tenon_add_fixture(knobs plugin.c)
 leave_plain(fixture_knobs ${small} LINKER:--hash-style=gnu)
