@@ -25,12 +25,12 @@ tenon_add_bundled_plugin(onednn onednn
   fusion/attention.c fusion/claim.c
   program/bytes.c program/chains.c program/compiler.c program/drafts.c program/joins.c
   program/layer.c program/layer_integer.c program/layer_library.c program/layer_own.c
-  program/pools.c program/program.c program/regions.c program/roles.c program/steps.c
-  program/tensors.c
-  kernels/activation.c kernels/binary.c kernels/blocks.c kernels/cached.c kernels/conv.c
-  kernels/gather.c kernels/integer.c kernels/kernel.c kernels/lines.c kernels/lrn.c
-  kernels/matmul.c kernels/normalize.c kernels/quantize.c kernels/reduce.c kernels/resize.c
-  kernels/rotary.c  kernels/unary.c
+  program/norms.c program/pools.c program/program.c program/regions.c program/roles.c
+  program/steps.c program/tensors.c
+  kernels/activation.c kernels/attention.c kernels/binary.c kernels/blocks.c kernels/conv.c
+  kernels/gather.c kernels/integer.c kernels/kernel.c kernels/linear.c kernels/lines.c
+  kernels/lrn.c kernels/matmul.c kernels/normalize.c kernels/quantize.c kernels/reduce.c
+  kernels/resize.c kernels/rotary.c kernels/unary.c
   library/compat.c library/operand.c library/parts.c library/piece.c library/primitive.c
   library/process.c library/slices.c library/stage.c library/weighted.c)
 target_include_directories(tenon_plugin_onednn PRIVATE .)

@@ -21,22 +21,12 @@ static const tn_flag_def flags[] = {
                    "faster, for up to twice the memory."),
 };
 
-static const tn_manifest *const parts[] = {&dnn_activation_part,
-                                           &dnn_binary_part,
-                                           &dnn_blocks_part,
-                                           &dnn_cached_part,
-                                           &dnn_conv_part,
-                                           &dnn_gather_part,
-                                           &dnn_integer_part,
-                                           &dnn_lines_part,
-                                           &dnn_lrn_part,
-                                           &dnn_matmul_part,
-                                           &dnn_normalize_part,
-                                           &dnn_quantize_part,
-                                           &dnn_reduce_part,
-                                           &dnn_resize_part,
-                                           &dnn_rotary_part,
-                                           &dnn_unary_part,
-                                           NULL};
+static const tn_manifest *const parts[] = {
+    &dnn_activation_part, &dnn_attention_part, &dnn_binary_part,
+    &dnn_blocks_part,     &dnn_conv_part,      &dnn_gather_part,
+    &dnn_integer_part,    &dnn_linear_part,    &dnn_lines_part,
+    &dnn_lrn_part,        &dnn_matmul_part,    &dnn_normalize_part,
+    &dnn_quantize_part,   &dnn_reduce_part,    &dnn_resize_part,
+    &dnn_rotary_part,     &dnn_unary_part,     NULL};
 
 TN_PLUGIN("onednn", TENON_VERSION, TN_BACKENDS(backends), TN_FLAGS(flags), .parts = parts)

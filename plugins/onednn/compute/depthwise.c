@@ -20,21 +20,18 @@ int dnn_depthwise_takes(const dnn_vector *vector, const dnn_conv *conv) {
          (window->strides[1] == 1 || window->dilations[1] == 1);
 }
 
-static tn_status fill_filters(const tn_call *call, const void *data, void *packed) {
-  const tn_view *weights = data;
-  const int64_t channels = weights->shape[0];
-  const int64_t taps = weights->count / channels;
-  dnn_vector_of(call)->transpose(packed, channels, weights->data, taps, channels, taps);
+tn_status dnn_depthwise_prepare(const tn_call *call, dnn_conv *conv) {
+  (void)call;
+  const int64_t taps = conv->window.kernel[0] * conv->window.kernel[1];
+  conv->packed_size = conv->out_channels * taps * sizeof(float);
   return TN_OK;
 }
 
-tn_status dnn_depthwise_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv) {
-  const dnn_packing packing = {
-      .name = "depthwise", .bytes = tn_view_bytes(weights), .fill = fill_filters, .data = weights};
-  const void *packed = NULL;
-  TN_TRY(dnn_pack_once(call, weights, &packing, &packed));
-  conv->packed = packed;
-  return TN_OK;
+void dnn_depthwise_pack(const tn_call *call, const dnn_conv *conv, const float *weights,
+                        float *packed) {
+  const int64_t taps = conv->window.kernel[0] * conv->window.kernel[1];
+  dnn_vector_of(call)->transpose(packed, conv->out_channels, weights, taps, conv->out_channels,
+                                 taps);
 }
 
 // How many of the places `start`, `start + gap`, ... lie below `limit`.

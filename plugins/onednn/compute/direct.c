@@ -33,6 +33,10 @@ static void pack_filters(void *data, int64_t begin, int64_t end, uint32_t worker
   for (int64_t panel = begin; panel < end; panel++) {
     const int64_t column = panel * job->vector->panel;
     const int64_t width = dnn_panel_width(job->vector, filters.columns, column);
+    if (taps == 1) {
+      dnn_pack_rows(job->vector, job->target + column * depth, &filters, 0, depth, column);
+      continue;
+    }
     for (int64_t first = 0; first < depth; first += CHUNK_ROWS) {
       const int64_t rows = tn_min(CHUNK_ROWS, depth - first);
       dnn_pack_rows(job->vector, chunk, &filters, first, rows, column);
@@ -45,31 +49,22 @@ static void pack_filters(void *data, int64_t begin, int64_t end, uint32_t worker
   }
 }
 
-static tn_status fill_filters(const tn_call *call, const void *data, void *packed) {
-  direct_job job = *(const direct_job *)data;
-  job.target = packed;
-  tn_parallel_for(call, tn_divide_up(job.conv->out_channels, job.vector->panel), 1, pack_filters,
-                  &job);
-  return TN_OK;
+void dnn_direct_pack(const tn_call *call, const dnn_conv *conv, const float *weights,
+                     float *packed) {
+  direct_job job = {dnn_vector_of(call), conv, weights, packed};
+  tn_parallel_for(call, tn_divide_up(conv->out_channels, job.vector->panel), 1, pack_filters, &job);
 }
 
-tn_status dnn_direct_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv) {
-  const direct_job job = {dnn_vector_of(call), conv, weights->data, NULL};
-  const int64_t depth = weights->count / conv->out_channels;
-  const dnn_packing packing = {.name = "filters",
-                               .bytes = dnn_packed_count(job.vector, depth, conv->out_channels) *
-                                        sizeof(float),
-                               .fill = fill_filters,
-                               .data = &job};
+tn_status dnn_direct_prepare(const tn_call *call, dnn_conv *conv) {
+  const int64_t depth = conv->window.kernel[0] * conv->window.kernel[1] * conv->in_channels;
+  conv->packed_size =
+      dnn_packed_count(dnn_vector_of(call), depth, conv->out_channels) * sizeof(float);
   const double padded = (double)padded_size(conv, 0) * (double)padded_size(conv, 1) *
                         (double)(conv->images * conv->in_channels) * sizeof(float);
   if (padded > 0x1p48) {
     return tn_decline(call, "the padded input is too large");
   }
   conv->scratch_size = is_padded(conv) ? (uint64_t)padded : 0;
-  const void *packed = NULL;
-  TN_TRY(dnn_pack_once(call, weights, &packing, &packed));
-  conv->packed = packed;
   return TN_OK;
 }
 

@@ -76,13 +76,13 @@ static void transform_filters(void *data, int64_t begin, int64_t end, uint32_t w
   }
 }
 
-static tn_status fill_filters(const tn_call *call, const void *data, void *packed) {
-  winograd_job job = *(const winograd_job *)data;
-  job.sums = packed;
-  const int64_t items = tn_divide_up(job.conv->out_channels, job.vector->panel) *
-                        tn_divide_up(job.conv->in_channels, CHUNK_CHANNELS);
+void dnn_winograd_pack(const tn_call *call, const dnn_conv *conv, const float *weights,
+                       float *packed) {
+  const dnn_conv_data data = {.weights = weights};
+  winograd_job job = {.vector = dnn_vector_of(call), .conv = conv, .data = &data, .sums = packed};
+  const int64_t items = tn_divide_up(conv->out_channels, job.vector->panel) *
+                        tn_divide_up(conv->in_channels, CHUNK_CHANNELS);
   tn_parallel_for(call, items, 1, transform_filters, &job);
-  return TN_OK;
 }
 
 // Small weights stay in the cache, and leave room there for a small batch. Large ones are streamed
@@ -96,19 +96,11 @@ static void choose_batches(dnn_conv *conv, size_t weight_bytes, int64_t threads)
   conv->scratch_size = batch_floats(conv) * sizeof(float) * (conv->by_phase ? 1 : threads);
 }
 
-tn_status dnn_winograd_prepare(const tn_call *call, const tn_view *weights, dnn_conv *conv) {
-  const dnn_conv_data data = {.weights = weights->data};
-  const winograd_job job = {.vector = dnn_vector_of(call), .conv = conv, .data = &data};
-  const int64_t plane = dnn_packed_count(job.vector, conv->in_channels, conv->out_channels);
-  const dnn_packing packing = {.name = "winograd",
-                               .words = {conv->tile_size},
-                               .bytes = plane_count(conv) * plane * sizeof(float),
-                               .fill = fill_filters,
-                               .data = &job};
-  choose_batches(conv, packing.bytes, call->threads);
-  const void *packed = NULL;
-  TN_TRY(dnn_pack_once(call, weights, &packing, &packed));
-  conv->packed = packed;
+tn_status dnn_winograd_prepare(const tn_call *call, dnn_conv *conv) {
+  const int64_t plane =
+      dnn_packed_count(dnn_vector_of(call), conv->in_channels, conv->out_channels);
+  conv->packed_size = plane_count(conv) * plane * sizeof(float);
+  choose_batches(conv, conv->packed_size, call->threads);
   return TN_OK;
 }
 

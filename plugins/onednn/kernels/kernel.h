@@ -7,12 +7,13 @@
 #include <float.h>
 
 extern const tn_manifest dnn_activation_part;
+extern const tn_manifest dnn_attention_part;
 extern const tn_manifest dnn_binary_part;
 extern const tn_manifest dnn_blocks_part;
-extern const tn_manifest dnn_cached_part;
 extern const tn_manifest dnn_conv_part;
 extern const tn_manifest dnn_gather_part;
 extern const tn_manifest dnn_integer_part;
+extern const tn_manifest dnn_linear_part;
 extern const tn_manifest dnn_lines_part;
 extern const tn_manifest dnn_lrn_part;
 extern const tn_manifest dnn_matmul_part;

@@ -93,6 +93,17 @@ static int are_fixed_floats(const tn_graph_view *graph, const tn_node *node) {
   return fixed;
 }
 
+// Its terms are worked out before its chain, so they cannot be results of that.
+static int has_plain_statistics(const tn_graph_view *graph, const tn_node *norm) {
+  int plain = 1;
+  for (uint32_t slot = 1; slot < norm->input_count; slot++) {
+    const int32_t input = norm->inputs[slot];
+    plain &= type_of(graph, input) == TN_FLOAT32 &&
+             (tn_value_is_constant(graph, input) || dnn_is_given(graph, input));
+  }
+  return plain;
+}
+
 static int is_loaded(tn_dtype dtype) {
   return dtype == TN_FLOAT32 || dtype == TN_FLOAT16 || dtype == TN_BFLOAT16 || dtype == TN_BOOL ||
          dtype == TN_INT32 || dtype == TN_INT64 || dnn_is_bytes(dtype);
@@ -118,7 +129,7 @@ static int takes_special(const tn_graph_view *graph, const tn_node *node) {
   }
   if (tn_node_is(node, "BatchNormalization")) {
     return y == TN_FLOAT32 && tn_value_view(graph, node->inputs[0])->rank >= 2 &&
-           are_fixed_floats(graph, node);
+           has_plain_statistics(graph, node);
   }
   const tn_view *exponent = tn_value_view(graph, node->inputs[1]); // of Pow; Where's is a float32
   const int fits = second == TN_INT64 && dnn_is_known_number(exponent) &&
@@ -155,12 +166,6 @@ dnn_activation dnn_function_of(const dnn_compiler *compiler, const tn_node *node
   dnn_set_bounds(&activation, dnn_input_view(compiler->call, tn_node_input(node, 1)),
                  dnn_input_view(compiler->call, tn_node_input(node, 2)));
   return activation;
-}
-
-double dnn_norm_factor(const dnn_compiler *compiler, const tn_node *norm, int64_t channel) {
-  const double gain = dnn_number_at(dnn_input_view(compiler->call, norm->inputs[1]), channel);
-  const double variance = dnn_number_at(dnn_input_view(compiler->call, norm->inputs[4]), channel);
-  return gain / sqrt(variance + tn_attr_float(norm, "epsilon"));
 }
 
 // The chain runs at the turn of its last node, so no other group may need the value before that.
@@ -280,12 +285,8 @@ static int dequantize(writer *w, const tn_node *node, int x) {
 // The mean comes off first, since it may be far larger than the spread.
 static tn_status normalize(writer *w, const tn_node *node, int *inout_x) {
   dnn_tensor factors = dnn_read(w->compiler, node->inputs[1]);
-  float *values = NULL;
-  TN_TRY(dnn_new_floats(w->compiler, factors.shape[0], &values));
-  for (int64_t i = 0; i < factors.shape[0]; i++) {
-    values[i] = (float)dnn_norm_factor(w->compiler, node, i);
-  }
-  factors.place = dnn_owned(values);
+  factors.strides[0] = 1;
+  TN_TRY(dnn_emit_norm_terms(w->compiler, node, &factors.place, NULL));
   const int mean = load_along(w, dnn_read(w->compiler, node->inputs[3]), 1);
   const int shift = load_along(w, dnn_read(w->compiler, node->inputs[2]), 1);
   const int centred = dnn_draft_binary(&w->draft, DNN_SUB, *inout_x, mean);

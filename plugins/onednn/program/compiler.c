@@ -13,14 +13,24 @@ static int is_last_of_group(const dnn_compiler *compiler, const dnn_value *value
   return value->is_stored && value == &compiler->values[value->group];
 }
 
+static int is_read_as_filters(const tn_graph_view *graph, int32_t value) {
+  int found = 0;
+  for (uint32_t i = 0; i < graph->values[value]->user_count; i++) {
+    const tn_node *user = graph->nodes[graph->values[value]->users[i]];
+    found |= dnn_has_given_weights(graph, user) && user->inputs[1] == value;
+  }
+  return found;
+}
+
 // Only a product's weights are read through their strides, and only if they are a matrix that has
 // been transposed.
-static tn_status make_constants_dense(const tn_call *call) {
+static tn_status make_weights_dense(const tn_call *call) {
   for (uint32_t slot = 0; slot < call->input_count; slot++) {
     const tn_view *view = call->inputs[slot];
     const int is_transposed = view->rank == 2 && view->shape[0] > 1 && view->strides[0] == 1 &&
                               view->strides[1] == view->shape[0];
-    if (dnn_is_constant(view) && !is_transposed) {
+    if ((dnn_is_constant(view) && !is_transposed) ||
+        is_read_as_filters(call->region->graph, call->region->inputs[slot])) {
       TN_TRY(call->host->make_dense(call, slot));
     }
   }
@@ -164,7 +174,7 @@ static tn_status emit_group(dnn_compiler *compiler, dnn_value *last) {
 static tn_status run_passes(dnn_compiler *compiler) {
   dnn_value *const first = compiler->values;
   dnn_value *const end = first + node_count(compiler);
-  TN_TRY(make_constants_dense(compiler->call));
+  TN_TRY(make_weights_dense(compiler->call));
   TN_TRY(group_nodes(compiler));
   for (dnn_value *value = first; value < end; value++) {
     TN_TRY(choose_form(compiler, value));

@@ -138,10 +138,18 @@ tn_status dnn_emit_copy(dnn_compiler *compiler, const dnn_tensor *to, const dnn_
 dnn_activation dnn_quantization_of(const tn_graph_view *graph, const tn_node *node);
 // The function of a node's first input, if that is all there is to it; else the identity.
 dnn_activation dnn_function_of(const dnn_compiler *compiler, const tn_node *node);
-// What a BatchNormalization multiplies one channel by.
-double dnn_norm_factor(const dnn_compiler *compiler, const tn_node *norm, int64_t channel);
 void dnn_group_chains(dnn_compiler *compiler);
 tn_status dnn_emit_chain(dnn_compiler *compiler, dnn_value *last);
+
+// norms.c
+
+// What a BatchNormalization of constants multiplies one channel by.
+double dnn_norm_factor(const dnn_compiler *compiler, const tn_node *norm, int64_t channel);
+// Places a row of all such factors, which a step computes if the operands are not constant.
+// `inout_bias` is optional: a row that was added before, or nowhere. It becomes the row to add
+// after the factors instead.
+tn_status dnn_emit_norm_terms(dnn_compiler *compiler, const tn_node *norm, dnn_place *out_factors,
+                              dnn_place *inout_bias);
 
 // joins.c
 

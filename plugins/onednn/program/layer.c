@@ -112,6 +112,19 @@ static int take_term(folding *f, const char *op, int32_t operand) {
   return 1;
 }
 
+static int take_norm(folding *f, const tn_node *norm) {
+  dnn_layer *layer = f->layer;
+  if (dnn_are_constant(f->compiler->graph.view, norm, 1)) {
+    return fold(f, normalize, norm);
+  }
+  if (!dnn_has_given_weights(f->compiler->graph.view, layer->node) || layer->scale.numbers ||
+      layer->scale.value >= 0) {
+    return 0;
+  }
+  layer->norm = norm;
+  return 1;
+}
+
 static int32_t other_input(const tn_node *node, int32_t value) {
   return node->inputs[node->inputs[0] == value];
 }
@@ -128,7 +141,7 @@ static int take_affine(folding *f) {
   const uint32_t axis = dnn_channel_axis(layer->node, user->view->rank);
   int is_taken = 0;
   if (tn_node_is(node, "BatchNormalization")) {
-    is_taken = axis == 1 && fold(f, normalize, node);
+    is_taken = axis == 1 && take_norm(f, node);
   } else if (tn_node_is(node, "Add|Mul") ||
              (tn_node_is(node, "Sub|Div") && node->inputs[0] == result)) {
     const int32_t operand = other_input(node, result);
@@ -258,8 +271,9 @@ static int has_constants(const folding *f, const dnn_companions *with) {
   for (uint32_t i = 0; i < TN_COUNT(nodes); i++) {
     has &= nodes[i] < 0 || dnn_value_of_node(f->compiler, nodes[i]) != NULL;
   }
-  return has && constant_of(f, with->unpacking < 0 ? f->layer->node->inputs[1]
-                                                   : graph->nodes[with->unpacking]->inputs[0]);
+  const int32_t weights =
+      with->unpacking < 0 ? f->layer->node->inputs[1] : graph->nodes[with->unpacking]->inputs[0];
+  return has && (constant_of(f, weights) || dnn_has_given_weights(graph, f->layer->node));
 }
 
 static void close_group(const folding *f) {
@@ -305,7 +319,7 @@ tn_status dnn_group_layer(dnn_compiler *compiler, dnn_value *value) {
     return tn_decline(compiler->call,
                       "a layer's weights are not constant, or its scales are out of range");
   }
-  while (take_affine(&f)) {
+  while (!layer->norm && take_affine(&f)) {
   }
   take_residual(&f);
   take_activation(&f);
@@ -344,5 +358,8 @@ tn_status dnn_place_ending(dnn_compiler *compiler, const dnn_layer *layer, dnn_p
     places[DNN_AT_RESIDUAL] = residual.place;
   }
   TN_TRY(place_term(compiler, layer, &layer->scale, &places[DNN_AT_SCALE]));
-  return place_term(compiler, layer, &layer->bias, &places[DNN_AT_BIAS]);
+  TN_TRY(place_term(compiler, layer, &layer->bias, &places[DNN_AT_BIAS]));
+  return layer->norm ? dnn_emit_norm_terms(compiler, layer->norm, &places[DNN_AT_SCALE],
+                                           &places[DNN_AT_BIAS])
+                     : (tn_status)TN_OK;
 }

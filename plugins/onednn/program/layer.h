@@ -1,5 +1,4 @@
-// A product or a convolution with constant weights, and the ending that it takes into its last
-// pass:
+// A product or a convolution with its weights, and the ending that it takes into its last pass:
 //
 //   quantize(activation(sums * scale + bias + residual))
 #ifndef ONEDNN_PROGRAM_LAYER_H
@@ -29,7 +28,8 @@ typedef struct dnn_layer {
   int64_t filters;
   dnn_term scale;
   dnn_term bias;
-  int32_t residual; // or -1
+  const tn_node *norm; // optional: a BatchNormalization after those, whose terms only the run knows
+  int32_t residual;    // or -1
   dnn_activation activation;
   dnn_activation quantization; // or the identity
   dnn_value *last;
@@ -47,6 +47,7 @@ enum {
   DNN_AT_BIAS,
   DNN_AT_RESIDUAL,
   DNN_AT_OFFSETS,
+  DNN_AT_PACKED,
   DNN_LAYER_PLACES
 };
 // Fills in the scale, the bias and the residual, as float32.

@@ -45,36 +45,85 @@ dnn_code dnn_choose_code(const dnn_compiler *compiler, const dnn_layer *layer) {
   return has_own ? usual : DNN_ON_FLOATS;
 }
 
+typedef struct conv_form {
+  const char *name;
+  tn_status (*prepare)(const tn_call *call, dnn_conv *conv);
+  void (*pack)(const tn_call *call, const dnn_conv *conv, const float *weights, float *packed);
+  void (*run)(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
+} conv_form;
+
+#define CONV_FORM(name)                                                                            \
+  { #name, dnn_##name##_prepare, dnn_##name##_pack, dnn_##name##_run }
+
 typedef struct conv_step {
   dnn_conv conv;
   dnn_activation activation;
-  void (*run)(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
+  const conv_form *form;
 } conv_step;
 
 static tn_status run_conv(const tn_call *call, const void *state, void *const *data) {
   const conv_step *step = state;
-  step->run(call, &step->conv,
-            &(dnn_conv_data){data[DNN_AT_X], data[DNN_AT_WEIGHTS], data[DNN_AT_Y],
-                             dnn_epilogue_of(step->activation, data), data[DNN_AT_SCRATCH]});
+  dnn_conv conv = step->conv;
+  if (!conv.packed) {
+    step->form->pack(call, &conv, data[DNN_AT_WEIGHTS], data[DNN_AT_PACKED]);
+    conv.packed = data[DNN_AT_PACKED];
+  }
+  step->form->run(call, &conv,
+                  &(dnn_conv_data){data[DNN_AT_X], data[DNN_AT_WEIGHTS], data[DNN_AT_Y],
+                                   dnn_epilogue_of(step->activation, data), data[DNN_AT_SCRATCH]});
   return TN_OK;
 }
 
-static tn_status prepare_conv(dnn_compiler *compiler, const dnn_layer *layer, conv_step *step) {
-  const tn_call *call = compiler->call;
-  const tn_view *weights = dnn_input_view(call, layer->weights);
+static const conv_form *choose_form(dnn_compiler *compiler, const dnn_layer *layer,
+                                    const dnn_conv *conv) {
+  static const conv_form depthwise = CONV_FORM(depthwise);
+  static const conv_form winograd = CONV_FORM(winograd);
+  static const conv_form direct = CONV_FORM(direct);
   if (layer->groups > 1) {
-    step->run = dnn_depthwise_run;
-    dnn_add_name(compiler, dnn_own_name(call, "depthwise"));
-    return dnn_depthwise_prepare(call, weights, &step->conv);
+    dnn_add_name(compiler, dnn_own_name(compiler->call, "depthwise"));
+    return &depthwise;
   }
-  if (step->conv.tile_size) {
-    step->run = dnn_winograd_run;
-    dnn_add_name(compiler, dnn_own_name(call, "winograd"));
-    return dnn_winograd_prepare(call, weights, &step->conv);
+  if (conv->tile_size) {
+    dnn_add_name(compiler, dnn_own_name(compiler->call, "winograd"));
+    return &winograd;
   }
-  step->run = dnn_direct_run;
-  dnn_add_name(compiler, dnn_own_name(call, "direct"));
-  return dnn_direct_prepare(call, weights, &step->conv);
+  dnn_add_name(compiler, dnn_own_name(compiler->call, "direct"));
+  return &direct;
+}
+
+typedef struct filters {
+  const conv_step *step;
+  const float *weights;
+} filters;
+
+static tn_status fill_filters(const tn_call *call, const void *data, void *packed) {
+  const filters *given = data;
+  given->step->form->pack(call, &given->step->conv, given->weights, packed);
+  return TN_OK;
+}
+
+// Weights that are not constant are packed in each run, into the region's scratch.
+static tn_status prepare_conv(dnn_compiler *compiler, const dnn_layer *layer, conv_step *step,
+                              dnn_place *places) {
+  const tn_view *weights = dnn_input_view(compiler->call, layer->weights);
+  step->form = choose_form(compiler, layer, &step->conv);
+  TN_TRY(step->form->prepare(compiler->call, &step->conv));
+  if (step->conv.tile_size || !dnn_is_constant(weights)) {
+    places[DNN_AT_WEIGHTS] = dnn_read(compiler, layer->weights).place;
+  }
+  if (!dnn_is_constant(weights)) {
+    places[DNN_AT_PACKED] = dnn_new_buffer(compiler, step->conv.packed_size);
+    return TN_OK;
+  }
+  const dnn_packing packing = {.name = step->form->name,
+                               .words = {step->conv.tile_size},
+                               .bytes = step->conv.packed_size,
+                               .fill = fill_filters,
+                               .data = &(filters){step, weights->data}};
+  const void *packed = NULL;
+  TN_TRY(dnn_pack_once(compiler->call, weights, &packing, &packed));
+  step->conv.packed = packed;
+  return TN_OK;
 }
 
 static int reads_runs_of_pixels(const dnn_layer *layer, const dnn_conv *conv) {
@@ -93,12 +142,9 @@ static tn_status emit_conv(dnn_compiler *compiler, const dnn_layer *layer, const
                        (dnn_form){DNN_FLOATS, 1, reads_runs_of_pixels(layer, &state.conv)}, &x));
   state.conv.x_stride = dnn_pixel_stride(&x, 1);
   state.conv.y_stride = dnn_pixel_stride(y, 1);
-  TN_TRY(prepare_conv(compiler, layer, &state));
+  TN_TRY(prepare_conv(compiler, layer, &state, places));
   places[DNN_AT_X] = x.place;
   places[DNN_AT_SCRATCH] = dnn_new_buffer(compiler, state.conv.scratch_size);
-  if (state.conv.tile_size) {
-    places[DNN_AT_WEIGHTS] = dnn_read(compiler, layer->weights).place;
-  }
   dnn_step *step = NULL;
   TN_TRY(dnn_add_step(compiler, run_conv, sizeof state, places, DNN_LAYER_PLACES, &step));
   memcpy(step->state, &state, sizeof state);

@@ -1,7 +1,7 @@
 // Decides which nodes a program can run.
 #include "program/roles.h"
 
-#include "compute/gemm.h"
+#include "compute/conv.h"
 #include "library/weighted.h"
 
 // Sums of this many products of bytes, each of which may be given in shares, fit in 32 bits.
@@ -81,12 +81,20 @@ int dnn_is_per_channel(const tn_view *operand, const tn_view *result, uint32_t a
            operand->shape[operand->rank - from_end] == operand->count));
 }
 
-static int are_constant(const tn_graph_view *graph, const tn_node *node, uint32_t first_slot) {
+int dnn_are_constant(const tn_graph_view *graph, const tn_node *node, uint32_t first_slot) {
   int constant = 1;
   for (uint32_t slot = first_slot; slot < node->input_count; slot++) {
     constant &= node->inputs[slot] < 0 || tn_value_is_constant(graph, node->inputs[slot]);
   }
   return constant;
+}
+
+int dnn_is_given(const tn_graph_view *graph, int32_t value) {
+  return !tn_value_producer(graph, value) && !tn_value_is_constant(graph, value);
+}
+
+int dnn_has_given_weights(const tn_graph_view *graph, const tn_node *node) {
+  return tn_node_is(node, "Conv") && dnn_is_given(graph, node->inputs[1]);
 }
 
 static int unpacks_bytes(const tn_graph_view *graph, const tn_node *layer, const tn_node *node) {
@@ -110,7 +118,7 @@ static int32_t find_unpacking(const dnn_graph *graph, const tn_node *layer) {
   const int32_t weights = layer->inputs[1];
   const tn_node *node = tn_value_producer(graph->view, weights);
   if (!node || node->input_count == 0 || tn_value_sole_user(graph->view, weights) < 0 ||
-      !are_constant(graph->view, node, 0)) {
+      !dnn_are_constant(graph->view, node, 0)) {
     return -1;
   }
   return unpacks_bytes(graph->view, layer, node) || unpacks_halves(graph, layer, node)
@@ -157,6 +165,22 @@ static int has_fitting_window(const dnn_graph *graph, const tn_node *node, int i
          !(dnn_window_can_miss(&window) || dnn_window_is_long(&window));
 }
 
+// Only the plugin's own convolutions pack their weights during a run.
+static int can_pack_in_run(const dnn_graph *graph, const tn_node *node) {
+  dnn_conv conv = {.out_channels = input_of(graph->view, node, 1)->shape[0]};
+  if (!dnn_has_given_weights(graph->view, node) || graph->backend->bfloat16 ||
+      graph->backend->library_only || dnn_node_window(graph, node, &conv.window) != TN_OK) {
+    return 0;
+  }
+  if (dnn_is_plain_conv(node, &conv.window)) {
+    return 1;
+  }
+  conv.window = dnn_as_image(&conv.window, 1);
+  return conv.out_channels == tn_attr_int(node, "group") &&
+         input_of(graph->view, node, 1)->shape[1] == 1 &&
+         dnn_depthwise_takes(graph->backend->processor.vector, &conv);
+}
+
 static int is_plain_product(const tn_graph_view *graph, const tn_node *node) {
   if (input_of(graph, node, 1)->rank != 2 || !tn_node_is(node, "Gemm")) {
     return input_of(graph, node, 1)->rank == 2;
@@ -180,12 +204,13 @@ static int is_layer(const dnn_graph *graph, const tn_node *node) {
       (with.unpacking >= 0 && tn_node_is(view->nodes[with.unpacking], "DequantizeLinear"));
   if (with.cast >= 0) {
     const tn_view *zero = input_of(view, node, 2);
-    if ((zero && zero->count != 1) || !are_constant(view, node, 3)) {
+    if ((zero && zero->count != 1) || !dnn_are_constant(view, node, 3)) {
       return 0;
     }
   }
   if ((y->dtype != TN_FLOAT32 && with.cast < 0) ||
-      (with.unpacking < 0 && !tn_value_is_constant(view, node->inputs[1])) ||
+      (with.unpacking < 0 && !tn_value_is_constant(view, node->inputs[1]) &&
+       !can_pack_in_run(graph, node)) ||
       (is_integer && weights->count / weights->shape[dnn_filter_axis(node)] > MOST_INTEGER_TERMS)) {
     return 0;
   }

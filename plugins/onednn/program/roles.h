@@ -21,6 +21,13 @@ typedef struct dnn_graph {
   const tn_graph_view *view;
 } dnn_graph;
 
+// Whether all of a node's inputs are constant, from that slot on.
+int dnn_are_constant(const tn_graph_view *graph, const tn_node *node, uint32_t first_slot);
+// Whether it is an input of the graph, which each run may give other values.
+int dnn_is_given(const tn_graph_view *graph, int32_t value);
+// Whether it is a Conv whose weights are such an input.
+int dnn_has_given_weights(const tn_graph_view *graph, const tn_node *node);
+
 // It does not ask whether the node is offered.
 dnn_role dnn_role_of(const dnn_graph *graph, const tn_node *node);
 

@@ -1,4 +1,4 @@
-// Moves patches of any type and strides to dense float32, and back.
+// Moves patches of any type and strides to dense float32 and back, or multiplies them as they lie.
 #include "vector/vec.h"
 
 #include <string.h>
@@ -195,5 +195,50 @@ void ISA(store)(const dnn_patch *patch, const float *x) {
     break;
   default: // any byte is the low bits of its value
     store_as(DNN_UINT8, &whole, x);
+  }
+}
+
+// Several rows are read at once, which keeps as many streams from memory going.
+INLINE void dot_some_rows(dnn_format format, int rows, float *y, const float *x,
+                          const dnn_patch *patch, int64_t first) {
+  const int64_t size = dnn_format_size(format);
+  const int64_t stride = patch->row_step * size;
+  const char *weights = (const char *)patch->data + first * stride;
+  const vec none = vec_set(0);
+  vec sums[4] = {none, none, none, none};
+  int64_t i = 0;
+  for (; i + LANES <= patch->columns; i += LANES) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+      const char *at = weights + r * stride + i * size;
+      __builtin_prefetch((const void *)((uintptr_t)at + rows * stride));
+      sums[r] = vec_fma(decode(format, at, none, none), vec_load(x + i), sums[r]);
+    }
+  }
+  UNROLLED for (int r = 0; r < rows; r++) {
+    if (i < patch->columns) {
+      staged rest = {{0}};
+      memcpy(&rest, weights + r * stride + i * size, (size_t)((patch->columns - i) * size));
+      sums[r] =
+          vec_fma(decode(format, &rest, none, none), vec_read(x + i, patch->columns - i), sums[r]);
+    }
+    y[first + r] = vec_sum(sums[r]);
+  }
+}
+
+INLINE void dot_as(dnn_format format, float *y, const float *x, const dnn_patch *patch) {
+  int64_t row = 0;
+  for (; row + 4 <= patch->rows; row += 4) {
+    dot_some_rows(format, 4, y, x, patch, row);
+  }
+  for (; row < patch->rows; row++) {
+    dot_some_rows(format, 1, y, x, patch, row);
+  }
+}
+
+void ISA(dot_patch)(float *y, const float *x, const dnn_patch *patch) {
+  if (patch->encoding.format == DNN_BFLOAT16) {
+    dot_as(DNN_BFLOAT16, y, x, patch);
+  } else {
+    dot_as(DNN_FLOAT32, y, x, patch);
   }
 }

@@ -14,6 +14,7 @@ const dnn_vector ISA(vector) = {
     .transpose = ISA(transpose),
     .load = ISA(load),
     .store = ISA(store),
+    .dot_patch = ISA(dot_patch),
     .activate = ISA(activate),
     .epilogue = ISA(epilogue),
     .finish = ISA(finish),

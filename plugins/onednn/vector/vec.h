@@ -49,6 +49,7 @@ void ISA(transpose)(float *y, int64_t y_stride, const float *x, int64_t x_stride
                     int64_t columns);
 void ISA(load)(float *y, const dnn_patch *patch);
 void ISA(store)(const dnn_patch *patch, const float *x);
+void ISA(dot_patch)(float *y, const float *x, const dnn_patch *patch);
 // In place.
 void ISA(activate_rows)(const dnn_activation *activation, float *y, int64_t rows, int64_t stride,
                         int64_t columns);

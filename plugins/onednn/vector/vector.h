@@ -253,6 +253,9 @@ typedef struct dnn_vector {
   // Between a patch and a dense matrix. Values are stored as bytes only if they fit exactly.
   void (*load)(float *y, const dnn_patch *patch);
   void (*store)(const dnn_patch *patch, const float *x);
+  // The product of x with each row of a patch of float32 or bfloat16, whose columns are adjacent.
+  // There are at most `lanes` times DNN_MOST_TERMS of them.
+  void (*dot_patch)(float *y, const float *x, const dnn_patch *patch);
 
   // In these, y may be x. A step is 1, or 0 to repeat one element.
   void (*activate)(const dnn_activation *activation, float *y, const float *x, int64_t count);

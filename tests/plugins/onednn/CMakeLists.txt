@@ -4,7 +4,7 @@ if(NOT TARGET tenon_plugin_onednn)
   return()
 endif()
 
-tenon_add_test(onednn attention.c compare.c dense.c images.c kernels.c)
+tenon_add_test(onednn attention.c compare.c dense.c given.c images.c kernels.c)
 # Apart, since it links oneDNN itself, and so cannot test a plugin that was built for another.
 tenon_add_test(onednn_backend backend.c compare.c LIBRARIES ${TENON_DNNL_LIBRARY} LABELS threads)
 target_include_directories(test_onednn_backend SYSTEM PRIVATE ${TENON_DNNL_INCLUDE_DIR})
