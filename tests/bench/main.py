@@ -3,6 +3,7 @@
 import ctypes
 import shutil
 
+import compiled
 import decoding
 import isolation
 import models
@@ -57,6 +58,7 @@ def main() -> None:
         "memory": ("Memory", lambda: neighbours.memory(models.REQUESTS // share)),
         "planning": ("Planning", lambda: native.planning(5 // share)),
         "python": ("From Python", lambda: package.rows(9 // share)),
+        "pytorch": ("Under torch.compile", lambda: compiled.rows(9 // share)),
         "provider": ("Inside ONNX Runtime", lambda: provider.rows(options, 9 // share)),
     }
     machine = report.machine(onednn_version())

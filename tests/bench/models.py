@@ -42,11 +42,13 @@ def saved_inputs(model: str, batch: int, length: int) -> Path:
 class Process(contextlib.AbstractContextManager):
     """A worker. It is stopped between its turns, so that its threads cannot spin in another's."""
 
+    program = "worker.py"
+
     def __init__(self, engine: str, model: str, threads: int, **settings: str) -> None:
         self.engine, self.model = engine, model
         self.file = BUILD / f"{engine}.npy"
         self.process = subprocess.Popen(
-            [sys.executable, HERE / "worker.py", engine, model, str(threads)],
+            [sys.executable, HERE / self.program, engine, model, str(threads)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -24,6 +24,7 @@ GROUPS = {
     "memory": "what a process keeps after many lengths, many threads or one large batch",
     "planning": "planning time against the size of the graph",
     "python": "the Python package: a call against PyTorch's, and a model against C",
+    "pytorch": "four PyTorch models under torch.compile, against eager mode and Inductor",
     "provider": "every model inside ONNX Runtime, against that alone and Tenon alone",
 }
 CASES = {
@@ -85,7 +86,7 @@ def needs(options: argparse.Namespace) -> set[str]:
         {name for case in wanted for name in (case.model, case.original) if name}
         | ({"minilm"} if groups & {"lengths", "shared", "memory", "python"} else set())
         | ({"minilm", "resnet50"} if "trials" in groups else set())
-        | ({"torch"} if wanted or groups & {"calls", "python", "own"} else set())
+        | ({"torch"} if wanted or groups & {"calls", "python", "own", "pytorch"} else set())
         | ({"llama.cpp"} if "decoding" in groups else set())
         | ({"onednn3"} if "own" in groups else set())
     )

@@ -116,8 +116,11 @@ class Worker:
         return {"ms": (time.process_time() - start) * 1e3 / max(1, self.threads - 1)}
 
 
-if __name__ == "__main__":
-    worker = Worker(*sys.argv[1:])
+def answer_requests(worker: Worker) -> None:
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(worker, method)(*arguments)), flush=True)
+
+
+if __name__ == "__main__":
+    answer_requests(Worker(*sys.argv[1:]))
