@@ -39,20 +39,20 @@ static int parse_constant(PyObject *object, void *out_tensor) {
   return parse_tensor(object, out_tensor) && WORK(tn_tensor_freeze(tensor_of(object)));
 }
 
-// add_input(graph, name, dtype, shape, preset, holds_sizes)
+// add_input(graph, name, dtype, shape, preset, flags)
 static PyObject *add_input(PyObject *module UNUSED, PyObject *args) {
   tn_graph *graph = NULL;
   const char *name = NULL;
   tn_dtype dtype = 0;
   struct port_shape shape;
   PyObject *preset = NULL;
-  int holds_sizes = 0;
-  if (!PyArg_ParseTuple(args, "O&sO&O&Op", parse_graph, &graph, &name, parse_optional_dtype, &dtype,
-                        parse_port_shape, &shape, &preset, &holds_sizes)) {
+  uint32_t flags = 0;
+  if (!PyArg_ParseTuple(args, "O&sO&O&OI", parse_graph, &graph, &name, parse_optional_dtype, &dtype,
+                        parse_port_shape, &shape, &preset, &flags)) {
     return NULL;
   }
   tn_graph_port port = make_port(name, dtype, &shape);
-  port.flags = holds_sizes ? TN_GRAPH_PORT_SIZES : 0;
+  port.flags = flags;
   tn_value_id value = TN_NO_VALUE;
   if (preset != Py_None && !parse_constant(preset, &port.preset)) {
     return NULL;

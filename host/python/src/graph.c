@@ -109,32 +109,12 @@ static PyObject *save(PyObject *self, PyObject *args) {
   return context && WORK(tn_onnx_save(context, graph_of(self), path)) ? Py_NewRef(Py_None) : NULL;
 }
 
-// copy_input(source, flags) adds an input like the first of another graph, and returns its value.
-static PyObject *copy_input(PyObject *self, PyObject *args) {
-  tn_graph *source = NULL;
-  uint32_t flags = 0;
-  if (!PyArg_ParseTuple(args, "O&I", parse_graph, &source, &flags)) {
-    return NULL;
-  }
-  const tn_graph_port *first = tn_graph_input(source, 0);
-  if (!first) {
-    PyErr_BadArgument();
-    return NULL;
-  }
-  tn_graph_port port = *first;
-  port.size = sizeof port;
-  port.flags = flags;
-  tn_value_id value = TN_NO_VALUE;
-  return check(tn_graph_add_input(graph_of(self), &port, &value)) ? PyLong_FromLong(value) : NULL;
-}
-
 bool graph_init(PyObject *module) {
   static PyMethodDef methods[] = {{"run", run_graph, METH_VARARGS, NULL},
                                   {"explain", explain, METH_O, NULL},
                                   {"explain_pieces", explain_pieces, METH_O, NULL},
                                   {"draw", draw, METH_VARARGS, NULL},
                                   {"save", save, METH_VARARGS, NULL},
-                                  {"copy_input", copy_input, METH_VARARGS, NULL},
                                   {0}};
   static PyType_Slot slots[] = {{Py_tp_dealloc, dealloc}, {Py_tp_methods, methods}, {0}};
   static PyType_Spec spec = {.name = "tenon._core.Graph",

@@ -15,6 +15,7 @@ from ._tensor import Tensor, as_tensor, is_constant, is_literal, literal_as, ten
 from ._value import Scope, Value
 
 _IF, _LOOP, _SCAN = 1, 2, 3  # as in tenon/graph.h
+_HOLDS_SIZES = 2
 _ABSENT = -1
 
 _Shape = Iterable[int | str | None]
@@ -94,7 +95,8 @@ class GraphBuilder:
         scope = self._scope_for_port("input", name, self._input_names)
         dtype, sizes = _port(dtype, shape)
         preset = None if preset is None else _constant(preset, dtype, None)
-        number = _core.add_input(scope.graph, name, dtype, sizes, preset, holds_sizes)
+        flags = _HOLDS_SIZES if holds_sizes else 0
+        number = _core.add_input(scope.graph, name, dtype, sizes, preset, flags)
         self._input_names.add(name)
         stated = None if sizes is None else tuple(name if n < 0 else n for n, name in sizes)
         return Value(scope, number, dtype, stated, None if preset is None else preset.dtype)

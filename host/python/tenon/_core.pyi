@@ -50,7 +50,6 @@ class Graph:
     def explain_pieces(self, inputs: _Slots, /) -> _Rows: ...
     def draw(self, inputs: _Slots, path: bytes, /) -> None: ...
     def save(self, path: bytes, /) -> None: ...
-    def copy_input(self, source: Graph, flags: int, /) -> int: ...
 
 @final
 class Variables:
@@ -110,7 +109,7 @@ def add_input(
     dtype: str | None,
     shape: _PortShape,
     preset: Tensor | None,
-    holds_sizes: bool,
+    flags: int,
     /,
 ) -> int: ...
 def add_output(

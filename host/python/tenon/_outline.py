@@ -92,9 +92,7 @@ def to_graph(outline: Outline) -> _core.Graph:
 
 def _add_input(graph: _core.Graph, port: Any, flags: int, preset: Tensor | None) -> int:
     name, dtype, shape, _ = port
-    plain = _core.create_graph() if flags else graph
-    value = _core.add_input(plain, name, dtype, _port_shape(shape), preset, False)
-    return graph.copy_input(plain, flags) if flags else value
+    return _core.add_input(graph, name, dtype, _port_shape(shape), preset, flags)
 
 
 def _port_shape(shape: Any) -> tuple[tuple[int, str | None], ...] | None:

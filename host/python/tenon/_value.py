@@ -57,7 +57,7 @@ class Scope:
 
     def add_parameter(self, name: str, likely_dtype: str | None) -> Value:
         """An input of any type and shape."""
-        number = _core.add_input(self.graph, name, None, None, None, False)
+        number = _core.add_input(self.graph, name, None, None, None, 0)
         return Value(self, number, likely_dtype=likely_dtype)
 
     def number_of(self, value: Value) -> int:

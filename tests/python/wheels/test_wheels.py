@@ -54,6 +54,19 @@ assert "onednn" in profile.by("backend")
 """
 
 
+UNDER_TORCH_COMPILE = """
+import sys
+sys.path.append(sys.argv[1])
+import torch
+model, x = torch.nn.Linear(64, 32), torch.rand(16, 64)
+fast = torch.compile(model, backend="tenon", options={"backend": "onednn", "fallback": False})
+with torch.no_grad():
+    torch.testing.assert_close(fast(x), model(x))
+import tenon.torch
+assert [node.backend for node in tenon.torch.explain(fast, x).segments[0]] == ["onednn"]
+"""
+
+
 class Place:
     """A folder to work in, where commands see nothing of the checkout or its build."""
 
@@ -163,6 +176,12 @@ def test_the_wheel_needs_only_the_c_and_cpp_libraries_from_outside(place, instal
 def test_the_command_runs_the_model(place, installed, files):
     command = (installed / "tenon", "run", files.model, "-i", files.sample)
     assert '"onednn"' in place.run(*command, "--backend", "onednn", "--json")
+
+
+def test_torch_compile_finds_the_backend_by_its_entry_point(place, installed):
+    import torch
+
+    place.run(installed / "python", "-c", UNDER_TORCH_COMPILE, Path(torch.__file__).parents[1])
 
 
 @pytest.mark.parametrize("order", ["torch tenon onnxruntime", "onnxruntime tenon torch"])
