@@ -115,6 +115,17 @@ def test_gradients_that_a_model_turns_on_itself_are_kept(compiled):
         assert compiled(model, fallback=True)(torch.ones(2, requires_grad=True)).grad_fn
 
 
+def test_gradients_that_flow_into_a_written_input_are_kept(compiled):
+    target, source = torch.zeros(2), torch.ones(2, requires_grad=True)
+
+    def model(target, source):
+        target[:] = source
+
+    with torch.enable_grad(), pytest.warns(UserWarning, match="gradients are needed"):
+        compiled(model, fallback=True)(target, source)
+    assert target.grad_fn
+
+
 def test_a_model_that_needs_no_gradients_runs_in_tenon_even_with_them_on(agrees):
     with torch.enable_grad():
         agrees(nn.Linear(4, 4).requires_grad_(False), torch.rand(2, 4))
@@ -143,6 +154,8 @@ def test_a_device_sees_inputs_and_weights_as_they_are(compiled, files):
     tenon.load_plugin(files.toy)
     try:
         model, x = nn.Sequential(nn.Linear(8, 8), nn.ReLU()), torch.rand(4, 8)
+        unaligned = torch.frombuffer(bytearray(257), dtype=torch.float32, offset=1)
+        model[0].weight.data = unaligned.view(8, 8).copy_(model[0].weight)
         fast = compiled(model, backend="toy")
         assert "toy" in {node.backend for node in nodes(tenon.torch.explain(fast, x))}
         for _ in range(2):

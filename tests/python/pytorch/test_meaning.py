@@ -105,7 +105,15 @@ def test_channels_last_stays_so(agrees):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_narrow_floats_are_rounded_after_each_op(compiled, dtype):
     def model(x):
-        return (x + 4096) - 4096, (x * 300) * 300 / 1000, x * 1e-6 * 1e5, x == 0.1, x.sum()
+        return (
+            (x + 4096) - 4096,
+            (x * 300) * 300 / 1000,
+            x * 1e-6 * 1e5,
+            x == 0.1,
+            x.sum(),
+            x % 0.1,
+            x.fmod(0.07),
+        )
 
     x = torch.tensor([0.1, 1, 3, 0.3], dtype=dtype)
     torch.testing.assert_close(compiled(model)(x), model(x), rtol=0, atol=0)
@@ -153,6 +161,17 @@ def test_special_values_go_through_alike(agrees, backend):
         *(x.contiguous() for x in torch.meshgrid(SPECIAL, SPECIAL, indexing="ij")),
         backend=backend,
     )
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_nearest_resizing_picks_the_same_pixels(compiled, layout):
+    def model(x, size):
+        return functional.interpolate(x, size=size)
+
+    fast = compiled(model, dynamic=True)
+    for old, new in (26, 22), (14, 46), (2, 82), (6, 74), (9, 18), (7, 7):
+        x = torch.rand(2, 8, old, old).contiguous(memory_format=layout)
+        assert fast(x, new).equal(model(x, new))
 
 
 def test_a_query_that_sees_no_key_gives_zeros(agrees):

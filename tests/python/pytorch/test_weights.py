@@ -32,6 +32,7 @@ COUNTED_WRITES = {
     "in place": lambda model: model[0].weight.mul_(2),
     "through a view": lambda model: model[4].weight[3].zero_(),
     "other memory": lambda model: setattr(model[4].weight, "data", torch.rand(40, 576)),
+    "other strides": lambda model: setattr(model[0].weight, "data", model[0].weight.data.mT),
     "shared memory": lambda model: model.share_memory()[0].bias.add_(1),
     "batch statistics": train_statistics,
     "optimiser": take_a_step,
@@ -51,6 +52,26 @@ def test_each_run_sees_what_was_written(compiled, freeze):
         write(model)
         assert not torch.allclose(before, model(x)), name
         torch.testing.assert_close(fast(x), model(x), rtol=1e-4, atol=1e-4, msg=name)
+
+
+def test_a_weight_that_is_cut_short_is_frozen_anew(compiled):
+    layer, x = nn.Linear(8, 8, bias=False), torch.rand(3, 8)
+    fast = compiled(layer, freeze=True)
+    fast(x)
+    layer.weight.data = layer.weight.data[:4]
+    torch.testing.assert_close(fast(x), layer(x))
+
+
+@pytest.mark.parametrize(
+    "cure", [torch.autograd.graph.increment_version, lambda _: torch.compiler.reset()]
+)
+def test_a_hidden_write_can_be_made_known(compiled, cure):
+    layer, x = nn.Linear(64, 64), torch.rand(8, 64)
+    fast = compiled(layer, freeze=True)
+    fast(x)
+    layer.weight.data.mul_(2)
+    cure(layer.weight)
+    torch.testing.assert_close(fast(x), layer(x))
 
 
 def test_instances_share_a_graph_but_not_their_frozen_weights(compiled):

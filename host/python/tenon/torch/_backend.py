@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 
 from .. import _settings
 from .._errors import InvalidArgumentError, UnsupportedError
-from . import _explanation
+from . import _explanation, _weights
 from ._explanation import LeftOp, Report, describe_left
 from ._lower import lower, origin
 from ._ops import called_op
@@ -89,9 +89,12 @@ def _compile_aten(options: _Options, module: GraphModule, weights: set[Node]) ->
     return _runner(outer.forward, report, options.backend)
 
 
-def _needs_gradients(module: GraphModule) -> bool:
-    computed = (node for node in module.graph.nodes if node.op != "placeholder")
-    values = tree_leaves([node.meta.get("example_value") for node in computed])
+def _needs_gradients(module: GraphModule, inputs: Sequence[Any]) -> bool:
+    """An input that has no history yet may get one by being written."""
+    tracked = zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True)
+    given = {node for node, value in tracked if getattr(value, "requires_grad", False)}
+    nodes = (node for node in module.graph.nodes if node not in given)
+    values = tree_leaves([node.meta.get("example_value") for node in nodes])
     return any(isinstance(each, torch.Tensor) and each.grad_fn is not None for each in values)
 
 
@@ -120,6 +123,9 @@ def backend(
         raise InvalidArgumentError(f"the mode {mode!r} is Inductor's; Tenon takes options alone")
     chosen = _read_options(options or {})
     with _settings.backend(chosen.backend):
-        if _needs_gradients(module):
+        if _needs_gradients(module, inputs):
             return _leave_to_autograd(chosen, module)
         return trace(module, inputs, functools.partial(_compile_aten, chosen))
+
+
+backend.reset = _weights.forget  # type: ignore[attr-defined]  # for torch.compiler.reset()

@@ -1,7 +1,7 @@
 """Frozen weights: constants that backends may pack, and that are replaced when PyTorch's change.
 
-A weight counts as unchanged while it is the same object, with the same memory and the same version
-counter. Nothing here keeps a weight alive.
+A weight counts as unchanged while it is the same object, with the same memory, layout and
+version counter. Nothing here keeps a weight alive.
 """
 
 import functools
@@ -24,8 +24,10 @@ _MOST_COMPARED = 1 << 16
 _RESTLESS = 3
 
 
-def _stamps(weights: Sequence[torch.Tensor]) -> list[tuple[int, int]]:
-    return [(weight.data_ptr(), weight._version) for weight in weights]
+def _stamps(weights: Sequence[torch.Tensor]) -> list[tuple[Any, ...]]:
+    return [
+        (each.data_ptr(), each._version, each.shape, each.stride(), each.dtype) for each in weights
+    ]
 
 
 def _is_buffer(weight: torch.Tensor) -> bool:
@@ -48,7 +50,12 @@ class _Frozen:
         return self.copy is None or bool(torch.equal(weight, self.copy))
 
 
-_frozen: Any = WeakIdKeyDictionary()
+_frozen: Any = WeakIdKeyDictionary()  # a weak reference to each weight's state, which models keep
+
+
+def forget() -> None:
+    """Graphs that are compiled from now on read their weights anew."""
+    _frozen.clear()
 
 
 def _count_step(optimizer: Any, *_: Any) -> None:
@@ -64,9 +71,10 @@ def _follow_optimizers() -> None:
 
 def _freeze(weight: torch.Tensor) -> _Frozen:
     _follow_optimizers()
-    found: _Frozen | None = _frozen.get(weight)
+    found: _Frozen | None = _frozen[weight]() if weight in _frozen else None
     if found is None or not found.is_current():
-        found = _frozen[weight] = _Frozen(weight)
+        found = _Frozen(weight)
+        _frozen[weight] = weakref.ref(found)
     return found
 
 
@@ -76,12 +84,12 @@ class _Variant:
     def __init__(self, model: Model, frozen: dict[int, _Frozen], live: list[int]) -> None:
         self.model, self.live = model, live
         self.watchers: list[weakref.ref[Any]] = []
-        self._places = list(frozen)
+        self._frozen = frozen
         self._stamps = [each.stamp[0] for each in frozen.values()]
         self._copies = [(at, each.copy) for at, each in frozen.items() if each.copy is not None]
 
     def is_current(self, arguments: Sequence[Any]) -> bool:
-        if _stamps([arguments[at] for at in self._places]) != self._stamps:
+        if _stamps([arguments[at] for at in self._frozen]) != self._stamps:
             return False
         return all(torch.equal(arguments[at], copy) for at, copy in self._copies)
 

@@ -65,8 +65,8 @@ def convert(out: Result, x: Operand, *_: Any) -> Expr:
         saturates = out.dtype == "float8_e4m3fn"  # as PyTorch's conversions do
         to = ONNX_NUMBERS[out.dtype]
         return call("Cast", x.to("float32"), to=to, saturate=saturates, round_mode="nearest")
-    # A negative float wraps around, as an integer would.
-    return x.to("int64") if is_float(x.dtype) and out.dtype == "uint8" else x
+    # A float beyond a short integer's range wraps around, as an integer would.
+    return x.to("int64") if is_float(x.dtype) and out.dtype in ("uint8", "int8", "int16") else x
 
 
 @rule("copy")

@@ -39,9 +39,6 @@ _SAME_MEANING = {
     "pow.Tensor_Tensor": "Pow",
     "reciprocal": "Reciprocal",
     "relu": "Relu",
-    "remainder.Scalar": "Mod",
-    "remainder.Scalar_Tensor": "Mod",
-    "remainder.Tensor": "Mod",
     "sigmoid": "Sigmoid",
     "silu": "Swish",
     "sin": "Sin",
@@ -111,8 +108,6 @@ _FORMULAS: dict[str, Callable[..., Expr]] = {
     "floor_divide.Scalar": _floor_divide,
     "fmax": partial(_ignoring_nan, "Max"),
     "fmin": partial(_ignoring_nan, "Min"),
-    "fmod.Scalar": partial(call, "Mod", fmod=1),
-    "fmod.Tensor": partial(call, "Mod", fmod=1),
     "hardsigmoid": partial(call, "HardSigmoid", alpha=1 / 6, beta=0.5),
     "hypot": _hypot,
     "log10": lambda x: call("Log", x) / math.log(10),
@@ -138,6 +133,11 @@ def _promoting(function: Callable[..., Expr], out: Result, *operands: Scalar) ->
     return function(*map(out.promote, operands))
 
 
+def _remainder(fmod: bool, out: Result, x: Scalar, y: Scalar) -> Expr:
+    """Unlike other arithmetic, it rounds a scalar to a 16-bit type first."""
+    return call("Mod", *(typed(each, out.dtype).to(out.math) for each in (x, y)), fmod=fmod)
+
+
 def _round(op: str, out: Result, x: Operand) -> Expr:
     return call(op, out.promote(x)) if is_float(x.dtype) else x
 
@@ -155,6 +155,8 @@ def _bitwise(op: str, out: Result, *operands: Scalar) -> Expr:
     return call(op if out.dtype == "bool" else f"Bitwise{op}", *map(out.promote, operands))
 
 
+rule("fmod.Scalar", "fmod.Tensor")(partial(_remainder, True))
+rule("remainder.Scalar", "remainder.Scalar_Tensor", "remainder.Tensor")(partial(_remainder, False))
 for _name, _function in _FORMULAS.items():
     rule(_name)(partial(_promoting, _function))
 for _name, _op in _ROUNDINGS.items():

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from .._expression import CannotLowerError, Expr, Operand, call, is_float
-from .._sizes import Scalar, Size
+from .._expression import CannotLowerError, Expr, Operand, arange, call, is_float, typed
+from .._sizes import Scalar, Size, known
 from .._table import Result, rule
 from .layers import optional
 from .reductions import reduce
@@ -142,7 +142,17 @@ def _resize(mode: str, out: Result, x: Operand, coordinates: str) -> Expr:
 
 
 def _nearest(out: Result, x: Operand, *_: Any) -> Expr:
-    return _resize("nearest", out, x, "asymmetric")
+    """PyTorch finds a pixel in float32, which only for a power of two is Resize's exact floor."""
+    sizes = list(zip(x.shape, out.shape, strict=True))
+    if all(any(known(new == old * 2**power) for power in range(6)) for old, new in sizes):
+        return _resize("nearest", out, x, "asymmetric")
+    result: Expr = x
+    dtype = "float64" if x.dtype == "float64" else "float32"
+    for axis, (old, new) in enumerate(sizes[2:], 2):
+        places = arange(new).to(dtype) * (typed(old, dtype) / typed(new, dtype))
+        places = places.to("float32").to("int64")
+        result = call("Gather", result, call("Min", places, old - 1), axis=axis)
+    return result
 
 
 def _interpolate(mode: str, out: Result, x: Operand, size: Any, aligns: bool, *_: Any) -> Expr:
