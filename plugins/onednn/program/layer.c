@@ -112,10 +112,10 @@ static int take_term(folding *f, const char *op, int32_t operand) {
   return 1;
 }
 
-static int take_norm(folding *f, const tn_node *norm) {
+static int take_norm(folding *f, const dnn_value *norm) {
   dnn_layer *layer = f->layer;
-  if (dnn_are_constant(f->compiler->graph.view, norm, 1)) {
-    return fold(f, normalize, norm);
+  if (dnn_are_constant(f->compiler->graph.view, norm->node, 1)) {
+    return fold(f, normalize, norm->node);
   }
   if (!dnn_has_given_weights(f->compiler->graph.view, layer->node) || layer->scale.numbers ||
       layer->scale.value >= 0) {
@@ -141,7 +141,7 @@ static int take_affine(folding *f) {
   const uint32_t axis = dnn_channel_axis(layer->node, user->view->rank);
   int is_taken = 0;
   if (tn_node_is(node, "BatchNormalization")) {
-    is_taken = axis == 1 && take_norm(f, node);
+    is_taken = axis == 1 && take_norm(f, user);
   } else if (tn_node_is(node, "Add|Mul") ||
              (tn_node_is(node, "Sub|Div") && node->inputs[0] == result)) {
     const int32_t operand = other_input(node, result);
@@ -359,7 +359,7 @@ tn_status dnn_place_ending(dnn_compiler *compiler, const dnn_layer *layer, dnn_p
   }
   TN_TRY(place_term(compiler, layer, &layer->scale, &places[DNN_AT_SCALE]));
   TN_TRY(place_term(compiler, layer, &layer->bias, &places[DNN_AT_BIAS]));
-  return layer->norm ? dnn_emit_norm_terms(compiler, layer->norm, &places[DNN_AT_SCALE],
+  return layer->norm ? dnn_emit_norm_terms(compiler, layer->norm->node, &places[DNN_AT_SCALE],
                                            &places[DNN_AT_BIAS])
                      : (tn_status)TN_OK;
 }

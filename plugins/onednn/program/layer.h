@@ -28,8 +28,9 @@ typedef struct dnn_layer {
   int64_t filters;
   dnn_term scale;
   dnn_term bias;
-  const tn_node *norm; // optional: a BatchNormalization after those, whose terms only the run knows
-  int32_t residual;    // or -1
+  const dnn_value
+      *norm;        // optional: a BatchNormalization after those, whose terms only the run knows
+  int32_t residual; // or -1
   dnn_activation activation;
   dnn_activation quantization; // or the identity
   dnn_value *last;

@@ -78,6 +78,17 @@ def assert_agrees(found, function, tensors):
         check(found, tree_map_only(torch.Tensor, lambda x: x.to(next(types)), function(*wide)))
 
 
+def is_traceable(function, tensors, dynamic):
+    """Whether PyTorch compiles it for a backend of its own."""
+    try:
+        torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=dynamic)(
+            *copies(tensors)
+        )
+    except torch._dynamo.exc.BackendCompilerFailed:
+        return False
+    return True
+
+
 def trace(function, tensors, dynamic):
     """Returns what the compiled function gives, and its explanation; or None."""
     reached = []
@@ -92,9 +103,9 @@ def trace(function, tensors, dynamic):
         try:
             return fast(*copies(tensors)), explanation
         except Exception:
-            if reached and not explanation.left:
+            if reached and not explanation.left and is_traceable(function, tensors, dynamic):
                 raise
-    return None  # Dynamo cannot capture it, or it would not count
+    return None  # PyTorch cannot compile it, or it would not count
 
 
 def check_sample(entry, sample, dynamic, tally):

@@ -207,7 +207,8 @@ class _Lowerer:
             )
         value = node.meta["val"]
         results = [value] if isinstance(value, torch.Tensor) else value
-        if all(each is None or known(each.numel() == 0) for each in results):
+        is_empty = all(each is None or known(each.numel() == 0) for each in results)
+        if is_empty and not has_open_size(node):
             return [
                 each if each is None else full(each.shape, 0, dtype_name(each.dtype))
                 for each in results

@@ -233,7 +233,8 @@ def masked_scatter(out: Result, x: Operand, mask: Operand, source: Operand) -> E
 
 @rule("nonzero")
 def nonzero(out: Result, x: Operand) -> Expr:
-    return call("NonZero", x).permute([1, 0])
+    places = call("NonZero", x.reshape(_shape(x))).permute([1, 0])
+    return places if x.rank else places.slice(1, 0, 0)
 
 
 @rule("_embedding_bag", "_embedding_bag_forward_only")
