@@ -15,7 +15,7 @@ MODELS = {
     "resnet50": "ResNet-50",
     "vit": "ViT",
     "bert": "BERT",
-    "smollm2": "SmolLM2, generating 32 tokens",
+    "smollm2": "SmolLM2, generating 72 tokens",
 }
 TURN_SECONDS = 0.6
 MOST_ERROR = 1e-4  # over the largest output

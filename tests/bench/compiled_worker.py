@@ -11,7 +11,8 @@ from worker import Worker, answer_requests
 sys.path[:0] = [str(BUILD / "python"), str(ROOT / "tests/python")]
 import published  # noqa: E402
 
-PROMPT = TOKENS = 32
+# More tokens than a graph keeps plans, so each is planned anew, as in a first conversation.
+PROMPT, TOKENS = 32, 72
 
 
 class TorchWorker(Worker):

@@ -110,5 +110,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     return {
         op: function
         for op, function in {**_core_aten_decompositions_post_autograd(), **more}.items()
-        if str(op) not in RULES and torch.Tag.nondeterministic_seeded not in op.tags
+        if str(op) not in RULES
+        and torch.Tag.nondeterministic_seeded not in op.tags
+        and op.overloadpacket is not torch.ops.aten.logspace  # it would round the exponents
     }

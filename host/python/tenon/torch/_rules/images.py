@@ -179,10 +179,14 @@ for _name in "linear1d", "bilinear2d", "trilinear3d", "bicubic2d":
 def sample_grid(
     out: Result, x: Operand, grid: Operand, mode: int, padding: int, align_corners: bool
 ) -> Expr:
+    places = grid.to(out.math)
+    if (mode, padding) == (1, 2):
+        # PyTorch reflects before it rounds, and GridSample after, which matters between two pixels.
+        places, padding = 1 - call("Abs", call("Mod", places + 1, 4) - 2), 1
     return call(
         "GridSample",
         x.to(out.math),
-        grid.to(out.math),
+        places,
         mode=("linear", "nearest", "cubic")[mode],
         padding_mode=("zeros", "border", "reflection")[padding],
         align_corners=align_corners,
