@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import shlex
 import sys
 import tempfile
@@ -212,6 +213,8 @@ def get_model(name: str, folder: Path, exporter: str | None = None) -> Path:
     path = folder / (f"{name}.onnx" if is_usual else f"{name}-{exporter}.onnx")
     if path.exists():
         return path
+    if sys.stderr.isatty():
+        print(f"Getting {name}", file=sys.stderr)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         draft = Path(scratch) / path.name
@@ -249,6 +252,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.exporter and not isinstance(MODELS[args.name], Exported):
         parser.error(f"{args.name} has no choice of exporter")
+    if not sys.stderr.isatty():  # some of the exporters' bars would fill a log
+        os.environ.update(HF_HUB_DISABLE_PROGRESS_BARS="1", TQDM_DISABLE="1")
     try:
         path = get_model(args.name, args.folder, args.exporter)
         files = write_inputs(args.name, args.folder, args.batch, args.length)

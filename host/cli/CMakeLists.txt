@@ -10,7 +10,7 @@ endif()
 
 add_executable(tenon_cli
   main.c allocate.c arguments.c folders.c inventory.c junit.c model.c output_folder.c outputs.c
-  placement.c print.c report.c session.c signals.c used_files.c
+  placement.c print.c progress.c report.c session.c signals.c used_files.c
   gaps.c npz.c profile.c
   compare/allowance.c compare/child.c compare/narrow.c compare/oracle.c compare/process.c
   compare/summary.c compare/verdict.c compare/walk.c

@@ -2,6 +2,7 @@
 #include "print.h"
 
 #include "allocate.h"
+#include "progress.h"
 
 #include <plain.h>
 #include <shell.h>
@@ -40,6 +41,7 @@ void print_line(FILE *stream, const char *format, ...) {
   char *text = format_text(format, arguments);
   va_end(arguments);
   char *plain = plain_text(text);
+  progress_clear();
   fprintf(stream, "%s\n", plain);
   free(plain);
   free(text);

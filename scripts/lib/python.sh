@@ -14,11 +14,15 @@ ensure_venv() {
   [[ -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
 }
 
-# pip_install PACKAGE...: needs no network if they are there.
+# pip_install PACKAGE...: needs no network if they are there. A terminal sees what is downloaded.
 pip_install() {
+  local install=("$python" -m pip install --no-compile --disable-pip-version-check "$@")
   ensure_venv || return "$unavailable"
-  "$python" -m pip install --quiet --no-compile --disable-pip-version-check "$@" >&2 ||
-    return "$unavailable"
+  if [[ -t 2 ]]; then
+    "${install[@]}" --no-index &>/dev/null || "${install[@]}" >&2 || return "$unavailable"
+  else
+    "${install[@]}" --quiet >&2 || return "$unavailable"
+  fi
 }
 
 # PyTorch and what exports its models. The usual wheel cannot load without its CUDA libraries, but
@@ -32,6 +36,10 @@ for package in "torch", "torchvision", "timm":
     print(*requires(package), sep="\n")' | grep -vE '^(triton|torch)|extra ==')
   pip_install --no-warn-conflicts "${requirements[@]}" transformers onnx onnxscript onnxruntime \
     onnxruntime-genai requests scikit-image && install_optimum
+}
+
+ensure_exporters() {
+  "$python" -m pip show --quiet torch 2>/dev/null || install_exporters
 }
 
 # Optimum needs an older Transformers than the rest, so the two have a folder of their own.

@@ -40,6 +40,9 @@ tenon_add_test(cli_workbench capture.c compare.c coverage.c LIBRARIES tenon_test
 add_dependencies(test_cli_workbench cli_bare_caller example_toy fixture_cli_pieces
   fixture_cli_slow_exp fixture_cli_suspect)
 
+tenon_add_fixture(cli_wrong_relu wrong_relu_plugin.c)
+tenon_add_script_test(cli_progress ${CMAKE_CURRENT_SOURCE_DIR}/progress)
+
 tenon_add_test(cli_trace trace.c trace_import.c LIBRARIES tenon_test_command m LABELS threads)
 add_dependencies(test_cli_trace example_toy)
 if(TARGET tenon_plugin_onednn)

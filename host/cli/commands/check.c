@@ -1,5 +1,6 @@
 // tenon check: runs the conformance kit, and reports as text, JSON or JUnit's XML.
 #include "junit.h"
+#include "progress.h"
 #include "report.h"
 #include "session.h"
 
@@ -8,9 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/check.h>
-#include <unistd.h>
 
-enum { FAILURES_SHOWN = 3, REASON_WIDTH = 100, PROGRESS_WIDTH = 48 };
+enum { FAILURES_SHOWN = 3, REASON_WIDTH = 100 };
 
 static const cli_option onnx_option = {"onnx", 0, OPTION_TEXT, "DIR",
                                        "runs the cases in this folder, in ONNX's test layout"};
@@ -186,15 +186,7 @@ static void print_coverage(const tn_check_report *found, const json_t *report) {
 static void show_progress(const tn_check_result *result, size_t done, size_t total, void *data) {
   size_t *failed = data;
   *failed += result && result->outcome == TN_CHECK_FAILED;
-  // Cut first, so that no half of a character reaches the terminal.
-  char start[PROGRESS_WIDTH + 1];
-  snprintf(start, sizeof start, "%s", result ? result->name : "");
-  char *name = plain_text(start);
-  fputs("\r\033[K", stderr);
-  if (done < total) {
-    fprintf(stderr, "%zu of %zu, %zu failed: %s", done, total, *failed, name);
-  }
-  free(name);
+  progress_show("%zu of %zu, %zu failed: %s", done, total, *failed, result ? result->name : "");
 }
 
 static bool ends_with(const char *text, const char *end) {
@@ -268,11 +260,13 @@ static tn_status run(const cli_args *args) {
                                     .threads = args_count(args, &threads_option, 0),
                                     .timeout = args_count(args, &timeout_option, 0),
                                     .fails_fast = args_has(args, &fail_fast_option),
-                                    .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+                                    .progress = show_progress,
                                     .progress_data = &failed,
                                     .log = args_has(args, &log_option) ? platform->log : NULL};
   tn_check_report *found = NULL;
+  progress_show("drawing the cases");
   tn_status status = tn_check_run(&options, &found);
+  progress_clear();
   status = status == TN_OK ? deliver(args, found) : status;
   tn_check_report_release(found);
   free(settings);

@@ -4,12 +4,12 @@
 // The candidate is never loaded here.
 #include "clock.h"
 #include "model.h"
+#include "progress.h"
 #include "report.h"
 
 #include <fail.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { DEFAULT_PATIENCE = 90, POLL_MS = 2 };
 
@@ -43,14 +43,12 @@ static tn_status look(struct gate *gate) {
   return TN_OK;
 }
 
-static void show_progress(const tn_trial_info *info, bool is_over) {
-  if (!isatty(STDERR_FILENO)) {
-    return;
-  }
-  fputs("\r\033[K", stderr);
-  if (!is_over) {
-    fprintf(stderr, "%llu runs agree, at %.2f times the speed", (unsigned long long)info->agreed,
-            info->speedup);
+static void show_progress(const tn_trial_info *info) {
+  if (info->agreed == 0) {
+    progress_show("judging the first run");
+  } else {
+    progress_show("%llu runs agree, at %.2f times the speed", (unsigned long long)info->agreed,
+                  info->speedup);
   }
 }
 
@@ -80,13 +78,13 @@ static tn_status follow(struct gate *gate) {
     if (gate->info->state != TN_TRIAL_WAITING) {
       return TN_OK;
     }
+    show_progress(gate->info);
     if (gate->info->is_busy) {
       continue;
     }
     if (is_hopeless(gate) || now_ms() > deadline) {
       return TN_OK;
     }
-    show_progress(gate->info, false);
     TN_TRY(feed(gate));
   }
 }
@@ -162,7 +160,7 @@ static tn_status hold_trial(cli_model *model) {
   TN_TRY(model_require_inputs(model));
   TN_TRY(tn_trial_start(model->session->runtime, args->operands[0], &policy, &gate.id));
   tn_status status = follow(&gate);
-  show_progress(gate.info, true);
+  progress_clear();
   status = status == TN_OK ? deliver(&gate) : status;
   tn_list_release(gate.list);
   free(gate.failure);

@@ -4,6 +4,7 @@
 #include "compare/child.h"
 
 #include "compare/process.h"
+#include "progress.h"
 #include "report.h"
 #include "signals.h"
 
@@ -137,9 +138,11 @@ tn_status child_run(const cli_args *args,
                     const void *data, double timeout, child_report *out_report) {
   *out_report = (child_report){json_object(), json_array(), json_array(), NULL};
   forked child;
+  progress_show("loading the plugins and the model"); // the child goes on with this line
   TN_TRY(fork_start(&child, be_child, &(child_job){args, work, data}));
   listen_to(&child, timeout, out_report);
   fork_stop(&child);
+  progress_clear();
   return signals_are_pending() ? tn_set_error(TN_CANCELLED, "interrupted") : TN_OK;
 }
 

@@ -7,6 +7,7 @@
 
 #include "compare/allowance.h"
 #include "model.h"
+#include "progress.h"
 #include "report.h"
 
 #include <capture/strides.h>
@@ -23,9 +24,20 @@ typedef struct narrowing {
   tn_check_options check;
   size_t node_count;
   bool *keeps;
+  unsigned tries;
 } narrowing;
 
+static size_t count_kept(const narrowing *n) {
+  size_t count = 0;
+  for (size_t i = 0; i < n->node_count; i++) {
+    count += n->keeps[i];
+  }
+  return count;
+}
+
 static bool kit_fails(narrowing *n, const char *folder) {
+  progress_show("narrowing the case: try %u, with %zu of %zu nodes left", ++n->tries, count_kept(n),
+                n->node_count);
   tn_check_report *report = NULL;
   n->check.onnx_folder = folder;
   const bool fails =
@@ -112,14 +124,6 @@ static bool try_nodes(narrowing *n, const bool *keeps,
   }
   remove_folder(request->spare_folder);
   return is_taken;
-}
-
-static size_t count_kept(const narrowing *n) {
-  size_t count = 0;
-  for (size_t i = 0; i < n->node_count; i++) {
-    count += n->keeps[i];
-  }
-  return count;
 }
 
 // Tries to do without each run of `length` kept nodes in turn.

@@ -3,6 +3,7 @@
 
 #include "compare/verdict.h"
 #include "model.h"
+#include "progress.h"
 #include "report.h"
 
 #include <math.h>
@@ -16,6 +17,7 @@ typedef struct walk {
   struct source_graph baseline; // the reference's own run of the whole model
   struct excerpt baseline_values;
   json_int_t steps;
+  size_t node_count;
   bool has_case;
 } walk;
 
@@ -73,7 +75,14 @@ static expectation *expect(const walk *w, const tn_observation *step) {
   return e;
 }
 
+static void show_step(const walk *w, const tn_observation *step) {
+  if (step->graph == w->model.graph && step->node >= 0) {
+    progress_show("node %d of %zu: %s", step->node + 1, w->node_count, step->op);
+  }
+}
+
 static void begin_step(walk *w, tn_observation *step) {
+  show_step(w, step);
   json_t *activity = describe(w, step, "step");
   json_object_set_new(activity, "number", json_integer(++w->steps));
   child_enter(activity, !is_reference(step));
@@ -147,6 +156,7 @@ static void end(const tn_observation *observation) {
 
 // The steps can be judged without it.
 static void run_baseline(walk *w) {
+  progress_show("running the model on the reference");
   child_enter(json_pack("{ss}", "stage", "drift"), false);
   if (source_graph_open(&w->baseline, w->model.session->runtime, w->model.graph, w->model.inputs) !=
           TN_OK ||
@@ -195,6 +205,10 @@ static tn_status start(walk *w, const cli_session *session) {
   TN_TRY(model_bind_inputs(&w->model));
   TN_TRY(model_require_inputs(&w->model));
   TN_TRY(oracle_open(&w->oracle, session));
+  tn_list *nodes = NULL;
+  TN_TRY(tn_graph_list_nodes(w->model.graph, &nodes));
+  w->node_count = tn_list_count(nodes);
+  tn_list_release(nodes);
   child_leave(NULL);
   child_leave(NULL);
   return tell_backend(session);
