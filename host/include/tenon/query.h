@@ -32,7 +32,7 @@ typedef struct tn_folder_info {
   uint32_t size;
   uint32_t flags; // none yet
   const char *path;
-  const char *origin;  // "application", "TENON_PLUGIN_PATH" or "bundled"
+  const char *origin;  // "application", "TENON_PLUGIN_PATH", "bundled" or "local"
   const char *problem; // why it was not searched
 } tn_folder_info;
 

@@ -74,3 +74,23 @@ tn_status installations_list(const void *caller, struct arena *arena, const char
   *next = bundled_path("plugins", own, sizeof own) ? arena_string(arena, own) : NULL;
   return arena_status(arena);
 }
+
+tn_status installation_list_local(const char *bundled, struct arena *arena,
+                                  const char *out_folders[LOCAL_FOLDERS + 1]) {
+  *out_folders = NULL;
+  if (strncmp(bundled, "/usr/lib", strlen("/usr/lib")) != 0) {
+    return TN_OK;
+  }
+  // These differ where libraries lie in lib64, or in a folder for their architecture.
+  const char *const folders[LOCAL_FOLDERS] = {
+      arena_format(arena, "/usr/local%s", bundled + strlen("/usr")),
+      "/usr/local/lib/tenon/plugins"};
+  TN_TRY(arena_status(arena));
+  for (size_t i = 0; i < LOCAL_FOLDERS; i++) {
+    if (access(folders[i], F_OK) == 0) {
+      *out_folders++ = folders[i];
+    }
+  }
+  *out_folders = NULL;
+  return TN_OK;
+}

@@ -11,4 +11,11 @@
 // and this library's own last. One may be there twice.
 tn_status installations_list(const void *caller, struct arena *arena, const char ***out_folders);
 
+enum { LOCAL_FOLDERS = 2 };
+
+// For the folder of an installation in /usr, those under /usr/local where its plugins' own builds
+// install by default. Only those that exist are listed, and then null.
+tn_status installation_list_local(const char *bundled, struct arena *arena,
+                                  const char *out_folders[LOCAL_FOLDERS + 1]);
+
 #endif

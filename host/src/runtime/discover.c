@@ -86,21 +86,28 @@ static tn_status search(tn_runtime *runtime, const char *path, size_t length, co
   return status;
 }
 
-static tn_status search_bundled(tn_runtime *runtime, const void *caller) {
-  struct arena arena = arena_make(&runtime->platform);
-  const char **folders = NULL;
-  tn_status status = installations_list(caller, &arena, &folders);
-  for (; status == TN_OK && *folders; folders++) {
-    status = search(runtime, *folders, strlen(*folders), BUNDLED);
+static tn_status search_all(tn_runtime *runtime, const char *const *folders, const char *origin) {
+  for (; *folders; folders++) {
+    TN_TRY(search(runtime, *folders, strlen(*folders), origin));
   }
-  arena_free(&arena);
-  return status;
+  return TN_OK;
+}
+
+// The local folders come last, since another release of Tenon may have its own plugins there.
+static tn_status search_installed(tn_runtime *runtime, struct arena *arena, const void *caller) {
+  const char **bundled = NULL;
+  TN_TRY(installations_list(caller, arena, &bundled));
+  TN_TRY(search_all(runtime, bundled, BUNDLED));
+  for (; *bundled; bundled++) {
+    const char *local[LOCAL_FOLDERS + 1];
+    TN_TRY(installation_list_local(*bundled, arena, local));
+    TN_TRY(search_all(runtime, local, "local"));
+  }
+  return TN_OK;
 }
 
 tn_status discover(tn_runtime *runtime, const char *const *folders, const void *caller) {
-  for (; *folders; folders++) {
-    TN_TRY(search(runtime, *folders, strlen(*folders), "application"));
-  }
+  TN_TRY(search_all(runtime, folders, "application"));
   if (!caller) {
     return TN_OK;
   }
@@ -110,7 +117,10 @@ tn_status discover(tn_runtime *runtime, const char *const *folders, const void *
     TN_TRY(search(runtime, entry, length, PATH_VARIABLE));
     entry += length;
   }
-  return search_bundled(runtime, caller);
+  struct arena arena = arena_make(&runtime->platform);
+  const tn_status status = search_installed(runtime, &arena, caller);
+  arena_free(&arena);
+  return status;
 }
 
 tn_status tn_list_folders(tn_runtime *runtime, tn_list **out_list) {

@@ -62,10 +62,13 @@ def build_programs(folder, libraries):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Has an installed Tenon, and the two programs for each release."""
+    """Has Tenon's Debian packages, unpacked, and the two programs for each release."""
     folder = tmp_path_factory.mktemp("programs")
-    for component in "runtime", "onnx", "onnxruntime", "onednn":
-        must("cmake", "--install", BUILD, "--prefix", folder / "tenon", "--component", component)
+    components = "CPACK_COMPONENTS_ALL=runtime;onnx;onnxruntime;onednn"
+    config = BUILD / "CPackConfig.cmake"
+    must("cpack", "--config", config, "-G", "DEB", "-D", components, "-B", folder / "packages")
+    for package in folder.glob("packages/*.deb"):
+        must("dpkg-deb", "--extract", package, folder / "tenon")
     for release in RELEASES:
         build_programs(folder / release, packages_of(release) / "onnxruntime/capi")
     layer = model("(float[64, 64] x) => (float[64, 64] y) { y = MatMul(x, w) }", w=noise(64, 64))
@@ -111,7 +114,7 @@ def test_the_sources_that_need_those_headers_pass_the_linter():
 
 
 @pytest.mark.parametrize("release", RELEASES)
-def test_the_c_example_runs_from_an_installed_tree(folder, release):
+def test_the_c_example_runs_from_the_debian_packages(folder, release):
     command = folder / release / "session", provider_in(folder), SHAPES, "onednn"
     done = must(*command)
     alone = Session(str(SHAPES), CPU)
