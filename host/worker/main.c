@@ -3,6 +3,7 @@
 #include "roles.h"
 #include "wire/process.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -30,8 +31,26 @@ static void *die_with_parent(void *unused) {
   _exit(EXIT_FAILURE);
 }
 
+// Those that the application left open. Linux has had close_range only since 5.9.
+static void close_inherited_descriptors(void) {
+  if (syscall(SYS_close_range, WORKER_SOCKET + 1, UINT_MAX, 0) == 0) {
+    return;
+  }
+  DIR *folder = opendir("/proc/self/fd");
+  if (!folder) {
+    return;
+  }
+  for (const struct dirent *entry; (entry = readdir(folder));) {
+    const long descriptor = strtol(entry->d_name, NULL, 10);
+    if (descriptor > WORKER_SOCKET && descriptor != dirfd(folder)) {
+      (void)close((int)descriptor);
+    }
+  }
+  (void)closedir(folder);
+}
+
 static bool settle_in(void) {
-  (void)syscall(SYS_close_range, WORKER_SOCKET + 1, UINT_MAX, 0); // the application's own
+  close_inherited_descriptors();
   (void)fcntl(WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
   (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
   (void)signal(SIGTTOU, SIG_IGN); // its group is never a terminal's foreground

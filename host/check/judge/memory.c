@@ -121,11 +121,21 @@ static void fill_mallocs_cache(void) {
   }
 }
 
+static int64_t heap_bytes(void) {
+#if __GLIBC_PREREQ(2, 33)
+  const struct mallinfo2 heap = mallinfo2();
+  return (int64_t)(heap.uordblks + heap.hblkhd);
+#else
+  const struct mallinfo heap = mallinfo(); // whose counts wrap at 4 GiB
+  return (int64_t)(unsigned)heap.uordblks + (unsigned)heap.hblkhd;
+#endif
+}
+
 memory_use memory_in_use(watched_memory *memory) {
   fill_mallocs_cache();
-  const struct mallinfo2 heap = mallinfo2();
+  const int64_t heap = heap_bytes();
   pthread_mutex_lock(&memory->lock);
-  const memory_use use = {(int64_t)memory->bytes, (int64_t)(heap.uordblks + heap.hblkhd)};
+  const memory_use use = {(int64_t)memory->bytes, heap};
   pthread_mutex_unlock(&memory->lock);
   return use;
 }

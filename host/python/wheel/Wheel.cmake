@@ -16,4 +16,4 @@ if(NOT TENON_PATCHELF)
 endif()
 install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
   [[${Python_EXECUTABLE}]] [[${CMAKE_CURRENT_LIST_DIR}/bundle.py]] [[${TENON_PATCHELF}]]
-  \"\${CMAKE_INSTALL_PREFIX}\")")
+  \"\${CMAKE_INSTALL_PREFIX}\" [[${SKBUILD_PLATLIB_DIR}/tenon/$<TARGET_FILE_NAME:tenon_python>]])")

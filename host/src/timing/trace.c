@@ -4,6 +4,7 @@
 #include "base/report.h"
 
 #include <inttypes.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // A track is written as a thread, under an id that Linux gives to none.
@@ -57,7 +58,7 @@ void trace_add(tn_runtime *runtime, const struct work *work) {
   static const char *const labels[][2] = {[TN_WORK_KERNEL] = {"kernel", NULL},
                                           [TN_WORK_UPLOAD] = {"transfer", "upload"},
                                           [TN_WORK_DOWNLOAD] = {"transfer", "download"},
-                                          [TN_WORK_LAYOUT] = {"layout", "copy"}};
+                                          [TN_WORK_COPY] = {"layout", "copy"}};
   const bool is_kernel = work->kind == TN_WORK_KERNEL;
   char bytes[48];
   (void)snprintf(bytes, sizeof bytes, "%" PRIu64 " bytes", work->bytes);
@@ -67,7 +68,7 @@ void trace_add(tn_runtime *runtime, const struct work *work) {
                               .detail = is_kernel ? work->detail : bytes,
                               .node = work->step ? work->step->name : "",
                               .interval = work->interval,
-                              .thread = gettid()};
+                              .thread = (pid_t)syscall(SYS_gettid)};
   lock(&runtime->trace->lock);
   if (is_recording(runtime, RECORDS_TRACE)) {
     add_event(runtime, event, work->stream);

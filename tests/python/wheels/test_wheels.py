@@ -77,12 +77,6 @@ class Place:
             for name, value in os.environ.items()
             if not name.startswith(("TENON_", "PYTHON"))
         } | {"TMPDIR": str(folder), "PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_COMPILE": "0"}
-        if shutil.which("ccache"):  # every build is in SOURCE/build/wheel, so the paths agree
-            self.variables |= {
-                "CMAKE_C_COMPILER_LAUNCHER": "ccache",
-                "CCACHE_BASEDIR": str(folder),
-                "SKBUILD_BUILD_DIR": "build/wheel",
-            }
 
     def run(self, *command, succeeds=True, **variables):
         done = subprocess.run(
@@ -123,45 +117,83 @@ def source(place, files):
 
 
 @pytest.fixture(scope="module")
-def wheel(place, source):
-    place.run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "dist", source)
-    shutil.rmtree(source / "build", ignore_errors=True)
-    (path,) = place.folder.glob("dist/tenon_runtime-*-cp311-abi3-linux_*.whl")
+def wheel(place, files):
+    place.run(files.root / "scripts/build-wheel", place.folder / "dist")
+    (path,) = place.folder.glob("dist/tenon_runtime-*-cp311-abi3-manylinux_2_28_x86_64.whl")
     return path
 
 
 @pytest.fixture(scope="module")
 def installed(place, wheel):
     commands = place.environment("from wheel")
-    place.run(commands / "python", "-m", "pip", "install", wheel)
+    place.run(commands / "python", "-m", "pip", "install", "--only-binary", ":all:", wheel)
     return commands
 
 
-def assert_runs_the_model_on_its_own_libraries(place, commands, files):
-    maps = place.run(commands / "python", "-c", RUN_MODEL, files.model, files.sample)
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def either(request, place):
+    """Each way to install it."""
+    if request.param == "wheel":
+        return request.getfixturevalue("installed")
+    commands = place.environment("from_git")
+    place.run(commands / "pip", "install", f"git+file://{request.getfixturevalue('source')}")
+    return commands
+
+
+@pytest.fixture(scope="module")
+def tree(installed):
+    (path,) = installed.parent.glob("lib/*/site-packages/tenon_tree")
+    return path
+
+
+def test_it_runs_the_model_on_its_own_libraries(place, either, files):
+    maps = place.run(either / "python", "-c", RUN_MODEL, files.model, files.sample)
     for name in ("libtenon.so", "libdnnl", "libhwloc", "libgomp", "libprotobuf-c"):
         (path,) = set(re.findall(rf"(/.*/{name}.*)", maps))
-        assert Path(path).is_relative_to(commands.parent)
+        assert Path(path).is_relative_to(either.parent)
 
 
-def test_the_wheel_runs_the_model_on_onednn(place, installed, files):
-    assert_runs_the_model_on_its_own_libraries(place, installed, files)
+def test_the_wheel_has_onednn_3_which_passes_the_kit(place, installed):
+    assert "oneDNN 3." in place.run(installed / "tenon", "list", "--backend", "onednn")
+    place.run(installed / "tenon", "check", "--backend", "onednn", "--case-count", "8")
 
 
-def test_a_git_url_runs_the_model_on_onednn(place, source, files):
-    commands = place.environment("from_git")
-    place.run(commands / "pip", "install", f"git+file://{source}")
-    assert_runs_the_model_on_its_own_libraries(place, commands, files)
+def test_the_wheel_has_the_licence_of_each_library_and_no_path_of_the_build(place, tree, files):
+    libraries = {path.name.partition("-tenon-")[0] for path in tree.glob("lib/*-tenon-*")}
+    licensed = {path.parent.name for path in tree.glob("share/doc/tenon/bundled/*/*")}
+    assert "libdnnl" in libraries and libraries == licensed
+    binaries = [tree / "bin/tenon", *tree.glob("lib/**/*.so*"), *tree.glob("../tenon/*.so")]
+    paths = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", place.run("readelf", "--dynamic", *binaries))
+    assert {entry.partition("/")[0] for path in paths for entry in path.split(":")} == {"$ORIGIN"}
+
+
+def test_the_wheel_runs_on_the_oldest_glibc_that_it_names(place, tree, files):
+    tools = files.root / "build/manylinux"
+    glibc = tools / "x86_64-conda-linux-gnu/sysroot/lib64"
+    old = Path(shutil.copytree(tree, place.folder / "on old glibc"))
+    for program in "bin/tenon", "lib/tenon/tenon-worker":
+        linker = glibc / "ld-linux-x86-64.so.2"
+        place.run(tools / "bin/patchelf", "--set-interpreter", linker, old / program)
+
+    def tenon(*arguments):
+        return place.run(old / "bin/tenon", *arguments, LD_LIBRARY_PATH=f"{glibc}:{tools}/lib")
+
+    model = files.model, "-i", files.sample, "--backend", "onednn"
+    plugin = old / "lib/tenon/plugins/onednn.so"
+    assert "glibc 2.28" in tenon("doctor")
+    assert '"first_wrong": null' in tenon("compare", *model, "--isolate", plugin, "--json")
+    assert "promoted" in tenon("trial", plugin, *model, "--speedup", "0.01")
+    tenon("check", "--plugin", plugin, "--case", "Conv", "--case-count", "8")
 
 
 def test_the_wheel_holds_one_libtenon_and_the_stubs(wheel):
     names = [Path(name).name for name in zipfile.ZipFile(wheel).namelist()]
     assert [name for name in names if name.startswith("libtenon.")] == ["libtenon.so.1"]
     assert {"_core.abi3.so", "_core.pyi", "py.typed", "plugin.h", "tenon-worker"} <= set(names)
+    assert {"level_zero.so", "opencl.so", "tenon-judge.so"} <= set(names)
 
 
-def test_the_wheel_needs_only_the_c_and_cpp_libraries_from_outside(place, installed):
-    (tree,) = installed.parent.glob("lib/*/site-packages/tenon_tree")
+def test_the_wheel_needs_only_the_c_and_cpp_libraries_from_outside(place, installed, tree):
     binaries = [tree / "bin/tenon", *tree.glob("lib/**/*.so*"), *tree.glob("../tenon/*.so")]
     listing = place.run("ldd", *binaries)
     outside = {
@@ -170,7 +202,7 @@ def test_the_wheel_needs_only_the_c_and_cpp_libraries_from_outside(place, instal
         if not path.startswith(str(installed.parent))
     }
     assert "libc" in outside
-    assert outside <= {"libc", "libm", "libmvec", "libdl", "libpthread", "libgcc_s", "libstdc++"}
+    assert outside <= {"libc", "libm", "librt", "libdl", "libpthread", "libgcc_s", "libstdc++"}
 
 
 def test_the_command_runs_the_model(place, installed, files):
@@ -178,10 +210,10 @@ def test_the_command_runs_the_model(place, installed, files):
     assert '"onednn"' in place.run(*command, "--backend", "onednn", "--json")
 
 
-def test_torch_compile_finds_the_backend_by_its_entry_point(place, installed):
+def test_torch_compile_finds_the_backend_by_its_entry_point(place, either):
     import torch
 
-    place.run(installed / "python", "-c", UNDER_TORCH_COMPILE, Path(torch.__file__).parents[1])
+    place.run(either / "python", "-c", UNDER_TORCH_COMPILE, Path(torch.__file__).parents[1])
 
 
 @pytest.mark.parametrize("order", ["torch tenon onnxruntime", "onnxruntime tenon torch"])
@@ -192,14 +224,14 @@ def test_the_wheel_works_and_forks_beside_the_libraries_of_torch(place, installe
     place.run(installed / "python", "-c", BESIDE_PEERS, peers, *order.split())
 
 
-def test_the_wheel_has_the_provider_and_does_not_need_onnx_runtime(place, installed, files):
+def test_it_has_the_provider_and_does_not_need_onnx_runtime(place, either, files):
     import onnxruntime
 
-    assert "onnx" not in place.run(installed / "python", "-m", "pip", "list")
+    assert "onnx" not in place.run(either / "python", "-m", "pip", "list")
     find = "import tenon.onnxruntime as ours; print(ours.get_library_path())"
-    assert Path(place.run(installed / "python", "-c", find).strip()).is_file()
+    assert Path(place.run(either / "python", "-c", find).strip()).is_file()
     peers = Path(onnxruntime.__file__).parents[1]
-    printed = place.run(installed / "python", "-c", IN_A_SESSION, peers, files.model, files.sample)
+    printed = place.run(either / "python", "-c", IN_A_SESSION, peers, files.model, files.sample)
     assert printed.split()[-1] == "2"
 
 
@@ -218,6 +250,8 @@ def test_a_template_builds_a_wheel_that_is_found_once_installed(place, installed
     place.run(installed / "tenon", "new", name, "--kind", kind)
     place.run(*pip, "wheel", "--no-deps", "-w", f"{name}/dist", f"./{name}")
     (built,) = place.folder.glob(f"{name}/dist/*-py3-none-linux_*.whl")
+    (metadata,) = [name for name in zipfile.ZipFile(built).namelist() if name.endswith("/METADATA")]
+    assert b"Requires-Dist" not in zipfile.ZipFile(built).read(metadata)
     place.run(*pip, "install", "--no-index", built)
     loaded = "import tenon; print(*(p.name for p in tenon.plugins() if p.state == 'loaded'))"
     assert name in place.run(installed / "python", "-c", loaded).split()
