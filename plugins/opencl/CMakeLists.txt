@@ -14,5 +14,7 @@ install(DIRECTORY include/tenon DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONEN
 include(${PROJECT_SOURCE_DIR}/sdk/gpu/Gpu.cmake)
 tenon_add_bundled_plugin(opencl opencl copy.c discover.c driver.c loader.c memory.c plugin.c recorder.c stream.c)
 tenon_add_gpu_library(tenon_plugin_opencl opencl)
-target_compile_definitions(tenon_plugin_opencl PRIVATE PLUGIN_VERSION="${PROJECT_VERSION}")
+# A vendor may have had this name since 1.0. A copy from `tenon new` has its own, and does not yield.
+target_compile_definitions(tenon_plugin_opencl PRIVATE PLUGIN_VERSION="${PROJECT_VERSION}"
+  TN_YIELDS="1" BACKEND_TRAITS=TN_BACKEND_TRAIT_YIELDS)
 target_link_libraries(tenon_plugin_opencl PRIVATE tenon_opencl_headers)

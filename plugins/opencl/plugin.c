@@ -1,5 +1,10 @@
 // A backend for any OpenCL device, on the kernel library. The build gives it its name.
+#define TN_NEEDS_ABI "1.1" // an older host would ignore the opt-in, and make this its default
 #include "device.h"
+
+#ifndef BACKEND_TRAITS
+#define BACKEND_TRAITS 0
+#endif
 
 static void get_stats(const tn_opencl_stats_table *table, tn_opencl_stats *stats) {
   ocl_device *device = (ocl_device *)((char *)table - offsetof(ocl_device, table));
@@ -107,8 +112,8 @@ static tn_status self_test(const tn_backend_call *call) {
 // clang-format off
 static const tn_backend_def backends[] = {
     TN_BACKEND(.name = GPU_BACKEND, .doc = "Any device with an OpenCL driver; GPUs come first.",
-               .priority = 150, .traits = TN_BACKEND_TRAIT_OPT_IN, .start = start, .stop = stop,
-               .device = &functions, .claim = &gpu_fusion, .get_native = get_native,
+               .priority = 150, .traits = TN_BACKEND_TRAIT_OPT_IN | BACKEND_TRAITS, .start = start,
+               .stop = stop, .device = &functions, .claim = &gpu_fusion, .get_native = get_native,
                .get_table = get_table, .self_test = self_test),
 };
 

@@ -30,6 +30,11 @@ tenon_add_driver_test(opencl_new_driver ${CMAKE_CURRENT_SOURCE_DIR}/new_driver_t
   $<TARGET_FILE:test_opencl_sub_groups> $<TARGET_FILE:test_opencl_backend> LABELS slow unsanitized)
 
 if(TARGET tenon_cli)
+  foreach(name opencl acme)
+    tenon_add_fixture(vendors_${name} vendors.c DEFINITIONS NAME="${name}")
+    target_include_directories(fixture_vendors_${name} BEFORE PRIVATE ../../compat/1.0/include)
+  endforeach()
+  tenon_add_script_test(opencl_yielding ${CMAKE_CURRENT_SOURCE_DIR}/yielding_test.sh)
   tenon_add_driver_test(opencl_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
   # The launch plans are level_zero's too, whose conformance test is sanitized.
   tenon_add_driver_test(opencl_conformance ${cached}
