@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Tenon VERSION 1.0.0 LANGUAGES C
+project(Tenon VERSION 1.1.0 LANGUAGES C
   DESCRIPTION "Runs tensor kernels on backends that ship as plugins")
 
 option(TENON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -38,6 +38,7 @@ endfunction()
 function(tenon_add_bundled_plugin name component)
   tenon_add_plugin(tenon_plugin_${name} ${ARGN} OUTPUT_NAME ${name})
   target_compile_definitions(tenon_plugin_${name} PRIVATE TENON_VERSION="${PROJECT_VERSION}")
+  target_include_directories(tenon_plugin_${name} PRIVATE ${PROJECT_SOURCE_DIR}/plugins/common)
   set_target_properties(tenon_plugin_${name} PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${TENON_PLUGIN_BUILD_DIR})
   install(TARGETS tenon_plugin_${name} DESTINATION ${TENON_PLUGIN_INSTALL_DIR} COMPONENT ${component})

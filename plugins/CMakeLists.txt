@@ -1,4 +1,5 @@
-# The bundled plugins. Each is built with the SDK alone, as a stranger's would be.
+# The bundled plugins. Each is built as a stranger's would be, with the SDK alone. common/ has the
+# headers that several share, which follow today's exporters and so are no stable interface.
 add_subdirectory(reference)
 if(NOT PROJECT_IS_TOP_LEVEL)
   # A project that builds only what its program links still needs the standard ops.

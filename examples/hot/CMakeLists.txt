@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET Tenon::sdk) # on its own, against an installed Tenon
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type")
   project(hot LANGUAGES C)
-  find_package(Tenon 1.0 REQUIRED)
+  find_package(Tenon 1.1 REQUIRED)
 endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/hot)

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET Tenon::sdk) # on its own, against an installed Tenon
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type")
   project(level_zero_kernel LANGUAGES C)
-  find_package(Tenon 1.0 REQUIRED COMPONENTS onnx)
+  find_package(Tenon 1.1 REQUIRED COMPONENTS onnx)
   find_package(Threads REQUIRED)
   find_path(LEVEL_ZERO_INCLUDE_DIR level_zero/ze_api.h REQUIRED)
   find_library(LEVEL_ZERO_LOADER ze_loader REQUIRED)

@@ -36,7 +36,7 @@ tn_status case_write_question(struct excerpt *excerpt, const char *folder) {
   const char *model = arena_format(&excerpt->arena, "%s/model.onnx", folder);
   const char *data_set = arena_format(&excerpt->arena, "%s/" DATA_SET, folder);
   TN_TRY(arena_status(&excerpt->arena));
-  TN_TRY(tn_onnx_save(excerpt->context, excerpt->graph, model));
+  TN_TRY(tn_onnx_save(excerpt->context, excerpt->graph, model, NULL));
   TN_TRY(make_private(model));
   TN_TRY(make_private_folder(data_set));
   for (uint32_t i = 0; i < excerpt->input_count; i++) {

@@ -77,12 +77,13 @@ static bool is_setting(const tn_view *view) {
 
 static tn_status mix_input(uint64_t *hash, tn_tensor *tensor, uint32_t flags) {
   const tn_view *view = tn_tensor_describe(tensor);
-  mix_number(hash, flags & TN_INPUT_CONSTANT);
+  mix_number(hash, flags & TN_STEP_INPUT_CONSTANT);
   for (uint32_t axis = 0; axis < view->rank; axis++) {
     mix_number(hash, view->shape[axis] > 1 ? view->strides[axis] : 0);
   }
   uint8_t values[SMALL_CONSTANT * sizeof(int64_t)];
-  if ((flags & TN_INPUT_CONSTANT) && is_setting(view) && tensor_bytes(tensor) <= sizeof values) {
+  if ((flags & TN_STEP_INPUT_CONSTANT) && is_setting(view) &&
+      tensor_bytes(tensor) <= sizeof values) {
     TN_TRY(tn_tensor_read(tensor, values, tensor_bytes(tensor)));
     mix(hash, values, tensor_bytes(tensor));
   }

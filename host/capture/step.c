@@ -8,7 +8,7 @@
 static uint32_t input_to_free(const tn_observation *step) {
   uint32_t first = UINT32_MAX;
   for (uint32_t i = step->input_count; i-- > 0;) {
-    if (step->inputs[i] && !(step->input_flags[i] & TN_INPUT_CONSTANT)) {
+    if (step->inputs[i] && !(step->input_flags[i] & TN_STEP_INPUT_CONSTANT)) {
       return UINT32_MAX;
     }
     first = step->inputs[i] ? i : first;
@@ -21,8 +21,8 @@ static tn_status add_input(struct excerpt *excerpt, const tn_observation *step, 
                            tn_value_id *out_value) {
   tn_tensor *tensor = step->inputs[index];
   const uint32_t flags = step->input_flags[index];
-  if (tensor && !(flags & TN_INPUT_WRITTEN)) {
-    return excerpt_add_strided(excerpt, tensor, may_be_constant && (flags & TN_INPUT_CONSTANT),
+  if (tensor && !(flags & TN_STEP_INPUT_WRITTEN)) {
+    return excerpt_add_strided(excerpt, tensor, may_be_constant && (flags & TN_STEP_INPUT_CONSTANT),
                                out_value);
   }
   if (tensor) {
@@ -49,7 +49,7 @@ static tn_status fill(struct excerpt *excerpt, const tn_observation *step,
     TN_TRY(excerpt_add_output(excerpt, map[tn_graph_output_value(graph, i)]));
   }
   for (uint32_t i = 0; i < step->input_count; i++) {
-    if (step->inputs[i] && (step->input_flags[i] & TN_INPUT_WRITTEN)) {
+    if (step->inputs[i] && (step->input_flags[i] & TN_STEP_INPUT_WRITTEN)) {
       TN_TRY(excerpt_add_output(excerpt, map[tn_graph_input_value(graph, i)]));
     }
   }
@@ -76,7 +76,7 @@ tn_status step_results(struct excerpt *excerpt, const tn_observation *step,
     *next++ = step->outputs[i];
   }
   for (uint32_t i = 0; i < step->input_count; i++) {
-    if (step->inputs[i] && (step->input_flags[i] & TN_INPUT_WRITTEN)) {
+    if (step->inputs[i] && (step->input_flags[i] & TN_STEP_INPUT_WRITTEN)) {
       *next++ = step->inputs[i];
     }
   }

@@ -15,6 +15,7 @@ function(tenon_embed_templates target)
   set(rows "")
   tenon_add_template_rows(${PROJECT_SOURCE_DIR}/sdk/templates "" *)
   tenon_add_template_rows(${PROJECT_SOURCE_DIR}/plugins/opencl opencl/ *.[ch])
+  tenon_add_template_rows(${PROJECT_SOURCE_DIR}/plugins/common opencl/include/ attention_pattern.h)
   tenon_add_template_rows(${PROJECT_SOURCE_DIR}/sdk/gpu opencl/gpu/ *)
   set(source ${CMAKE_CURRENT_BINARY_DIR}/templates.c)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT

@@ -92,7 +92,7 @@ static json_t *op_json(const void *item) {
   const tn_op_info *op = item;
   return json_pack("{so so sb sb sb so}", "name", json_text(op->schema->name), "plugin",
                    json_text(op->plugin), "view", (op->schema->flags & TN_OP_VIEW) != 0, "core",
-                   (op->schema->traits & TN_OP_TRAIT_CORE) != 0, "decomposed",
+                   (op->schema->traits & TN_OP_TRAIT_CORE) != 0, "decomposes",
                    (op->flags & TN_OP_INFO_DECOMPOSES) != 0, "doc", json_text(op->schema->doc));
 }
 

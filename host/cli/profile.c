@@ -10,7 +10,7 @@ enum { SHOWN_NODES = 25 };
 static const char *const kinds[] = {[TN_WORK_KERNEL] = "kernel",
                                     [TN_WORK_UPLOAD] = "upload",
                                     [TN_WORK_DOWNLOAD] = "download",
-                                    [TN_WORK_LAYOUT] = "layout"};
+                                    [TN_WORK_COPY] = "copy"};
 
 static tn_status time_runs(cli_model *model, uint32_t runs, double *out_ms) {
   *out_ms = 0;

@@ -47,7 +47,7 @@ function(add_vector_code isa)
     vector/extremes.c vector/multiply.c vector/rows.c vector/sums.c vector/table.c
     vector/winograd.c)
   target_link_libraries(tenon_onednn_${isa} PRIVATE tenon_sdk)
-  target_include_directories(tenon_onednn_${isa} PRIVATE .)
+  target_include_directories(tenon_onednn_${isa} PRIVATE . ../common)
   target_compile_options(tenon_onednn_${isa} PRIVATE -fno-math-errno ${ARGN})
   target_link_libraries(tenon_plugin_onednn PRIVATE tenon_onednn_${isa})
 endfunction()

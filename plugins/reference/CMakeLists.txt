@@ -22,6 +22,7 @@ add_library(tenon_reference_static STATIC EXCLUDE_FROM_ALL ${sources})
 target_compile_definitions(tenon_reference_static PRIVATE
   TN_STATIC_ENTRY=tn_reference_entry TENON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenon_reference_static PUBLIC Tenon::sdk m)
+target_include_directories(tenon_reference_static PRIVATE ../common)
 
 # Fused multiply-adds would make the results depend on the CPU that the compiler aims at.
 target_compile_options(tenon_plugin_reference PRIVATE -ffp-contract=off)

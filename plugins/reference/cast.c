@@ -57,7 +57,7 @@ static tn_status run_cast(const tn_call *call) {
 // clang-format off
 static const tn_op_def ops[] = {
     TN_OP(.name = "Cast", .infer = infer_cast, .simplify = ref_simplify_cast, .revision = 1,
-          CORE(SELECTS | TN_OP_TRAIT_CONVERTS),
+          CORE(SELECTS | TNI_OP_TRAIT_CONVERTS),
           .doc = "Converts to the type whose ONNX number is `to`. Integers wrap; a float loses its "
                  "fraction, and outside an integer type's range the result is up to the backend. "
                  "Into a 4-bit type a float is rounded, with halves going to the even integer. "

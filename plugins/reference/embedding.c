@@ -13,7 +13,7 @@ typedef struct quantized {
 
 static void pick_parameters(const tn_call *call, quantized *q, int32_t picks, uint32_t axis) {
   q->scale = pieces_gather(call, q->scale, picks, axis);
-  if (q->zero_point != TN_ABSENT) {
+  if (q->zero_point != TN_BUILD_ABSENT) {
     q->zero_point = pieces_gather(call, q->zero_point, picks, axis);
   }
 }
@@ -56,10 +56,10 @@ tn_status ref_simplify_gather(const tn_call *call) {
       source->inputs[VALUES], source->inputs[SCALE], source->inputs[ZERO_POINT],
       tn_axis(tn_attr_int(source, "axis"), table->rank), tn_attr_int(source, "block_size")};
   const quantized part = pick(call, whole, RESHAPE(1, call->inputs[1]->count), axis);
-  const int32_t reals =
-      tn_build_with(call, "DequantizeLinear",
-                    TN_WITH(TN_INT_ATTR("axis", part.axis), TN_INT_ATTR("block_size", part.block),
-                            TN_INT_ATTR("output_dtype", tn_attr_int(source, "output_dtype"))),
-                    part.values, part.scale, part.zero_point);
+  const int32_t reals = tn_build_with(
+      call, "DequantizeLinear",
+      TN_BUILD_ATTRS(TN_INT_ATTR("axis", part.axis), TN_INT_ATTR("block_size", part.block),
+                     TN_INT_ATTR("output_dtype", tn_attr_int(source, "output_dtype"))),
+      part.values, part.scale, part.zero_point);
   return tn_build_result(call, 0, pieces_reshape(call, reals, y->shape, y->rank));
 }

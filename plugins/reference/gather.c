@@ -245,7 +245,7 @@ static tn_status run_scatter(const tn_call *call) {
 
 static const tn_op_def ops[] = {
     TN_OP(.name = "Gather", .infer = infer_gather, .simplify = ref_simplify_gather, .revision = 1,
-          CORE(SELECTS | TN_OP_TRAIT_SIMPLIFY_SAVES_WORK),
+          CORE(SELECTS | TNI_OP_TRAIT_SIMPLIFY_SAVES_WORK),
           .doc = "The slices of `data` along the axis that `indices` names. Of 4-bit values, that "
                  "is not the last axis." INDEX_RULE,
           TN_INPUTS(WIDENED("data", ref_all, 'T', 0, ref_narrow), OTHER("indices", ref_indices, 0)),

@@ -53,7 +53,7 @@ void ref_store_values(const tn_view *view, int64_t length, int64_t first, int64_
   uint8_t *bytes = view->data;
   if (tn_is_4_bit(view->dtype)) {
     for (int64_t k = 0; k < count; k++) {
-      const int64_t index = tn_nibble_index(length, first + k);
+      const int64_t index = tn_4_bit_index(length, first + k);
       const uint64_t bits = values[k].u & 15;
       bytes[index / 2] = (uint8_t)(index % 2 == 0 ? bits : bytes[index / 2] | bits << 4);
     }

@@ -31,7 +31,7 @@
 
 // What an op does with float16 decides when a plan gives it float32 instead.
 #define COMPUTES TN_OP_TRAIT_WIDENS_FLOAT16
-#define SELECTS TN_OP_TRAIT_FOLLOWS_FLOAT32 // or moves, or compares: it rounds nothing
+#define SELECTS TNI_OP_TRAIT_FOLLOWS_FLOAT32 // or moves, or compares: it rounds nothing
 // An op that has a kernel is one of these.
 #define CORE(others) .traits = (TN_OP_TRAIT_CORE | (others))
 #define DECOMPOSED(others) .traits = (others), .decompose = ref_decompose

@@ -1,11 +1,11 @@
 // Resize: nearest, linear and cubic sampling, done one axis after another.
 #include "reference.h"
 
-#include <tenon/sdk/resize.h>
+#include <resize_geometry.h>
 
 static tn_status infer_resize(const tn_call *call) {
-  tn_resize r;
-  TN_TRY(tn_resize_read(call, &r));
+  resize_geometry r;
+  TN_TRY(resize_read(call, &r));
   tn_shape shape = {.rank = r.rank};
   for (uint32_t axis = 0; axis < r.rank; axis++) {
     shape.sizes[axis] = r.axes[axis].output;
@@ -15,8 +15,8 @@ static tn_status infer_resize(const tn_call *call) {
 
 // One axis of a buffer laid out as [outer, axis, inner].
 typedef struct pass {
-  const tn_resize *resize;
-  const tn_resize_axis *axis;
+  const resize_geometry *resize;
+  const resized_axis *axis;
   int64_t outer;
   int64_t inner;
   const ref_number *from;
@@ -43,11 +43,11 @@ static void update(const pass *p, action what, int64_t output, int64_t input, re
 
 static void interpolate(const pass *p, int64_t output, double x) {
   const tn_call *call = p->resize->call;
-  const double reach = tn_resize_reach(call, p->axis);
+  const double reach = resize_reach(call, p->axis);
   double total = 0;
   update(p, SET, output, 0, (ref_number){.f = 0});
   for (int64_t input = (int64_t)ceil(x - reach); input <= (int64_t)floor(x + reach); input++) {
-    const double weight = tn_resize_weight(call, p->axis, x, input);
+    const double weight = resize_weight(call, p->axis, x, input);
     if (weight != 0) {
       update(p, ADD_WEIGHTED, output, input, (ref_number){.f = weight});
       total += weight;
@@ -61,11 +61,11 @@ static void resize_axis(const pass *p, tn_dtype working) {
   ref_number outside = {.f = tn_attr_float(call, "extrapolation_value")};
   ref_convert(&outside, 1, REF_REAL, working);
   for (int64_t output = 0; output < p->axis->output; output++) {
-    const double x = tn_resize_source(p->resize, p->axis, output);
+    const double x = resize_source(p->resize, p->axis, output);
     if (isnan(x)) {
       update(p, SET, output, 0, outside);
     } else if (tn_attr_is(call, "mode", "nearest")) {
-      update(p, COPY, output, (int64_t)tn_resize_nearest(call, x), outside);
+      update(p, COPY, output, (int64_t)resize_nearest(call, x), outside);
     } else {
       interpolate(p, output, x);
     }
@@ -84,8 +84,8 @@ static tn_status prepare_resize(tn_call *call) {
 static tn_status run_resize(const tn_call *call) {
   const tn_view *x = call->inputs[0];
   const tn_view *y = call->outputs[0];
-  tn_resize r;
-  TN_TRY(tn_resize_read(call, &r));
+  resize_geometry r;
+  TN_TRY(resize_read(call, &r));
   const tn_dtype working = tn_attr_is(call, "mode", "nearest") ? x->dtype : TN_FLOAT64;
   ref_number *values = call->scratch;
   ref_number *spare = values + largest_step(call);
@@ -95,8 +95,8 @@ static tn_status run_resize(const tn_call *call) {
   const tn_view current = {.shape = shape.sizes};
   for (int growing = 0; growing < 2; growing++) {
     for (uint32_t i = 0; i < r.rank; i++) {
-      const tn_resize_axis *axis = &r.axes[i];
-      if (tn_resize_changes(call, axis) && (axis->output > axis->input) == growing) {
+      const resized_axis *axis = &r.axes[i];
+      if (resize_changes(call, axis) && (axis->output > axis->input) == growing) {
         const pass p = {
             &r,     axis, tn_view_span(&current, 0, i), tn_view_span(&current, i + 1, r.rank),
             values, spare};

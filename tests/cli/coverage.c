@@ -87,7 +87,7 @@ Test(profile, transfers_and_changes_of_layout_have_rows_of_their_own) {
   const json_t *report = tenon_json("run " ON_X TOY " --profile");
   cr_assert_str_eq(text_of(item_with(report, "profile", "kind", "download"), "node"), "b");
   cr_assert_str_eq(text_of(item_with(report, "profile", "kind", "upload"), "node"), "y");
-  cr_assert_eq(number_of(item_with(report, "profile", "kind", "layout"), "bytes"), 24);
+  cr_assert_eq(number_of(item_with(report, "profile", "kind", "copy"), "bytes"), 24);
   tenon(0, "run " ON_X TOY " --profile");
   assert_contains(out, "Time by node");
   assert_contains(out, "for Sin");

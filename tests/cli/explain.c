@@ -85,7 +85,7 @@ Test(explain, a_call_takes_a_list_of_strings) {
 Test(explain, the_list_has_core_and_decomposed_ops_and_outdated_kernels) {
   const json_t *report = tenon_json("list" PLUGIN);
   cr_assert(is_set(item_with(report, "ops", "name", "Add"), "core"));
-  cr_assert(is_set(item_with(report, "ops", "name", "acme.Triple"), "decomposed"));
+  cr_assert(is_set(item_with(report, "ops", "name", "acme.Triple"), "decomposes"));
   assert_contains(text_of(item_with(report, "kernels", "op", "acme.Letters"), "outdated"),
                   ".revision = 2");
   tenon(0, "list" PLUGIN);

@@ -23,7 +23,8 @@ Test(onnx_arguments, give_a_status, .init = start_reference, .fini = stop) {
   tn_graph *graph = NULL;
   tn_tensor *tensor = NULL;
   SPOIL_EACH(tn_onnx_load(NEEDED(runtime), NEEDED(MODEL), OPTIONS, NEEDED(&graph)));
-  SPOIL_EACH(tn_onnx_save(NEEDED(context), NEEDED(graph), NEEDED(scratch_path("saved.onnx"))));
+  SPOIL_EACH(
+      tn_onnx_save(NEEDED(context), NEEDED(graph), NEEDED(scratch_path("saved.onnx")), NULL));
   tn_graph_release(graph);
   SPOIL_EACH(tn_onnx_load_memory(NEEDED(runtime), NEEDED(read_file(MODEL)),
                                  EITHER(EITHER(size_of(MODEL), 0), SIZE_MAX), OPTIONS,

@@ -83,6 +83,18 @@ Test(yielding, a_new_kernel_need_not_know_of_first_revisions) {
   assert_floats(y, 3, 3);
 }
 
+Test(yielding, a_kernel_that_names_its_definer_sleeps_under_any_other) {
+  static const float nine = 9;
+  const tn_kernel_def kernels[] = {TN_KERNEL(.op = "TensorScatter", .backend = "reference",
+                                             .priority = 9, .definer = "elder_op",
+                                             .run = fill_with_data, .data = (void *)&nine)};
+  assert_ok(LOAD_INLINE("rebuilt", TN_KERNELS(kernels)));
+  assert_standard_op();
+  assert_contains(state_of_kernel("rebuilt", "TensorScatter"), "as 'elder_op' defines it");
+  assert_ok(tn_plugin_load(runtime, FIXTURE("elder_own_op")));
+  assert_floats(call_op("TensorScatter", TENSORS(filled(1, 0)), NO_ATTRS), 9);
+}
+
 Test(yielding, a_backend_gives_way_with_its_kernels) {
   static const float values[] = {1, 2};
   const tn_backend_def ours[] = {TN_BACKEND(.name = "opencl", .traits = TN_BACKEND_TRAIT_YIELDS)};

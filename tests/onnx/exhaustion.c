@@ -40,7 +40,7 @@ static void exhaust_saving(const char *seed) {
   for (bool reached = true; reached;) {
     counts.allocations = 0;
     counts.failing++;
-    const tn_status status = tn_onnx_save(saving, loaded, "saved.onnx");
+    const tn_status status = tn_onnx_save(saving, loaded, "saved.onnx", NULL);
     reached = counts.allocations >= counts.failing;
     cr_assert(status == TN_OK || (reached && status == TN_OUT_OF_MEMORY), "%s", tn_last_error());
     cr_assert_eq(remove("saved.onnx") == 0, status == TN_OK);

@@ -58,7 +58,7 @@ static void assert_same_nodes(const tn_graph *first, const tn_graph *second) {
 // Replaces the graph by what loading its file gives.
 static void round_trip(void) {
   tn_graph *saved = graph;
-  assert_ok(tn_onnx_save(context, saved, "model.onnx"));
+  assert_ok(tn_onnx_save(context, saved, "model.onnx", NULL));
   graph = NULL;
   assert_ok(
       load_model(&(tn_onnx_options){sizeof(tn_onnx_options), .flags = TN_ONNX_ALLOW_MISSING_OPS}));
@@ -290,14 +290,14 @@ Test(saving, a_trained_model_gives_the_same_bits) {
 Test(saving, the_graph_can_still_change_afterwards) {
   const tn_value_id x = input("x", TN_FLOAT32);
   output("y", node("Abs", "", IDS(x), NO_ATTRS));
-  assert_ok(tn_onnx_save(context, graph, "model.onnx"));
+  assert_ok(tn_onnx_save(context, graph, "model.onnx", NULL));
   output("z", x);
 }
 
 static tn_status save_meanwhile(const tn_call *call) {
   tn_context *idle = NULL;
   assert_ok(tn_context_create(runtime, &idle));
-  assert_ok(tn_onnx_save(idle, graph, "model.onnx"));
+  assert_ok(tn_onnx_save(idle, graph, "model.onnx", NULL));
   assert_ok(tn_onnx_write_tensor(call->inputs[0]->tensor, NULL, "x.pb"));
   tn_context_release(idle);
   return TN_OK;
@@ -320,13 +320,15 @@ Test(saving, works_within_a_run_of_the_same_graph) {
 
 Test(saving, what_cannot_be_written_is_refused_with_its_cause) {
   const tn_value_id x = input("x", TN_FLOAT32);
-  assert_fails(tn_onnx_save(context, graph, "m"), TN_UNSUPPORTED, "has no outputs");
+  assert_fails(tn_onnx_save(context, graph, "m", NULL), TN_UNSUPPORTED, "has no outputs");
   output("y", x);
-  assert_fails(tn_onnx_save(NULL, graph, "m"), TN_INVALID_ARGUMENT, "needs a context");
-  assert_fails(tn_onnx_save(context, graph, "."), TN_IO_ERROR, "not a regular file");
-  assert_fails(tn_onnx_save(context, graph, "absent/m"), TN_NOT_FOUND, "absent/m");
+  assert_fails(tn_onnx_save(NULL, graph, "m", NULL), TN_INVALID_ARGUMENT, "needs a context");
+  const tn_onnx_save_options newer = {.size = sizeof newer, .flags = 1};
+  assert_fails(tn_onnx_save(context, graph, "m", &newer), TN_INVALID_ARGUMENT, "unknown flag");
+  assert_fails(tn_onnx_save(context, graph, ".", NULL), TN_IO_ERROR, "not a regular file");
+  assert_fails(tn_onnx_save(context, graph, "absent/m", NULL), TN_NOT_FOUND, "absent/m");
   node("Abs", "odd", IDS(x), ATTRS(TN_INT_ATTR("__tenon_helper", 1)));
-  assert_fails(tn_onnx_save(context, graph, "m"), TN_UNSUPPORTED, "Abs node 'odd'");
+  assert_fails(tn_onnx_save(context, graph, "m", NULL), TN_UNSUPPORTED, "Abs node 'odd'");
   assert_fails(tn_onnx_write_tensor(NULL, "", "m"), TN_INVALID_ARGUMENT, "needs a tensor");
   tn_tensor *lanes = tensor_of(TN_DTYPE(TN_CODE_FLOAT, 32, 2), SHAPE(1), NULL);
   assert_fails(tn_onnx_write_tensor(lanes, "", "m"), TN_UNSUPPORTED, "ONNX has no type");
@@ -342,9 +344,10 @@ Test(saving, a_failed_write_leaves_the_old_file_and_no_other) {
   signal(SIGXFSZ, SIG_IGN);
   cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, RLIM_INFINITY}), 0);
   assert_fails(tn_onnx_write_tensor(large, "", "old"), TN_IO_ERROR, "old: File too large");
-  assert_fails(tn_onnx_save(context, graph, "old"), TN_IO_ERROR, "old: File too large");
+  assert_fails(tn_onnx_save(context, graph, "old", NULL), TN_IO_ERROR, "old: File too large");
   output("z", constant(huge));
-  assert_fails(tn_onnx_save(context, graph, "old"), TN_IO_ERROR, "external data: File too large");
+  assert_fails(tn_onnx_save(context, graph, "old", NULL), TN_IO_ERROR,
+               "external data: File too large");
   cr_assert_str_eq(read_file("old", NULL), "old");
   cr_assert_eq(count_files("."), 1);
 }

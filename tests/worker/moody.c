@@ -71,7 +71,7 @@ static tn_status absolute(const tn_call *call) {
 static tn_status decompose_scale(const tn_call *call) {
   const int32_t factor = tn_build_scalar(call, TN_FLOAT32, call->attrs[0]->f);
   return tn_build_result(call, 0,
-                         tn_build_with(call, "Softmax", TN_WITH(TN_INT_ATTR("axis", 0)),
+                         tn_build_with(call, "Softmax", TN_BUILD_ATTRS(TN_INT_ATTR("axis", 0)),
                                        tn_build(call, "Mul", 0, factor)));
 }
 

@@ -90,12 +90,13 @@ enum {
   TN_OP_TRAIT_UNPACKS = 1 << 2,
   // In host memory, a plan gives it float32 in place of float16, and keeps its results so.
   TN_OP_TRAIT_WIDENS_FLOAT16 = 1 << 3,
-  // The same, but only if a plan has one of its inputs in float32 already. View ops are like that.
-  TN_OP_TRAIT_FOLLOWS_FLOAT32 = 1 << 4,
+  // The rest are for the standard ops alone, and may go.
+  // It is widened only if a plan has one of its inputs in float32 already. View ops are like that.
+  TNI_OP_TRAIT_FOLLOWS_FLOAT32 = 1 << 4,
   // It converts its input to the type whose ONNX number is its first attribute. Plans widen by it.
-  TN_OP_TRAIT_CONVERTS = 1 << 5,
+  TNI_OP_TRAIT_CONVERTS = 1 << 5,
   // Its `simplify` does more than respell, so it is asked even where the backend has a kernel.
-  TN_OP_TRAIT_SIMPLIFY_SAVES_WORK = 1 << 6
+  TNI_OP_TRAIT_SIMPLIFY_SAVES_WORK = 1 << 6
 };
 
 // Since ABI 1.1. Takes the elements that a call changes in an output that `updates` an input.

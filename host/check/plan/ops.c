@@ -101,7 +101,7 @@ static void add_kernel(const check_planner *p, const group *base, const tn_kerne
     SET(g.obstacle, "the kernel is dormant: %s", kernel->dormant);
   } else {
     const tn_op_info *op = find_op(p, kernel->op);
-    const bool converts = op->schema->traits & TN_OP_TRAIT_CONVERTS; // so it has pairs of types
+    const bool converts = op->schema->traits & TNI_OP_TRAIT_CONVERTS; // so it has pairs of types
     choose_cases(p, op, kernel->types, converts ? CONVERSION_CASES : KERNEL_CASES, &g);
   }
   p->add(&g, p->data);

@@ -14,7 +14,7 @@ static json_t *kernel_label(const json_t *kernel) {
 }
 
 static const char *kind_of(const json_t *op) {
-  static const char *const kinds[] = {"view", "core", "decomposed"};
+  static const char *const kinds[] = {"view", "core", "decomposes"};
   for (size_t i = 0; i < COUNT(kinds); i++) {
     if (json_is_true(json_object_get(op, kinds[i]))) {
       return kinds[i];

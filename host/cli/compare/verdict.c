@@ -39,7 +39,8 @@ static tn_status keep_inputs(expectation *e, const tn_observation *step) {
   e->inputs = ARENA_NEW(&e->excerpt.arena, tn_tensor *, step->input_count);
   TN_TRY(arena_status(&e->excerpt.arena));
   for (uint32_t i = 0; i < step->input_count; i++) {
-    if (step->inputs[i] && !(step->input_flags[i] & (TN_INPUT_WRITTEN | TN_INPUT_REUSED))) {
+    if (step->inputs[i] &&
+        !(step->input_flags[i] & (TN_STEP_INPUT_WRITTEN | TN_STEP_INPUT_REUSED))) {
       TN_TRY(tensor_duplicate(e->excerpt.context, step->inputs[i], &e->inputs[i]));
     }
   }

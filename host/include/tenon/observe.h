@@ -20,9 +20,9 @@ enum {
 };
 
 enum {
-  TN_INPUT_CONSTANT = 1 << 0, // the kernel was prepared for these very values
-  TN_INPUT_WRITTEN = 1 << 1,  // the op updates it
-  TN_INPUT_REUSED = 1 << 2    // an output, or an input that is written, may take its memory
+  TN_STEP_INPUT_CONSTANT = 1 << 0, // the kernel was prepared for these very values
+  TN_STEP_INPUT_WRITTEN = 1 << 1,  // the op updates it
+  TN_STEP_INPUT_REUSED = 1 << 2    // an output, or an input that is written, may take its memory
 };
 
 // The argument of `begin` and `end`, valid until that returns. A string that does not apply is
@@ -86,7 +86,7 @@ enum {
   TN_WORK_KERNEL = 1,
   TN_WORK_UPLOAD = 2,
   TN_WORK_DOWNLOAD = 3,
-  TN_WORK_LAYOUT = 4 // a copy within one memory space, as of a strided view to a dense one
+  TN_WORK_COPY = 4 // a copy within one memory space, as of a strided view to a dense one
 };
 
 // All the work of one kind that one kernel did, or caused, for one node. What a kernel calls counts

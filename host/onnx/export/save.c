@@ -2,6 +2,7 @@
 #include "export/files.h"
 #include "export/saver.h"
 
+#include <sized.h>
 #include <tenon/context.h>
 #include <tenon/onnx.h>
 #include <tenon/runtime.h>
@@ -59,10 +60,20 @@ static tn_status save(saver *s, const tn_graph *source, const char *path) {
   return write_model_files(path, &model, proto, initialisers, s->initialiser_count);
 }
 
-tn_status tn_onnx_save(tn_context *context, const tn_graph *graph, const char *path) {
+static tn_status check_options(const tn_onnx_save_options *given) {
+  tn_onnx_save_options options = {0};
+  if (given && !sized_read(&options, sizeof options, given)) {
+    return invalid("the options do not state their size");
+  }
+  return options.flags != 0 ? invalid("the options have an unknown flag") : TN_OK;
+}
+
+tn_status tn_onnx_save(tn_context *context, const tn_graph *graph, const char *path,
+                       const tn_onnx_save_options *options) {
   if (!context || !graph || !path) {
     return invalid("tn_onnx_save needs a context, a graph and a path");
   }
+  TN_TRY(check_options(options));
   struct arena arena = arena_make(tn_runtime_platform(tn_context_runtime(context)));
   saver s = {.arena = &arena, .context = context, .opset = WRITTEN_OPSET};
   const tn_status status = save(&s, graph, path);

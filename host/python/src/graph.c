@@ -106,7 +106,8 @@ static PyObject *save(PyObject *self, PyObject *args) {
     return NULL;
   }
   tn_context *context = current_context();
-  return context && WORK(tn_onnx_save(context, graph_of(self), path)) ? Py_NewRef(Py_None) : NULL;
+  return context && WORK(tn_onnx_save(context, graph_of(self), path, NULL)) ? Py_NewRef(Py_None)
+                                                                            : NULL;
 }
 
 bool graph_init(PyObject *module) {

@@ -55,7 +55,7 @@ class Format:
     alignment: int  # in bytes, of the offset and the row pitch; 0 for the element's size
 
 
-def formats(backend: str | None = None) -> list[Format]:
+def import_formats(backend: str | None = None) -> list[Format]:
     """What a backend can import. Host memory is always among them. Starts the backend."""
     rows = _core.query("formats", backend)
     return [Format(**{**row, "format": row["format"] or None}) for row in rows]

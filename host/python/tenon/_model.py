@@ -67,6 +67,7 @@ class Model(Runner):
     __module__ = "tenon"
     inputs: tuple[ModelPort, ...]
     outputs: tuple[ModelPort, ...]
+    metadata: ModelMetadata
 
     def __init__(self, graph: _core.Graph, metadata: bytes = b"") -> None:
         self._graph = graph

@@ -27,7 +27,7 @@ class PluginInfo:
     state: str  # "loaded", "refused", "shadowed" or "retiring"
     reason: str
     generation: int
-    is_isolated: bool = False
+    isolated: bool = False
     worker: int = 0  # the process id of an isolated one's worker, while it has one
 
 
@@ -136,7 +136,7 @@ def plugins() -> list[PluginInfo]:
     """All plugins that were found, refused ones included."""
     rows = _core.query("plugins")
     for row in rows:
-        row.update(state=_PLUGIN_STATES[row["state"]], is_isolated=bool(row["is_isolated"]))
+        row.update(state=_PLUGIN_STATES[row["state"]], isolated=bool(row.pop("is_isolated")))
     return [PluginInfo(**row) for row in rows]
 
 

@@ -11,7 +11,7 @@ from . import _core
 from ._errors import InvalidArgumentError
 from ._settings import flags
 
-_KINDS = ("", "kernel", "upload", "download", "layout")
+_KINDS = ("", "kernel", "upload", "download", "copy")
 _FALLBACK = 1  # TN_STEP_FALLBACK
 
 
@@ -23,7 +23,7 @@ class ProfileEntry:
     op: str  # or for a transfer or a copy, its kind
     backend: str  # or for a transfer or a copy, its memory space
     ms: float
-    kind: str  # "kernel", "upload", "download" or "layout"
+    kind: str  # "kernel", "upload", "download" or "copy"
     plugin: str
     part_of: str  # the op that it is a piece of, or that a transfer or a copy is for
     nodes: int  # of a region

@@ -6,6 +6,7 @@ They run in another process, so a kernel that crashes or hangs does the caller n
 import itertools
 import json
 import logging
+import math
 import os
 import subprocess
 import tempfile
@@ -75,8 +76,8 @@ def _own_settings(files: _Files) -> list[str]:
     searched = {folder.path for folder in plugin_folders()}
     for plugin in plugins():
         is_found = os.path.dirname(plugin.path) in searched
-        if plugin.state == "loaded" and plugin.path and (plugin.is_isolated or not is_found):
-            option = "isolate" if plugin.is_isolated else "plugin"
+        if plugin.state == "loaded" and plugin.path and (plugin.isolated or not is_found):
+            option = "isolate" if plugin.isolated else "plugin"
             options.append(f"--{option}={files.plugin(plugin)}")
     for flag in flags().values():
         if flag.origin == "api" and flag.name != "call.capture":
@@ -94,10 +95,10 @@ def _run(files: _Files, command: str, options: Iterable[str], operands: Iterable
     _warn_of_python_kernels()
     words = [command, "--json", *_own_settings(files), *options, "--", *operands]
     done = subprocess.run(
-        [tenon_tree.COMMAND, *words],
+        [tenon_tree._COMMAND, *words],
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        env=tenon_tree.command_environment(),
+        env=tenon_tree._command_environment(),
         check=False,
     )
     lines = done.stderr.decode(errors="backslashreplace").splitlines()
@@ -123,14 +124,18 @@ def coverage(models: Model | Path | Sequence[Model | Path], inputs: Inputs = Non
 
 
 def compare(
-    model: Model | Path, inputs: Inputs = None, *, folder: Path | None = None, timeout: int = 30
+    model: Model | Path,
+    inputs: Inputs = None,
+    *,
+    case_folder: Path | None = None,
+    timeout: float = 30,
 ) -> Report:
     """Judges each step of a run against the reference. `first_wrong` is None if all are right.
 
-    `folder` gets the case that shows the fault. A step that lasts `timeout` seconds has hung.
+    `case_folder` gets the case that shows the fault. A step that lasts `timeout` seconds has hung.
     """
-    options = [f"--timeout={timeout}"]
-    options += [] if folder is None else [f"--output-folder={os.fspath(folder)}"]
+    options = [f"--timeout={math.ceil(timeout)}"]
+    options += [] if case_folder is None else [f"--output-folder={os.fspath(case_folder)}"]
     with tempfile.TemporaryDirectory() as scratch:
         files = _Files(scratch)
         return _run(files, "compare", [*options, *files.inputs(inputs)], [files.model(model)])

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 PREFIX = Path(__file__).absolute().parent
-COMMAND = PREFIX / "bin/tenon"
+_COMMAND = PREFIX / "bin/tenon"
 
 
 def _package_folders(name: str) -> list[str]:
@@ -41,7 +41,7 @@ def plugin_folders() -> list[str]:
     return folders
 
 
-def command_environment() -> dict[str, str]:
+def _command_environment() -> dict[str, str]:
     """One in which the `tenon` command finds the plugins that Python finds."""
     folders = [*plugin_folders(), os.environ.get("TENON_PLUGIN_PATH", "")]
     path = ":".join(filter(None, folders))
@@ -51,4 +51,4 @@ def command_environment() -> dict[str, str]:
 def main() -> None:
     """Becomes the `tenon` command."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited
-    os.execve(COMMAND, ["tenon", *sys.argv[1:]], command_environment())
+    os.execve(_COMMAND, ["tenon", *sys.argv[1:]], _command_environment())

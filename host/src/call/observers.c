@@ -167,9 +167,9 @@ static void flag_inputs(const struct binding *binding, tn_tensor *const *inputs,
     const struct operand *operand = &signature->inputs[i];
     const bool is_reused = inputs[i] && !operand->constant &&
                            (shares_unseen || may_be_reused(signature, inputs[i], inputs, outputs));
-    flags[i] = (operand->constant ? TN_INPUT_CONSTANT : 0U) |
-               (operand->port & TN_PORT_WRITE ? TN_INPUT_WRITTEN : 0U) |
-               (is_reused ? TN_INPUT_REUSED : 0U);
+    flags[i] = (operand->constant ? TN_STEP_INPUT_CONSTANT : 0U) |
+               (operand->port & TN_PORT_WRITE ? TN_STEP_INPUT_WRITTEN : 0U) |
+               (is_reused ? TN_STEP_INPUT_REUSED : 0U);
   }
 }
 

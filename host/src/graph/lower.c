@@ -112,7 +112,7 @@ static bool has_own_kernel(const struct planner *planner, uint32_t index) {
 }
 
 static bool saves_work(const struct planner *planner, uint32_t index) {
-  return state_at(planner, index)->schema->def.traits & TN_OP_TRAIT_SIMPLIFY_SAVES_WORK;
+  return state_at(planner, index)->schema->def.traits & TNI_OP_TRAIT_SIMPLIFY_SAVES_WORK;
 }
 
 // A claim hook may know only the spelling that is there, so it must not be left with less. Work

@@ -98,7 +98,7 @@ static uint32_t leading_node(const struct planner *planner, const struct region 
   bool prepares = true;
   for (uint32_t i = region->node_count; i-- > 0;) {
     const tn_op_def *op = &state_at(planner, region->nodes[i])->schema->def;
-    const bool only_prepares = op->traits & (TN_OP_TRAIT_UNPACKS | TN_OP_TRAIT_CONVERTS);
+    const bool only_prepares = op->traits & (TN_OP_TRAIT_UNPACKS | TNI_OP_TRAIT_CONVERTS);
     if (!(op->flags & TN_OP_VIEW) && (prepares || !only_prepares)) {
       leader = region->nodes[i];
       prepares = only_prepares;

@@ -36,7 +36,7 @@ enum widening planner_widening(const struct planner *planner, uint32_t index) {
   if (op->traits & TN_OP_TRAIT_WIDENS_FLOAT16) {
     return WIDENS_ALWAYS;
   }
-  return op->traits & TN_OP_TRAIT_FOLLOWS_FLOAT32 ? WIDENS_ALONG : WIDENS_NEVER;
+  return op->traits & TNI_OP_TRAIT_FOLLOWS_FLOAT32 ? WIDENS_ALONG : WIDENS_NEVER;
 }
 
 // Null unless the node reads float16 in that slot, and could read float32.

@@ -171,7 +171,7 @@ static tn_status check_definition(struct schema *schema) {
   if (def->first_revision > def->revision) {
     return invalid("its first revision is beyond its revision");
   }
-  if ((def->traits & TN_OP_TRAIT_CONVERTS) &&
+  if ((def->traits & TNI_OP_TRAIT_CONVERTS) &&
       (def->attr_count == 0 || def->attrs[0].type != TN_ATTR_INT)) {
     return invalid("an op that converts needs an integer as its first attribute");
   }

@@ -244,7 +244,7 @@ static void finish_op(struct snapshot *snapshot, struct op_slot *op) {
     return;
   }
   op->is_portable = is_portable(op);
-  if ((op->schema->def.traits & TN_OP_TRAIT_CONVERTS) &&
+  if ((op->schema->def.traits & TNI_OP_TRAIT_CONVERTS) &&
       (!snapshot->conversion ||
        strcmp(op->schema->name->text, snapshot->conversion->name->text) < 0)) {
     snapshot->conversion = op->schema;

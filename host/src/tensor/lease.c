@@ -241,7 +241,7 @@ static tn_status copy_in_one_space(struct workspace *workspace, struct stream *s
   }
   timer_mark_end(&timer);
   struct work work =
-      copying_work(workspace, TN_WORK_LAYOUT, space_name(stream ? stream->space : NULL),
+      copying_work(workspace, TN_WORK_COPY, space_name(stream ? stream->space : NULL),
                    dense_bytes(&source->layout.view));
   timer_record(&timer, status == TN_OK ? &work : NULL);
   (void)lease_end(&from, fence);

@@ -121,8 +121,7 @@ static tn_status find_own_stream(const struct edit *edit, struct space *space,
 // download, unless it is given a stream. The rest is queued.
 static tn_status move(struct edit *edit, enum transfer_kind kind, struct place place,
                       struct stream *own) {
-  static const uint32_t works[] = {TN_WORK_UPLOAD, TN_WORK_DOWNLOAD, TN_WORK_LAYOUT,
-                                   TN_WORK_LAYOUT};
+  static const uint32_t works[] = {TN_WORK_UPLOAD, TN_WORK_DOWNLOAD, TN_WORK_COPY, TN_WORK_COPY};
   struct space *space = place.buffer->space;
   assert(space);
   const bool is_early = kind == DOWNLOAD && own;

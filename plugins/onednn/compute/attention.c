@@ -23,13 +23,13 @@ typedef struct workspace {
 typedef struct attention_job {
   const tn_call *call;
   const dnn_vector *vector;
-  const tn_attention *shape;
+  const attention_shape *shape;
   const dnn_attention_data *data;
   workspace places;
   int64_t bands; // of a head
 } attention_job;
 
-static workspace plan_workspace(const dnn_vector *vector, const tn_attention *shape) {
+static workspace plan_workspace(const dnn_vector *vector, const attention_shape *shape) {
   workspace places = {.score_stride = tn_round_up(shape->keys, vector->lanes)};
   uint64_t *size = &places.size;
   places.keys =
@@ -43,11 +43,11 @@ static workspace plan_workspace(const dnn_vector *vector, const tn_attention *sh
   return places;
 }
 
-uint64_t dnn_attention_scratch(const tn_call *call, const tn_attention *attention) {
+uint64_t dnn_attention_scratch(const tn_call *call, const attention_shape *attention) {
   return plan_workspace(dnn_vector_of(call), attention).size * call->threads;
 }
 
-static int64_t offset_of(const tn_attention *shape, const int64_t *strides, int64_t head,
+static int64_t offset_of(const attention_shape *shape, const int64_t *strides, int64_t head,
                          int64_t row) {
   return head / shape->heads * strides[0] + head % shape->heads * strides[1] + row * strides[2];
 }
@@ -59,7 +59,7 @@ static void gather(float *y, const float *x, int64_t step, int64_t count) {
 }
 
 static void pack_head(const attention_job *job, void *scratch, int64_t head) {
-  const tn_attention *shape = job->shape;
+  const attention_shape *shape = job->shape;
   const dnn_matrix keys = {job->data->k + offset_of(shape, shape->k_strides, head, 0), shape->depth,
                            shape->keys, shape->k_strides[2], shape->k_strides[3]};
   const dnn_matrix values = {job->data->v + offset_of(shape, shape->v_strides, head, 0),
@@ -71,7 +71,7 @@ static void pack_head(const attention_job *job, void *scratch, int64_t head) {
 
 static void score(const attention_job *job, void *scratch, int64_t head, int64_t row,
                   int64_t rows) {
-  const tn_attention *shape = job->shape;
+  const attention_shape *shape = job->shape;
   // With the padding of the keys, every tile is of whole vectors.
   dnn_gemm gemm = dnn_plain_gemm(rows, shape->depth, job->places.score_stride);
   const float *queries = job->data->q + offset_of(shape, shape->q_strides, head, row);
@@ -93,7 +93,7 @@ static void score(const attention_job *job, void *scratch, int64_t head, int64_t
 
 static void weigh(const attention_job *job, void *scratch, int64_t head, int64_t row,
                   int64_t rows) {
-  const tn_attention *shape = job->shape;
+  const attention_shape *shape = job->shape;
   const int64_t first_mask = offset_of(shape, shape->mask_strides, head, row);
   float *scores = dnn_at(scratch, job->places.scores);
   for (int64_t i = 0; i < rows; i++, scores += job->places.score_stride) {
@@ -112,7 +112,7 @@ static void weigh(const attention_job *job, void *scratch, int64_t head, int64_t
 }
 
 static void mix(const attention_job *job, void *scratch, int64_t head, int64_t row, int64_t rows) {
-  const tn_attention *shape = job->shape;
+  const attention_shape *shape = job->shape;
   dnn_gemm gemm = dnn_plain_gemm(rows, shape->keys, shape->value_depth);
   gemm.a = dnn_at(scratch, job->places.scores);
   gemm.row_stride = job->places.score_stride;
@@ -123,14 +123,14 @@ static void mix(const attention_job *job, void *scratch, int64_t head, int64_t r
 }
 
 // A decoder's few queries would spend more on packing than on the products.
-static int reads_in_place(const tn_attention *shape) {
+static int reads_in_place(const attention_shape *shape) {
   return shape->queries <= FEW_QUERIES && shape->q_strides[3] == 1 && shape->k_strides[2] == 1 &&
          shape->v_strides[3] == 1 && shape->depth <= DNN_MOST_TERMS &&
          shape->value_depth <= DNN_STRIP;
 }
 
 static void mix_in_place(const attention_job *job, const float *weights, int64_t head, float *y) {
-  const tn_attention *shape = job->shape;
+  const attention_shape *shape = job->shape;
   const float *values = job->data->v + offset_of(shape, shape->v_strides, head, 0);
   double totals[DNN_STRIP];
   memset(totals, 0, (size_t)shape->value_depth * sizeof *totals);
@@ -146,7 +146,7 @@ static void mix_in_place(const attention_job *job, const float *weights, int64_t
 // Its items are the queries of each head.
 static void attend_in_place(void *data, int64_t begin, int64_t end, uint32_t worker) {
   const attention_job *job = data;
-  const tn_attention *shape = job->shape;
+  const attention_shape *shape = job->shape;
   void *scratch = dnn_at(job->data->scratch, worker * job->places.size);
   float *scores = dnn_at(scratch, job->places.scores);
   for (int64_t item = begin; item < end; item++) {
@@ -178,7 +178,7 @@ static void attend(void *data, int64_t begin, int64_t end, uint32_t worker) {
   }
 }
 
-void dnn_attention_run(const tn_call *call, const tn_attention *attention,
+void dnn_attention_run(const tn_call *call, const attention_shape *attention,
                        const dnn_attention_data *data) {
   const dnn_vector *vector = dnn_vector_of(call);
   attention_job job = {call,

@@ -5,7 +5,7 @@
 
 #include "backend.h"
 
-#include <tenon/sdk/attention.h>
+#include <attention_pattern.h>
 
 typedef struct dnn_attention_data {
   const float *q;
@@ -17,8 +17,8 @@ typedef struct dnn_attention_data {
   void *scratch;
 } dnn_attention_data;
 
-uint64_t dnn_attention_scratch(const tn_call *call, const tn_attention *attention);
-void dnn_attention_run(const tn_call *call, const tn_attention *attention,
+uint64_t dnn_attention_scratch(const tn_call *call, const attention_shape *attention);
+void dnn_attention_run(const tn_call *call, const attention_shape *attention,
                        const dnn_attention_data *data);
 
 #endif

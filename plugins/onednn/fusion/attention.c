@@ -5,13 +5,13 @@
 
 typedef struct attention_state {
   const dnn_region_kind *kind;
-  tn_attention attention;
-  tn_attention_inputs inputs;
+  attention_shape attention;
+  attention_operands inputs;
 } attention_state;
 
 static tn_status prepare(tn_call *call) {
   attention_state state = {.kind = &dnn_attention_region};
-  TN_TRY(tn_attention_of(call, &state.attention, &state.inputs));
+  TN_TRY(attention_of_region(call, &state.attention, &state.inputs));
   call->scratch_size = dnn_attention_scratch(call, &state.attention);
   call->implementation = dnn_own_name(call, "attention");
   return dnn_keep_state(call, &state, sizeof state, NULL);
@@ -30,7 +30,7 @@ static tn_status run(const tn_call *call) {
                              .y = tn_out(call, 0, float),
                              .scale = 1,
                              .scratch = call->scratch};
-  for (int i = 0; i < TN_ATTENTION_FACTORS; i++) {
+  for (int i = 0; i < ATTENTION_FACTORS; i++) {
     const float *factor = optional_input(call, state->inputs.factors[i]);
     if (factor) {
       data.scale = state->inputs.divides[i] ? data.scale / *factor : data.scale * *factor;

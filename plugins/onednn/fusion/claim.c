@@ -1,7 +1,7 @@
 // The claim hook: finds the regions, and passes each one's calls to its kind.
 #include "region.h"
 
-#include <tenon/sdk/attention.h>
+#include <attention_pattern.h>
 
 static const dnn_region_kind *const kinds[] = {
     [DNN_REGION_ATTENTION] = &dnn_attention_region, [DNN_REGION_PROGRAM] = &dnn_program_region};
@@ -12,7 +12,7 @@ static tn_status claim_attention(const tn_offer *offer) {
     const tn_node *node = graph->nodes[index];
     tn_match match;
     if ((node->flags & TN_NODE_OFFERED) && node->output_count == 1 &&
-        dnn_is_floats(graph, node->outputs[0]) && tn_match_attention(graph, index, &match)) {
+        dnn_is_floats(graph, node->outputs[0]) && match_attention(graph, index, &match)) {
       TN_TRY(offer->host->claim_region(offer, match.nodes, match.node_count, DNN_REGION_ATTENTION));
     }
   }

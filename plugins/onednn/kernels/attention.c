@@ -18,7 +18,7 @@ static int64_t mask_stride(const tn_view *mask, uint32_t axis) {
   return mask_size(mask, axis) == 1 ? 0 : mask->strides[axis + mask->rank - RANK];
 }
 
-// Where a step's rows start, in the order of tn_attention.
+// Where a step's rows start, in the order of attention_shape.
 static void set_row_strides(int64_t *strides, const tn_view *view, int64_t group) {
   strides[0] = group * view->strides[HEADS];
   strides[1] = view->strides[HEADS];
@@ -28,22 +28,22 @@ static void set_row_strides(int64_t *strides, const tn_view *view, int64_t group
 
 // One item of the batch. Each head of the keys counts as an item, with the heads that share it. A
 // single step's heads become rows, so that they meet the keys together.
-static tn_attention describe(const tn_call *call, int64_t keys) {
+static attention_shape describe(const tn_call *call, int64_t keys) {
   const int64_t *q = call->inputs[QUERY]->shape;
   const int64_t *v = call->inputs[VALUE]->shape;
   const int64_t group = q[HEADS] / v[HEADS];
   const int is_single = q[STEPS] == 1;
   const int64_t *k_strides = call->inputs[KEY]->strides;
   const int64_t *v_strides = call->inputs[VALUE]->strides;
-  tn_attention shape = {.batches = v[HEADS],
-                        .heads = is_single ? 1 : group,
-                        .queries = is_single ? group : q[STEPS],
-                        .keys = keys,
-                        .depth = q[SIZE],
-                        .value_depth = v[SIZE],
-                        .k_strides = {k_strides[HEADS], 0, k_strides[SIZE], k_strides[STEPS]},
-                        .v_strides = {v_strides[HEADS], 0, v_strides[STEPS], v_strides[SIZE]},
-                        .mask_strides = {0, 0, is_single ? 0 : keys, 1}};
+  attention_shape shape = {.batches = v[HEADS],
+                           .heads = is_single ? 1 : group,
+                           .queries = is_single ? group : q[STEPS],
+                           .keys = keys,
+                           .depth = q[SIZE],
+                           .value_depth = v[SIZE],
+                           .k_strides = {k_strides[HEADS], 0, k_strides[SIZE], k_strides[STEPS]},
+                           .v_strides = {v_strides[HEADS], 0, v_strides[STEPS], v_strides[SIZE]},
+                           .mask_strides = {0, 0, is_single ? 0 : keys, 1}};
   set_row_strides(shape.q_strides, call->inputs[QUERY], group);
   set_row_strides(shape.y_strides, call->outputs[0], group);
   return shape;
@@ -58,7 +58,7 @@ static int is_unmasked(const tn_call *call) {
 // Returns its size, and gives the place of the biases in it.
 static uint64_t lay_out_scratch(const tn_call *call, uint64_t *out_biases) {
   const int64_t capacity = call->inputs[KEY]->shape[STEPS];
-  const tn_attention whole = describe(call, capacity);
+  const attention_shape whole = describe(call, capacity);
   uint64_t size = 0;
   dnn_reserve(&size, dnn_attention_scratch(call, &whole));
   const uint64_t steps = is_unmasked(call) ? 0 : (uint64_t)call->inputs[QUERY]->shape[STEPS];
@@ -163,7 +163,7 @@ static void attend_item(const tn_call *call, int64_t item, float *biases) {
     fill_biases(call, item, step, first_position + step, biases + step * keys, keys);
   }
   if (keys > 0) {
-    const tn_attention shape = describe(call, keys);
+    const attention_shape shape = describe(call, keys);
     dnn_attention_run(call, &shape, &data);
   }
   for (int64_t step = 0; step < masked_steps; step++) {

@@ -5,7 +5,7 @@
 #include "kernels/kernel.h"
 #include "sizes.h"
 
-#include <tenon/sdk/resize.h>
+#include <resize_geometry.h>
 
 enum { MOST_TAPS = 16, MOST_OUTPUTS = 1 << 20, FEWEST_CHANNELS = 4 };
 
@@ -32,23 +32,24 @@ static void add_tap(taps *found, int64_t input, double weight) {
   found->weights[found->count++] = (float)weight;
 }
 
-static void find_taps(const tn_resize *r, const tn_resize_axis *axis, int64_t output, taps *found) {
+static void find_taps(const resize_geometry *r, const resized_axis *axis, int64_t output,
+                      taps *found) {
   const tn_call *call = r->call;
-  if (!tn_resize_changes(call, axis)) {
+  if (!resize_changes(call, axis)) {
     add_tap(found, output, 1);
     return;
   }
-  const double x = tn_resize_source(r, axis, output);
+  const double x = resize_source(r, axis, output);
   if (tn_attr_is(call, "mode", "nearest")) {
-    add_tap(found, tn_clamp((int64_t)tn_resize_nearest(call, x), 0, axis->input - 1), 1);
+    add_tap(found, tn_clamp((int64_t)resize_nearest(call, x), 0, axis->input - 1), 1);
     return;
   }
-  const int64_t first = (int64_t)ceil(x - tn_resize_reach(call, axis));
-  const int64_t count = (int64_t)floor(x + tn_resize_reach(call, axis)) + 1 - first;
+  const int64_t first = (int64_t)ceil(x - resize_reach(call, axis));
+  const int64_t count = (int64_t)floor(x + resize_reach(call, axis)) + 1 - first;
   double weights[MOST_TAPS];
   double total = 0;
   for (int64_t i = 0; i < count; i++) {
-    total += weights[i] = tn_resize_weight(call, axis, x, first + i);
+    total += weights[i] = resize_weight(call, axis, x, first + i);
   }
   for (int64_t i = 0; i < count; i++) {
     if (weights[i] != 0) {
@@ -58,15 +59,15 @@ static void find_taps(const tn_resize *r, const tn_resize_axis *axis, int64_t ou
   }
 }
 
-static tn_status check(const tn_call *call, const tn_resize *r) {
+static tn_status check(const tn_call *call, const resize_geometry *r) {
   TN_TRY(dnn_kernel_check(call));
   if (r->rank < 2) {
     return tn_decline(call, "fewer than two axes");
   }
-  for (const tn_resize_axis *axis = r->axes; axis < r->axes + r->rank; axis++) {
-    if (axis + 2 < r->axes + r->rank ? tn_resize_changes(call, axis)
+  for (const resized_axis *axis = r->axes; axis < r->axes + r->rank; axis++) {
+    if (axis + 2 < r->axes + r->rank ? resize_changes(call, axis)
                                      : axis->output > MOST_OUTPUTS || axis->input > INT32_MAX ||
-                                           2 * tn_resize_reach(call, axis) + 1 >= MOST_TAPS) {
+                                           2 * resize_reach(call, axis) + 1 >= MOST_TAPS) {
       return tn_decline(call, "an axis before the last two, a very long one, or a wide filter");
     }
   }
@@ -84,16 +85,16 @@ static tn_status choose_order(const tn_call *call, int64_t *out_channels) {
 }
 
 static tn_status prepare(tn_call *call) {
-  tn_resize r;
+  resize_geometry r;
   int64_t channels = 1;
   if (tn_attr_is(call, "coordinate_transformation_mode", "tf_crop_and_resize")) {
     return tn_decline(call, "a region of interest");
   }
-  TN_TRY(tn_resize_read(call, &r));
+  TN_TRY(resize_read(call, &r));
   TN_TRY(check(call, &r));
   TN_TRY(choose_order(call, &channels));
-  const tn_resize_axis *down = &r.axes[r.rank - 2];
-  const tn_resize_axis *across = down + 1;
+  const resized_axis *down = &r.axes[r.rank - 2];
+  const resized_axis *across = down + 1;
   resize_state *state = call->state =
       tn_calloc(call->host, 1, sizeof *state + (down->output + across->output) * sizeof(taps));
   if (!state) {

@@ -51,7 +51,7 @@ static int32_t bitwise(const tn_call *call) {
   int32_t b = 1;
   const int32_t sign = take_sign(call, &a);
   const int32_t quarter = OP("Mul", OP("Add", OP("Add", sign, sign), take_sign(call, &b)), pairs);
-  int32_t total = TN_ABSENT;
+  int32_t total = TN_BUILD_ABSENT;
   for (uint32_t place = 0; place < TN_DTYPE_BITS(call->inputs[0]->dtype); place += DIGIT_BITS) {
     const int32_t row = OP("Add", quarter, OP("Mul", take_digit(call, &a), base));
     const int32_t digit = OP("Gather", table, OP("Add", row, take_digit(call, &b)));

@@ -90,7 +90,7 @@ static int32_t hard_swish(const tn_call *call) {
 
 static int32_t gelu(const tn_call *call) {
   const int32_t x = pieces_wide(call, 0);
-  int32_t curve = TN_ABSENT;
+  int32_t curve = TN_BUILD_ABSENT;
   if (tn_attr_is(call, "approximate", "tanh")) {
     const double factor = sqrt(2 / M_PI);
     const int32_t square = OP("Mul", OP("Mul", x, x), NUMBER(x, 0.044715 * factor));

@@ -47,11 +47,12 @@ static int32_t lrn(const tn_call *call) {
   const tn_view *shape = call->inputs[0];
   const int64_t size = tn_attr_int(call, "size");
   const int32_t x = RESHAPE(pieces_wide(call, 0), shape->shape[0], 1, shape->shape[1], -1);
-  const int32_t means = tn_build_with(call, "AveragePool",
-                                      TN_WITH(TN_INTS_ATTR("kernel_shape", size, 1),
-                                              TN_INTS_ATTR("pads", (size - 1) / 2, 0, size / 2, 0),
-                                              TN_INT_ATTR("count_include_pad", 1)),
-                                      OP("Mul", x, x));
+  const int32_t means =
+      tn_build_with(call, "AveragePool",
+                    TN_BUILD_ATTRS(TN_INTS_ATTR("kernel_shape", size, 1),
+                                   TN_INTS_ATTR("pads", (size - 1) / 2, 0, size / 2, 0),
+                                   TN_INT_ATTR("count_include_pad", 1)),
+                    OP("Mul", x, x));
   const int32_t base = OP("Add", OP("Mul", means, NUMBER(x, tn_attr_float(call, "alpha"))),
                           NUMBER(x, tn_attr_float(call, "bias")));
   return OP("Div", x, OP("Pow", base, NUMBER(x, tn_attr_float(call, "beta"))));

@@ -75,7 +75,7 @@ static int32_t convolve_phase(const tn_call *call, const phasing *of, const int3
   filters = pieces_reshape(call, pieces_transpose(call, filters, order, 3 + 2 * w->rank), shape,
                            2 + w->rank);
   int32_t bias = operands[2];
-  if (bias != TN_ABSENT) {
+  if (bias != TN_BUILD_ABSENT) {
     bias = RESHAPE(pieces_expand(call, bias, &(tn_shape){2, {count, shape[0] / count}}), shape[0]);
   }
   const tn_attr padding = {.size = sizeof padding,
@@ -113,7 +113,7 @@ static int32_t interleave(const tn_call *call, const phasing *of, int32_t phases
 int32_t pieces_convolve_phases(const tn_call *call, const tn_window *window) {
   phasing of;
   if (!plan_phases(call, window, &of)) {
-    return TN_ABSENT;
+    return TN_BUILD_ABSENT;
   }
   const int32_t operands[] = {pieces_wide(call, 0), pieces_wide(call, 1), pieces_wide(call, 2)};
   int32_t phases[MOST_CONVOLUTIONS];

@@ -9,7 +9,7 @@ int32_t pieces_decline(const tn_call *call, const char *reason) {
 int32_t pieces_wide(const tn_call *call, uint32_t input) {
   const tn_view *view = tn_input(call, input);
   if (!view) {
-    return TN_ABSENT;
+    return TN_BUILD_ABSENT;
   }
   return is_real(view) && TN_DTYPE_BITS(view->dtype) < 32
              ? tn_build_cast(call, (int32_t)input, TN_FLOAT32)
@@ -47,13 +47,13 @@ int32_t pieces_slice(const tn_call *call, int32_t value, uint32_t axis, int64_t 
 }
 
 int32_t pieces_concat(const tn_call *call, const int32_t *values, uint32_t count, uint32_t axis) {
-  return count == 1
-             ? values[0]
-             : tn_build_node(call, "Concat", values, count, TN_WITH(TN_INT_ATTR("axis", axis)));
+  return count == 1 ? values[0]
+                    : tn_build_node(call, "Concat", values, count,
+                                    TN_BUILD_ATTRS(TN_INT_ATTR("axis", axis)));
 }
 
 int32_t pieces_gather(const tn_call *call, int32_t value, int32_t indices, uint32_t axis) {
-  return tn_build_with(call, "Gather", TN_WITH(TN_INT_ATTR("axis", axis)), value, indices);
+  return tn_build_with(call, "Gather", TN_BUILD_ATTRS(TN_INT_ATTR("axis", axis)), value, indices);
 }
 
 int32_t pieces_along(const tn_call *call, int32_t vector, uint32_t axis, uint32_t rank) {
@@ -167,14 +167,14 @@ int32_t pieces_zeros(const tn_call *call, tn_dtype dtype, const tn_shape *shape)
 }
 
 int32_t pieces_add(const tn_call *call, int32_t a, int32_t b) {
-  if (a == TN_ABSENT || b == TN_ABSENT) {
-    return a == TN_ABSENT ? b : a;
+  if (a == TN_BUILD_ABSENT || b == TN_BUILD_ABSENT) {
+    return a == TN_BUILD_ABSENT ? b : a;
   }
   return OP("Add", a, b);
 }
 
 int32_t pieces_given(const tn_call *call, uint32_t input) {
-  return tn_input(call, input) ? (int32_t)input : TN_ABSENT;
+  return tn_input(call, input) ? (int32_t)input : TN_BUILD_ABSENT;
 }
 
 void pieces_append(const tn_call *call, pieces_row *row, int32_t value) {
@@ -207,5 +207,5 @@ int32_t pieces_unpaired(const tn_call *call, int32_t value, int64_t length) {
   }
   const tn_attr to = TN_INT_ATTR("to", tn_dtype_to_onnx(TN_INT8));
   return length % 2 == 0 ? tn_build_cast(call, value, TN_INT8)
-                         : tn_build_with(call, "Cast", TN_WITH(to), value, INTS(length));
+                         : tn_build_with(call, "Cast", TN_BUILD_ATTRS(to), value, INTS(length));
 }

@@ -25,7 +25,7 @@ extern const decomposition ref_bit_pieces[], ref_elementwise_pieces[], ref_funct
 #define CAST(value, dtype) tn_build_cast(call, value, dtype)
 #define CAST_LIKE(value, like) tn_build_cast(call, value, tn_build_type_of(call, like))
 // A node with attributes: WITH("Softmax", (TN_INT_ATTR("axis", 1)), x).
-#define WITH(op, attrs, ...) tn_build_node(call, op, TNI_ITEMS(int32_t, __VA_ARGS__), TN_WITH attrs)
+#define WITH(op, attrs, ...) tn_build_node(call, op, TNI_ITEMS(int32_t, __VA_ARGS__), TN_BUILD_ATTRS attrs)
 // A node that gets those of the call's own attributes that `names` has, each between spaces.
 #define PASSING(op, names, ...) pieces_passing(call, op, names, TNI_ITEMS(int32_t, __VA_ARGS__))
 
@@ -88,7 +88,7 @@ int32_t pieces_scale(const tn_call *call, int32_t value, double factor);
 int32_t pieces_unit(const tn_call *call, int32_t sizes, uint32_t mask);
 // A 4-bit value as bytes, with rows of that length. Any other stays as it is.
 int32_t pieces_unpaired(const tn_call *call, int32_t value, int64_t length);
-// The input, or TN_ABSENT.
+// The input, or TN_BUILD_ABSENT.
 int32_t pieces_given(const tn_call *call, uint32_t input);
 
 // Joins any number of values along an axis, as they come. Start with all but `axis` zero.
@@ -123,7 +123,8 @@ typedef struct convolver {
 int32_t pieces_convolve(const tn_call *call, const tn_window *window, bool transposed,
                         const convolver *how);
 
-// phases.c: the call's ConvTranspose, with its bias, or TN_ABSENT if its window does not suit.
+// phases.c: the call's ConvTranspose, with its bias, or TN_BUILD_ABSENT if its window does not
+// suit.
 int32_t pieces_convolve_phases(const tn_call *call, const tn_window *window);
 
 static inline uint32_t axes_from(uint32_t first, uint32_t rank) {

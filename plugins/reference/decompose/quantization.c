@@ -10,8 +10,8 @@ static int32_t unpack(const tn_call *call, int32_t input, const tn_shape *values
   if (!tn_is_4_bit(call->inputs[input]->dtype) || length % 2 == 0) {
     return tn_build_cast(call, input, dtype);
   }
-  return tn_build_with(call, "Cast", TN_WITH(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype))), input,
-                       INTS(length));
+  return tn_build_with(call, "Cast", TN_BUILD_ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype))),
+                       input, INTS(length));
 }
 
 static void block_of(const void *block_size, int64_t index, ref_number *entries, int64_t rows) {
@@ -77,8 +77,8 @@ static int32_t quantize(const tn_call *call) {
     return OP("Clip", y, NUMBER(y, ref_lowest(dtype).i), NUMBER(y, ref_highest(dtype).i));
   }
   return tn_build_with(call, "Cast",
-                       TN_WITH(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype)),
-                               TN_INT_ATTR("saturate", tn_attr_int(call, "saturate"))),
+                       TN_BUILD_ATTRS(TN_INT_ATTR("to", tn_dtype_to_onnx(dtype)),
+                                      TN_INT_ATTR("saturate", tn_attr_int(call, "saturate"))),
                        y);
 }
 

@@ -1,35 +1,34 @@
 // The decomposition of Resize: along each axis, a weighted sum of gathered slices.
 #include "pieces.h"
 
-#include <tenon/sdk/resize.h>
+#include <resize_geometry.h>
 
 typedef struct line {
-  const tn_resize *resize;
-  const tn_resize_axis *axis;
+  const resize_geometry *resize;
+  const resized_axis *axis;
 } line;
 
 static int64_t first_tap(const line *along, double position) {
-  return (int64_t)ceil(position - tn_resize_reach(along->resize->call, along->axis));
+  return (int64_t)ceil(position - resize_reach(along->resize->call, along->axis));
 }
 
 static void nearest_source(const void *data, int64_t output, ref_number *entries, int64_t rows) {
   (void)rows;
   const line *along = data;
-  const double position = tn_resize_source(along->resize, along->axis, output);
-  entries[0].i = isnan(position)
-                     ? 0
-                     : tn_clamp((int64_t)tn_resize_nearest(along->resize->call, position), 0,
-                                along->axis->input - 1);
+  const double position = resize_source(along->resize, along->axis, output);
+  entries[0].i = isnan(position) ? 0
+                                 : tn_clamp((int64_t)resize_nearest(along->resize->call, position),
+                                            0, along->axis->input - 1);
 }
 
 static void tap_weights(const void *data, int64_t output, ref_number *entries, int64_t taps) {
   const line *along = data;
-  const double position = tn_resize_source(along->resize, along->axis, output);
+  const double position = resize_source(along->resize, along->axis, output);
   double total = 0;
   for (int64_t tap = 0; tap < taps; tap++) {
     entries[tap].f = isnan(position) ? 0
-                                     : tn_resize_weight(along->resize->call, along->axis, position,
-                                                        first_tap(along, position) + tap);
+                                     : resize_weight(along->resize->call, along->axis, position,
+                                                     first_tap(along, position) + tap);
     total += entries[tap].f;
   }
   for (int64_t tap = 0; tap < taps; tap++) {
@@ -41,7 +40,7 @@ static void tap_weights(const void *data, int64_t output, ref_number *entries, i
 static void tap_sources(const void *data, int64_t output, ref_number *entries, int64_t taps) {
   const line *along = data;
   const int64_t inputs = along->axis->input;
-  const double position = tn_resize_source(along->resize, along->axis, output);
+  const double position = resize_source(along->resize, along->axis, output);
   tap_weights(data, output, entries, taps);
   for (int64_t tap = 0; tap < taps; tap++) {
     entries[tap].i =
@@ -52,11 +51,11 @@ static void tap_sources(const void *data, int64_t output, ref_number *entries, i
 static void is_outside(const void *data, int64_t output, ref_number *entries, int64_t rows) {
   (void)rows;
   const line *along = data;
-  entries[0].i = isnan(tn_resize_source(along->resize, along->axis, output)) != 0;
+  entries[0].i = isnan(resize_source(along->resize, along->axis, output)) != 0;
 }
 
 static int32_t interpolate(const tn_call *call, const line *along, int32_t x, uint32_t axis) {
-  const int64_t taps = (int64_t)fmin(2 * tn_resize_reach(call, along->axis), INT32_MAX) + 1;
+  const int64_t taps = (int64_t)fmin(2 * resize_reach(call, along->axis), INT32_MAX) + 1;
   const int64_t outputs = along->axis->output;
   tn_shape shape = tn_build_shape_of(call, x);
   const int32_t sources = pieces_table(call, TN_INT64, taps, outputs, tap_sources, along);
@@ -71,7 +70,8 @@ static int32_t interpolate(const tn_call *call, const line *along, int32_t x, ui
                         shape.sizes, shape.rank);
 }
 
-static int32_t resize_axis(const tn_call *call, const tn_resize *r, int32_t x, uint32_t axis) {
+static int32_t resize_axis(const tn_call *call, const resize_geometry *r, int32_t x,
+                           uint32_t axis) {
   const line along = {r, &r->axes[axis]};
   const int64_t outputs = along.axis->output;
   if (tn_attr_is(call, "mode", "nearest")) {
@@ -81,7 +81,7 @@ static int32_t resize_axis(const tn_call *call, const tn_resize *r, int32_t x, u
   } else {
     x = interpolate(call, &along, x, axis);
   }
-  if (!tn_resize_region(call)) {
+  if (!resize_region(call)) {
     return x;
   }
   const int32_t flags =
@@ -94,11 +94,11 @@ static int32_t resize_axis(const tn_call *call, const tn_resize *r, int32_t x, u
 
 static int32_t resize(const tn_call *call) {
   const tn_view *view = call->inputs[0];
-  tn_resize r;
-  if (tn_resize_region(call) && !(tn_resize_region(call)->flags & TN_VIEW_CONSTANT)) {
+  resize_geometry r;
+  if (resize_region(call) && !(resize_region(call)->flags & TN_VIEW_CONSTANT)) {
     return pieces_decline(call, "its region of interest is not constant");
   }
-  if (tn_resize_read(call, &r) != TN_OK) {
+  if (resize_read(call, &r) != TN_OK) {
     return PIECES_DECLINED;
   }
   const bool interpolates = !tn_attr_is(call, "mode", "nearest");
@@ -109,7 +109,7 @@ static int32_t resize(const tn_call *call) {
   }
   for (int growing = 0; growing < 2; growing++) { // so that no step is larger than both ends
     for (uint32_t axis = 0; axis < r.rank; axis++) {
-      if (tn_resize_changes(call, &r.axes[axis]) &&
+      if (resize_changes(call, &r.axes[axis]) &&
           (r.axes[axis].output > r.axes[axis].input) == growing) {
         x = resize_axis(call, &r, x, axis);
       }

@@ -102,8 +102,8 @@ static int32_t convolution(const tn_call *call) {
                      call->inputs[1], &window) != TN_OK) {
     return PIECES_DECLINED;
   }
-  const int32_t by_phases = transposed ? pieces_convolve_phases(call, &window) : TN_ABSENT;
-  if (by_phases != TN_ABSENT) {
+  const int32_t by_phases = transposed ? pieces_convolve_phases(call, &window) : TN_BUILD_ABSENT;
+  if (by_phases != TN_BUILD_ABSENT) {
     return by_phases;
   }
   const int32_t bias = pieces_wide(call, 2);
@@ -111,7 +111,7 @@ static int32_t convolution(const tn_call *call) {
   const convolver how = {x, pieces_wide(call, 1), NUMBER(x, 0), multiply};
   const int32_t y = call->inputs[1]->count == 0 ? pieces_expand(call, how.fill, &shape)
                                                 : pieces_convolve(call, &window, transposed, &how);
-  return bias == TN_ABSENT || y == PIECES_DECLINED
+  return bias == TN_BUILD_ABSENT || y == PIECES_DECLINED
              ? y
              : OP("Add", y, pieces_along(call, bias, 1, shape.rank));
 }
@@ -122,7 +122,7 @@ typedef struct pooled {
 } pooled;
 
 static int32_t reduce_taps(const tn_call *call, const char *op, int32_t taps, uint32_t axis) {
-  return tn_build_with(call, op, TN_WITH(TN_INT_ATTR("keepdims", 0)), taps, INTS(axis));
+  return tn_build_with(call, op, TN_BUILD_ATTRS(TN_INT_ATTR("keepdims", 0)), taps, INTS(axis));
 }
 
 // The position of the padding, which comes after all others.
@@ -134,8 +134,8 @@ static pooled pool_band(const tn_call *call, banding *along, band b, const char 
                         pooled x) {
   const uint32_t axis = 2 + along->axis;
   const int32_t taps = band_taps(call, along, b, band_inputs(call, along, b, x.values), axis);
-  pooled y = {reduce_taps(call, reduction, taps, axis), TN_ABSENT};
-  if (x.positions != TN_ABSENT) {
+  pooled y = {reduce_taps(call, reduction, taps, axis), TN_BUILD_ABSENT};
+  if (x.positions != TN_BUILD_ABSENT) {
     const int32_t is_best = OP("Equal", taps, OP("Unsqueeze", y.values, INTS(axis)));
     const int32_t is_number = OP("Equal", taps, taps);
     const int32_t counts = OP("Or", is_best, OP("Not", is_number));
@@ -160,7 +160,7 @@ static pooled pool_axis(const tn_call *call, const tn_window *w, uint32_t axis,
   if (x.values == PIECES_DECLINED) {
     return x;
   }
-  if (x.positions != TN_ABSENT) {
+  if (x.positions != TN_BUILD_ABSENT) {
     x.positions = banding_pad(call, &along, x.positions, INTS(nowhere(call)));
   }
   int32_t values[MOST_BANDS];
@@ -172,8 +172,8 @@ static pooled pool_axis(const tn_call *call, const tn_window *w, uint32_t axis,
     positions[i] = y.positions;
   }
   return (pooled){pieces_concat(call, values, count, 2 + axis),
-                  x.positions == TN_ABSENT ? TN_ABSENT
-                                           : pieces_concat(call, positions, count, 2 + axis)};
+                  x.positions == TN_BUILD_ABSENT ? TN_BUILD_ABSENT
+                                                 : pieces_concat(call, positions, count, 2 + axis)};
 }
 
 // From positions in a channel to those in all of X, or -1.
@@ -204,7 +204,7 @@ static int32_t max_pool(const tn_call *call) {
   if (tn_pooling_window(call, call, view, &w) != TN_OK) {
     return PIECES_DECLINED;
   }
-  pooled x = {0, TN_ABSENT};
+  pooled x = {0, TN_BUILD_ABSENT};
   if (tn_output(call, 1)) {
     const tn_shape shape = ref_shape_of(view);
     x.positions = pieces_expand(
@@ -257,7 +257,7 @@ static int32_t average_pool(const tn_call *call) {
     const int32_t counts =
         RESHAPE(pieces_table(call, TN_FLOAT64, 1, w.output[axis], count_taps, &of), -1);
     const int32_t sums =
-        pool_axis(call, &w, axis, "ReduceSum", NUMBER(x, 0), (pooled){x, TN_ABSENT}).values;
+        pool_axis(call, &w, axis, "ReduceSum", NUMBER(x, 0), (pooled){x, TN_BUILD_ABSENT}).values;
     if (sums == PIECES_DECLINED) {
       return PIECES_DECLINED;
     }

@@ -82,7 +82,7 @@ typedef struct band {
 } band;
 
 static int32_t both(const tn_call *call, int32_t a, int32_t b) {
-  return a == TN_ABSENT ? b : OP("And", a, b);
+  return a == TN_BUILD_ABSENT ? b : OP("And", a, b);
 }
 
 // Which keys each query may see, going by their positions. Absent if that is all of them.
@@ -90,11 +90,11 @@ static int32_t visible_keys(const tn_call *call, const attention *a, band rows) 
   const int64_t left = tn_attr_int(call, "left_window_size");
   const int64_t right = tn_attr_int(call, "is_causal") ? 0 : tn_attr_int(call, "right_window_size");
   if (left < 0 && right < 0 && !tn_input(call, LENGTHS)) {
-    return TN_ABSENT;
+    return TN_BUILD_ABSENT;
   }
   const int32_t keys = pieces_iota(call, a->total);
   int32_t start = INTS(a->past + rows.first);
-  int32_t visible = TN_ABSENT;
+  int32_t visible = TN_BUILD_ABSENT;
   if (tn_input(call, LENGTHS)) {
     const int32_t lengths = RESHAPE(LENGTHS, a->q.batch, 1, 1, 1);
     visible = OP("Less", keys, lengths);
@@ -117,7 +117,7 @@ static int32_t visible_keys(const tn_call *call, const attention *a, band rows) 
 static int32_t bias_of(const tn_call *call, const attention *a, band rows, int32_t like) {
   const tn_view *given = tn_input(call, MASK);
   const int32_t never = NUMBER(like, -INFINITY);
-  int32_t bias = TN_ABSENT;
+  int32_t bias = TN_BUILD_ABSENT;
   if (given) {
     const uint32_t rank = given->rank;
     const int32_t mask = rank > 1 && given->shape[rank - 2] > 1
@@ -129,7 +129,7 @@ static int32_t bias_of(const tn_call *call, const attention *a, band rows, int32
                     : RESHAPE(bias, 1);
   }
   const int32_t visible = visible_keys(call, a, rows);
-  if (visible == TN_ABSENT) {
+  if (visible == TN_BUILD_ABSENT) {
     return bias;
   }
   return OP("Where", visible, given ? bias : NUMBER(like, 0), never);
@@ -161,7 +161,7 @@ static int32_t attend(const tn_call *call, const attention *a, band rows, const 
   stages[MASKED] = pieces_add(call, stages[CAPPED], bias);
   stages[PROBABILITIES] = OP("Softmax", stages[MASKED]);
   int32_t y = shared_product(call, a, stages[PROBABILITIES], qkv[VALUE]);
-  if (bias != TN_ABSENT) { // a query that sees no key gives zeros
+  if (bias != TN_BUILD_ABSENT) { // a query that sees no key gives zeros
     const int32_t is_blind = OP("Equal", OP("ReduceMax", bias, INTS(-1)), NUMBER(q, -INFINITY));
     y = OP("Where", is_blind, NUMBER(q, 0), y);
     stages[PROBABILITIES] = OP("Where", is_blind, NUMBER(q, 0), stages[PROBABILITIES]);

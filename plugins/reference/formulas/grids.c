@@ -77,7 +77,7 @@ static int32_t sum_taps(const tn_call *call, const sampler *s, const axis_taps *
   if (axis == s->rank) {
     return pieces_gather(call, s->table, OP("Max", row, INTS(-1)), 0);
   }
-  int32_t sum = TN_ABSENT;
+  int32_t sum = TN_BUILD_ABSENT;
   const int32_t start = OP("Mul", OP("Max", row, INTS(-1)), INTS(s->sizes[axis]));
   for (int tap = 0; tap < s->taps; tap++) {
     const int32_t values =

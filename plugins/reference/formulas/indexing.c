@@ -169,7 +169,7 @@ static int32_t grouped_product(const tn_call *call) {
   const int64_t *sizes = call->outputs[0]->shape;
   const int64_t groups = call->inputs[1]->shape[0];
   const int32_t x = pieces_wide(call, 0);
-  int32_t y = TN_ABSENT;
+  int32_t y = TN_BUILD_ABSENT;
   if (sizes[0] * sizes[1] <= groups) {
     const int32_t chosen = oriented(call, CAST_LIKE(pieces_gather(call, 1, 2, 0), x));
     y = pieces_reshape(call,

@@ -62,7 +62,7 @@ static int32_t gate(const tn_call *call, const activation *f, int32_t x) {
 // The columns of `count` gates, from `first` on. Absent stays absent.
 static int32_t gates_of(const tn_call *call, const pass *p, int32_t x, int64_t first,
                         int64_t count) {
-  return x == TN_ABSENT ? x : pieces_slice(call, x, 1, first * p->hidden, count * p->hidden);
+  return x == TN_BUILD_ABSENT ? x : pieces_slice(call, x, 1, first * p->hidden, count * p->hidden);
 }
 
 static void rnn_step(const tn_call *call, pass *p, int32_t projected) {
@@ -89,7 +89,7 @@ static void gru_step(const tn_call *call, pass *p, int32_t projected) {
 
 static int32_t peeping_gate(const tn_call *call, const pass *p, int32_t sums, int64_t which) {
   int32_t x = gates_of(call, p, sums, which, 1);
-  if (p->peepholes != TN_ABSENT) {
+  if (p->peepholes != TN_BUILD_ABSENT) {
     x = OP("Add", x, OP("Mul", gates_of(call, p, p->peepholes, which, 1), p->c));
   }
   return gate(call, &p->activations[0], x);
@@ -215,7 +215,7 @@ static int32_t relaid(const tn_call *call, const layer *l, int32_t x) {
 // One direction's part of an input, as a matrix of that many rows. Absent stays absent.
 static int32_t part_of(const tn_call *call, uint32_t input, int64_t direction, int64_t rows) {
   if (!tn_input(call, input)) {
-    return TN_ABSENT;
+    return TN_BUILD_ABSENT;
   }
   const tn_view *view = call->inputs[input];
   return RESHAPE(pieces_slice(call, pieces_wide(call, input), 0, direction, 1), rows,
@@ -238,7 +238,7 @@ static int32_t begin_pass(const tn_call *call, const layer *l, int64_t direction
   *p =
       (pass){.hidden = l->hidden,
              .recurrence = TRANSPOSE(part_of(call, RECURRENCE, direction, gates * l->hidden), 1, 0),
-             .bias = TN_ABSENT,
+             .bias = TN_BUILD_ABSENT,
              .peepholes = part_of(call, PEEPHOLES, direction, 1),
              .h = initial_state(call, l, INITIAL_H, direction, x),
              .c = initial_state(call, l, INITIAL_C, direction, x)};

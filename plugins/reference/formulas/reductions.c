@@ -112,7 +112,7 @@ static tn_status infer_normalization(const tn_call *call) {
 
 static int32_t lp_normalization(const tn_call *call) {
   const int32_t x = pieces_wide(call, 0);
-  int32_t unit = TN_ABSENT;
+  int32_t unit = TN_BUILD_ABSENT;
   const int32_t length = norm(call, x, 1U << checked_axis(call), &unit);
   return OP("Div", OP("Div", x, unit),
             OP("Where", OP("Equal", length, NUMBER(x, 0)), NUMBER(x, 1), length));
@@ -125,7 +125,7 @@ static tn_status infer_global_pool(const tn_call *call) {
 }
 
 static int32_t global_lp_pool(const tn_call *call) {
-  int32_t unit = TN_ABSENT;
+  int32_t unit = TN_BUILD_ABSENT;
   const int32_t length =
       norm(call, pieces_wide(call, 0), axes_from(2, call->inputs[0]->rank), &unit);
   return OP("Mul", length, unit);

@@ -105,7 +105,7 @@ static tn_status infer_attention(const tn_call *call) {
 // As [batch, steps, the state's heads, rows, size], from that many heads of its own.
 static int32_t by_head(const tn_call *call, const recurrence *r, uint32_t input, int64_t heads) {
   if (!tn_input(call, input)) {
-    return TN_ABSENT;
+    return TN_BUILD_ABSENT;
   }
   const int64_t size = call->inputs[input]->shape[2] / heads;
   const int64_t repeats = tn_max(1, r->heads / heads);
@@ -138,7 +138,7 @@ static int32_t linear_attention(const tn_call *call) {
   const int64_t rates = tn_input(call, RATE) ? call->inputs[RATE]->shape[2] : 1;
   const int32_t inputs[] = {
       by_head(call, &r, QUERY, r.query_heads), by_head(call, &r, KEY, r.key_heads),
-      by_head(call, &r, VALUE, r.heads),       TN_ABSENT,
+      by_head(call, &r, VALUE, r.heads),       TN_BUILD_ABSENT,
       by_head(call, &r, DECAY, r.heads),       by_head(call, &r, RATE, rates)};
   const tn_shape shape = {5, {r.batch, 1, r.heads, r.key_size, r.value_size}};
   int32_t state = tn_input(call, STATE)
@@ -149,7 +149,8 @@ static int32_t linear_attention(const tn_call *call) {
   for (int64_t step = 0; step < r.steps; step++) {
     int32_t parts[TN_COUNT(inputs)];
     for (uint32_t i = 0; i < TN_COUNT(inputs); i++) {
-      parts[i] = inputs[i] == TN_ABSENT ? TN_ABSENT : pieces_slice(call, inputs[i], 1, step, 1);
+      parts[i] = inputs[i] == TN_BUILD_ABSENT ? TN_BUILD_ABSENT
+                                              : pieces_slice(call, inputs[i], 1, step, 1);
     }
     state = next_state(call, state, parts);
     pieces_append(call, &states, state);

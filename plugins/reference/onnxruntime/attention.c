@@ -58,7 +58,7 @@ static int32_t bias_of(const tn_call *call, const attending *a) {
         tn_build_scalar(call, TN_FLOAT32, tn_attr_float(call, "mask_filter_value"));
     bias = pieces_add(call, bias, OP("Where", counting_keys(call, a), NUMBER(filter, 0), filter));
   }
-  return bias == TN_ABSENT ? bias : OP("Expand", bias, INTS(a->keys));
+  return bias == TN_BUILD_ABSENT ? bias : OP("Expand", bias, INTS(a->keys));
 }
 
 // From the standard op's first six inputs, with rank 4 and without the mask, to its outputs.
@@ -155,7 +155,7 @@ static int32_t multi_head(const tn_call *call) {
     return PIECES_DECLINED;
   }
   int32_t inputs[] = {with_bias(call, &a, QUERY),  with_bias(call, &a, KEY),
-                      with_bias(call, &a, VALUE),  TN_ABSENT,
+                      with_bias(call, &a, VALUE),  TN_BUILD_ABSENT,
                       pieces_wide(call, PAST_KEY), pieces_wide(call, PAST_VALUE)};
   int32_t outputs[4] = {0};
   attend(call, &a, inputs, outputs, call->output_count);
@@ -256,7 +256,7 @@ static int32_t projecting(const tn_call *call) {
   }
   for (int64_t i = 0; i < 2; i++) {
     inputs[4 + i] =
-        past == TN_ABSENT ? past : OP("Squeeze", pieces_slice(call, past, 0, i, 1), INTS(0));
+        past == TN_BUILD_ABSENT ? past : OP("Squeeze", pieces_slice(call, past, 0, i, 1), INTS(0));
   }
   int32_t outputs[3] = {0};
   attend(call, &a, inputs, outputs, tn_output(call, 1) ? 3 : 1);

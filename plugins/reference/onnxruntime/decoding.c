@@ -178,14 +178,14 @@ static int32_t group_query(const tn_call *call) {
   const double scale = tn_attr_float(call, "scale");
   const int32_t bias = tn_input(call, SCORE_BIAS)
                            ? OP("Expand", SCORE_BIAS, INTS(tn_index_at(call->inputs[TOTAL], 0)))
-                           : TN_ABSENT;
+                           : TN_BUILD_ABSENT;
   return formula_merge_heads(
       call, WITH("Attention",
                  (TN_INT_ATTR("is_causal", is_causal),
                   TN_INT_ATTR("left_window_size", window > 0 ? window - 1 : -1),
                   TN_FLOAT_ATTR("softcap", tn_attr_float(call, "softcap")),
                   TN_FLOAT_ATTR("scale", scale != 0 ? scale : 1 / sqrt((double)d.size))),
-                 query, keys, values, bias, TN_ABSENT, TN_ABSENT, ends));
+                 query, keys, values, bias, TN_BUILD_ABSENT, TN_BUILD_ABSENT, ends));
 }
 
 enum { ROTARY_POSITIONS = 1, ROTARY_COSINES, ROTARY_SINES };

@@ -93,7 +93,7 @@ static int32_t gather_blocks(const tn_call *call) {
   const int32_t codes = picked_codes(call, &t, DATA, ref_row_length(&t.values), picks);
   const int32_t scales =
       pieces_gather(call, pieces_expand(call, SCALES, &blocks), block_picks, t.gathered);
-  int32_t zeros = TN_ABSENT;
+  int32_t zeros = TN_BUILD_ABSENT;
   if (tn_input(call, ZERO_POINTS)) {
     zeros = picked_codes(call, &t, ZERO_POINTS, ref_row_length(&blocks), block_picks);
   } else if (call->inputs[DATA]->dtype == TN_UINT8) {

@@ -1,8 +1,8 @@
 // Plans attention: the op, the forms that exporters write, and the rotation that comes before it.
 #include "ops/ops.h"
 
+#include <attention_pattern.h>
 #include <math.h>
-#include <tenon/sdk/attention.h>
 #include <tenon/sdk/dtype.h>
 
 enum { LONGEST = 1 << 28 };
@@ -31,8 +31,8 @@ static gpu_matrices matrices_of(const tn_view *view, const int64_t *strides) {
 }
 
 // `p` has the options, and `lengths` is an input or GPU_ABSENT.
-static tn_status add_attention(tn_call *call, const tn_attention *a,
-                               const tn_attention_inputs *from, uint32_t lengths,
+static tn_status add_attention(tn_call *call, const attention_shape *a,
+                               const attention_operands *from, uint32_t lengths,
                                gpu_attention_params p) {
   if (tn_max(tn_max(a->queries, a->keys), a->depth) > LONGEST) {
     return tn_decline(call, "a sequence or a head is over the limit of %d", LONGEST);
@@ -67,7 +67,7 @@ tn_status gpu_claim_attention(const tn_offer *offer) {
   const tn_graph_view *graph = offer->graph;
   for (uint32_t node = graph->node_count; node-- > 0;) {
     tn_match match;
-    if (!tn_match_attention(graph, node, &match)) {
+    if (!match_attention(graph, node, &match)) {
       continue;
     }
     const tn_dtype dtype = tn_value_view(graph, graph->nodes[node]->outputs[0])->dtype;
@@ -80,15 +80,15 @@ tn_status gpu_claim_attention(const tn_offer *offer) {
 
 tn_status gpu_plan_attention(tn_call *call, gpu_op op) {
   (void)op;
-  tn_attention attention;
-  tn_attention_inputs from;
-  TN_TRY(tn_attention_of(call, &attention, &from));
+  attention_shape attention;
+  attention_operands from;
+  TN_TRY(attention_of_region(call, &attention, &from));
   gpu_attention_params p = {.sharing = gpu_divisor_of(1),
                             .before = -1,
                             .after = -1,
                             .scale = 1,
                             .zero_if_blind = attention.zero_for_nan};
-  for (int i = 0; i < TN_ATTENTION_FACTORS; i++) {
+  for (int i = 0; i < ATTENTION_FACTORS; i++) {
     float factor = 1;
     if (from.factors[i] >= 0) {
       TN_TRY(gpu_read_scalar(call, call->inputs[from.factors[i]], &factor));
@@ -132,11 +132,11 @@ static tn_status check_attention(const tn_call *call) {
   return tn_input(call, LENGTHS) ? call->host->make_dense(call, LENGTHS) : TN_OK;
 }
 
-static tn_attention describe_op(const tn_call *call, const headed *q, const headed *k) {
+static attention_shape describe_op(const tn_call *call, const headed *q, const headed *k) {
   const headed v = split_heads(call->inputs[VALUE], k->shape[HEADS]);
   const headed y = split_heads(call->outputs[0], q->shape[HEADS]);
   const tn_view *mask = tn_input(call, MASK);
-  tn_attention a = {
+  attention_shape a = {
       .batches = q->shape[BATCH],
       .heads = q->shape[HEADS],
       .queries = q->shape[STEPS],
@@ -159,7 +159,7 @@ static tn_status plan_op(tn_call *call, gpu_op op) {
   TN_TRY(check_attention(call));
   const headed q = split_heads(call->inputs[QUERY], tn_attr_int(call, "q_num_heads"));
   const headed k = split_heads(call->inputs[KEY], tn_attr_int(call, "kv_num_heads"));
-  const tn_attention a = describe_op(call, &q, &k);
+  const attention_shape a = describe_op(call, &q, &k);
   const int64_t farthest = tn_min(k.shape[STEPS] + a.queries, 2L * LONGEST);
   const int64_t after = tn_attr_int(call, "is_causal") ? 0 : tn_attr_int(call, "right_window_size");
   const double scale = tn_attr_of(call, "scale") ? tn_attr_float(call, "scale")
@@ -172,7 +172,7 @@ static tn_status plan_op(tn_call *call, gpu_op op) {
       .softcap = (float)tn_attr_float(call, "softcap"),
       .mask_is_bool = tn_input(call, MASK) && call->inputs[MASK]->dtype == TN_BOOL,
       .zero_if_blind = true};
-  const tn_attention_inputs from = {.q = QUERY, .k = KEY, .v = VALUE, .mask = MASK};
+  const attention_operands from = {.q = QUERY, .k = KEY, .v = VALUE, .mask = MASK};
   return add_attention(call, &a, &from, LENGTHS, p);
 }
 

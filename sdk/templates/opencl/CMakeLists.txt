@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type")
 project(@NAME@ VERSION 0.1.0 LANGUAGES C DESCRIPTION "A backend for Tenon, on OpenCL")
 
-find_package(Tenon 1.0 REQUIRED)
+find_package(Tenon 1.1 REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED) # Debian's opencl-c-headers
 include(gpu/Gpu.cmake)
 

@@ -96,7 +96,9 @@ def test_a_buffer_goes_in_and_a_result_comes_out_by_their_pointers(app):
 
 
 def test_an_image_is_read_written_and_lent_as_itself(app):
-    assert tenon.Format("ze_image", "rgba32f", "float32", 4, 0) in tenon.formats("level_zero")
+    assert tenon.Format("ze_image", "rgba32f", "float32", 4, 0) in tenon.import_formats(
+        "level_zero"
+    )
     image, result = app.image(2, 3), np.empty_like(PIXELS)
     app.append(ze.zeCommandListAppendImageCopyFromMemory, image, PIXELS.ctypes, None)
     memory = Memory("ze_image", image, format="rgba32f", width=3, height=2)

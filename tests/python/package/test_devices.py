@@ -94,8 +94,8 @@ def transfers():
 
 
 def test_a_backend_lists_what_it_imports(toy):
-    assert tenon.formats() == [tenon.Format("host", None, None, 0, 0)]
-    assert {each.kind for each in tenon.formats(toy)} == {"host", "toy_memory"}
+    assert tenon.import_formats() == [tenon.Format("host", None, None, 0, 0)]
+    assert {each.kind for each in tenon.import_formats(toy)} == {"host", "toy_memory"}
 
 
 def test_an_imported_buffer_is_read_and_written_in_place(app):

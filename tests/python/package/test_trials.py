@@ -66,7 +66,7 @@ def test_a_candidate_waits_for_samples_and_then_for_its_promotion(patch, tmp_pat
         assert (trial.wait().verdict, plugin("patch").version) == ("passed", "incumbent")
         trial.promote()
         assert trial.status().verdict == "promoted"
-    assert (plugin("patch").version, plugin("patch").is_isolated) == ("right", True)
+    assert (plugin("patch").version, plugin("patch").isolated) == ("right", True)
     np.testing.assert_equal(ops.Relu(X).numpy(), [0, 3])
 
 
@@ -111,7 +111,7 @@ def test_an_isolated_plugins_crash_is_an_exception_and_it_comes_back(files):
 def test_a_watched_folder_isolates_what_it_finds(files, tmp_path):
     shutil.copyfile(files.doubler, tmp_path / "scale.so")
     with tenon.watch(tmp_path, isolate=True):
-        assert plugin("scale").is_isolated
+        assert plugin("scale").isolated
         assert ops.demo.Scale(4.0).item() == 8
     tenon.unload_plugin("scale")
 

@@ -61,7 +61,8 @@ def test_compare_survives_the_kernel_that_it_finds(script, files, tmp_path):
         tenon.load_plugin(sys.argv[1])
         tenon.set_flag("suspect.fault", "crashes")
         with tenon.backend("suspect"):
-            report = tenon.compare(sys.argv[2], [np.ones((2, 3), np.float32)], folder=sys.argv[3])
+            inputs = [np.ones((2, 3), np.float32)]
+            report = tenon.compare(sys.argv[2], inputs, case_folder=sys.argv[3], timeout=29.5)
         print(*(report["first_wrong"][key] for key in ("op", "plugin", "verdict")))
     """
     printed = script(code, files.suspect, tmp_path / "model.onnx", tmp_path / "found")

@@ -81,11 +81,19 @@ TN_API tn_status tn_onnx_write_npy(tn_tensor *tensor, const char *path);
 // Ownership: keeps nothing. Threads: any, as a reader.
 TN_API tn_status tn_onnx_write_tensor(tn_tensor *tensor, const char *name, const char *path);
 
+// Since 1.1.
+typedef struct tn_onnx_save_options {
+  uint32_t size;
+  uint32_t flags; // none yet
+} tn_onnx_save_options;
+
 // Writes a graph as a model, in the same way, and leaves the graph as it is. tn_onnx_load gives
 // back the same nodes, with the inputs that have presets last. A port whose name ONNX cannot take
-// gets another, and ties and padding are not kept. A graph needs an output. Since 1.1.
+// gets another, and ties and padding are not kept. A graph needs an output. `options` may be null.
+// Since 1.1.
 // Ownership: keeps nothing.
 // Threads: the context's, outside any call of it, while none changes the graph.
-TN_API tn_status tn_onnx_save(tn_context *context, const tn_graph *graph, const char *path);
+TN_API tn_status tn_onnx_save(tn_context *context, const tn_graph *graph, const char *path,
+                              const tn_onnx_save_options *options);
 
 #endif

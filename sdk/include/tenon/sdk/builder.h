@@ -15,7 +15,7 @@
 #include <tenon/sdk/dtype.h>
 #include <tenon/sdk/half.h>
 
-enum { TN_ABSENT = -1 }; // in the place of an optional input
+enum { TN_BUILD_ABSENT = -1 }; // in the place of an optional input
 
 static inline const tn_builder_table *tn_builder(const tn_call *call) {
   return (const tn_builder_table *)call->host->get_table(call->host, TN_BUILDER_TABLE, 1);
@@ -25,7 +25,7 @@ static inline const tn_builder_table *tn_builder(const tn_call *call) {
 static inline int32_t tn_build_node(const tn_call *call, const char *op, const int32_t *inputs,
                                     uint32_t input_count, const tn_attr *attrs,
                                     uint32_t attr_count) {
-  int32_t value = TN_ABSENT;
+  int32_t value = TN_BUILD_ABSENT;
   tn_builder(call)->add_node(call, op, inputs, input_count, attrs, attr_count, &value, 1);
   return value;
 }
@@ -36,11 +36,11 @@ static inline int32_t tn_build_node(const tn_call *call, const char *op, const i
 
 // The same for C, with the inputs in place:
 //   tn_build(call, "Add", a, b)
-//   tn_build_with(call, "Softmax", TN_WITH(TN_INT_ATTR("axis", 1)), x)
+//   tn_build_with(call, "Softmax", TN_BUILD_ATTRS(TN_INT_ATTR("axis", 1)), x)
 #define tn_build(call, op, ...) tn_build_node(call, op, TNI_ITEMS(int32_t, __VA_ARGS__), NULL, 0)
 #define tn_build_with(call, op, attrs, ...) \
   tn_build_node(call, op, TNI_ITEMS(int32_t, __VA_ARGS__), attrs)
-#define TN_WITH(...) TNI_ITEMS(tn_attr, __VA_ARGS__)
+#define TN_BUILD_ATTRS(...) TNI_ITEMS(tn_attr, __VA_ARGS__)
 // clang-format on
 
 static inline tn_status tn_build_result(const tn_call *call, uint32_t index, int32_t value) {

@@ -15,12 +15,12 @@ static inline int tn_is_float8(tn_dtype dtype) {
 
 // Which half of a byte, counted from the first, holds a value of a dense 4-bit tensor. `position`
 // counts values, and each row has `length` of them.
-static inline int64_t tn_nibble_index(int64_t length, int64_t position) {
+static inline int64_t tn_4_bit_index(int64_t length, int64_t position) {
   return position + (length % 2 != 0 ? position / length : 0);
 }
 
 static inline int tn_4_bit_at(const tn_view *view, int64_t length, int64_t position) {
-  const int64_t index = tn_nibble_index(length, position);
+  const int64_t index = tn_4_bit_index(length, position);
   const int bits = ((const uint8_t *)view->data)[index / 2] >> (index % 2 * 4) & 15;
   return view->dtype == TN_INT4X2 && bits > 7 ? bits - 16 : bits;
 }
