@@ -1,5 +1,5 @@
 # The fuzz targets. Only the `fuzz` preset links them; the others compile them, for the linter.
-if(NOT TARGET Tenon::onnx)
+if(NOT TARGET tenon_cli)
   return()
 endif()
 
@@ -15,10 +15,16 @@ add_library(libtenon_internals INTERFACE)
 target_include_directories(libtenon_internals INTERFACE $<TARGET_PROPERTY:tenon,INCLUDE_DIRECTORIES>)
 target_link_libraries(libtenon_internals INTERFACE tenon_wire)
 
+set(host ${PROJECT_SOURCE_DIR}/host)
+add_library(command_internals INTERFACE)
+target_include_directories(command_internals INTERFACE ${host}/cli ${host}/check)
+target_link_libraries(command_internals INTERFACE tenon_common Tenon::sdk)
+
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=fuzzer")
   add_library(fuzz_sources OBJECT
-    elf.c flags.c fuzz.c mutate.c npy.c onnx.c plugin.c replies.c seed_models.c wire.c)
-  target_link_libraries(fuzz_sources PRIVATE fuzz_settings libtenon_internals Tenon::sdk)
+    arguments.c elf.c flags.c fuzz.c mutate.c npy.c npz.c onnx.c plugin.c replies.c seed_models.c
+    texts.c wire.c)
+  target_link_libraries(fuzz_sources PRIVATE fuzz_settings libtenon_internals command_internals)
   return()
 endif()
 
@@ -60,6 +66,17 @@ function(add_fuzzer name source)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
+set(command_sources allocate.c arguments.c folders.c generated.c npz.c op_call.c output_folder.c
+  print.c progress.c report.c signals.c used_files.c)
+list(TRANSFORM command_sources PREPEND ${host}/cli/)
+add_library(fuzz_command STATIC ${command_sources})
+target_link_libraries(fuzz_command PUBLIC command_internals Tenon::onnx PRIVATE jansson zip m)
+
+add_fuzzer(arguments arguments.c fuzz_command)
+add_fuzzer(npz npz.c fuzz_command)
+add_fuzzer(texts texts.c libtenon_internals command_internals ${CMAKE_DL_LIBS})
+target_sources(fuzz_texts PRIVATE
+  ${host}/check/cases/hint.c ${host}/src/base/quota.c ${host}/src/loader/run_path.c)
 add_fuzzer(elf elf.c)
 add_fuzzer(flags flags.c)
 add_fuzzer(npy npy.c fuzz_mutator)
