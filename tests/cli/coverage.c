@@ -82,6 +82,14 @@ Test(profile, time_goes_to_the_node_that_took_it) {
                3);
 }
 
+Test(profile, the_copy_that_a_view_needs_is_under_its_node) {
+  save_chain(STRINGS("a = Transpose x", "s = Shape x", "b = Reshape a s", "y = Neg b"));
+  const json_t *report = tenon_json("run " ON_X " --backend reference --profile");
+  const json_t *copy = item_with(report, "profile", "node", "b");
+  cr_assert_str_eq(text_of(copy, "kind"), "copy");
+  cr_assert_str_eq(text_of(copy, "part_of"), "Reshape");
+}
+
 Test(profile, transfers_and_changes_of_layout_have_rows_of_their_own) {
   save_chain(STRINGS("a = Relu x", "b = Sin a", "c = Transpose b", "y = Relu c"));
   const json_t *report = tenon_json("run " ON_X TOY " --profile");

@@ -182,11 +182,28 @@ static void find_values(const struct site *site, uint32_t count, tn_value_id *va
   }
 }
 
+// A view is no step, so no observer hears of it. But the copy that it may need is its node's work.
+static tn_status run_view_unheard(tn_context *context, struct binding *binding,
+                                  tn_tensor *const *inputs, tn_tensor **outputs,
+                                  binding_runner *run) {
+  const tn_observation *outer = context->workspace.observation;
+  struct observed view;
+  observed_init(&view, context, TN_OBSERVE_STEP);
+  describe_binding(&view, binding, inputs);
+  context->workspace.observation = &view.observation;
+  const tn_status status = run(context, binding, inputs, outputs);
+  context->workspace.observation = outer;
+  return status;
+}
+
 static tn_status observe_step(tn_context *context, struct binding *binding,
                               tn_tensor *const *inputs, tn_tensor **outputs, binding_runner *run) {
   const struct signature *signature = &binding->signature;
-  if (binding->pieces.plan || (signature->op_flags & TN_OP_VIEW)) {
+  if (binding->pieces.plan) {
     return run(context, binding, inputs, outputs);
+  }
+  if (signature->op_flags & TN_OP_VIEW) {
+    return run_view_unheard(context, binding, inputs, outputs, run);
   }
   struct storage *memory =
       pool_memory(context->workspace.pool,
