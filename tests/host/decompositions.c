@@ -379,6 +379,15 @@ Test(decompositions, the_template_serves_only_those_who_name_it) {
   (void)register_fill("acme.Own", "core", &one);
   assert_fails(tn_call_by_name(context, "acme.Own", TENSORS(filled(1, 0)), NO_ATTRS, TENSORS(NULL)),
                TN_UNSUPPORTED, "'core' has one, but it serves only those who name it");
+
+  // That is beside the point where one that does not opt in would serve.
+  const tn_backend_def plain[] = {TN_BACKEND(.name = "plain")};
+  assert_ok(LOAD_INLINE("plain", TN_BACKENDS(plain)));
+  (void)register_fill("acme.Own", "plain", &one);
+  assert_ok(tn_context_set_backend(context, "reference"));
+  assert_ok(tn_context_set_fallback(context, 0));
+  assert_fails(tn_call_by_name(context, "acme.Own", TENSORS(filled(1, 0)), NO_ATTRS, TENSORS(NULL)),
+               TN_UNSUPPORTED, "has no kernel for it, and fallback is forbidden");
 }
 
 Test(decompositions, folding_takes_the_chosen_backends_kernel_or_the_oracles_before_a_thirds) {

@@ -2,6 +2,7 @@
 #include "bench/tables.h"
 
 #include "bench/kernels.h"
+#include "bench/timing.h"
 #include "report.h"
 
 #include <string.h>
@@ -22,6 +23,9 @@ static json_t *speedup_cell(const json_t *report) {
 
 static const char *verdict_words(const json_t *report) {
   const char *verdict = text_at(report, "verdict");
+  if (number_at(report, "rounds") < MIN_ROUNDS) {
+    return "too briefly timed to judge";
+  }
   return strcmp(verdict, "within_noise") == 0 ? "within the noise" : verdict;
 }
 

@@ -10,7 +10,7 @@
 // Unless told how many runs, each side goes on for this long, within these limits.
 enum { BUDGET_MS = 1000, CASE_BUDGET_MS = 200, MIN_RUNS = 5, MAX_RUNS = 100000 };
 // By chance alone, one side wins all of six rounds once in 32 times.
-enum { MIN_ROUNDS = 6, MAX_ROUNDS = 20 };
+enum { MAX_ROUNDS = 20 };
 // The same code can differ a little from one place in memory to another, in every round alike.
 static const double least_speedup = 1.03;
 

@@ -7,6 +7,8 @@
 
 extern const cli_option runs_option;
 
+enum { MIN_ROUNDS = 6 }; // for a verdict on two sides
+
 // Sorts them, and gives their median. There is at least one.
 double sort_for_median(double *numbers, size_t count);
 

@@ -1,6 +1,8 @@
 """The exceptions, and which status becomes which."""
 
+import contextlib
 import threading
+from collections.abc import Iterator
 from typing import Self
 
 from ._text import plain
@@ -85,6 +87,15 @@ _CLASSES: dict[int, type[Error]] = {
 }
 _MESSAGE_LIMIT = 300
 _thread = threading.local()
+
+
+@contextlib.contextmanager
+def finding_a_file() -> Iterator[None]:
+    """For a call in which only a file or a folder can be not found."""
+    try:
+        yield
+    except NotFoundError as error:
+        raise MissingFileError(str(error)) from None
 
 
 def describe_failure(error: BaseException) -> bytes:

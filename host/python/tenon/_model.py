@@ -10,7 +10,7 @@ from typing import Any
 from . import _core, _outline
 from ._describe import GraphInfo, NodeInfo, TensorSpec, graph_info, node_infos
 from ._dtypes import dtype_name
-from ._errors import InvalidArgumentError, MissingFileError, NotFoundError
+from ._errors import InvalidArgumentError, finding_a_file
 from ._ports import ModelPort, Runner, Slots
 from ._schema import to_bytes
 from ._tensor import Tensor, as_tensor
@@ -92,7 +92,8 @@ class Model(Runner):
 
     def save(self, path: str | os.PathLike[str], /) -> None:
         """Writes it as an ONNX file. Beyond 2 GB its weights go beside it, into PATH.data."""
-        self._graph.save(os.fsencode(path))
+        with finding_a_file():
+            self._graph.save(os.fsencode(path))
 
     def describe(self) -> GraphInfo:
         """Its nodes, with their attributes and bodies, and its constants."""
@@ -188,7 +189,5 @@ def load_model(
     options = folder, allow_missing_ops, tuple(sorted(shared.items())), cache_capacity
     if not isinstance(source, str | os.PathLike):
         return Model(*_core.load_graph(None, source, *options))
-    try:
+    with finding_a_file():
         return Model(*_core.load_graph(os.fsencode(source), b"", *options))
-    except NotFoundError as error:
-        raise MissingFileError(str(error)) from None

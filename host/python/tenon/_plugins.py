@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import _core, _registry
-from ._errors import MissingFileError, NotFoundError
+from ._errors import finding_a_file
 
 _PLUGIN_STATES = ("", "loaded", "refused", "shadowed", "retiring")
 _BACKEND_STATES = ("", "idle", "started", "failed")
@@ -77,10 +77,8 @@ def _change(function: Callable[[bytes], None], argument: str | os.PathLike[str])
 
 
 def _change_by_file(function: Callable[[bytes], None], path: str | os.PathLike[str]) -> None:
-    try:
+    with finding_a_file():
         _change(function, path)
-    except NotFoundError as error:
-        raise MissingFileError(str(error)) from None
 
 
 def _install(source: str | os.PathLike[str] | bytes, *, replaces: bool) -> None:

@@ -14,8 +14,8 @@ from ._errors import (
     CancelledError,
     DeadlineError,
     InvalidArgumentError,
-    MissingFileError,
     NotFoundError,
+    finding_a_file,
 )
 
 _MANUAL, _ISOLATE = 1, 2
@@ -84,10 +84,8 @@ class Trial:
         policy: TrialPolicy,
         on_verdict: Callable[[TrialStatus], object] | None,
     ) -> None:
-        try:
+        with finding_a_file():
             self._id = _core.trial_start(os.fsencode(path), pack_policy(policy))
-        except NotFoundError as error:
-            raise MissingFileError(str(error)) from None
         self._process = os.getpid()
         self._on_verdict = on_verdict
         self._thread = threading.Thread(target=self._follow, name="tenon.trial", daemon=True)

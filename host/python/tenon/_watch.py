@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from . import _core, _registry
-from ._errors import Error
+from ._errors import Error, finding_a_file
 from ._trials import TrialPolicy, pack_policy
 
 _OUTCOMES = ("", "loaded", "replaced", "unloaded", "refused", "on trial", "passed")
@@ -59,7 +59,8 @@ class Watcher:
                 on_event(WatchEvent(_OUTCOMES[numbers[0]], *(*texts, numbers[1])))
 
         policy = [pack_policy(trials)] if trials else []
-        watched = _core.Watch(os.fsencode(folder), report, _ISOLATE if isolate else 0, *policy)
+        with finding_a_file():
+            watched = _core.Watch(os.fsencode(folder), report, _ISOLATE if isolate else 0, *policy)
         self._process = os.getpid()
         self._stop = [_new_event()]
         self._thread = threading.Thread(

@@ -166,10 +166,12 @@ static void mention_opt_in_kernels(struct search *search) {
 
 static tn_status none_fits(struct search *search) {
   struct text call;
-  mention_opt_in_kernels(search);
+  if (!search->forbade_fallback) {
+    mention_opt_in_kernels(search);
+  }
   describe_request(&call, search->request);
   if (search->reasons.length == 0) {
-    text_add(&search->reasons, "no backend has one");
+    text_add(&search->reasons, search->forbade_fallback ? NO_OWN_KERNEL : "no backend has one");
   }
   return fail(TN_UNSUPPORTED, "no kernel for %s on '%s': %s%s%s%s", call.data,
               search->target.slot->backend->name->text, search->reasons.data,

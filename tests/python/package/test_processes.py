@@ -123,6 +123,13 @@ def test_a_plugin_is_loaded_replaced_and_rolled_back_from_bytes(script, files):
     assert output.split() == ["2.0", "refused", "refused", "3.0", "2.0"]
 
 
+def test_a_missing_folder_is_an_os_error(files, tmp_path):
+    with pytest.raises(tenon.MissingFileError, match="absent"):
+        tenon.load_model(files.model).save(tmp_path / "absent/model.onnx")
+    with pytest.raises(tenon.MissingFileError, match="absent"):
+        tenon.watch(tmp_path / "absent")
+
+
 def test_bytes_that_are_a_path_still_name_a_file():
     with pytest.raises(tenon.MissingFileError, match="absent"):
         tenon.load_plugin(b"/absent.so")
