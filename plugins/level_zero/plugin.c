@@ -1,4 +1,5 @@
 // The level_zero plugin: a backend for Intel GPUs.
+#define TN_NEEDS_ABI "1.1"
 #include "backend.h"
 #include "copy.h"
 #include "event.h"

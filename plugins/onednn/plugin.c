@@ -1,4 +1,5 @@
 // The manifest of the onednn plugin.
+#define TN_NEEDS_ABI "1.1"
 #include "kernels/kernel.h"
 #include "region.h"
 

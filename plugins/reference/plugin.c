@@ -1,4 +1,5 @@
 // The manifest of the reference plugin: the standard ops, and a plain C backend that runs them.
+#define TN_NEEDS_ABI "1.1"
 #include "random.h"
 
 // clang-format off

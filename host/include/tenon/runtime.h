@@ -23,7 +23,7 @@ typedef struct tn_platform {
 } tn_platform;
 
 enum {
-  TN_RUNTIME_NO_DISCOVERY = 1 << 0, // search neither TENON_PLUGIN_PATH nor the bundled folder
+  TN_RUNTIME_NO_DISCOVERY = 1 << 0, // search neither TENON_PLUGIN_PATH nor installed folders
   // Since 1.1. Gives the runtime that the whole process shares, as the Python package and the ONNX
   // Runtime provider do. If that is there already, it keeps its platform, and gains the options'
   // plugins, folders and settings. Each creation needs a release, and only the last one ends it.
@@ -36,7 +36,7 @@ typedef struct tn_runtime_options {
   uint32_t flags;
   const tn_platform *platform;
   const char *const *plugins;  // files to load first; if one is refused, creation fails
-  const char *const *folders;  // searched before TENON_PLUGIN_PATH and the bundled folder
+  const char *const *folders;  // searched before TENON_PLUGIN_PATH and the installed folders
   const char *const *settings; // flags, as "name=value"
   const char *const *isolated; // since 1.1: files for tn_plugin_isolate, before all others
 } tn_runtime_options;

@@ -2,6 +2,8 @@
 #ifndef BACKEND_H
 #define BACKEND_H
 
+#define TN_NEEDS_ABI "1.1" // an older host would ignore the opt-in
+
 #include "driver.h"
 
 #include <tenon/plugin.h>
