@@ -1,5 +1,6 @@
 # Helpers that declare tests. Labels:
 #   slow         downloads or exports models: run by `tests/run --all`
+#   thorough     takes a minute or more: left out only of a plain `tests/run`
 #   threads      also run under ThreadSanitizer
 #   unsanitized  cannot run in a sanitized build
 

@@ -4,7 +4,7 @@ endif()
 
 tenon_add_test(check card_test.c folders_test.c kit_test.c mistakes_test.c
   LIBRARIES tenon_test_command)
-tenon_add_test(check_backends backends_test.c LIBRARIES tenon_test_command)
+tenon_add_test(check_backends backends_test.c LIBRARIES tenon_test_command LABELS thorough)
 tenon_add_fixture(check_own_op own_op.c)
 tenon_add_fixture(check_only_pieces own_op.c DEFINITIONS FACTOR=2 KERNEL_COUNT=0)
 tenon_add_fixture(check_wrong_pieces own_op.c DEFINITIONS FACTOR=3)

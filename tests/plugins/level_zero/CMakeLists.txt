@@ -28,9 +28,12 @@ if(TARGET tenon_cli)
   tenon_add_driver_test(level_zero_unavailable ${CMAKE_CURRENT_SOURCE_DIR}/unavailable_test.sh)
   tenon_add_driver_test(level_zero_command ${CMAKE_CURRENT_SOURCE_DIR}/command_test.sh)
   set(conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance_test.sh)
-  tenon_add_driver_test(level_zero_conformance ${conformance} 483 --backend level_zero --case-count 12)
-  tenon_add_driver_test(level_zero_conformance_in_full ${conformance} 483 --backend level_zero
-    LABELS slow)
+  # A sanitized build runs only the first cases of each group.
+  if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+    set(case_count --case-count 12)
+  endif()
+  tenon_add_driver_test(level_zero_conformance ${conformance} 483 --backend level_zero ${case_count}
+    LABELS thorough)
   # It declines the float64 cases.
   tenon_add_driver_test(level_zero_conformance_of_the_lesser_gpu ${conformance} 468
     --backend level_zero:1 --seed 2 --case-count 24 LABELS slow)
@@ -68,7 +71,7 @@ tenon_add_spirv(${CMAKE_CURRENT_BINARY_DIR}/spills ${CMAKE_CURRENT_SOURCE_DIR}/s
 add_custom_target(level_zero_spills ALL DEPENDS spills.spv)
 # Neither learns anything from a sanitized build, and Oclgrind has to be loaded before a sanitizer.
 tenon_add_script_test(level_zero_compilers ${CMAKE_CURRENT_SOURCE_DIR}/compilers_test.sh
-  ${CMAKE_CURRENT_BINARY_DIR}/spills.spv LABELS unsanitized)
+  ${CMAKE_CURRENT_BINARY_DIR}/spills.spv LABELS thorough unsanitized)
 tenon_add_driver_test(level_zero_oclgrind ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind_test.sh
   $<TARGET_FILE:test_level_zero_kernels> $<TARGET_FILE:test_level_zero_fusion> LABELS unsanitized)
 if(TARGET tenon_cli)
