@@ -12,6 +12,9 @@ add_library(tenon_frozen_sources OBJECT
   1.0/application.c 1.0/cases.c
   1.0/plugins/device.c 1.0/plugins/fuser.c 1.0/plugins/ops.c 1.0/plugins/relu.c)
 target_include_directories(tenon_frozen_sources PRIVATE 1.0/include)
+add_library(tenon_frozen_sources_1_1 OBJECT
+  1.1/application.c 1.1/plugins/device.c 1.1/plugins/ops.c 1.1/plugins/relu.c)
+target_include_directories(tenon_frozen_sources_1_1 PRIVATE 1.1/include)
 
 add_subdirectory(future)
 add_subdirectory(surface)

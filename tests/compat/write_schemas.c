@@ -7,16 +7,41 @@ static const char *need(uint32_t optional) {
   return optional ? "optional" : "required";
 }
 
+static void print_types(const tn_dtype *types) {
+  printf("types=%s", types ? "" : "any");
+  for (const tn_dtype *type = types; type && *type; type++) {
+    printf("%s%s", type == types ? "" : ",", tn_dtype_name(*type));
+  }
+  putchar('\n');
+}
+
+static void print_additions(const char *op, const char *side, const char *name,
+                            const tn_addition *additions, uint64_t count) {
+  for (uint64_t i = 0; i < count; i++) {
+    const tn_addition *addition = TN_ARRAY_AT(tn_addition, additions, i);
+    printf("%s %s %s gains revision %u optional ", op, side, name, addition->revision);
+    if (addition->choices) {
+      printf("choices=%s\n", addition->choices);
+    } else {
+      print_types(addition->types);
+    }
+  }
+}
+
+// A revision may add shapes or values alone, which no other line would show.
+static void print_revisions(const tn_op_def *op) {
+  for (uint32_t revision = 1; revision <= op->revision; revision++) {
+    printf("%s op - has revision %u %s\n", op->name, revision, need(revision > op->first_revision));
+  }
+}
+
 static void print_ports(const char *op, const char *side, const tn_port *ports, uint32_t count) {
   for (uint32_t i = 0; i < count; i++) {
     const tn_port *port = TN_ARRAY_AT(tn_port, ports, i);
-    printf("%s %s %u %s revision %u %s flags=%u group=%u types=%s", op, side, i, port->name,
-           port->revision, need(port->flags & TN_PORT_OPTIONAL), port->flags, port->group,
-           port->types ? "" : "any");
-    for (const tn_dtype *type = port->types; type && *type; type++) {
-      printf("%s%s", type == port->types ? "" : ",", tn_dtype_name(*type));
-    }
-    putchar('\n');
+    printf("%s %s %u %s revision %u %s flags=%u group=%u ", op, side, i, port->name, port->revision,
+           need(port->flags & TN_PORT_OPTIONAL), port->flags, port->group);
+    print_types(port->types);
+    print_additions(op, side, port->name, port->additions, port->addition_count);
   }
 }
 
@@ -37,6 +62,7 @@ static void print_attr(const char *op, uint32_t index, const tn_attr_def *attr) 
     }
   }
   putchar('\n');
+  print_additions(op, "attribute", attr->name, attr->additions, attr->addition_count);
 }
 
 int main(int argc, char **argv) {
@@ -52,6 +78,7 @@ int main(int argc, char **argv) {
   for (size_t i = 0; i < tn_list_count(ops); i++) {
     const tn_op_def *op = ((const tn_op_info *)tn_list_at(ops, i))->schema;
     printf("%s op flags=%u\n", op->name, op->flags);
+    print_revisions(op);
     print_ports(op->name, "input", op->inputs, op->input_count);
     print_ports(op->name, "output", op->outputs, op->output_count);
     for (uint32_t index = 0; index < op->attr_count; index++) {

@@ -14,6 +14,9 @@ from pathlib import Path
 BUILD = Path(os.environ["TENON_BUILD_DIR"]).resolve()
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples/model"
 MODEL = [EXAMPLE / "shapes.onnx", "-i", EXAMPLE / "sample.npy", "--backend", "onednn"]
+WRONG = BUILD / "tests/fixtures/cli_wrong_relu.so"
+ON_REFERENCE = [*MODEL[:-1], "reference"]
+DECODER = BUILD / "tests/compat/surface/decoder.onnx"
 
 # Between them, these fill every array and show every type that a member can have.
 REPORTS = [
@@ -26,9 +29,13 @@ REPORTS = [
     ["run", *MODEL, "--profile"],
     ["coverage", *MODEL],
     ["compare", *MODEL],
+    ["compare", *ON_REFERENCE, "--plugin", WRONG, "-o", "cases"],
     ["bench", *MODEL, "--runs", "1"],
+    ["bench", "Relu", "float32:4", "--runs", "1", "--against", "reference"],
+    ["bench", DECODER, "--prompt", "2", "--decode", "2", "--runs", "1"],
     ["check", "--backend", "reference", "--case", "Abs/0"],
     ["trial", BUILD / "lib/tenon/plugins/onednn.so", *MODEL, "--speedup", "0.01"],
+    ["trial", WRONG, *ON_REFERENCE, "-o", "cases"],
     ["new", "acme"],
 ]
 TYPES = {
@@ -46,8 +53,9 @@ OPTION = re.compile(r"^  (?:(-\w),|   ) (--[\w-]+) (\S*)", re.MULTILINE)
 SPELLINGS = ["true", "false", "on", "off", "yes", "no", "TRUE", "0", "1"]
 NUMBERS = [str(number) for number in (0, 1, 2**8, 2**12, 2**20, 2**31, 2**62)]
 # The defaults that decide what happens, rather than how fast.
-DEFAULTS = ["call.fallback", "cpu.pin", "onednn.bfloat16"]
+DEFAULTS = ["call.fallback", "cpu.pin", "graph.allow_newer_onnx", "onednn.bfloat16"]
 DEFAULTS += [f"loader.{name}" for name in ("keep_previous", "private_copy", "probe")]
+DEFAULTS += ["loader.probe_replacements", "reference.seed"]
 
 
 def tenon(*arguments, **variables):
@@ -55,7 +63,9 @@ def tenon(*arguments, **variables):
         # The folder that is missing gives `doctor` a problem to report.
         variables = os.environ | {"TENON_PLUGIN_PATH": f"{folder}/absent"} | variables
         command = [BUILD / "bin/tenon", *arguments]
-        return subprocess.check_output(command, cwd=folder, env=variables, text=True)
+        done = subprocess.run(command, cwd=folder, env=variables, text=True, stdout=subprocess.PIPE)
+        assert done.returncode == (WRONG in arguments), command
+        return done.stdout
 
 
 def commands():

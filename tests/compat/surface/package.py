@@ -1,7 +1,9 @@
 """Prints a line for each of the Python package's public names, and for each parameter."""
 
+import importlib
 import inspect
 import re
+import sys
 
 import tenon
 import tenon_tree
@@ -9,11 +11,13 @@ import tenon_tree
 # The package makes the objects of all other classes, so their constructors may change.
 CONSTRUCTED = (
     tenon.Attribute,
+    tenon.Cancellation,
     tenon.GraphBuilder,
     tenon.Memory,
     tenon.Native,
     tenon.Port,
     tenon.TensorSpec,
+    tenon.TrialPolicy,
 )
 PROTOCOLS = {
     "call",
@@ -93,5 +97,13 @@ def surface():
     yield from parameters("tenon.ops.Softmax", tenon.ops.Softmax)
 
 
+def bridges():
+    """The modules that need other packages."""
+    for path in "tenon.onnx_backend", "tenon.onnxruntime", "tenon.torch":
+        module = importlib.import_module(path)
+        for name in module.__all__:
+            yield from describe(f"{path}.{name}", getattr(module, name))
+
+
 if __name__ == "__main__":
-    print(*surface(), sep="\n")
+    print(*{"python": surface, "bridges": bridges}[sys.argv[1]](), sep="\n")
