@@ -67,6 +67,18 @@ assert [node.backend for node in tenon.torch.explain(fast, x).segments[0]] == ["
 """
 
 
+FROM_THE_README = """
+import sys
+sys.path.append(sys.argv[1])
+setup, hosts = sys.argv[2].rsplit("\\n\\n", 1)
+exec(setup)
+for line in hosts.splitlines():
+    with tenon.profile() as profile:
+        exec(line)
+    print("my_relu" in {entry.plugin for entry in profile.entries})
+"""
+
+
 class Place:
     """A folder to work in, where commands see nothing of the checkout or its build."""
 
@@ -233,6 +245,19 @@ def test_it_has_the_provider_and_does_not_need_onnx_runtime(place, either, files
     peers = Path(onnxruntime.__file__).parents[1]
     printed = place.run(either / "python", "-c", IN_A_SESSION, peers, files.model, files.sample)
     assert printed.split()[-1] == "2"
+
+
+def test_the_readmes_plugin_serves_three_hosts(place, installed, files):
+    import torch
+
+    readme = (files.root / "README.md").read_text()
+    blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", readme, re.DOTALL)))  # each first one
+    (place.folder / "relu.c").write_text(blocks["c"])
+    (place.folder / "examples").symlink_to(files.root / "examples")
+    place.run("sh", "-ec", blocks["sh"], PATH=f"{installed}:{os.environ['PATH']}")
+    peers = Path(torch.__file__).parents[1]
+    printed = place.run(installed / "python", "-c", FROM_THE_README, peers, blocks["python"])
+    assert printed.split()[-3:] == ["True"] * 3
 
 
 def test_an_active_environment_builds_and_checks_a_plugin(place, installed):
