@@ -42,7 +42,7 @@ static int gemm_borrows_the_stack(void) {
 }
 
 static tn_status add_piece(const tn_call *call, const dnn_part *part, dnn_primitive *primitive) {
-  if (!dnn_has_headroom()) {
+  if (dnn_threads_with_headroom(1) == 0) {
     return tn_out_of_memory(call);
   }
   dnn_piece *piece = tn_calloc(call->host, 1, sizeof *piece);
@@ -235,11 +235,16 @@ tn_status dnn_primitive_run_then(const tn_call *call, const dnn_primitive *primi
                                  const void *const *data, void *scratch,
                                  const dnn_epilogue *epilogue) {
   // Only oneDNN's `gemm` code allocates much as it runs.
-  if (strstr(dnn_primitive_name(primitive), "gemm:") && !dnn_has_headroom()) {
+  const int is_hungry = strstr(dnn_primitive_name(primitive), "gemm:") != NULL;
+  const int64_t threads =
+      is_hungry || primitive->workers > 1 ? dnn_threads_with_headroom(primitive->workers) : 1;
+  if (is_hungry && threads == 0) {
     return tn_out_of_memory(call);
   }
   run_job job = {call, primitive, data, scratch, epilogue, dnnl_success};
-  tn_parallel_for(call, primitive->part_count, 1, run_parts, &job);
+  const int64_t grain =
+      threads < primitive->workers ? tn_divide_up(primitive->part_count, tn_max(threads, 1)) : 1;
+  tn_parallel_for(call, primitive->part_count, grain, run_parts, &job);
   return dnn_check_run(call, (dnnl_status_t)job.failure);
 }
 

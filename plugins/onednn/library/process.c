@@ -15,7 +15,8 @@ extern OPENMP void omp_set_num_threads(int count);
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-enum { HEADROOM = 64 << 20 };
+// What oneDNN may ask for, and the address space that glibc may reserve for a thread at any malloc.
+enum { HEADROOM = 64 << 20, ARENA = 64 << 20 };
 
 // The system call, since pthread_sigmask would let glibc's own signals through.
 static void mask_signals(int how, uint64_t mask, uint64_t *out_before) {
@@ -44,13 +45,13 @@ void dnn_end_alone(const dnn_alone *alone) {
   }
 }
 
-static void *map(size_t size) {
-  return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+static void *map(size_t size, int protection) {
+  return mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
 // Asked each time, since a process may give the right up once it has started.
 int dnn_may_generate_code(void) {
-  void *page = map(1);
+  void *page = map(1, PROT_READ | PROT_WRITE);
   if (page == MAP_FAILED) {
     return 1; // the lack of memory will be told
   }
@@ -64,12 +65,26 @@ static int is_limited(int resource) {
   return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
-int dnn_has_headroom(void) {
-  if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA)) {
-    return 1;
+// To align an arena, glibc maps twice its size for a moment, which other threads must not feel. A
+// new thread's stack is taken to be no larger.
+static int has_headroom(int64_t threads) {
+  const size_t size = HEADROOM + (size_t)(threads == 1 ? 1 : 3 * threads - 1) * ARENA;
+  void *room = map(size, PROT_NONE);
+  if (room == MAP_FAILED) {
+    return 0;
   }
-  void *room = map(HEADROOM);
-  return room != MAP_FAILED && munmap(room, HEADROOM) == 0;
+  const int has = mprotect(room, HEADROOM, PROT_READ | PROT_WRITE) == 0;
+  munmap(room, size);
+  return has;
+}
+
+int64_t dnn_threads_with_headroom(int64_t most) {
+  if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) {
+    while (most > 0 && !has_headroom(most)) {
+      most /= 2;
+    }
+  }
+  return most;
 }
 
 int64_t dnn_memory_touched(void) {

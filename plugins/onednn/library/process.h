@@ -21,8 +21,8 @@ void dnn_end_alone(const dnn_alone *alone);
 int dnn_may_generate_code(void);
 
 // oneDNN crashes if one of its own allocations fails. So it is called only while the process can
-// get more memory than it will ask for.
-int dnn_has_headroom(void);
+// get more memory than it will ask for. Returns how many threads may call it now: from 0 to `most`.
+int64_t dnn_threads_with_headroom(int64_t most);
 
 // Bytes of new memory that the calling thread has touched so far.
 int64_t dnn_memory_touched(void);

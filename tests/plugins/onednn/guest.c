@@ -50,16 +50,19 @@ static void run_in_turn(void *data, uint32_t workers, void (*task)(void *, uint3
   }
 }
 
-Test(guest, no_pool_runs_beside_the_applications_own_parallel_for) {
-  const tn_platform platform = {.size = sizeof platform, .parallel_for = run_in_turn};
+static void restart_on(const tn_platform *platform) {
   const tn_runtime_options options = {.size = sizeof options,
                                       .flags = TN_RUNTIME_NO_DISCOVERY,
-                                      .platform = &platform,
+                                      .platform = platform,
                                       .plugins = STRINGS(BUNDLED("reference"), BUNDLED("onednn"))};
   stop();
   assert_ok(tn_runtime_create(&options, &runtime));
   assert_ok(tn_context_create(runtime, &context));
   assert_ok(tn_scope_begin(context));
+}
+
+Test(guest, no_pool_runs_beside_the_applications_own_parallel_for) {
+  restart_on(&(tn_platform){.size = sizeof(tn_platform), .parallel_for = run_in_turn});
   const size_t threads = count_threads();
   assert_layers_are_right(ON_ONEDNN, ON_ONEDNN);
   cr_assert(loops > 0 && count_threads() <= threads);
@@ -72,20 +75,55 @@ static rlim_t address_space(void) {
   return strtoul(line, NULL, 10) * (rlim_t)sysconf(_SC_PAGESIZE);
 }
 
-Test(guest, running_out_of_memory_at_any_point_gives_an_error) {
-  tn_tensor *image[] = {noise(SHAPE(1, 32, 60, 60)), noise(SHAPE(32, 32, 3, 3))};
-  tn_tensor *matrices[] = {noise(SHAPE(32, 1536)), noise(SHAPE(1536, 384))};
+// Makes a convolution and a product, while the address space can grow by `room`.
+static tn_status run_layers_within(rlim_t room) {
+  static tn_tensor *image[2];
+  static tn_tensor *matrices[2];
+  if (!*image) {
+    image[0] = noise(SHAPE(1, 32, 60, 60));
+    image[1] = noise(SHAPE(32, 32, 3, 3));
+    matrices[0] = noise(SHAPE(32, 1536));
+    matrices[1] = noise(SHAPE(1536, 384));
+  }
+  cr_assert_eq(setrlimit(RLIMIT_AS, &(struct rlimit){address_space() + room, RLIM_INFINITY}), 0);
+  tn_status status = tn_call_by_name(context, "Conv", image, 2, NO_ATTRS, TENSORS(NULL));
+  if (status == TN_OK) {
+    status = tn_call_by_name(context, "MatMul", matrices, 2, NO_ATTRS, TENSORS(NULL));
+  }
+  cr_assert_eq(setrlimit(RLIMIT_AS, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}), 0);
+  return status;
+}
+
+static void assert_memory_runs_out_cleanly(void) {
   int failures = 0;
   tn_status status = TN_OUT_OF_MEMORY;
   for (rlim_t room = 0; status == TN_OUT_OF_MEMORY; room += 128 << 10, failures++) {
-    cr_assert_eq(setrlimit(RLIMIT_AS, &(struct rlimit){address_space() + room, RLIM_INFINITY}), 0);
-    status = tn_call_by_name(context, "Conv", image, 2, NO_ATTRS, TENSORS(NULL));
-    status =
-        status ? status : tn_call_by_name(context, "MatMul", matrices, 2, NO_ATTRS, TENSORS(NULL));
-    cr_assert_eq(setrlimit(RLIMIT_AS, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}), 0);
+    status = run_layers_within(room);
   }
   assert_ok(status);
   cr_assert_gt(failures, 1);
+}
+
+Test(guest, running_out_of_memory_at_any_point_gives_an_error) {
+  assert_memory_runs_out_cleanly();
+}
+
+// glibc reserves this much for a thread that calls malloc, whenever it happens to fit.
+static void run_beside_an_arena(void *data, uint32_t workers, void (*task)(void *, uint32_t),
+                                void *task_data) {
+  enum { ARENA = 64 << 20 };
+  void *arena = mmap(NULL, ARENA, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  run_in_turn(data, workers, task, task_data);
+  (void)munmap(arena, ARENA);
+}
+
+Test(guest, a_threads_arena_never_takes_the_memory_that_onednn_needs) {
+  restart_on(&(tn_platform){.size = sizeof(tn_platform), .parallel_for = run_beside_an_arena});
+  assert_ok(tn_context_set_threads(context, 2));
+  assert_memory_runs_out_cleanly();
+  loops = 0;
+  assert_ok(run_layers_within(1 << 30));
+  cr_assert_geq(loops, 2);
 }
 
 Test(guest, a_long_signal_is_right_in_tiles) {
