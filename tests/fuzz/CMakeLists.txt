@@ -22,8 +22,8 @@ target_link_libraries(command_internals INTERFACE tenon_common Tenon::sdk)
 
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize=fuzzer")
   add_library(fuzz_sources OBJECT
-    arguments.c elf.c flags.c fuzz.c mutate.c npy.c npz.c onnx.c plugin.c replies.c seed_models.c
-    texts.c wire.c)
+    arguments.c cache.c elf.c flags.c fuzz.c mutate.c npy.c npz.c onnx.c plugin.c replies.c
+    seed_models.c texts.c wire.c)
   target_link_libraries(fuzz_sources PRIVATE fuzz_settings libtenon_internals command_internals)
   return()
 endif()
@@ -77,6 +77,7 @@ add_fuzzer(npz npz.c fuzz_command)
 add_fuzzer(texts texts.c libtenon_internals command_internals ${CMAKE_DL_LIBS})
 target_sources(fuzz_texts PRIVATE
   ${host}/check/cases/hint.c ${host}/src/base/quota.c ${host}/src/loader/run_path.c)
+add_fuzzer(cache cache.c Tenon::sdk)
 add_fuzzer(elf elf.c)
 add_fuzzer(flags flags.c)
 add_fuzzer(npy npy.c fuzz_mutator)

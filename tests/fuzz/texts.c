@@ -1,8 +1,10 @@
-// Fuzzes the parsers of short texts: an op's hint, a run path, and a cgroup's files.
+// Fuzzes the parsers of short texts: an op's hint, a run path, a cgroup's files, and a list of
+// a processor's features.
 #include "fuzz.h"
 
 #include "base/quota.h"
 #include "cases/hint.h"
+#include "cpuinfo.h"
 #include "loader/run_path.h"
 
 #include <math.h>
@@ -42,16 +44,28 @@ static void write_text(const char *path, const char *text) {
   CHECK(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }
 
-// The first line is the quota, and the rest the groups.
+// The lines are the quota, version 1's period, and then the groups.
 static void read_quota(char *text) {
-  static const char *const folders[] = {"proc", "proc/self", "sys", "sys/fs", "sys/fs/cgroup"};
+  static const char *const folders[] = {"proc",   "proc/self",     "sys",
+                                        "sys/fs", "sys/fs/cgroup", "sys/fs/cgroup/cpu"};
   for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
     (void)mkdir(folders[i], 0700);
   }
   const char *limit = strsep(&text, "\n");
+  const char *period = strsep(&text, "\n");
   write_text("sys/fs/cgroup/cpu.max", limit);
+  write_text("sys/fs/cgroup/cpu/cpu.cfs_quota_us", limit);
+  write_text("sys/fs/cgroup/cpu/cpu.cfs_period_us", period ? period : "");
   write_text("proc/self/cgroup", text ? text : "");
   CHECK(cpu_quota(".") == 0 || strpbrk(limit, "123456789"));
+}
+
+// A feature's name, a comma, and the list.
+static void find_feature(char *text) {
+  const char *name = strsep(&text, ",");
+  if (text && cpuinfo_has_feature(text, name, strlen(name))) {
+    CHECK(strstr(text, name) && !strpbrk(name, " \t"));
+  }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -62,6 +76,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_run_path(text + 1);
   } else if (*text == 'q') {
     read_quota(text + 1);
+  } else if (*text == 'f') {
+    find_feature(text + 1);
   }
   free(text);
   return 0;
