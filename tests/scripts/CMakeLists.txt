@@ -1,1 +1,3 @@
 tenon_add_script_test(scripts_packages ${CMAKE_CURRENT_SOURCE_DIR}/packages LABELS unsanitized)
+tenon_add_script_test(scripts_downloads ${CMAKE_CURRENT_SOURCE_DIR}/downloads LABELS slow unsanitized)
+set_tests_properties(scripts_downloads PROPERTIES RESOURCE_LOCK python_environment)
