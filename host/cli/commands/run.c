@@ -9,7 +9,7 @@
 static const cli_option explain_option = {"explain", 0, OPTION_SWITCH, NULL,
                                           "shows where each node runs, and why"};
 static const cli_option trace_option = {"trace", 0, OPTION_TEXT, "FILE",
-                                        "writes a Chrome trace, which Perfetto opens"};
+                                        "writes a trace in Chrome's JSON format"};
 static const cli_option draw_option = {"draw", 0, OPTION_TEXT, "FILE",
                                        "writes the plan as a Graphviz picture"};
 static const cli_option profile_option = {"profile", 0, OPTION_SWITCH, NULL,
