@@ -43,7 +43,7 @@ static tn_status relu(const tn_call *call) {
 #elif defined(IS_SUBTLY_WRONG)
   y[call->outputs[0]->count - 1] *= 1.001F;
 #elif defined(IS_RIGHT_ONCE)
-  y[0] += (float)(*(int *)call->state)++;
+  y[0] += (float)(*(_Atomic int *)call->state)++;
 #elif defined(SPOILS_ITS_INPUT)
   *(float *)x = 99;
 #elif defined(CRASHES)
