@@ -4,6 +4,7 @@
 
 #include <generated.h>
 #include <op_call.h>
+#include <unistd.h>
 
 enum { MOST_ARGUMENTS = 32 };
 
@@ -45,6 +46,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   for (char *rest = text; rest && count < MOST_ARGUMENTS;) {
     arguments[count++] = strsep(&rest, "\n");
   }
+  // The command parses one line in its life. This makes getopt forget the last.
+  optind = 0;
+  (void)getopt(1, arguments, "-");
   cli_args args;
   if (SUCCEEDS(args_parse(&command, count, arguments, &args)) && !args.wants_help) {
     CHECK(args_count(&args, &outputs_option, 1) >= 1);
