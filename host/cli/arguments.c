@@ -75,7 +75,8 @@ static tn_status take(cli_args *args, int code, char **argv) {
   for (int i = 0; args->command->options[i]; i++) {
     const cli_option *option = args->command->options[i];
     if (code == FIRST_OPTION + i || code == option->letter) {
-      args->values[i][args_length(args->values[i])] = optarg ? optarg : "";
+      // There is room for a value from each word, but one word can repeat a switch, as -vvv does.
+      args->values[i][optarg ? args_length(args->values[i]) : 0] = optarg ? optarg : "";
       return check_value(option, optarg ? optarg : "");
     }
   }

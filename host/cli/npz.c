@@ -10,8 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <tenon/onnx.h>
 #include <zip.h>
+
+enum { FIRST_READ = 1 << 20 };
 
 static bool ends_with(const char *text, const char *ending) {
   return strlen(text) >= strlen(ending) &&
@@ -36,26 +39,36 @@ static tn_status open_archive(const char *path, int flags, zip_t **out_archive) 
   return status;
 }
 
-// The read of one more byte has libzip compare the checksum.
+// The buffer grows with what is really there, since a damaged archive may state any size. At the
+// end, libzip compares the checksum.
+static tn_status read_whole(zip_file_t *file, zip_uint64_t stated, char **bytes) {
+  size_t size = 0;
+  zip_int64_t got = 0;
+  do {
+    const size_t wanted = MIN(MAX(size, FIRST_READ), stated - size) + 1;
+    char *larger = realloc(*bytes, size + wanted);
+    if (!larger) {
+      return tn_set_error(TN_OUT_OF_MEMORY, "it is too large for the memory");
+    }
+    *bytes = larger;
+    got = zip_fread(file, larger + size, wanted);
+    size += got > 0 ? (size_t)got : 0;
+  } while (got > 0 && size <= stated);
+  return got == 0 && size == stated ? TN_OK : tn_set_error(TN_IO_ERROR, "it is damaged");
+}
+
 static tn_status read_member(tn_context *context, zip_t *archive, const zip_stat_t *member,
                              tn_tensor **out_tensor) {
-  char *bytes = member->size < SIZE_MAX ? malloc(member->size + 1) : NULL;
-  if (!bytes) {
-    return tn_set_error(TN_OUT_OF_MEMORY, "it is too large for the memory");
-  }
-  tn_status status = TN_OK;
   zip_file_t *file = zip_fopen_index(archive, member->index, 0);
   if (!file) {
-    status = tn_set_error(TN_IO_ERROR, "%s", zip_strerror(archive));
-  } else if (zip_fread(file, bytes, member->size) != (zip_int64_t)member->size ||
-             zip_fread(file, bytes + member->size, 1) != 0) {
-    status = tn_set_error(TN_IO_ERROR, "it is damaged");
-  } else {
+    return tn_set_error(TN_IO_ERROR, "%s", zip_strerror(archive));
+  }
+  char *bytes = NULL;
+  tn_status status = read_whole(file, member->size, &bytes);
+  if (status == TN_OK) {
     status = tn_onnx_read_tensor_memory(context, bytes, member->size, out_tensor);
   }
-  if (file) {
-    zip_fclose(file);
-  }
+  zip_fclose(file);
   free(bytes);
   return status;
 }

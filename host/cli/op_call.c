@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_OUTPUTS = 1 << 16 }; // of any call
+
 const cli_option attr_option = {"attr", 'a', OPTION_PAIR, "NAME=VALUE",
                                 "sets an attribute: 2, 0.5, text, a list 1,2 or a,b, or a file"};
 const cli_option outputs_option = {"outputs", 0, OPTION_COUNT, "N",
@@ -105,7 +107,7 @@ static uint32_t usual_output_count(const op_call *call) {
       count = strcmp(call->attrs[i].name, "num_outputs") == 0 ? call->attrs[i].i : count;
     }
   }
-  return count >= 0 && count <= UINT16_MAX ? (uint32_t)count : 1;
+  return count >= 0 && count <= MOST_OUTPUTS ? (uint32_t)count : 1;
 }
 
 static tn_status read_arguments(op_call *call) {
@@ -127,6 +129,9 @@ static tn_status read_arguments(op_call *call) {
     TN_TRY(parse_attr(call, pairs[i], &call->attrs[i]));
   }
   call->output_count = args_count(args, &outputs_option, usual_output_count(call));
+  if (call->output_count > MOST_OUTPUTS) {
+    return tn_set_error(TN_INVALID_ARGUMENT, "a call has at most %d outputs", MOST_OUTPUTS);
+  }
   call->outputs = allocate(call->output_count, sizeof *call->outputs);
   return TN_OK;
 }

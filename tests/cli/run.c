@@ -44,6 +44,25 @@ Test(run, an_archive_of_outputs_serves_as_inputs) {
   tenon_fails("run model.onnx -i absent.npz", "absent.npz");
 }
 
+Test(run, a_large_array_comes_back_whole_from_an_archive) {
+  add_input("x", FLOAT, "1000000");
+  add_nodes("y = Neg x", "");
+  end_graph("y");
+  save_model(14);
+  tenon(0, "run model.onnx -i float32:1000000=3 -o large.npz");
+  add_input("y", FLOAT, "1000000");
+  add_nodes("z = ReduceSum y", "");
+  end_graph("z");
+  save_model(14);
+  tenon(0, "run model.onnx -i large.npz");
+  assert_contains(out, "-3e+06");
+}
+
+Test(run, a_repeated_switch_counts_once_and_too_many_outputs_are_refused) {
+  tenon(0, "check -vvvvvvvvvvvvvvvvvvvvvvvv --help");
+  tenon_fails("call Relu float32:1 --outputs 1000000000", "at most 65536 outputs");
+}
+
 Test(run, a_missing_input_is_named_first_and_few_others_after_it) {
   for (int i = 0; i < 100; i++) {
     add_text("input { name: 'past.%d' type { tensor_type { elem_type: 1 } } }", i);
