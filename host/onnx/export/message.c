@@ -71,6 +71,9 @@ tn_status tensor_message_init(tensor_message *message, const tn_view *view, cons
   }
   if (type_is_4_bit(view->dtype) && view->rank > 0) {
     message->dims[view->rank - 1] = type_row_length(view->shape[view->rank - 1], has_odd_rows);
+    if (message->dims[view->rank - 1] < 0) {
+      return tn_set_error(TN_UNSUPPORTED, "its rows of 4-bit values are too long for ONNX");
+    }
   }
   return message_element_type(view->dtype, &proto->data_type);
 }
