@@ -157,7 +157,10 @@ static tn_status add_padding(tn_call *call, gpu_pad_mode mode, const int64_t *be
   }
   gpu_step step = {.source = "movement",
                    .name = "pad",
-                   .params.pad = {x->rank, (uint32_t)y->count, element_size(call), mode},
+                   .params.pad = {.rank = x->rank,
+                                  .count = (uint32_t)y->count,
+                                  .element_size = element_size(call),
+                                  .mode = mode},
                    .params_size = sizeof(gpu_pad_params),
                    .pointers = {gpu_input(call, 0), gpu_input(call, 2), gpu_output(call, 0)}};
   for (uint32_t axis = 0; axis < x->rank; axis++) {
