@@ -40,13 +40,14 @@ static void check_booleans(tn_tensor *tensor) {
 }
 
 // NumPy has no 8-bit floats or 4-bit integers, so those are refused, and go into ONNX's format.
-static void write_back(tn_tensor *tensor) {
+// That refuses only an empty tensor, whose sizes may overflow there.
+static bool write_back(tn_tensor *tensor) {
   const char *type = tn_dtype_name(tn_tensor_describe(tensor)->dtype);
   const bool is_narrow = strstr(type, "float8") || strstr(type, "int4");
   CHECK(tn_onnx_write_npy(tensor, scratch_path()) == (is_narrow ? TN_UNSUPPORTED : TN_OK));
-  if (is_narrow) {
-    CHECK(tn_onnx_write_tensor(tensor, "x", scratch_path()) == TN_OK);
-  }
+  const bool is_written = !is_narrow || SUCCEEDS(tn_onnx_write_tensor(tensor, "x", scratch_path()));
+  CHECK(is_written || (tn_tensor_describe(tensor)->count == 0 && strstr(type, "int4")));
+  return is_written;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -59,8 +60,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_booleans(tensor);
     write_scratch(data, size);
     check_scratch_holds(context, tensor);
-    write_back(tensor);
-    check_scratch_holds(context, tensor);
+    if (write_back(tensor)) {
+      check_scratch_holds(context, tensor);
+    }
   }
   end_input();
   return 0;

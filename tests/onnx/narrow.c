@@ -52,14 +52,14 @@ Test(narrow, numpy_has_no_such_types) {
   cr_assert_eq(count_files("."), 0);
 }
 
-Test(narrow, an_empty_tensor_with_the_longest_rows_is_written_as_it_is_or_refused) {
-  tn_tensor *tensor = NULL;
-  assert_ok(read_pb("data_type: 21 dims: [0, 9223372036854775807]", &tensor));
-  assert_ok(tn_onnx_write_tensor(tensor, "x", "back.pb"));
-  assert_ok(tn_onnx_read_tensor(context, "back.pb", &tensor));
-  cr_assert_eq(tn_tensor_describe(tensor)->shape[1], INT64_C(1) << 62);
-  assert_fails(tn_onnx_write_tensor(tensor_of(TN_UINT4X2, SHAPE(0, INT64_MAX), NULL), "x", "y.pb"),
-               TN_UNSUPPORTED, "too long for ONNX");
+Test(narrow, an_empty_tensor_whose_sizes_would_overflow_is_not_written) {
+  tn_tensor *empty[] = {tensor_of(TN_UINT4X2, SHAPE(0, INT64_C(1) << 62), NULL),
+                        tensor_of(TN_INT4X2, SHAPE(0, INT64_MAX, 1), NULL)};
+  for (size_t i = 0; i < TN_COUNT(empty); i++) {
+    assert_fails(tn_onnx_write_tensor(empty[i], "x", "x.pb"), TN_UNSUPPORTED, "too long for ONNX");
+  }
+  cr_assert_eq(count_files("."), 0);
+  assert_ok(tn_onnx_write_tensor(tensor_of(TN_INT4X2, SHAPE(0, 3), NULL), "x", "x.pb"));
 }
 
 Test(narrow, a_4_bit_port_counts_pairs) {

@@ -71,7 +71,8 @@ tn_status tensor_message_init(tensor_message *message, const tn_view *view, cons
   }
   if (type_is_4_bit(view->dtype) && view->rank > 0) {
     message->dims[view->rank - 1] = type_row_length(view->shape[view->rank - 1], has_odd_rows);
-    if (message->dims[view->rank - 1] < 0) {
+    // An empty tensor's other sizes can be so large that they overflow once pairs count as two.
+    if (type_count_elements(view->dtype, view->rank, message->dims, &(size_t){0}) != TN_OK) {
       return tn_set_error(TN_UNSUPPORTED, "its rows of 4-bit values are too long for ONNX");
     }
   }

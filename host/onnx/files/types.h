@@ -31,11 +31,10 @@ static inline bool type_is_4_bit(tn_dtype dtype) {
 // The shape of the tensor that holds values of ONNX's `sizes`. A 4-bit one counts pairs.
 void type_stored_shape(tn_dtype dtype, size_t rank, const int64_t *sizes, int64_t *out_shape);
 
-// The other way: how many 4-bit values a row of that many pairs holds, or -1 if ONNX cannot say.
-// Only an empty tensor has such long rows, so a last value more or less makes no difference there.
+// The other way: how many 4-bit values a row of that many pairs holds, or -1 if that overflows.
 static inline int64_t type_row_length(int64_t pairs, bool is_odd) {
   if (pairs > INT64_MAX / 2) {
-    return pairs == INT64_MAX / 2 + 1 ? INT64_MAX : -1;
+    return -1;
   }
   return pairs > 0 ? 2 * pairs - is_odd : pairs;
 }
