@@ -6,6 +6,7 @@ import shutil
 import compiled
 import decoding
 import isolation
+import limits
 import models
 import native
 import neighbours
@@ -15,6 +16,9 @@ import provider
 import report
 from harness import BUILD, ROOT, Row
 from options import CASES, parse
+
+# The groups that mean nothing without a feature of the processor.
+FEATURES = {"avx2": "avx512f", "bfloat16": "avx512_bf16"}
 
 
 def onednn_version() -> str:
@@ -68,9 +72,11 @@ def main() -> None:
     for group in options.groups:
         title, measure = groups[group]
         has_shares = group in CASES and group not in ("opening", "provider")
-        tables[group] = ["", f"### {title}", "", *report.header(has_shares=has_shares)]
+        can_run = group not in FEATURES or FEATURES[group] in limits.processor_flags()
+        head = report.header(has_shares=has_shares) if can_run else [report.lack(FEATURES[group])]
+        tables[group] = ["", f"### {title}", "", *head]
         print(*tables[group], sep="\n")
-        for row in measure():
+        for row in measure() if can_run else ():
             charted += [row] * (group in {"models", "aside"} and row.share is not None)
             tables[group].append(report.line(row, has_shares=has_shares))
             print(tables[group][-1], flush=True)

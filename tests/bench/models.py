@@ -154,6 +154,7 @@ def race(
                 able = [e for e, worker in workers.items() if worker.first_result(batch, LENGTH)]
                 note = judge(case, engines[0], batch)
                 timed = [engine for engine in engines if engine in able]
+                note += "; OpenVINO fails" * (timed != engines)
                 for engine in timed:  # ONNX Runtime lays out its memory in the second run
                     workers[engine].ask("repeat", 0)
                 turns = {e: partial(workers[e].ask, "repeat", TURN_SECONDS) for e in timed}
@@ -179,7 +180,8 @@ def float32(options: argparse.Namespace, group: str, rounds: int) -> Iterator[Ro
         return
     yield mean_row([result.against_faster(None) for result in results], "the faster", 0.85)
     for peer in ORT, VINO:
-        yield mean_row([result.against(peer, None) for result in results], peer, None)
+        if rows := [result.against(peer, None) for result in results if peer in result.times]:
+            yield mean_row(rows, peer, None)
 
 
 def wide(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
@@ -198,8 +200,7 @@ def avx2(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
             rows.append(result.against(VINO, None))
             yield rows[-1]
         else:
-            note = f"{result.note}; OpenVINO fails"
-            yield Row(result.work, "ms", result.own, note=note, share=result.share)
+            yield Row(result.work, "ms", result.own, note=result.note, share=result.share)
 
     if rows:
         yield mean_row(rows, VINO, None)
@@ -213,13 +214,13 @@ def batched(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
 def int8(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
     for result in race(options, "int8", [TENON, ORT, VINO], rounds):
         yield result.against(ORT, 0.8)
-        yield Row(result.work, "ms", result.own, VINO, result.times[VINO], 1.1)
+        if VINO in result.times:
+            yield Row(result.work, "ms", result.own, VINO, result.times[VINO], 1.1)
 
 
 def bfloat16(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
-    if "avx512_bf16" in limits.processor_flags():
-        for result in race(options, "bfloat16", [TENON_BFLOAT16, VINO_BFLOAT16], rounds):
-            yield result.against(VINO_BFLOAT16, 1.1)
+    for result in race(options, "bfloat16", [TENON_BFLOAT16, VINO_BFLOAT16], rounds):
+        yield result.against(VINO_BFLOAT16, 1.1)
 
 
 def shipped(options: argparse.Namespace, rounds: int) -> Iterator[Row]:

@@ -25,6 +25,10 @@ def header(*, has_shares: bool) -> list[str]:
     ]
 
 
+def lack(feature: str) -> str:
+    return f"Not measured: these rows need a processor with `{feature}`."
+
+
 def line(row: Row, *, has_shares: bool) -> str:
     work = f"{row.work} ({row.note})" if row.note else row.work
     peer = ["", ""] if row.other is None else [figure(row.other, row.unit), f"{row.value:.2f}"]
