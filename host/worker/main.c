@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/membarrier.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -55,6 +56,8 @@ static bool settle_in(void) {
   (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0});
   (void)signal(SIGTTOU, SIG_IGN); // its group is never a terminal's foreground
   (void)signal(SIGXFSZ, SIG_IGN);
+  // A runtime registers for this. With a second thread, that would wait 10 ms or more for RCU.
+  (void)syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
   pthread_t thread;
   return pthread_create(&thread, NULL, die_with_parent, NULL) == 0;
 }
