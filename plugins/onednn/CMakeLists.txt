@@ -19,9 +19,9 @@ endif()
 
 tenon_add_bundled_plugin(onednn onednn
   backend.c elementwise.c plugin.c weights.c
-  compute/attention.c compute/chain.c compute/depthwise.c compute/direct.c compute/gemm.c
-  compute/im2col.c compute/pack.c compute/passes.c compute/pool.c compute/share.c compute/sum.c
-  compute/winograd.c
+  compute/attention.c compute/chain.c compute/depthwise.c compute/dilated.c compute/direct.c
+  compute/gemm.c compute/im2col.c compute/pack.c compute/passes.c compute/pool.c
+  compute/share.c compute/sum.c compute/winograd.c
   fusion/attention.c fusion/claim.c
   program/bytes.c program/chains.c program/compiler.c program/drafts.c program/joins.c
   program/layer.c program/layer_integer.c program/layer_library.c program/layer_own.c

@@ -42,6 +42,11 @@ void dnn_direct_pack(const tn_call *call, const dnn_conv *conv, const float *wei
                      float *packed);
 void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
 
+// The dilated form takes one group and any window. Its weights are packed as the direct form's.
+int dnn_dilated_is_faster(const dnn_vector *vector, const dnn_conv *conv);
+tn_status dnn_dilated_prepare(const tn_call *call, dnn_conv *conv);
+void dnn_dilated_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
+
 // The size of tile with which Winograd's form is the faster one, or 0. It does not depend on the
 // number of images or threads, so that plans for those share their weights.
 int dnn_winograd_tile_size(const dnn_conv *conv);

@@ -12,10 +12,11 @@ static dnn_conv describe_conv(const dnn_layer *layer) {
   return conv;
 }
 
-static int is_own_depthwise(const dnn_compiler *compiler, const dnn_layer *layer,
-                            const dnn_conv *conv) {
-  return layer->depth == 1 && layer->groups == layer->filters &&
-         dnn_depthwise_takes(dnn_vector_of(compiler->call), conv);
+static int has_own_form(const dnn_vector *vector, const dnn_layer *layer, const dnn_conv *conv) {
+  if (layer->groups == 1) {
+    return dnn_is_plain_conv(layer->node, &layer->window) || dnn_dilated_is_faster(vector, conv);
+  }
+  return layer->depth == 1 && layer->groups == layer->filters && dnn_depthwise_takes(vector, conv);
 }
 
 // On vectors, bfloat16 at most doubles the speed, which is less than the larger Winograd tile
@@ -40,9 +41,7 @@ dnn_code dnn_choose_code(const dnn_compiler *compiler, const dnn_layer *layer) {
   if (gains_from_bfloat16(backend, layer, &conv)) {
     return DNN_ON_BFLOAT16;
   }
-  const int has_own =
-      dnn_is_plain_conv(layer->node, &layer->window) || is_own_depthwise(compiler, layer, &conv);
-  return has_own ? usual : DNN_ON_FLOATS;
+  return has_own_form(dnn_vector_of(compiler->call), layer, &conv) ? usual : DNN_ON_FLOATS;
 }
 
 typedef struct conv_form {
@@ -79,6 +78,8 @@ static const conv_form *choose_form(dnn_compiler *compiler, const dnn_layer *lay
   static const conv_form depthwise = CONV_FORM(depthwise);
   static const conv_form winograd = CONV_FORM(winograd);
   static const conv_form direct = CONV_FORM(direct);
+  static const conv_form dilated = {"dilated", dnn_dilated_prepare, dnn_direct_pack,
+                                    dnn_dilated_run};
   if (layer->groups > 1) {
     dnn_add_name(compiler, dnn_own_name(compiler->call, "depthwise"));
     return &depthwise;
@@ -86,6 +87,10 @@ static const conv_form *choose_form(dnn_compiler *compiler, const dnn_layer *lay
   if (conv->tile_size) {
     dnn_add_name(compiler, dnn_own_name(compiler->call, "winograd"));
     return &winograd;
+  }
+  if (!dnn_is_plain_conv(layer->node, &layer->window)) {
+    dnn_add_name(compiler, dnn_own_name(compiler->call, "dilated"));
+    return &dilated;
   }
   dnn_add_name(compiler, dnn_own_name(compiler->call, "direct"));
   return &direct;

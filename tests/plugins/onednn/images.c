@@ -88,6 +88,29 @@ Test(images, a_dilated_convolution_runs_on_onednn_and_a_depthwise_one_does_not) 
   assert_graph(ON_ONEDNN, 1);
 }
 
+// The graph begins with one direct layer. With AVX-512, oneDNN has the dilated one.
+static void assert_dilated(uint32_t fused) {
+  cr_assert_eq(count_fused("dilated"), count_fused("avx512:direct") > 0 ? 0 : fused);
+  assert_graph("direct", 1);
+}
+
+Test(images, a_widely_dilated_convolution_takes_its_ending) {
+  const tn_value_id x = conv(input(noise(SHAPE(2, 3, 13, 11))), 3, 70, 1, 1);
+  const tn_value_id y =
+      node("Conv", IDS(x, constant(noise_between(-0.2F, 0.2F, SHAPE(70, 70, 3, 3)))),
+           ATTRS(TN_INTS_ATTR("dilations", 6, 6), TN_INTS_ATTR("pads", 6, 6, 6, 6)));
+  output(unary("HardSwish", node("Add", IDS(norm(y, 70), x), NO_ATTRS)));
+  assert_dilated(4);
+}
+
+Test(images, a_widely_dilated_convolution_takes_deep_windows_and_uneven_geometry) {
+  const tn_value_id x = conv(input(noise(SHAPE(3, 2, 9, 14))), 2, 515, 1, 1);
+  output(node("Conv", IDS(x, constant(noise_between(-0.1F, 0.1F, SHAPE(19, 515, 2, 4)))),
+              ATTRS(TN_INTS_ATTR("dilations", 7, 4), TN_INTS_ATTR("pads", 6, 9, 1, 4),
+                    TN_INTS_ATTR("strides", 2, 3))));
+  assert_dilated(1);
+}
+
 Test(images, gates_and_broadcasts_work_channels_last) {
   tn_value_id x = conv(input(noise(SHAPE(2, 4, 6, 5))), 4, 19, 1, 1);
   x = node("Mul", IDS(x, unary("Sigmoid", x)), NO_ATTRS);
