@@ -78,11 +78,22 @@ static int lies_in_place(const dnn_operand *operand) {
   return same;
 }
 
+// A lone channel has the stride of a pixel, and oneDNN tells channels-last by that stride alone.
+static int is_lone_last_channel(const dnn_spec *spec, int index) {
+  const dnn_layout *layout = &spec->operands[index].layout;
+  return spec->kind == DNN_KIND_CONV && index != DNN_W && layout->rank > 2 &&
+         layout->sizes[1] == 1 && layout->strides[1] == 1;
+}
+
 void dnn_settle_strides(dnn_spec *spec) {
   for (int i = 0; i < DNN_OPERANDS; i++) {
     dnn_operand *operand = &spec->operands[i];
     memcpy(operand->whole_strides, operand->layout.strides, sizeof operand->whole_strides);
+    const int keeps_channel_last = is_lone_last_channel(spec, i);
     make_dense(&operand->layout);
+    if (keeps_channel_last) {
+      operand->layout.strides[1] = 1;
+    }
     if (!lies_in_place(operand)) {
       const dnn_layout dense = operand->layout;
       memcpy(operand->layout.strides, operand->whole_strides, sizeof operand->whole_strides);

@@ -149,14 +149,22 @@ static void operator_layer(void) {
   assert_bytes_agree();
 }
 
+// Its mean has the sign of the first filter's. Otherwise Gelu could leave nothing of any sum.
+static tn_tensor *lopsided_input(const layer *l) {
+  const tn_view *view = tn_tensor_describe(l->x);
+  uint8_t *zeros = NULL;
+  assert_ok(tn_tensor_map(l->w_zero, TN_ACCESS_READ, (void **)&zeros));
+  const int flip = tn_tensor_describe(l->w_zero)->dtype == TN_INT8 ? 0x80 : 0;
+  const float low = (zeros[0] ^ flip) > 128 ? -3 : -1;
+  return noise_between(low, low + 4, view->rank, view->shape);
+}
+
 static void dynamic_layer(void) {
   layer l;
   draw_layer(&l);
-  const tn_view *view = tn_tensor_describe(l.x);
   tn_value_id x[3];
-  assert_ok(tn_graph_add_node(graph, "DynamicQuantizeLinear", NULL,
-                              IDS(input(noise_between(-1, 3, view->rank, view->shape))), NO_ATTRS,
-                              x, 3));
+  assert_ok(tn_graph_add_node(graph, "DynamicQuantizeLinear", NULL, IDS(input(lopsided_input(&l))),
+                              NO_ATTRS, x, 3));
   const tn_value_id sums =
       apply(&l, "ConvInteger", "MatMulInteger", IDS(x[0], constant(l.w), x[2], constant(l.w_zero)));
   const tn_value_id reals = node("Cast", IDS(sums), ATTRS(TN_INT_ATTR("to", 1)));
@@ -172,6 +180,22 @@ Test(quantized, qdq_layers_stay_in_bytes) {
 
 Test(quantized, operator_layers_stay_in_bytes) {
   repeat(15, operator_layer);
+}
+
+// As the last layer of a network that gives a mask, or the first of one that takes grey images.
+Test(quantized, a_convolution_may_have_one_channel_on_either_side) {
+  static const int64_t sizes[][3] = {{1, 64, 3}, {1, 64, 1}, {8, 1, 1}, {1, 1, 3}};
+  for (uint32_t i = 0; i < TN_COUNT(sizes); i++) {
+    const int64_t *size = sizes[i];
+    const tn_value_id x = input(random_bytes(TN_UINT8, SHAPE(2, size[1], 12, 17)));
+    const tn_value_id w =
+        constant(random_bytes(TN_INT8, SHAPE(size[0], size[1], size[2], size[2])));
+    const tn_value_id zero = constant(byte(TN_UINT8, 128));
+    const tn_value_id scale = result_scale(&(layer){.terms = size[1] * size[2] * size[2]});
+    output(OP("QLinearConv", x, scalar(0.5F), zero, w, scalar(0.25F), constant(byte(TN_INT8, 0)),
+              scale, zero));
+    assert_bytes_agree();
+  }
 }
 
 Test(quantized, dynamic_layers_multiply_bytes) {
