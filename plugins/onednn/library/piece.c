@@ -45,6 +45,12 @@ static tn_status bind_operands(const tn_call *call, dnn_piece *piece) {
   return TN_OK;
 }
 
+// Only the `brg` code does, and only for two matrices. A thread's part of those may be a vector.
+static int sums_in_blocks(const dnn_piece *piece) {
+  const dnn_layout *y = &piece->spec.operands[DNN_Y].layout;
+  return strstr(piece->name, "brg") && y->sizes[y->rank - 2] > 1 && y->sizes[y->rank - 1] > 1;
+}
+
 tn_status dnn_piece_init(const tn_call *call, const dnn_part *part, dnn_piece *piece) {
   const dnn_spec *spec = &piece->spec;
   piece->spec = part->spec;
@@ -58,8 +64,8 @@ tn_status dnn_piece_init(const tn_call *call, const dnn_part *part, dnn_piece *p
   if (is_hot && strstr(piece->name, "ref")) {
     return tn_decline(call, "oneDNN has only its slow '%s' for this case", piece->name);
   }
-  if (spec->only_code && !strstr(piece->name, spec->only_code)) {
-    return tn_decline(call, "oneDNN has no '%s' for this case", spec->only_code);
+  if (spec->needs_blocks && !sums_in_blocks(piece)) {
+    return tn_decline(call, "oneDNN would make one sum of all the terms");
   }
   return bind_operands(call, piece);
 }

@@ -118,7 +118,7 @@ tn_status dnn_primitive_create(const tn_call *call, const dnn_spec *spec,
   }
   dnn_division division = dnn_divide(spec, call->threads);
   const tn_status status = create_divided(call, spec, &division, out_primitive);
-  if (status != TN_DECLINED || division.parts == 1 || spec->only_code) {
+  if (status != TN_DECLINED || division.parts == 1 || spec->needs_blocks) {
     return status;
   }
   // oneDNN may have good code for the whole, and none for some odd part.

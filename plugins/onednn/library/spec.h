@@ -72,7 +72,7 @@ typedef struct dnn_spec {
   dnn_operand operands[DNN_OPERANDS];
   const tn_window *window; // of a convolution or a pooling
   float epsilon;           // of a batch normalisation
-  const char *only_code;   // optional: an implementation whose name lacks this is declined
+  int needs_blocks;        // a product is declined unless oneDNN adds up its terms in blocks
   // A product or a convolution that is not cut into slices may end with all these, in this order:
   // a scale for each channel of bytes, the bias, an addend like the result, and the post-ops.
   const float *scales; // the values of that operand, for `prepare`; none is 0

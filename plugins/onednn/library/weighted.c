@@ -94,7 +94,7 @@ static tn_status create_whole_or_in_slices(const tn_call *call, const dnn_spec *
   const dnn_depth depth = depth_of(dnn_backend_of(call), spec);
   if (may_stay_whole(spec, depth)) {
     dnn_spec whole = *spec;
-    whole.only_code = "brg";
+    whole.needs_blocks = 1;
     whole.operands[DNN_W].any_layout |= depth.tile > 1;
     const tn_status status = dnn_primitive_create(call, &whole, out_primitive);
     if (status != TN_DECLINED) {

@@ -52,6 +52,16 @@ Test(accuracy, a_stack_of_deep_products_is_right_on_three_threads) {
       PROBLEM("MatMul", TENSORS(noise(SHAPE(2, 2, 25088)), noise(SHAPE(2, 25088, 40))), NO_ATTRS));
 }
 
+// A thread's share of these may be one row or one column.
+Test(accuracy, a_deep_product_of_thin_matrices_is_right_on_three_threads) {
+  static const int64_t sides[] = {2, 3, 5, 17, 70};
+  for (uint32_t i = 0; i < TN_COUNT(sides) * TN_COUNT(sides); i++) {
+    tn_tensor *a = level(0.7F, SHAPE(sides[i / TN_COUNT(sides)], 16383));
+    tn_tensor *b = level(0.9F, SHAPE(16383, sides[i % TN_COUNT(sides)]));
+    assert_exact(PROBLEM("MatMul", TENSORS(a, b), NO_ATTRS));
+  }
+}
+
 Test(accuracy, the_mean_of_a_level_batch_of_images_is_that_level) {
   assert_ok(tn_context_set_fallback(context, 0));
   assert_all_near(call_op("ReduceMean",
