@@ -63,7 +63,7 @@ class Process(contextlib.AbstractContextManager):
         self.process.send_signal(signal.SIGCONT)
         print(json.dumps(request), file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
-        if not answer and self.engine == VINO and request[0] == "first_result":
+        if not answer and self.engine.startswith(VINO) and request[0] == "first_result":
             print(f"OpenVINO crashes on {self.model}", file=sys.stderr)
             return {}
         if not answer:
@@ -132,6 +132,8 @@ class Result:
         return next(iter(self.times.values()))
 
     def against(self, peer: str, limit: float | None) -> Row:
+        if peer not in self.times:
+            return Row(self.work, "ms", self.own, note=self.note, share=self.share)
         return Row(self.work, "ms", self.own, peer, self.times[peer], limit, self.note, self.share)
 
     def against_faster(self, limit: float | None) -> Row:
@@ -196,12 +198,8 @@ def avx2(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
     """ONNX Runtime has no setting that keeps it to AVX2."""
     rows = []
     for result in race(options, "avx2", [TENON, VINO], rounds, **ONLY_AVX2):
-        if VINO in result.times:
-            rows.append(result.against(VINO, None))
-            yield rows[-1]
-        else:
-            yield Row(result.work, "ms", result.own, note=result.note, share=result.share)
-
+        yield result.against(VINO, None)
+        rows += [result.against(VINO, None)] * (VINO in result.times)
     if rows:
         yield mean_row(rows, VINO, None)
 
