@@ -43,7 +43,6 @@ void dnn_direct_pack(const tn_call *call, const dnn_conv *conv, const float *wei
 void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
 
 // The dilated form takes one group and any window. Its weights are packed as the direct form's.
-int dnn_dilated_is_faster(const dnn_vector *vector, const dnn_conv *conv);
 tn_status dnn_dilated_prepare(const tn_call *call, dnn_conv *conv);
 void dnn_dilated_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);
 

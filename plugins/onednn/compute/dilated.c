@@ -33,12 +33,6 @@ static int64_t pixel_count(const dnn_conv *conv) {
   return conv->images * conv->window.output[0] * conv->window.output[1];
 }
 
-// Without AVX-512, oneDNN's own fast code takes pads of up to 3, and beyond that it unfolds the
-// image, pads included. With few channels, a tap is too short a product.
-int dnn_dilated_is_faster(const dnn_vector *vector, const dnn_conv *conv) {
-  return vector->lanes < 16 && conv->window.pad_begin[1] > 3 && conv->in_channels >= 16;
-}
-
 tn_status dnn_dilated_prepare(const tn_call *call, dnn_conv *conv) {
   const int64_t depth = conv->window.kernel[0] * conv->window.kernel[1] * conv->in_channels;
   conv->packed_size =

@@ -4,6 +4,10 @@
 
 #include "library/spec.h"
 
+// Without AVX-512, version 2 has fast code for a convolution's pads only up to this width. Beyond
+// it, it unfolds the image, pads included.
+enum { DNN_WIDEST_FAST_PAD = DNNL_VERSION_MAJOR >= 3 ? INT32_MAX : 3 };
+
 // A memory descriptor, of either version.
 typedef void dnn_desc;
 

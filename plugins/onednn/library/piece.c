@@ -45,7 +45,7 @@ static tn_status bind_operands(const tn_call *call, dnn_piece *piece) {
   return TN_OK;
 }
 
-// Only the `brg` code does, and only for two matrices. A thread's part of those may be a vector.
+// The `brg` code adds up blocks, but not for a vector, which a thread's part of a matrix may be.
 static int sums_in_blocks(const dnn_piece *piece) {
   const dnn_layout *y = &piece->spec.operands[DNN_Y].layout;
   return strstr(piece->name, "brg") && y->sizes[y->rank - 2] > 1 && y->sizes[y->rank - 1] > 1;

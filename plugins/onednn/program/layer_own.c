@@ -1,4 +1,5 @@
 // Chooses a layer's code, and makes the steps of those that run on the plugin's own.
+#include "library/compat.h"
 #include "library/process.h"
 #include "library/weighted.h"
 #include "program/layer.h"
@@ -12,9 +13,15 @@ static dnn_conv describe_conv(const dnn_layer *layer) {
   return conv;
 }
 
+// With few channels on either side, a tap is too small a product.
+static int gains_from_dilated_form(const dnn_vector *vector, const dnn_conv *conv) {
+  return vector->lanes < 16 && conv->window.pad_begin[1] > DNN_WIDEST_FAST_PAD &&
+         conv->in_channels >= 16 && conv->out_channels >= 16;
+}
+
 static int has_own_form(const dnn_vector *vector, const dnn_layer *layer, const dnn_conv *conv) {
   if (layer->groups == 1) {
-    return dnn_is_plain_conv(layer->node, &layer->window) || dnn_dilated_is_faster(vector, conv);
+    return dnn_is_plain_conv(layer->node, &layer->window) || gains_from_dilated_form(vector, conv);
   }
   return layer->depth == 1 && layer->groups == layer->filters && dnn_depthwise_takes(vector, conv);
 }
@@ -133,7 +140,7 @@ static tn_status prepare_conv(dnn_compiler *compiler, const dnn_layer *layer, co
 
 static int reads_runs_of_pixels(const dnn_layer *layer, const dnn_conv *conv) {
   const tn_window *window = &conv->window;
-  return layer->groups == 1 && !conv->tile_size &&
+  return dnn_is_plain_conv(layer->node, &layer->window) && !conv->tile_size &&
          (window->kernel[1] > 1 ||
           window->pad_begin[0] + window->pad_end[0] + window->pad_begin[1] + window->pad_end[1] >
               0);

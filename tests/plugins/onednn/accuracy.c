@@ -52,7 +52,7 @@ Test(accuracy, a_stack_of_deep_products_is_right_on_three_threads) {
       PROBLEM("MatMul", TENSORS(noise(SHAPE(2, 2, 25088)), noise(SHAPE(2, 25088, 40))), NO_ATTRS));
 }
 
-// A thread's share of these may be one row or one column.
+// A thread's share of these may be one row, which oneDNN 3 sums in one go.
 Test(accuracy, a_deep_product_of_thin_matrices_is_right_on_three_threads) {
   static const int64_t sides[] = {2, 3, 5, 17, 70};
   for (uint32_t i = 0; i < TN_COUNT(sides) * TN_COUNT(sides); i++) {

@@ -172,8 +172,9 @@ static void any_conv(void) {
   }
   check_conv(any_spread(), (conv_sizes){1, 1, near_edge(40), 16 + near_edge(40), between(130, 700),
                                         between(1, 7), between(1, 2), between(1, 3)});
-  check_conv(any_spread(), (conv_sizes){2, 1, 15 + near_edge(600), near_edge(70), between(9, 16),
-                                        between(2, 5), between(1, 2), between(4, 6)});
+  check_conv(any_spread(),
+             (conv_sizes){2, 1, 15 + near_edge(600), 15 + near_edge(70), between(9, 16),
+                          between(2, 5), between(1, 2), between(4, 6)});
   check_conv(any_spread(), real[turn % TN_COUNT(real)]);
   check_conv((spread)ONE_OF(POSITIVE, LEVEL, LEVEL), deep[turn++ % TN_COUNT(deep)]);
 }

@@ -88,10 +88,23 @@ Test(images, a_dilated_convolution_runs_on_onednn_and_a_depthwise_one_does_not) 
   assert_graph(ON_ONEDNN, 1);
 }
 
-// The graph begins with one direct layer. With AVX-512, oneDNN has the dilated one.
-static void assert_dilated(uint32_t fused) {
-  cr_assert_eq(count_fused("dilated"), count_fused("avx512:direct") > 0 ? 0 : fused);
-  assert_graph("direct", 1);
+static int is_on_version_2(void) {
+  tn_list *list = NULL;
+  int found = 0;
+  assert_ok(tn_list_backends(runtime, &list));
+  for (size_t i = 0; i < tn_list_count(list); i++) {
+    const tn_backend_info *info = tn_list_at(list, i);
+    found |= info->description && strstr(info->description, "oneDNN 2.");
+  }
+  tn_list_release(list);
+  return found;
+}
+
+// oneDNN has such a layer with AVX-512, or from version 3 on. The graph has a direct layer too.
+static void assert_dilated(uint32_t direct, uint32_t fused) {
+  const int is_own = count_fused("avx512:direct") == 0 && is_on_version_2();
+  cr_assert_eq(count_fused("dilated"), is_own ? fused : 0);
+  assert_graph("direct", direct);
 }
 
 Test(images, a_widely_dilated_convolution_takes_its_ending) {
@@ -100,7 +113,7 @@ Test(images, a_widely_dilated_convolution_takes_its_ending) {
       node("Conv", IDS(x, constant(noise_between(-0.2F, 0.2F, SHAPE(70, 70, 3, 3)))),
            ATTRS(TN_INTS_ATTR("dilations", 6, 6), TN_INTS_ATTR("pads", 6, 6, 6, 6)));
   output(unary("HardSwish", node("Add", IDS(norm(y, 70), x), NO_ATTRS)));
-  assert_dilated(4);
+  assert_dilated(1, 4);
 }
 
 Test(images, a_widely_dilated_convolution_takes_deep_windows_and_uneven_geometry) {
@@ -108,7 +121,16 @@ Test(images, a_widely_dilated_convolution_takes_deep_windows_and_uneven_geometry
   output(node("Conv", IDS(x, constant(noise_between(-0.1F, 0.1F, SHAPE(19, 515, 2, 4)))),
               ATTRS(TN_INTS_ATTR("dilations", 7, 4), TN_INTS_ATTR("pads", 6, 9, 1, 4),
                     TN_INTS_ATTR("strides", 2, 3))));
-  assert_dilated(1);
+  assert_dilated(1, 1);
+}
+
+Test(images, a_widely_dilated_convolution_reads_and_writes_parts_of_a_concat) {
+  const tn_value_id x = conv(input(noise(SHAPE(1, 3, 13, 11))), 3, 20, 1, 1);
+  const tn_value_id y =
+      node("Conv", IDS(x, constant(noise(SHAPE(17, 20, 3, 3)))),
+           ATTRS(TN_INTS_ATTR("dilations", 4, 4), TN_INTS_ATTR("pads", 4, 4, 4, 4)));
+  output(node("Concat", IDS(y, x), ATTRS(TN_INT_ATTR("axis", 1))));
+  assert_dilated(3, 3);
 }
 
 Test(images, gates_and_broadcasts_work_channels_last) {
