@@ -88,11 +88,10 @@ Test(processes, no_worker_outlives_an_application_that_is_killed) {
   cr_assert_eq(read(ends[0], &bystander, sizeof bystander), sizeof bystander);
   cr_assert_eq(count_children(application, &(pid_t){0}), 3);
   cr_assert_eq(kill(application, SIGKILL), 0);
-  for (int ended = 0; ended < 3; ended++) {
-    pid_t reaped = 0;
-    WAIT_UNTIL((reaped = waitpid(-1, NULL, WNOHANG)) != 0);
-    cr_assert(reaped > 0 && reaped != bystander);
-  }
-  cr_assert_eq(count_children(getpid(), &(pid_t){0}), 1);
+  cr_assert_eq(waitpid(application, NULL, 0), application);
+  // The trial's worker may have started the kit's by now, and those must end too.
+  pid_t last = 0;
+  WAIT_UNTIL(waitpid(-1, NULL, WNOHANG) == 0 && count_children(getpid(), &last) == 1);
+  cr_assert_eq(last, bystander);
   cr_assert_eq(kill(bystander, SIGKILL), 0);
 }
