@@ -173,6 +173,12 @@ def mean_row(rows: list[Row], against: str, limit: float | None) -> Row:
     return Row("Geometric mean", "ms", own, against, other, limit)
 
 
+def mean_against(results: list[Result], peer: str) -> Iterator[Row]:
+    """Over the models that the peer could run, if there are any."""
+    if rows := [result.against(peer, None) for result in results if peer in result.times]:
+        yield mean_row(rows, peer, None)
+
+
 def float32(options: argparse.Namespace, group: str, rounds: int) -> Iterator[Row]:
     results = []
     for result in race(options, group, [TENON, ORT, VINO], rounds):
@@ -182,8 +188,7 @@ def float32(options: argparse.Namespace, group: str, rounds: int) -> Iterator[Ro
         return
     yield mean_row([result.against_faster(None) for result in results], "the faster", 0.85)
     for peer in ORT, VINO:
-        if rows := [result.against(peer, None) for result in results if peer in result.times]:
-            yield mean_row(rows, peer, None)
+        yield from mean_against(results, peer)
 
 
 def wide(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
@@ -196,12 +201,11 @@ def wide(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
 
 def avx2(options: argparse.Namespace, rounds: int) -> Iterator[Row]:
     """ONNX Runtime has no setting that keeps it to AVX2."""
-    rows = []
+    results = []
     for result in race(options, "avx2", [TENON, VINO], rounds, **ONLY_AVX2):
+        results.append(result)
         yield result.against(VINO, None)
-        rows += [result.against(VINO, None)] * (VINO in result.times)
-    if rows:
-        yield mean_row(rows, VINO, None)
+    yield from mean_against(results, VINO)
 
 
 def batched(options: argparse.Namespace, rounds: int) -> Iterator[Row]:

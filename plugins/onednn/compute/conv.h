@@ -38,6 +38,7 @@ typedef struct dnn_conv_data {
 // The direct form takes one group, and a dilation only of the lines. Its input has no gaps, unless
 // the window is one pixel with no pads.
 tn_status dnn_direct_prepare(const tn_call *call, dnn_conv *conv);
+uint64_t dnn_direct_packed_size(const tn_call *call, const dnn_conv *conv);
 void dnn_direct_pack(const tn_call *call, const dnn_conv *conv, const float *weights,
                      float *packed);
 void dnn_direct_run(const tn_call *call, const dnn_conv *conv, const dnn_conv_data *data);

@@ -34,9 +34,7 @@ static int64_t pixel_count(const dnn_conv *conv) {
 }
 
 tn_status dnn_dilated_prepare(const tn_call *call, dnn_conv *conv) {
-  const int64_t depth = conv->window.kernel[0] * conv->window.kernel[1] * conv->in_channels;
-  conv->packed_size =
-      dnn_packed_count(dnn_vector_of(call), depth, conv->out_channels) * sizeof(float);
+  conv->packed_size = dnn_direct_packed_size(call, conv);
   conv->scratch_size = call->threads * band_size();
   return TN_OK;
 }

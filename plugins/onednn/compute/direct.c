@@ -55,10 +55,13 @@ void dnn_direct_pack(const tn_call *call, const dnn_conv *conv, const float *wei
   tn_parallel_for(call, tn_divide_up(conv->out_channels, job.vector->panel), 1, pack_filters, &job);
 }
 
-tn_status dnn_direct_prepare(const tn_call *call, dnn_conv *conv) {
+uint64_t dnn_direct_packed_size(const tn_call *call, const dnn_conv *conv) {
   const int64_t depth = conv->window.kernel[0] * conv->window.kernel[1] * conv->in_channels;
-  conv->packed_size =
-      dnn_packed_count(dnn_vector_of(call), depth, conv->out_channels) * sizeof(float);
+  return dnn_packed_count(dnn_vector_of(call), depth, conv->out_channels) * sizeof(float);
+}
+
+tn_status dnn_direct_prepare(const tn_call *call, dnn_conv *conv) {
+  conv->packed_size = dnn_direct_packed_size(call, conv);
   const double padded = (double)padded_size(conv, 0) * (double)padded_size(conv, 1) *
                         (double)(conv->images * conv->in_channels) * sizeof(float);
   if (padded > 0x1p48) {
